@@ -23,7 +23,7 @@ linters:
               desc: data flows from pkg to plugins, never back
         plugins-are-pure-and-apart:
           list-mode: lax
-          files: ["**/plugins/**", "!$test", "!**/ruletest/**"]
+          files: ["**/plugins/**", "!$test", "!**/plugins/all/**", "!**/ruletest/**"]
           allow: [github.com/kubectl-safety/kubectl-safety/plugins/internal]
           deny:
             - pkg: github.com/kubectl-safety/kubectl-safety/plugins

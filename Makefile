@@ -1,4 +1,6 @@
 KUBERNETES_VERSION ?= 1.34.3
+# The commit whose exported Go API must keep working.
+RELEASED := 3f627f7
 OLDEST_KUBERNETES := 1.29.4
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
@@ -10,6 +12,7 @@ export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 # Each of these fetches its tool on first use.
 LINT = $$(.ci/tools golangci-lint 2.12.2)/golangci-lint
 ACTIONLINT = $$(.ci/tools actionlint 1.7.12)/actionlint
+APIDIFF = $$(.ci/tools apidiff 0.0.0-20261121134650-e1094eeca1b5)/apidiff
 GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
@@ -19,8 +22,9 @@ NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian)
 # Most of an end-to-end test is waiting, so more run at once than there are cores.
 TEST = KUBEBUILDER_ASSETS=$$(.ci/tools kubernetes $(KUBERNETES_VERSION)) && export KUBEBUILDER_ASSETS && go test -parallel 8 -timeout 25m
 CLI := ./cmd/kubectl-safety
+E2E := $(CLI)/e2e
 
-.PHONY: build demo install image test test-nodes test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
+.PHONY: build demo install image test test-unit test-nodes test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
 
 build:
 	go build -o bin/kubectl-safety $(CLI)
@@ -40,25 +44,30 @@ image:
 test:
 	$(TEST) $(TESTFLAGS) ./...
 
+# Needs no cluster. The race detector needs a C compiler.
+test-unit:
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) $$(go list ./... | grep -v /e2e)
+
 # Real kubelets in network namespaces. Needs root on Linux.
 test-nodes:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(CLI)
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
 
 # The real Whereabouts plugin on those kubelets. Building it takes minutes, so it has a target of its own.
 test-whereabouts:
-	PATH=$(NODE_TOOLS):$(WHEREABOUTS):$$PATH && $(TEST) -tags nodes -run '^TestWhereabouts' $(TESTFLAGS) $(CLI)
+	PATH=$(NODE_TOOLS):$(WHEREABOUTS):$$PATH && $(TEST) -tags nodes -run '^TestWhereabouts' $(TESTFLAGS) $(E2E)
 
 test-oldest:
 	KUBEBUILDER_ASSETS= $(MAKE) test KUBERNETES_VERSION=$(OLDEST_KUBERNETES)
 
 # Installs a snapshot release with krew, and a clone of HEAD with `go install`.
 test-install: snapshot
-	PATH=$(KREW):$$PATH && $(TEST) -count 1 -tags install -run '^TestInstall' $(TESTFLAGS) $(CLI)
+	PATH=$(KREW):$$PATH && $(TEST) -count 1 -tags install -run '^TestInstall' $(TESTFLAGS) $(E2E)
 
 lint:
 	go build ./...
 	go vet -tags nodes,bench,install ./...
 	$(LINT) run
+	.ci/apidiff $(APIDIFF) $(RELEASED)
 	$(ACTIONLINT) .github/workflows/*.yaml docs/examples/github.yaml
 
 fuzz:
@@ -70,13 +79,13 @@ fuzz:
 
 # Linux only. The largest cluster needs 16 GB of memory; BENCHFLAGS='-pods 15000' leaves it out.
 bench:
-	$(TEST) $(CLI) -tags bench -timeout 2h -run '^$$' -bench . -benchtime 1x -etcd $(NEW_ETCD) $(BENCHFLAGS)
+	$(TEST) $(E2E) -tags bench -timeout 2h -run '^$$' -bench . -benchtime 1x -etcd $(NEW_ETCD) $(BENCHFLAGS)
 
 docs:
-	go test $(CLI) -run 'TestReference|TestTheReadme' -update
+	go test $(E2E) -run 'TestReference|TestTheReadme' -update
 
 record-demo:
-	$(TEST) $(CLI) -run TestDemoIncident -update
+	$(TEST) $(E2E) -run TestDemoIncident -update
 
 snapshot:
 	$(GORELEASER) release --snapshot --clean

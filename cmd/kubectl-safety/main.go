@@ -13,17 +13,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // OIDC
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/cli"
-	"github.com/kubectl-safety/kubectl-safety/plugins/azure"
-	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
-	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
-	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
-	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
-	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
-	"github.com/kubectl-safety/kubectl-safety/plugins/network"
-	"github.com/kubectl-safety/kubectl-safety/plugins/volume"
-	"github.com/kubectl-safety/kubectl-safety/plugins/whereabouts"
+	"github.com/kubectl-safety/kubectl-safety/plugins/all"
 )
 
 // version is set by the release build.
@@ -32,26 +23,12 @@ var version string
 //go:embed demo.jsonl
 var demo []byte
 
-func catalog() check.Catalog {
-	return check.Catalog{
-		identity.Plugin(),
-		volume.Plugin(),
-		whereabouts.Plugin(),
-		azure.Plugin(),
-		network.Plugin(),
-		linkerd.Plugin(),
-		istio.Plugin(),
-		multus.Plugin(),
-		cilium.Plugin(),
-	}
-}
-
 func main() {
 	paceCollector()
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	program := cli.Program{Catalog: catalog(), Version: version, Demo: demo}
+	program := cli.Program{Catalog: all.Plugins(), Version: version, Demo: demo}
 	os.Exit(program.Run(untilInterrupted(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }
 

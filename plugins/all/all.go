@@ -1,0 +1,30 @@
+// Package all lists the plugins that kubectl safety is built with.
+package all
+
+import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/plugins/azure"
+	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
+	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
+	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
+	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
+	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
+	"github.com/kubectl-safety/kubectl-safety/plugins/network"
+	"github.com/kubectl-safety/kubectl-safety/plugins/volume"
+	"github.com/kubectl-safety/kubectl-safety/plugins/whereabouts"
+)
+
+// Plugins returns the catalog, in the order of the reference.
+func Plugins() check.Catalog {
+	return check.Catalog{
+		identity.Plugin(),
+		volume.Plugin(),
+		whereabouts.Plugin(),
+		azure.Plugin(),
+		network.Plugin(),
+		linkerd.Plugin(),
+		istio.Plugin(),
+		multus.Plugin(),
+		cilium.Plugin(),
+	}
+}
