@@ -43,15 +43,38 @@ func (c Catalog) Schema() *state.Schema {
 		for _, name := range plugin.ArgsOf {
 			schema.ArgsOf[name] = true
 		}
-		for _, rule := range plugin.Rules {
-			for _, kind := range rule.Inputs.Kinds() {
-				if !slices.Contains(schema.Kinds, kind) {
-					schema.Kinds = append(schema.Kinds, kind)
-				}
-			}
+		for _, provide := range plugin.Provides {
+			provide(schema)
 		}
+		for _, rule := range plugin.Rules {
+			rule.Inputs.AddTo(schema)
+		}
+		plugin.Reads.AddTo(schema)
 	}
 	return schema
+}
+
+// AddTo makes a schema understand what the inputs declare.
+func (in Inputs) AddTo(schema *state.Schema) {
+	for _, kind := range in.Kinds() {
+		if !slices.Contains(schema.Kinds, kind) {
+			schema.Kinds = append(schema.Kinds, kind)
+		}
+	}
+	for _, reading := range in.Readings {
+		if ReadingFor(schema, reading.Verb) == nil {
+			Readings.Provide(reading)(schema)
+		}
+	}
+}
+
+// Reads returns what the plugins' provisions may read, whichever rules run.
+func (c Catalog) Reads() Inputs {
+	var inputs Inputs
+	for _, plugin := range c {
+		inputs = inputs.With(Inputs{OnDemand: plugin.Reads.Kinds()}).With(plugin.Reads)
+	}
+	return inputs
 }
 
 // Match returns the rules that a plugin name or a rule ID stands for.

@@ -95,12 +95,11 @@ func (s *Scan) KeepTouched(change *Change) {
 		return touched[ref] || listed && state.Pods.Is(ref) &&
 			(slices.Contains(change.Drain, pod.Spec.NodeName) || slices.ContainsFunc(workloadsOf(pod), func(w state.Ref) bool { return touched[w] }))
 	}
-	before := len(s.Report.Findings)
-	s.Report.Findings = slices.DeleteFunc(s.Report.Findings, func(f Finding) bool {
+	unrelated := s.Report.narrow(func(f *Finding) bool {
 		return f.Origin == FromCluster && !slices.ContainsFunc(f.Objects, touches) &&
 			!slices.ContainsFunc(f.Nodes, func(node string) bool { return slices.Contains(change.Drain, node) })
 	})
-	s.Report.Unrelated = before - len(s.Report.Findings)
+	s.Report.Unrelated = len(unrelated)
 }
 
 // workloadsOf returns a pod's controller, and the Deployment that its name shows to be behind that.

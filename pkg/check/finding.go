@@ -74,11 +74,14 @@ type Finding struct {
 	Fold Fold `json:"-"`
 	// Covers lists the IDs of findings on other subjects that have this one's cause.
 	Covers []string `json:"-"`
-	// Witness must be the same in both looks and at the repair. If it is empty,
-	// the UIDs of Objects must be.
+	// Witness must be the same in both looks and at the repair. If it is empty, the
+	// UIDs of Objects must all be the same at the repair, and one of them in both looks.
 	Witness string `json:"-"`
 	// Plan builds the repair. Only `repair` calls it, so it may read more.
 	Plan func(*Pass) *Repair `json:"-"`
+
+	// unraised is the finding as its rule reported it, if it has since taken the severity of one that it replaces.
+	unraised *Finding
 }
 
 // Holder is a pod or node that holds a name, an address or a disk.

@@ -120,11 +120,10 @@ func (e *ignoreEntry) matches(f *Finding) bool {
 
 // Ignore moves the findings that a list matches to Suppressed.
 func (r *Report) Ignore(list IgnoreList) {
-	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool {
-		i := slices.IndexFunc(list, func(entry ignoreEntry) bool { return entry.matches(&f) })
-		if i >= 0 {
-			r.Suppressed = append(r.Suppressed, Suppressed{f, list[i].Reason})
-		}
-		return i >= 0
-	})
+	matching := func(f *Finding) int {
+		return slices.IndexFunc(list, func(entry ignoreEntry) bool { return entry.matches(f) })
+	}
+	for _, f := range r.narrow(func(f *Finding) bool { return matching(f) >= 0 }) {
+		r.Suppressed = append(r.Suppressed, Suppressed{Finding: f, Reason: list[matching(&f)].Reason})
+	}
 }

@@ -92,6 +92,10 @@ func (r *Runner) Look(ctx context.Context, s *state.State, rules []*Rule) ([]*Pa
 				if read, _ := v.Ask(state.Need{Verb: state.List, Kind: kind}); read.Outcome == state.NotServed {
 					passes[i].NotApplicable("the cluster has no " + kind.String())
 					return
+				} else if kind.Optional && read.Denied() {
+					v.Unread(kind, read)
+					passes[i].Skip(read.Reason)
+					return
 				}
 			}
 			rule.Check(passes[i])
@@ -106,8 +110,8 @@ func (r *Runner) Pass(rule *Rule, v *state.View) *Pass {
 	return &Pass{View: v, Settings: r.Settings, rule: rule, status: Ran}
 }
 
-// Findings returns what the pass reported.
-func (p *Pass) Findings() []Finding { return p.findings }
+// Findings returns what the pass reported. Of two findings with one ID, it has the worse.
+func (p *Pass) Findings() []Finding { return worstOfEach(p.findings) }
 
 // prefetch reads the kinds that decide which rules apply, then the lists of
 // the rules that do.

@@ -50,6 +50,10 @@ func (p *Pass) Report(f Finding) {
 	f.Confidence = cmp.Or(f.Confidence, Confirmed)
 	f.Origin = cmp.Or(f.Origin, FromCluster)
 	f.Repairable = f.Plan != nil
+	f.Covers = slices.Clip(f.Covers)
+	for _, rule := range p.rule.Supersedes {
+		f.Covers = append(f.Covers, FindingID(rule, f.Subject))
+	}
 	if len(f.Advice) == 0 {
 		f.Advice = []string{p.rule.Advice}
 	}

@@ -28,6 +28,8 @@ type Coverage struct {
 	Status Status   `json:"status"`
 	Reason string   `json:"reason"`
 	Gaps   []string `json:"gaps"`
+	// Causes are the Gaps, for programs.
+	Causes []state.Gap `json:"causes,omitempty"`
 }
 
 // Report is the result of a scan. Its JSON is a public contract.
@@ -47,6 +49,8 @@ type Report struct {
 	// Uninspected are the nodes whose kubelets were asked in vain.
 	Uninspected []string `json:"uninspected,omitempty"`
 	Pools       []Usage  `json:"pools,omitempty"`
+	// Systems are the network and storage systems that were seen.
+	Systems []System `json:"systems,omitempty"`
 	// Namespace is set when only its findings are kept.
 	Namespace string `json:"namespace,omitempty"`
 	// Elsewhere counts the findings that do not involve Namespace.
@@ -61,6 +65,8 @@ type Report struct {
 	// Unrelated counts the cluster's findings that preflight left out, because the change does not touch them.
 	Unrelated int `json:"unrelated,omitempty"`
 
+	// replaced holds the findings for which another is shown.
+	replaced []Finding
 	// seen holds the ID of every finding, also of those that are not shown.
 	seen map[string]bool
 	// thorough holds the rules that read all that they wanted to.
@@ -89,9 +95,8 @@ type Manifests struct {
 
 // KeepNamespace drops the findings that do not involve a namespace.
 func (r *Report) KeepNamespace(namespace string) {
-	before := len(r.Findings)
-	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return !f.involves(namespace) })
-	r.Namespace, r.Elsewhere = namespace, before-len(r.Findings)
+	dropped := r.narrow(func(f *Finding) bool { return !f.involves(namespace) })
+	r.Namespace, r.Elsewhere = namespace, len(dropped)
 }
 
 // Fails reports whether a finding that the baseline does not excuse reaches a threshold.

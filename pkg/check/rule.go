@@ -21,6 +21,10 @@ type Plugin struct {
 	Annotations []string
 	ConfigKeys  []string
 	ArgsOf      []string
+	// Provides is what the plugin adds to the shared models and the guards. Reads is what that may read.
+	Provides []state.Provision
+	Reads    Inputs
+
 	// Trace returns what the plugin knows of a subject, for `inspect`.
 	Trace func(*state.View, Subject) []Branch
 	// Probe returns the test of a pod's redirect, or nil if the pod is not this plugin's.
@@ -71,6 +75,8 @@ type Inputs struct {
 	ConfigMaps []string
 	// Verbs are the reads that are not of API objects.
 	Verbs []state.Verb
+	// Readings are the kinds of read that a plugin has defined.
+	Readings []*Reading
 }
 
 // With returns the union of two declarations.
@@ -82,6 +88,7 @@ func (in Inputs) With(more Inputs) Inputs {
 	in.OnDemand = slices.Concat(in.OnDemand, more.OnDemand)
 	in.ConfigMaps = slices.Concat(in.ConfigMaps, more.ConfigMaps)
 	in.Verbs = slices.Concat(in.Verbs, more.Verbs)
+	in.Readings = slices.Concat(in.Readings, more.Readings)
 	return in
 }
 

@@ -35,12 +35,15 @@ func (s *Scan) Latest() *state.State { return s.Looks[len(s.Looks)-1] }
 // NewState starts an empty look.
 func (r *Runner) NewState() *state.State {
 	s := state.New(r.Source.Now())
-	s.Strict = r.Strict
+	s.Strict, s.Schema = r.Strict, r.Schema
 	return s
 }
 
 // Scan looks once, and a second time if something may be a passing state.
 func (r *Runner) Scan(ctx context.Context) (*Scan, error) {
+	if change := r.Settings.Change; change != nil && change.Source != nil {
+		change.Source.Schema = r.Schema // The old cluster's drivers are understood like this one's.
+	}
 	first := r.NewState()
 	passes, err := r.Look(ctx, first, r.Rules)
 	if err != nil {
@@ -54,77 +57,6 @@ func (r *Runner) Scan(ctx context.Context) (*Scan, error) {
 	return scan, nil
 }
 
-// lookAgain keeps, of what two-look rules found, what still holds after a wait.
-func (r *Runner) lookAgain(ctx context.Context, scan *Scan, passes []*Pass) error {
-	candidates := slices.DeleteFunc(slices.Clone(passes), func(p *Pass) bool { return !p.rule.TwoLooks || len(p.findings) == 0 })
-	if len(candidates) == 0 {
-		return nil
-	}
-	possible, err := r.Source.Settle(ctx, r.Settle)
-	if err != nil {
-		return err
-	}
-	var rules []*Rule
-	involved := map[string]bool{}
-	for _, pass := range candidates {
-		rules = append(rules, pass.rule)
-		for i := range pass.findings {
-			f := &pass.findings[i]
-			for _, node := range f.Nodes {
-				involved[node] = true
-			}
-			if !possible && f.Origin == FromCluster {
-				f.Confidence = Suspected
-				f.Evidence = append(f.Evidence, "A dump is one look, so this may have been a passing state.")
-			}
-		}
-	}
-	if !possible {
-		return nil
-	}
-
-	first := scan.Looks[0]
-	second := first.Fork(r.Source.Now(), func(need state.Need) bool { return need.Verb == state.RunningPods && !involved[need.Name] })
-	second.Follow(first)
-	again, err := r.Look(ctx, second, rules)
-	if err != nil {
-		return err
-	}
-	scan.Looks = append(scan.Looks, second)
-	for i, pass := range candidates {
-		pass.keepConfirmed(again[i], first, second)
-	}
-	return nil
-}
-
-func (p *Pass) keepConfirmed(again *Pass, first, second *state.State) {
-	for _, gap := range again.Gaps() {
-		p.Gap("%s", gap)
-	}
-	seen := map[string]string{}
-	for _, f := range p.findings {
-		seen[f.ID] = f.Proof()
-	}
-	kept := slices.DeleteFunc(again.findings, func(f Finding) bool { return seen[f.ID] != f.Proof() })
-	for _, f := range kept {
-		delete(seen, f.ID)
-	}
-	// A finding must not count as gone because its witness fell silent.
-	for _, f := range p.findings {
-		if _, vanished := seen[f.ID]; !vanished {
-			continue
-		}
-		for _, node := range f.Nodes {
-			need := state.Need{Verb: state.RunningPods, Name: node}
-			before, _ := first.Read(need)
-			if after, asked := second.Read(need); asked && before.Outcome == state.Complete && after.Outcome != state.Complete {
-				p.Gap("%s was seen once, and then the kubelet of %s stopped answering", f.Subject, node)
-			}
-		}
-	}
-	p.findings, p.usage = kept, again.usage
-}
-
 func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	report := &Report{
 		APIVersion: APIVersion, Kind: reportKind, Cluster: r.Source.Cluster(), Time: scan.Latest().Now,
@@ -132,25 +64,12 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 		Uninspected: uninspected(scan.Looks[0]), seen: map[string]bool{}, thorough: map[string]bool{},
 		judged: map[Origin]bool{FromCluster: !r.Settings.Offline(), FromManifest: r.Settings.Change != nil, FromDrain: len(r.Settings.Draining()) > 0},
 	}
-	superseded := map[string]bool{}
+	var findings []Finding
 	for _, pass := range passes {
 		for _, f := range pass.findings {
 			report.seen[f.ID] = true
-			for _, id := range f.Covers {
-				superseded[id] = true
-			}
-			for _, rule := range pass.rule.Supersedes {
-				superseded[FindingID(rule, f.Subject)] = true
-			}
-		}
-	}
-	for _, pass := range passes {
-		for _, f := range pass.findings {
-			if !superseded[f.ID] {
-				superseded[f.ID] = true // One subject gives one finding.
-				r.cite(&f, scan.Looks[0])
-				report.Findings = append(report.Findings, f)
-			}
+			r.cite(&f, scan.Looks[0])
+			findings = append(findings, f)
 		}
 		coverage := pass.coverage()
 		report.Coverage = append(report.Coverage, coverage)
@@ -159,7 +78,8 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 		report.Notices = append(report.Notices, pass.Notices()...)
 		report.Pools = append(report.Pools, pass.usage...)
 	}
-	sortFindings(report.Findings)
+	report.merge(findings)
+	report.Systems = systemsIn(scan.Looks[0])
 	slices.Sort(report.Notices)
 	report.Notices = slices.Compact(report.Notices)
 	return report
@@ -169,6 +89,7 @@ func (p *Pass) coverage() Coverage {
 	coverage := Coverage{Rule: p.rule.ID, Status: p.status, Reason: p.reason, Gaps: []string{}}
 	if gaps := p.Gaps(); len(gaps) > 0 {
 		coverage.Status, coverage.Reason, coverage.Gaps = Incomplete, gaps[0], gaps
+		coverage.Causes = p.TypedGaps()
 	}
 	return coverage
 }
@@ -205,10 +126,20 @@ func examined(s *state.State) map[string]int {
 	for need, read := range s.Reads() {
 		switch {
 		case need.Verb == state.List && need.Scope == state.Scope{} && len(s.Objects(need.Kind)) > 0:
-			counts[need.Kind.Resource] = len(s.Objects(need.Kind))
+			counts[countedAs(need.Kind, s.Schema)] = len(s.Objects(need.Kind))
 		case need.Verb == state.RunningPods && read.Outcome == state.Complete:
 			counts["kubelets"]++
 		}
 	}
 	return counts
+}
+
+// countedAs is a kind's resource name. Where vendors share one, such as ippools, later kinds add their group.
+func countedAs(kind *state.Kind, schema *state.Schema) string {
+	if schema != nil {
+		if i := slices.IndexFunc(schema.Kinds, func(other *state.Kind) bool { return other.Resource == kind.Resource }); i >= 0 && schema.Kinds[i] != kind {
+			return kind.String()
+		}
+	}
+	return kind.Resource
 }

@@ -43,4 +43,6 @@ type Inspection struct {
 	EventsSince state.Time `json:"eventsSince,omitempty"`
 	// Gaps are what the tree or the timeline may lack.
 	Gaps []string `json:"gaps"`
+	// Causes are the Gaps, for programs.
+	Causes []state.Gap `json:"causes,omitempty"`
 }

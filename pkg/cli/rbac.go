@@ -73,6 +73,8 @@ prints a separate role instead, so that you can grant them to different people.`
 				return err
 			}
 			all[0].chosen = !slices.ContainsFunc(all, func(r *role) bool { return r.chosen })
+			// What the plugins provide is in force whichever rules run.
+			rules = append(rules, &check.Rule{Inputs: a.Catalog.Reads()})
 			var documents []string
 			for _, r := range all {
 				if r.chosen {

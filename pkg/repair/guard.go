@@ -11,7 +11,7 @@ import (
 // Reads is what the guards may read, whatever the rule.
 func Reads() check.Inputs {
 	inputs := check.Inputs{
-		OnDemand: []*state.Kind{state.Pods.Kind, state.Nodes.Kind, state.NodeLeases.Kind, state.Claims.Kind, state.Volumes.Kind, state.CSIDrivers.Kind},
+		OnDemand: []*state.Kind{state.Pods.Kind, state.Nodes.Kind, state.NodeLeases.Kind, state.Claims.Kind, state.Volumes.Kind, state.CSIDrivers.Kind, state.Attachments.Kind, state.Namespaces.Kind},
 		Verbs:    []state.Verb{state.RunningPods, state.DesiredPods, state.WatchLeases},
 	}
 	for _, kind := range state.WorkloadKinds() {
@@ -20,9 +20,8 @@ func Reads() check.Inputs {
 	return inputs
 }
 
-// guards judge steps by their effect. They read only core state, so no choice
-// of rules or namespace can weaken them. A guard returns nil while a read is
-// pending or has failed; its caller treats the view's gaps as a block.
+// guards judge steps by their effect. They read only core state and what the whole
+// catalog provides, so no choice of rules or namespace can weaken them.
 type guards struct {
 	attest    Attestations
 	uncleared func(*state.View) []obstacle
@@ -35,32 +34,68 @@ func newGuards(attest Attestations) *guards {
 }
 
 // repair judges every step in advance, allowing for what the earlier ones do.
-func (g *guards) repair(v *state.View, repair *check.Repair) *check.Block {
+func (g *guards) repair(v *state.View, repair *check.Repair) check.Verdict {
 	var retained []string
+	var verdicts []check.Verdict
 	for i := range repair.Steps {
 		step := &repair.Steps[i]
-		if block := g.step(v, step, retained); block != nil {
-			return block
-		}
+		verdicts = append(verdicts, g.step(v, step, retained))
 		if step.Effect.Retains {
 			retained = append(retained, step.Target.Name)
 		}
 	}
-	return nil
+	return all(verdicts...)
 }
 
-func (g *guards) step(v *state.View, step *check.Step, retained []string) *check.Block {
-	switch {
-	case step.Action == check.Evict, step.Action == check.Delete && state.Pods.Is(step.Target):
-		return g.evict(v, step)
-	case step.Effect.Fences:
-		return g.fence(v, step, retained)
-	case step.Effect.Unfences:
-		return g.unfence(v, step.Target.Name)
-	case step.Effect.Release != nil:
-		return g.release(v, step.Effect.Release)
+// step runs the plugins' vetoes, and every guard that applies.
+func (g *guards) step(v *state.View, step *check.Step, retained []string) check.Verdict {
+	var verdicts []check.Verdict
+	for _, veto := range check.Vetoes.All(v) {
+		verdicts = append(verdicts, veto(v, step))
 	}
-	return nil
+	if step.RemovesPod() {
+		verdicts = append(verdicts, g.evict(v, step))
+	}
+	if step.Effect.Fences {
+		verdicts = append(verdicts, g.fence(v, step, retained))
+	}
+	if step.Effect.Unfences {
+		verdicts = append(verdicts, g.unfence(v, step.Target.Name))
+	}
+	if step.Effect.Release != nil {
+		verdicts = append(verdicts, g.release(v, step.Effect.Release))
+	}
+	return settled(v, all(verdicts...))
+}
+
+// all is the first refusal. Without one, it allows only if every verdict does.
+func all(verdicts ...check.Verdict) check.Verdict {
+	joined := check.Allow()
+	for _, verdict := range verdicts {
+		if verdict.Block() != nil {
+			return verdict
+		}
+		if !verdict.Allowed() {
+			joined = check.Undecided()
+		}
+	}
+	return joined
+}
+
+// settled withdraws an approval that was given while a read was pending or had failed.
+func settled(v *state.View, verdict check.Verdict) check.Verdict {
+	if verdict.Allowed() && (v.Waiting() || len(v.Gaps()) > 0) {
+		return check.Undecided()
+	}
+	return verdict
+}
+
+// blockOf is nil only for a step that is allowed.
+func blockOf(verdict check.Verdict) *check.Block {
+	if verdict.Allowed() || verdict.Block() != nil {
+		return verdict.Block()
+	}
+	return unknown("a guard could not decide")
 }
 
 // notLive says why a node cannot be trusted to stop a pod, or returns "".
@@ -114,9 +149,8 @@ func askPoweredOff(node string) check.Ask {
 	}
 }
 
-func refusedPoweredOff(node, sign string) *check.Block {
-	return &check.Block{
-		Reason: fmt.Sprintf("%s %s is refused: %s", flagPoweredOff, node, sign),
-		Lift:   "power the machine off, or bring its kubelet back; then run repair again",
-	}
+func refusedPoweredOff(node, sign string) check.Verdict {
+	return check.Refuse(
+		fmt.Sprintf("%s %s is refused: %s", flagPoweredOff, node, sign),
+		"power the machine off, or bring its kubelet back; then run repair again")
 }

@@ -9,41 +9,38 @@ import (
 )
 
 // evict guards every removal of a pod.
-func (g *guards) evict(v *state.View, step *check.Step) *check.Block {
+func (g *guards) evict(v *state.View, step *check.Step) check.Verdict {
 	pod, presence := state.Pods.Get(v, step.Target.Namespace, step.Target.Name)
-	if presence != state.Present || pod.UID != step.Target.UID {
-		return nil // Nothing will be sent, and the UID precondition would stop it.
+	switch {
+	case presence == state.Unknown:
+		return check.Undecided()
+	case presence == state.Absent, pod.UID != step.Target.UID:
+		return check.Allow() // Nothing will be sent, and the UID precondition would stop it.
 	}
-	for _, guard := range []func(*state.View, *state.Pod, *check.Step) *check.Block{
-		comesBack, keepsItsData, findsItsDataAgain, staysTheOnlyWriter, leavesASurvivor, stopsForSure,
-	} {
-		if block := guard(v, pod, step); block != nil {
-			return block
-		}
-	}
-	return nil
+	return all(
+		comesBack(v, pod, step), keepsItsData(v, pod, step), findsItsDataAgain(v, pod, step),
+		staysTheOnlyWriter(v, pod, step), leavesASurvivor(v, pod, step), stopsForSure(v, pod, step),
+	)
 }
 
-func comesBack(v *state.View, pod *state.Pod, step *check.Step) *check.Block {
+func comesBack(v *state.View, pod *state.Pod, step *check.Step) check.Verdict {
 	if pod.Mirror() {
-		return &check.Block{
-			Reason: fmt.Sprintf("%s is a static pod, which no eviction stops", pod.Key()),
-			Lift:   "move its manifest out of the static pod folder on node " + pod.Spec.NodeName,
-		}
+		return check.Refuse(
+			fmt.Sprintf("%s is a static pod, which no eviction stops", pod.Key()),
+			"move its manifest out of the static pod folder on node "+pod.Spec.NodeName)
 	}
 	if step.Effect.Survivor != nil {
-		return nil // The user chose against this pod.
+		return check.Allow() // The user chose against this pod.
 	}
 	if owner, presence := v.Controller(pod); presence == state.Absent || owner != nil && owner.Terminating() {
-		return &check.Block{
-			Reason: fmt.Sprintf("nothing would re-create pod %s", pod.Key()),
-			Lift:   "save its manifest, then delete and create it yourself",
-		}
+		return check.Refuse(
+			fmt.Sprintf("nothing would re-create pod %s", pod.Key()),
+			"save its manifest, then delete and create it yourself")
 	}
-	return nil
+	return check.Allow()
 }
 
-func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) *check.Block {
+func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) check.Verdict {
 	if kept := step.Effect.Survivor; kept != nil {
 		survivor, presence := state.Pods.Get(v, kept.Namespace, kept.Name)
 		var why string
@@ -55,10 +52,9 @@ func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) *check.Blo
 			why = notLive(v, survivor.Spec.NodeName)
 		}
 		if why != "" {
-			return &check.Block{
-				Reason: fmt.Sprintf("evicting %s would leave no reachable copy: %s was to be kept, but %s", pod.Key(), kept.Key(), why),
-				Lift:   "keep another pod, or deal with that node first",
-			}
+			return check.Refuse(
+				fmt.Sprintf("evicting %s would leave no reachable copy: %s was to be kept, but %s", pod.Key(), kept.Key(), why),
+				"keep another pod, or deal with that node first")
 		}
 	}
 	// Kubelets that were silent or not asked are no reason to hold up every eviction.
@@ -66,23 +62,21 @@ func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) *check.Blo
 	if slices.ContainsFunc(sightingsByName(quiet)[pod.Key()], func(seen sighting) bool {
 		return seen.pod.UID != pod.UID && seen.node != pod.Spec.NodeName
 	}) {
-		return &check.Block{
-			Reason: fmt.Sprintf("another copy of %s runs outside the API's control, and this is the only one within it", pod.Key()),
-			Lift:   "stop the stray first: `kubectl safety explain identity.duplicate`",
-		}
+		return check.Refuse(
+			fmt.Sprintf("another copy of %s runs outside the API's control, and this is the only one within it", pod.Key()),
+			"stop the stray first: `kubectl safety explain identity.duplicate`")
 	}
-	return nil
+	return check.Allow()
 }
 
-func stopsForSure(v *state.View, pod *state.Pod, _ *check.Step) *check.Block {
+func stopsForSure(v *state.View, pod *state.Pod, _ *check.Step) check.Verdict {
 	if pod.Spec.NodeName == "" {
-		return nil
+		return check.Allow()
 	}
 	if why := notLive(v, pod.Spec.NodeName); why != "" {
-		return &check.Block{
-			Reason: fmt.Sprintf("evicting %s would not stop it: %s", pod.Key(), why),
-			Lift:   "bring the node back, or power it off and fence it (`kubectl safety explain identity.stranded`)",
-		}
+		return check.Refuse(
+			fmt.Sprintf("evicting %s would not stop it: %s", pod.Key(), why),
+			"bring the node back, or power it off and fence it (`kubectl safety explain identity.stranded`)")
 	}
-	return nil
+	return check.Allow()
 }

@@ -14,28 +14,28 @@ const allNodes = "all"
 // obstacle is a node that may hold anything, because we cannot see into it.
 type obstacle struct {
 	node, why string
-	// dead means that nothing speaks against its being powered off.
-	dead bool
+	// mayBeOff means that nothing speaks against its being powered off.
+	mayBeOff bool
 }
 
 // release lets an address or disk go only if every node that could hold it is
 // cleared. A node stays Ready for about 50 s after its kubelet stops, and its
 // sandboxes outlive both, so readiness clears nothing.
-func (g *guards) release(v *state.View, release *check.Release) *check.Block {
+func (g *guards) release(v *state.View, release *check.Release) check.Verdict {
 	var obstacles []obstacle
 	if release.Node == "" {
 		obstacles = slices.Clone(g.uncleared(v))
 	} else if found, ok := g.obstacle(v, release.Node); ok {
 		obstacles = append(obstacles, found)
 	}
-	if block := stillHeld(v, release); block != nil {
-		return block
+	if verdict := stillHeld(v, release); !verdict.Allowed() {
+		return verdict
 	}
 	obstacles = slices.DeleteFunc(obstacles, func(o obstacle) bool { return release.Address && g.accepted(o.node) })
 	if len(obstacles) == 0 {
-		return nil
+		return check.Allow()
 	}
-	return blockFor(obstacles, release.Address)
+	return refusalFor(obstacles, release.Address)
 }
 
 func (g *guards) accepted(node string) bool {
@@ -74,10 +74,11 @@ func (g *guards) obstacle(v *state.View, node string) (obstacle, bool) {
 		}
 	} else if !read.Denied() {
 		listed := state.Nodes.Find(v.Quietly(), "", node)
-		return obstacle{node, read.Reason, read.Outcome != state.Refused && listed != nil && !listed.Ready()}, true
+		mayBeOff := read.Outcome != state.Refused && listed != nil && !listed.Ready()
+		return obstacle{node: node, why: read.Reason, mayBeOff: mayBeOff}, true
 	}
 	pulse := v.WatchedPulse(node)
-	return obstacle{node, "its Lease is not being renewed", pulse == state.Frozen}, pulse != "" && pulse != state.Beating
+	return obstacle{node: node, why: "its Lease is not being renewed", mayBeOff: pulse == state.Frozen}, pulse != "" && pulse != state.Beating
 }
 
 // sighting is a pod that a kubelet has.
@@ -108,12 +109,11 @@ var sightingsByName = state.Derive(func(v *state.View) map[string][]sighting {
 
 // stillHeld blocks on what a kubelet shows. No attestation lifts that, and a
 // sandbox without containers counts: it has its address all the same.
-func stillHeld(v *state.View, release *check.Release) *check.Block {
-	held := func(pod *state.Pod, node string) *check.Block {
-		return &check.Block{
-			Reason: fmt.Sprintf("pod %s (uid %s) is still on node %s, and may be using it", pod.Key(), pod.UID, node),
-			Lift:   "stop that pod on the node (`kubectl safety explain identity.ghost`), then run repair again",
-		}
+func stillHeld(v *state.View, release *check.Release) check.Verdict {
+	held := func(pod *state.Pod, node string) check.Verdict {
+		return check.Refuse(
+			fmt.Sprintf("pod %s (uid %s) is still on node %s, and may be using it", pod.Key(), pod.UID, node),
+			"stop that pod on the node (`kubectl safety explain identity.ghost`), then run repair again")
 	}
 	if release.Holder != "" {
 		for _, seen := range sightingsByName(v)[release.Holder] {
@@ -123,7 +123,7 @@ func stillHeld(v *state.View, release *check.Release) *check.Block {
 		}
 	}
 	if release.Address {
-		return nil
+		return check.Allow()
 	}
 	known, whole := state.Pods.Select(v, state.OnNode(release.Node))
 	for _, running := range podsAt(v, release.Node) {
@@ -133,7 +133,7 @@ func stillHeld(v *state.View, release *check.Release) *check.Block {
 			return held(running, release.Node)
 		}
 	}
-	return nil
+	return check.Allow()
 }
 
 func usesAny(pod *state.Pod, claims []string) bool {
@@ -145,7 +145,7 @@ func usesAny(pod *state.Pod, claims []string) bool {
 	return false
 }
 
-func blockFor(obstacles []obstacle, address bool) *check.Block {
+func refusalFor(obstacles []obstacle, address bool) check.Verdict {
 	const shown = 5
 	var reasons []string
 	block := &check.Block{Lift: "bring the kubelets back; or, if you have seen that the machines are powered off, say so"}
@@ -154,7 +154,7 @@ func blockFor(obstacles []obstacle, address bool) *check.Block {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", o.node, o.why))
 		}
 		switch {
-		case o.dead:
+		case o.mayBeOff:
 			block.Asks = append(block.Asks, askPoweredOff(o.node))
 		case address:
 			block.Lift = "bring the kubelets back. Only if you have checked on each such node that the pods' sandboxes are gone, say so; otherwise two pods get one address"
@@ -169,6 +169,5 @@ func blockFor(obstacles []obstacle, address bool) *check.Block {
 	if len(obstacles) > shown {
 		reasons = append(reasons, fmt.Sprintf("%d more", len(obstacles)-shown))
 	}
-	block.Reason = "it may still be in use on a node that could not be inspected: " + strings.Join(reasons, "; ")
-	return block
+	return check.Refuse("it may still be in use on a node that could not be inspected: "+strings.Join(reasons, "; "), block.Lift, block.Asks...)
 }

@@ -103,7 +103,7 @@ func (s *Session) guard(ctx context.Context, look *state.State, jobs []*job) err
 	return s.forEach(ctx, look, jobs,
 		func(j *job, v *state.View) {
 			if j.repair.Block = s.forbidden(j); j.repair.Block == nil {
-				j.repair.Block = g.repair(v, j.repair)
+				j.repair.Block = blockOf(g.repair(v, j.repair))
 			}
 		},
 		func(j *job, gap string) { j.repair.Block = unknown(gap) })

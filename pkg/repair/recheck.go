@@ -122,9 +122,7 @@ func (x *executor) findAgain(ctx context.Context, repair *Planned) (current map[
 			gap = "a fresh look did not confirm it: " + gaps[0]
 		}
 		for _, f := range pass.Findings() {
-			if _, repeated := current[f.ID]; !repeated { // As in a report, the first counts.
-				current[f.ID] = f
-			}
+			current[f.ID] = f
 		}
 	}
 	return current, gap, nil

@@ -164,10 +164,8 @@ func (x *executor) prepare(ctx context.Context, jobs []*job) ([]*request, error)
 			if step.Prepare != nil {
 				result.write, result.err = step.Prepare(v)
 			}
-			// Under a lock there is no time to ask every node. The recheck has, and
-			// no node can have taken the address since without changing its entry.
-			if result.write != nil && len(step.Locks) == 0 {
-				if block := g.step(v, step, nil); block != nil {
+			if result.write != nil {
+				if block := blockOf(g.step(v, withoutNodeChecks(step), nil)); block != nil {
 					result = prepared{err: errors.New(block.Reason)}
 				}
 			}
@@ -195,6 +193,17 @@ func (x *executor) prepare(ctx context.Context, jobs []*job) ([]*request, error)
 		}
 	}
 	return requests, nil
+}
+
+// withoutNodeChecks spares a locked step from asking every node, for which there is no time.
+// The recheck has, and no node can have taken the address since without changing its entry.
+func withoutNodeChecks(step *check.Step) *check.Step {
+	if len(step.Locks) == 0 {
+		return step
+	}
+	locked := *step
+	locked.Effect.Release = nil
+	return &locked
 }
 
 // stillAnnounced fails if what a job has told other runs has been withdrawn or overruled.

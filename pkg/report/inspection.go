@@ -40,7 +40,7 @@ func WriteInspection(w io.Writer, format string, i *check.Inspection, options Op
 		}
 		t.timeline(i, wide)
 		gaps := i.Report
-		gaps.Coverage = append(slices.Clone(gaps.Coverage), check.Coverage{Rule: "inspect", Gaps: i.Gaps})
+		gaps.Coverage = append(slices.Clone(gaps.Coverage), check.Coverage{Rule: "inspect", Gaps: i.Gaps, Causes: i.Causes})
 		t.unchecked(&gaps, map[bool]int{true: -1, false: shownCauses}[wide])
 	})
 }

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -89,28 +87,7 @@ func examined(r *check.Report) string {
 	if m := r.Manifests; m != nil {
 		sentence = fmt.Sprintf("Read %s and judged %d. %s", text.Count(m.Read, "object"), m.Judged, sentence)
 	}
-	return sentence + "."
-}
-
-// unchecked says what could not be told, one entry per cause.
-func unchecked(r *check.Report) []string {
-	rules := map[string][]string{}
-	for _, coverage := range r.Coverage {
-		for _, gap := range coverage.Gaps {
-			rules[gap] = append(rules[gap], coverage.Rule)
-		}
-	}
-	var causes []string
-	// Only the first few may be shown, and nothing blinds as much as missing pods.
-	weight := func(gap string) int { return len(rules[gap]) + len(r.Coverage)*min(1, strings.Count(gap, " pods")) }
-	for _, gap := range slices.SortedFunc(maps.Keys(rules), func(a, b string) int { return cmp.Or(weight(b)-weight(a), cmp.Compare(a, b)) }) {
-		// The cause comes last, because it may end in a command.
-		causes = append(causes, text.Some(rules[gap], 1)+": "+gap)
-	}
-	if len(r.Uninspected) > 0 && r.Complete {
-		causes = append(causes, "what runs on "+text.Some(r.Uninspected, 5)+": no answer from the kubelet")
-	}
-	return append(causes, r.Notices...)
+	return strings.TrimSpace(sentence + ". " + systems(r))
 }
 
 func holderText(h check.Holder) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -118,7 +119,7 @@ func (t terminal) pools(pools []check.Usage) {
 }
 
 func (t terminal) unchecked(r *check.Report, shown int) {
-	causes := unchecked(r)
+	causes := gapsOf(r)
 	if len(causes) > 0 {
 		t.heading(notChecked)
 	}
@@ -127,12 +128,11 @@ func (t terminal) unchecked(r *check.Report, shown int) {
 			t.prose("  - ", fmt.Sprintf("and %d more; -o wide lists them", len(causes)-i))
 			break
 		}
-		cause, command, ok := strings.Cut(cause, "; add: ")
-		if ok {
-			t.prose("  - ", cause+"; add:")
-			t.command("      ", command)
+		if cause.Command != "" {
+			t.prose("  - ", cause.Text+"; add:")
+			t.command("      ", cause.Command)
 		} else {
-			t.prose("  - ", cause)
+			t.prose("  - ", cause.Text)
 		}
 	}
 }
@@ -140,7 +140,7 @@ func (t terminal) unchecked(r *check.Report, shown int) {
 func (t terminal) next(r *check.Report, offerWide bool) {
 	repairable := slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Repairable }) && t.Command == "scan"
 	offerWide = offerWide && len(r.Findings) > 0
-	forbidden := !r.Complete && slices.ContainsFunc(unchecked(r), func(cause string) bool { return strings.Contains(cause, "forbidden to list") })
+	forbidden := slices.ContainsFunc(gapsOf(r), func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden })
 	if t.Command == "" || !offerWide && !repairable && !forbidden {
 		return
 	}

@@ -21,7 +21,7 @@ type PodVolume struct {
 }
 
 // DiskSource says where the bytes of a PV or an inline volume are. At most one
-// field is set. Credentials and driver attributes are left out.
+// field is set. Credentials are left out.
 type DiskSource struct {
 	CSI *struct {
 		Driver   string `json:"driver,omitempty"`
@@ -56,9 +56,65 @@ type DiskSource struct {
 	AzureDisk *corev1.AzureDiskVolumeSource            `json:"azureDisk,omitempty"`
 	VSphere   *corev1.VsphereVirtualDiskVolumeSource   `json:"vsphereVolume,omitempty"`
 	Portworx  *corev1.PortworxVolumeSource             `json:"portworxVolume,omitempty"`
+	AzureFile *AzureFileSource                         `json:"azureFile,omitempty"`
+	CephFS    *CephFSSource                            `json:"cephfs,omitempty"`
+	Glusterfs *GlusterSource                           `json:"glusterfs,omitempty"`
+	Flex      *FlexSource                              `json:"flexVolume,omitempty"`
+
+	More MoreSource `json:"-"`
 }
 
 // PathSource is a directory or device on a node.
 type PathSource struct {
 	Path string `json:"path,omitempty"`
 }
+
+// AzureFileSource is an in-tree Azure file share.
+type AzureFileSource struct {
+	Share    string `json:"shareName,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// CephFSSource is an in-tree CephFS folder.
+type CephFSSource struct {
+	Path     string `json:"path,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// GlusterSource is an in-tree GlusterFS volume.
+type GlusterSource struct {
+	Path     string `json:"path,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// FlexSource is a FlexVolume.
+type FlexSource struct {
+	Driver   string `json:"driver,omitempty"`
+	FSType   string `json:"fsType,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// MoreSource is the rest of a DiskSource; see more.go.
+type MoreSource struct {
+	CSI   *MoreCSI   `json:"csi,omitempty"`
+	ISCSI *Formatted `json:"iscsi,omitempty"`
+	RBD   *Formatted `json:"rbd,omitempty"`
+}
+
+// MoreCSI keeps only the attributes in Schema.VolumeAttributes.
+type MoreCSI struct {
+	Attributes Tags `json:"volumeAttributes,omitempty"`
+}
+
+// Formatted is the filesystem of a block device.
+type Formatted struct {
+	FSType string `json:"fsType,omitempty"`
+}
+
+func (s *DiskSource) keepAttributes(wanted map[string]bool) {
+	if csi := s.More.CSI; csi != nil {
+		csi.Attributes = keepTags(csi.Attributes, wanted)
+	}
+}
+
+func (s *DiskSource) hasMore() bool { return s.CSI != nil || s.ISCSI != nil || s.RBD != nil }

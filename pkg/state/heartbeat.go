@@ -41,7 +41,7 @@ func (v *View) WatchedPulse(node string) Pulse {
 		return ""
 	}
 	if read.Outcome != Complete {
-		v.gaps[read.Reason] = true
+		v.Unread(NodeLeases.Kind, read)
 		return ""
 	}
 	if pulse, ok := read.Pulses[node]; ok {

@@ -5,13 +5,6 @@ import (
 	"strings"
 )
 
-// Runtime asks a node's kubelet what it runs, and records no gap. It returns
-// false until the answer is in.
-func (v *View) Runtime(node string) (Read, bool) { return v.Ask(Need{Verb: RunningPods, Name: node}) }
-
-// Desired asks a node's kubelet which pods it believes are its own.
-func (v *View) Desired(node string) (Read, bool) { return v.Ask(Need{Verb: DesiredPods, Name: node}) }
-
 // Kubelets is what the nodes say they run.
 type Kubelets struct {
 	// Running holds the answer of each node that gave one.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 )
@@ -85,8 +86,10 @@ func (n Need) String() string {
 		return "log of pod " + Key(n.Namespace, n.Name)
 	case WatchLeases:
 		return "node Leases"
+	case ProbeCaches:
+		return "API server caches"
 	}
-	return "API server caches"
+	return string(n.Verb) + " of " + n.Name
 }
 
 // Outcome is how a read ended.
@@ -109,13 +112,18 @@ const (
 type Read struct {
 	Outcome Outcome `json:"outcome"`
 	// Reason says what went wrong, and what would mend it.
-	Reason     string   `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	Cause  Cause  `json:"cause,omitempty"`
+	// Command saves what a dump lacks.
+	Command    string   `json:"command,omitempty"`
 	Namespaces []string `json:"namespaces,omitempty"`
 
 	Pods   []*Pod           `json:"pods,omitempty"`
 	Lines  []string         `json:"lines,omitempty"`
 	Pulses map[string]Pulse `json:"pulses,omitempty"`
 	Caches []Cache          `json:"caches,omitempty"`
+	// Data is the result of a kind of read that a plugin has defined.
+	Data json.RawMessage `json:"data,omitempty"`
 }
 
 // Covers reports whether the read would have shown every object of a namespace.

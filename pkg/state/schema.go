@@ -14,6 +14,10 @@ type Schema struct {
 	ConfigKeys  map[string]bool
 	// ArgsOf names the containers whose arguments are kept.
 	ArgsOf map[string]bool
+	// VolumeAttributes names the attributes of CSI volumes that are kept.
+	VolumeAttributes map[string]bool
+
+	provided map[*slotID]any
 }
 
 // NewSchema returns the schema of the built-in kinds.
@@ -28,6 +32,8 @@ func NewSchema() *Schema {
 		Annotations: map[string]bool{mirrorAnnotation: true, sourceAnnotation: true},
 		ConfigKeys:  map[string]bool{},
 		ArgsOf:      map[string]bool{},
+
+		VolumeAttributes: map[string]bool{},
 	}
 }
 
@@ -64,6 +70,12 @@ func (s *Schema) Prune(object Object) {
 			template.Annotations = keepTags(template.Annotations, s.Annotations)
 			s.prunePodSpec(&template.Spec)
 		}
+	case *Volume:
+		record.Spec.keepAttributes(s.VolumeAttributes)
+	case *Attachment:
+		if inline := record.Spec.Source.Inline; inline != nil {
+			inline.keepAttributes(s.VolumeAttributes)
+		}
 	case *Node:
 		record.Status.Conditions = keep(record.Status.Conditions, func(c Condition) bool { return c.Type == "Ready" })
 	case *ConfigMap:
@@ -81,6 +93,9 @@ func (s *Schema) prunePodSpec(spec *PodSpec) {
 		}
 		return volume != PodVolume{Name: volume.Name}
 	})
+	for i := range spec.Volumes {
+		spec.Volumes[i].keepAttributes(nil)
+	}
 	for container := range spec.AllContainers() {
 		if !s.ArgsOf[container.Name] {
 			container.Args = nil

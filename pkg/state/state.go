@@ -21,6 +21,8 @@ type State struct {
 	Now Time
 	// Strict makes every kubelet or pod that could not be asked a gap.
 	Strict bool
+	// Schema holds what the plugins provide. Without one, every slot is empty.
+	Schema *Schema
 
 	tables  map[*Kind]*table
 	reads   map[Need]Read
@@ -45,7 +47,7 @@ func New(now Time) *State {
 // the others are made again when a rule needs them.
 func (s *State) Fork(now Time, keep func(Need) bool) *State {
 	fork := New(now)
-	fork.Strict, fork.renewals = s.Strict, s.renewals
+	fork.Strict, fork.Schema, fork.renewals = s.Strict, s.Schema, s.renewals
 	for need, read := range s.reads {
 		if keep(need) {
 			fork.reads[need] = read

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -23,7 +22,7 @@ const (
 type View struct {
 	state   *State
 	pending map[Need]bool
-	gaps    map[string]bool
+	gaps    map[Gap]bool
 	notices map[string]bool
 	used    map[Need]bool
 	tables  map[*Kind]*table
@@ -35,7 +34,7 @@ type View struct {
 // View starts a fresh record of needs and gaps.
 func (s *State) View() *View {
 	return &View{
-		state: s, pending: map[Need]bool{}, gaps: map[string]bool{}, notices: map[string]bool{},
+		state: s, pending: map[Need]bool{}, gaps: map[Gap]bool{}, notices: map[string]bool{},
 		used: map[Need]bool{}, tables: map[*Kind]*table{}, applied: s.applied, absorbed: map[*View]bool{},
 	}
 }
@@ -53,20 +52,14 @@ func (v *View) Waiting() bool { return len(v.pending) > 0 }
 // Used returns the verbs and kinds that were asked for.
 func (v *View) Used() []Need { return slices.Collect(maps.Keys(v.used)) }
 
-// Gaps returns what could not be told, sorted.
-func (v *View) Gaps() []string { return slices.Sorted(maps.Keys(v.gaps)) }
-
 // Notices returns the optional evidence that we may not read, sorted.
 func (v *View) Notices() []string { return slices.Sorted(maps.Keys(v.notices)) }
-
-// Gap records something that could not be told.
-func (v *View) Gap(format string, args ...any) { v.gaps[fmt.Sprintf(format, args...)] = true }
 
 // Quietly returns a view for evidence that only adds detail. Its needs are met
 // like any other, but its failures are no gaps.
 func (v *View) Quietly() *View {
 	quiet := *v
-	quiet.gaps, quiet.notices, quiet.absorbed = map[string]bool{}, map[string]bool{}, map[*View]bool{}
+	quiet.gaps, quiet.notices, quiet.absorbed = map[Gap]bool{}, map[string]bool{}, map[*View]bool{}
 	return &quiet
 }
 
@@ -104,7 +97,7 @@ func (v *View) absorb(other *View) {
 // Notice records optional evidence that RBAC, a flag or a limit keeps from us. In a strict look it is a gap.
 func (v *View) Notice(reason string) {
 	if v.state.Strict {
-		v.gaps[reason] = true
+		v.Gap("%s", reason)
 	} else {
 		v.notices[reason] = true
 	}
@@ -113,7 +106,7 @@ func (v *View) Notice(reason string) {
 func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
 	read, ok := v.Ask(Need{Verb: List, Kind: kind, Scope: scope})
 	if ok && !read.Covers(scope.Namespace) && read.Outcome != Unproven {
-		v.gaps[read.Reason] = true
+		v.Unread(kind, read)
 	}
 	return read, ok
 }
@@ -129,7 +122,7 @@ func (k Of[T]) All(v *View) []T {
 func (k Of[T]) Whole(v *View) bool {
 	read, ok := v.Ask(Need{Verb: List, Kind: k.Kind})
 	if ok && !read.Covers("") {
-		v.gaps[read.Reason] = true
+		v.Unread(k.Kind, read)
 	}
 	return ok && read.Covers("")
 }
@@ -161,7 +154,7 @@ func (k Of[T]) Get(v *View, namespace, name string) (T, Presence) {
 	case read.Covers(namespace):
 		return none, Absent
 	}
-	v.gaps[read.Reason] = true
+	v.Unread(k.Kind, read)
 	return none, Unknown
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
 	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
 	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
+	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
 	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
 	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
 	"github.com/kubectl-safety/kubectl-safety/plugins/network"
@@ -26,5 +27,6 @@ func Plugins() check.Catalog {
 		istio.Plugin(),
 		multus.Plugin(),
 		cilium.Plugin(),
+		kubevirt.Plugin(),
 	}
 }

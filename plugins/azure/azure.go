@@ -12,9 +12,17 @@ func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "azure", Title: "Azure CNS hands out the addresses of the current node",
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, stuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
+		Provides: []state.Provision{check.Systems.Provide(system)},
 	}
 }
 
 var inputs = check.Inputs{Requires: configs.Kind, Lists: []*state.Kind{state.Nodes.Kind, state.Pods.Kind}}
 
 const support = "Cordon and drain the node, then reimage or replace it; or ask Azure support. Never strip the finalizer, or delete CNS's state files under running pods."
+
+func system(v *state.View) []check.System {
+	if len(configs.All(v)) == 0 {
+		return nil
+	}
+	return []check.System{{Area: check.Network, Name: "Azure CNI"}}
+}

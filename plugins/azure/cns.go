@@ -88,8 +88,8 @@ func roomy(c *config, pods []*state.Pod) bool {
 			size += 1 << min(32-prefix.Bits(), 20)
 		}
 	}
-	for _, claim := range addressed(pods) {
-		if claim.IP.Is4() {
+	for _, use := range addressed(pods) {
+		if use.IP.Is4() {
 			used++
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 // overdue is far longer than Azure takes to make or release a config.
@@ -123,10 +123,10 @@ var ncMismatch = &check.Rule{
 				evidence = append(evidence, fmt.Sprintf("Its %v.", err))
 			}
 			ranges := c.ranges()
-			for _, claim := range addressed(p.PodsOn(c.Name)) {
-				hasFamily := slices.ContainsFunc(ranges, func(prefix netip.Prefix) bool { return prefix.Addr().Is4() == claim.IP.Is4() })
-				if hasFamily && claim.Pod.Running() && p.Now().Sub(claim.Pod.Started()) > lasting && !within(ranges, claim.IP) {
-					evidence = append(evidence, fmt.Sprintf("Pod %s has %s, which is in none of its network containers.", claim.Pod.Key(), claim.IP))
+			for _, use := range addressed(p.PodsOn(c.Name)) {
+				hasFamily := slices.ContainsFunc(ranges, func(prefix netip.Prefix) bool { return prefix.Addr().Is4() == use.IP.Is4() })
+				if hasFamily && use.Pod.Running() && p.Now().Sub(use.Pod.Started()) > lasting && !within(ranges, use.IP) {
+					evidence = append(evidence, fmt.Sprintf("Pod %s has %s, which is in none of its network containers.", use.Pod.Key(), use.IP))
 				}
 			}
 			if len(evidence) > 0 {
@@ -138,14 +138,14 @@ var ncMismatch = &check.Rule{
 
 // overlapping returns, by node, a sentence for another node that has some of its addresses.
 func overlapping(all []working) map[string][]string {
-	var ranges []attach.Range
+	var ranges []address.Range
 	for _, c := range all {
 		for _, prefix := range c.ranges() {
-			ranges = append(ranges, attach.Range{Prefix: prefix, Node: c.Name})
+			ranges = append(ranges, address.Range{Prefix: prefix, Node: c.Name})
 		}
 	}
 	found := map[string][]string{}
-	for inner, outer := range attach.Overlaps(ranges) {
+	for inner, outer := range address.Overlaps(ranges) {
 		found[inner.Node] = []string{fmt.Sprintf("Its range %s overlaps %s of node %s.", inner.Prefix, outer.Prefix, outer.Node)}
 	}
 	return found

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 // CNS reads only kube-system/<node name>.
@@ -78,16 +78,16 @@ func within(ranges []netip.Prefix, ip netip.Addr) bool {
 }
 
 // addressed returns the primary addresses of live pods.
-func addressed(pods []*state.Pod) []attach.Claim {
-	var claims []attach.Claim
+func addressed(pods []*state.Pod) []address.Use {
+	var uses []address.Use
 	for _, pod := range pods {
-		for _, claim := range attach.Of(pod) {
-			if claim.Network == nil && !claim.Guessed && !pod.Finished() {
-				claims = append(claims, claim)
+		for _, use := range address.Of(pod) {
+			if use.InStatus() && !pod.Finished() {
+				uses = append(uses, use)
 			}
 		}
 	}
-	return claims
+	return uses
 }
 
 const cnsContainer = "cns-container"
@@ -95,7 +95,9 @@ const cnsContainer = "cns-container"
 // cnsAmong returns the CNS pod, Linux or Windows, of a node's pods, or nil.
 func cnsAmong(pods []*state.Pod) *state.Pod {
 	for _, pod := range pods {
-		if app := pod.Labels.Get("k8s-app"); pod.Namespace == namespace && strings.TrimSuffix(app, "-win") == "azure-cns" && !pod.Terminating() && !pod.Finished() {
+		labelled := pod.Namespace == namespace && strings.TrimSuffix(pod.Labels.Get("k8s-app"), "-win") == "azure-cns"
+		relabelled := pod.ControlledBy("DaemonSet") && pod.Spec.Container(cnsContainer) != nil
+		if (labelled || relabelled) && !pod.Terminating() && !pod.Finished() {
 			return pod
 		}
 	}

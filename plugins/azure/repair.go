@@ -140,11 +140,11 @@ func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
 // distinctAddresses guards a restart: with one address twice in its state on disk, CNS does not come back.
 func distinctAddresses(pods []*state.Pod) error {
 	holders := map[netip.Addr]*state.Pod{}
-	for _, claim := range addressed(pods) {
-		if other := holders[claim.IP]; other != nil && other != claim.Pod {
-			return fmt.Errorf("pods %s and %s both have %s, so a restarted CNS might not come back", other.Key(), claim.Pod.Key(), claim.IP)
+	for _, use := range addressed(pods) {
+		if other := holders[use.IP]; other != nil && other != use.Pod {
+			return fmt.Errorf("pods %s and %s both have %s, so a restarted CNS might not come back", other.Key(), use.Pod.Key(), use.IP)
 		}
-		holders[claim.IP] = claim.Pod
+		holders[use.IP] = use.Pod
 	}
 	return nil
 }

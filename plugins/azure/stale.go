@@ -59,9 +59,9 @@ func staleFinding(p *check.Pass, c *config, node *state.Node) check.Finding {
 // unused says which live pod has an address of the config, or returns nil.
 func unused(c *config, pods []*state.Pod) error {
 	ranges := c.ranges()
-	for _, claim := range addressed(pods) {
-		if within(ranges, claim.IP) {
-			return fmt.Errorf("pod %s uses its address %s", claim.Pod.Key(), claim.IP)
+	for _, use := range addressed(pods) {
+		if within(ranges, use.IP) {
+			return fmt.Errorf("pod %s uses its address %s", use.Pod.Key(), use.IP)
 		}
 	}
 	return nil

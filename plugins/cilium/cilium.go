@@ -4,11 +4,13 @@ package cilium
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
@@ -19,7 +21,7 @@ const configName = "cilium-config"
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "cilium", Title: "Cilium's policy applies to every pod",
-		Rules: []*check.Rule{unmanaged}, ConfigKeys: []string{"disable-endpoint-crd", "custom-cni-conf", "enable-policy"},
+		Rules: []*check.Rule{unmanaged}, ConfigKeys: []string{"disable-endpoint-crd", "custom-cni-conf", "enable-policy"}, Annotations: attach.Annotations(),
 	}
 }
 
@@ -29,7 +31,7 @@ type endpoint struct {
 
 var (
 	endpoints = state.Define[endpoint](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumEndpoint", Resource: "ciliumendpoints", Namespaced: true})
-	agent     = cni.Daemon{Label: "k8s-app", Name: "cilium", Container: "cilium-agent"}
+	agent     = cni.Daemon{Label: "k8s-app", Name: "cilium", Container: "cilium-agent", Signs: regexp.MustCompile(`^cilium-agent$|cilium/cilium[:@]`)}
 )
 
 const migrationLabel = "io.cilium.migration/cilium-default"
@@ -37,18 +39,18 @@ const migrationLabel = "io.cilium.migration/cilium-default"
 var unmanaged = &check.Rule{
 	ID: "cilium.unmanaged", Severity: check.Critical, Title: "A running pod that Cilium does not manage",
 	Explanation: "The pod got its network from another CNI before the agent was ready, so no network policy applies to it. Cilium's operator restarts only kube-dns.",
-	Silent:      "hostNetwork pods, pods under a minute old, nodes without an agent, clusters without CiliumEndpoints, and a migration between CNIs.",
+	Silent:      "hostNetwork pods, pods under a minute old, nodes without an agent, clusters without CiliumEndpoints, pods that chose another default network, and a migration between CNIs.",
 	Advice:      "Run `kubectl safety repair`. Policy begins to apply to the new pod, so see first that it allows what the pod needs.",
 	Repair:      cni.RecreateRepair,
 
 	TwoLooks: true, Writes: evict.Rights(),
-	Inputs: cni.Inputs().With(check.Inputs{Requires: endpoints.Kind, ConfigMaps: []string{configName}}),
+	Inputs: cni.Inputs().With(check.Inputs{Requires: endpoints.Kind, OnDemand: []*state.Kind{attach.Definitions.Kind}, ConfigMaps: []string{configName}}),
 	Check: func(p *check.Pass) {
-		if why := notEnforcing(p.View); why != "" {
-			p.NotApplicable(why)
+		config, enforcing := readConfig(p)
+		if !enforcing {
 			return
 		}
-		migrating := slices.ContainsFunc(state.Nodes.All(p.View), func(node *state.Node) bool { return node.Labels.Has(migrationLabel) })
+		migrating := config.mayBeMigrating() && slices.ContainsFunc(state.Nodes.All(p.View), func(node *state.Node) bool { return node.Labels.Has(migrationLabel) })
 		for _, pod := range state.Pods.All(p.View) {
 			if endpoints.Find(p.View, pod.Namespace, pod.Name) != nil || !pod.Running() || p.Now().Sub(pod.Started()) < time.Minute ||
 				!cni.Judged(p.View, pod) || agent.On(p.View, pod.Spec.NodeName) == nil {
@@ -58,30 +60,58 @@ var unmanaged = &check.Rule{
 				continue
 			}
 			// A static pod's endpoint may have another name than its mirror.
-			if !pod.Mirror() && endpoints.Gone(p.View, pod.Namespace, pod.Name) {
+			if !pod.Mirror() && !choseAnotherPlugin(p.View, pod) && endpoints.Gone(p.View, pod.Namespace, pod.Name) {
 				p.Report(unmanagedFinding(p, pod))
 			}
 		}
 	},
 }
 
-func notEnforcing(v *state.View) string {
-	pods := state.Pods.All(v)
+// config is cilium-config, or nil if there is none.
+type config struct{ *state.ConfigMap }
+
+// mayBeMigrating is false once Cilium writes every node's CNI configuration. The nodes' labels outlive that.
+func (c config) mayBeMigrating() bool {
+	return c.ConfigMap == nil || c.Data.Get("custom-cni-conf") == "true"
+}
+
+// readConfig also says why the rule does not apply, if it does not.
+func readConfig(p *check.Pass) (c config, enforcing bool) {
+	pods := state.Pods.All(p.View)
 	i := slices.IndexFunc(pods, agent.Is)
-	if i < 0 || len(endpoints.All(v)) == 0 {
-		return "there is no Cilium agent, or no CiliumEndpoint at all"
-	}
-	config, presence := state.ConfigMaps.Get(v, pods[i].Namespace, configName)
 	switch {
-	case presence == state.Unknown:
-		return "cilium-config could not be read"
-	case presence == state.Absent:
-	case config.Data.Get("disable-endpoint-crd") == "true":
-		return "CiliumEndpoints are turned off"
-	case config.Data.Get("custom-cni-conf") == "true" && config.Data.Get("enable-policy") == "never":
-		return "the cluster is migrating to Cilium"
+	case len(endpoints.All(p.View)) == 0:
+		p.NotApplicable("there is no CiliumEndpoint at all")
+		return c, false
+	case i < 0:
+		const why = "no Cilium agent is recognised, so whether Cilium manages every pod was not checked"
+		p.Notice(why)
+		p.Skip(why)
+		return c, false
 	}
-	return ""
+	var presence state.Presence
+	c.ConfigMap, presence = state.ConfigMaps.Get(p.View, pods[i].Namespace, configName)
+	switch {
+	case presence != state.Present:
+		return c, presence == state.Absent
+	case c.Data.Get("disable-endpoint-crd") == "true":
+		p.NotApplicable("CiliumEndpoints are turned off")
+	case c.mayBeMigrating() && c.Data.Get("enable-policy") == "never":
+		p.NotApplicable("the cluster is migrating to Cilium")
+	default:
+		return c, true
+	}
+	return c, false
+}
+
+// choseAnotherPlugin reports a pod that has asked Multus for a default network which is not Cilium's.
+func choseAnotherPlugin(v *state.View, pod *state.Pod) bool {
+	chosen, ok := attach.ChosenDefault(v, pod.Annotations)
+	if !ok {
+		return false
+	}
+	definition := attach.Definitions.Find(v, chosen.Namespace, chosen.Name)
+	return definition == nil || definition.Spec.Config.Type != "cilium-cni"
 }
 
 func unmanagedFinding(p *check.Pass, pod *state.Pod) check.Finding {

@@ -20,6 +20,7 @@ func TestUnmanaged(t *testing.T) {
 		return slices.Concat(rt.Objects{owner, daemon, endpoint("other"), web}, objects)
 	}
 	want := []string{"critical cilium.unmanaged default/web"}
+	relabelled := daemon.Label("k8s-app", "acme").OwnedBy(fx.New("apps/v1", "DaemonSet", "kube-system/acme"))
 	job := fx.New("batch/v1", "Job", "default/web")
 	evicted := []string{"wait Node node-1", "evict Pod default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
@@ -30,15 +31,20 @@ func TestUnmanaged(t *testing.T) {
 		"agent is down":  {Objects: with(daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
 		"kube-dns":       {Objects: with(web.Label("k8s-app", "kube-dns")), Want: want, Blocked: "operator"},
 
-		"managed":           {Objects: with(endpoint("web"))},
-		"endpoint is late":  {Objects: with(), Later: rt.Objects{endpoint("web")}},
-		"just started":      {Objects: with(web.RunningFor(30 * time.Second))},
-		"hostNetwork":       {Objects: with(web.With("spec: {hostNetwork: true}"))},
-		"no agent there":    {Objects: with(web.With("spec: {nodeName: node-2}"))},
-		"CRD is disabled":   {Objects: with(config("disable-endpoint-crd: 'true'"))},
-		"no CRD":            {Objects: rt.Objects{daemon, web}},
-		"migrating":         {Objects: with(config("custom-cni-conf: 'true', enable-policy: never"))},
-		"node not migrated": {Objects: with(fx.Node("node-2").Label(migrationLabel, "true"))},
-		"cannot be listed":  {Objects: with(), Forbidden: endpoints.Kind, Incomplete: true},
+		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want},
+		"the agent is relabelled": {Objects: with(relabelled.With("spec: {containers: [{name: cilium-agent}]}").RunningFor(time.Hour)), Want: want},
+
+		"the agent is not recognised": {Objects: with(relabelled), Notice: "no Cilium agent is recognised"},
+		"another default network":     {Objects: with(web.Annotate("v1.multus-cni.io/default-network", "default/lan"), fx.Definition("lan", `{"type":"dhcp"}`))},
+		"managed":                     {Objects: with(endpoint("web"))},
+		"endpoint is late":            {Objects: with(), Later: rt.Objects{endpoint("web")}},
+		"just started":                {Objects: with(web.RunningFor(30 * time.Second))},
+		"hostNetwork":                 {Objects: with(web.With("spec: {hostNetwork: true}"))},
+		"no agent there":              {Objects: with(web.With("spec: {nodeName: node-2}"))},
+		"CRD is disabled":             {Objects: with(config("disable-endpoint-crd: 'true'"))},
+		"no CRD":                      {Objects: rt.Objects{daemon, web}},
+		"migrating":                   {Objects: with(config("custom-cni-conf: 'true', enable-policy: never"))},
+		"node not migrated":           {Objects: with(fx.Node("node-2").Label(migrationLabel, "true"))},
+		"cannot be listed":            {Objects: with(), Forbidden: endpoints.Kind, Incomplete: true},
 	})
 }

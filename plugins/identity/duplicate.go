@@ -12,7 +12,7 @@ import (
 var duplicate = &check.Rule{
 	ID: "identity.duplicate", Severity: check.Critical, Title: "One pod name that runs twice",
 	Explanation: "The API stores one pod per name, so it shows one healthy pod while a node still runs an earlier one. " +
-		"Both have the same hostname and claims: for a database, two primaries. Both copies on one node is a warning.",
+		"Both have the same hostname and claims: for a database, two primaries.",
 	Silent: "A static pod and its mirror, an overlap that ends between the two looks, and a successor that has not started (that is identity.ghost).",
 	Advice: "Stop the stray on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
 
@@ -34,7 +34,7 @@ var duplicate = &check.Rule{
 			f.Subject = name
 			f.Summary = fmt.Sprintf("It runs on %s at once. The stray is on %s.", strings.Join(nodes, " and "), strays[0].Node)
 			if len(nodes) == 1 {
-				f.Severity, f.Summary = check.Warning, "It runs twice on "+nodes[0]+"."
+				f.Summary = "It runs twice on " + nodes[0] + "."
 			}
 			p.Report(f)
 		}

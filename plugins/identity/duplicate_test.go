@@ -21,7 +21,7 @@ func TestDuplicateAndGhost(t *testing.T) {
 			Objects: rt.Objects{db, fx.Claim("data", "pv-1")}, Ghosts: rt.Objects{stray},
 			Want: duplicated, Says: "claim default/data (volume pv-1)", Blocked: "io.kubernetes.pod.uid=old",
 		},
-		"one node":              {Objects: rt.Objects{fx.Pod("db-0", "node-1")}, Ghosts: rt.Objects{stray}, Want: []string{"warning identity.duplicate default/db-0"}},
+		"one node":              {Objects: rt.Objects{fx.Pod("db-0", "node-1")}, Ghosts: rt.Objects{stray}, Want: []string{"critical identity.duplicate default/db-0"}},
 		"two strays":            {Ghosts: rt.Objects{stray, db}, Want: duplicated},
 		"no successor":          {Ghosts: rt.Objects{stray}, Want: haunted, Says: "10.244.1.7"},
 		"successor not started": {Objects: rt.Objects{fx.PendingPod("db-0", "node-2")}, Ghosts: rt.Objects{stray}, Want: haunted},

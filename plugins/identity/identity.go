@@ -21,7 +21,7 @@ func Plugin() check.Plugin {
 // kubeletInputs is what the rules that compare nodes with the API read.
 var kubeletInputs = check.Inputs{
 	Lists:    []*state.Kind{state.Pods.Kind, state.Nodes.Kind},
-	OnDemand: []*state.Kind{state.Claims.Kind},
+	OnDemand: []*state.Kind{state.Claims.Kind, state.Namespaces.Kind},
 	Verbs:    []state.Verb{state.RunningPods, state.DesiredPods},
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -14,7 +15,7 @@ const handOver = time.Minute
 
 var suspectedGhost = &check.Rule{
 	ID: "identity.suspected-ghost", Severity: check.Warning, Title: "Signs of an earlier copy on a node that cannot be inspected",
-	Explanation: "Where a kubelet cannot be asked, the API may still hint at a ghost: the node keeps a CSI disk in use that has moved on with its pod, " +
+	Explanation: "Where a kubelet cannot be asked, the API may still hint at a ghost: the node keeps a disk in use that has moved on with its pod, " +
 		"or its events show that a StatefulSet pod's earlier incarnation was alive and never told to stop. A stuck unmount looks the same, so this is always suspected.",
 	Silent: "Nodes that were inspected or are fenced, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
 	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
@@ -47,30 +48,27 @@ func suspect(p *check.Pass, pod *state.Pod, node, evidence string) {
 func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 	inUse := map[string][]string{}
 	for _, node := range state.Nodes.All(p.View) {
-		for _, disk := range node.Status.VolumesInUse {
+		for _, name := range node.Status.VolumesInUse {
 			if unseen[node.Name] != nil {
-				inUse[disk] = append(inUse[disk], node.Name)
+				inUse[name] = append(inUse[name], node.Name)
 			}
 		}
 	}
 	if len(inUse) == 0 {
 		return
 	}
-	users := map[string][]*state.Pod{}
-	for _, volume := range state.Volumes.All(p.View) {
-		if csi, claim := volume.Spec.CSI, volume.Spec.ClaimRef; csi != nil && claim != nil && state.Exclusive(volume.Spec.AccessModes) {
-			disk := "kubernetes.io/csi/" + csi.Driver + "^" + csi.Handle
-			users[disk] = append(users[disk], p.PodsUsing(claim.Namespace, claim.Name)...)
+	for name, nodes := range inUse {
+		d := disk.Named(p.View, name)
+		if d == nil || !d.Exclusive() {
+			continue
 		}
-	}
-	for disk, nodes := range inUse {
 		for _, node := range nodes {
-			if slices.ContainsFunc(users[disk], func(pod *state.Pod) bool { return pod.Spec.NodeName == node }) {
+			if slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Spec.NodeName == node }) {
 				continue
 			}
-			for _, pod := range users[disk] {
-				if pod.Spec.NodeName != "" && !pod.Finished() && p.Now().Sub(pod.Created) > handOver && state.Pods.Whole(p.View) {
-					suspect(p, pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, disk, pod.Spec.NodeName))
+			for _, use := range d.Uses() {
+				if pod := use.Pod; pod.Spec.NodeName != "" && !pod.Finished() && p.Now().Sub(pod.Created) > handOver && state.Pods.Whole(p.View) {
+					suspect(p, pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
 				}
 			}
 		}

@@ -2,9 +2,11 @@ package identity
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
@@ -39,18 +41,7 @@ func stateful(v *state.View, pod *state.Pod) bool {
 	if pod.ControlledBy("StatefulSet") {
 		return true
 	}
-	for i := range pod.Spec.Volumes {
-		name := pod.ClaimName(&pod.Spec.Volumes[i])
-		if name == "" {
-			continue
-		}
-		if claim := state.Claims.Find(v, pod.Namespace, name); claim != nil {
-			if volume := state.Volumes.Find(v, "", claim.Spec.VolumeName); volume != nil && state.Exclusive(volume.Spec.AccessModes) {
-				return true
-			}
-		}
-	}
-	return false
+	return len(pod.Spec.Volumes) > 0 && slices.ContainsFunc(disk.All(v).UsesOf(v, pod), func(use disk.Use) bool { return use.Source.Exclusive() })
 }
 
 func strandedFinding(p *check.Pass, pod *state.Pod, node *state.Node) check.Finding {

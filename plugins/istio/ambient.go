@@ -3,6 +3,7 @@ package istio
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ const (
   podSelector: {matchExpressions: [{key: istio.io/dataplane-mode, operator: NotIn, values: [none]}]}`
 )
 
-var ztunnel = cni.Daemon{Label: "app", Name: "ztunnel", Container: "istio-proxy"}
+var ztunnel = cni.Daemon{Label: "app", Name: "ztunnel", Container: "istio-proxy", Signs: regexp.MustCompile(`ztunnel`)}
 
 type selector struct{ pod, namespace labels.Selector }
 
@@ -56,7 +57,7 @@ func parseSelectors(text string) ([]selector, error) {
 // selected are the pods that ambient mode should enrol.
 var selected = state.Derive(func(v *state.View) []*state.Pod {
 	c := count(v)
-	if c.config.Get("AMBIENT_ENABLED") != "true" {
+	if !c.config.ambient() {
 		return nil
 	}
 	text := c.config.Get(selectorKey)
@@ -67,9 +68,10 @@ var selected = state.Derive(func(v *state.View) []*state.Pod {
 	if err != nil {
 		v.Gap("%s in istio-cni-config cannot be read: %v", selectorKey, err)
 	}
+	excluded := c.config.excluded()
 	var pods []*state.Pod
 	for _, pod := range state.Pods.All(v) {
-		if pod.Spec.HostNetwork || pod.Finished() || pod.Annotations.Has(sidecarKey) || c.excludes(pod.Namespace) || ztunnel.Is(pod) || daemon.Is(pod) {
+		if pod.Spec.HostNetwork || pod.Finished() || pod.Annotations.Has(sidecarKey) || slices.Contains(excluded, pod.Namespace) || ztunnel.Is(pod) || daemon.Is(pod) {
 			continue
 		}
 		var namespaceLabels state.Tags
@@ -94,7 +96,7 @@ var ambientNotEnrolled = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		if count(p.View).config.Get("AMBIENT_ENABLED") != "true" {
+		if !count(p.View).config.ambient() {
 			p.NotApplicable("ambient mode is off")
 		}
 		for _, pod := range selected(p.View) {

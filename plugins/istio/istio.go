@@ -4,8 +4,8 @@ package istio
 import (
 	"errors"
 	"net/netip"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -18,8 +18,8 @@ func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "istio", Title: "A pod in Istio's mesh is really meshed",
 		Rules:       []*check.Rule{validationFailed, ambientNotEnrolled, ambientStale, daemonIneffective, daemonUnavailable},
-		Annotations: []string{sidecarKey, redirectionKey},
-		ConfigKeys:  []string{"AMBIENT_ENABLED", selectorKey, "EXCLUDE_NAMESPACES", "REPAIR_ENABLED", "REPAIR_REPAIR_PODS", "REPAIR_DELETE_PODS"},
+		Annotations: []string{sidecarKey, redirectionKey, injectKey},
+		ConfigKeys:  []string{"AMBIENT_ENABLED", selectorKey, "EXCLUDE_NAMESPACES", "REPAIR_ENABLED", "REPAIR_REPAIR_PODS", "REPAIR_DELETE_PODS", networkConfigKey},
 		Probe:       probe,
 	}
 }
@@ -29,16 +29,13 @@ const (
 	outboundPort = 15001
 )
 
-var daemon = cni.Daemon{Label: "k8s-app", Name: "istio-cni-node", Container: "install-cni"}
+var daemon = cni.Daemon{Label: "k8s-app", Name: "istio-cni-node", Container: "install-cni", Signs: regexp.MustCompile(`istio-cni|istio/install-cni`)}
 
 var mesh = &cni.Mesh{
 	Name: "Istio", Daemon: daemon, Proxy: "istio-proxy", Validator: "istio-validation", Failure: 126,
 	Controller: repairMode, Injector: injectorWorks, ControlPlane: isIstiod,
 	Excuse: func(v *state.View, pod *state.Pod) (string, bool) {
-		if count(v).excludes(pod.Namespace) {
-			return "the plugin is told to skip namespace " + pod.Namespace, false
-		}
-		return "", false
+		return skipped(count(v).config, pod), false
 	},
 }
 
@@ -52,7 +49,7 @@ type census struct {
 	sidecars []*state.Pod
 	// daemon and istiod are any one of their pods.
 	daemon, istiod *state.Pod
-	config         state.Tags
+	config         settings
 }
 
 func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
@@ -71,16 +68,11 @@ var count = state.Derive(func(v *state.View) census {
 	}
 	if c.daemon != nil {
 		if configMap, presence := state.ConfigMaps.Get(v, c.daemon.Namespace, configName); presence == state.Present {
-			c.config = configMap.Data
+			c.config = settings{configMap.Data}
 		}
 	}
 	return c
 })
-
-func (c census) excludes(namespace string) bool {
-	list, set := c.config.Lookup("EXCLUDE_NAMESPACES")
-	return !set && namespace == "kube-system" || slices.Contains(strings.Split(strings.ReplaceAll(list, " ", ""), ","), namespace)
-}
 
 func sidecars(p *check.Pass) []*state.Pod {
 	pods := count(p.View).sidecars

@@ -1,10 +1,12 @@
 package istio
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
@@ -65,5 +67,51 @@ func TestAmbient(t *testing.T) {
 		"outside the selector":  {Objects: with(custom, labelled)},
 		"ambient is off":        {Objects: with("", labelled)},
 		"a selector is damaged": {Objects: with(on+", "+selectorKey+": '{'", labelled), Incomplete: true},
+	})
+}
+
+func TestThePluginsOwnExclusions(t *testing.T) {
+	failing := fx.PendingPod("web", "node-1").Meshed("istio-proxy", "istio-validation").Annotate(sidecarKey, "{}").OwnedBy(owner).
+		FailingInit("istio-validation", 126).Aged(time.Minute)
+	want := []string{"warning istio.validation-failed default/web"}
+	configured := func(config string, pod fx.Object) rt.Case {
+		return rt.Case{Objects: with(config, pod), Want: want, Blocked: "Correct the configuration"}
+	}
+	const older = networkConfigKey + `: '{"ambient_enabled": true, "kubernetes": {"exclude_namespaces": ["%s"]}}'`
+	ambient := fx.Pod("web", "node-1").OwnedBy(owner).Label("istio.io/dataplane-mode", "ambient")
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"by label":            configured("", failing.Label(injectKey, "false")),
+		"by annotation":       configured("", failing.Annotate(injectKey, "False")),
+		"in an older release": configured(fmt.Sprintf(older, "default"), failing),
+		"the label outranks": {
+			Objects: with("", failing.Label(injectKey, "true").Annotate(injectKey, "false")), Want: append([]string{"critical istio.daemon-ineffective node-1"}, want...),
+		},
+		"ambient, in an older release": {Objects: with(fmt.Sprintf(older, "other"), ambient), Want: []string{"critical istio.ambient-not-enrolled default/web"}},
+		"ambient, excluded there":      {Objects: with(fmt.Sprintf(older, "default"), ambient)},
+	})
+}
+
+func TestADaemonUnderAnotherLabel(t *testing.T) {
+	injected := fx.PendingPod("web", "node-1").Meshed("istio-proxy", "istio-validation").Annotate(sidecarKey, "{}").OwnedBy(owner)
+	failing, want := injected.FailingInit("istio-validation", 126), []string{"warning istio.validation-failed default/web"}
+	renamed := func(name string, objects ...fx.Object) rt.Objects {
+		set := fx.Workload("DaemonSet", "kube-system/"+name, 0, installer)
+		return with("", append(objects, set, installer.Label("k8s-app", name).OwnedBy(set))...)
+	}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"a vendor's add-on":             {Objects: renamed("mesh-istio-cni-addon", failing), Unattended: true, Want: want, Steps: recreated},
+		"unrecognised":                  {Objects: renamed("acme", failing), Want: want, Steps: []string{"evict Pod default/web"}},
+		"unrecognised, under --yes":     {Objects: renamed("acme", failing), Unattended: true, Want: want, Blocked: "--only"},
+		"unrecognised, and all is well": {Objects: renamed("acme", injected.PassedInit("istio-validation", time.Hour)), Notice: "no istio-cni-node pod is recognised"},
+	})
+}
+
+func TestAmbientProbe(t *testing.T) {
+	enrolled := fx.Pod("web", "node-1").OwnedBy(owner).Annotate(redirectionKey, "enabled")
+	objects := with("", enrolled, fx.Pod("kube-system/ztunnel-1", "node-1").Label("app", "ztunnel"))
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"refused":         {Objects: objects, Probe: &rt.Probe{Pod: enrolled, ExitCode: 11, Want: check.Missing}, Want: []string{"critical istio.ambient-stale default/web"}},
+		"redirected":      {Objects: objects, Probe: &rt.Probe{Pod: enrolled, ExitCode: 10, Want: check.Redirected}},
+		"ztunnel is down": {Objects: with("", enrolled), Probe: &rt.Probe{Pod: enrolled, ExitCode: 11, Want: check.Untold}},
 	})
 }

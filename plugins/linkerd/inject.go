@@ -2,6 +2,7 @@ package linkerd
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -12,7 +13,7 @@ import (
 var notInjected = &check.Rule{
 	ID: "linkerd.not-injected", Severity: check.Warning, Title: "A pod that asks for the mesh and has no proxy",
 	Explanation: "The injector's webhook fails open, so a pod made while it was down starts without a proxy. So does one that is older than its namespace's annotation.",
-	Silent:      "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, no service account token, or a namespace with webhooks disabled.",
+	Silent:      "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, kube-system, cert-manager, or a namespace with webhooks disabled.",
 	Advice:      "Get the proxy injector running, then run `kubectl safety repair`.",
 	Repair:      "Evicts the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
 
@@ -24,17 +25,18 @@ var notInjected = &check.Rule{
 			return
 		}
 		for _, pod := range state.Pods.All(p.View) {
-			if !injectable(p.View, pod, c.tokensSeen) {
-				continue
-			}
-			if !asksForInjection(p.View, pod) {
+			if !injectable(p.View, pod) || !asksForInjection(p.View, pod) {
 				continue
 			}
 			f := cni.PodFinding(pod, "It asks for the mesh, and has no proxy.", "pods ask for the mesh, and have no proxy.")
 			f.Fold.Subject, f.Evidence = "namespace "+pod.Namespace, []string{"It or its namespace has " + injectKey + ", and it has no " + proxy + " container."}
 			recreation := cni.Recreation{Series: mesh.Name, Risk: "mesh policy begins to apply to it", Before: mustInject, Sound: mesh.Sound}
-			if c.daemon != nil {
+			if len(c.cni) > 0 || c.daemon != nil {
 				recreation.Daemon = &daemon
+			}
+			if token := pod.Spec.AutomountToken; token != nil && !*token {
+				f.Confidence, recreation.InDoubt = check.Suspected, true
+				f.Evidence = append(f.Evidence, "It mounts no service account token. Current releases inject such a pod; older ones skip it.")
 			}
 			recreation.Offer(p, &f, pod)
 			p.Report(f)
@@ -47,12 +49,13 @@ func asksForInjection(v *state.View, pod *state.Pod) bool {
 	return asked == "enabled" || asked == "ingress"
 }
 
-func injectable(v *state.View, pod *state.Pod, tokensSeen bool) bool {
+// skippedNamespaces are left out by the default selector of the injector's webhook.
+var skippedNamespaces = []string{"kube-system", "cert-manager"}
+
+func injectable(v *state.View, pod *state.Pod) bool {
 	spec := &pod.Spec
-	// Where no pod shows a token, as in a trimmed dump, the lack of one says nothing.
-	hasToken := spec.AutomountToken != nil && *spec.AutomountToken || spec.AutomountToken == nil && !tokensSeen
-	if spec.Container(proxy) != nil || spec.Container("istio-proxy") != nil || !hasToken || pod.Mirror() || pod.Finished() ||
-		pod.Namespace == "kube-system" || pod.Labels.Has(componentLabel) || daemon.Is(pod) || !cni.Judged(v, pod) {
+	if spec.Container(proxy) != nil || spec.Container("istio-proxy") != nil || pod.Mirror() || pod.Finished() ||
+		slices.Contains(skippedNamespaces, pod.Namespace) || pod.Labels.Has(componentLabel) || daemon.Is(pod) || !cni.Judged(v, pod) {
 		return false
 	}
 	namespace := state.Namespaces.Find(v, "", pod.Namespace)

@@ -4,6 +4,7 @@ package linkerd
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -29,7 +30,7 @@ const (
 	componentLabel = "linkerd.io/control-plane-component"
 )
 
-var daemon = cni.Daemon{Label: "k8s-app", Name: "linkerd-cni", Container: "install-cni"}
+var daemon = cni.Daemon{Label: "k8s-app", Name: "linkerd-cni", Container: "install-cni", Signs: regexp.MustCompile(`linkerd-cni|linkerd/cni-plugin`)}
 
 var mesh = &cni.Mesh{
 	Name: "Linkerd", Daemon: daemon, Proxy: proxy, Validator: validator, Failure: 95,
@@ -56,8 +57,6 @@ type census struct {
 	// daemon is any one of the CNI daemon's pods.
 	daemon    *state.Pod
 	installed bool
-	// tokensSeen means that some pod has a service account token.
-	tokensSeen bool
 }
 
 var count = state.Derive(func(v *state.View) census {
@@ -73,7 +72,6 @@ var count = state.Derive(func(v *state.View) census {
 		if pod.Labels.Get(componentLabel) == "proxy-injector" {
 			c.injectors = append(c.injectors, pod)
 		}
-		c.tokensSeen = c.tokensSeen || pod.Spec.AutomountToken != nil && *pod.Spec.AutomountToken
 		c.installed = c.installed || meshed || c.daemon != nil || len(c.injectors) > 0
 	}
 	return c

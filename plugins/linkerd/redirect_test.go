@@ -21,7 +21,7 @@ func TestPodsWithoutAValidator(t *testing.T) {
 	witnessed := probed("readinessProbe: {httpGet: {port: http}}")
 	scrapes := series("inbound", "10.0.0.1:4191", "no_identity")
 	metrics := func(more string) map[string]string { return map[string]string{"web": scrapes + more} }
-	refusing := map[string]string{"web": scrapes, "web:64143": "!error trying to reach service: connection refused"}
+	refusing := map[string]string{"web": scrapes, "web:64143": "!connection-refused"}
 	early, upgraded := idle.RunningFor(2*time.Hour), installer.Aged(time.Hour)
 	restarted := upgraded.With(`status: {containerStatuses: [{name: install-cni, ready: true, restartCount: 1,
 		state: {running: {startedAt: %q}}, lastState: {terminated: {finishedAt: %q}}}]}`, fx.Ago(20*time.Minute), fx.Ago(40*time.Minute))
@@ -47,7 +47,7 @@ func TestPodsWithoutAValidator(t *testing.T) {
 		"probe of another host":   {Objects: with(probed("readinessProbe: {httpGet: {host: localhost, port: 8080}}")), Want: fine},
 		"probe has not begun":     {Objects: with(probed("livenessProbe: {initialDelaySeconds: 3600, httpGet: {port: 8080}}")), Want: fine},
 		"proxy just restarted":    {Objects: with(witnessed.RunningFor(15 * time.Second)), Want: fine},
-		"policy forbids a scrape": {Objects: with(witnessed), Pages: map[string]string{"web": "!unauthorized (HTTP 403)"}, Want: fine},
+		"policy forbids a scrape": {Objects: with(witnessed), Pages: map[string]string{"web": "!rejected"}, Want: fine},
 		"an old proxy's labels":   {Objects: with(witnessed), Pages: map[string]string{"web": `tcp_open_total{direction="inbound",peer="src"} 9`}, Want: fine},
 		"no answer":               {Objects: with(witnessed), Want: fine, Incomplete: true},
 		"linkerd-init":            {Objects: with(early.Meshed(proxy, "linkerd-init"))},
@@ -110,9 +110,13 @@ func TestNotInjected(t *testing.T) {
 		"its namespace asks": {Objects: with(plain, namespace), Want: want},
 		"opts out":           {Objects: with(plain.Annotate(injectKey, "disabled"), namespace)},
 		"hostNetwork":        {Objects: with(asking.With("spec: {hostNetwork: true}"))},
-		"no token":           {Objects: with(asking.With("spec: {volumes: null, automountServiceAccountToken: false}"))},
-		"another sidecar":    {Objects: with(asking.Meshed("istio-proxy", ""))},
-		"webhooks are off":   {Objects: with(asking, namespace.Label("config.linkerd.io/admission-webhooks", "disabled"))},
-		"no Linkerd":         {Objects: rt.Objects{asking}},
+		"cert-manager":       {Objects: with(asking.With("metadata: {namespace: cert-manager}"))},
+		"no token": {
+			Objects: with(asking.With("spec: {volumes: null, automountServiceAccountToken: false}")), Unattended: true,
+			Want: []string{"warning? linkerd.not-injected default/web"}, Blocked: "--only",
+		},
+		"another sidecar":  {Objects: with(asking.Meshed("istio-proxy", ""))},
+		"webhooks are off": {Objects: with(asking, namespace.Label("config.linkerd.io/admission-webhooks", "disabled"))},
+		"no Linkerd":       {Objects: rt.Objects{asking}},
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -106,7 +105,7 @@ func (m *measurement) measure(v *state.View) {
 	seen, read, ok := scrape(v, m.pod, false)
 	switch {
 	case !ok, read.Denied():
-	case strings.Contains(read.Reason, "HTTP 403"):
+	case read.Cause == state.CauseRejected:
 		v.Notice("some Linkerd proxies do not let their metrics be read, by policy")
 	case read.Outcome != state.Complete:
 		v.Gap("proxy of %s: %s", m.pod.Key(), read.Reason)
@@ -127,7 +126,7 @@ func (m *measurement) knock(v *state.View) {
 	if !ok {
 		return
 	}
-	if strings.Contains(reply.Reason, "error trying to reach service") && strings.Contains(reply.Reason, "connection refused") {
+	if reply.Cause == state.CauseConnectionRefused {
 		m.refused = true
 		return
 	}

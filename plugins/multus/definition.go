@@ -34,8 +34,7 @@ var definitionMissing = &check.Rule{
 }
 
 func collect(p *check.Pass, found map[string]*check.Finding, asker state.Ref, pod *state.Pod, origin check.Origin) {
-	requests, _ := attach.Requests(pod.Annotations, pod.Namespace)
-	for _, request := range requests {
+	for _, request := range allRequests(p.View, pod) {
 		if pod.Spec.HostNetwork || p.Change != nil && p.Change.Proposed.Find(attach.Definitions.Kind, request.Namespace, request.Name) != nil ||
 			!attach.Definitions.Gone(p.View, request.Namespace, request.Name) {
 			continue

@@ -3,8 +3,11 @@ package multus
 
 import (
 	"fmt"
+	"net/netip"
+	"regexp"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -22,7 +25,7 @@ func Plugin() check.Plugin {
 }
 
 var (
-	daemon = cni.Daemon{Label: "app", Name: "multus", Container: "kube-multus"}
+	daemon = cni.Daemon{Label: "app", Name: "multus", Container: "kube-multus", Signs: regexp.MustCompile(`multus(-ds|-cni|-daemon)?($|[:@])`)}
 	inputs = cni.Inputs().With(check.Inputs{Requires: attach.Definitions.Kind})
 )
 
@@ -30,29 +33,29 @@ var notAttached = &check.Rule{
 	ID: "multus.not-attached", Severity: check.Warning, Title: "A running pod without the networks that it asked for",
 	Explanation: "The runtime called the primary CNI before Multus was installed on the node, so the pod has only its first interface. " +
 		"After a reboot it keeps its old annotation, which then shows another primary address than its status.",
-	Silent: "Pods without a sandbox, clusters where Multus is not installed, a default entry without addresses, and plugins that make no interface.",
+	Silent: "Pods without a sandbox, clusters where Multus is not installed, a default entry without addresses, a primary user-defined network, and plugins that make no interface.",
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once Multus works on its node.",
 	Repair: cni.RecreateRepair + " Only if every definition that it asks for exists.",
 
 	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
 		pods := state.Pods.All(p.View)
-		recognised := slices.ContainsFunc(pods, daemon.Is)
-		if !recognised && !slices.ContainsFunc(pods, attach.HasStatus) {
+		recognised := daemon.Recognised(p.View)
+		if !recognised && !slices.ContainsFunc(pods, address.HasInterfaces) {
 			p.NotApplicable("Multus is not running")
 			return
 		}
 		for _, pod := range pods {
-			requests, _ := attach.Requests(pod.Annotations, pod.Namespace)
+			requests := allRequests(p.View, pod)
 			if len(requests) == 0 || len(pod.IPs()) == 0 || pod.Finished() || !cni.Judged(p.View, pod) {
 				continue
 			}
 			f := cni.PodFinding(pod, "It is running without the networks that it asked for.", "pods there lack networks that they asked for.")
 			if why := bypassed(pod); why != "" {
 				f.Evidence = []string{"It asks for " + text.Count(len(requests), "network") + ", and " + why + "."}
-				offer(p, &f, pod, requests, recognised)
+				offer(p, &f, pod, requests)
 				p.Report(f)
-			} else if lacking := unreported(p.View, pod, requests); lacking != "" {
+			} else if lacking := unreported(p.View, pod); lacking != "" {
 				f.Summary, f.Evidence = "It lacks network "+lacking+".", []string{"Multus has reported on this sandbox, without " + lacking + "."}
 				f.Advice = []string{"This is no race: the request was edited after the pod started. Put it into the pod's template."}
 				p.Report(f)
@@ -61,41 +64,55 @@ var notAttached = &check.Rule{
 	},
 }
 
+// allRequests includes the network that a pod has chosen as its default.
+func allRequests(v *state.View, pod *state.Pod) []attach.Request {
+	requests, _ := attach.Requests(pod.Annotations, pod.Namespace)
+	if chosen, ok := attach.ChosenDefault(v, pod.Annotations); ok {
+		requests = append(requests, chosen)
+	}
+	return requests
+}
+
 // bypassed says how it shows that Multus never saw a pod's present sandbox, or returns "".
 func bypassed(pod *state.Pod) string {
-	if !attach.HasStatus(pod) {
+	if !address.HasInterfaces(pod) {
 		return "has no network-status annotation"
 	}
-	var reported, current []attach.Claim
-	for _, claim := range attach.Of(pod) {
-		if claim.Network == nil && !claim.Guessed {
-			current = append(current, claim)
-		} else if claim.Primary() {
-			reported = append(reported, claim)
+	uses := address.Of(pod)
+	var stale netip.Addr
+	for _, reported := range uses {
+		if reported.Interface == nil {
+			continue
+		}
+		// The status need not show the default interface: with a primary user-defined network it shows another.
+		if slices.ContainsFunc(uses, func(now address.Use) bool { return now.InStatus() && now.IP == reported.IP }) {
+			return ""
+		}
+		if reported.Interface.Default {
+			stale = reported.IP
 		}
 	}
-	if len(reported) == 0 || slices.ContainsFunc(reported, func(old attach.Claim) bool {
-		return slices.ContainsFunc(current, func(now attach.Claim) bool { return now.IP == old.IP })
-	}) {
+	if !stale.IsValid() {
 		return ""
 	}
-	return fmt.Sprintf("its annotation is of an earlier sandbox: it shows %s, and the pod has %s", reported[0].IP, pod.IPs()[0])
+	return fmt.Sprintf("its annotation is of an earlier sandbox: it shows %s, and the pod has %s", stale, pod.IPs()[0])
 }
 
 // unreported judges only networks that manage addresses, since others may make no interface.
-func unreported(v *state.View, pod *state.Pod, requests []attach.Request) string {
-	networks, err := attach.Status(pod)
+func unreported(v *state.View, pod *state.Pod) string {
+	requests, _ := attach.Requests(pod.Annotations, pod.Namespace)
+	networks, err := address.Interfaces(pod)
 	for _, request := range requests {
 		definition := attach.Definitions.Find(v, request.Namespace, request.Name)
 		if err == nil && definition != nil && definition.Spec.Config.IPAM != nil && definition.Spec.Config.IPAM.Type != "" &&
-			!slices.ContainsFunc(networks, func(n attach.Network) bool { return n.Name == request.Key() || n.Name == request.Name }) {
+			!slices.ContainsFunc(networks, func(one address.Interface) bool { return one.Network == request.Key() || one.Network == request.Name }) {
 			return request.Key()
 		}
 	}
 	return ""
 }
 
-func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Request, recognised bool) {
+func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Request) {
 	defined := func(v *state.View) error {
 		for _, request := range requests {
 			if _, presence := attach.Definitions.Get(v, request.Namespace, request.Name); presence == state.Absent {
@@ -105,7 +122,7 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 		return nil
 	}
 	recreation := cni.Recreation{
-		Series: "multus",
+		Series: "multus", Daemon: &daemon,
 		Before: func(v *state.View, current *state.Pod) error {
 			if bypassed(current) == "" {
 				return fmt.Errorf("pod %s has got its networks meanwhile", current.Key())
@@ -121,10 +138,6 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 			}
 			return nil
 		},
-	}
-	// Distributions label the daemon differently. Where we cannot find it, the first eviction is the test.
-	if recognised {
-		recreation.Daemon = &daemon
 	}
 	if recreation.Offer(p, f, pod); f.Plan != nil {
 		f.Plan = func(p *check.Pass) *check.Repair {

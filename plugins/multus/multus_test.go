@@ -30,6 +30,12 @@ func TestRules(t *testing.T) {
 		"daemon is down":     {Objects: with(asking, installer.Readiness("False", 0)), Want: bare, Blocked: "the cause is the daemon"},
 		"manifest":           {Objects: with(), Manifests: rt.Objects{deployment}, Want: undefined},
 
+		"its default is undefined": {Objects: with(fx.PendingPod("web", "node-1").Annotate("v1.multus-cni.io/default-network", "infra/wan")), Want: undefined},
+
+		"its default is defined": {Objects: with(fx.PendingPod("web", "node-1").Annotate("v1.multus-cni.io/default-network", "lan"))},
+		"a user-defined network": {
+			Objects: with(asking.Annotate(status, `[{"name":"ovn","ips":["10.244.1.7"]},{"name":"ovn","default":true,"ips":["192.168.7.9"]},{"name":"default/lan"}]`)),
+		},
 		"attached":               {Objects: with(attached)},
 		"legacy, bare names":     {Objects: with(asking.Annotate("k8s.v1.cni.cncf.io/networks-status", `[{"name":"lan"}]`))},
 		"default without IPs":    {Objects: with(reported(""))},

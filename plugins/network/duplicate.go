@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
@@ -12,63 +14,92 @@ import (
 var duplicateIP = &check.Rule{
 	ID: "network.duplicate-ip", Severity: check.Critical, Title: "One address on two live pods of one network",
 	Explanation: "The CNI plugin lost its record of an address and issued it again, so traffic for one pod can reach the other. " +
-		"It is a suspected warning if one of them is on a node that is not Ready.",
-	Silent: "hostNetwork pods, pods that are not running, a terminating pod on a Ready node, different networks, and secondary networks with per-node or static addresses on different nodes.",
+		"It is a suspected warning if one of them is on a node that is not Ready, or if they are on different nodes of a network whose plugin is unknown.",
+	Silent: "hostNetwork pods, pods that are not running, a terminating pod on a Ready node, the pods of one VM, different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
 	Advice: "Re-create both pods: the plugin may take the address back from either when the other ends. Then look at its state on the node.",
 
 	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}, OnDemand: []*state.Kind{attach.Definitions.Kind}},
 	Check: func(p *check.Pass) {
-		for claims := attach.Live(p.View); len(claims) > 0; {
+		for uses := address.Live(p.View); len(uses) > 0; {
 			n := 1
-			for n < len(claims) && claims[n].IP == claims[0].IP {
+			for n < len(uses) && uses[n].IP == uses[0].IP {
 				n++
 			}
-			if claims[0].Pod != claims[n-1].Pod {
-				for _, holders := range byNetwork(p.View, claims[:n]) {
-					if len(holders) > 1 {
-						p.Report(duplicateFinding(p, holders))
-					}
-				}
+			if uses[0].Pod != uses[n-1].Pod {
+				judgeAddress(p, uses[:n])
 			}
-			claims = claims[n:]
+			uses = uses[n:]
 		}
 	},
 }
 
-// byNetwork groups the pods that use one address by where they use it.
-func byNetwork(v *state.View, claims []attach.Claim) map[string][]attach.Claim {
-	groups := map[string][]attach.Claim{}
-	for _, claim := range claims {
-		// The annotation's default entry can be an earlier sandbox's; the status is not.
-		if !claim.Active(v) || claim.Network != nil && (claim.Primary() || claim.Network.Name == "") {
+// judgeAddress groups the holders of one address by where they use it.
+func judgeAddress(p *check.Pass, uses []address.Use) {
+	type place struct {
+		network address.Network
+		node    string
+	}
+	holders := map[place][]address.Use{}
+	add := func(where place, use address.Use) {
+		if !slices.ContainsFunc(holders[where], func(other address.Use) bool { return holder.Same(p.View, other.Pod, use.Pod) }) {
+			holders[where] = append(holders[where], use)
+		}
+	}
+	for _, use := range uses {
+		if !use.Active(p.View) || !current(use) {
 			continue
 		}
-		network := claim.NetworkName()
-		if ipam := attach.IPAMOf(v.Quietly(), claim); !claim.Primary() && (ipam == nil || ipam.Type == "host-local" || ipam.Type == "static") {
-			network += "@" + claim.Pod.Spec.NodeName
+		network := address.NetworkOf(p.Quietly(), use)
+		if network.Reach != address.AllNodes {
+			add(place{network, use.Pod.Spec.NodeName}, use)
 		}
-		if !slices.ContainsFunc(groups[network], func(other attach.Claim) bool { return other.Pod == claim.Pod }) {
-			groups[network] = append(groups[network], claim)
+		if network.Reach != address.OneNode {
+			add(place{network: network}, use)
 		}
 	}
-	return groups
+	for where, clashing := range holders {
+		switch {
+		case len(clashing) < 2:
+		case where.node != "" || where.network.Reach == address.AllNodes:
+			p.Report(duplicateFinding(p, clashing))
+		case attach.ConfigOf(p.Quietly(), clashing[0]) == attach.Config{}:
+			p.Notice("one address is on several nodes of network " + where.network.Name + ", whose definition does not say whether that is a clash")
+		default:
+			f := duplicateFinding(p, clashing)
+			f.Severity, f.Confidence = check.Warning, check.Suspected
+			f.Evidence = append(f.Evidence, "This release does not know the network's plugin. If each node has a network of its own, this is harmless.")
+			p.Report(f)
+		}
+	}
 }
 
-func duplicateFinding(p *check.Pass, holders []attach.Claim) check.Finding {
+// current leaves out the annotation's entry for the default network, where the pod's status has that address or a newer one.
+func current(use address.Use) bool {
+	switch {
+	case use.Interface == nil:
+		return true
+	case use.Interface.Default:
+		return onUserDefinedNetwork(use)
+	}
+	return use.Interface.Network != "" && !slices.Contains(use.Pod.IPs(), use.IP.String())
+}
+
+func duplicateFinding(p *check.Pass, holders []address.Use) check.Finding {
 	first := holders[0]
+	subject := address.Subject(p.Quietly(), first)
 	f := check.Finding{
-		Subject: first.Subject(), Details: map[string]string{"ip": first.IP.String(), "network": first.NetworkName()},
-		Summary: fmt.Sprintf("%d live pods have this address at once.", len(holders)),
+		Subject: subject, Summary: fmt.Sprintf("%d live pods have this address at once.", len(holders)),
+		Details: map[string]string{"ip": first.IP.String(), "network": address.NetworkName(p.Quietly(), first)},
 	}
 	certain := 0
-	for _, claim := range holders {
+	for _, use := range holders {
 		condition := "last known"
-		if node := state.Nodes.Find(p.View, "", claim.Pod.Spec.NodeName); node == nil || node.Ready() {
+		if node := state.Nodes.Find(p.View, "", use.Pod.Spec.NodeName); node == nil || node.Ready() {
 			condition, certain = "running", certain+1
 		}
-		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(claim.Pod)), append(f.Nodes, claim.Pod.Spec.NodeName)
-		f.Holders = append(f.Holders, claim.Holder(condition))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it, and has run since %s.", claim.Pod.Key(), claim.Pod.Spec.NodeName, claim.Pod.Started()))
+		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(use.Pod)), append(f.Nodes, use.Pod.Spec.NodeName)
+		f.Holders = append(f.Holders, use.Holder(condition))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it, and has run since %s.", use.Pod.Key(), use.Pod.Spec.NodeName, use.Pod.Started()))
 	}
 	if certain < 2 {
 		f.Severity, f.Confidence = check.Warning, check.Suspected

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
@@ -17,37 +19,31 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "network", Title: "An address has one holder, whatever the CNI",
-		Rules: []*check.Rule{duplicateIP, cidrOverlap, exhausted}, Annotations: attach.Annotations(), Trace: trace,
+		Rules: []*check.Rule{duplicateIP, cidrOverlap, exhausted}, Annotations: append(attach.Annotations(), kubeOVNRouterKey), Trace: trace,
+		Provides: []state.Provision{address.Networks.Provide(networkOf), address.NodeRanges.Provide(podCIDRs), check.Systems.Provide(networkSystems)},
+		Reads:    check.Inputs{OnDemand: []*state.Kind{state.Nodes.Kind, attach.Definitions.Kind}},
 	}
 }
 
-var cidrOverlap = &check.Rule{
+var cidrOverlap = address.Overlap(check.Rule{
 	ID: "network.cidr-overlap", Severity: check.Critical, Title: "Two nodes with overlapping pod CIDRs",
 	Explanation: "Each node hands out addresses from its range without asking the other, and routes to that range can lead to either.",
 	Silent:      "Adjacent ranges, a node's own two address families, and virtual nodes.",
 	Advice:      "A pod CIDR cannot be changed. Drain the newer node, delete its Node, and let it register again.",
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}},
-	Check: func(p *check.Pass) {
-		var ranges []attach.Range
-		for _, node := range state.Nodes.All(p.View) {
-			for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
-				if prefix, err := netip.ParsePrefix(cidr); err == nil && !node.Virtual() {
-					ranges = append(ranges, attach.Range{Prefix: prefix.Masked(), Node: node.Name})
-				}
+})
+
+func podCIDRs(v *state.View) []address.Range {
+	var ranges []address.Range
+	for _, node := range state.Nodes.All(v) {
+		for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
+			if prefix, err := netip.ParsePrefix(cidr); err == nil && !node.Virtual() {
+				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})
 			}
 		}
-		for inner, outer := range attach.Overlaps(ranges) {
-			first, second := min(inner.Node, outer.Node), max(inner.Node, outer.Node)
-			p.Report(check.Finding{
-				Subject: first + "," + second, Nodes: []string{first, second},
-				Objects:  []state.Ref{state.Nodes.Ref(state.Nodes.Find(p.View, "", first)), state.Nodes.Ref(state.Nodes.Find(p.View, "", second))},
-				Summary:  fmt.Sprintf("Both nodes give pods addresses from %s.", inner.Prefix),
-				Fold:     check.Fold{Subject: "node " + outer.Node, Summary: "other nodes have pod CIDRs within this one's."},
-				Evidence: []string{fmt.Sprintf("%s has %s, and %s has %s.", outer.Node, outer.Prefix, inner.Node, inner.Prefix)},
-			})
-		}
-	},
+	}
+	return slices.Compact(ranges)
 }
 
 var (

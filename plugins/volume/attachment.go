@@ -2,76 +2,16 @@ package volume
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 var attachmentInputs = inputs.With(check.Inputs{Lists: []*state.Kind{state.Attachments.Kind}, OnDemand: []*state.Kind{state.NodeLeases.Kind}})
-
-// placement is where a disk is attached, by the attacher's word and by the controller's.
-type placement struct {
-	attachments []*state.Attachment
-	listedBy    []string
-}
-
-// effective leaves out an attachment that its attacher has let go of, whatever its status says.
-func effective(va *state.Attachment) bool {
-	return va.Status.Attached && (!va.Terminating() || len(va.Finalizers) > 0)
-}
-
-var placements = state.Derive(func(v *state.View) map[*disk]*placement {
-	a := disks(v)
-	found := map[*disk]*placement{}
-	of := func(m *member) *placement {
-		d := a.diskOf(m)
-		if found[d] == nil {
-			found[d] = &placement{}
-		}
-		return found[d]
-	}
-	for _, va := range state.Attachments.All(v) {
-		m := a.byVolume[va.Spec.Source.VolumeName]
-		if inline := va.Spec.Source.Inline; inline != nil {
-			d, _ := describe(inline)
-			m = &member{source: d}
-		}
-		if m != nil && effective(va) {
-			of(m).attachments = append(of(m).attachments, va)
-		}
-	}
-	byName := map[string]*member{}
-	for _, d := range a.disks {
-		for _, m := range d.members {
-			byName[m.attachName] = m
-		}
-	}
-	for _, node := range state.Nodes.All(v) {
-		for _, attached := range node.Status.VolumesAttached {
-			if m := byName[attached.Name]; m != nil && attached.Name != "" {
-				of(m).listedBy = append(of(m).listedBy, node.Name)
-			}
-		}
-	}
-	delete(found, nil)
-	return found
-})
-
-func (at *placement) attachedNodes() []string {
-	nodes := map[string]bool{}
-	for _, va := range at.attachments {
-		nodes[va.Spec.NodeName] = true
-	}
-	return slices.Sorted(maps.Keys(nodes))
-}
-
-func (at *placement) nodes() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(at.attachedNodes(), at.listedBy))))
-}
 
 var doubleAttach = &check.Rule{
 	ID: "volume.double-attach", Severity: check.Critical, Title: "A ReadWriteOnce disk attached to two nodes",
@@ -82,56 +22,53 @@ var doubleAttach = &check.Rule{
 
 	TwoLooks: true, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
 	Check: func(p *check.Pass) {
-		for d, at := range placements(p.View) {
-			if d.exclusive() && d.class() == block && (len(at.attachedNodes()) > 1 || len(slices.Compact(slices.Clone(at.listedBy))) > 1) {
-				p.Report(doubleAttachFinding(d, at))
+		for d, at := range disk.Placements(p.View) {
+			twice := len(at.AttachedNodes()) > 1 || len(slices.Compact(slices.Clone(at.ListedBy))) > 1
+			if !twice || !d.Exclusive() {
+				continue
+			}
+			switch f := doubleAttachFinding(d, at); d.Class(p.View) {
+			case disk.Block:
+				p.Report(f)
+			case disk.Unknown:
+				f.Severity, f.Evidence = check.Warning, append(f.Evidence, unknownClass(d))
+				p.Report(f)
 			}
 		}
 	},
 }
 
-func doubleAttachFinding(d *disk, at *placement) check.Finding {
-	f := diskFinding(d)
-	f.Nodes = at.nodes()
+func doubleAttachFinding(d *disk.Disk, at *disk.Placement) check.Finding {
+	f := d.Finding()
+	f.Nodes = at.Nodes()
 	f.Summary = "It is attached to " + strings.Join(f.Nodes, " and ") + " at once."
-	for _, va := range at.attachments {
-		f.Objects = append(f.Objects, state.Attachments.Ref(va))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("VolumeAttachment %s, created %s, says that it is attached to %s.", va.Name, va.Created, va.Spec.NodeName))
+	for _, attachment := range at.Attachments {
+		f.Objects = append(f.Objects, state.Attachments.Ref(attachment))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("VolumeAttachment %s, created %s, says that it is attached to %s.", attachment.Name, attachment.Created, attachment.Spec.NodeName))
 	}
-	for _, node := range at.listedBy {
+	for _, node := range at.ListedBy {
 		f.Evidence = append(f.Evidence, node+" lists it in volumesAttached.")
 	}
 	for _, node := range f.Nodes {
 		f.Holders = append(f.Holders, check.Holder{Node: node, State: "attached"})
 	}
-	f.Objects = append(f.Objects, d.claims()...)
-	if len(at.attachedNodes()) > 1 {
+	f.Objects = append(f.Objects, d.Claims()...)
+	if len(at.AttachedNodes()) > 1 {
 		f.Plan = func(p *check.Pass) *check.Repair { return detachSurplus(p, d, at) }
 	}
 	return f
 }
 
-// claims are those that the disk's volumes are bound to.
-func (d *disk) claims() []state.Ref {
-	var refs []state.Ref
-	for _, pv := range d.volumes() {
-		if claim := pv.Spec.ClaimRef; claim != nil {
-			refs = append(refs, state.Claims.Named(claim.Namespace, claim.Name))
-		}
-	}
-	return refs
-}
-
-func detachSurplus(p *check.Pass, d *disk, at *placement) *check.Repair {
-	repair := &check.Repair{Title: "Detach " + d.name() + " where it is not used"}
+func detachSurplus(p *check.Pass, d *disk.Disk, at *disk.Placement) *check.Repair {
+	repair := &check.Repair{Title: "Detach " + d.Name() + " where it is not used"}
 	var reasons []string
-	for _, va := range at.attachments {
-		if err := surplus(p.View, d, va.Spec.NodeName); err != nil {
+	for _, attachment := range at.Attachments {
+		if err := surplus(p.View, d, attachment.Spec.NodeName); err != nil {
 			reasons = append(reasons, err.Error())
-		} else if va.Terminating() {
-			reasons = append(reasons, "it is already being detached from "+va.Spec.NodeName)
-		} else if len(repair.Steps) < len(at.attachments)-1 {
-			repair.Steps = append(repair.Steps, detach(d, va))
+		} else if attachment.Terminating() {
+			reasons = append(reasons, "it is already being detached from "+attachment.Spec.NodeName)
+		} else if len(repair.Steps) < len(at.Attachments)-1 {
+			repair.Steps = append(repair.Steps, detach(d, attachment))
 		}
 	}
 	if len(repair.Steps) == 0 {
@@ -141,7 +78,7 @@ func detachSurplus(p *check.Pass, d *disk, at *placement) *check.Repair {
 }
 
 // surplus says, from fresh reads, why a disk may not be detached from a node.
-func surplus(v *state.View, d *disk, name string) error {
+func surplus(v *state.View, d *disk.Disk, name string) error {
 	node, _ := state.Nodes.Get(v, "", name)
 	pods, whole := state.Pods.Select(v, state.OnNode(name))
 	_, _ = state.NodeLeases.Get(v, state.NodeLeases.Only, name)
@@ -150,13 +87,13 @@ func surplus(v *state.View, d *disk, name string) error {
 		return check.ErrUnknown
 	case node == nil || !node.Ready() || v.Pulse(name) != state.Beating:
 		return fmt.Errorf("%s is not alive, so it cannot say what it has mounted", name)
-	case slices.ContainsFunc(d.members, func(m *member) bool { return slices.Contains(node.Status.VolumesInUse, m.attachName) }):
+	case slices.ContainsFunc(node.Status.VolumesInUse, d.HasAttachName):
 		return fmt.Errorf("%s has it in use", name)
 	}
-	a := disks(v)
+	index := disk.All(v)
 	for _, pod := range pods {
-		for _, u := range a.resolve(v, pod) {
-			if used := a.diskOf(u.member); used != nil && used.name() == d.name() && !pod.Finished() {
+		for _, u := range index.UsesOf(v, pod) {
+			if used := index.DiskOf(u.Source); used != nil && used.Name() == d.Name() && !pod.Finished() {
 				return fmt.Errorf("pod %s on %s uses it", pod.Key(), name)
 			}
 		}
@@ -164,24 +101,24 @@ func surplus(v *state.View, d *disk, name string) error {
 	return nil
 }
 
-func detach(d *disk, va *state.Attachment) check.Step {
-	release := &check.Release{Node: va.Spec.NodeName}
-	for _, claim := range d.claims() {
+func detach(d *disk.Disk, attachment *state.Attachment) check.Step {
+	release := &check.Release{Node: attachment.Spec.NodeName}
+	for _, claim := range d.Claims() {
 		release.Claims = append(release.Claims, claim.Key())
 	}
 	return check.Step{
-		Action: check.Delete, Target: state.Attachments.Ref(va), Effect: check.Effect{Release: release},
-		Why: "nothing on " + va.Spec.NodeName + " uses the disk", Risk: "it is detached with no check for mounts made outside Kubernetes",
+		Action: check.Delete, Target: state.Attachments.Ref(attachment), Effect: check.Effect{Release: release},
+		Why: "nothing on " + attachment.Spec.NodeName + " uses the disk", Risk: "it is detached with no check for mounts made outside Kubernetes",
 		Prepare: func(v *state.View) (*check.Write, error) {
-			current, presence := state.Attachments.Get(v, "", va.Name)
-			if err := surplus(v, d, va.Spec.NodeName); err != nil || presence != state.Present || current.UID != va.UID || current.Terminating() {
+			current, presence := state.Attachments.Get(v, "", attachment.Name)
+			if err := surplus(v, d, attachment.Spec.NodeName); err != nil || presence != state.Present || current.UID != attachment.UID || current.Terminating() {
 				return nil, err
 			}
 			return &check.Write{Version: current.ResourceVersion, Replaces: check.JSON(current)}, nil
 		},
 		Done: func(v *state.View) error {
-			if current, presence := state.Attachments.Get(v, "", va.Name); presence == state.Unknown || presence == state.Present && current.UID == va.UID {
-				return fmt.Errorf("the disk is still attached to %s", va.Spec.NodeName)
+			if current, presence := state.Attachments.Get(v, "", attachment.Name); presence == state.Unknown || presence == state.Present && current.UID == attachment.UID {
+				return fmt.Errorf("the disk is still attached to %s", attachment.Spec.NodeName)
 			}
 			return nil
 		},
@@ -199,20 +136,20 @@ var stuckAttachment = &check.Rule{
 
 	TwoLooks: true, Inputs: attachmentInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
 	Check: func(p *check.Pass) {
-		for _, va := range state.Attachments.All(p.View) {
-			why := stuckBecause(p, va)
+		for _, attachment := range state.Attachments.All(p.View) {
+			why := stuckBecause(p, attachment)
 			if why == "" {
 				continue
 			}
 			f := check.Finding{
-				Subject: va.Name, Objects: []state.Ref{state.Attachments.Ref(va)}, Nodes: []string{va.Spec.NodeName}, Evidence: []string{"It " + why + "."},
-				Summary: fmt.Sprintf("The attachment of %s to %s %s.", va.Spec.Source.VolumeName, va.Spec.NodeName, why),
-				Fold:    check.Fold{Subject: "node " + va.Spec.NodeName, Summary: "attachments there are stuck."},
+				Subject: attachment.Name, Objects: []state.Ref{state.Attachments.Ref(attachment)}, Nodes: []string{attachment.Spec.NodeName}, Evidence: []string{"It " + why + "."},
+				Summary: fmt.Sprintf("The attachment of %s to %s %s.", attachment.Spec.Source.VolumeName, attachment.Spec.NodeName, why),
+				Fold:    check.Fold{Subject: "node " + attachment.Spec.NodeName, Summary: "attachments there are stuck."},
 			}
-			if m := disks(p.View).byVolume[va.Spec.Source.VolumeName]; m != nil {
-				f.Objects = append(f.Objects, (&disk{members: []*member{m}}).claims()...)
+			if source := disk.All(p.View).Volume(attachment.Spec.Source.VolumeName); source != nil {
+				f.Objects = append(f.Objects, (&disk.Disk{Sources: []*disk.Source{source}}).Claims()...)
 			}
-			for _, failure := range []*state.AttachError{va.Status.AttachError, va.Status.DetachError} {
+			for _, failure := range []*state.AttachError{attachment.Status.AttachError, attachment.Status.DetachError} {
 				if failure != nil {
 					f.Evidence = append(f.Evidence, "The attacher says: "+failure.Message)
 				}
@@ -222,15 +159,15 @@ var stuckAttachment = &check.Rule{
 	},
 }
 
-func stuckBecause(p *check.Pass, va *state.Attachment) string {
-	node, volume := va.Spec.NodeName, va.Spec.Source.VolumeName
+func stuckBecause(p *check.Pass, attachment *state.Attachment) string {
+	node, volume := attachment.Spec.NodeName, attachment.Spec.Source.VolumeName
 	switch {
-	case va.Terminating() && p.Now().Sub(va.Deleted) > attachLimit:
-		return "has been detaching since " + va.Deleted.String()
-	case va.Terminating(), p.Now().Sub(va.Created) < attachLimit:
+	case attachment.Terminating() && p.Now().Sub(attachment.Deleted) > attachLimit:
+		return "has been detaching since " + attachment.Deleted.String()
+	case attachment.Terminating(), p.Now().Sub(attachment.Created) < attachLimit:
 		return ""
-	case !va.Status.Attached:
-		return "has been attaching since " + va.Created.String()
+	case !attachment.Status.Attached:
+		return "has been attaching since " + attachment.Created.String()
 	case state.Nodes.Gone(p.View, "", node) && !p.RemovedWithin(node, attachLimit):
 		return "is to a node that no longer exists"
 	case volume != "" && state.Volumes.Gone(p.View, "", volume):

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
 )
@@ -22,17 +23,17 @@ var heldByDeadNode = &check.Rule{
 
 	TwoLooks: true, Inputs: attachmentInputs.With(fence.Inputs()), Writes: fence.Rights(),
 	Check: func(p *check.Pass) {
-		for d, at := range placements(p.View) {
-			for _, name := range at.nodes() {
+		for d, at := range disk.Placements(p.View) {
+			for _, name := range at.Nodes() {
 				node := state.Nodes.Find(p.View, "", name)
-				if !d.exclusive() || !fence.Dead(p.View, node) || p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute {
+				if !d.Exclusive() || !fence.Dead(p.View, node) || p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute {
 					continue
 				}
-				waiting := slices.DeleteFunc(slices.Clone(d.uses()), func(u use) bool {
-					if u.pod.Spec.NodeName == name {
-						return !u.pod.Terminating()
+				waiting := slices.DeleteFunc(slices.Clone(d.Uses()), func(u disk.Use) bool {
+					if u.Pod.Spec.NodeName == name {
+						return !u.Pod.Terminating()
 					}
-					return u.pod.Spec.NodeName == "" || u.pod.Status.Phase != "Pending" || u.pod.Running()
+					return u.Pod.Spec.NodeName == "" || u.Pod.Status.Phase != "Pending" || u.Pod.Running()
 				})
 				if len(waiting) > 0 {
 					p.Report(heldFinding(p, d, at, node, waiting))
@@ -42,19 +43,19 @@ var heldByDeadNode = &check.Rule{
 	},
 }
 
-func heldFinding(p *check.Pass, d *disk, at *placement, node *state.Node, waiting []use) check.Finding {
-	f := diskFinding(d)
+func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {
+	f := d.Finding()
 	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, fence.Advice(p, node.Name)
 	f.Witness = fmt.Sprint(f.Objects)
 	f.Summary = fmt.Sprintf("It is attached to %s, which is silent, so its pod cannot move.", node.Name)
 	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this silent node, so their pods cannot move."}
 	f.Evidence = []string{fmt.Sprintf("%s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}
 	for _, u := range waiting {
-		holder := check.Holder{Pod: u.pod.Key(), UID: u.pod.UID, Node: u.pod.Spec.NodeName, State: "waiting"}
+		holder := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: "waiting"}
 		if holder.Node == node.Name {
 			holder.State = "terminating"
 		}
-		f.Objects, f.Holders = append(f.Objects, state.Pods.Ref(u.pod)), append(f.Holders, holder)
+		f.Objects, f.Holders = append(f.Objects, state.Pods.Ref(u.Pod)), append(f.Holders, holder)
 	}
 	f.Plan = func(p *check.Pass) *check.Repair {
 		return fence.Repair(p, node, check.Step{
@@ -65,21 +66,21 @@ func heldFinding(p *check.Pass, d *disk, at *placement, node *state.Node, waitin
 	return f
 }
 
-func detachedFrom(v *state.View, d *disk, at *placement, name string) error {
+func detachedFrom(v *state.View, d *disk.Disk, at *disk.Placement, name string) error {
 	still := false
-	for _, va := range at.attachments {
-		if va.Spec.NodeName == name {
-			_, presence := state.Attachments.Get(v, "", va.Name)
+	for _, attachment := range at.Attachments {
+		if attachment.Spec.NodeName == name {
+			_, presence := state.Attachments.Get(v, "", attachment.Name)
 			still = still || presence != state.Absent
 		}
 	}
 	if node, _ := state.Nodes.Get(v, "", name); node != nil {
 		for _, attached := range node.Status.VolumesAttached {
-			still = still || slices.ContainsFunc(d.members, func(m *member) bool { return m.attachName == attached.Name })
+			still = still || d.HasAttachName(attached.Name)
 		}
 	}
 	if still {
-		return fmt.Errorf("%s is still attached to %s", d.name(), name)
+		return fmt.Errorf("%s is still attached to %s", d.Name(), name)
 	}
 	return nil
 }

@@ -5,68 +5,117 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 var doubleMount = &check.Rule{
-	ID: "volume.double-mount", Severity: check.Critical, Title: "A ReadWriteOnce disk in use on two nodes",
-	Explanation: "Two kernels that mount one block device corrupt its filesystem. Kubernetes prevents that only for attachable volumes, " +
-		"and only for pods that it knows. It is a warning for shared filesystems, for a hostPath without node affinity, and where no pod can write.",
-	Silent: "Pods on one node, pods that are Pending or finished, a hand-over with its Multi-Attach event, and the same local path on two nodes.",
+	ID: "volume.double-mount", Severity: check.Critical, Title: "A disk in use on two nodes, which only one may have",
+	Explanation: "Two kernels that mount one block device corrupt its filesystem, whatever its access modes say. Kubernetes prevents that only for attachable " +
+		"ReadWriteOnce volumes, and only for pods that it knows: after a force delete it detaches the disk from a silent node, which may go on writing. " +
+		"It is a warning for shared filesystems, for a hostPath without node affinity, where no pod can write, and where nothing shows that the volume is a block device.",
+	Silent: "Pods on one node, pods that are Pending or finished, a volume that no container mounts, the pods of one VM, a hand-over with its Multi-Attach event, " +
+		"the same local path on two nodes, and many-node volumes that are raw devices, shares or cluster filesystems.",
 	Advice: "Stop all writers but one, snapshot the disk, then check its filesystem.",
 	Repair: keepRepair,
 
 	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo"}, Inputs: writerInputs, Writes: keepRights(),
 	Check: func(p *check.Pass) {
-		for d, writers := range shared(p.View) {
-			if d.exclusive() && len(nodesOf(writers)) > 1 {
-				reportDoubleMount(p, d, writers)
+		for d, users := range disk.Shared(p.View) {
+			if len(disk.Nodes(users)) > 1 && (d.Exclusive() || localFilesystemWritten(p.View, d, users)) {
+				reportDoubleMount(p, d, users)
 			}
 		}
 	},
 }
 
-func reportDoubleMount(p *check.Pass, d *disk, writers []writer) {
-	f := sharedFinding(d, writers)
-	nodes := strings.Join(f.Nodes, " and ")
-	f.Summary = fmt.Sprintf("It is mounted on %s at once, which corrupts its filesystem.", nodes)
-	switch {
-	case d.class() == directory:
-		f.Severity, f.Summary = check.Warning, fmt.Sprintf("It is in use on %s, and each node has its own data at that path.", nodes)
-	case d.class() == filesystem:
-		f.Severity, f.Summary = check.Warning, fmt.Sprintf("It is ReadWriteOnce and in use on %s. The filesystem copes; the application may not.", nodes)
-	case len(writing(writers)) == 0:
-		f.Severity, f.Summary = check.Warning, fmt.Sprintf("It is ReadWriteOnce and mounted on %s, though only for reading.", nodes)
+// localFilesystemWritten reports a filesystem such as ext4 that is written while another node has it mounted.
+func localFilesystemWritten(v *state.View, d *disk.Disk, users []disk.User) bool {
+	local := slices.ContainsFunc(users, func(user disk.User) bool { return user.Source.LocalFilesystem() })
+	if !local || len(disk.Writing(users)) == 0 {
+		return false
 	}
-	if len(nodesOf(certain(writers))) < 2 {
+	class := d.Class(v)
+	return class == disk.Block || class == disk.Unknown
+}
+
+func reportDoubleMount(p *check.Pass, d *disk.Disk, users []disk.User) {
+	f := d.SharedFinding(users)
+	nodes := strings.Join(f.Nodes, " and ")
+	f.Severity = check.Warning
+	switch class := d.Class(p.View); {
+	case class == disk.NodeDirectory:
+		f.Summary = fmt.Sprintf("It is in use on %s, and each node has its own data at that path.", nodes)
+	case class == disk.SharedFilesystem:
+		f.Summary = fmt.Sprintf("It is ReadWriteOnce and in use on %s. The filesystem copes; the application may not.", nodes)
+	case len(disk.Writing(users)) == 0:
+		f.Summary = fmt.Sprintf("It is ReadWriteOnce and mounted on %s, though only for reading.", nodes)
+	case class == disk.Unknown:
+		f.Summary = fmt.Sprintf("It is mounted on %s at once. If it is a block device, that corrupts its filesystem.", nodes)
+		f.Evidence = append(f.Evidence, unknownClass(d))
+		if !d.Exclusive() {
+			f.Confidence = check.Suspected
+		}
+	default:
+		f.Severity, f.Summary = check.Critical, fmt.Sprintf("It is mounted on %s at once, which corrupts its filesystem.", nodes)
+	}
+	if len(disk.Nodes(disk.Certain(users))) < 2 {
 		f.Confidence = check.Suspected
 	}
-	f.Evidence = append(f.Evidence, "Kubernetes did not stop it because "+whyNotStopped(p, writers)+".")
-	offerKeep(p, &f, d, writers, func(survivor, other writer) bool { return other.node != survivor.node })
+	f.Evidence = append(f.Evidence, "Kubernetes did not stop it because "+whyNotStopped(p, users)+".")
+	offerKeep(p, &f, d, users, func(survivor, other disk.User) bool { return other.Node != survivor.Node })
+	for _, user := range users {
+		if user.Pod == nil {
+			f.Covers = append(f.Covers, suspectedGhosts(users)...)
+			f.Advice = append(silentWriterAdvice(p, user.Node), afterwards(p, d)...)
+		}
+	}
 	p.Report(f)
 }
 
-func whyNotStopped(p *check.Pass, writers []writer) string {
-	first := writers[0].member
-	switch {
-	case slices.ContainsFunc(writers, func(w writer) bool { return w.ghost }):
-		return "one writer is not in the API, and no controller counts it"
-	case first.attachName == "":
-		return "this kind of volume is never attached, and ReadWriteOnce is enforced only on attach"
-	case slices.ContainsFunc(writers, func(w writer) bool { return w.member.attachName != first.attachName || !w.member.exclusive() }):
-		return "the disk is named in more than one way, and each name is judged alone"
-	case unattached(p.Quietly(), first):
-		return "CSIDriver " + first.driver + " has attachRequired: false, which turns the check off"
+// suspectedGhosts are the findings that tell of the same mount from the side of the pod that has moved on.
+func suspectedGhosts(users []disk.User) []string {
+	var ids []string
+	for _, user := range users {
+		if user.Pod != nil {
+			ids = append(ids, check.FindingID("identity.suspected-ghost", user.Pod.Key()))
+		}
 	}
-	return "the disk was detached by force, or from a node taken for dead, while a pod there still ran"
+	return ids
 }
 
-// unattached reports a CSI volume that skips the attach step. Without a CSIDriver object it does not.
-func unattached(v *state.View, m *member) bool {
-	if m.driver == "" {
-		return false
+func silentWriterAdvice(p *check.Pass, node string) []string {
+	return []string{
+		"First power " + node + " off, or bring its kubelet back, which then stops the deleted pod. Once you have seen that the machine is off, tell Kubernetes:",
+		p.Kubectl("taint", "node", node, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"),
 	}
-	driver := state.CSIDrivers.Find(v, "", m.driver)
-	return driver != nil && driver.Spec.AttachRequired != nil && !*driver.Spec.AttachRequired
+}
+
+func unknownClass(d *disk.Disk) string {
+	return fmt.Sprintf("Nothing in the API shows whether %s makes block devices or file shares.", d.Sources[0].Type)
+}
+
+func whyNotStopped(p *check.Pass, users []disk.User) string {
+	const forced = "the disk was detached by force, or from a node taken for dead, while a pod there still ran"
+	first := users[0].Source
+	switch restraint := first.Restraint(p.Quietly()); {
+	case slices.ContainsFunc(users, func(user disk.User) bool { return user.Pod == nil }):
+		return forced
+	case slices.ContainsFunc(users, func(user disk.User) bool { return user.Ghost }):
+		return "one writer is not in the API, and no controller counts it"
+	case restraint == disk.NeverAttached:
+		return "this kind of volume is never attached, and ReadWriteOnce is enforced only on attach"
+	case slices.ContainsFunc(users, func(user disk.User) bool {
+		return user.Source.AttachName != first.AttachName || user.Source.Exclusive() != first.Exclusive()
+	}):
+		return "the disk is named in more than one way, and each name is judged alone"
+	case restraint == disk.ManyNodeMode:
+		return "no access mode keeps it to one node, though " + first.FSType + " cannot be shared"
+	case restraint == disk.AttachSkipped:
+		return "CSIDriver " + first.Driver + " has attachRequired: false, which turns the check off"
+	}
+	return forced
 }

@@ -57,7 +57,7 @@ func TestDoubleMount(t *testing.T) {
 		"predecessor finished":  {Objects: with(first.Finished(time.Minute), second)},
 		"overlap ends":          {Objects: with(first, second), Later: rt.Objects{first.Finished(0)}},
 		"the kubelet says none": {Objects: with(first, second), Lost: rt.Objects{first}},
-		"ReadWriteMany":         {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadWriteMany]}"), first, second)},
+		"ReadWriteMany":         {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadWriteMany], csi: {fsType: null}}"), first, second)},
 		"claims are forbidden":  {Objects: with(first, second), Forbidden: state.Claims.Kind, Incomplete: true},
 	})
 }

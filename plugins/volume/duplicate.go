@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
 )
@@ -13,7 +14,8 @@ var retainRights = []check.Right{{Kind: state.Volumes.Kind, Verbs: []string{"pat
 
 var duplicatePV = &check.Rule{
 	ID: "volume.duplicate-pv", Severity: check.Warning, Title: "Two PersistentVolumes that name one disk",
-	Explanation: "The API accepts this. Two claims then share their data unawares, and releasing either under Delete erases the other's.",
+	Explanation: "The API accepts this. Two claims then share their data unawares, and releasing either under Delete erases the other's. " +
+		"The reverse is reported too: two shares or LUNs under one volumeHandle, which Kubernetes takes for one volume.",
 	Silent: "Unless a policy is Delete or Recycle: shared filesystems, volumes that are all ReadWriteMany or read-only, and a Released leftover. " +
 		"Always: the same path or handle on different nodes, other LUNs, disjoint iSCSI portals and other Ceph clusters.",
 	Advice: "Set Retain on all of them. Then move the workload to one, and delete the other PV.",
@@ -21,8 +23,10 @@ var duplicatePV = &check.Rule{
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest}, Inputs: inputs, Writes: retainRights,
 	Check: func(p *check.Pass) {
-		for _, d := range afterChange(p).disks {
-			if volumes := d.volumes(); len(volumes) > 1 && (slices.ContainsFunc(volumes, (*state.Volume).Destructive) || contested(d)) {
+		index := afterChange(p)
+		reportSharedHandles(p, index)
+		for _, d := range index.Disks {
+			if volumes := d.Volumes(); len(volumes) > 1 && (slices.ContainsFunc(volumes, (*state.Volume).Destructive) || contested(p, d)) {
 				p.Report(duplicateFinding(p, d))
 			}
 		}
@@ -30,44 +34,35 @@ var duplicatePV = &check.Rule{
 }
 
 // afterChange is the disks as they would be with the manifests applied.
-func afterChange(p *check.Pass) *atlas {
+func afterChange(p *check.Pass) *disk.Index {
 	proposed := check.Proposed(p, state.Volumes)
 	switch {
 	case p.Offline():
-		return chart(p.View, proposed, nil)
+		return disk.Build(p.View, proposed, nil)
 	case len(proposed) == 0:
-		return disks(p.View)
+		return disk.All(p.View)
 	}
 	replaced := p.Change.Proposed
 	kept := slices.DeleteFunc(state.Volumes.All(p.View), func(pv *state.Volume) bool { return replaced.Find(state.Volumes.Kind, "", pv.Name) != nil })
-	return chart(p.View, append(kept, proposed...), state.Pods.All(p.View))
+	return disk.Build(p.View, append(kept, proposed...), state.Pods.All(p.View))
 }
 
 // contested reports two volumes that could each be given to a pod that expects to be alone.
-func contested(d *disk) bool {
+func contested(p *check.Pass, d *disk.Disk) bool {
 	available, alone := 0, false
-	for _, m := range d.members {
-		if m.volume != nil && m.volume.Status.Phase != "Released" && m.volume.Status.Phase != "Failed" {
-			available, alone = available+1, alone || m.exclusive() && !m.readOnly
+	for _, source := range d.Sources {
+		if source.Volume != nil && source.Volume.Status.Phase != "Released" && source.Volume.Status.Phase != "Failed" {
+			available, alone = available+1, alone || source.Exclusive() && !source.ReadOnly
 		}
 	}
-	return d.class() != filesystem && available > 1 && alone
+	return available > 1 && alone && d.Class(p.View) != disk.SharedFilesystem
 }
 
-func duplicateFinding(p *check.Pass, d *disk) check.Finding {
-	f := diskFinding(d)
-	f.Objects = append(f.Objects, d.claims()...)
-	f.Summary = fmt.Sprintf("%d volumes name this disk, so their claims share its data.", len(d.volumes()))
-	repair := &check.Repair{Title: "Keep the data of " + d.name()}
-	for _, pv := range d.volumes() {
-		evidence := fmt.Sprintf("Volume %s has reclaim policy %s", pv.Name, policy(pv))
-		if claim := pv.Spec.ClaimRef; claim != nil {
-			evidence += ", and is for claim " + state.Key(claim.Namespace, claim.Name)
-		}
-		f.Evidence = append(f.Evidence, evidence+".")
-		if p.Change != nil && p.Change.Proposed.Find(state.Volumes.Kind, "", pv.Name) != nil {
-			f.Origin, f.Location = check.FromManifest, pv.Source
-		}
+func duplicateFinding(p *check.Pass, d *disk.Disk) check.Finding {
+	f := volumesFinding(p, d)
+	f.Summary = fmt.Sprintf("%d volumes name this disk, so their claims share its data.", len(d.Volumes()))
+	repair := &check.Repair{Title: "Keep the data of " + d.Name()}
+	for _, pv := range d.Volumes() {
 		if pv.Destructive() {
 			repair.Steps = append(repair.Steps, fence.Retain(pv, "releasing it would erase the other volume's data"))
 		}
@@ -76,6 +71,49 @@ func duplicateFinding(p *check.Pass, d *disk) check.Finding {
 		f.Summary += " Releasing one erases it for all."
 		if f.Origin != check.FromManifest {
 			f.Plan = func(*check.Pass) *check.Repair { return repair }
+		}
+	}
+	return f
+}
+
+// reportSharedHandles finds different disks that a kubelet mounts only once.
+func reportSharedHandles(p *check.Pass, index *disk.Index) {
+	type handle struct{ attachName, node string }
+	byHandle := map[handle][]*disk.Disk{}
+	for _, d := range index.Disks {
+		for _, source := range d.Sources {
+			key := handle{source.AttachName, source.Node}
+			if known := byHandle[key]; source.Driver != "" && source.Volume != nil && (len(known) == 0 || known[len(known)-1] != d) {
+				byHandle[key] = append(known, d)
+			}
+		}
+	}
+	for _, disks := range byHandle {
+		if len(disks) < 2 {
+			continue
+		}
+		all := &disk.Disk{}
+		for _, d := range disks {
+			all.Sources = append(all.Sources, d.Sources...)
+		}
+		f := volumesFinding(p, all)
+		f.Summary = fmt.Sprintf("%d volumes have this volumeHandle and name different storage, so a pod can be given the wrong one.", len(all.Volumes()))
+		f.Advice = []string{"Set Retain on all of them. Then create all but one again, each with a volumeHandle of its own."}
+		p.Report(f)
+	}
+}
+
+func volumesFinding(p *check.Pass, d *disk.Disk) check.Finding {
+	f := d.Finding()
+	f.Objects = append(f.Objects, d.Claims()...)
+	for _, pv := range d.Volumes() {
+		evidence := fmt.Sprintf("Volume %s has reclaim policy %s", pv.Name, policy(pv))
+		if claim := pv.Spec.ClaimRef; claim != nil {
+			evidence += ", and is for claim " + state.Key(claim.Namespace, claim.Name)
+		}
+		f.Evidence = append(f.Evidence, evidence+".")
+		if p.Change != nil && p.Change.Proposed.Find(state.Volumes.Kind, "", pv.Name) != nil {
+			f.Origin, f.Location = check.FromManifest, pv.Source
 		}
 	}
 	return f

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
@@ -17,43 +18,50 @@ func keepRights() []check.Right {
 }
 
 // clash says whether two writers cannot both stay.
-type clash func(survivor, other writer) bool
+type clash func(survivor, other disk.User) bool
 
-func (c clash) victims(survivor writer, writers []writer) []writer {
-	return slices.DeleteFunc(slices.Clone(writers), func(w writer) bool { return w.pod == survivor.pod || !c(survivor, w) })
+func (c clash) victims(survivor disk.User, writers []disk.User) []disk.User {
+	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return w.Pod == survivor.Pod || !c(survivor, w) })
 }
 
 // staysAway reports that evicting a writer ends its part in the clash.
-func staysAway(w writer) bool { return !w.ghost && (w.pod.Controller() == nil || w.pod.Terminating()) }
+func staysAway(w disk.User) bool {
+	return !w.Ghost && (w.Pod.Controller() == nil || w.Pod.Terminating())
+}
 
 // offerKeep gives a finding its advice and, where an eviction would help, its repair.
-func offerKeep(p *check.Pass, f *check.Finding, d *disk, writers []writer, clashes clash) {
-	var choices []writer
+func offerKeep(p *check.Pass, f *check.Finding, d *disk.Disk, writers []disk.User, clashes clash) {
+	var choices []disk.User
 	for _, w := range writers {
-		if !w.ghost && !w.pod.Terminating() && !slices.ContainsFunc(clashes.victims(w, writers), func(victim writer) bool { return !staysAway(victim) }) {
+		if !w.Ghost && !w.Pod.Terminating() && !slices.ContainsFunc(clashes.victims(w, writers), func(victim disk.User) bool { return !staysAway(victim) }) {
 			choices = append(choices, w)
 		}
 	}
-	f.Advice = stopWriters(p, f, writers, choices)
-	switch d.class() {
-	case block:
-		f.Advice = append(f.Advice, "Then snapshot the disk, before anything repairs or mounts it again.",
-			"Then stop the last writer too, and check the filesystem (fsck or xfs_repair -n) and the application's own data.")
-	case filesystem:
-		f.Advice = append(f.Advice, "Then snapshot it, and check the application's data. If sharing is intended, make the volume ReadWriteMany.")
-	case directory:
-		f.Advice = append(f.Advice, "Then compare the copies on the nodes, and give the volume a nodeAffinity.")
-	}
+	f.Advice = append(stopWriters(p, f, writers, choices), afterwards(p, d)...)
 	if len(choices) > 0 {
 		f.Plan = func(p *check.Pass) *check.Repair { return planKeep(p, d, writers, choices, clashes) }
 	}
 }
 
-func stopWriters(p *check.Pass, f *check.Finding, writers, choices []writer) []string {
+// afterwards is what to do once one writer is left.
+func afterwards(p *check.Pass, d *disk.Disk) []string {
+	switch d.Class(p.View) {
+	case disk.SharedFilesystem:
+		return []string{"Then snapshot it, and check the application's data. If sharing is intended, make the volume ReadWriteMany."}
+	case disk.NodeDirectory:
+		return []string{"Then compare the copies on the nodes, and give the volume a nodeAffinity."}
+	}
+	return []string{
+		"Then snapshot the disk, before anything repairs or mounts it again.",
+		"Then stop the last writer too, and check the filesystem (fsck or xfs_repair -n) and the application's own data.",
+	}
+}
+
+func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) []string {
 	if len(choices) > 0 {
 		advice := []string{"First stop all writers but one. Choose the one with the data that you trust:"}
 		for _, w := range choices {
-			advice = append(advice, p.Kubectl("safety", "repair", "--only", p.ID(f.Subject), check.FlagKeep, w.pod.Key()))
+			advice = append(advice, p.Kubectl("safety", "repair", "--only", p.ID(f.Subject), check.FlagKeep, w.Pod.Key()))
 		}
 		return advice
 	}
@@ -63,57 +71,57 @@ func stopWriters(p *check.Pass, f *check.Finding, writers, choices []writer) []s
 			advice = append(advice, entries...)
 		}
 	}
-	if slices.ContainsFunc(writers, func(w writer) bool { return w.ghost }) || len(advice) == 0 {
+	if slices.ContainsFunc(writers, func(w disk.User) bool { return w.Ghost }) || len(advice) == 0 {
 		return []string{"First stop the writer that should not be there, on its node or by powering that off. No eviction reaches a ghost; this prints its runbook:",
 			p.Kubectl("safety", "scan", "--rules", "identity", "--output", "wide")}
 	}
 	return append([]string{"First stop all writers but one. An eviction would not do: a controller would bring the clash back."}, advice...)
 }
 
-func changeOwner(p *check.Pass, w writer) []string {
-	owner := w.pod.Controller()
-	if owner == nil || w.ghost {
+func changeOwner(p *check.Pass, w disk.User) []string {
+	if w.Ghost || w.Pod.Controller() == nil {
 		return nil
 	}
+	owner := w.Pod.Controller()
 	kind, name := owner.Kind, owner.Name
-	if hash := w.pod.Labels.Get("pod-template-hash"); kind == "ReplicaSet" && hash != "" {
+	if hash := w.Pod.Labels.Get("pod-template-hash"); kind == "ReplicaSet" && hash != "" {
 		kind, name = "Deployment", strings.TrimSuffix(name, "-"+hash)
 	}
 	switch kind {
 	case "Deployment":
 		return []string{fmt.Sprintf("Deployment %s must have one replica and strategy Recreate; for more replicas, use a StatefulSet with a claim each:", name),
-			p.Kubectl("patch", "deployment", name, "--namespace", w.pod.Namespace, "--type", "merge", "--patch", `{"spec":{"replicas":1,"strategy":{"type":"Recreate","rollingUpdate":null}}}`)}
+			p.Kubectl("patch", "deployment", name, "--namespace", w.Pod.Namespace, "--type", "merge", "--patch", `{"spec":{"replicas":1,"strategy":{"type":"Recreate","rollingUpdate":null}}}`)}
 	case "ReplicaSet", "StatefulSet", "ReplicationController":
 		return []string{fmt.Sprintf("Scale %s %s down until one pod uses the disk, or give each pod its own claim.", kind, name)}
 	}
 	return []string{fmt.Sprintf("Change %s %s so that it does not use this disk on another node.", kind, name)}
 }
 
-func planKeep(p *check.Pass, d *disk, writers, choices []writer, clashes clash) *check.Repair {
-	kept := slices.DeleteFunc(slices.Clone(writers), func(w writer) bool { return !slices.Contains(p.Keep, w.pod.Key()) })
+func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes clash) *check.Repair {
+	kept := slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return !slices.Contains(p.Keep, w.Pod.Key()) })
 	if len(kept) == 0 {
-		ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.name() + "?", Hints: map[string]string{}}
+		ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
 		for _, w := range choices {
-			ask.Choices = append(ask.Choices, w.pod.Key())
-			ask.Hints[w.pod.Key()] = fmt.Sprintf("(%s on %s, started %s)", w.holder().State, w.node, w.pod.Started())
+			ask.Choices = append(ask.Choices, w.Pod.Key())
+			ask.Hints[w.Pod.Key()] = fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
 		}
 		return check.Blocked("only you can say which writer has the data to keep", "name the pod that survives", ask)
 	}
 	survivor := kept[0]
 	victims := clashes.victims(survivor, writers)
 	switch {
-	case slices.ContainsFunc(victims, func(w writer) bool { return slices.Contains(p.Keep, w.pod.Key()) }):
+	case slices.ContainsFunc(victims, func(w disk.User) bool { return slices.Contains(p.Keep, w.Pod.Key()) }):
 		return check.Blocked("--keep names pods that clash with each other", "keep only one of them")
-	case survivor.pod.Terminating():
-		return check.Blocked(fmt.Sprintf("%s cannot be kept: it is already being deleted", survivor.pod.Key()), "wait until it has gone, and scan again")
+	case survivor.Pod.Terminating():
+		return check.Blocked(fmt.Sprintf("%s cannot be kept: it is already being deleted", survivor.Pod.Key()), "wait until it has gone, and scan again")
 	case !slices.Contains(choices, survivor):
-		return check.Blocked(fmt.Sprintf("keeping %s would evict a pod that its controller brings back", survivor.pod.Key()),
-			"keep "+choices[0].pod.Key()+" instead, or change that controller")
+		return check.Blocked(fmt.Sprintf("keeping %s would evict a pod that its controller brings back", survivor.Pod.Key()),
+			"keep "+choices[0].Pod.Key()+" instead, or change that controller")
 	}
-	repair := &check.Repair{Title: fmt.Sprintf("Leave %s to pod %s", d.name(), survivor.pod.Key())}
+	repair := &check.Repair{Title: fmt.Sprintf("Leave %s to pod %s", d.Name(), survivor.Pod.Key())}
 	var evictions []check.Step
 	for _, victim := range victims {
-		c := choice{survivor.pod, victim.pod}
+		c := choice{survivor.Pod, victim.Pod}
 		if blocked := c.opposed(p); blocked != nil {
 			return blocked
 		}

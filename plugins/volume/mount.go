@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -73,20 +74,20 @@ var fsGroupWalk = &check.Rule{
 
 	Inputs: mountInputs,
 	Check: func(p *check.Pass) {
-		for _, d := range disks(p.View).disks {
-			for _, u := range d.uses() {
-				security := u.pod.Spec.SecurityContext
-				if security == nil || security.FSGroup == nil || security.FSGroupChangePolicy == "OnRootMismatch" || u.claim == nil || u.pod.Finished() || !walked(p.View, u) {
+		for _, d := range disk.All(p.View).Disks {
+			for _, u := range d.Uses() {
+				security := u.Pod.Spec.SecurityContext
+				if security == nil || security.FSGroup == nil || security.FSGroupChangePolicy == "OnRootMismatch" || u.Claim == nil || u.Pod.Finished() || !u.Mounted() || !walked(p.View, u) {
 					continue
 				}
-				size := u.member.volume.Spec.Capacity.Storage
+				size := u.Source.Volume.Spec.Capacity.Storage
 				f := check.Finding{
-					Subject: u.claim.Key(), Objects: []state.Ref{state.Claims.Ref(u.claim), state.Pods.Ref(u.pod)}, Nodes: []string{u.pod.Spec.NodeName},
+					Subject: u.Claim.Key(), Objects: []state.Ref{state.Claims.Ref(u.Claim), state.Pods.Ref(u.Pod)}, Nodes: []string{u.Pod.Spec.NodeName},
 					Summary:  "Every mount changes the group of all its files.",
-					Evidence: []string{fmt.Sprintf("Pod %s has fsGroup %d, and the volume holds up to %s.", u.pod.Name, *security.FSGroup, size)},
+					Evidence: []string{fmt.Sprintf("Pod %s has fsGroup %d, and the volume holds up to %s.", u.Pod.Name, *security.FSGroup, size)},
 				}
-				if mounting(u.pod) && len(slowWalks(p.Quietly())[u.pod.UID]) > 0 {
-					f.Severity, f.Summary = check.Warning, "Pod "+u.pod.Name+" is waiting while the kubelet changes the group of all its files."
+				if mounting(u.Pod) && len(slowWalks(p.Quietly())[u.Pod.UID]) > 0 {
+					f.Severity, f.Summary = check.Warning, "Pod "+u.Pod.Name+" is waiting while the kubelet changes the group of all its files."
 				} else if size == nil || size.Cmp(largeVolume) < 0 {
 					continue
 				}
@@ -96,16 +97,16 @@ var fsGroupWalk = &check.Rule{
 	},
 }
 
-func walked(v *state.View, u use) bool {
-	m, spec := u.member, &u.member.volume.Spec
+func walked(v *state.View, u disk.Use) bool {
+	source, spec := u.Source, &u.Source.Volume.Spec
 	switch {
-	case spec.VolumeMode == "Block", m.readOnly, u.volume.Claim != nil && u.volume.Claim.ReadOnly, spec.NFS != nil, spec.HostPath != nil:
+	case source.Raw, source.ReadOnly, u.Volume.Claim != nil && u.Volume.Claim.ReadOnly, spec.NFS != nil, spec.HostPath != nil:
 		return false
-	case m.driver == "":
+	case source.Driver == "":
 		return true
 	}
-	if driver := state.CSIDrivers.Find(v, "", m.driver); driver != nil && (driver.Spec.FSGroupPolicy == "None" || driver.Spec.FSGroupPolicy == "File") {
+	if driver := state.CSIDrivers.Find(v, "", source.Driver); driver != nil && (driver.Spec.FSGroupPolicy == "None" || driver.Spec.FSGroupPolicy == "File") {
 		return driver.Spec.FSGroupPolicy == "File"
 	}
-	return m.fsType != "" && (slices.Contains(spec.AccessModes, readWriteOnce) || slices.Contains(spec.AccessModes, readWriteOncePod))
+	return source.FSType != "" && (slices.Contains(spec.AccessModes, readWriteOnce) || slices.Contains(spec.AccessModes, readWriteOncePod))
 }

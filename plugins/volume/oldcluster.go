@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -23,24 +24,23 @@ var sourceInUse = &check.Rule{
 		}
 		old := p.Change.Source.View()
 		for _, pv := range check.Proposed(p, state.Volumes) {
-			if d, ok := describeVolume(pv); ok {
-				judgeSource(p, old, &member{source: d, volume: pv})
-			}
+			judgeSource(p, old, disk.Describe(old, pv))
 		}
-		for _, gap := range old.Gaps() {
-			p.Gap("in the old cluster: %s", gap)
+		for _, gap := range old.TypedGaps() {
+			gap.Text = "in the old cluster: " + gap.Text
+			p.AddGap(gap)
 		}
 	},
 }
 
-func judgeSource(p *check.Pass, old *state.View, m *member) {
+func judgeSource(p *check.Pass, old *state.View, source *disk.Source) {
 	f := check.Finding{
-		Subject: m.name, Origin: check.FromManifest, Location: m.volume.Source, Objects: []state.Ref{state.Volumes.Ref(m.volume)},
-		Details: map[string]string{"disk": m.name}, Summary: "The old cluster erases this disk when its claim there is deleted.",
+		Subject: source.Name, Origin: check.FromManifest, Location: source.Volume.Source, Objects: []state.Ref{state.Volumes.Ref(source.Volume)},
+		Details: map[string]string{"disk": source.Name}, Summary: "The old cluster erases this disk when its claim there is deleted.",
 	}
-	d := disks(old).diskOf(m)
-	if m.class != filesystem {
-		f.Holders = oldHolders(old, m, d)
+	d := disk.All(old).DiskOf(source)
+	if source.Class(old) != disk.SharedFilesystem {
+		f.Holders = oldHolders(old, source, d)
 	}
 	for _, holder := range f.Holders {
 		f.Summary = "The old cluster still has this disk in use, so it would get a second writer."
@@ -51,7 +51,7 @@ func judgeSource(p *check.Pass, old *state.View, m *member) {
 		}
 	}
 	if d != nil {
-		for _, pv := range d.volumes() {
+		for _, pv := range d.Volumes() {
 			if pv.Destructive() {
 				f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, volume %s has reclaim policy %s.", pv.Name, policy(pv)))
 			}
@@ -63,14 +63,14 @@ func judgeSource(p *check.Pass, old *state.View, m *member) {
 }
 
 // oldHolders also asks the nodes, which keep a disk whose PV has been deleted. d is nil then.
-func oldHolders(old *state.View, m *member, d *disk) []check.Holder {
+func oldHolders(old *state.View, source *disk.Source, d *disk.Disk) []check.Holder {
 	var holders []check.Holder
 	var nodes []string
-	if at := placements(old)[d]; at != nil {
-		nodes = at.nodes()
+	if at := disk.Placements(old)[d]; at != nil {
+		nodes = at.Nodes()
 	}
-	if m.attachName != "" {
-		nodes = slices.Concat(nodes, nodesHaving(old)[m.attachName])
+	if source.AttachName != "" {
+		nodes = slices.Concat(nodes, disk.NodesHaving(old, source.AttachName))
 	}
 	for _, node := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
 		holders = append(holders, check.Holder{Node: node, State: "attached, old cluster"})
@@ -78,23 +78,10 @@ func oldHolders(old *state.View, m *member, d *disk) []check.Holder {
 	if d == nil {
 		return holders
 	}
-	for _, u := range d.uses() {
-		if !u.pod.Finished() && u.pod.Spec.NodeName != "" {
-			holders = append(holders, check.Holder{Pod: u.pod.Key(), UID: u.pod.UID, Node: u.pod.Spec.NodeName, State: "using, old cluster"})
+	for _, u := range d.Uses() {
+		if !u.Pod.Finished() && u.Pod.Spec.NodeName != "" {
+			holders = append(holders, check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: "using, old cluster"})
 		}
 	}
 	return holders
 }
-
-var nodesHaving = state.Derive(func(v *state.View) map[string][]string {
-	nodes := map[string][]string{}
-	for _, node := range state.Nodes.All(v) {
-		for _, name := range node.Status.VolumesInUse {
-			nodes[name] = append(nodes[name], node.Name)
-		}
-		for _, attached := range node.Status.VolumesAttached {
-			nodes[attached.Name] = append(nodes[attached.Name], node.Name)
-		}
-	}
-	return nodes
-})

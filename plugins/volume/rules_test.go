@@ -36,8 +36,8 @@ func TestSharing(t *testing.T) {
 		"a writer, a reader":  {Objects: with(first, neighbour.Mounting("persistentVolumeClaim: {claimName: data, readOnly: true}")), Rules: optIn},
 
 		"no attach step":    {Objects: with(noAttach), Want: unenforced},
-		"also ReadOnlyMany": {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}"), first, second), Want: []string{"warning volume.unenforced-rwo" + vol1}},
-		"inline iSCSI":      {Objects: rt.Objects{first.Mounting(iscsi), second.Mounting(iscsi)}, Want: []string{"warning volume.unenforced-rwo iscsi:iqn.a:1@192.0.2.1:3260"}},
+		"also ReadOnlyMany": {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany], volumeMode: Block}"), first, second), Want: []string{"warning volume.unenforced-rwo" + vol1}},
+		"inline iSCSI":      {Objects: rt.Objects{first.Mounting(iscsi), second.Mounting(iscsi)}, Want: []string{"critical volume.double-mount iscsi:iqn.a:1@192.0.2.1:3260"}},
 		"explains a mount":  {Objects: with(noAttach, first, second), Want: []string{"critical volume.double-mount" + vol1}, Says: "attachRequired: false"},
 		"no CSIDriver":      {Objects: with(first)},
 		"pinned":            {Objects: with(noAttach, pv.With("spec: {%s}", pinnedTo("node-1")))},

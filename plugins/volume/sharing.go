@@ -2,46 +2,13 @@ package volume
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
-
-// shared yields what two or more pods are using. Many PVs may name one export
-// or path, and each makes its own promise, so only block disks are taken whole.
-func shared(v *state.View) iter.Seq2[*disk, []writer] {
-	return func(yield func(*disk, []writer) bool) {
-		for _, d := range disks(v).disks {
-			writers := writersOf(v, d)
-			if len(writers) < 2 {
-				continue
-			}
-			parts := map[*member][]writer{}
-			for _, w := range writers {
-				parts[w.member] = append(parts[w.member], w)
-			}
-			if d.class() == block && !yield(d, writers) {
-				return
-			}
-			for _, m := range d.members {
-				if d.class() != block && len(parts[m]) > 1 && !yield(&disk{members: []*member{m}}, parts[m]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func writing(writers []writer) []writer {
-	return slices.DeleteFunc(slices.Clone(writers), func(w writer) bool { return w.readOnly() })
-}
-
-func certain(writers []writer) []writer {
-	return slices.DeleteFunc(slices.Clone(writers), func(w writer) bool { return w.lastKnown })
-}
 
 var rwopShared = &check.Rule{
 	ID: "volume.rwop-shared", Severity: check.Critical, Title: "A ReadWriteOncePod volume in use by several pods",
@@ -53,18 +20,18 @@ var rwopShared = &check.Rule{
 	TwoLooks: true, Supersedes: []string{"volume.double-mount", "volume.double-attach", "volume.unenforced-rwo", "volume.same-node-writers"},
 	Inputs: writerInputs, Writes: keepRights(),
 	Check: func(p *check.Pass) {
-		for d, writers := range shared(p.View) {
-			if !slices.ContainsFunc(writers, func(w writer) bool {
-				return w.claim != nil && slices.Contains(slices.Concat(w.claim.Spec.AccessModes, w.member.volume.Spec.AccessModes), readWriteOncePod)
+		for d, users := range disk.Shared(p.View) {
+			if !slices.ContainsFunc(users, func(w disk.User) bool {
+				return w.Claim != nil && slices.Contains(slices.Concat(w.Claim.Spec.AccessModes, w.Source.Modes), readWriteOncePod)
 			}) {
 				continue
 			}
-			f := sharedFinding(d, writers)
-			f.Summary = fmt.Sprintf("It is for one pod, and %d are using it on %s.", len(writers), strings.Join(f.Nodes, " and "))
-			if len(certain(writers)) < 2 {
+			f := d.SharedFinding(users)
+			f.Summary = fmt.Sprintf("It is for one pod, and %d are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
+			if len(disk.Certain(users)) < 2 {
 				f.Confidence = check.Suspected
 			}
-			offerKeep(p, &f, d, writers, func(writer, writer) bool { return true })
+			offerKeep(p, &f, d, users, func(disk.User, disk.User) bool { return true })
 			p.Report(f)
 		}
 	},
@@ -78,10 +45,10 @@ var sameNodeWriters = &check.Rule{
 
 	OptIn: true, TwoLooks: true, Inputs: writerInputs,
 	Check: func(p *check.Pass) {
-		for d, writers := range shared(p.View) {
-			if writers = writing(writers); d.exclusive() && len(writers) > 1 && len(nodesOf(writers)) == 1 {
-				f := sharedFinding(d, writers)
-				f.Summary = fmt.Sprintf("%d pods on %s write to it.", len(writers), f.Nodes[0])
+		for d, users := range disk.Shared(p.View) {
+			if users = disk.Writing(users); d.Exclusive() && len(users) > 1 && len(disk.Nodes(users)) == 1 {
+				f := d.SharedFinding(users)
+				f.Summary = fmt.Sprintf("%d pods on %s write to it.", len(users), f.Nodes[0])
 				p.Report(f)
 			}
 		}
@@ -102,28 +69,25 @@ var unenforcedRWO = &check.Rule{
 		if p.Offline() {
 			return
 		}
-		for d, writers := range shared(p.View) {
-			writers = writing(writers)
-			if d.class() == block && !d.exclusive() && len(nodesOf(certain(writers))) > 1 && !slices.ContainsFunc(d.members, manyWriters) {
-				f := sharedFinding(d, writers)
+		for d, users := range disk.Shared(p.View) {
+			users = disk.Writing(users)
+			if d.Class(p.View) == disk.Block && !d.Exclusive() && len(disk.Nodes(disk.Certain(users))) > 1 && !slices.ContainsFunc(d.Sources, (*disk.Source).ManyWriters) {
+				f := d.SharedFinding(users)
 				f.Severity, f.Summary = check.Warning, fmt.Sprintf("It has writers on %s, and nothing says that it can take two.", strings.Join(f.Nodes, " and "))
 				p.Report(f)
 			}
 		}
-		for _, d := range disks(p.View).disks {
-			if m := d.members[0]; guardable(m) && m.exclusive() && unattached(p.View, m) {
-				p.Report(unenforcedFinding(diskFinding(d), "CSIDriver "+m.driver+" has attachRequired: false."))
+		for _, d := range disk.All(p.View).Disks {
+			if source := d.Sources[0]; source.Restraint(p.View) == disk.AttachSkipped && guardable(p.View, source) {
+				p.Report(unenforcedFinding(d.Finding(), "CSIDriver "+source.Driver+" has attachRequired: false."))
 			}
 		}
 	},
 }
 
-func manyWriters(m *member) bool {
-	return m.volume != nil && slices.Contains(m.volume.Spec.AccessModes, readWriteMany)
-}
-
-func guardable(m *member) bool {
-	return m.class == block && m.attachName != "" && !m.pinned && !m.readOnly
+// guardable reports a writable block device that an attach step could keep to one node.
+func guardable(v *state.View, source *disk.Source) bool {
+	return source.AttachName != "" && source.Node == "" && !source.ReadOnly && source.Class(v) == disk.Block
 }
 
 func unenforcedFinding(f check.Finding, evidence string) check.Finding {
@@ -134,27 +98,26 @@ func unenforcedFinding(f check.Finding, evidence string) check.Finding {
 func proposedUnenforced(p *check.Pass) {
 	drivers := check.Proposed(p, state.CSIDrivers)
 	for _, pv := range check.Proposed(p, state.Volumes) {
-		d, ok := describeVolume(pv)
-		m := &member{source: d, volume: pv}
-		if !ok || !guardable(m) || manyWriters(m) {
+		source := disk.Describe(p.View, pv)
+		if !guardable(p.View, source) || source.ManyWriters() {
 			continue
 		}
-		skipsAttach := !p.Offline() && unattached(p.View, m)
-		if i := slices.IndexFunc(drivers, func(driver *state.CSIDriver) bool { return driver.Name == m.driver }); i >= 0 {
-			skipsAttach = drivers[i].Spec.AttachRequired != nil && !*drivers[i].Spec.AttachRequired
+		skipsAttach := !p.Offline() && source.Restraint(p.View) == disk.AttachSkipped
+		if i := slices.IndexFunc(drivers, func(driver *state.CSIDriver) bool { return driver.Name == source.Driver }); i >= 0 {
+			skipsAttach = disk.SkipsAttach(drivers[i])
 		}
-		f := check.Finding{Subject: d.name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source}
-		if m.exclusive() && skipsAttach {
-			p.Report(unenforcedFinding(f, "CSIDriver "+m.driver+" has attachRequired: false."))
-		} else if !m.exclusive() && slices.Contains(pv.Spec.AccessModes, readWriteOnce) {
+		f := check.Finding{Subject: source.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source}
+		if source.Exclusive() && skipsAttach {
+			p.Report(unenforcedFinding(f, "CSIDriver "+source.Driver+" has attachRequired: false."))
+		} else if !source.Exclusive() && slices.Contains(pv.Spec.AccessModes, readWriteOnce) {
 			p.Report(unenforcedFinding(f, "Its PV is also ReadOnlyMany, which turns the check off for writers too."))
 		}
 	}
 	for _, w := range proposedWorkloads(p) {
 		for i := range w.pod.Spec.Volumes {
-			d, ok := describeInline(&w.pod.Spec.Volumes[i])
-			if u := (use{pod: w.pod, volume: &w.pod.Spec.Volumes[i], member: &member{source: d}}); ok && !u.member.exclusive() && !u.readOnly() {
-				f := unenforcedFinding(w.finding(d.name), w.ref.String()+" names it inline, where there are no access modes.")
+			use := disk.Use{Pod: w.pod, Volume: &w.pod.Spec.Volumes[i]}
+			if use.Source = disk.DescribeInline(p.View, use.Volume); use.Source != nil && !use.Source.Exclusive() && use.Writes() {
+				f := unenforcedFinding(w.finding(use.Source.Name), w.ref.String()+" names it inline, where there are no access modes.")
 				if w.concurrency() != "" && !w.onOneNode() {
 					f.Severity = check.Warning
 				}

@@ -2,6 +2,7 @@ package volume
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -10,20 +11,20 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 	if !state.Volumes.Is(subject.Object) {
 		return nil
 	}
-	own := disks(v).byVolume[subject.Object.Name]
+	own := disk.All(v).Volume(subject.Object.Name)
 	if own == nil {
 		return nil
 	}
-	branch := check.Branch{Text: "Disk " + own.name}
-	for _, m := range disks(v).diskOf(own).members {
-		if m == own {
+	branch := check.Branch{Text: "Disk " + own.Name}
+	for _, source := range disk.All(v).DiskOf(own).Sources {
+		if source == own {
 			continue
 		}
-		if m.volume != nil {
-			branch.Branches = append(branch.Branches, check.About(state.Volumes.Ref(m.volume), "names it too; %s, policy %s", m.volume.Status.Phase, policy(m.volume)))
+		if source.Volume != nil {
+			branch.Branches = append(branch.Branches, check.About(state.Volumes.Ref(source.Volume), "names it too; %s, policy %s", source.Volume.Status.Phase, policy(source.Volume)))
 		}
-		for _, u := range m.uses {
-			branch.Branches = append(branch.Branches, check.About(state.Pods.Ref(u.pod), "uses it under another name; %s on %s", u.pod.Status.Phase, u.pod.Spec.NodeName))
+		for _, u := range source.Uses {
+			branch.Branches = append(branch.Branches, check.About(state.Pods.Ref(u.Pod), "uses it under another name; %s on %s", u.Pod.Status.Phase, u.Pod.Spec.NodeName))
 		}
 	}
 	return []check.Branch{branch}

@@ -2,7 +2,10 @@
 package volume
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -16,12 +19,17 @@ func Plugin() check.Plugin {
 			unsafeImport, rwoReplicas, sourceInUse, drainLosesData,
 		},
 		Annotations: []string{bindCompleted}, Trace: trace,
+		Provides: []state.Provision{disk.Provide(knownDrivers...), check.Systems.Provide(storageSystems)},
 	}
 }
 
-// inputs is what the map of disks is made from.
-var inputs = check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind, state.Volumes.Kind, state.Claims.Kind}}
+const (
+	readWriteOnce    = string(corev1.ReadWriteOnce)
+	readWriteOncePod = string(corev1.ReadWriteOncePod)
+	readWriteMany    = string(corev1.ReadWriteMany)
+)
 
-var writerInputs = inputs.With(check.Inputs{
-	OnDemand: []*state.Kind{state.CSIDrivers.Kind, state.NodeLeases.Kind}, Verbs: []state.Verb{state.RunningPods, state.DesiredPods},
-})
+var (
+	inputs       = disk.Inputs()
+	writerInputs = disk.UserInputs().With(check.Inputs{OnDemand: []*state.Kind{state.NodeLeases.Kind}})
+)

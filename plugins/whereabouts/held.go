@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
@@ -21,21 +23,23 @@ var held = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs.With(fence.Inputs()), Writes: slices.Concat(releaseRights(), fence.Rights()), Undo: restore,
 	Check: func(p *check.Pass) {
-		l := books(p.View)
-		for e := range l.entries {
-			pod := e.listedPod(p.View)
-			since := lingering(p.View, pod)
-			if since == 0 || len(others(l.claimed(e), e)) > 0 {
+		l := allocator.Ledger(p.View)
+		for a := range l.Allocations {
+			pod := a.ListedPod(p.View)
+			since := address.DueSince(p.View, pod)
+			if since == 0 || len(l.Strangers(p.View, a)) > 0 {
 				continue
 			}
-			f := e.finding(p.View)
+			f := a.Finding(p.View)
 			f.Witness += pod.UID
-			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", e.ip, e.PodRef, since)
+			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
 			f.Fold.Summary = "addresses are held by pods that ended long ago."
-			if node := state.Nodes.Find(p.View, "", pod.Spec.NodeName); fence.Dead(p.View, node) && pod.Terminating() && len(pod.Finalizers) == 0 && e.pod.guestAdvice(p) == nil {
+			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
+			fenceRemovesIt := fence.Dead(p.View, node) && pod.Terminating() && len(pod.Finalizers) == 0
+			if fenceRemovesIt && holder.Outlives(p, a.Namespace, a.Pod) == nil {
 				f.Evidence = append(f.Evidence, node.Name+" is not Ready, and its Lease is not being renewed.")
 				f.Advice = fence.Advice(p, node.Name)
-				f.Plan = func(p *check.Pass) *check.Repair { return fenceAndRelease(p, e, pod, node) }
+				f.Plan = func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, node) }
 			}
 			p.Report(f)
 		}

@@ -28,7 +28,7 @@ const (
 func TestOrphan(t *testing.T) {
 	waiting := fx.PendingPod("new", "node-1")
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"leak":                {Objects: rt.Objects{leaky, reserved}, Want: leaked, Says: `"used":1,"leaked":1`, Steps: []string{holdLease, patchPool, unreserve5}},
+		"leak":                {Objects: rt.Objects{leaky, reserved}, Want: leaked, Says: `"used":1,"leaked":1`, Writes: `"op":"remove","path":"/spec/allocations/5"`, Steps: []string{holdLease, patchPool, unreserve5}},
 		"without reservation": {Objects: rt.Objects{leaky}, Want: leaked, Steps: []string{holdLease, patchPool}},
 		"without ifname":      {Objects: rt.Objects{leaky.With("spec: {allocations: {'5': {ifname: null}}}")}, Want: leaked},
 		"pods are waiting": {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -23,8 +24,10 @@ type pool struct {
 	// sliced and unsliced say which Lease guards the pool; both if that cannot be told.
 	sliced, unsliced bool
 	entries          []entry
-	// rivals are the pools that may hand out the same addresses, this one included.
-	rivals []*pool
+	// overlapping are the pools that may hand out the same addresses, this one included.
+	overlapping []*pool
+	// model is the pool as pkg/address sees it.
+	model *address.Pool
 }
 
 // entry is one allocation.
@@ -39,12 +42,7 @@ type entry struct {
 
 func (e entry) subject() string { return e.pool.Key() + "/" + e.key }
 
-// witness changes when Whereabouts reuses the entry for a returning pod, which rewrites only the id.
-func (e entry) witness() string {
-	return strings.Join([]string{e.pool.UID, e.key, e.ID, e.PodRef, e.IfName}, "\x00")
-}
-
-var survey = state.Derive(func(v *state.View) []*pool {
+var listPools = state.Derive(func(v *state.View) []*pool {
 	var all []*pool
 	slicers := slicePools.All(v)
 	for _, record := range pools.All(v) {
@@ -54,11 +52,27 @@ var survey = state.Derive(func(v *state.View) []*pool {
 		for _, key := range slices.SortedFunc(maps.Keys(record.Spec.Allocations), byOffset) {
 			p.entries = append(p.entries, p.entry(key, record.Spec.Allocations[key]))
 		}
+		p.buildModel()
 		all = append(all, p)
 	}
-	findRivals(all)
+	findOverlapping(all)
+	for _, p := range all {
+		p.model.Overlapping = models(p.overlapping)
+	}
 	return all
 })
+
+func (p *pool) buildModel() {
+	p.model = &address.Pool{Object: pools.Ref(p.ipPool), RangeText: p.Spec.Range, Networks: p.networks, PerNode: p.sliced, Records: records{p}}
+	if p.problem == nil {
+		p.model.Range = p.prefix
+	}
+	for _, e := range p.entries {
+		p.model.Allocations = append(p.model.Allocations, address.Allocation{
+			Pool: p.model, Key: e.key, IP: e.ip, Namespace: e.pod.namespace, Pod: e.pod.name, Sandbox: e.ID,
+		})
+	}
+}
 
 func byOffset(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
@@ -118,23 +132,18 @@ func (p *pool) entry(key string, a allocation) entry {
 	return e
 }
 
-// sharesNetwork reports whether one address in both pools would be a clash.
-func (p *pool) sharesNetwork(other *pool) bool {
-	return slices.ContainsFunc(p.networks, func(network string) bool { return slices.Contains(other.networks, network) })
-}
-
-// findRivals sweeps the ranges in order: two prefixes overlap only if one holds the other's start.
-func findRivals(all []*pool) {
+// findOverlapping sweeps the ranges in order: two prefixes overlap only if one holds the other's start.
+func findOverlapping(all []*pool) {
 	sorted := slices.DeleteFunc(slices.Clone(all), func(p *pool) bool { return !p.prefix.IsValid() })
 	slices.SortStableFunc(sorted, func(a, b *pool) int { return a.prefix.Masked().Addr().Compare(b.prefix.Masked().Addr()) })
 	for i, p := range sorted {
-		p.rivals = append(p.rivals, p)
+		p.overlapping = append(p.overlapping, p)
 		for _, later := range sorted[i+1:] {
 			if !p.prefix.Contains(later.prefix.Masked().Addr()) {
 				break
 			}
-			if later.Namespace == p.Namespace && p.sharesNetwork(later) {
-				p.rivals, later.rivals = append(p.rivals, later), append(later.rivals, p)
+			if later.Namespace == p.Namespace && p.model.SharesNetwork(later.model) {
+				p.overlapping, later.overlapping = append(p.overlapping, later), append(later.overlapping, p)
 			}
 		}
 	}
@@ -159,12 +168,12 @@ func (p *pool) reservationNames(ip netip.Addr) []string {
 }
 
 // locks are the Leases of every allocator that could hand out an address of these pools.
-func locks(namespace string, rivals []*pool) []state.Ref {
+func locks(namespace string, overlapping []*pool) []state.Ref {
 	var refs []state.Ref
-	if len(rivals) == 0 || slices.ContainsFunc(rivals, func(p *pool) bool { return p.unsliced }) {
+	if len(overlapping) == 0 || slices.ContainsFunc(overlapping, func(p *pool) bool { return p.unsliced }) {
 		refs = append(refs, state.NodeLeases.Named(namespace, "whereabouts"))
 	}
-	for _, p := range rivals {
+	for _, p := range overlapping {
 		if p.sliced {
 			refs = append(refs, state.NodeLeases.Named(p.Namespace, p.Name))
 		}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -32,10 +33,6 @@ type release struct {
 	unused func(*state.View) error
 }
 
-func (r release) repair(v *state.View) *check.Repair {
-	return &check.Repair{Title: "Free leaked addresses of pool " + r.pool.Key(), Group: "pool/" + r.pool.Key(), Steps: r.steps(v)}
-}
-
 func (r release) steps(v *state.View) []check.Step {
 	effect := check.Effect{Release: &check.Release{Address: true, Holder: r.PodRef}}
 	why := "removes the entries of pods that are gone"
@@ -43,12 +40,12 @@ func (r release) steps(v *state.View) []check.Step {
 		effect.Release.SpareUID, why = r.alive.UID, "removes the entries that their pods no longer use"
 	}
 	steps := []check.Step{{
-		Action: check.Patch, Target: pools.Ref(r.pool.ipPool), Item: r.ip.String(), Locks: locks(r.pool.Namespace, r.pool.rivals), Effect: effect, Why: why,
+		Action: check.Patch, Target: pools.Ref(r.pool.ipPool), Item: r.ip.String(), Locks: locks(r.pool.Namespace, r.pool.overlapping), Effect: effect, Why: why,
 		Risk:    "the addresses are reissued at once, so nothing outside this cluster may be using this pool",
 		Prepare: r.removeEntry, Done: r.entryGone,
 	}}
 	if reserved := r.reservation(v); reserved != nil {
-		step := unreserve(reserved, []netip.Addr{r.ip}, r.pool.rivals, r.holderGone)
+		step := unreserve(reserved, []netip.Addr{r.ip}, r.pool.overlapping, r.holderGone)
 		step.Effect = effect
 		steps = append(steps, step)
 	}
@@ -61,6 +58,8 @@ func (r release) holderGone(v *state.View) error {
 	}
 	return r.pod.stillAbsent(v)
 }
+
+func (n podName) absent(v *state.View) bool { return n.stillAbsent(v) == nil }
 
 func (n podName) stillAbsent(v *state.View) error {
 	switch _, presence := state.Pods.Get(v, n.namespace, n.name); presence {
@@ -76,7 +75,7 @@ func (n podName) stillAbsent(v *state.View) error {
 // the address of a pod that has come back and reused its entry.
 func (r release) removeEntry(v *state.View) (*check.Write, error) {
 	current, presence := pools.Get(v, r.pool.Namespace, r.pool.Name)
-	holderErr, rivalErr := r.holderGone(v), r.noRivalHolder(v)
+	holderErr, otherErr := r.holderGone(v), r.noOtherHolder(v)
 	if presence == state.Unknown {
 		return nil, check.ErrUnknown
 	}
@@ -90,8 +89,8 @@ func (r release) removeEntry(v *state.View) (*check.Write, error) {
 		return nil, fmt.Errorf("%s %w, to %s", r.ip, errReused, now.PodRef)
 	case holderErr != nil:
 		return nil, holderErr
-	case rivalErr != nil:
-		return nil, rivalErr
+	case otherErr != nil:
+		return nil, otherErr
 	}
 	return &check.Write{Version: current.ResourceVersion, Replaces: check.JSON(r.allocation), Patch: []check.PatchOp{
 		{Op: "test", Path: check.Pointer("spec", "allocations", r.key, "id"), Value: check.JSON(r.ID)},
@@ -100,19 +99,19 @@ func (r release) removeEntry(v *state.View) (*check.Write, error) {
 	}}, nil
 }
 
-// noRivalHolder keeps an entry that shields an address which an overlapping pool has given to a live pod.
-func (r release) noRivalHolder(v *state.View) error {
-	for _, rival := range r.pool.rivals {
-		if rival == r.pool || !rival.prefix.Contains(r.ip) {
+// noOtherHolder keeps an entry that shields an address which an overlapping pool has given to a live pod.
+func (r release) noOtherHolder(v *state.View) error {
+	for _, other := range r.pool.overlapping {
+		if other == r.pool || !other.prefix.Contains(r.ip) {
 			continue
 		}
-		current, presence := pools.Get(v, rival.Namespace, rival.Name)
+		current, presence := pools.Get(v, other.Namespace, other.Name)
 		if presence != state.Present {
 			continue // If it could not be read, the gap stops the write.
 		}
-		if other, held := rival.holder(current, r.ip); held {
-			if pod, err := parsePodRef(other.PodRef); err != nil || !pod.absent(v) {
-				return fmt.Errorf("pool %s has given %s to %s", rival.Key(), r.ip, other.PodRef)
+		if given, held := other.holder(current, r.ip); held {
+			if pod, err := parsePodRef(given.PodRef); err != nil || !pod.absent(v) {
+				return fmt.Errorf("pool %s has given %s to %s", other.Key(), r.ip, given.PodRef)
 			}
 		}
 	}
@@ -128,7 +127,7 @@ func (r release) entryGone(v *state.View) error {
 }
 
 // unreserve deletes a reservation that no pool backs and whose holder is gone.
-func unreserve(reserved *reservation, ips []netip.Addr, rivals []*pool, holderGone func(*state.View) error) check.Step {
+func unreserve(reserved *reservation, ips []netip.Addr, overlapping []*pool, holderGone func(*state.View) error) check.Step {
 	ours := func(v *state.View) (*reservation, error) {
 		current, presence := reservations.Get(v, reserved.Namespace, reserved.Name)
 		switch {
@@ -141,11 +140,11 @@ func unreserve(reserved *reservation, ips []netip.Addr, rivals []*pool, holderGo
 	}
 	// keep reports a reservation that is in use again. Leaving it is right, and no failure.
 	keep := func(v *state.View) bool {
-		backed := allocated(v, rivals, ips)
+		backed := allocated(v, overlapping, ips)
 		return holderGone(v) != nil || backed
 	}
 	return check.Step{
-		Action: check.Delete, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, rivals), Why: "removes the reservation, which keeps the address from every pool",
+		Action: check.Delete, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "removes the reservation, which keeps the address from every pool",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := ours(v)
 			if keep(v) || current == nil {
@@ -162,15 +161,7 @@ func unreserve(reserved *reservation, ips []netip.Addr, rivals []*pool, holderGo
 	}
 }
 
-// allocated reports, from fresh reads, whether any of these pools has an entry for any of these addresses.
-func allocated(v *state.View, rivals []*pool, ips []netip.Addr) bool {
-	found := false
-	for _, rival := range rivals {
-		current, presence := pools.Get(v, rival.Namespace, rival.Name)
-		found = found || presence == state.Unknown || presence == state.Present && slices.ContainsFunc(ips, func(ip netip.Addr) bool {
-			_, held := rival.holder(current, ip)
-			return held
-		})
-	}
-	return found
+// allocated reports, from fresh reads, whether any of these pools may have an entry for any of these addresses.
+func allocated(v *state.View, overlapping []*pool, ips []netip.Addr) bool {
+	return slices.ContainsFunc(ips, func(ip netip.Addr) bool { return address.MayBeAllocated(v, models(overlapping), ip) })
 }

@@ -5,9 +5,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 var orphanReservation = &check.Rule{
@@ -19,9 +20,8 @@ var orphanReservation = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs, Writes: releaseRights(), Undo: restoreReservation,
 	Check: func(p *check.Pass) {
-		l := books(p.View)
 		backed := map[string]bool{}
-		for _, pool := range l.pools {
+		for _, pool := range listPools(p.View) {
 			for _, e := range pool.entries {
 				if e.ip.IsValid() {
 					for _, name := range pool.reservationNames(e.ip) {
@@ -36,10 +36,10 @@ var orphanReservation = &check.Rule{
 				continue
 			}
 			ips := meanings(reserved.Name)
-			rivals, inUse := l.behind(p.View, reserved, ips)
+			overlapping, inUse := behind(p.View, reserved, ips)
 			if len(ips) > 0 && !inUse && pools.Whole(p.View) && state.Pods.Whole(p.View) && pod.absent(p.View) {
-				f := reservationFinding(reserved, pod, ips, rivals)
-				if f.Advice = pod.guestAdvice(p); f.Advice != nil {
+				f := reservationFinding(reserved, pod, ips, overlapping)
+				if f.Advice = holder.Outlives(p, pod.namespace, pod.name); f.Advice != nil {
 					f.Plan = nil
 				}
 				p.Report(f)
@@ -49,10 +49,10 @@ var orphanReservation = &check.Rule{
 }
 
 // behind returns the pools that a reservation may speak for, and whether anything may be using its address.
-func (l *ledger) behind(v *state.View, reserved *reservation, ips []netip.Addr) (rivals []*pool, inUse bool) {
+func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping []*pool, inUse bool) {
 	for _, ip := range ips {
 		known := false
-		for _, p := range l.pools {
+		for _, p := range listPools(v) {
 			if p.Namespace != reserved.Namespace || !p.prefix.Contains(ip) {
 				continue
 			}
@@ -60,16 +60,16 @@ func (l *ledger) behind(v *state.View, reserved *reservation, ips []netip.Addr) 
 			other, held := p.holder(p.ipPool, ip)
 			inUse = inUse || p.problem != nil || held && other.PodRef == reserved.Spec.PodRef && reserved.Name == reservationName("", ip)
 			if slices.Contains(p.reservationNames(ip), reserved.Name) {
-				rivals, known = append(rivals, p), true
-				inUse = inUse || len(l.claims[p][keyOf(p.prefix, ip)]) > 0
+				overlapping, known = append(overlapping, p), true
+				inUse = inUse || len(allocator.Ledger(v).Uses(p.model, keyOf(p.prefix, ip))) > 0
 			}
 		}
-		inUse = inUse || !known && len(attach.Live(v).On(ip)) > 0
+		inUse = inUse || !known && len(address.Live(v).On(ip)) > 0
 	}
-	return rivals, inUse
+	return overlapping, inUse
 }
 
-func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, rivals []*pool) check.Finding {
+func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, overlapping []*pool) check.Finding {
 	return check.Finding{
 		Subject: reserved.Key(), Objects: []state.Ref{reservations.Ref(reserved), state.Pods.Named(pod.namespace, pod.name)},
 		Summary:  fmt.Sprintf("It reserves an address for pod %s, which no longer exists.", reserved.Spec.PodRef),
@@ -77,7 +77,7 @@ func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, ri
 		Details:  map[string]string{"ip": ips[len(ips)-1].String(), "podref": reserved.Spec.PodRef, "ifname": reserved.Spec.IfName},
 		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},
 		Plan: func(*check.Pass) *check.Repair {
-			step := unreserve(reserved, ips, rivals, pod.stillAbsent)
+			step := unreserve(reserved, ips, overlapping, pod.stillAbsent)
 			step.Effect.Release = &check.Release{Address: true, Holder: reserved.Spec.PodRef}
 			return &check.Repair{
 				Title: "Delete orphaned reservations in " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
@@ -98,9 +98,9 @@ func restoreReservation(p *check.Pass, f check.Finding) *check.Repair {
 		return nil
 	}
 	ips := meanings(reserved.Name)
-	rivals, _ := books(p.View).behind(p.View, reserved, ips)
+	overlapping, _ := behind(p.View, reserved, ips)
 	free := func(v *state.View) error {
-		if allocated(v, rivals, ips) {
+		if allocated(v, overlapping, ips) {
 			return fmt.Errorf("the address of %s has since been allocated", reserved.Name)
 		}
 		return nil
@@ -109,6 +109,39 @@ func restoreReservation(p *check.Pass, f check.Finding) *check.Repair {
 		return check.Blocked(err.Error(), "nothing: the reservation would name the wrong pod")
 	}
 	return &check.Repair{
-		Title: "Put reservations back into " + reserved.Namespace, Group: "undo/" + reserved.Namespace, Steps: []check.Step{reserve(reserved, rivals, free)},
+		Title: "Put reservations back into " + reserved.Namespace, Group: "undo/" + reserved.Namespace, Steps: []check.Step{reserve(reserved, overlapping, free)},
 	}
+}
+
+// reservation returns the listed reservation that belongs to the entry, or nil.
+func (e entry) reservation(v *state.View) *reservation {
+	for _, name := range e.pool.reservationNames(e.ip) {
+		if reserved := reservations.Find(v, e.pool.Namespace, name); reserved != nil && reserved.Spec.PodRef == e.PodRef {
+			return reserved
+		}
+	}
+	return nil
+}
+
+// withForeignReservations makes the mismatch rule also find an entry whose address is reserved for another pod.
+func withForeignReservations(rule *check.Rule) *check.Rule {
+	byUse := rule.Check
+	rule.Check = func(p *check.Pass) {
+		byUse(p)
+		for a := range allocator.Ledger(p.View).Allocations {
+			if len(a.Pool.Networks) != 1 {
+				continue
+			}
+			reserved := reservations.Find(p.View, a.Pool.Object.Namespace, reservationName(a.Pool.Networks[0], a.IP))
+			if reserved == nil || reserved.Spec.PodRef == "" || reserved.Spec.PodRef == a.PodKey() || a.PodGone(p.View) {
+				continue
+			}
+			f := a.Finding(p.View)
+			f.Witness, f.Objects = f.Witness+reserved.UID, append(f.Objects, reservations.Ref(reserved))
+			f.Summary = fmt.Sprintf("%s is allocated to pod %s and reserved for %s.", a.IP, a.PodKey(), reserved.Spec.PodRef)
+			f.Fold.Summary = address.MismatchFold
+			p.Report(f)
+		}
+	}
+	return rule
 }

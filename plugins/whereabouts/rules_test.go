@@ -81,7 +81,15 @@ func TestConflicts(t *testing.T) {
 	byDefault := func(pod fx.Object, network, ip string) fx.Object {
 		return pod.Annotate(statusKey, `[{"name":"`+network+`","default":true,"ips":["`+ip+`"]}]`)
 	}
+	launcher := func(pod fx.Object) fx.Object {
+		return pod.With("metadata: {ownerReferences: null}").Label("kubevirt.io", "virt-launcher").Annotate("kubevirt.io/domain", "vm")
+	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
+		"a third pod joins":      {Objects: with(leaky, app, other), Later: rt.Objects{fx.Pod("another", "node-2").Attached("macvlan", "10.1.0.5")}, Want: doubled},
+		"issued again meanwhile": {Objects: with(empty, other), Later: rt.Objects{leaky, app}, Want: doubled},
+		"a VM is never evicted": {
+			Objects: with(empty, other.Label("kubevirt.io", "virt-launcher")), Want: []string{"critical whereabouts.unrecorded" + key5}, Blocked: "virtual machine",
+		},
 		"duplicate":              {Objects: with(leaky, app, other), Want: doubled, Steps: evicted},
 		"as primary IPAM":        {Objects: with(leaky, primary(app), primary(other)), Want: doubled, Steps: evicted},
 		"bare intruder":          {Objects: with(leaky, app, other.With("metadata: {ownerReferences: null}")), Want: doubled, Blocked: "nothing would re-create"},
@@ -97,6 +105,11 @@ func TestConflicts(t *testing.T) {
 			Objects: with(leaky, app, fx.Reservation("10.1.0.5", "other")), Want: mismatched,
 		},
 
+		"the overlap check is off": {
+			Objects: with(leaky, fx.Pool("10.1.0.0/25").Allocating(5, "other"), app, other.Attached("vlan", "10.1.0.5"),
+				fx.Definition("vlan", `{"type":"whereabouts","range":"10.1.0.0/25","enable_overlapping_ranges":false}`)),
+		},
+		"a migrating VM":                 {Objects: with(leaky, launcher(app), launcher(other))},
 		"two network names":              {Objects: with(leaky, app, empty.Prefixed("blue").Allocating(5, "other"), other.Attached("blue", "10.1.0.5"))},
 		"another IPAM":                   {Objects: with(leaky, app, fx.Definition("local", `{"type":"host-local"}`), other.Attached("local", "10.1.0.5"))},
 		"terminating":                    {Objects: with(leaky, app, other.Deleted(0))},

@@ -12,7 +12,7 @@ import (
 
 // restore puts a released entry and its reservation back, if the address is still free.
 func restore(p *check.Pass, f check.Finding) *check.Repair {
-	all := survey(p.View)
+	all := listPools(p.View)
 	i := slices.IndexFunc(all, func(p *pool) bool { return slices.Contains(f.Objects, pools.Ref(p.ipPool)) })
 	if i < 0 {
 		return check.Blocked("its pool no longer exists", "nothing: there is no place to put it back")
@@ -28,13 +28,13 @@ func restore(p *check.Pass, f check.Finding) *check.Repair {
 	repair := &check.Repair{Title: "Put released addresses back into pool " + e.pool.Key(), Group: "undo/" + e.pool.Key()}
 	if write != nil {
 		repair.Steps = append(repair.Steps, check.Step{
-			Action: check.Patch, Target: pools.Ref(e.pool.ipPool), Item: e.ip.String(), Locks: locks(e.pool.Namespace, e.pool.rivals),
+			Action: check.Patch, Target: pools.Ref(e.pool.ipPool), Item: e.ip.String(), Locks: locks(e.pool.Namespace, e.pool.overlapping),
 			Why: "adds the entries as they were", Risk: "the addresses are no longer free", Prepare: e.addEntry,
 		})
 	}
 	if name := f.Details["reservation"]; slices.Contains(e.pool.reservationNames(e.ip), name) && reservations.Find(p.View, e.pool.Namespace, name) == nil {
 		reserved := &reservation{Meta: state.Meta{Namespace: e.pool.Namespace, Name: name}, Spec: reservationSpec{PodRef: e.PodRef, IfName: e.IfName}}
-		repair.Steps = append(repair.Steps, reserve(reserved, e.pool.rivals, e.stillFree))
+		repair.Steps = append(repair.Steps, reserve(reserved, e.pool.overlapping, e.stillFree))
 	}
 	if len(repair.Steps) == 0 {
 		return nil
@@ -63,10 +63,10 @@ func (e entry) addEntry(v *state.View) (*check.Write, error) {
 
 func (e entry) stillFree(v *state.View) error {
 	taken := func(ip netip.Addr, by string) error { return fmt.Errorf("%s has since been given to %s", ip, by) }
-	for _, rival := range e.pool.rivals {
-		if current, presence := pools.Get(v, rival.Namespace, rival.Name); presence == state.Present {
-			if other, held := rival.holder(current, e.ip); held && other != e.allocation {
-				return taken(e.ip, other.PodRef)
+	for _, other := range e.pool.overlapping {
+		if current, presence := pools.Get(v, other.Namespace, other.Name); presence == state.Present {
+			if given, held := other.holder(current, e.ip); held && given != e.allocation {
+				return taken(e.ip, given.PodRef)
 			}
 		}
 	}
@@ -78,20 +78,20 @@ func (e entry) stillFree(v *state.View) error {
 	return nil
 }
 
-// reserve creates a reservation, unless there is one or free objects.
-func reserve(reserved *reservation, rivals []*pool, free func(*state.View) error) check.Step {
+// reserve creates a reservation if there is none. stillFree can refuse that just before the write.
+func reserve(reserved *reservation, overlapping []*pool, stillFree func(*state.View) error) check.Step {
 	object := check.JSON(struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
 		*reservation
 	}{reservations.APIVersion(), reservations.Name, reserved})
 	return check.Step{
-		Action: check.Create, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, rivals), Why: "reserves the address again",
+		Action: check.Create, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "reserves the address again",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			if _, presence := reservations.Get(v, reserved.Namespace, reserved.Name); presence != state.Absent {
-				return nil, free(v)
+				return nil, stillFree(v)
 			}
-			return &check.Write{Object: object}, free(v)
+			return &check.Write{Object: object}, stillFree(v)
 		},
 	}
 }

@@ -3,9 +3,9 @@ package whereabouts
 import (
 	"fmt"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 var unreadable = &check.Rule{
@@ -22,7 +22,7 @@ var unreadable = &check.Rule{
 				Evidence: []string{fmt.Sprintf("%s: %v.", object, problem)},
 			})
 		}
-		for _, pool := range survey(p.View) {
+		for _, pool := range listPools(p.View) {
 			if pool.problem != nil {
 				report(pool.Key(), pools.Ref(pool.ipPool), pool.problem)
 				continue
@@ -30,8 +30,8 @@ var unreadable = &check.Rule{
 			for _, e := range pool.entries {
 				if e.problem != nil {
 					report(e.subject(), pools.Ref(pool.ipPool), e.problem)
-				} else if pod := e.listedPod(p.View); pod != nil {
-					if _, err := attach.Status(pod); err != nil {
+				} else if pod := state.Pods.Find(p.View, e.pod.namespace, e.pod.name); pod != nil {
+					if _, err := address.Interfaces(pod); err != nil {
 						report(pod.Key(), state.Pods.Ref(pod), err)
 					}
 				}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 // supersededFor outlasts a CNI ADD, during which the entry that the pod does not show yet is the new one.
@@ -23,14 +23,14 @@ var superseded = &check.Rule{
 
 	TwoLooks: true, Supersedes: []string{"whereabouts.unconfirmed"}, Inputs: inputs, Writes: releaseRights(), Undo: restore,
 	Check: func(p *check.Pass) {
-		l := books(p.View)
-		for e := range l.entries {
-			pod := e.listedPod(p.View)
-			if pod == nil || len(l.claimed(e)) > 0 || !steady(p.View, pod) {
+		l := allocator.Ledger(p.View)
+		for a := range l.Allocations {
+			pod := a.ListedPod(p.View)
+			if pod == nil || len(l.Uses(a.Pool, a.Key)) > 0 || !steady(p.View, pod) {
 				continue
 			}
-			if current, ok := l.successor(e, pod); ok && state.Pods.Whole(p.View) {
-				p.Report(supersededFinding(p, e, current, pod))
+			if current, ok := successor(l, a, pod); ok && state.Pods.Whole(p.View) {
+				p.Report(supersededFinding(p, a, current, pod))
 			}
 		}
 	},
@@ -44,27 +44,30 @@ func steady(v *state.View, pod *state.Pod) bool {
 	return node != nil && node.Ready()
 }
 
-// successor returns the pod's other entry in the pool, if the pod shows that one on the interface that e was for.
-func (l *ledger) successor(e entry, pod *state.Pod) (entry, bool) {
-	if _, err := attach.Status(pod); err != nil {
-		return entry{}, false
+// successor returns the pod's other allocation in the pool, if the pod shows that one on the interface that the first was for.
+func successor(l *address.Ledger, first address.Allocation, pod *state.Pod) (address.Allocation, bool) {
+	if _, err := address.Interfaces(pod); err != nil {
+		return address.Allocation{}, false
 	}
-	for _, other := range l.byPod[e.PodRef] {
-		if other.pool == e.pool && other.key != e.key && slices.ContainsFunc(l.claimed(other), func(c attach.Claim) bool {
-			return c.Pod == pod && !c.Primary() && c.Network != nil && (e.IfName == "" || e.IfName == c.Network.Interface)
-		}) {
+	wanted := entryOf(first).IfName
+	onThatInterface := func(use address.Use) bool {
+		return use.Pod == pod && !use.Primary() && use.Interface != nil && (wanted == "" || wanted == use.Interface.Name)
+	}
+	for _, other := range l.OfPod(first.PodKey()) {
+		if other.Pool == first.Pool && other.Key != first.Key && slices.ContainsFunc(l.Uses(other.Pool, other.Key), onThatInterface) {
 			return other, true
 		}
 	}
-	return entry{}, false
+	return address.Allocation{}, false
 }
 
-func supersededFinding(p *check.Pass, e, current entry, pod *state.Pod) check.Finding {
-	f := e.finding(p.View)
-	f.Witness += fmt.Sprint(pod.UID, pod.Annotations, current.witness())
-	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.ip)
+func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.Pod) check.Finding {
+	e := entryOf(a)
+	f := a.Finding(p.View)
+	f.Witness += fmt.Sprint(pod.UID, pod.Annotations, current.Finding(p.View).Witness)
+	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
 	f.Fold.Summary = "addresses are still allocated to pods that now use others."
-	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.ip, current.key, e.ip))
+	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key, e.ip))
 	f.Plan = func(p *check.Pass) *check.Repair {
 		r := release{entry: e, alive: pod, unused: func(v *state.View) error {
 			now, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
@@ -89,15 +92,15 @@ var unconfirmed = &check.Rule{
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
-		l := books(p.View)
-		for e := range l.entries {
-			pod := e.listedPod(p.View)
-			if pod == nil || len(l.claimed(e)) > 0 || !pod.Running() || pod.Terminating() || p.Now().Sub(pod.Started()) < heldAfter || !attach.HasStatus(pod) {
+		l := allocator.Ledger(p.View)
+		for a := range l.Allocations {
+			pod := a.ListedPod(p.View)
+			if pod == nil || len(l.Uses(a.Pool, a.Key)) > 0 || !pod.Running() || pod.Terminating() || p.Now().Sub(pod.Started()) < address.HeldAfter || !address.HasInterfaces(pod) {
 				continue
 			}
-			if _, err := attach.Status(pod); err == nil {
-				f := e.finding(p.View)
-				f.Summary = fmt.Sprintf("%s is allocated to pod %s, which does not show it.", e.ip, e.PodRef)
+			if _, err := address.Interfaces(pod); err == nil {
+				f := a.Finding(p.View)
+				f.Summary = fmt.Sprintf("%s is allocated to pod %s, which does not show it.", a.IP, a.PodKey())
 				p.Report(f)
 			}
 		}

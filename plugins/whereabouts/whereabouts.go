@@ -14,6 +14,7 @@ func Plugin() check.Plugin {
 		Name: "whereabouts", Title: "Each Whereabouts address has one live holder",
 		Rules:       []*check.Rule{orphan, superseded, orphanReservation, duplicate, unrecorded, mismatch, held, unconfirmed, unreadable, noRoom},
 		Annotations: attach.Annotations(), Trace: trace,
+		Provides: []state.Provision{allocator.Provide()}, Reads: inputs,
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
@@ -240,7 +241,12 @@ func TestAzureNoticesACNSThatWasReplacedTooEarly(t *testing.T) {
 	w.runAzure()
 	w.before(request("DELETE nodenetworkconfigs/node-2"), func() {
 		_ = w.ForceDelete(cns)
-		time.Sleep(2 * time.Second) // for its replacement to load the old config
+		var replacement fx.Object
+		w.Await("a replacement that loads the old config", func() bool {
+			replacement = w.Get(cns)
+			return testcluster.Ready(replacement)
+		})
+		w.awaitAge(replacement.Text("metadata", "creationTimestamp"), 2*time.Second)
 	})
 	w.run(4, "repair", "--yes").says("run repair again to restart it")
 	w.run(0, "repair", "--yes")

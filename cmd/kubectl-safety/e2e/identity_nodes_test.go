@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster"
@@ -20,7 +19,9 @@ import (
 func moveDBBehindStaleServer(w *world) (stale *testcluster.Server, old, successor fx.Object) {
 	stale = w.SecondServer()
 	old = w.startDB(quick("db", ""))
-	time.Sleep(time.Second) // for its cache to hear of it
+	w.Await("the second server's cache to hear of it", func() bool {
+		return strings.Contains(w.kubectl("get --raw '/api/v1/pods?resourceVersion=0' --server https://"+stale.Address), `"phase":"Running"`)
+	})
 	stale.Freeze()
 	w.kubectl("cordon node-1")
 	w.Delete(old)
@@ -102,7 +103,6 @@ func TestNodesForceDeleteIsNeverAnAllClear(t *testing.T) {
 		w.Await("the scan to find it after node-1 turns NotReady", func() bool {
 			r := w.try("scan").says("node-1")
 			codes[r.code]++
-			time.Sleep(2 * time.Second)
 			return r.code != 3 && !testcluster.Ready(w.Find("v1", "Node", "node-1"))
 		})
 		if codes[0]+codes[2] > 0 || codes[3] == 0 || !runs(one, old) {

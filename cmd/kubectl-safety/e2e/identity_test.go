@@ -62,8 +62,8 @@ func (w *world) grant(roles ...fx.Object) user {
 	for _, role := range roles {
 		w.Create(fx.New("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", role.Name()).
 			With("roleRef: {kind: ClusterRole, name: %q}, subjects: [{kind: User, name: %s}]", role.Name(), testcluster.Guest))
+		w.awaitRights(role, "")
 	}
-	time.Sleep(500 * time.Millisecond) // for the authorizer's cache
 	guest := w.user
 	guest.kubeconfig = w.Kubeconfig(testcluster.Guest)
 	return guest
@@ -76,7 +76,7 @@ func (w *world) plantStranded(pod fx.Object) fx.Object {
 	pod = w.Create(pod.With("spec: {terminationGracePeriodSeconds: 1}").OwnedBy(fx.Workload("StatefulSet", "db", 1, pod)))
 	w.kubelets[0].Die()
 	w.Delete(pod)
-	time.Sleep(2 * time.Second)
+	w.awaitAge(w.Get(pod).Text("metadata", "deletionTimestamp"), 0)
 	return pod
 }
 

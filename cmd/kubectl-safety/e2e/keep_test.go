@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,16 +13,29 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-// meetAt holds each write until another of the same kind arrives, so that two runs have both passed their checks.
+// meetAt holds each write until another of the same kind arrives, so that two runs have both
+// passed their checks. The test fails if no two ever meet, because then there was no race.
 func (w *world) meetAt(kind func(*http.Request) string) {
 	var meetings sync.Map
+	var met atomic.Bool
+	w.t.Cleanup(func() {
+		if !met.Load() {
+			w.t.Error("the two runs never met at a write, so the race did not happen")
+		}
+	})
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method != http.MethodGet && kind(r) != "" {
+			// Once one run has lost, its writes never come.
+			patience := 15 * time.Second
+			if met.Load() {
+				patience = 2 * time.Second
+			}
 			meeting, _ := meetings.LoadOrStore(kind(r), make(chan struct{}))
 			select {
 			case meeting.(chan struct{}) <- struct{}{}:
+				met.Store(true)
 			case <-meeting.(chan struct{}):
-			case <-time.After(2 * time.Second):
+			case <-time.After(patience):
 			}
 		}
 		next.ServeHTTP(out, r)

@@ -58,3 +58,9 @@ func (w *world) startDB(template fx.Object) fx.Object {
 func runs(m *testcluster.Machine, pod fx.Object) bool {
 	return strings.TrimSpace(m.Shell("crictl 2>/dev/null ps --quiet --label io.kubernetes.pod.uid="+pod.UID())) != ""
 }
+
+// awaitCNI waits until a machine's runtime has loaded a CNI configuration that holds a word.
+func (w *world) awaitCNI(m *testcluster.Machine, word string) {
+	w.t.Helper()
+	w.Await("the runtime of "+m.Name+" to load "+word, func() bool { return strings.Contains(m.Shell("crictl 2>/dev/null info"), word) })
+}

@@ -30,7 +30,7 @@ func onMesh(t *testing.T, test func(meshWorld)) {
 	t.Parallel()
 	testcluster.WithNodes(t, testcluster.Options{}, func(c *testcluster.Cluster) {
 		w := meshWorld{newWorld(t, c), c.AddMachine(1, "")}
-		build := exec.Command("go", "build", "-o", filepath.Join(w.node.Dir, "bin", "linkerd-cni"), "../../pkg/testcluster/meshstandin")
+		build := exec.Command("go", "build", "-o", filepath.Join(w.node.Dir, "bin", "linkerd-cni"), inRepository(t, "pkg/testcluster/meshstandin"))
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
@@ -48,7 +48,9 @@ func (w meshWorld) install() {
 		volumes: [{name: node, hostPath: {path: %q}}], containers: [{name: install-cni, image: %q, volumeMounts: [{name: node, mountPath: /node}], command: [sh, -c,
 		'trap "rm /node/cni/05.conflist; exit" TERM; cp /node/chained /node/cni/next && mv /node/cni/next /node/cni/05.conflist; sleep 86400 & wait']}]}`, w.node.Dir, fx.Image)))
 	w.kubectl("rollout status daemonset/linkerd-cni --namespace kube-system")
-	time.Sleep(2 * time.Second) // for the runtime to load the configuration
+	if _, err := os.Stat(filepath.Join(w.node.Dir, "chained")); err == nil {
+		w.awaitCNI(w.node, "linkerd-cni")
+	}
 }
 
 // start runs NAME-0, with or without a validator and a readiness probe.
@@ -102,7 +104,8 @@ func TestNodesPodsStartedBeforeThePlugin(t *testing.T) {
 		w.run(1, "repair", "--yes").says("the cause is the daemon: linkerd-cni is not Ready on node-1")
 		w.wroteNothing()
 
-		time.Sleep(3 * time.Second) // so that the pods are clearly older
+		// The pods must be clearly older than the daemon.
+		w.awaitAge(fx.Ago(0), 4*time.Second)
 		w.install()
 		w.start("late-guarded", true, false)
 		w.start("late-silent", false, true)
@@ -145,7 +148,8 @@ func TestNodesDaemonThatInstallsNothing(t *testing.T) {
 	onMesh(t, func(w meshWorld) {
 		must(t, os.Remove(filepath.Join(w.node.Dir, "chained")))
 		w.install()
-		time.Sleep(time.Minute)
+		// The daemon gets a minute to install its plugin.
+		w.awaitAge(fx.Ago(0), 61*time.Second)
 		w.start("a", true, false)
 		w.start("b", true, false)
 		w.awaitHazards("linkerd.daemon-ineffective node-1", "linkerd.validator-failed default/a-0", "linkerd.validator-failed default/b-0")

@@ -36,8 +36,8 @@ func TestFortyBrokenPodsAreOneRowAndArePaced(t *testing.T) {
 	pod := fx.PendingPod("web", "").Meshed(linkerdProxy, linkerdValidator)
 	failing := func(pod fx.Object) fx.Object { return pod.FailingInit(linkerdValidator, 95) }
 	mend := w.startBroken(39, pod, failing, func(pod fx.Object) fx.Object { return pod.PassedInit(linkerdValidator, 0) })
-	w.Create(pod.With("metadata: {name: bare}, spec: {nodeName: node-1}"))
-	time.Sleep(2 * time.Second)
+	bare := w.Create(pod.With("metadata: {name: bare}, spec: {nodeName: node-1}"))
+	w.Await("the bare pod to fail too", func() bool { return w.Get(bare).Field("status", "initContainerStatuses") != nil })
 	w.awaitPhase(w.Create(fx.Installer("linkerd-cni", "node-1")), "Running")
 	mend()
 	if table := w.run(1, "scan").says("linkerd.validator-failed node node-1 40 pods there"); strings.Count(table.stdout, "validator-failed") != 1 {

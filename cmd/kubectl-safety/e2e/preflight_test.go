@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -59,7 +58,16 @@ func TestMovingVolumesBetweenClusters(t *testing.T) {
 		must(t, yaml.Unmarshal([]byte(safe.stdout), &list))
 		for _, i := range order {
 			w.admin.piping(fx.JSON(list.Items[i])).shell(0, "kubectl apply -f -")
-			time.Sleep(2 * time.Second) // for the controller to see one without the other
+			if first := list.Items[i]; i == order[0] {
+				w.Await("the controller to see one without the other", func() bool {
+					if first["kind"] == "PersistentVolume" {
+						return w.Get(first).Text("status", "phase") == "Available"
+					}
+					// A waiting claim shows nothing. The controller works in order, so a later claim's event tells.
+					_, _ = w.TryCreate(fx.Claim("after-"+name, ""))
+					return len(w.List("v1", "Event", "involvedObject.name=after-"+name)) > 0
+				})
+			}
 		}
 		old.Delete(fx.Claim(name, ""))
 		w.awaitPhase(fx.Claim(name, ""), "Bound")

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -15,8 +14,12 @@ import (
 
 // printedRoles creates what `rbac` prints.
 func (w *world) printedRoles(flags ...string) []fx.Object {
+	return w.createRoles(w.run(0, append([]string{"rbac"}, flags...)...).stdout)
+}
+
+func (w *world) createRoles(manifests string) []fx.Object {
 	var roles []fx.Object
-	for document := range strings.SplitSeq(w.run(0, append([]string{"rbac"}, flags...)...).stdout, "---\n") {
+	for document := range strings.SplitSeq(manifests, "---\n") {
 		var role fx.Object
 		must(w.t, yaml.UnmarshalStrict([]byte(document), &role))
 		roles = append(roles, w.Create(role))
@@ -74,14 +77,15 @@ func TestAUserOfOneNamespace(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	w.plantLeak()
+	role := w.printedRoles()[0]
 	w.Create(fx.New("rbac.authorization.k8s.io/v1", "RoleBinding", "default/viewer").
-		With("roleRef: {kind: ClusterRole, name: %q}, subjects: [{kind: User, name: %s}]", w.printedRoles()[0].Name(), testcluster.Guest))
+		With("roleRef: {kind: ClusterRole, name: %q}, subjects: [{kind: User, name: %s}]", role.Name(), testcluster.Guest))
+	w.awaitRights(role, "default")
 	tenant := w.grant()
 	tenant.run(3, "scan", "-n", "default").says("INCOMPLETE", "outside namespace default")
 
 	w.plantFailedValidator()
 	w.Create(fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "").With("spec: {terminationGracePeriodSeconds: 0}")))
-	time.Sleep(time.Second)
 	report := tenant.run(1, "scan", "-o", "json").finds(validatorFinding, "identity.zero-grace default/db")
 	for _, coverage := range report.Coverage {
 		if coverage.Rule == "whereabouts.orphan" && coverage.Status != check.Incomplete {

@@ -3,11 +3,11 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -23,7 +23,10 @@ func TestNodesTwoWriters(t *testing.T) {
 		}
 		writers := func() int {
 			_ = os.Remove(filepath.Join(string(disk), "log"))
-			time.Sleep(2 * time.Second)
+			w.Await("twenty more lines", func() bool {
+				log, _ := os.ReadFile(filepath.Join(string(disk), "log"))
+				return bytes.Count(log, []byte("\n")) >= 20
+			})
 			names := map[string]bool{}
 			for name := range strings.FieldsSeq(read(t, filepath.Join(string(disk), "log"))) {
 				names[name] = true

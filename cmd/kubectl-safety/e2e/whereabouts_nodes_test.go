@@ -37,8 +37,8 @@ func (w *world) useWhereabouts(lostDels string, machines ...*testcluster.Machine
 		} {
 			must(w.t, os.WriteFile(filepath.Join(m.Dir, name), []byte(content), 0o700))
 		}
+		w.awaitCNI(m, "whereabouts")
 	}
-	time.Sleep(2 * time.Second) // for the runtimes to load the configuration
 }
 
 // unrecordedPods lists the pods that ran both before and after a read of the pool, which did not give them their address.

@@ -53,6 +53,7 @@ func Inspect(ctx context.Context, source check.Source, catalog check.Catalog, sc
 		return nil, err
 	}
 	result.Gaps = append([]string{}, views[0].Gaps()...)
+	result.Causes = views[0].TypedGaps()
 	related := relatedTo(subject, result.Tree)
 	result.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f check.Finding) bool { return !related(&f) })
 	result.Suppressed = slices.DeleteFunc(slices.Clone(result.Suppressed), func(s check.Suppressed) bool { return !related(&s.Finding) })

@@ -55,6 +55,9 @@ func (r *Rights) Reach(inputs check.Inputs) {
 		state.PodLog:      {Kind: state.Pods.Kind, Subresource: "log", Verbs: get},
 		state.ProbeCaches: {Kind: &state.Kind{Group: "discovery.k8s.io", Resource: "endpointslices"}, Verbs: []string{"list"}},
 	}
+	for _, reading := range inputs.Readings {
+		r.Grant(reading.Rights...)
+	}
 	for _, verb := range inputs.Verbs {
 		if right, ok := rights[verb]; ok {
 			r.Grant(right)

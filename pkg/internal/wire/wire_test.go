@@ -55,7 +55,7 @@ func must[T any](value T, err error) T {
 
 func TestAgreesWithTheStandardDecoder(t *testing.T) {
 	schema := state.NewSchema()
-	schema.ArgsOf["a"], schema.ConfigKeys["b"] = true, true
+	schema.ArgsOf["a"], schema.ConfigKeys["b"], schema.VolumeAttributes["a"] = true, true, true
 	for _, kind := range schema.Kinds {
 		t.Run(kind.Name, func(t *testing.T) {
 			decoder := NewDecoder(kind, schema)

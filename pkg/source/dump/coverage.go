@@ -34,35 +34,43 @@ func (l *loader) extent(kind *state.Kind) *extent {
 func (l *loader) coverage(kind *state.Kind) state.Read {
 	extent := l.extent(kind)
 	fill := fillCommand(kind)
+	lacking := func(outcome state.Outcome, command, format string, args ...any) state.Read {
+		return state.Read{Outcome: outcome, Cause: state.CauseNotInFiles, Command: command, Reason: fmt.Sprintf(format, args...)}
+	}
 	essential := kind == state.Pods.Kind || kind == state.Nodes.Kind
 	switch {
 	case extent.cut:
-		return state.Read{Outcome: state.Partial, Reason: fmt.Sprintf("the dump has only some of the %s; add: %s", kind, fill)}
+		return lacking(state.Partial, fill, "the dump has only some of the %s", kind)
 	case kind == state.Nodes.Kind && extent.seen && l.unlistedNode != "":
-		return state.Read{Outcome: state.Partial, Reason: fmt.Sprintf(
-			"the dump has a kubelet's answer for %s, and no such Node (is the file misnamed, or the Node deleted?); add: %s", l.unlistedNode, fill)}
+		return lacking(state.Partial, fill, "the dump has a kubelet's answer for %s, and no such Node (is the file misnamed, or the Node deleted?)", l.unlistedNode)
 	case extent.whole, extent.namespaces[kind.Only], l.options.AssumeComplete && extent.seen, l.coversEveryNamespace(extent):
 		return state.Read{Outcome: state.Complete}
 	case !extent.seen && kind.Custom() && (l.options.AssumeComplete || l.lacksDefinition(kind)):
 		return state.Read{Outcome: state.NotServed}
 	case l.options.AssumeComplete && !essential:
 		return state.Read{Outcome: state.Complete}
+	}
+	namespaces := slices.Sorted(maps.Keys(extent.namespaces))
+	switch {
 	case extent.doubtful:
-		return state.Read{Outcome: state.Partial, Namespaces: slices.Sorted(maps.Keys(extent.namespaces)), Reason: fmt.Sprintf(
-			"the saved list of %[1]s is empty, as it also is when kubectl was refused; add: kubectl get --raw %[2]s > safety-all-%[1]s.json", kind, api.Path(kind, "", ""))}
-	case len(extent.namespaces) > 0:
-		namespaces := slices.Sorted(maps.Keys(extent.namespaces))
+		raw := fmt.Sprintf("kubectl get --raw %s > safety-all-%s.json", api.Path(kind, "", ""), kind)
+		read := lacking(state.Partial, raw, "the saved list of %s is empty, as it also is when kubectl was refused", kind)
+		read.Namespaces = namespaces
+		return read
+	case len(namespaces) > 0:
 		which := strings.Join(namespaces, ", ")
 		if len(namespaces) > 4 {
 			which = fmt.Sprintf("%d namespaces", len(namespaces))
 		}
-		return state.Read{Outcome: state.Partial, Namespaces: namespaces, Reason: fmt.Sprintf("the dump has %s only of %s; add: %s", kind, which, fill)}
+		read := lacking(state.Partial, fill, "the dump has %s only of %s", kind, which)
+		read.Namespaces = namespaces
+		return read
 	case extent.seen && l.layouts[mustGather]:
-		return state.Read{Outcome: state.Unproven, Reason: fmt.Sprintf("a must-gather may lack some %s; add: %s", kind, fill)}
+		return lacking(state.Unproven, fill, "a must-gather may lack some %s", kind)
 	case extent.seen:
-		return state.Read{Outcome: state.Unproven, Reason: fmt.Sprintf("the dump may lack some %s; if it has them all, add --assume-complete", kind)}
+		return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", kind)
 	}
-	return state.Read{Outcome: state.NotAsked, Reason: fmt.Sprintf("the dump has no %s; add: %s", kind, fill)}
+	return lacking(state.NotAsked, fill, "the dump has no %s", kind)
 }
 
 // answerWithoutNode names a node that is known only from its kubelet's answer, or

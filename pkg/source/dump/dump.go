@@ -3,6 +3,7 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,6 +94,9 @@ func (s *source) answer(need state.Need) state.Answer {
 		answer.Read = s.kubelet(need)
 	default:
 		answer.Read = notRecorded(need)
+		if data, ok := s.readings[need]; ok {
+			answer.Read = state.Read{Outcome: state.Complete, Data: data}
+		}
 	}
 	return answer
 }
@@ -123,5 +127,5 @@ func notRecorded(need state.Need) state.Read {
 	if need.Kind != nil {
 		what = need.Kind.String()
 	}
-	return state.Read{Outcome: state.NotAsked, Reason: "the files lack " + what}
+	return state.Read{Outcome: state.NotAsked, Cause: state.CauseNotInFiles, Reason: "the files lack " + cmp.Or(what, string(need.Verb))}
 }

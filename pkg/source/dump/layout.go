@@ -95,3 +95,16 @@ func (p place) kind(schema *state.Schema) *state.Kind {
 	}
 	return nil
 }
+
+// nameIn returns what the * of a pattern stands for, if a path ends in that pattern.
+func nameIn(path, pattern string) (string, bool) {
+	before, after, ok := strings.Cut(pattern, "*")
+	if !ok || !strings.HasSuffix(path, after) {
+		return "", false
+	}
+	m := regexp.MustCompile(`(?:^|/)` + regexp.QuoteMeta(before) + `([^/]+)` + regexp.QuoteMeta(after) + `$`).FindStringSubmatch(path)
+	if m == nil {
+		return "", false
+	}
+	return m[1], true
+}

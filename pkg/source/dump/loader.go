@@ -26,6 +26,7 @@ type loader struct {
 	options  Options
 	objects  map[*state.Kind]map[string]state.Object
 	kubelets map[state.Need][]*state.Pod
+	readings map[state.Need]json.RawMessage
 	extents  map[*state.Kind]*extent
 	layouts  map[layout]bool
 	snapshot *snapshotReader
@@ -41,13 +42,18 @@ type loader struct {
 func newLoader(options Options) *loader {
 	return &loader{
 		options: options, objects: map[*state.Kind]map[string]state.Object{}, kubelets: map[state.Need][]*state.Pod{},
-		extents: map[*state.Kind]*extent{}, layouts: map[layout]bool{}, definitions: map[string]bool{}, identities: map[string]identity{},
+		readings: map[state.Need]json.RawMessage{}, extents: map[*state.Kind]*extent{}, layouts: map[layout]bool{}, definitions: map[string]bool{}, identities: map[string]identity{},
 	}
 }
 
 func (l *loader) file(file input.File) error {
 	if m := kubeletFile.FindStringSubmatch(file.Path()); m != nil {
 		return l.kubeletFile(file, m[1], strings.EqualFold(m[2], "pods"))
+	}
+	for _, reading := range check.Readings.In(l.options.Schema) {
+		if name, ok := nameIn(file.Path(), reading.File); ok {
+			return l.readingFile(file, reading, name)
+		}
 	}
 	at := locate(file.Path())
 	kind := at.kind(l.options.Schema)
@@ -94,6 +100,17 @@ func (l *loader) kubeletFile(file input.File, node string, desired bool) error {
 	})
 	l.documents++
 	return err
+}
+
+// readingFile loads the saved reply to a read that a plugin has defined.
+func (l *loader) readingFile(file input.File, reading *check.Reading, name string) error {
+	data, err := reading.Parse(file.Text())
+	if err != nil {
+		return fmt.Errorf("%s does not hold %s: %w; save it again", file.Path(), reading.What, err)
+	}
+	l.readings[state.Need{Verb: reading.Verb, Name: name}] = data
+	l.documents++
+	return nil
 }
 
 func (l *loader) decode(object input.Object, record state.Object) error {

@@ -20,7 +20,7 @@ const (
 	lookKind     = "SnapshotLook"
 	readKind     = "SnapshotRead"
 	endKind      = "SnapshotEnd"
-	formatLevel  = 1
+	formatLevel  = 2
 )
 
 // entry is any line of a snapshot that is not an API object.

@@ -22,6 +22,7 @@ type recordedLook struct {
 // snapshotReader parses a snapshot.
 type snapshotReader struct {
 	file      string
+	format    int
 	cluster   state.Cluster
 	looks     []recordedLook
 	current   *state.Answer
@@ -68,10 +69,10 @@ func (s *snapshotReader) entry(object input.Object, schema *state.Schema) error 
 		return err
 	}
 	switch {
-	case line.Kind == snapshotKind && (line.Format != formatLevel || line.Cluster == nil):
-		return fmt.Errorf("this snapshot has format %d, and this release reads %d; upgrade kubectl safety", line.Format, formatLevel)
+	case line.Kind == snapshotKind && (line.Format < 1 || line.Format > formatLevel || line.Cluster == nil):
+		return fmt.Errorf("this snapshot has format %d, and this release reads 1 to %d; upgrade kubectl safety", line.Format, formatLevel)
 	case line.Kind == snapshotKind:
-		s.cluster = *line.Cluster
+		s.cluster, s.format = *line.Cluster, line.Format
 	case line.Kind == lookKind:
 		s.looks = append(s.looks, recordedLook{line.Time, map[state.Need]*state.Answer{}, map[state.Need]int{}})
 	case line.Kind == endKind && len(s.looks) > 0:
@@ -93,6 +94,9 @@ func (s *snapshotReader) entry(object input.Object, schema *state.Schema) error 
 func (s *snapshotReader) finish(options Options) (check.Source, error) {
 	if !s.ended {
 		return nil, fmt.Errorf("%s: the snapshot ends early, so it is truncated; copy it again", s.file)
+	}
+	if s.format == 1 {
+		s.upgradeFormatOne()
 	}
 	return &replay{snapshotReader: s, noKubelets: options.NoKubelets}, nil
 }

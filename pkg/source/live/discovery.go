@@ -2,6 +2,8 @@ package live
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,16 +32,68 @@ func (s *Source) discover(ctx context.Context) map[string][]string {
 	return groups
 }
 
-// lacks confirms a 404 for a whole kind, which a proxy on the way, or an API
-// server that is still starting, gives in the same words.
-func (s *Source) lacks(ctx context.Context, kind *state.Kind) bool {
-	var list metav1.APIResourceList
-	if s.get(ctx, connectTimeout, api.Request{Path: "/apis/" + kind.APIVersion()}, api.Into(&list)) == nil && list.GroupVersion != "" {
-		return !slices.ContainsFunc(list.APIResources, func(resource metav1.APIResource) bool { return resource.Name == kind.Resource })
+// fetchKind lists or gets a kind, at the version that the cluster serves.
+func (s *Source) fetchKind(ctx context.Context, answer *state.Answer) error {
+	kind := answer.Kind
+	if !kind.Custom() {
+		return s.fetchAt(ctx, answer, kind)
 	}
-	if s.groups != nil {
-		return false // They had this one, and it does not just vanish.
+	if s.groups != nil && s.groups[kind.Group] == nil {
+		answer.Outcome = state.NotServed
+		return nil
 	}
-	groups := s.discover(ctx)
-	return groups != nil && groups[kind.Group] == nil
+	// RBAC, too, answers for a kind that the cluster does not have.
+	failure := s.fetchAt(ctx, answer, kind)
+	if code := api.Code(failure); code != http.StatusNotFound && code != http.StatusForbidden {
+		return failure
+	}
+	version, known := s.servedVersion(ctx, kind)
+	switch {
+	case !known, version == kind.Version:
+		return failure
+	case version == "":
+		answer.Outcome = state.NotServed
+		return nil
+	}
+	served := *kind
+	served.Version = version
+	if err := s.fetchAt(ctx, answer, &served); err != nil {
+		return err
+	}
+	// Its fields may have moved, so what it seems to lack proves nothing, and no write may rest on it.
+	answer.Read = state.Read{
+		Outcome: state.Partial, Cause: state.CauseUnknownVersion,
+		Reason: fmt.Sprintf("%s are served at %s, and this release knows only %s; upgrade kubectl safety", kind, version, kind.Version),
+	}
+	return nil
+}
+
+func (s *Source) fetchAt(ctx context.Context, answer *state.Answer, kind *state.Kind) error {
+	if answer.Verb == state.List {
+		return s.fetchList(ctx, answer, kind)
+	}
+	return s.fetchObject(ctx, answer, kind)
+}
+
+// servedVersion returns a version that has the kind, ours if it can, or "" if none has.
+// A 404 alone does not say that: a proxy, or an API server that is starting, gives the same.
+func (s *Source) servedVersion(ctx context.Context, kind *state.Kind) (version string, known bool) {
+	groups := s.groups
+	if groups == nil {
+		groups = s.discover(ctx)
+	}
+	if groups == nil {
+		return "", false
+	}
+	for _, candidate := range groups[kind.Group] {
+		var list metav1.APIResourceList
+		if s.get(ctx, connectTimeout, api.Request{Path: "/apis/" + kind.Group + "/" + candidate}, api.Into(&list)) != nil || list.GroupVersion == "" {
+			return "", false
+		}
+		has := slices.ContainsFunc(list.APIResources, func(resource metav1.APIResource) bool { return resource.Name == kind.Resource })
+		if has && (version == "" || candidate == kind.Version) {
+			version = candidate
+		}
+	}
+	return version, true
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -78,7 +80,7 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 				return s.unauthorized()
 			}
 			if err != nil {
-				answer.Read, answer.Objects = failedRead(answer.Need, err), nil
+				answer.Read, answer.Objects = s.failedRead(answer.Need, err), nil
 			}
 			if n := done.Add(1); len(batch) > stage.workers {
 				s.options.Progress(fmt.Sprintf("%s: %d of %d", stage.label, n, len(batch)))
@@ -94,21 +96,9 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 }
 
 func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *proxyAccess) error {
-	if kind := answer.Kind; kind != nil && kind.Custom() && s.groups != nil {
-		versions, served := s.groups[kind.Group]
-		if !served {
-			answer.Outcome = state.NotServed
-			return nil
-		}
-		if !slices.Contains(versions, kind.Version) {
-			return fmt.Errorf("the cluster serves %v, and this release reads only %s", versions, kind.Version)
-		}
-	}
 	switch answer.Verb {
-	case state.List:
-		return s.fetchList(ctx, answer)
-	case state.Get:
-		return s.fetchObject(ctx, answer)
+	case state.List, state.Get:
+		return s.fetchKind(ctx, answer)
 	case state.RunningPods, state.DesiredPods:
 		return s.fetchKubelet(ctx, answer, proxy)
 	case state.PodProxy, state.PodLog:
@@ -118,11 +108,14 @@ func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *prox
 	case state.ProbeCaches:
 		return s.probeCaches(ctx, answer)
 	}
+	if reading := check.ReadingFor(s.options.Schema, answer.Verb); reading != nil {
+		return s.fetchReading(ctx, answer, reading)
+	}
 	return errors.New("unknown kind of read")
 }
 
 // failedRead words a failure so that many objects with one cause give one gap.
-func failedRead(need state.Need, err error) state.Read {
+func (s *Source) failedRead(need state.Need, err error) state.Read {
 	forbidden := api.ServerSaid(err, http.StatusForbidden)
 	var what string
 	switch need.Verb {
@@ -138,9 +131,30 @@ func failedRead(need state.Need, err error) state.Read {
 		what = "list the node Leases"
 	case state.ProbeCaches:
 		what = "find the API servers"
+	default:
+		what = "read " + string(need.Verb)
+		if reading := check.ReadingFor(s.options.Schema, need.Verb); reading != nil {
+			what = "read " + reading.What
+		}
 	}
 	if forbidden {
-		return state.Read{Outcome: state.Forbidden, Reason: "forbidden to " + what}
+		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "forbidden to " + what}
 	}
-	return state.Read{Outcome: state.Failed, Reason: fmt.Sprintf("could not %s: %v", what, err)}
+	return state.Read{Outcome: state.Failed, Cause: causeOf(err), Reason: fmt.Sprintf("could not %s: %v", what, err)}
+}
+
+// causeOf is the one place that reads the API server's words for a proxy's failure, which it gives no type.
+func causeOf(err error) state.Cause {
+	failed, replied := errors.AsType[*api.Error](err)
+	switch {
+	case !replied:
+		return ""
+	case failed.Status == nil && (failed.Code == http.StatusForbidden || failed.Code == http.StatusUnauthorized):
+		return state.CauseRejected
+	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
+		if unreachable(failed) {
+			return state.CauseConnectionRefused
+		}
+	}
+	return ""
 }

@@ -22,7 +22,7 @@ const (
 	deniedAfter = 32
 )
 
-var kubeletsForbidden = state.Read{Outcome: state.Forbidden, Reason: "kubelets were not asked: forbidden to get nodes/proxy"}
+var kubeletsForbidden = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: forbidden to get nodes/proxy"}
 
 type proxyAccess struct {
 	refusals atomic.Int32

@@ -36,22 +36,18 @@ const (
 // errSnapshotLost means that the pages so far cannot be continued consistently.
 var errSnapshotLost = errors.New("the list broke off")
 
-func (s *Source) fetchList(ctx context.Context, answer *state.Answer) error {
-	kind, scope := answer.Kind, answer.Scope
+func (s *Source) fetchList(ctx context.Context, answer *state.Answer, kind *state.Kind) error {
+	scope := answer.Scope
 	scope.Namespace = cmp.Or(scope.Namespace, kind.Only)
 	objects, err := s.list(ctx, kind, scope)
 	if api.ServerSaid(err, http.StatusForbidden) && kind.Namespaced && scope.Namespace == "" && s.options.Namespace != "" {
 		scope.Namespace = s.options.Namespace
 		if objects, err = s.list(ctx, kind, scope); err == nil {
 			answer.Read = state.Read{
-				Outcome: state.Partial, Namespaces: []string{scope.Namespace},
+				Outcome: state.Partial, Cause: state.CauseForbidden, Namespaces: []string{scope.Namespace},
 				Reason: fmt.Sprintf("forbidden to list %s outside namespace %s", kind, scope.Namespace),
 			}
 		}
-	}
-	if kind.Custom() && api.Code(err) == http.StatusNotFound && s.lacks(ctx, kind) {
-		answer.Outcome = state.NotServed
-		return nil
 	}
 	if err == nil && kind == state.NodeLeases.Kind {
 		s.leases.add(objects)

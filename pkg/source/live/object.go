@@ -13,8 +13,7 @@ import (
 
 // fetchObject is the confirming GET. Without a resourceVersion it always
 // reaches etcd, so even a cache that lost an event cannot answer it.
-func (s *Source) fetchObject(ctx context.Context, answer *state.Answer) error {
-	kind := answer.Kind
+func (s *Source) fetchObject(ctx context.Context, answer *state.Answer, kind *state.Kind) error {
 	if answer.Name == "" || kind.Namespaced && answer.Namespace == "" ||
 		len(rest.IsValidPathSegmentName(answer.Name))+len(rest.IsValidPathSegmentName(answer.Namespace)) > 0 {
 		return fmt.Errorf("%q is not a valid name", state.Key(answer.Namespace, answer.Name))

@@ -128,7 +128,7 @@ func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began sta
 			continue
 		}
 		confirmed := state.Answer{Need: state.Need{Kind: state.Pods.Kind, Scope: state.Scope{Namespace: pod.Namespace}, Name: pod.Name}}
-		if err := s.fetchObject(ctx, &confirmed); err != nil {
+		if err := s.fetchObject(ctx, &confirmed, state.Pods.Kind); err != nil {
 			return err
 		}
 		if len(confirmed.Objects) == 0 || confirmed.Objects[0].Metadata().UID != pod.UID {

@@ -1,4 +1,4 @@
-// Package attach reads which networks a pod asked for, and which addresses it holds.
+// Package attach reads which Multus networks a pod asks for, and how they are defined.
 package attach
 
 import (
@@ -6,67 +6,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
+	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 const (
-	requestKey      = "k8s.v1.cni.cncf.io/networks"
-	statusKey       = "k8s.v1.cni.cncf.io/network-status"
-	legacyStatusKey = "k8s.v1.cni.cncf.io/networks-status"
+	requestKey        = "k8s.v1.cni.cncf.io/networks"
+	defaultNetworkKey = "v1.multus-cni.io/default-network"
 )
 
-// Annotations are the keys that this package reads.
-func Annotations() []string { return []string{requestKey, statusKey, legacyStatusKey} }
-
-// Network is one interface of a pod, as Multus reported it.
-type Network struct {
-	Name      string   `json:"name"`
-	Interface string   `json:"interface"`
-	IPs       []string `json:"ips"`
-	Default   bool     `json:"default"`
-}
-
-// Definition is the namespace/name of the network's definition. Old releases left out the namespace.
-func (n Network) Definition(pod *state.Pod) string {
-	if n.Name == "" || strings.Contains(n.Name, "/") {
-		return n.Name
-	}
-	return state.Key(pod.Namespace, n.Name)
-}
-
-// HasStatus reports whether Multus has ever reported on the pod.
-func HasStatus(pod *state.Pod) bool {
-	return pod.Annotations.Get(statusKey) != "" || pod.Annotations.Get(legacyStatusKey) != ""
-}
-
-// Status returns the union of both status annotations, and why one could not be read.
-func Status(pod *state.Pod) ([]Network, error) {
-	var all []Network
-	var failure error
-	for _, key := range [...]string{statusKey, legacyStatusKey} {
-		value := pod.Annotations.Get(key)
-		if value == "" || key == legacyStatusKey && value == pod.Annotations.Get(statusKey) {
-			continue
-		}
-		var networks []Network
-		if json.Unmarshal([]byte(value), &networks) != nil {
-			failure = fmt.Errorf("annotation %s is not a JSON array of networks", key)
-			continue
-		}
-		all = append(all, networks...)
-	}
-	return all, failure
-}
-
-// ParseIP accepts an address with or without a prefix length.
-func ParseIP(text string) (netip.Addr, bool) {
-	text, _, _ = strings.Cut(text, "/")
-	ip, err := netip.ParseAddr(text)
-	return ip.Unmap().WithZone(""), err == nil
-}
+// Annotations are the keys that this package and pkg/address read.
+func Annotations() []string { return append(address.Annotations(), requestKey, defaultNetworkKey) }
 
 // Request is one network that a pod asks for.
 type Request struct {
@@ -77,9 +30,36 @@ type Request struct {
 // Key is the namespace/name of the requested definition.
 func (r Request) Key() string { return state.Key(r.Namespace, r.Name) }
 
-// Requests parses the networks annotation of a pod or a template, in either syntax.
+// Requests returns the secondary networks that a pod or a template asks for.
 func Requests(annotations state.Tags, namespace string) ([]Request, error) {
-	value := strings.TrimSpace(annotations.Get(requestKey))
+	return parseRequests(annotations.Get(requestKey), namespace)
+}
+
+// multusNamespace is where Multus looks by default for a default network that names none.
+const multusNamespace = "kube-system"
+
+// ChosenDefault returns the network that a pod asks for in place of the cluster's own.
+func ChosenDefault(v *state.View, annotations state.Tags) (Request, bool) {
+	const unnamed = "*"
+	requests, _ := parseRequests(annotations.Get(defaultNetworkKey), unnamed)
+	if len(requests) != 1 {
+		return Request{}, false
+	}
+	request := requests[0]
+	if request.Namespace == unnamed {
+		// Multus' namespace is set in a file on the node, so any definition of that name may be meant.
+		request.Namespace = multusNamespace
+		all := Definitions.All(v)
+		if i := slices.IndexFunc(all, func(d *Definition) bool { return d.Name == request.Name }); i >= 0 && Definitions.Find(v, multusNamespace, request.Name) == nil {
+			request.Namespace = all[i].Namespace
+		}
+	}
+	return request, true
+}
+
+// parseRequests reads either syntax.
+func parseRequests(value, namespace string) ([]Request, error) {
+	value = strings.TrimSpace(value)
 	var requests []Request
 	switch {
 	case value == "":

@@ -1,10 +1,12 @@
 package attach
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -22,8 +24,12 @@ type Definition struct {
 }
 
 // Config is a CNI configuration, which the API stores as JSON in a string. Only
-// the address management is kept, because the rest can hold credentials.
-type Config struct{ IPAM *IPAM }
+// what says where addresses come from is kept, because the rest can hold credentials.
+type Config struct {
+	// Name is the CNI network's, and Type the first plugin's.
+	Name, Type string
+	IPAM       *IPAM
+}
 
 // IPAM is how a network gets its addresses.
 type IPAM struct {
@@ -34,6 +40,8 @@ type IPAM struct {
 	Static []struct {
 		Address string `json:"address,omitempty"`
 	} `json:"addresses,omitempty"`
+	// CheckOverlap is false where ranges overlap on purpose, because they are on different links.
+	CheckOverlap *bool `json:"enable_overlapping_ranges,omitempty"`
 	// File is a configuration on the node, which may add to all of this.
 	File string `json:"configuration_path,omitempty"`
 }
@@ -55,6 +63,8 @@ func (r addressRange) prefix() netip.Prefix {
 func (m *IPAM) ranges() []addressRange { return append([]addressRange{m.addressRange}, m.Ranges...) }
 
 type pluginConfig struct {
+	Name    string         `json:"name,omitempty"`
+	Type    string         `json:"type,omitempty"`
 	IPAM    *IPAM          `json:"ipam,omitempty"`
 	Plugins []pluginConfig `json:"plugins,omitempty"`
 }
@@ -64,11 +74,9 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 	var text string
 	var config pluginConfig
 	if json.Unmarshal(data, &text) == nil && json.Unmarshal([]byte(text), &config) == nil {
-		c.IPAM = config.IPAM
+		c.Name, c.Type, c.IPAM = config.Name, config.Type, config.IPAM
 		for _, plugin := range config.Plugins {
-			if c.IPAM == nil {
-				c.IPAM = plugin.IPAM
-			}
+			c.Type, c.IPAM = cmp.Or(c.Type, plugin.Type), cmp.Or(c.IPAM, plugin.IPAM)
 		}
 	}
 	return nil
@@ -76,7 +84,7 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON writes what was kept, in the API's shape.
 func (c Config) MarshalJSON() ([]byte, error) {
-	config, err := json.Marshal(pluginConfig{IPAM: c.IPAM})
+	config, err := json.Marshal(pluginConfig{Name: c.Name, Type: c.Type, IPAM: c.IPAM})
 	if err != nil {
 		return nil, err
 	}
@@ -97,14 +105,24 @@ func (m *IPAM) Prefixes() []netip.Prefix {
 	return prefixes
 }
 
-// IPAMOf returns the address management behind a claim, or nil if that cannot be told.
-func IPAMOf(v *state.View, claim Claim) *IPAM {
-	if claim.Network == nil {
-		return nil
+// ConfigOf returns the configuration behind an address, which is empty if that cannot be told.
+func ConfigOf(v *state.View, use address.Use) Config {
+	if use.Interface == nil {
+		return Config{}
 	}
-	namespace, name, _ := strings.Cut(claim.Network.Definition(claim.Pod), "/")
+	namespace, name, _ := strings.Cut(use.Interface.Definition(use.Pod), "/")
 	if definition := Definitions.Find(v, namespace, name); definition != nil {
-		return definition.Spec.Config.IPAM
+		return definition.Spec.Config
 	}
-	return nil
+	return Config{}
+}
+
+// Assigns reports an address that the configuration gives every pod, besides one from its range.
+func (m *IPAM) Assigns(ip netip.Addr) bool {
+	for _, static := range m.Static {
+		if parsed, _ := address.Parse(static.Address); parsed == ip {
+			return true
+		}
+	}
+	return false
 }

@@ -4,6 +4,7 @@ package cni
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -24,10 +25,47 @@ type Daemon struct {
 	// Label and Name are the label that marks its pods, and its value.
 	Label, Name string
 	Container   string
+	// Signs recognises it under another label, by the name of its DaemonSet, or the name or image of a container.
+	Signs *regexp.Regexp
 }
 
 // Is reports one of the daemon's pods.
-func (d Daemon) Is(pod *state.Pod) bool { return pod.Labels.Get(d.Label) == d.Name }
+func (d Daemon) Is(pod *state.Pod) bool {
+	if pod.Labels.Get(d.Label) == d.Name {
+		return true
+	}
+	if !pod.ControlledBy("DaemonSet") {
+		return false
+	}
+	return d.Signs.MatchString(pod.Controller().Name) || slices.ContainsFunc(pod.Spec.Containers, func(container state.Container) bool {
+		return d.Signs.MatchString(container.Name) || d.Signs.MatchString(container.Image)
+	})
+}
+
+// recognisedDaemons remembers Recognised, by the daemon's name.
+var recognisedDaemons = state.Derive(func(v *state.View) map[string]bool {
+	state.Pods.All(v) // The answers last as long as this list.
+	return map[string]bool{}
+})
+
+// Recognised reports that some pod of the cluster is the daemon's.
+func (d Daemon) Recognised(v *state.View) bool {
+	known := recognisedDaemons(v)
+	if _, ok := known[d.Name]; !ok {
+		known[d.Name] = slices.ContainsFunc(state.Pods.All(v), d.Is)
+	}
+	return known[d.Name]
+}
+
+// mayBeDisguised reports that the daemon is recognised nowhere, while something else on a node could be it.
+func (d Daemon) mayBeDisguised(v *state.View, node string) bool {
+	return !d.Recognised(v) && slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return pod.Controller() != nil && pod.Ready() && perNode(pod) })
+}
+
+// perNode reports a controller that may run one pod on each node, as those of other kinds than Kubernetes' own can.
+func perNode(pod *state.Pod) bool {
+	return !slices.ContainsFunc([]string{"ReplicaSet", "StatefulSet", "ReplicationController", "Job"}, pod.ControlledBy)
+}
 
 // Among returns the daemon's pod of one node's pods, or nil.
 func (d Daemon) Among(pods []*state.Pod) *state.Pod {

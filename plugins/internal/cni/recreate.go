@@ -3,6 +3,7 @@ package cni
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -24,7 +25,9 @@ type Recreation struct {
 	Daemon *Daemon
 	// ControlPlane pods go first, because the others need them to come back sound.
 	ControlPlane bool
-	Risk         string
+	// InDoubt means that a new pod may be no better, so that --yes alone does not cover it.
+	InDoubt bool
+	Risk    string
 	// Before may veto the eviction just before it is sent.
 	Before func(*state.View, *state.Pod) error
 	// Sound judges the replacement: nil, a reason to wait, or check.Fatal.
@@ -50,9 +53,14 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	node := pod.Spec.NodeName
 	repair := &check.Repair{Title: "Re-create pod " + pod.Key(), Series: r.Series}
-	repair.Named = !evict.SurelyReplaced(pod) && pod.Running()
+	repair.Named = r.InDoubt || !evict.SurelyReplaced(pod) && pod.Running()
 	if r.ControlPlane {
 		repair.Order = orderControlPlane
+	}
+	if r.Daemon != nil && r.Daemon.mayBeDisguised(p.View, node) {
+		// We cannot see whether it works, so the eviction is the test, and a person must choose it.
+		r.Daemon, repair.Named = nil, true
+		r.Risk = strings.TrimPrefix(r.Risk+"; ", "; ") + "the node's CNI daemon is not recognised, so the new pod may be broken too"
 	}
 	if r.Daemon != nil {
 		if blocked := r.Daemon.obstacle(p.View, node); blocked != nil {
@@ -158,5 +166,18 @@ func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
 	}
 	return &check.Repair{
 		Title: fmt.Sprintf("Restart %s on %s", d.Name, pod.Spec.NodeName), Series: series, Order: orderDaemon, NodeWide: true, Steps: []check.Step{step},
+	}
+}
+
+// Readdress is address.Allocator's Recreate: any replacement that runs has an address of its own.
+func Readdress(series string) func(*check.Pass, *check.Finding, *state.Pod, func(*state.View, *state.Pod) error) {
+	running := func(_ *state.View, replacement *state.Pod) error {
+		if !replacement.Running() {
+			return ErrNotStarted
+		}
+		return nil
+	}
+	return func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error) {
+		Recreation{Series: series, Risk: "its replacement may get another address", Before: stillNeeded, Sound: running}.Offer(p, f, pod)
 	}
 }

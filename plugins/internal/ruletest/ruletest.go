@@ -31,7 +31,7 @@ type Case struct {
 	Ghosts, Lost Objects
 	// Kubelets overrides how a node's kubelet answers.
 	Kubelets map[string]state.Outcome
-	// Pages holds the log or metrics of pods, by "name" or "name:port". A leading "!" makes it an error.
+	// Pages holds the log or metrics of pods, by "name" or "name:port". A leading "!" makes it an error, with the rest as its state.Cause.
 	Pages  map[string]string
 	Caches []state.Cache
 	// Forbidden is a kind that cannot be read.
@@ -41,6 +41,9 @@ type Case struct {
 	Manifests, Source Objects
 	Drain             []string
 	Offline           bool
+
+	// Probe makes it a run of `probe` instead of a scan.
+	Probe *Probe
 
 	Rules  []string
 	Keep   []string
@@ -55,17 +58,12 @@ type Case struct {
 	// Steps, if set, lists the planned steps as "action Kind key".
 	Steps []string
 	// Blocked must appear in the reason or commands of a blocked finding, and nothing may be planned.
-	Blocked    string
+	Blocked string
+	// Writes must appear in the JSON of a write that a step prepares.
+	Writes string
+	// Notice must appear in a notice of the report.
+	Notice     string
 	Incomplete bool
-}
-
-// Run checks each case. Every rule of the plugin is on, so a case also shows
-// that the others stay silent.
-func Run(t *testing.T, plugin check.Plugin, cases map[string]Case) {
-	t.Helper()
-	for _, name := range slices.Sorted(maps.Keys(cases)) {
-		t.Run(name, func(t *testing.T) { cases[name].run(t, check.Catalog{plugin}) })
-	}
 }
 
 func load(t *testing.T, schema *state.Schema, objects Objects) check.Source {
@@ -78,12 +76,43 @@ func load(t *testing.T, schema *state.Schema, objects Objects) check.Source {
 	return source
 }
 
-func (c Case) run(t *testing.T, catalog check.Catalog) {
-	rules, err := catalog.Select(c.Rules, nil)
+// Run checks each case. Every rule of the plugin is on, so a case also shows that
+// the others stay silent. What the whole catalog provides is in force, as in the binary.
+func Run(t *testing.T, plugin check.Plugin, cases map[string]Case) {
+	t.Helper()
+	if catalog == nil {
+		t.Fatal("this package needs a TestMain that calls ruletest.Main")
+	}
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		t.Run(name, func(t *testing.T) { cases[name].run(t, plugin) })
+	}
+}
+
+func (c Case) run(t *testing.T, plugin check.Plugin) {
+	runner := c.runner(t, catalog, check.Catalog{plugin})
+	if c.Probe != nil {
+		c.probe(t, runner, plugin)
+		return
+	}
+	scan, plan := c.scanAndPlan(t, catalog, runner)
+	c.checkReport(t, scan.Report)
+	c.checkPlan(t, plan)
+	seen.record(scan.Report)
+	c.checkRules(t, runner, scan.Latest())
+}
+
+// Plan scans with every rule of a catalog and plans, for a test that makes its own assertions.
+func (c Case) Plan(t *testing.T, whole check.Catalog) *repair.Plan {
+	_, plan := c.scanAndPlan(t, whole, c.runner(t, whole, whole))
+	return plan
+}
+
+func (c Case) runner(t *testing.T, whole, tested check.Catalog) *check.Runner {
+	rules, err := tested.Select(c.Rules, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	world := c.world(t, catalog.Schema())
+	world := c.world(t, whole.Schema())
 	runner := &check.Runner{Source: world, Schema: world.schema, Settings: check.Settings{Keep: c.Keep, Change: c.change(t, world.schema)}}
 	for _, rule := range rules {
 		if runner.Settings.Change == nil && rule.Judges(check.FromCluster) || c.Manifests != nil && rule.Judges(check.FromManifest) ||
@@ -91,19 +120,20 @@ func (c Case) run(t *testing.T, catalog check.Catalog) {
 			runner.Rules = append(runner.Rules, rule)
 		}
 	}
+	return runner
+}
+
+func (c Case) scanAndPlan(t *testing.T, whole check.Catalog, runner *check.Runner) (*check.Scan, *repair.Plan) {
 	scan, err := runner.Scan(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.checkReport(t, scan.Report)
-	checkInputs(t, runner, scan.Latest())
-
-	session := &repair.Session{Runner: runner, Catalog: catalog, Attest: c.Attest, Unattended: c.Unattended, Progress: func(string) {}, Log: func(string) {}}
+	session := &repair.Session{Runner: runner, Catalog: whole, Attest: c.Attest, Unattended: c.Unattended, Progress: func(string) {}, Log: func(string) {}}
 	plan, err := session.Plan(t.Context(), scan)
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.checkPlan(t, plan)
+	return scan, plan
 }
 
 func (c Case) change(t *testing.T, schema *state.Schema) *check.Change {
@@ -161,6 +191,9 @@ func (c Case) checkReport(t *testing.T, report *check.Report) {
 	if prose := fixture.JSON(report.Findings) + fixture.JSON(report.Pools); !strings.Contains(prose, c.Says) {
 		t.Errorf("nothing says %q: %s", c.Says, prose)
 	}
+	if notices := strings.Join(report.Notices, "\n"); !strings.Contains(notices, c.Notice) {
+		t.Errorf("no notice says %q: %s", c.Notice, notices)
+	}
 	if report.Complete == c.Incomplete {
 		t.Errorf("complete = %v: %s", report.Complete, fixture.JSON(report.Coverage))
 	}
@@ -178,26 +211,5 @@ func (c Case) checkPlan(t *testing.T, plan *repair.Plan) {
 	}
 	if blocked := fixture.JSON(plan.Blocked); !strings.Contains(blocked, c.Blocked) {
 		t.Errorf("nothing is blocked with %q: %s", c.Blocked, blocked)
-	}
-}
-
-// checkInputs fails a rule that reads what it has not declared, because the
-// printed RBAC roles would lack it.
-func checkInputs(t *testing.T, runner *check.Runner, look *state.State) {
-	for _, rule := range runner.Rules {
-		passes, err := runner.Look(t.Context(), look, []*check.Rule{rule})
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, f := range passes[0].Findings() {
-			if f.Plan != nil {
-				f.Plan(passes[0])
-			}
-		}
-		for _, need := range passes[0].Used() {
-			if !slices.Contains(rule.Inputs.Kinds(), need.Kind) && !slices.Contains(rule.Inputs.Verbs, need.Verb) {
-				t.Errorf("%s reads what it does not declare: %s %v", rule.ID, need.Verb, need.Kind)
-			}
-		}
 	}
 }

@@ -58,7 +58,7 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 	for i := range answers {
 		switch answer := &answers[i]; {
 		case answer.Kind != nil && answer.Kind == w.Forbidden:
-			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Reason: "forbidden"}, nil
+			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "forbidden"}, nil
 		case answer.Verb == state.RunningPods, answer.Verb == state.DesiredPods:
 			answer.Read = w.kubelet(answer.Name, answer.Verb == state.RunningPods)
 		case answer.Verb == state.PodLog, answer.Verb == state.PodProxy:
@@ -110,7 +110,7 @@ func (w *world) kubelet(node string, running bool) state.Read {
 func (w *world) page(need state.Need) state.Read {
 	text := cmp.Or(w.Pages[fmt.Sprint(need.Name, ":", need.Port)], w.Pages[need.Name], "!no answer")
 	if reason, failed := strings.CutPrefix(text, "!"); failed {
-		return state.Read{Outcome: state.Failed, Reason: reason}
+		return state.Read{Outcome: state.Failed, Cause: state.Cause(reason), Reason: reason}
 	}
 	match := regexp.MustCompile(need.Match)
 	return state.Read{Outcome: state.Complete, Lines: slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return !match.MatchString(line) })}

@@ -1,0 +1,114 @@
+package address
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Duplicate completes a rule that finds an allocated address on a second live pod.
+// The rules that it supersedes are also covered on that pod's own allocation.
+func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
+	return a.complete(rule, func(p *check.Pass, l *Ledger) {
+		reported := map[string]bool{}
+		for allocation := range l.Allocations {
+			uses := l.Uses(allocation.Pool, allocation.Key)
+			own := slices.IndexFunc(uses, func(use Use) bool { return use.Pod.Key() == allocation.PodKey() && use.Active(p.View) })
+			if own < 0 || reported[allocation.Subject()] {
+				continue
+			}
+			intruders := slices.DeleteFunc(l.Strangers(p.View, allocation), func(use Use) bool {
+				return use.IP != uses[own].IP || !l.clashes(p.View, use, allocation)
+			})
+			if len(intruders) == 0 {
+				continue
+			}
+			f := a.duplicateFinding(p, l, allocation, uses[own], intruders)
+			for _, intruder := range intruders {
+				if backing, ok := l.backing(intruder, allocation.Pool); ok {
+					reported[backing.Subject()] = true
+					for _, lesser := range rule.Supersedes {
+						f.Covers = append(f.Covers, check.FindingID(lesser, backing.Subject()))
+					}
+				}
+			}
+			p.Report(f)
+		}
+	})
+}
+
+func (a *Allocator) duplicateFinding(p *check.Pass, l *Ledger, allocation Allocation, own Use, intruders []Use) check.Finding {
+	f := allocation.Finding(p.View)
+	f.Summary = fmt.Sprintf("%s is on %d live pods at once. The pool gives it to %s.", allocation.IP, len(intruders)+1, allocation.PodKey())
+	f.Fold.Summary = "addresses are each on more than one live pod."
+	f.Holders = []check.Holder{own.Holder("recorded")}
+	f.Covers = []string{DuplicateID(p.Quietly(), own)}
+	for _, intruder := range intruders {
+		f.Witness += intruder.Pod.UID
+		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(intruder.Pod)), append(f.Nodes, intruder.Pod.Spec.NodeName)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it too.", intruder.Pod.Key(), intruder.Pod.Spec.NodeName))
+		if backing, ok := l.backing(intruder, allocation.Pool); ok {
+			f.Holders = append(f.Holders, intruder.Holder("recorded in "+backing.Pool.Object.Name))
+			// The evicted pod's DEL might also delete what protects the survivor.
+			f.Advice = []string{"Two overlapping pools have each issued it. " + cmp.Or(a.OverlapAdvice, "Separate their ranges") + ", then re-create both pods."}
+		} else {
+			f.Holders = append(f.Holders, intruder.Holder("not recorded"))
+		}
+	}
+	if f.Advice == nil {
+		a.offerNewAddress(p, &f, intruders[0], allocation.Pool)
+	}
+	return f
+}
+
+// offerNewAddress re-creates a pod for as long as no pool gives it the address that it shows.
+func (a *Allocator) offerNewAddress(p *check.Pass, f *check.Finding, use Use, pool *Pool) {
+	if a.Recreate == nil {
+		return
+	}
+	a.Recreate(p, f, use.Pod, func(v *state.View, pod *state.Pod) error {
+		if !slices.ContainsFunc(Of(pod), func(now Use) bool { return now.IP == use.IP }) {
+			return fmt.Errorf("pod %s no longer shows %s", pod.Key(), use.IP)
+		}
+		for _, other := range pool.overlapping() {
+			if recorded, _ := other.Records.Holder(v, use.IP); recorded == pod.Key() {
+				return fmt.Errorf("pool %s now gives %s to pod %s", other.Object.Key(), use.IP, pod.Key())
+			}
+		}
+		return nil
+	})
+}
+
+// Mismatch completes a rule that finds an allocation which names another pod than the one using its address.
+func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
+	return a.complete(rule, func(p *check.Pass, l *Ledger) {
+		for allocation := range l.Allocations {
+			strangers := l.Strangers(p.View, allocation)
+			proven := slices.DeleteFunc(slices.Clone(strangers), func(use Use) bool { return !l.clashes(p.View, use, allocation) })
+			if len(proven) > 0 {
+				p.Report(mismatchFinding(p, allocation, proven, check.Confirmed))
+			} else if len(strangers) > 0 && allocation.PodGone(p.View) {
+				// It would be an orphan, but for a use that we cannot rule out.
+				p.Report(mismatchFinding(p, allocation, strangers, check.Suspected))
+			}
+		}
+	})
+}
+
+// MismatchFold is the row that mismatches of one pool share.
+const MismatchFold = "entries name another pod than the one that uses or reserves the address."
+
+func mismatchFinding(p *check.Pass, allocation Allocation, strangers []Use, confidence check.Confidence) check.Finding {
+	f := allocation.Finding(p.View)
+	f.Confidence, f.Witness = confidence, f.Witness+strangers[0].Pod.UID
+	f.Summary = fmt.Sprintf("%s is allocated to pod %s, and shown by pod %s.", allocation.IP, allocation.PodKey(), strangers[0].Pod.Key())
+	f.Fold.Summary = MismatchFold
+	for _, stranger := range strangers {
+		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(stranger.Pod)), append(f.Nodes, stranger.Pod.Spec.NodeName)
+		f.Holders = append(f.Holders, stranger.Holder("not recorded"))
+	}
+	return f
+}

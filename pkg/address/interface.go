@@ -1,0 +1,78 @@
+// Package address knows which addresses pods use and in which networks, what
+// allocators have recorded of them, and which ranges nodes hand out. The rules
+// that compare those are written here once, and each allocator's plugin names them.
+package address
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+const (
+	statusKey       = "k8s.v1.cni.cncf.io/network-status"
+	legacyStatusKey = "k8s.v1.cni.cncf.io/networks-status"
+)
+
+// Annotations are the keys that this package reads. A plugin that uses it lists them.
+func Annotations() []string { return []string{statusKey, legacyStatusKey} }
+
+// Interface is one interface of a pod, as Multus reported it.
+type Interface struct {
+	Network string   `json:"name"`
+	Name    string   `json:"interface"`
+	IPs     []string `json:"ips"`
+	Default bool     `json:"default"`
+}
+
+// Definition is the namespace/name of the network's definition. Old releases left out the namespace.
+func (i Interface) Definition(pod *state.Pod) string {
+	if i.Network == "" || strings.Contains(i.Network, "/") {
+		return i.Network
+	}
+	return state.Key(pod.Namespace, i.Network)
+}
+
+// HasInterfaces reports whether Multus has ever reported on the pod.
+func HasInterfaces(pod *state.Pod) bool {
+	return pod.Annotations.Get(statusKey) != "" || pod.Annotations.Get(legacyStatusKey) != ""
+}
+
+// Interfaces returns the union of both status annotations, and why one could not be read.
+func Interfaces(pod *state.Pod) ([]Interface, error) {
+	var all []Interface
+	var failure error
+	for _, key := range [...]string{statusKey, legacyStatusKey} {
+		value := pod.Annotations.Get(key)
+		if value == "" || key == legacyStatusKey && value == pod.Annotations.Get(statusKey) {
+			continue
+		}
+		var reported []Interface
+		if json.Unmarshal([]byte(value), &reported) != nil {
+			failure = fmt.Errorf("annotation %s is not a JSON array of networks", key)
+			continue
+		}
+		all = append(all, reported...)
+	}
+	return all, failure
+}
+
+// DefaultNetwork is "" without Multus, which alone gives it a name, and lets a pod choose another.
+func DefaultNetwork(pod *state.Pod) string {
+	reported, _ := Interfaces(pod)
+	if i := slices.IndexFunc(reported, func(one Interface) bool { return one.Default }); i >= 0 {
+		return reported[i].Network
+	}
+	return ""
+}
+
+// Parse accepts an address with or without a prefix length.
+func Parse(text string) (netip.Addr, bool) {
+	text, _, _ = strings.Cut(text, "/")
+	ip, err := netip.ParseAddr(text)
+	return ip.Unmap().WithZone(""), err == nil
+}

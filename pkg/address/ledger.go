@@ -1,0 +1,180 @@
+package address
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Allocator is a system that hands out addresses and keeps a record of them in the API.
+type Allocator struct {
+	// Name is for people: "Whereabouts".
+	Name string
+	// Kind holds the pools. It needs Claim set, so that it is read before the pods.
+	Kind *state.Kind
+	// Pools turns the listed records into pools.
+	Pools func(*state.View) []*Pool
+	// OverlapAdvice says how to keep two pools from issuing one address. It may be empty.
+	OverlapAdvice string
+	// Recreate, if set, offers the repair that gives a pod a new sandbox. stillNeeded is asked just before the eviction.
+	Recreate func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error)
+
+	once   sync.Once
+	ledger func(*state.View) *Ledger
+}
+
+var allocators = state.NewSlot[*Allocator]()
+
+// Provide makes the allocator known to the guards and the report.
+func (a *Allocator) Provide() state.Provision {
+	return func(schema *state.Schema) {
+		allocators.Provide(a)(schema)
+		check.Systems.Provide(func(v *state.View) []check.System {
+			if len(a.Pools(v)) == 0 {
+				return nil
+			}
+			return []check.System{{Area: check.Network, Name: a.Name}}
+		})(schema)
+	}
+}
+
+// Ledger joins an allocator's pools with what pods show.
+type Ledger struct {
+	Pools []*Pool
+
+	// uses holds, by pool and key, the uses that may be on the pool's network.
+	uses  map[*Pool]map[string][]Use
+	byPod map[string][]Allocation
+}
+
+// Ledger is built once for each look.
+func (a *Allocator) Ledger(v *state.View) *Ledger {
+	a.once.Do(func() { a.ledger = state.Derive(a.buildLedger) })
+	return a.ledger(v)
+}
+
+func (a *Allocator) buildLedger(v *state.View) *Ledger {
+	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}, byPod: map[string][]Allocation{}}
+	for allocation := range l.Allocations {
+		l.byPod[allocation.PodKey()] = append(l.byPod[allocation.PodKey()], allocation)
+	}
+	for _, pool := range l.Pools {
+		if !pool.Range.IsValid() {
+			continue
+		}
+		l.uses[pool] = map[string][]Use{}
+		for _, use := range Live(v).In(pool.Range) {
+			if !l.elsewhere(v.Quietly(), use, pool) {
+				key := pool.Records.Key(use.IP)
+				l.uses[pool][key] = append(l.uses[pool][key], use)
+			}
+		}
+	}
+	return l
+}
+
+// elsewhere reports that a use is provably on another network than a pool. In doubt it is not.
+func (l *Ledger) elsewhere(v *state.View, use Use, pool *Pool) bool {
+	recorded, onThisNetwork := false, false
+	for _, own := range l.byPod[use.Pod.Key()] {
+		if own.IP != use.IP {
+			continue
+		}
+		if own.Pool == pool {
+			return false
+		}
+		recorded, onThisNetwork = true, onThisNetwork || own.Pool.SharesNetwork(pool)
+	}
+	return recorded && !onThisNetwork || pool.Records.Origin(v, use) == Elsewhere
+}
+
+// Allocations yields every allocation to a pod.
+func (l *Ledger) Allocations(yield func(Allocation) bool) {
+	for _, pool := range l.Pools {
+		for _, allocation := range pool.Allocations {
+			if allocation.Pod != "" && !yield(allocation) {
+				return
+			}
+		}
+	}
+}
+
+// OfPod returns what is allocated to a pod's namespace/name.
+func (l *Ledger) OfPod(key string) []Allocation { return l.byPod[key] }
+
+// Uses returns the live uses of one key of a pool.
+func (l *Ledger) Uses(pool *Pool, key string) []Use { return l.uses[pool][key] }
+
+// Strangers returns one use for each pod that shows an allocation's address, and is not its holder.
+func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
+	var strangers []Use
+	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
+		repeated := len(strangers) > 0 && strangers[len(strangers)-1].Pod == use.Pod
+		if repeated || use.Pod.Key() == allocation.PodKey() {
+			continue
+		}
+		if named := allocation.ListedPod(v); named == nil || !holder.Same(v, named, use.Pod) {
+			strangers = append(strangers, use)
+		}
+	}
+	return strangers
+}
+
+// backing returns the allocation by which a pool of the same network gives a pod the address that it shows.
+func (l *Ledger) backing(use Use, pool *Pool) (Allocation, bool) {
+	for _, own := range l.byPod[use.Pod.Key()] {
+		if own.IP == use.IP && own.Pool.SharesNetwork(pool) {
+			return own, true
+		}
+	}
+	return Allocation{}, false
+}
+
+// clashes reports that a stranger's use is provably on an allocation's network.
+func (l *Ledger) clashes(v *state.View, stranger Use, allocation Allocation) bool {
+	if !stranger.Active(v) {
+		return false
+	}
+	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation.Pool, allocation.Key)), func(use Use) bool { return use.Pod.Key() != allocation.PodKey() || use.Guessed })
+	if backing, recorded := l.backing(stranger, allocation.Pool); recorded {
+		// Either pod's network may have been set apart from the other pool on purpose.
+		return !slices.ContainsFunc(own, func(use Use) bool { return l.elsewhere(v, use, backing.Pool) })
+	}
+	return allocation.Pool.Records.Origin(v, stranger) == Issued ||
+		slices.ContainsFunc(own, func(use Use) bool { return NetworkOf(v, use).Name == NetworkOf(v, stranger).Name })
+}
+
+// Trace gives an address its allocations, and a pod the addresses that are allocated to its name.
+func (a *Allocator) Trace(v *state.View, subject check.Subject) []check.Branch {
+	var branches []check.Branch
+	if !subject.IP.IsValid() {
+		for _, allocation := range a.Ledger(v).OfPod(subject.Object.Key()) {
+			branches = append(branches, check.Branch{Text: "Address " + allocation.IP.String() + ", allocated to this name", IP: allocation.IP})
+		}
+		return branches
+	}
+	for _, pool := range a.Pools(v) {
+		if !pool.Range.Contains(subject.IP) {
+			continue
+		}
+		key := pool.Records.Key(subject.IP)
+		if i := slices.IndexFunc(pool.Allocations, func(allocation Allocation) bool { return allocation.Key == key }); i >= 0 {
+			allocation := pool.Allocations[i]
+			branches = append(branches, check.About(pool.Object, "allocated to %s, sandbox %.12s", cmp.Or(allocation.PodKey(), "no pod"), allocation.Sandbox))
+		} else {
+			branches = append(branches, check.About(pool.Object, "not allocated"))
+		}
+	}
+	return branches
+}
+
+// Recorded reports that some plugin's allocator has given a pod its default address.
+func Recorded(v *state.View, pod *state.Pod) bool {
+	return slices.ContainsFunc(allocators.All(v), func(a *Allocator) bool {
+		return slices.ContainsFunc(a.Ledger(v).OfPod(pod.Key()), func(allocation Allocation) bool { return slices.Contains(pod.IPs(), allocation.IP.String()) })
+	})
+}

@@ -1,0 +1,56 @@
+package address
+
+import (
+	"cmp"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Network is an address space. One address may rightly be in two of them.
+type Network struct {
+	// Name is "" for the cluster network.
+	Name  string
+	Reach Reach
+}
+
+// Reach says where an address of a network must be unique.
+type Reach int
+
+// UnknownReach is the zero value, so that a network we do not know raises no critical finding across nodes.
+const (
+	UnknownReach Reach = iota
+	OneNode
+	AllNodes
+)
+
+// Networks holds the functions that say which network an address is in. The first that answers counts.
+var Networks = state.NewSlot[func(*state.View, Use) (Network, bool)]()
+
+// NetworkOf returns the network that an address is in.
+func NetworkOf(v *state.View, use Use) Network {
+	for _, find := range Networks.All(v) {
+		if network, ok := find(v, use); ok {
+			return network
+		}
+	}
+	if use.Primary() {
+		return Network{Reach: AllNodes}
+	}
+	return Network{Name: use.Attachment()}
+}
+
+// DuplicateID is the ID that the finding of network.duplicate-ip has, so that a more telling one can cover it.
+func DuplicateID(v *state.View, use Use) string {
+	return check.FindingID("network.duplicate-ip", Subject(v, use))
+}
+
+// Subject names an address within its network.
+func Subject(v *state.View, use Use) string {
+	return state.Key(NetworkName(v, use), use.IP.String())
+}
+
+// NetworkName is for people: the definition that the pod asked for, or else the network. It is "" for the cluster's own.
+func NetworkName(v *state.View, use Use) string {
+	return cmp.Or(use.Attachment(), NetworkOf(v, use).Name)
+}

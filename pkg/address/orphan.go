@@ -1,0 +1,101 @@
+package address
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// complete gives a rule's prose its check, and what every rule on an allocator reads.
+func (a *Allocator) complete(rule check.Rule, judge func(*check.Pass, *Ledger)) *check.Rule {
+	rule.TwoLooks = rule.Judges(check.FromCluster)
+	rule.Inputs = rule.Inputs.With(check.Inputs{Requires: a.Kind, Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{state.Nodes.Kind}})
+	rule.Check = func(p *check.Pass) { judge(p, a.Ledger(p.View)) }
+	return &rule
+}
+
+// Orphan completes a rule that finds the addresses of pods that are gone, and reports how full each pool is.
+func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
+	return a.complete(rule, func(p *check.Pass, l *Ledger) {
+		allPodsListed := len(l.byPod) == 0 || state.Pods.Whole(p.View)
+		for _, pool := range l.Pools {
+			waiting := pool.Records.Waiting(p.Quietly())
+			var symptoms []string
+			for _, pod := range waiting {
+				symptoms = append(symptoms, check.FindingID("network.exhausted", pod.Key()))
+			}
+			usage := check.Usage{Pool: pool.Object.Key(), Range: pool.RangeText, Used: len(pool.Allocations), Waiting: len(waiting)}
+			for _, allocation := range pool.Allocations {
+				switch {
+				case allocation.Pod == "":
+				case DueSince(p.View, allocation.ListedPod(p.View)) != 0:
+					usage.Held++
+				case allPodsListed && len(l.Uses(pool, allocation.Key)) == 0 && allocation.PodGone(p.View):
+					usage.Leaked++
+					f := orphanFinding(p, allocation, len(waiting))
+					f.Covers = symptoms
+					p.Report(f)
+				}
+			}
+			p.Measure(usage)
+		}
+	})
+}
+
+func orphanFinding(p *check.Pass, allocation Allocation, waiting int) check.Finding {
+	f := allocation.Finding(p.View)
+	f.Summary = fmt.Sprintf("%s is allocated to pod %s, which no longer exists.", allocation.IP, allocation.PodKey())
+	f.Fold.Summary = "addresses are allocated to pods that no longer exist."
+	f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
+	if waiting > 0 {
+		note := fmt.Sprintf("Waiting for an address from this pool: %s.", text.Count(waiting, "pod"))
+		f.Severity, f.Evidence = check.Critical, append(f.Evidence, note)
+		f.Summary += " " + note
+		f.Fold.Summary += " " + note
+	}
+	if f.Advice = holder.Outlives(p, allocation.Namespace, allocation.Pod); f.Advice != nil {
+		return f
+	}
+	f.Plan = func(p *check.Pass) *check.Repair {
+		pool := allocation.Pool.Object.Key()
+		steps := allocation.Pool.Records.Release(p.View, allocation)
+		// The guard must not depend on a plugin's remembering to ask for it.
+		for i := range steps {
+			if steps[i].Effect.Release == nil {
+				steps[i].Effect.Release = &check.Release{Address: true, Holder: allocation.PodKey()}
+			}
+		}
+		return &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}
+	}
+	return f
+}
+
+// HeldAfter is well past an ordinary shutdown.
+const HeldAfter = 10 * time.Minute
+
+// DueSince returns when a pod should have let go of its addresses, if that is over HeldAfter ago, and else 0. The pod may be nil.
+func DueSince(v *state.View, pod *state.Pod) state.Time {
+	if pod == nil {
+		return 0
+	}
+	since := pod.Deleted
+	if pod.Finished() && since == 0 {
+		since = pod.Created
+		for status := range pod.Statuses() {
+			if ended := status.State.Terminated; ended != nil {
+				since = max(since, ended.FinishedAt)
+			}
+		}
+		for _, condition := range pod.Status.Conditions {
+			since = max(since, condition.Since)
+		}
+	}
+	if since == 0 || v.Now().Sub(since) < HeldAfter {
+		return 0
+	}
+	return since
+}

@@ -1,0 +1,125 @@
+package address
+
+import (
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Pool is one record of an allocator: a range, and whom it has given addresses to.
+type Pool struct {
+	Object state.Ref
+	// Range is invalid if the record cannot be trusted. RangeText is as the record has it.
+	Range     netip.Prefix
+	RangeText string
+	// Networks holds the name of the pool's address space; several candidates if that is ambiguous.
+	Networks []string
+	// PerNode means that only one node allocates from it.
+	PerNode     bool
+	Allocations []Allocation
+	// Overlapping are the pools that may hand out the same addresses, this one included.
+	Overlapping []*Pool
+
+	Records Records
+}
+
+// Allocation is one address that a pool has given out.
+type Allocation struct {
+	Pool *Pool
+	// Key is what the record files it under.
+	Key string
+	IP  netip.Addr
+	// Pod is empty if the holder is no pod, or cannot be told. Such an allocation is never a leak.
+	Namespace, Pod string
+	// Sandbox tells one incarnation's allocation from the next, if the record has it.
+	Sandbox string
+}
+
+// Records is what only an allocator's plugin knows of one pool.
+type Records interface {
+	// Key is the key that an address of the range has, or would have.
+	Key(netip.Addr) string
+	// Holder reads the pool afresh, and returns the pod that has an address, as namespace/name.
+	Holder(*state.View, netip.Addr) (string, state.Presence)
+	// Origin says whether the address that a pod shows is from this pool.
+	Origin(*state.View, Use) Origin
+	// Free yields the addresses that a pod like this one would be given, in order.
+	Free(*state.View, *state.Pod) iter.Seq[netip.Addr]
+	// Waiting returns the pods that cannot start because the pool is full.
+	Waiting(*state.View) []*state.Pod
+	// Describe adds to a finding on an allocation, such as what `undo` needs.
+	Describe(*state.View, Allocation, *check.Finding)
+	// Release returns the steps that free the address of a pod that is gone, with the allocator's own locks.
+	Release(*state.View, Allocation) []check.Step
+}
+
+// Origin says how a pod's address stands to a pool whose range it is in.
+type Origin int
+
+// Possible is the zero value: it keeps an address from being freed, and raises no alarm.
+const (
+	Possible Origin = iota
+	// Elsewhere is provably another network, where the same address is legitimate.
+	Elsewhere
+	// Issued is provably from this pool.
+	Issued
+)
+
+// PodKey is the pod as namespace/name.
+func (a Allocation) PodKey() string { return state.Key(a.Namespace, a.Pod) }
+
+// Subject names the allocation in findings.
+func (a Allocation) Subject() string { return a.Pool.Object.Key() + "/" + a.Key }
+
+// ListedPod returns the pod of that name, or nil. Nil is no proof of absence.
+func (a Allocation) ListedPod(v *state.View) *state.Pod {
+	return state.Pods.Find(v, a.Namespace, a.Pod)
+}
+
+// PodGone reports that the pod is not listed, and that a read made after the pool's does not find it.
+func (a Allocation) PodGone(v *state.View) bool { return state.Pods.Gone(v, a.Namespace, a.Pod) }
+
+// Finding describes an allocation. The caller adds what is wrong with it.
+func (a Allocation) Finding(v *state.View) check.Finding {
+	pool := a.Pool.Object
+	f := check.Finding{
+		Subject: a.Subject(), Fold: check.Fold{Subject: pool.Key()},
+		Witness:  strings.Join([]string{pool.UID, a.Key, a.Sandbox, a.PodKey()}, "\x00"),
+		Objects:  []state.Ref{pool, state.Pods.Named(a.Namespace, a.Pod)},
+		Details:  map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": a.Key},
+		Evidence: []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), a.Key, a.IP, a.PodKey(), a.Sandbox)},
+	}
+	if pod := a.ListedPod(v); pod != nil {
+		f.Objects[1], f.Nodes = state.Pods.Ref(pod), []string{pod.Spec.NodeName}
+	}
+	a.Pool.Records.Describe(v, a, &f)
+	return f
+}
+
+// SharesNetwork reports whether one address in both pools would be a clash.
+func (p *Pool) SharesNetwork(other *Pool) bool {
+	return slices.ContainsFunc(p.Networks, func(network string) bool { return slices.Contains(other.Networks, network) })
+}
+
+// overlapping includes the pool itself, also where a plugin has named no others.
+func (p *Pool) overlapping() []*Pool {
+	if len(p.Overlapping) == 0 {
+		return []*Pool{p}
+	}
+	return p.Overlapping
+}
+
+// MayBeAllocated reports, from fresh reads, whether one of these pools has given out an address, or could not be read.
+func MayBeAllocated(v *state.View, pools []*Pool, ip netip.Addr) bool {
+	allocated := false
+	for _, pool := range pools { // No early return, so that all are read in one round.
+		_, presence := pool.Records.Holder(v, ip)
+		allocated = allocated || presence != state.Absent
+	}
+	return allocated
+}

@@ -1,0 +1,73 @@
+package address
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Range is a masked prefix from which one node gives addresses to its pods.
+type Range struct {
+	Prefix netip.Prefix
+	Node   string
+}
+
+// Overlaps yields each range that lies within another node's, with that one.
+func Overlaps(ranges []Range) iter.Seq2[Range, Range] {
+	// In this order a prefix comes right before all that it holds.
+	slices.SortFunc(ranges, func(a, b Range) int {
+		return cmp.Or(a.Prefix.Addr().Compare(b.Prefix.Addr()), cmp.Compare(a.Prefix.Bits(), b.Prefix.Bits()), cmp.Compare(a.Node, b.Node))
+	})
+	return func(yield func(Range, Range) bool) {
+		var outer Range
+		for _, r := range ranges {
+			if !outer.Prefix.Overlaps(r.Prefix) {
+				outer = r
+			} else if r.Node != outer.Node && !yield(r, outer) {
+				return
+			}
+		}
+	}
+}
+
+// NodeRanges holds the functions that return the ranges delegated to nodes.
+var NodeRanges = state.NewSlot[func(*state.View) []Range]()
+
+// AllNodeRanges returns those of every plugin.
+func AllNodeRanges(v *state.View) []Range {
+	var ranges []Range
+	for _, find := range NodeRanges.All(v) {
+		ranges = append(ranges, find(v)...)
+	}
+	return ranges
+}
+
+// Overlap completes a rule that finds two nodes which hand out the same addresses.
+func Overlap(rule check.Rule) *check.Rule {
+	rule.Check = func(p *check.Pass) {
+		for inner, outer := range Overlaps(AllNodeRanges(p.View)) {
+			nodes := []string{min(inner.Node, outer.Node), max(inner.Node, outer.Node)}
+			f := check.Finding{
+				Subject: strings.Join(nodes, ","), Nodes: nodes,
+				Summary:  fmt.Sprintf("Both nodes give pods addresses from %s.", inner.Prefix),
+				Fold:     check.Fold{Subject: "node " + outer.Node, Summary: "other nodes have pod CIDRs within this one's."},
+				Evidence: []string{fmt.Sprintf("%s has %s, and %s has %s.", outer.Node, outer.Prefix, inner.Node, inner.Prefix)},
+			}
+			for _, name := range nodes {
+				ref := state.Nodes.Named("", name)
+				if node := state.Nodes.Find(p.View, "", name); node != nil {
+					ref = state.Nodes.Ref(node)
+				}
+				f.Objects = append(f.Objects, ref)
+			}
+			p.Report(f)
+		}
+	}
+	return &rule
+}

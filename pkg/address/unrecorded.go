@@ -1,0 +1,120 @@
+package address
+
+import (
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Unrecorded completes a rule that finds a live address which its pool takes for free.
+func (a *Allocator) Unrecorded(rule check.Rule) *check.Rule {
+	return a.complete(rule, func(p *check.Pass, l *Ledger) {
+		type podAddress struct {
+			pod *state.Pod
+			ip  netip.Addr
+		}
+		reported := map[podAddress]bool{}
+		for _, pool := range l.Pools {
+			for use, neighbour := range l.unrecorded(p.View, pool) {
+				// The pools were listed before the pods, so they are read again.
+				if reported[podAddress{use.Pod, use.IP}] || MayBeAllocated(p.View, pool.overlapping(), use.IP) || !a.allListed(p.View) {
+					continue
+				}
+				reported[podAddress{use.Pod, use.IP}] = true
+				p.Report(a.unrecordedFinding(p, pool, use, neighbour))
+			}
+		}
+	})
+}
+
+func (a *Allocator) allListed(v *state.View) bool {
+	return state.Of[state.Object]{Kind: a.Kind}.Whole(v)
+}
+
+// unrecorded yields one use for each key that a pool lacks. With it comes the
+// neighbour that ties it to the pool, or nil if the allocator's own word does.
+func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod] {
+	return func(yield func(Use, *state.Pod) bool) {
+		recorded := make(map[string]bool, len(pool.Allocations))
+		for _, allocation := range pool.Allocations {
+			recorded[allocation.Key] = true
+		}
+		served := l.servedBy(v, pool)
+		for key, uses := range l.uses[pool] {
+			if recorded[key] {
+				continue
+			}
+			uses = slices.DeleteFunc(slices.Clone(uses), func(use Use) bool {
+				// Pools may never be deleted, so this one may be an earlier installation's.
+				_, backed := l.backing(use, pool)
+				return backed || use.Pod.Terminating() || !use.Active(v)
+			})
+			more := true
+			if i := slices.IndexFunc(uses, func(use Use) bool { return pool.Records.Origin(v, use) == Issued }); i >= 0 {
+				more = yield(uses[i], nil)
+			} else if i := slices.IndexFunc(uses, func(use Use) bool { return use.Primary() && served.beside(use.Pod) != nil }); i >= 0 {
+				more = yield(uses[i], served.beside(uses[i].Pod))
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+// neighbours holds, by node, the pods that have their default address from one pool.
+// No API object shows that: the primary IPAM is configured in a file on the node.
+type neighbours map[string][]*state.Pod
+
+func (l *Ledger) servedBy(v *state.View, pool *Pool) neighbours {
+	served := neighbours{}
+	for _, allocation := range pool.Allocations {
+		for _, use := range l.Uses(pool, allocation.Key) {
+			if use.Primary() && use.Pod.Key() == allocation.PodKey() && use.Active(v) {
+				served[use.Pod.Spec.NodeName] = append(served[use.Pod.Spec.NodeName], use.Pod)
+			}
+		}
+	}
+	return served
+}
+
+// beside returns one that shares a pod's node and default network, or nil.
+func (n neighbours) beside(pod *state.Pod) *state.Pod {
+	network := DefaultNetwork(pod)
+	for _, other := range slices.Backward(n[pod.Spec.NodeName]) {
+		if DefaultNetwork(other) == network {
+			return other
+		}
+	}
+	return nil
+}
+
+func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighbour *state.Pod) check.Finding {
+	name, key := pool.Object.Key(), pool.Records.Key(use.IP)
+	f := check.Finding{
+		Subject: name + "/" + key, Objects: []state.Ref{pool.Object, state.Pods.Ref(use.Pod)}, Nodes: []string{use.Pod.Spec.NodeName},
+		Summary:  fmt.Sprintf("Pod %s uses %s, and the pool takes that for free.", use.Pod.Key(), use.IP),
+		Fold:     check.Fold{Subject: name, Summary: "addresses are in use, and the pool takes them for free."},
+		Details:  map[string]string{"ip": use.IP.String(), "pool": name, "key": key},
+		Evidence: []string{fmt.Sprintf("The pod is running and shows %s. The pool, read afterwards, has no key %s.", use.IP, key)},
+	}
+	a.offerNewAddress(p, &f, use, pool)
+	if neighbour == nil {
+		return f
+	}
+	// The pod might have been given a static address.
+	f.Confidence = check.Suspected
+	f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s, on the same node, has its address from this pool.", neighbour.Key()))
+	if plan := f.Plan; plan != nil {
+		f.Plan = func(p *check.Pass) *check.Repair {
+			repair := plan(p)
+			repair.Named = true
+			return repair
+		}
+	}
+	return f
+}

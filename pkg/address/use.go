@@ -1,0 +1,118 @@
+package address
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Use is a sign that a live pod has an address.
+type Use struct {
+	IP  netip.Addr
+	Pod *state.Pod
+	// Interface is the one that Multus reported; nil for an address in the pod's status.
+	Interface *Interface
+	// Guessed marks an address that was picked out of a malformed annotation.
+	Guessed bool
+}
+
+// InStatus reports an address that the kubelet reported.
+func (u Use) InStatus() bool { return u.Interface == nil && !u.Guessed }
+
+// Primary reports an address on the pod's default network.
+func (u Use) Primary() bool { return u.InStatus() || u.Interface != nil && u.Interface.Default }
+
+// Attachment is "" for the default network, else the definition's namespace/name.
+func (u Use) Attachment() string {
+	if u.Interface == nil || u.Interface.Default {
+		return ""
+	}
+	return u.Interface.Definition(u.Pod)
+}
+
+// Holder describes the pod in a finding.
+func (u Use) Holder(condition string) check.Holder {
+	return check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: condition}
+}
+
+// Active reports a use that is good enough to raise an alarm; any use is good
+// enough to keep an address. A pod that is not running, or that a live kubelet
+// is stopping, may show an address that it has already given back.
+func (u Use) Active(v *state.View) bool {
+	if u.Guessed || !u.Pod.Running() {
+		return false
+	}
+	node := state.Nodes.Find(v, "", u.Pod.Spec.NodeName)
+	if node == nil {
+		return !u.Pod.Terminating() && !state.Nodes.Whole(v)
+	}
+	nothingStopsIt := !node.Ready() && !node.Fenced()
+	return !node.Virtual() && (!u.Pod.Terminating() || nothingStopsIt)
+}
+
+// Uses is sorted by address, and then by pod.
+type Uses []Use
+
+// Live returns the uses of every pod that has not finished, terminating ones included.
+func Live(v *state.View) Uses { return live(v) }
+
+var live = state.Derive(func(v *state.View) Uses {
+	pods := state.Pods.All(v)
+	uses := make(Uses, 0, len(pods))
+	for _, pod := range pods {
+		if !pod.Finished() {
+			uses = appendUses(uses, pod)
+		}
+	}
+	slices.SortFunc(uses, func(a, b Use) int {
+		if order := a.IP.Compare(b.IP); order != 0 || a.Pod == b.Pod {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	return uses
+})
+
+// Of returns one pod's uses.
+func Of(pod *state.Pod) []Use { return appendUses(nil, pod) }
+
+var addressLike = regexp.MustCompile(`[0-9a-fA-F:.]{3,}`)
+
+func appendUses(uses []Use, pod *state.Pod) []Use {
+	add := func(texts []string, use Use) {
+		for _, text := range texts {
+			if ip, ok := Parse(text); ok {
+				use.IP, use.Pod = ip, pod
+				uses = append(uses, use)
+			}
+		}
+	}
+	if !pod.Spec.HostNetwork {
+		add(pod.IPs(), Use{})
+	}
+	reported, err := Interfaces(pod)
+	for i := range reported {
+		add(reported[i].IPs, Use{Interface: &reported[i]})
+	}
+	if err != nil {
+		add(addressLike.FindAllString(pod.Annotations.Get(statusKey)+" "+pod.Annotations.Get(legacyStatusKey), -1), Use{Guessed: true})
+	}
+	return uses
+}
+
+// On returns the uses of one address.
+func (u Uses) On(ip netip.Addr) Uses { return u.In(netip.PrefixFrom(ip, ip.BitLen())) }
+
+// In returns the uses within a range.
+func (u Uses) In(prefix netip.Prefix) Uses {
+	start, _ := slices.BinarySearchFunc(u, prefix.Masked().Addr(), func(use Use, ip netip.Addr) int { return use.IP.Compare(ip) })
+	end := start
+	for end < len(u) && prefix.Contains(u[end].IP) {
+		end++
+	}
+	return u[start:end]
+}

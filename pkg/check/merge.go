@@ -1,0 +1,118 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+)
+
+// worseThan orders findings by severity, and then by confidence.
+func (f *Finding) worseThan(other *Finding) bool {
+	if f.Severity != other.Severity {
+		return f.Severity.rank() > other.Severity.rank()
+	}
+	return f.Confidence == Confirmed && other.Confidence != Confirmed
+}
+
+// worstOfEach keeps one finding for each ID: the worst, or the first of equals.
+func worstOfEach(findings []Finding) []Finding {
+	worst, _ := splitRepeats(findings)
+	return worst
+}
+
+func splitRepeats(findings []Finding) (worst, repeats []Finding) {
+	position := make(map[string]int, len(findings))
+	for _, f := range findings {
+		i, repeated := position[f.ID]
+		if !repeated {
+			position[f.ID] = len(worst)
+			worst = append(worst, f)
+			continue
+		}
+		if f.worseThan(&worst[i]) {
+			worst[i], f = f, worst[i]
+		}
+		repeats = append(repeats, f)
+	}
+	return worst, repeats
+}
+
+// merge shows one finding for each cause, at the highest severity of those that
+// it replaces. It keeps the others, because a filter may yet remove the one that is shown.
+func (r *Report) merge(findings []Finding) {
+	findings, r.replaced = splitRepeats(findings)
+	// Of two findings that cover each other, the first is left, so the worst go first.
+	sortFindings(findings)
+	byID := make(map[string]*Finding, len(findings))
+	for i := range findings {
+		byID[findings[i].ID] = &findings[i]
+	}
+	covered := map[string]bool{}
+	worstCovered := map[string]*Finding{}
+	for i := range findings {
+		if f := &findings[i]; !covered[f.ID] {
+			worstCovered[f.ID] = cover(f, byID, covered)
+		}
+	}
+	r.Findings = []Finding{}
+	for _, f := range findings {
+		if covered[f.ID] {
+			r.replaced = append(r.replaced, f)
+		} else {
+			r.Findings = append(r.Findings, f.raisedTo(worstCovered[f.ID]))
+		}
+	}
+	sortFindings(r.Findings)
+}
+
+// cover marks all that a finding replaces, also through others, and returns the worst of them and itself.
+func cover(f *Finding, byID map[string]*Finding, covered map[string]bool) *Finding {
+	worst := f
+	visited := map[string]bool{f.ID: true}
+	for queue := slices.Clip(f.Covers); len(queue) > 0; queue = queue[1:] {
+		other := byID[queue[0]]
+		if other == nil || visited[other.ID] {
+			continue
+		}
+		visited[other.ID], covered[other.ID] = true, true
+		queue = append(queue, other.Covers...)
+		if other.worseThan(worst) {
+			worst = other
+		}
+	}
+	return worst
+}
+
+func (f Finding) raisedTo(worst *Finding) Finding {
+	if worst.Severity.rank() <= f.Severity.rank() {
+		return f
+	}
+	raised := f
+	raised.unraised = &f
+	raised.Severity, raised.Confidence = worst.Severity, worst.Confidence
+	raised.Summary += " " + worst.Summary
+	raised.Evidence = slices.Concat(f.Evidence, []string{fmt.Sprintf("It stands for %s on %s too, which is %s.", worst.Rule, worst.Subject, worst.Severity)}, worst.Evidence)
+	return raised
+}
+
+// narrow removes the findings that drop accepts, and merges the rest again, so
+// that what was removed hides nothing. It returns those that had been shown.
+func (r *Report) narrow(drop func(*Finding) bool) []Finding {
+	var dropped, kept []Finding
+	for _, f := range r.Findings {
+		switch {
+		case drop(&f):
+			dropped = append(dropped, f)
+		case f.unraised != nil:
+			kept = append(kept, *f.unraised)
+		default:
+			kept = append(kept, f)
+		}
+	}
+	for _, f := range r.replaced {
+		if !drop(&f) {
+			kept = append(kept, f)
+		}
+	}
+	r.merge(kept)
+	return dropped
+}

@@ -1,0 +1,79 @@
+package disk
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Finding names a disk and its volumes.
+func (d *Disk) Finding() check.Finding {
+	f := check.Finding{Subject: d.Name(), Details: map[string]string{"disk": d.Name()}}
+	for _, pv := range d.Volumes() {
+		f.Objects = append(f.Objects, state.Volumes.Ref(pv))
+	}
+	return f
+}
+
+// SharedFinding describes a disk and two or more users.
+func (d *Disk) SharedFinding(users []User) check.Finding {
+	f := d.Finding()
+	f.Nodes = Nodes(users)
+	var starts []state.Time
+	claims := map[*state.Claim]bool{nil: true}
+	for _, user := range users {
+		f.Holders, f.Evidence = append(f.Holders, user.Holder()), append(f.Evidence, user.evidence())
+		if user.Pod == nil {
+			starts = append(starts, 0)
+			continue
+		}
+		f.Objects, starts = append(f.Objects, state.Pods.Ref(user.Pod)), append(starts, user.Pod.Started())
+		if !claims[user.Claim] {
+			claims[user.Claim] = true
+			f.Objects = append(f.Objects, state.Claims.Ref(user.Claim))
+		}
+	}
+	if slices.Sort(starts); starts[1] != 0 {
+		f.Details["since"] = starts[1].String()
+		f.Evidence = append(f.Evidence, fmt.Sprintf("They have shared it since %s at the latest.", starts[1]))
+	}
+	return f
+}
+
+// Holder describes the user in a finding.
+func (u User) Holder() check.Holder {
+	if u.Pod == nil {
+		return check.Holder{Node: u.Node, State: "mounted, last known"}
+	}
+	described := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Node, State: "reading"}
+	if u.Writes() {
+		described.State = "writing"
+	}
+	if u.Ghost {
+		described.State += ", ghost"
+	}
+	if u.LastKnown {
+		described.State += ", last known"
+	}
+	return described
+}
+
+func (u User) evidence() string {
+	if u.Pod == nil {
+		return fmt.Sprintf("%s listed the disk in volumesInUse when it fell silent. Its pod has since been deleted, which stopped nothing on that node.", u.Node)
+	}
+	through := "an inline volume"
+	if u.Claim != nil {
+		through = fmt.Sprintf("claim %s (volume %s)", u.Claim.Name, u.Claim.Spec.VolumeName)
+	}
+	sentence := fmt.Sprintf("Pod %s (uid %s) on %s has it through %s", u.Pod.Key(), u.Pod.UID, u.Node, through)
+	switch {
+	case u.Ghost:
+		return sentence + ". The API does not have this pod."
+	case u.LastKnown:
+		return sentence + ". Its node is not Ready, so Running is only the last that was heard."
+	}
+	return fmt.Sprintf("%s, and has run since %s.", sentence, u.Pod.Started())
+}

@@ -1,0 +1,154 @@
+package disk
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Source is one way in which a disk is named: a PV, or a pod's inline volume.
+type Source struct {
+	// Name is for people, and the subject of findings.
+	Name string
+	// AttachName is the disk in a node's status; empty if it is never attached.
+	AttachName string
+	// Driver is the CSI driver, also of a migrated in-tree volume; else empty.
+	Driver string
+	// Type is the driver, or the kind of in-tree source.
+	Type     string
+	FSType   string
+	ReadOnly bool
+	// Raw is volumeMode: Block.
+	Raw bool
+	// Modes are the access modes by which Kubernetes attaches it. Most inline volumes have none.
+	Modes []string
+	// Node is the one node that its affinity allows, or "".
+	Node string
+	// Fences means that a detach cuts a node off from the disk.
+	Fences bool
+
+	// Volume is nil for an inline volume.
+	Volume *state.Volume
+	// Uses are those of listed pods, in any phase.
+	Uses []Use
+
+	identity      Identity
+	class, likely Class
+	// parent joins sources into disks.
+	parent *Source
+}
+
+// Exclusive is the attach/detach controller's own test, in which only the PV's modes count.
+func (s *Source) Exclusive() bool { return state.Exclusive(s.Modes) }
+
+// ManyWriters reports ReadWriteMany.
+func (s *Source) ManyWriters() bool { return slices.Contains(s.Modes, string(corev1.ReadWriteMany)) }
+
+// Describe says what a PV says about its disk.
+func Describe(v *state.View, pv *state.Volume) *Source {
+	s := describeSpec(v, &pv.Spec, pv.Labels)
+	if s == nil {
+		s = &Source{Name: pv.Name, Type: "unrecognised volume source", Modes: pv.Spec.AccessModes} // A disk of its own.
+	}
+	s.Name, s.Volume = cmp.Or(s.Name, pv.Name), pv
+	return s
+}
+
+// DescribeInline describes a disk that a pod names itself, or returns nil.
+// Kubernetes treats the migrated ones as ReadWriteOnce, and lets the others attach anywhere.
+func DescribeInline(v *state.View, volume *state.PodVolume) *Source {
+	in := volume.DiskSource
+	if in.ISCSI != nil || in.FC != nil || in.RBD != nil {
+		return describeSpec(v, &state.VolumeSpec{DiskSource: in}, nil)
+	}
+	mode := corev1.ReadWriteOnce
+	if in.GCE != nil && in.GCE.ReadOnly || in.Portworx != nil && in.Portworx.ReadOnly {
+		mode = corev1.ReadOnlyMany
+	}
+	return describeMigrated(v, &state.VolumeSpec{DiskSource: in, AccessModes: []string{string(mode)}}, nil)
+}
+
+func describeSpec(v *state.View, spec *state.VolumeSpec, labels state.Tags) *Source {
+	var s *Source
+	if csi := spec.CSI; csi != nil && csi.Handle != "" {
+		s = describeCSI(v, spec, csi.Driver, csi.Handle, spec.AccessModes)
+		s.FSType, s.ReadOnly = csi.FSType, s.ReadOnly || csi.ReadOnly
+	} else if s = describeInTree(spec); s != nil {
+		s.Modes = spec.AccessModes
+	} else if s = describeMigrated(v, spec, labels); s == nil {
+		return nil
+	}
+	s.FSType = strings.ToLower(s.FSType)
+	s.Node, s.Raw = spec.Node(), spec.VolumeMode == string(corev1.PersistentVolumeBlock)
+	return s
+}
+
+func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, modes []string) *Source {
+	traits := traitsOf(v, driver)
+	s := &Source{
+		Name: driver + ":" + handle, AttachName: "kubernetes.io/csi/" + driver + "^" + handle,
+		Driver: driver, Type: driver, Modes: modes, Fences: traits.Fences, class: traits.Class, likely: traits.Likely,
+		// The kubelet asks the driver for a reader's mount, whatever the pod says.
+		ReadOnly: slices.Equal(modes, []string{string(corev1.ReadOnlyMany)}),
+	}
+	if traits.SharesManyNodeVolumes && s.ManyWriters() {
+		s.class = SharedFilesystem
+	}
+	var attributes state.Tags
+	if more := spec.More.CSI; more != nil {
+		attributes = more.Attributes
+	}
+	if identity, ok := traits.identify(handle, attributes); ok {
+		s.identity = identity
+		return s
+	}
+	if node := spec.Node(); node != "" && cmp.Or(s.class, s.likely) != SharedFilesystem {
+		s.Name += "@" + node // Node-local drivers reuse handles from node to node.
+	}
+	s.identity.Aliases = []string{s.Name}
+	for _, attribute := range attributes {
+		if slices.Contains(traits.Attributes, attribute.Key) && attribute.Value != "" {
+			s.identity.Qualifiers = append(s.identity.Qualifiers, state.Tag{Key: strings.ToLower(attribute.Key), Value: strings.TrimSuffix(attribute.Value, "/")})
+		}
+	}
+	return s
+}
+
+// describeMigrated names an in-tree cloud disk as its CSI driver does, which is also how nodes and attachments do.
+func describeMigrated(v *state.View, spec *state.VolumeSpec, labels state.Tags) *Source {
+	upstream := &corev1.PersistentVolume{}
+	upstream.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
+		AWSElasticBlockStore: spec.EBS, GCEPersistentDisk: spec.GCE, AzureDisk: spec.AzureDisk, VsphereVolume: spec.VSphere, PortworxVolume: spec.Portworx,
+	}
+	if cinder := spec.Cinder; cinder != nil {
+		upstream.Spec.Cinder = &corev1.CinderPersistentVolumeSource{VolumeID: cinder.VolumeID, FSType: cinder.FSType, ReadOnly: cinder.ReadOnly}
+	}
+	if upstream.Spec.PersistentVolumeSource == (corev1.PersistentVolumeSource{}) {
+		return nil
+	}
+	upstream.Labels = map[string]string{}
+	for _, label := range labels {
+		upstream.Labels[label.Key] = label.Value
+	}
+	for _, mode := range spec.AccessModes {
+		upstream.Spec.AccessModes = append(upstream.Spec.AccessModes, corev1.PersistentVolumeAccessMode(mode))
+	}
+	translated, err := csitranslation.New().TranslateInTreePVToCSI(klog.Logger{}, upstream)
+	if err != nil {
+		return nil
+	}
+	var modes []string
+	for _, mode := range translated.Spec.AccessModes {
+		modes = append(modes, string(mode))
+	}
+	csi := translated.Spec.CSI
+	s := describeCSI(v, &state.VolumeSpec{}, csi.Driver, csi.VolumeHandle, modes)
+	s.FSType, s.ReadOnly = csi.FSType, s.ReadOnly || csi.ReadOnly
+	return s
+}

@@ -1,0 +1,120 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+)
+
+// cluster is a dump in which some reads fail, and kubelets answer as they are told.
+type cluster struct {
+	objects   []fx.Object
+	kubelets  map[string]state.Outcome
+	forbidden *state.Kind
+	vetoes    []check.Veto
+	attest    Attestations
+
+	check.Source
+}
+
+func (c *cluster) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
+	answers, err := c.Source.Fetch(ctx, needs)
+	for i := range answers {
+		switch answer := &answers[i]; {
+		case answer.Kind != nil && answer.Kind == c.forbidden:
+			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Reason: "forbidden"}, nil
+		case answer.Verb == state.RunningPods, answer.Verb == state.DesiredPods:
+			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete)}
+		case answer.Verb == state.WatchLeases:
+			answer.Read = state.Read{Outcome: state.Complete}
+		}
+	}
+	return answers, err
+}
+
+// judge returns "allowed", "undecided", or the reason and the flags of a refusal.
+func (c cluster) judge(t *testing.T, steps ...check.Step) string {
+	t.Helper()
+	schema := state.NewSchema()
+	check.Vetoes.Provide(c.vetoes...)(schema)
+	Reads().AddTo(schema)
+	objects := append([]fx.Object{fx.Node("node-1"), fx.Pod("bystander", "node-1")}, c.objects...)
+	var err error
+	if c.Source, err = dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(fx.JSON(objects)), Schema: schema, AssumeComplete: true}); err != nil {
+		t.Fatal(err)
+	}
+	var verdict check.Verdict
+	g := newGuards(c.attest)
+	look := (&check.Runner{Source: &c, Schema: schema}).NewState()
+	if _, err := check.Resolve(t.Context(), &c, look, func(v *state.View) { verdict = g.repair(v, &check.Repair{Steps: steps}) }); err != nil {
+		t.Fatal(err)
+	}
+	switch {
+	case verdict.Allowed():
+		return "allowed"
+	case verdict.Block() == nil:
+		return "undecided"
+	}
+	return fmt.Sprint(verdict.Block().Reason, verdict.Block().Asks)
+}
+
+func refOf(object fx.Object) state.Ref {
+	return state.Ref{APIVersion: object.Text("apiVersion"), Kind: object.Text("kind"), Namespace: object.Namespace(), Name: object.Name(), UID: object.UID()}
+}
+
+func TestGuards(t *testing.T) {
+	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", ""))
+	db, dead := fx.Pod("db-0", "node-1").OwnedBy(set), fx.Node("node-2").Readiness("Unknown", time.Hour)
+	objects := func(more ...fx.Object) []fx.Object { return append([]fx.Object{set}, more...) }
+
+	evict := check.Step{Action: check.Evict, Target: refOf(db)}
+	release := check.Step{Action: check.Patch, Effect: check.Effect{Release: &check.Release{Address: true, Holder: "default/gone"}}}
+	fence := check.Step{Action: check.Patch, Target: refOf(dead), Effect: check.Effect{Fences: true}}
+	evictAndRelease := evict
+	evictAndRelease.Effect = release.Effect
+
+	off, down := Attestations{PoweredOff: []string{"node-2"}, Fence: true}, map[string]state.Outcome{"node-2": state.Failed}
+	veto := func(verdict check.Verdict) []check.Veto {
+		return []check.Veto{func(*state.View, *check.Step) check.Verdict { return verdict }}
+	}
+	for name, c := range map[string]struct {
+		cluster cluster
+		step    check.Step
+		want    string
+	}{
+		"an eviction":              {cluster{objects: objects(db)}, evict, "allowed"},
+		"of a bare pod":            {cluster{objects: objects(db.With("metadata: {ownerReferences: null}"))}, evict, "nothing would re-create"},
+		"of a static pod":          {cluster{objects: objects(db.Annotate("kubernetes.io/config.mirror", "x"))}, evict, "static pod"},
+		"from a dead node":         {cluster{objects: objects(dead, db.With("spec: {nodeName: node-2}"))}, evict, "would not stop it"},
+		"from a stopped kubelet":   {cluster{objects: objects(db), kubelets: map[string]state.Outcome{"node-1": state.Refused}}, evict, "does not answer"},
+		"of an unreadable pod":     {cluster{objects: objects(db), forbidden: state.Pods.Kind}, evict, "undecided"},
+		"with an unreadable owner": {cluster{objects: objects(db), forbidden: state.StatefulSets.Kind}, evict, "undecided"},
+
+		"a release":                  {cluster{}, release, "allowed"},
+		"beside a dead node":         {cluster{objects: objects(dead), kubelets: down}, release, "--powered-off"},
+		"which is attested off":      {cluster{objects: objects(dead), kubelets: down, attest: off}, release, "allowed"},
+		"which answers all the same": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Refused}, attest: off}, release, "is refused"},
+		"without the nodes":          {cluster{forbidden: state.Nodes.Kind}, release, "undecided"},
+
+		"a fence":                {cluster{objects: objects(dead), kubelets: down, attest: off}, fence, "allowed"},
+		"without an attestation": {cluster{objects: objects(dead), kubelets: down}, fence, "--powered-off"},
+		"of a node that answers": {cluster{objects: objects(dead), attest: off}, fence, "its kubelet answers"},
+
+		"every guard that applies runs": {cluster{objects: objects(db, dead), kubelets: down}, evictAndRelease, "could not be inspected"},
+		"a veto":                        {cluster{objects: objects(db), vetoes: veto(check.Refuse("not today", ""))}, evict, "not today"},
+		"a veto that forgets to answer": {cluster{objects: objects(db), vetoes: veto(check.Verdict{})}, evict, "undecided"},
+		"a plugin lifts no refusal":     {cluster{objects: objects(dead), kubelets: down, vetoes: veto(check.Allow())}, fence, "--powered-off"},
+	} {
+		if got := c.cluster.judge(t, c.step); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// gapsOf returns what could not be told, once for each cause, and with the rules that it holds up.
+func gapsOf(r *check.Report) []state.Gap {
+	rules := map[state.Gap][]string{}
+	for _, coverage := range r.Coverage {
+		for _, gap := range coverage.Causes {
+			rules[gap] = append(rules[gap], coverage.Rule)
+		}
+		// A report that another program has built may have only the prose.
+		for _, prose := range coverage.Gaps[min(len(coverage.Causes), len(coverage.Gaps)):] {
+			rules[state.Gap{Text: prose}] = append(rules[state.Gap{Text: prose}], coverage.Rule)
+		}
+	}
+	// Only the first few may be shown, and nothing blinds as much as missing pods.
+	weight := func(gap state.Gap) int {
+		if gap.Resource == state.Pods.Resource {
+			return len(rules[gap]) + len(r.Coverage)
+		}
+		return len(rules[gap])
+	}
+	gaps := slices.SortedFunc(maps.Keys(rules), func(a, b state.Gap) int { return cmp.Or(weight(b)-weight(a), cmp.Compare(a.String(), b.String())) })
+	for i, gap := range gaps {
+		gaps[i].Text = text.Some(rules[gap], 1) + ": " + gap.Text
+	}
+	if len(r.Uninspected) > 0 && r.Complete {
+		gaps = append(gaps, state.Gap{Text: "what runs on " + text.Some(r.Uninspected, 5) + ": no answer from the kubelet"})
+	}
+	for _, notice := range r.Notices {
+		gaps = append(gaps, state.Gap{Text: notice})
+	}
+	for _, limit := range uncheckedSystems(r) {
+		gaps = append(gaps, state.Gap{Text: limit})
+	}
+	return gaps
+}
+
+// unchecked is gapsOf as prose.
+func unchecked(r *check.Report) []string {
+	var lines []string
+	for _, gap := range gapsOf(r) {
+		lines = append(lines, gap.String())
+	}
+	return lines
+}
+
+// uncheckedSystems has one line for the systems that share a limit.
+func uncheckedSystems(r *check.Report) []string {
+	names := map[string][]string{}
+	for _, system := range r.Systems {
+		if system.Unchecked != "" {
+			names[system.Unchecked] = append(names[system.Unchecked], system.Name)
+		}
+	}
+	var lines []string
+	for _, limit := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, text.Some(names[limit], shownSystems)+": "+limit)
+	}
+	return lines
+}
+
+const shownSystems = 4
+
+// systems names the network and storage systems that were seen, or returns "".
+func systems(r *check.Report) string {
+	names := map[check.Area][]string{}
+	for _, system := range r.Systems {
+		names[system.Area] = append(names[system.Area], system.Name)
+	}
+	var sentences []string
+	if seen := names[check.Network]; len(seen) > 0 {
+		sentences = append(sentences, "Network: "+text.Some(seen, shownSystems)+".")
+	}
+	if seen := names[check.Storage]; len(seen) > 0 {
+		sentences = append(sentences, "Storage: "+text.Some(seen, shownSystems)+".")
+	}
+	return strings.Join(sentences, " ")
+}

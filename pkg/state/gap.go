@@ -1,0 +1,76 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Cause says, for programs, why something could not be read or told.
+type Cause string
+
+// The causes. The zero value is any other.
+const (
+	// CauseForbidden is the API server's own refusal, which a role would lift.
+	CauseForbidden Cause = "forbidden"
+	// CauseNotInFiles is what a dump or a snapshot does not hold.
+	CauseNotInFiles Cause = "not-in-files"
+	// CauseUnknownVersion is a kind that is served only at a version that we do not know.
+	CauseUnknownVersion Cause = "unknown-version"
+	// CauseConnectionRefused is a port, behind the API server's proxy, on which nothing listens.
+	CauseConnectionRefused Cause = "connection-refused"
+	// CauseRejected is a refusal by the pod or kubelet itself.
+	CauseRejected Cause = "rejected"
+)
+
+// Gap is something that could not be told. Its JSON is a public contract; Text is prose.
+type Gap struct {
+	Text  string `json:"text"`
+	Cause Cause  `json:"cause,omitempty"`
+	// Resource is the kind that could not be read, as kubectl names it.
+	Resource string `json:"resource,omitempty"`
+	// Command saves what a dump lacks.
+	Command string `json:"command,omitempty"`
+}
+
+func (g Gap) String() string {
+	if g.Command == "" {
+		return g.Text
+	}
+	return g.Text + "; add: " + g.Command
+}
+
+// Unread records that a read did not tell all that was needed. The kind may be nil.
+func (v *View) Unread(kind *Kind, read Read) {
+	gap := Gap{Text: read.Reason, Cause: read.Cause, Command: read.Command}
+	if kind != nil {
+		gap.Resource = kind.String()
+	}
+	withheld := read.Cause == CauseForbidden || read.Cause == CauseNotInFiles
+	if kind != nil && kind.Optional && withheld {
+		v.notices[gap.Text] = true
+		return
+	}
+	v.gaps[gap] = true
+}
+
+// Gap records something that could not be told, for another reason than a failed read.
+func (v *View) Gap(format string, args ...any) { v.AddGap(Gap{Text: fmt.Sprintf(format, args...)}) }
+
+// AddGap records a gap of another view.
+func (v *View) AddGap(gap Gap) { v.gaps[gap] = true }
+
+// TypedGaps returns what could not be told, sorted.
+func (v *View) TypedGaps() []Gap {
+	return slices.SortedFunc(maps.Keys(v.gaps), func(a, b Gap) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// Gaps is TypedGaps as prose.
+func (v *View) Gaps() []string {
+	var texts []string
+	for _, gap := range v.TypedGaps() {
+		texts = append(texts, gap.String())
+	}
+	return slices.Compact(texts)
+}

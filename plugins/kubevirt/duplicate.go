@@ -1,0 +1,109 @@
+package kubevirt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+var inputs = disk.UserInputs().With(check.Inputs{OnDemand: []*state.Kind{instances.Kind, migrations.Kind}})
+
+var duplicate = &check.Rule{
+	ID: "kubevirt.duplicate", Severity: check.Critical, Title: "One virtual machine that runs twice",
+	Explanation: "Launcher pods have generated names, so a VM that runs twice never shows as a duplicate pod. Both copies write to the same disks, which are often ReadWriteMany. " +
+		"It is suspected if one copy is on a node that cannot say whether it still runs.",
+	Silent: "A live migration, and the 5 minutes after it; finished launchers; and hotplug pods.",
+	Advice: "Find the copy that the VirtualMachineInstance does not name in status.nodeName, and stop it on its node or power that node off. Then check the guest's filesystems.",
+
+	TwoLooks: true, Inputs: inputs,
+	Check: func(p *check.Pass) {
+		if !inUse(p) {
+			return
+		}
+		for machine, copies := range runningCopies(p.View) {
+			if len(copies) > 1 && !inMigration(p, machine, copies) {
+				p.Report(duplicateFinding(machine, copies))
+			}
+		}
+	},
+}
+
+// launcher is one running copy of a VM.
+type launcher struct {
+	*state.Pod
+	node string
+	// state is "running", "last known" or "ghost".
+	state string
+}
+
+const lastKnown = "last known"
+
+func runningCopies(v *state.View) map[state.Ref][]launcher {
+	copies := map[state.Ref][]launcher{}
+	for machine, pods := range launchers(v) {
+		for _, pod := range pods {
+			one := launcher{Pod: pod, node: pod.Spec.NodeName, state: "running"}
+			runs, known := v.Kubelets().Runs(pod)
+			if node := state.Nodes.Find(v, "", one.node); !known && (node == nil || !node.Ready()) {
+				one.state = lastKnown
+			}
+			if runs || !known && pod.Running() {
+				copies[machine] = append(copies[machine], one)
+			}
+		}
+	}
+	for _, ghost := range v.Ghosts() {
+		if machine, ok := machineOf(v, ghost.Pod); ok && isLauncher(ghost.Pod) && len(ghost.Containers) > 0 {
+			copies[machine] = append(copies[machine], launcher{Pod: ghost.Pod, node: ghost.Node, state: "ghost"})
+		}
+	}
+	return copies
+}
+
+func instanceUID(pod *state.Pod) string {
+	if pod.ControlledBy(instances.Name) {
+		return pod.Controller().UID
+	}
+	return pod.Labels.Get(createdByLabel)
+}
+
+// inMigration also holds where that cannot be ruled out.
+func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
+	// A migration stays within one instance, and its target is labelled.
+	restarted := slices.ContainsFunc(copies, func(one launcher) bool { return instanceUID(one.Pod) != instanceUID(copies[0].Pod) })
+	hasTarget := slices.ContainsFunc(copies, func(one launcher) bool { return one.Labels.Has(migrationLabel) })
+	if restarted || !hasTarget {
+		return false
+	}
+	if withheld(p, instances.Kind, migrations.Kind) {
+		return true
+	}
+	vm := instances.Find(p.View, machine.Namespace, machine.Name)
+	if vm == nil || !migrations.Whole(p.View) {
+		p.Notice("some virtual machines have two pods, and without their VirtualMachineInstances it was not checked that they are migrating")
+		return true
+	}
+	return vm.migrating(p.View)
+}
+
+func duplicateFinding(machine state.Ref, copies []launcher) check.Finding {
+	f := check.Finding{Subject: machine.Key()}
+	certain := 0
+	for _, one := range copies {
+		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(one.Pod)), append(f.Nodes, one.node)
+		f.Holders = append(f.Holders, check.Holder{Pod: one.Key(), UID: one.UID, Node: one.node, State: one.state})
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s runs it, as instance uid %s.", one.Key(), one.node, instanceUID(one.Pod)))
+		if one.state != lastKnown {
+			certain++
+		}
+	}
+	if certain < 2 {
+		f.Confidence = check.Suspected
+	}
+	f.Summary = fmt.Sprintf("This virtual machine runs %d times, on %s, and is not migrating.", len(copies), strings.Join(f.Nodes, " and "))
+	return f
+}

@@ -1,0 +1,122 @@
+// Package kubevirt knows that a virtual machine's pods are one holder, and finds
+// a VM that runs twice or whose disk something else writes to.
+package kubevirt
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Plugin returns the kubevirt rules.
+func Plugin() check.Plugin {
+	return check.Plugin{
+		Name: "kubevirt", Title: "A virtual machine runs once, and has its disks to itself",
+		Rules: []*check.Rule{duplicate, sharedDisk}, Annotations: []string{domainKey},
+		Provides: []state.Provision{
+			holder.Groupings.Provide(holder.Grouping{Of: machineOf, Outlives: guestAdvice}),
+			check.Vetoes.Provide(neverEvict),
+		},
+		Reads: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind}},
+	}
+}
+
+const (
+	roleLabel = "kubevirt.io"
+	domainKey = "kubevirt.io/domain"
+	// createdByLabel holds the UID of the VirtualMachineInstance, which a restart changes.
+	createdByLabel = "kubevirt.io/created-by"
+	// migrationLabel is on a migration's target pod, and stays there afterwards.
+	migrationLabel = "kubevirt.io/migrationJobUID"
+)
+
+func isLauncher(pod *state.Pod) bool {
+	return pod.Labels.Get(roleLabel) == "virt-launcher" || pod.ControlledBy(instances.Name)
+}
+
+func isHotplug(pod *state.Pod) bool { return pod.Labels.Get(roleLabel) == "hotplug-disk" }
+
+// machineOf names the VM of a launcher, or of the launcher that owns a hotplug pod.
+func machineOf(v *state.View, pod *state.Pod) (state.Ref, bool) {
+	if isHotplug(pod) && pod.ControlledBy(state.Pods.Name) {
+		pod = cmp.Or(state.Pods.Find(v, pod.Namespace, pod.Controller().Name), pod)
+	}
+	if !isLauncher(pod) {
+		return state.Ref{}, false
+	}
+	name := pod.Annotations.Get(domainKey)
+	if pod.ControlledBy(instances.Name) {
+		name = pod.Controller().Name
+	}
+	return instances.Named(pod.Namespace, name), name != ""
+}
+
+// neverEvict holds whatever the eviction strategy: with one the VM stops, and with
+// the others the API answers 429 and starts a migration all the same.
+func neverEvict(v *state.View, step *check.Step) check.Verdict {
+	if !step.RemovesPod() {
+		return check.Allow()
+	}
+	pod, presence := state.Pods.Get(v, step.Target.Namespace, step.Target.Name)
+	switch {
+	case presence == state.Unknown:
+		return check.Undecided()
+	case presence == state.Absent, !isLauncher(pod) && !isHotplug(pod):
+		return check.Allow()
+	}
+	return check.Refuse(
+		fmt.Sprintf("pod %s belongs to a virtual machine, which an eviction would stop or move even if it is refused", pod.Key()),
+		"migrate or restart the VM yourself, with `virtctl migrate` or `virtctl restart`")
+}
+
+// guestAdvice is nil unless the pod ran a virtual machine, whose address no pod list can clear.
+func guestAdvice(settings check.Settings, namespace, pod string) []string {
+	if !strings.HasPrefix(pod, "virt-launcher-") {
+		return nil
+	}
+	return []string{
+		"A KubeVirt guest can keep its address after a migration ends the pod. See that no VirtualMachineInstance shows it before you free it by hand:",
+		settings.Kubectl("get", "virtualmachineinstances", "--namespace", namespace, "--output", "wide"),
+	}
+}
+
+// launchers holds the launchers that have not finished, by VM.
+var launchers = state.Derive(func(v *state.View) map[state.Ref][]*state.Pod {
+	byMachine := map[state.Ref][]*state.Pod{}
+	for _, pod := range state.Pods.All(v) {
+		if !isLauncher(pod) || pod.Finished() {
+			continue
+		}
+		if machine, ok := machineOf(v, pod); ok {
+			byMachine[machine] = append(byMachine[machine], pod)
+		}
+	}
+	return byMachine
+})
+
+// inUse marks the rule not applicable if there is no VM, so that other clusters pay for no read.
+func inUse(p *check.Pass) bool {
+	if len(launchers(p.View)) == 0 {
+		p.NotApplicable("no pod runs a virtual machine")
+	}
+	return len(launchers(p.View)) > 0
+}
+
+// withheld skips the rule if a role or a file from before this plugin keeps a kind from us.
+func withheld(p *check.Pass, kinds ...*state.Kind) bool {
+	for _, kind := range kinds {
+		read, ok := p.Ask(state.Need{Verb: state.List, Kind: kind})
+		if ok && read.Denied() {
+			p.Unread(kind, read)
+			p.Skip(read.Reason)
+		}
+		if !ok || read.Denied() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,81 @@
+package kubevirt
+
+import (
+	"testing"
+	"time"
+
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+var (
+	data = fx.Claim("data", "pv-1")
+	raw  = fx.Volume("pv-1", fx.CSI("vol-1")).BoundTo(data).With("spec: {accessModes: [ReadWriteMany], volumeMode: Block}")
+
+	vm     = machine("vm", "disk: {}")
+	source = launcherOf(vm, "a", "node-1")
+	target = launcherOf(vm, "b", "node-2").Label(migrationLabel, "move")
+)
+
+// machine has one disk, on claim data.
+func machine(name, guestDisk string) fx.Object {
+	return fx.New("kubevirt.io/v1", "VirtualMachineInstance", "default/"+name).
+		With("spec: {domain: {devices: {disks: [{name: root, %s}]}}, volumes: [{name: root, persistentVolumeClaim: {claimName: data}}]}", guestDisk)
+}
+
+func launcherOf(vm fx.Object, suffix, node string) fx.Object {
+	return fx.Pod("virt-launcher-"+vm.Name()+"-"+suffix, node).Using("data").OwnedBy(vm).Label(roleLabel, "virt-launcher").Annotate(domainKey, vm.Name())
+}
+
+func with(objects ...fx.Object) rt.Objects { return append(rt.Objects{data, raw}, objects...) }
+
+func migrated(vm fx.Object, ago time.Duration) fx.Object {
+	return vm.With("status: {migrationState: {completed: true, endTimestamp: %q}}", fx.Ago(ago))
+}
+
+func TestDuplicate(t *testing.T) {
+	want := []string{"critical kubevirt.duplicate default/vm"}
+	move := fx.New("kubevirt.io/v1", "VirtualMachineInstanceMigration", "default/move").With("spec: {vmiName: vm}, status: {phase: Scheduling}")
+	restarted := launcherOf(vm.Reborn("new"), "c", "node-2")
+	hotplug := fx.Pod("hp-volume-x", "node-1").Using("data").Label(roleLabel, "hotplug-disk").OwnedBy(source)
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"restarted beside the old copy": {Objects: with(source, restarted), Want: want, Blocked: "status.nodeName"},
+		"the old copy is a ghost":       {Objects: with(restarted), Ghosts: rt.Objects{source}, Want: want, Says: "ghost"},
+		"a migration ended long ago":    {Objects: with(migrated(vm, time.Hour), move.With("status: {phase: Succeeded}"), source, target), Want: want},
+		"on a dead node": {
+			Objects: with(source, restarted, fx.Node("node-1").Readiness("Unknown", time.Hour)), Want: []string{"critical? kubevirt.duplicate default/vm"},
+		},
+
+		"one copy":                     {Objects: with(vm, source)},
+		"with a hotplug pod":           {Objects: with(vm, source, hotplug)},
+		"migrating":                    {Objects: with(vm.With("status: {migrationState: {}}"), source, target)},
+		"about to migrate":             {Objects: with(migrated(vm, time.Hour), move, source, target)},
+		"just migrated":                {Objects: with(migrated(vm, time.Minute), source, target)},
+		"the source has finished":      {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
+		"no instance to ask":           {Objects: with(source, target), Notice: "not checked that they are migrating"},
+		"a role from before this rule": {Objects: with(vm, source, target), Forbidden: instances.Kind, Notice: "forbidden"},
+	})
+}
+
+func TestSharedDisk(t *testing.T) {
+	want := []string{"critical kubevirt.shared-disk disk.csi.test:vol-1"}
+	tool := fx.Pod("tool", "node-2").Using("data")
+	two := func(guestDisk, status string) rt.Objects {
+		a, b := machine("a", guestDisk).With("status: {%s}", status), machine("b", guestDisk).With("status: {%s}", status)
+		return with(a, b, launcherOf(a, "x", "node-1"), launcherOf(b, "x", "node-2"))
+	}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"two VMs":               {Objects: two("disk: {}", ""), Want: want},
+		"a pod outside the VM":  {Objects: with(vm, source, tool), Want: want},
+		"only one is shareable": {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
+		"no instance to ask":    {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}},
+
+		"shareable":                    {Objects: two("shareable: true", "")},
+		"read-only":                    {Objects: two("disk: {readonly: true}", "")},
+		"CD-ROM":                       {Objects: two("cdrom: {}", "")},
+		"between namespaces":           {Objects: two("disk: {}", "migrationState: {}")},
+		"a filesystem share":           {Objects: with(vm.With("spec: {domain: {devices: {disks: null, filesystems: [{name: root}]}}}"), source, tool)},
+		"the pod only reads":           {Objects: with(vm, source, tool.Mounting("persistentVolumeClaim: {claimName: data, readOnly: true}"))},
+		"a role from before this rule": {Objects: with(vm, source, tool), Forbidden: instances.Kind, Notice: "forbidden"},
+	})
+}

@@ -1,0 +1,81 @@
+package kubevirt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+var sharedDisk = &check.Rule{
+	ID: "kubevirt.shared-disk", Severity: check.Critical, Title: "A virtual machine's disk that something else writes to",
+	Explanation: "A guest takes its disk for its own. To allow migration, such disks are often ReadWriteMany, so Kubernetes lets a second VM or any pod have them too. " +
+		"It is a suspected warning if the VirtualMachineInstance is not there to say how the disk is used.",
+	Silent: "The pods of one VM, disks that every VM marks shareable, read-only disks, CD-ROMs, filesystem shares, and VMs that are all migrating, as between namespaces.",
+	Advice: "Stop the other VM or pod, snapshot the disk, then check the guest's filesystems. If sharing is intended, mark the disk shareable in each VM.",
+
+	TwoLooks: true, Supersedes: []string{"volume.unenforced-rwo"}, Inputs: inputs,
+	Check: func(p *check.Pass) {
+		if !inUse(p) {
+			return
+		}
+		for d, users := range disk.Shared(p.View) {
+			users = disk.Writing(users)
+			// On two nodes, an exclusive disk is volume.double-mount's.
+			reported := d.Exclusive() && len(disk.Nodes(users)) > 1
+			if !reported && disk.Holders(p.View, users) > 1 && slices.ContainsFunc(users, func(user disk.User) bool { return isGuest(p.View, user) }) {
+				judgeSharing(p, d, users)
+			}
+		}
+	},
+}
+
+func isGuest(v *state.View, user disk.User) bool {
+	if user.Pod == nil || user.Claim == nil {
+		return false
+	}
+	_, ok := machineOf(v, user.Pod)
+	return ok
+}
+
+func judgeSharing(p *check.Pass, d *disk.Disk, users []disk.User) {
+	if withheld(p, instances.Kind, migrations.Kind) {
+		return
+	}
+	var writers []disk.User
+	// alone counts the guests that expect to be the only writer; unseen, those of which we cannot tell.
+	alone, unseen, migrating := 0, 0, 0
+	for _, user := range users {
+		if isGuest(p.View, user) {
+			machine, _ := machineOf(p.View, user.Pod)
+			switch vm := instances.Find(p.View, machine.Namespace, machine.Name); {
+			case vm == nil:
+				unseen++
+			case vm.access(user.Claim.Name) == reads, vm.access(user.Claim.Name) == notADisk:
+				continue
+			case vm.access(user.Claim.Name) == writes:
+				alone++
+				if vm.migrating(p.View) {
+					migrating++
+				}
+			}
+		}
+		writers = append(writers, user)
+	}
+	if disk.Holders(p.View, writers) < 2 || alone+unseen == 0 || migrating == len(writers) {
+		return
+	}
+	f := d.SharedFinding(writers)
+	f.Summary = fmt.Sprintf("It is a virtual machine's disk, and has %d writers on %s.", disk.Holders(p.View, writers), strings.Join(f.Nodes, " and "))
+	if len(disk.Certain(writers)) < 2 {
+		f.Confidence = check.Suspected
+	}
+	if alone == 0 {
+		f.Severity, f.Confidence = check.Warning, check.Suspected
+		f.Evidence = append(f.Evidence, "No VirtualMachineInstance was found, so whether the disk is marked shareable is not known.")
+	}
+	p.Report(f)
+}

@@ -1,0 +1,11 @@
+package multus_test
+
+import (
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/plugins/all"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
+)
+
+func TestMain(m *testing.M) { rt.Main(m, all.Plugins(), multus.Plugin()) }

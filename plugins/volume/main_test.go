@@ -1,0 +1,11 @@
+package volume_test
+
+import (
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/plugins/all"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+	"github.com/kubectl-safety/kubectl-safety/plugins/volume"
+)
+
+func TestMain(m *testing.M) { rt.Main(m, all.Plugins(), volume.Plugin()) }
