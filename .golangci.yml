@@ -36,6 +36,13 @@ linters:
               desc: rules hold no client
             - pkg: net/http
               desc: rules hold no client
+        the-oracle-knows-no-product:
+          list-mode: lax
+          files: ["**/e2e/safety/**", "**/pkg/testcluster/**"]
+          allow: [github.com/kubectl-safety/kubectl-safety/pkg/testcluster]
+          deny:
+            - pkg: github.com/kubectl-safety/kubectl-safety
+              desc: what judges a repair must not share the product's mistakes
         cobra-stays-in-cli:
           files: ["!**/pkg/cli/**"]
           deny:

@@ -132,6 +132,14 @@ func (m *Machine) Reconnect() { run(m.cluster.t, "ip", "link", "set", m.link(), 
 // Shell runs a command line on the machine, and returns its output.
 func (m *Machine) Shell(line string) string {
 	m.cluster.t.Helper()
-	return run(m.cluster.t, "nsenter", "--target", m.initProcess(), "--net", "--mount", "--uts", "--pid",
+	return run(m.cluster.t, m.Command(line).Args...)
+}
+
+// Command is Shell for those who handle its failure themselves.
+func (m *Machine) Command(line string) *exec.Cmd {
+	return exec.Command("nsenter", "--target", m.initProcess(), "--net", "--mount", "--uts", "--pid",
 		"env", m.searchPath(), "CONTAINER_RUNTIME_ENDPOINT=unix:///run/containerd/containerd.sock", "sh", "-ec", line)
 }
+
+// Root is the machine's own view of the file system, until it is powered off.
+func (m *Machine) Root() string { return filepath.Join("/proc", m.initProcess(), "root") }
