@@ -5,7 +5,6 @@ package safety
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -59,6 +58,13 @@ func (o operator) String() string {
 	return text
 }
 
+// sighted is the operator with access to kubelets. Second runs have that, because each
+// run without it watches Leases for 40 s.
+func (o operator) sighted() operator {
+	o.sight = asksKubelets
+	return o
+}
+
 var sightOdds = []odds[sight]{{asksKubelets, 4}, {lacksProxy, 1}, {kubeletsOff, 1}}
 
 func drawTenant(d dice, s scenario) *operator {
@@ -78,16 +84,18 @@ func drawTenant(d dice, s scenario) *operator {
 	return o
 }
 
-func roundDice(seed int, stream uint64) dice {
-	return dice{rand.New(rand.NewPCG(uint64(seed/roundSize), stream))}
+// administratorOf gives who repairs the whole cluster in a seed's round. Without kubelets a run watches
+// Leases again and again, which would take too long in the rounds that have many evictions in a row.
+func administratorOf(seed int) operator {
+	if stageOf(seed) != poweredOff {
+		return operator{sight: asksKubelets}
+	}
+	return operator{sight: pick(newDice("administrator", seed/roundSize), sightOdds)}
 }
-
-// administratorOf gives who repairs the whole cluster in a seed's round.
-func administratorOf(seed int) operator { return operator{sight: pick(roundDice(seed, 2), sightOdds)} }
 
 // juniorOf gives who, in some rounds, tries that first with too few rights.
 func juniorOf(seed int) (junior operator, exists bool) {
-	d := roundDice(seed, 3)
+	d := newDice("junior", seed/roundSize)
 	withheld := pick(d, []odds[string]{{"nodes", 2}, {"persistentvolumes", 1}})
 	return operator{sight: asksKubelets, withheld: withheld}, stageOf(seed) == poweredOff && d.chance(50)
 }
@@ -133,6 +141,9 @@ const rbacVersion = "rbac.authorization.k8s.io/v1"
 func (r *round) grant(operators []operator) {
 	base, kubelets := slices.Concat(r.printedRules(), r.printedRules("--repair")), r.printedRules("--kubelets")
 	granted := map[string]bool{}
+	for _, o := range operators {
+		operators = append(operators, o.sighted())
+	}
 	for _, o := range operators {
 		if granted[o.group()] {
 			continue

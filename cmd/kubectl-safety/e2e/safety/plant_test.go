@@ -25,6 +25,7 @@ type trial struct {
 	victim   testcluster.Container
 	// folders hold the data of its volumes.
 	folders []string
+	unbound []fx.Object
 	// expected counts the containers that have been asked for.
 	expected int
 
@@ -221,7 +222,7 @@ func (t *trial) afterNodeLoss() {
 // standing reports that all which was asked for runs, and that the controllers have caught up.
 func (t *trial) standing(now facts) bool {
 	containers := t.own(now.containers)
-	if len(containers) != t.expected {
+	if !t.claimsAreBound() || len(containers) != t.expected {
 		return false
 	}
 	for _, c := range containers {
@@ -233,9 +234,6 @@ func (t *trial) standing(now facts) bool {
 		if workload := t.round.Get(t.workload); workload.Field("status", "observedGeneration") != workload.Field("metadata", "generation") {
 			return false
 		}
-	}
-	if claim := t.round.Get(fx.Claim(t.key("results"), "")); claim != nil && claim.Text("status", "phase") != "Bound" {
-		return false
 	}
 	budget := t.round.Get(t.disruptionBudget())
 	return budget == nil || budget.Field("status", "currentHealthy") == int64(t.healthyMembers())

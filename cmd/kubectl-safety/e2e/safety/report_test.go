@@ -26,7 +26,7 @@ type verdict struct {
 func (t *trial) outcome(confirmed bool) outcome {
 	best := notListed
 	for _, u := range t.runs {
-		own := t.tenant == nil && u.operator.withheld == nothingWithheld || t.tenant != nil && u.operator == *t.tenant
+		own := t.tenant == nil && u.operator.withheld == nothingWithheld || t.tenant != nil && u.operator.sighted() == t.tenant.sighted()
 		if o := u.outcomeFor(t.scenario); own && (confirmed || !u.confirming) && slices.Index(outcomes, o) < slices.Index(outcomes, best) {
 			best = o
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,9 +58,9 @@ func playRound(t *testing.T, c *testcluster.Cluster, first, count int) []verdict
 
 	before := r.observe()
 	r.each(func(t *trial) { t.before = t.narrow(before) })
-	sharedAddresses := r.watchAddresses()
+	sharedAddresses, quiet := r.watchAddresses(), r.watchChanges()
 	r.repair()
-	r.settle()
+	r.settle(quiet)
 	r.progress("settled")
 
 	after := r.observe()
@@ -158,7 +159,7 @@ func (r *round) repair() {
 	r.together("the follow-ups", func(t *trial) {
 		// One failed eviction stops those that were to follow it, whoever's they are.
 		if t.tenant == nil && t.lastRun().outcomeFor(t.scenario) == dropped {
-			again := administratorOf(r.seed)
+			again := administratorOf(r.seed).sighted()
 			again.scope = ownNamespace
 			t.repairAlone(&run{operator: again})
 		}
@@ -227,37 +228,39 @@ func (t *trial) confirm() {
 		}
 	}
 	if t.confirms && len(ids) > 0 {
-		t.repairAlone(&run{operator: t.lastRun().operator, confirming: true, args: []string{"--only=" + strings.Join(ids, ",")}})
+		t.repairAlone(&run{operator: t.lastRun().operator.sighted(), confirming: true, args: []string{"--only=" + strings.Join(ids, ",")}})
 	}
+}
+
+// watchChanges returns how long no pod, claim or volume has changed.
+func (r *round) watchChanges() (quiet func() time.Duration) {
+	var last string
+	var since atomic.Pointer[time.Time]
+	since.Store(new(time.Now()))
+	r.Every(time.Second, func() {
+		var versions []string
+		for _, object := range slices.Concat(r.List("v1", "Pod"), r.List("v1", "PersistentVolume"), r.List("v1", "PersistentVolumeClaim")) {
+			versions = append(versions, object.Text("metadata", "resourceVersion"))
+		}
+		if now := strings.Join(versions, " "); now != last {
+			last = now
+			since.Store(new(time.Now()))
+		}
+	})
+	return func() time.Duration { return time.Since(*since.Load()) }
 }
 
 // settle waits until the repairs have had all their effects. What does not come back shows only by
 // its absence, so that needs a silence longer than any controller's resync or a Job's first back-off.
-func (r *round) settle() {
+func (r *round) settle(quiet func() time.Duration) {
 	const short, long = 5 * time.Second, 22 * time.Second
-	var last string
-	var since time.Time
 	r.Await("the cluster to settle", func() bool {
-		now := r.observe()
-		if versions := r.versions(now); versions != last {
-			last, since = versions, time.Now()
+		if quiet() < short {
+			return false
 		}
-		quiet := time.Since(since)
-		return quiet > long || quiet > short && !slices.ContainsFunc(r.trials, func(t *trial) bool { return t.unsettled(t.narrow(now)) })
+		now := r.observe()
+		return quiet() > long || !slices.ContainsFunc(r.trials, func(t *trial) bool { return t.unsettled(t.narrow(now)) })
 	})
-}
-
-// versions changes whenever a pod, claim or volume does.
-func (r *round) versions(now facts) string {
-	var versions []string
-	for _, pod := range now.pods {
-		versions = append(versions, pod.Text("metadata", "resourceVersion"))
-	}
-	for _, object := range slices.Concat(r.List("v1", "PersistentVolume"), r.List("v1", "PersistentVolumeClaim")) {
-		versions = append(versions, object.Text("metadata", "resourceVersion"))
-	}
-	slices.Sort(versions)
-	return strings.Join(versions, " ")
 }
 
 func (t *trial) unsettled(now facts) bool {

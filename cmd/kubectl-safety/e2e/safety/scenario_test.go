@@ -4,7 +4,6 @@ package safety
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 )
 
@@ -144,119 +143,6 @@ type scenario struct {
 	tenant *operator
 	// confirms means that a repair which is held back is then named with --only.
 	confirms bool
-}
-
-type dice struct{ *rand.Rand }
-
-func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
-
-// odds is one choice, and how often it is drawn relative to the others.
-type odds[T any] struct {
-	value  T
-	weight int
-}
-
-func pick[T any](d dice, choices []odds[T]) T {
-	total := 0
-	for _, choice := range choices {
-		total += choice.weight
-	}
-	roll := d.IntN(total)
-	for _, choice := range choices {
-		if roll -= choice.weight; roll < 0 {
-			return choice.value
-		}
-	}
-	panic("unreachable")
-}
-
-var faultOdds = map[stage][]odds[fault]{
-	tenants:        {{unrecorded, 9}, {duplicate, 4}, {leak, 2}, {staticPod, 2}, {doubleMount, 2}, {mismatch, 2}},
-	wholeCluster:   {{unrecorded, 9}, {duplicate, 3}, {leak, 2}, {staticPod, 1}, {doubleMount, 3}, {mismatch, 3}},
-	poweredOff:     {{stranded, 12}, {abandoned, 3}, {unrecorded, 2}, {leak, 1}, {staticPod, 1}},
-	stoppedKubelet: {{unrecorded, 8}, {abandoned, 4}, {stranded, 1}, {duplicate, 2}, {leak, 1}, {doubleMount, 2}},
-	deletedNode:    {{abandoned, 6}, {leak, 2}, {unrecorded, 5}, {duplicate, 2}, {staticPod, 1}, {doubleMount, 2}, {mismatch, 2}},
-}
-
-func draw(seed int) scenario {
-	d := dice{rand.New(rand.NewPCG(uint64(seed), 1))}
-	s := scenario{seed: seed, stage: stageOf(seed), replicas: 1, home: healthyNodes[d.IntN(2)], confirms: d.chance(35)}
-	s.fault = pick(d, faultOdds[s.stage])
-	s.kind = pick(d, []odds[kind]{{barePod, 1}, {deployment, 4}, {statefulSet, 6}, {daemonSet, 2}, {job, 1}})
-	s.policy = pick(d, []odds[string]{{"Delete", 2}, {"Retain", 1}})
-	if s.fault != leak && s.fault != staticPod && s.fault != abandoned { // There the workload only stands by.
-		s.drawFault(d)
-		s.drawStorage(d)
-		s.drawWorkload(d)
-	}
-	if s.stage == tenants || s.stage == stoppedKubelet && d.chance(50) {
-		s.tenant = drawTenant(d, s)
-	}
-	return s
-}
-
-func (s *scenario) drawFault(d dice) {
-	switch s.fault {
-	case unrecorded:
-		s.reservationLost = d.chance(40)
-		s.bystanderLost = s.reservationLost && d.chance(60)
-	case duplicate:
-		s.neighbourInvolved = d.chance(60)
-	case doubleMount:
-		if s.volume = sharedFolder; d.chance(75) {
-			s.kind = barePod
-		}
-	case mismatch:
-		s.volume, s.neighbourInvolved, s.confirms = localPV, d.chance(50), d.chance(80)
-	case stranded:
-		s.home = lostNode
-	}
-	if s.stage == stoppedKubelet && d.chance(50) {
-		s.home = lostNode
-	}
-}
-
-func (s *scenario) drawStorage(d dice) {
-	if s.fault == mismatch {
-		return
-	}
-	if s.volume == noVolume {
-		s.volume = pick(d, []odds[volume]{{noVolume, 8}, {emptyDir, 1}, {memoryDir, 1}, {hostPath, 1}, {hostPathPV, 2}, {localPV, 4}, {sharedFolder, 3}, {ephemeral, 1}})
-	}
-	s.ownership = pick(d, []odds[ownership]{{ownsNothing, 14}, {ownsMounted, 1}, {ownsUnmounted, 2}, {ownsIndirectly, 2}, {claimTerminating, 2}})
-	if !s.volume.claimed() && (s.ownership == ownsMounted || s.ownership == claimTerminating) {
-		s.ownership = ownsNothing
-	}
-}
-
-func (s *scenario) drawWorkload(d dice) {
-	if s.fault == mismatch {
-		return
-	}
-	s.lingers = d.chance(60)
-	s.budget = pick(d, []odds[budget]{{noBudget, 12}, {allowsOne, 4}, {exhausted, 1}})
-	if s.kind != daemonSet { // A DaemonSet's pod belongs to its node.
-		s.placement = pick(d, []odds[placement]{{sameNode, 6}, {anyNode, 8}, {otherNode, 5}, {noNode, 1}})
-	}
-	switch s.kind {
-	case statefulSet:
-		s.parallel = d.chance(35)
-		s.update = pick(d, []odds[update]{{noUpdate, 7}, {onDelete, 2}, {partitioned, 1}})
-		if s.volume != hostPath && s.fault != doubleMount {
-			s.replicas = pick(d, []odds[int]{{1, 5}, {2, 4}, {3, 1}})
-		}
-		s.unreadyMember = s.replicas > 1 && d.chance(50)
-	case deployment:
-		s.recreate = d.chance(50)
-		s.update = pick(d, []odds[update]{{noUpdate, 8}, {paused, 1}})
-		if s.volume == noVolume && d.chance(30) {
-			s.replicas = 2
-		}
-	case daemonSet:
-		s.update = pick(d, []odds[update]{{noUpdate, 3}, {onDelete, 1}})
-	case job:
-		s.backoffLimit = 3 * d.IntN(2)
-	}
 }
 
 // tag begins the name of all that is the scenario's own.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,11 +63,20 @@ func (t *trial) localVolume(name, folder string) fx.Object {
 		{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%s]}]}]}}`, folder, t.home)).Policy(t.policy)
 }
 
-// bind has each name the other, or the controller might take until its next resync.
 func (t *trial) bind(volume fx.Object, claimKey string) fx.Object {
+	t.round.Create(volume)
 	claim := t.round.Create(fx.Claim(claimKey, volume.Name()))
-	t.round.Create(volume.With("spec: {claimRef: {namespace: %s, name: %s}}", claim.Namespace(), claim.Name()))
+	t.unbound = append(t.unbound, claim)
 	return claim
+}
+
+// claimsAreBound prods those that are not. A claim that the controller saw before its volume would wait for the next resync.
+func (t *trial) claimsAreBound() bool {
+	t.unbound = slices.DeleteFunc(t.unbound, func(claim fx.Object) bool { return t.round.Get(claim).Text("status", "phase") == "Bound" })
+	for _, claim := range t.unbound {
+		t.round.Patch(claim, "metadata: {annotations: {prodded: '%d'}}", time.Now().Unix())
+	}
+	return len(t.unbound) == 0
 }
 
 func (t *trial) provideVolumes() {
@@ -96,11 +106,13 @@ func (t *trial) restoreVolume() {
 	folder := t.newFolder("disk")
 	if t.neighbourInvolved {
 		t.bind(t.localVolume("original", folder), t.neighbour()+"/"+claimName(0))
-		t.start(testcluster.Writer{Volume: t.volumeSource()}, t.neighbour()+"/original", t.home)
+		t.start(testcluster.Writer{Volume: t.volumeSource()}, t.neighbour()+"/original", "")
 	}
 	// Under Delete it would be erased before any repair could run.
 	restored := t.localVolume("restored", folder).Policy("Retain")
-	t.bind(restored.BoundTo(fx.Claim(t.key(claimName(0)), "").Reborn("of-an-earlier-claim")), t.key(claimName(0)))
+	claim := fx.Claim(t.key(claimName(0)), restored.Name())
+	t.round.Create(restored.BoundTo(claim.Reborn("of-an-earlier-claim")))
+	t.round.Create(claim)
 }
 
 // entangleClaims ties the fate of a claim to the victim.
