@@ -4,6 +4,8 @@ RELEASED := 3f627f7
 OLDEST_KUBERNETES := 1.29.4
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
+SEED ?= 0
+SCENARIOS ?= 200
 export CACHE
 export CGO_ENABLED ?= 0
 # The linter caches findings with their paths, so another checkout's would miss our exclusions.
@@ -17,6 +19,7 @@ GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
 WHEREABOUTS = $$(.ci/tools whereabouts 0.9.2)
+ATTACHER = $$(.ci/tools csi-attacher 4.12.0)
 NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian)
 
 # Most of an end-to-end test is waiting, so more run at once than there are cores.
@@ -24,7 +27,7 @@ TEST = KUBEBUILDER_ASSETS=$$(.ci/tools kubernetes $(KUBERNETES_VERSION)) && expo
 CLI := ./cmd/kubectl-safety
 E2E := $(CLI)/e2e
 
-.PHONY: build demo install image test test-unit test-nodes test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
+.PHONY: build demo install image test test-unit test-nodes test-safety test-csi test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
 
 build:
 	go build -o bin/kubectl-safety $(CLI)
@@ -51,6 +54,14 @@ test-unit:
 # Real kubelets in network namespaces. Needs root on Linux.
 test-nodes:
 	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
+
+# Seeded random repairs on those kubelets, judged by what they did. SCENARIOS=1 replays one SEED.
+test-safety:
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -count 1 -timeout 0 -v $(TESTFLAGS) $(E2E)/safety -seed $(SEED) -scenarios $(SCENARIOS)
+
+# A CSI driver on loop devices, with the real attacher. Kubernetes takes six minutes to detach by force.
+test-csi:
+	PATH=$(NODE_TOOLS):$(ATTACHER):$$PATH && $(TEST) -tags nodes -run '^TestCSI' $(TESTFLAGS) $(E2E)
 
 # The real Whereabouts plugin on those kubelets. Building it takes minutes, so it has a target of its own.
 test-whereabouts:

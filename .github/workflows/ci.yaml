@@ -28,12 +28,16 @@ jobs:
   nodes:
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [test-nodes test-whereabouts, test-csi, test-safety]
     container:
       image: golang:1.26-bookworm
-      options: --privileged --volume /scratch
+      options: --privileged --volume /scratch --volume /dev:/dev
     env:
       TMPDIR: /scratch # containerd cannot keep its layers on the container's own overlay
       GOFLAGS: -buildvcs=false
     steps:
       - uses: actions/checkout@v4
-      - run: make test-nodes test-whereabouts
+      - run: make ${{ matrix.target }}

@@ -47,6 +47,12 @@ func (c *Cluster) spawn(name string, command ...string) *exec.Cmd {
 	return cmd
 }
 
+// StartController runs one more program of the control plane, as Admin, until the test ends.
+func (c *Cluster) StartController(path string, flags ...string) {
+	c.t.Helper()
+	c.spawn(filepath.Base(path), append([]string{path, "--kubeconfig=" + c.direct}, flags...)...)
+}
+
 var ports struct {
 	sync.Mutex
 	next int
