@@ -9,9 +9,10 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // OIDC
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/cli"
 	"github.com/kubectl-safety/kubectl-safety/plugins/all"
@@ -39,8 +40,10 @@ func untilInterrupted() context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		<-signals
-		signal.Stop(signals)
 		cancel(errors.New("interrupted"))
+		// `timeout` signals the process and then its group. That is one request, not an order to leave a Lease held.
+		time.Sleep(time.Second)
+		signal.Stop(signals)
 	}()
 	return ctx
 }

@@ -69,9 +69,22 @@ func orphanFinding(p *check.Pass, allocation Allocation, waiting int) check.Find
 				steps[i].Effect.Release = &check.Release{Address: true, Holder: allocation.PodKey()}
 			}
 		}
-		return &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}
+		repair := &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}
+		DoubtIfForeign(p.View, repair, allocation.Pool.namespaces())
+		return repair
 	}
 	return f
+}
+
+// DoubtIfForeign holds back a release from records that name a namespace which this cluster
+// does not have. They may be another cluster's, whose pods all look gone from here.
+func DoubtIfForeign(v *state.View, repair *check.Repair, namespaces []string) {
+	for _, namespace := range namespaces {
+		if _, presence := state.Namespaces.Get(v, "", namespace); presence == state.Absent && repair.Doubt == "" {
+			repair.Named = true
+			repair.Doubt = fmt.Sprintf("the records name namespace %s, which does not exist here, and may be another cluster's", namespace)
+		}
+	}
 }
 
 // HeldAfter is well past an ordinary shutdown.

@@ -3,6 +3,7 @@ package address
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ type Pool struct {
 	Overlapping []*Pool
 
 	Records Records
+
+	holderNamespaces []string
 }
 
 // Allocation is one address that a pool has given out.
@@ -104,6 +107,20 @@ func (a Allocation) Finding(v *state.View) check.Finding {
 // SharesNetwork reports whether one address in both pools would be a clash.
 func (p *Pool) SharesNetwork(other *Pool) bool {
 	return slices.ContainsFunc(p.Networks, func(network string) bool { return slices.Contains(other.Networks, network) })
+}
+
+// namespaces returns those of the pool's holders, sorted.
+func (p *Pool) namespaces() []string {
+	if p.holderNamespaces == nil {
+		names := map[string]bool{}
+		for _, allocation := range p.Allocations {
+			if allocation.Pod != "" {
+				names[allocation.Namespace] = true
+			}
+		}
+		p.holderNamespaces = slices.Sorted(maps.Keys(names))
+	}
+	return p.holderNamespaces
 }
 
 // overlapping includes the pool itself, also where a plugin has named no others.

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -94,8 +95,14 @@ func (f Finding) raisedTo(worst *Finding) Finding {
 	return raised
 }
 
+// restates reports that a replaced finding is a weaker word for the same fault of the same subject.
+func (f *Finding) restates(shown Finding) bool {
+	own := cmp.Or(shown.unraised, &shown)
+	return f.Subject == own.Subject && slices.Contains(own.Covers, f.ID) && own.Severity.AtLeast(f.Severity)
+}
+
 // narrow removes the findings that drop accepts, and merges the rest again, so
-// that what was removed hides nothing. It returns those that had been shown.
+// that what was removed hides no other fault. It returns those that had been shown.
 func (r *Report) narrow(drop func(*Finding) bool) []Finding {
 	var dropped, kept []Finding
 	for _, f := range r.Findings {
@@ -109,7 +116,7 @@ func (r *Report) narrow(drop func(*Finding) bool) []Finding {
 		}
 	}
 	for _, f := range r.replaced {
-		if !drop(&f) {
+		if !drop(&f) && !slices.ContainsFunc(dropped, f.restates) {
 			kept = append(kept, f)
 		}
 	}

@@ -28,6 +28,8 @@ type Repair struct {
 	// their first Unnamed steps run alone.
 	Named   bool
 	Unnamed int
+	// Doubt says why a Named repair needs a person's judgement, where its evidence does not.
+	Doubt string
 	// MinAge is how long the finding must have been watched before the first write.
 	MinAge time.Duration
 }
@@ -148,6 +150,8 @@ type Effect struct {
 	Announces bool
 	// Retains is set on the step that makes its target PV keep its data.
 	Retains bool
+	// Binds is the claim that the step binds its target PV to.
+	Binds *state.Ref
 	// Fences and Unfences are set when the target node's out-of-service taint changes.
 	Fences, Unfences bool
 }

@@ -63,7 +63,7 @@ func (f *probeFlags) address() (netip.AddrPort, error) {
 func (a *app) probe(cmd *cobra.Command, f *probeFlags, name string) error {
 	ctx := cmd.Context()
 	address, err := f.address()
-	if err != nil {
+	if err := errors.Join(err, emptyFlags(cmd, "namespace")); err != nil {
 		return err
 	}
 	t, err := a.open(cmd, &sourceFlags{chunkSize: defaultChunkSize})

@@ -50,7 +50,7 @@ checked again on fresh reads just before it runs, and every write is journaled.
 	flags.StringSliceVar(&f.attest.PoweredOff, "powered-off", nil, "Attest that these nodes are off, and will stay off")
 	flags.BoolVar(&f.attest.Fence, "fence", false, "Allow the out-of-service taint on the powered-off nodes")
 	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Attest that these nodes were rebooted after their fence")
-	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release addresses although these nodes, or all, cannot be inspected")
+	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release addresses although these nodes, or all, cannot be inspected; fence these without kubelet access")
 	for _, flag := range []string{"powered-off", "rebooted", "accept-uninspected"} {
 		complete(cmd, flag, a.completeNodes)
 	}
@@ -83,7 +83,7 @@ func (f *repairFlags) validate() error {
 
 func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 	ctx := cmd.Context()
-	if err := errors.Join(f.validate(), f.load(a, cmd), emptyFlags(cmd, "only", "plan", "save", "rules")); err != nil {
+	if err := errors.Join(f.validate(), f.load(a, cmd), emptyFlags(cmd, "only", "plan", "save", "rules", "namespace")); err != nil {
 		return err
 	}
 	session, t, err := a.repairSession(cmd, f)

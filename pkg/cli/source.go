@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 )
@@ -90,6 +91,7 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 		Runner:           &check.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"},
 		defaultNamespace: "default",
 	}
+	repair.Reads().AddTo(t.Schema)
 	t.Settings.Connection = givenFlags(cmd, func(name string) bool { return slices.Contains(connectionFlags, name) })
 	if namespace := a.explicitNamespace(); namespace != "" {
 		t.defaultNamespace = namespace

@@ -17,6 +17,9 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		Example: "  kubectl safety undo repair.jsonl",
 		Args:    arguments("JOURNAL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := emptyFlags(cmd, "namespace"); err != nil {
+				return err
+			}
 			t, err := a.open(cmd, &sourceFlags{chunkSize: defaultChunkSize})
 			if err != nil {
 				return err

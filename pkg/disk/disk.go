@@ -22,14 +22,14 @@ func Inputs() check.Inputs {
 // Name is the same whichever source was listed first. A path on no particular node is known by its PV.
 func (d *Disk) Name() string {
 	first := slices.MinFunc(d.Sources, func(a, b *Source) int { return cmp.Compare(a.Name, b.Name) })
-	if first.roams() {
+	if first.Roams() {
 		return d.Volumes()[0].Name
 	}
 	return first.Name
 }
 
-// roams reports a directory that is on whichever node a pod runs on.
-func (s *Source) roams() bool { return s.class == NodeDirectory && s.Node == "" }
+// Roams reports a directory that is on whichever node a pod runs on.
+func (s *Source) Roams() bool { return s.class == NodeDirectory && s.Node == "" }
 
 // Exclusive reports that some source promises the disk to one node.
 func (d *Disk) Exclusive() bool { return slices.ContainsFunc(d.Sources, (*Source).Exclusive) }

@@ -107,7 +107,7 @@ func (s *Source) join(other *Source) {
 // joinEqual joins a source to those with one of its aliases and the same qualifiers.
 func (x *Index) joinEqual(source *Source) {
 	aliases := source.identity.Aliases
-	if source.roams() {
+	if source.Roams() {
 		// The same path on two nodes is different storage, so its pods say where it is.
 		for _, use := range source.Uses {
 			if node := use.Pod.Spec.NodeName; node != "" && !use.Pod.Finished() {

@@ -20,6 +20,10 @@ type executor struct {
 
 	look     *state.State
 	listedAt time.Time
+	// changedNodes are those of the findings that this run has written for.
+	changedNodes map[string]bool
+	// allowed holds the answers to access reviews.
+	allowed map[access]bool
 }
 
 // Apply runs the plan's pending repairs and records their outcomes in it. With
@@ -33,7 +37,7 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 	if err := plan.Applicable(cluster, s.Runner.Source.Now()); err != nil {
 		return err
 	}
-	x := &executor{Session: s, dryRun: dryRun}
+	x := &executor{Session: s, dryRun: dryRun, changedNodes: map[string]bool{}, allowed: map[access]bool{}}
 	if x.client, err = api.NewWriter(s.Config); err != nil {
 		return err
 	}
@@ -45,6 +49,10 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 		defer func() { err = errors.Join(err, x.journal.file.Close()) }()
 	}
 
+	before, err := x.hazardsBefore(ctx)
+	if err != nil {
+		return err
+	}
 	brokenSeries := map[string]bool{}
 	for _, repair := range plan.Runnable() {
 		series := repair.jobs[0].repair.Series
@@ -60,15 +68,16 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 		}
 		brokenSeries[series] = series != "" && repair.Outcome == Failed
 	}
-	return nil
+	return x.judgeOutcome(ctx, plan, before)
 }
 
 func (x *executor) apply(ctx context.Context, repair *Planned) error {
 	repair.Outcome = Dropped
-	if err := x.recheck(ctx, repair); err != nil {
+	if err := x.recheckInTurn(ctx, repair); err != nil {
 		repair.note("not started: " + err.Error())
 		return err
 	}
+	x.checkRights(ctx, repair.jobs)
 	jobs := slices.DeleteFunc(slices.Clone(repair.jobs), func(j *job) bool { return j.outcome != "" })
 	err := x.journal.begin(jobs)
 	if err == nil {
@@ -78,6 +87,11 @@ func (x *executor) apply(ctx context.Context, repair *Planned) error {
 	written := map[stepKey]bool{}
 	for _, j := range jobs {
 		written[j.firstStep()] = written[j.firstStep()] || j.wrote
+		for _, node := range j.finding.Nodes {
+			if j.wrote {
+				x.changedNodes[node] = true
+			}
+		}
 	}
 	for _, j := range jobs {
 		switch {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,15 +16,18 @@ import (
 
 // Terminal is the person who confirms.
 type Terminal struct {
-	in  *bufio.Reader
-	out io.Writer
+	in *bufio.Reader
+	// file is the terminal behind in, or nil.
+	file *os.File
+	out  io.Writer
 	// asked keeps a question that was answered no from coming back.
 	asked map[string]bool
 }
 
 // NewTerminal asks on out and reads the answers from in.
 func NewTerminal(in io.Reader, out io.Writer) *Terminal {
-	return &Terminal{in: bufio.NewReader(in), out: out, asked: map[string]bool{}}
+	file, _ := in.(*os.File)
+	return &Terminal{in: bufio.NewReader(in), file: file, out: out, asked: map[string]bool{}}
 }
 
 func (t *Terminal) say(lead, prose string) { fmt.Fprintln(t.out, text.Paragraph(lead, prose)) }
@@ -40,6 +44,13 @@ func (t *Terminal) askYes(ctx context.Context, question, prompt string) (string,
 
 // ask returns the typed line. The end of input is an empty answer.
 func (t *Terminal) ask(ctx context.Context, question, prompt string) (string, error) {
+	// What was typed during a wait answers a question that nobody had read.
+	if t.file != nil {
+		t.in.Reset(t.file)
+		if err := discardTyped(t.file); err != nil {
+			return "", fmt.Errorf("cannot discard what was typed before the question: %w", err)
+		}
+	}
 	t.say("", question)
 	fmt.Fprint(t.out, "Type "+prompt+": ")
 	answer := make(chan string, 1)

@@ -5,19 +5,16 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Reads is what the guards may read, whatever the rule.
 func Reads() check.Inputs {
-	inputs := check.Inputs{
-		OnDemand: []*state.Kind{state.Pods.Kind, state.Nodes.Kind, state.NodeLeases.Kind, state.Claims.Kind, state.Volumes.Kind, state.CSIDrivers.Kind, state.Attachments.Kind, state.Namespaces.Kind},
-		Verbs:    []state.Verb{state.RunningPods, state.DesiredPods, state.WatchLeases},
-	}
-	for _, kind := range state.WorkloadKinds() {
-		inputs.OnDemand = append(inputs.OnDemand, kind.Kind)
-	}
-	return inputs
+	return forecast.Inputs().With(check.Inputs{
+		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
+		Verbs:    []state.Verb{state.WatchLeases},
+	})
 }
 
 // guards judge steps by their effect. They read only core state and what the whole
@@ -33,22 +30,33 @@ func newGuards(attest Attestations) *guards {
 	return g
 }
 
-// repair judges every step in advance, allowing for what the earlier ones do.
-func (g *guards) repair(v *state.View, repair *check.Repair) check.Verdict {
-	var retained []string
-	var verdicts []check.Verdict
-	for i := range repair.Steps {
-		step := &repair.Steps[i]
-		verdicts = append(verdicts, g.step(v, step, retained))
-		if step.Effect.Retains {
-			retained = append(retained, step.Target.Name)
-		}
-	}
-	return all(verdicts...)
+// judgement is what the guards say of steps, and what they foresee.
+type judgement struct {
+	check.Verdict
+	consequences []forecast.Consequence
 }
 
-// step runs the plugins' vetoes, and every guard that applies.
-func (g *guards) step(v *state.View, step *check.Step, retained []string) check.Verdict {
+// steps judges each step, allowing for what the earlier ones do. Mended are the pods that earlier repairs make Ready.
+func (g *guards) steps(v *state.View, steps []check.Step, mended []string) judgement {
+	var result judgement
+	var verdicts []check.Verdict
+	change := forecast.Change{Mended: mended}
+	for i := range steps {
+		step := &steps[i]
+		deleted, harm := check.Allow(), check.Allow()
+		if extend(v, &change, step) {
+			outcome := forecast.Of(v, change)
+			deleted, harm = keepsItsClaims(step, &outcome), harmless(step, outcome.Consequences, result.consequences)
+			result.consequences = union(result.consequences, outcome.Consequences)
+		}
+		verdicts = append(verdicts, deleted, g.step(v, step), harm)
+	}
+	result.Verdict = settled(v, all(verdicts...))
+	return result
+}
+
+// step runs the plugins' vetoes, and the guards on what no forecast can see.
+func (g *guards) step(v *state.View, step *check.Step) check.Verdict {
 	var verdicts []check.Verdict
 	for _, veto := range check.Vetoes.All(v) {
 		verdicts = append(verdicts, veto(v, step))
@@ -57,7 +65,7 @@ func (g *guards) step(v *state.View, step *check.Step, retained []string) check.
 		verdicts = append(verdicts, g.evict(v, step))
 	}
 	if step.Effect.Fences {
-		verdicts = append(verdicts, g.fence(v, step, retained))
+		verdicts = append(verdicts, g.fence(v, step.Target.Name))
 	}
 	if step.Effect.Unfences {
 		verdicts = append(verdicts, g.unfence(v, step.Target.Name))
@@ -65,7 +73,7 @@ func (g *guards) step(v *state.View, step *check.Step, retained []string) check.
 	if step.Effect.Release != nil {
 		verdicts = append(verdicts, g.release(v, step.Effect.Release))
 	}
-	return settled(v, all(verdicts...))
+	return all(verdicts...)
 }
 
 // all is the first refusal. Without one, it allows only if every verdict does.
@@ -133,6 +141,9 @@ func signOfLife(v *state.View, name string) string {
 		return "its kubelet answers"
 	case read.Outcome == state.Refused:
 		return "something on it answered, so its containers may be running: " + read.Reason
+	}
+	if read.Cause == state.CauseTunnel {
+		v.Notice(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason))
 	}
 	if pulse := v.WatchedPulse(name); pulse != "" && pulse != state.Frozen {
 		return "its Lease is still being renewed"

@@ -17,25 +17,14 @@ func (g *guards) evict(v *state.View, step *check.Step) check.Verdict {
 	case presence == state.Absent, pod.UID != step.Target.UID:
 		return check.Allow() // Nothing will be sent, and the UID precondition would stop it.
 	}
-	return all(
-		comesBack(v, pod, step), keepsItsData(v, pod, step), findsItsDataAgain(v, pod, step),
-		staysTheOnlyWriter(v, pod, step), leavesASurvivor(v, pod, step), stopsForSure(v, pod, step),
-	)
+	return all(notStatic(pod), findsItsDataAgain(v, pod), leavesASurvivor(v, pod, step), stopsForSure(v, pod))
 }
 
-func comesBack(v *state.View, pod *state.Pod, step *check.Step) check.Verdict {
+func notStatic(pod *state.Pod) check.Verdict {
 	if pod.Mirror() {
 		return check.Refuse(
 			fmt.Sprintf("%s is a static pod, which no eviction stops", pod.Key()),
 			"move its manifest out of the static pod folder on node "+pod.Spec.NodeName)
-	}
-	if step.Effect.Survivor != nil {
-		return check.Allow() // The user chose against this pod.
-	}
-	if owner, presence := v.Controller(pod); presence == state.Absent || owner != nil && owner.Terminating() {
-		return check.Refuse(
-			fmt.Sprintf("nothing would re-create pod %s", pod.Key()),
-			"save its manifest, then delete and create it yourself")
 	}
 	return check.Allow()
 }
@@ -69,7 +58,7 @@ func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) check.Verd
 	return check.Allow()
 }
 
-func stopsForSure(v *state.View, pod *state.Pod, _ *check.Step) check.Verdict {
+func stopsForSure(v *state.View, pod *state.Pod) check.Verdict {
 	if pod.Spec.NodeName == "" {
 		return check.Allow()
 	}

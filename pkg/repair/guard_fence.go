@@ -10,8 +10,7 @@ import (
 
 // fence guards the out-of-service taint. Kubernetes takes it as proof that the
 // machine is off; on one that is only cut off, it makes two writers.
-func (g *guards) fence(v *state.View, step *check.Step, retained []string) check.Verdict {
-	node := step.Target.Name
+func (g *guards) fence(v *state.View, node string) check.Verdict {
 	var asks []check.Ask
 	if !g.poweredOff(node) {
 		asks = append(asks, askPoweredOff(node))
@@ -21,8 +20,21 @@ func (g *guards) fence(v *state.View, step *check.Step, retained []string) check
 	if !g.attest.Fence {
 		asks = append(asks, check.Ask{Flag: flagFence, Question: "May powered-off nodes be tainted out of service, which removes all their pods?"})
 	}
+	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
+	read, _ := v.Runtime(node)
+	if read.Denied() && !slices.Contains(g.attest.Uninspected, node) {
+		asks = append(asks, check.Ask{
+			Flag: flagUninspected, Value: node,
+			Question: fmt.Sprintf("The kubelet of %s may not be asked, so nothing checks your word that it is off. Fence it all the same?", node),
+		})
+		if g.poweredOff(node) {
+			return check.Refuse(
+				fmt.Sprintf("whether %s is off could not be checked: %s", node, read.Reason),
+				"run with the role of `kubectl safety rbac --kubelets`; or look at the machine once more, and then say so", asks...)
+		}
+	}
 	if len(asks) > 0 {
-		if read, _ := v.Runtime(node); read.Outcome == state.Refused {
+		if read.Outcome == state.Refused {
 			return check.Refuse(
 				fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", node),
 				"restart its kubelet; or power the machine off, and then say so", asks...)
@@ -30,16 +42,6 @@ func (g *guards) fence(v *state.View, step *check.Step, retained []string) check
 		return check.Refuse(
 			fmt.Sprintf("the API cannot tell whether %s is powered off or only cut off and still writing", node),
 			"power the machine off, see that it is off, and then say so", asks...)
-	}
-	pods, _ := state.Pods.Select(v, state.OnNode(node))
-	for _, pod := range pods {
-		for _, volume := range v.EndangeredVolumes(pod) {
-			if !slices.Contains(retained, volume.Name) {
-				return check.Refuse(
-					fmt.Sprintf("the fence would remove pod %s, and with it the data of volume %s", pod.Key(), volume.Name),
-					"run repair again, which sets that volume to Retain first")
-			}
-		}
 	}
 	return check.Allow()
 }

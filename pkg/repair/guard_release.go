@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -25,6 +27,8 @@ func (g *guards) release(v *state.View, release *check.Release) check.Verdict {
 	var obstacles []obstacle
 	if release.Node == "" {
 		obstacles = slices.Clone(g.uncleared(v))
+	} else if release.Address && state.Nodes.Gone(v, "", release.Node) {
+		obstacles = slices.DeleteFunc(g.departedNodes(v), func(o obstacle) bool { return o.node != release.Node })
 	} else if found, ok := g.obstacle(v, release.Node); ok {
 		obstacles = append(obstacles, found)
 	}
@@ -33,7 +37,7 @@ func (g *guards) release(v *state.View, release *check.Release) check.Verdict {
 	}
 	obstacles = slices.DeleteFunc(obstacles, func(o obstacle) bool { return release.Address && g.accepted(o.node) })
 	if len(obstacles) == 0 {
-		return check.Allow()
+		return g.mayBeStatic(v, release.Holder)
 	}
 	return refusalFor(obstacles, release.Address)
 }
@@ -46,7 +50,7 @@ func (g *guards) unclearedNodes(v *state.View) []obstacle {
 	if !state.Nodes.Whole(v) {
 		return nil
 	}
-	var obstacles []obstacle
+	obstacles := g.departedNodes(v)
 	for _, node := range state.Nodes.All(v) {
 		// Only addresses can be on any node, and accepting spares the watch of the Leases.
 		if node.Virtual() || g.accepted(node.Name) {
@@ -57,6 +61,40 @@ func (g *guards) unclearedNodes(v *state.View) []obstacle {
 		}
 	}
 	return obstacles
+}
+
+// departedNodes are obstacles, because deleting a Node stops nothing on its machine.
+func (g *guards) departedNodes(v *state.View) []obstacle {
+	var obstacles []obstacle
+	for _, node := range v.Departed() {
+		if !g.poweredOff(node) {
+			obstacles = append(obstacles, obstacle{node: node, why: "its Node was deleted lately, which stops nothing on the machine", mayBeOff: true})
+		} else if state.NodeLeases.Find(v, corev1.NamespaceNodeLease, node) != nil && v.WatchedPulse(node) == state.Beating {
+			obstacles = append(obstacles, obstacle{node: node, why: flagPoweredOff + " is refused: its Lease is still being renewed"})
+		}
+	}
+	return obstacles
+}
+
+// mayBeStatic keeps the address of a pod that is named like a static pod of a node which we cannot see into.
+// Such a pod runs without a mirror in the API if admission refuses that.
+func (g *guards) mayBeStatic(v *state.View, holder string) check.Verdict {
+	for i, letter := range holder {
+		node := holder[i+1:]
+		if letter != '-' || state.Nodes.Find(v, "", node) == nil || g.poweredOff(node) || slices.Contains(g.attest.Uninspected, node) {
+			continue
+		}
+		if read, ok := v.Runtime(node); ok && read.Outcome != state.Complete && read.Outcome != state.Unsupported {
+			return check.Refuse(
+				fmt.Sprintf("%s may be a static pod of %s, which only its kubelet could tell: %s", holder, node, read.Reason),
+				"run with the role of `kubectl safety rbac --kubelets`; or check on the node that the pod's sandbox is gone, and say so", askUninspected(node))
+		}
+	}
+	return check.Allow()
+}
+
+func askUninspected(node string) check.Ask {
+	return check.Ask{Flag: flagUninspected, Value: node, Question: fmt.Sprintf("Have you checked on %s itself that no sandbox of these pods is left?", node)}
 }
 
 func (g *guards) obstacle(v *state.View, node string) (obstacle, bool) {
@@ -122,13 +160,13 @@ func stillHeld(v *state.View, release *check.Release) check.Verdict {
 			}
 		}
 	}
-	if release.Address {
+	if release.Address && (release.Node == "" || state.Nodes.Find(v, "", release.Node) == nil) {
 		return check.Allow()
 	}
 	known, whole := state.Pods.Select(v, state.OnNode(release.Node))
 	for _, running := range podsAt(v, release.Node) {
 		i := slices.IndexFunc(known, func(pod *state.Pod) bool { return pod.RuntimeUID() == running.UID })
-		// A pod that the API does not know could be using any disk.
+		// A pod that the API does not know could be using any disk, and any address of its node.
 		if whole && (i < 0 || usesAny(known[i], release.Claims)) {
 			return held(running, release.Node)
 		}
@@ -158,10 +196,7 @@ func refusalFor(obstacles []obstacle, address bool) check.Verdict {
 			block.Asks = append(block.Asks, askPoweredOff(o.node))
 		case address:
 			block.Lift = "bring the kubelets back. Only if you have checked on each such node that the pods' sandboxes are gone, say so; otherwise two pods get one address"
-			block.Asks = append(block.Asks, check.Ask{
-				Flag: flagUninspected, Value: o.node,
-				Question: fmt.Sprintf("Have you checked on %s itself that no sandbox of these pods is left?", o.node),
-			})
+			block.Asks = append(block.Asks, askUninspected(o.node))
 		default:
 			block.Lift = "bring the kubelet back, then run repair again"
 		}

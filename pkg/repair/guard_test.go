@@ -54,7 +54,7 @@ func (c cluster) judge(t *testing.T, steps ...check.Step) string {
 	var verdict check.Verdict
 	g := newGuards(c.attest)
 	look := (&check.Runner{Source: &c, Schema: schema}).NewState()
-	if _, err := check.Resolve(t.Context(), &c, look, func(v *state.View) { verdict = g.repair(v, &check.Repair{Steps: steps}) }); err != nil {
+	if _, err := check.Resolve(t.Context(), &c, look, func(v *state.View) { verdict = g.steps(v, steps, nil).Verdict }); err != nil {
 		t.Fatal(err)
 	}
 	switch {

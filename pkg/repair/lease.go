@@ -27,7 +27,7 @@ const (
 	workLimit          = 5 * time.Second
 	lockedWriteTimeout = 3 * time.Second
 	// renewEvery suits allocators that ignore our duration and wait only their own 1.5 s.
-	renewEvery   = 400 * time.Millisecond
+	renewEvery   = 200 * time.Millisecond
 	renewalValid = 1400 * time.Millisecond
 	acquireLimit = time.Minute
 	acquirePoll  = 50 * time.Millisecond
@@ -38,6 +38,13 @@ type lockError struct {
 	error
 	// final means that another try would end the same way.
 	final bool
+}
+
+func (e *lockError) withAdvice() string {
+	if e.final {
+		return e.Error()
+	}
+	return e.Error() + "; run repair from nearer the API server, such as in a pod, or once it answers within a second"
 }
 
 // hold is the Leases that we have, in the protocol of client-go's leader election.
@@ -100,7 +107,9 @@ func (h *hold) usable() error {
 func (h *hold) record(lock state.Ref, sent time.Time) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.renewed[lock] = sent
+	if sent.After(h.renewed[lock]) {
+		h.renewed[lock] = sent
+	}
 	if h.since.IsZero() {
 		h.since = sent
 	}
@@ -162,14 +171,21 @@ func (h *hold) keep(ctx context.Context, lock state.Ref, cancel context.CancelCa
 		cancel(&lockError{error: fmt.Errorf("the API server was too slow to finish within one hold of Lease %s", lock.Key())})
 	})
 	defer timeUp.Stop()
+	// A renewal does not wait for the reply to the last, or a distant server would see too few.
+	var renewals sync.WaitGroup
+	defer renewals.Wait()
 	for api.Sleep(ctx, renewEvery) == nil {
-		sent := time.Now()
-		switch err := h.set(ctx, lock, h.stillOurs(), h.identity); {
-		case err == nil:
-			h.record(lock, sent)
-		case api.Code(err) == http.StatusUnprocessableEntity, api.Code(err) == http.StatusNotFound:
-			cancel(&lockError{error: fmt.Errorf("an allocator took Lease %s from us", lock.Key())})
-		}
+		renewals.Go(func() { h.renew(ctx, lock, cancel) })
+	}
+}
+
+func (h *hold) renew(ctx context.Context, lock state.Ref, cancel context.CancelCauseFunc) {
+	sent := time.Now()
+	switch err := h.set(ctx, lock, h.stillOurs(), h.identity); {
+	case err == nil:
+		h.record(lock, sent)
+	case api.Code(err) == http.StatusUnprocessableEntity, api.Code(err) == http.StatusNotFound:
+		cancel(&lockError{error: fmt.Errorf("an allocator took Lease %s from us", lock.Key())})
 	}
 }
 

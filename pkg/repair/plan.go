@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -56,7 +57,11 @@ type Planned struct {
 	Rule     string            `json:"rule"`
 	Title    string            `json:"title"`
 	Steps    []Step            `json:"steps"`
-	Outcome  Outcome           `json:"outcome"`
+	// Consequences are what the steps lead to besides mending the finding. They are confirmed with the steps.
+	Consequences []forecast.Consequence `json:"consequences,omitempty"`
+	// Warnings say what could not be checked, and what may refuse or undo the repair.
+	Warnings []string `json:"warnings,omitempty"`
+	Outcome  Outcome  `json:"outcome"`
 	// Notes explain the outcome.
 	Notes []string `json:"notes,omitempty"`
 
@@ -83,6 +88,8 @@ type Blocked struct {
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"`
 	Lift    string `json:"lift"`
+	// Consequences are what its repair would lead to.
+	Consequences []forecast.Consequence `json:"consequences,omitempty"`
 	// Commands each lift the block; there are several if there is a choice.
 	Commands []string `json:"commands,omitempty"`
 	// Advice is set for a finding that no API call can mend.

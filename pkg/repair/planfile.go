@@ -45,6 +45,12 @@ func (p *Plan) digest() string {
 				fmt.Fprintf(hash, "%q\n", ref(object))
 			}
 		}
+		for _, c := range repair.Consequences {
+			fmt.Fprintf(hash, "%q %q\n", c.Kind, c.Summary)
+			for _, object := range c.Objects {
+				fmt.Fprintf(hash, "%q\n", ref(object))
+			}
+		}
 	}
 	return "sha256:" + hex.EncodeToString(hash.Sum(nil))
 }

@@ -18,7 +18,8 @@ func (s *Session) Plan(ctx context.Context, scan *check.Scan) (*Plan, error) {
 	if s.scanned.IsZero() {
 		s.scanned = time.Now()
 	}
-	if err := s.checkNodeNames(scan.Looks[0]); err != nil {
+	s.firstLook = scan.Looks[0].Fork(scan.Report.Time, func(state.Need) bool { return true })
+	if err := s.checkNodeNames(ctx, s.firstLook); err != nil {
 		return nil, err
 	}
 	s.dropUnknownKeeps(scan.Looks[0])
@@ -29,7 +30,7 @@ func (s *Session) Plan(ctx context.Context, scan *check.Scan) (*Plan, error) {
 	for _, f := range scan.Report.Findings {
 		jobs = append(jobs, &job{finding: f, rule: s.Catalog.Rule(f.Rule)})
 	}
-	plan, err := s.plan(ctx, scan.Looks[0].Fork(scan.Report.Time, func(state.Need) bool { return true }), jobs)
+	plan, err := s.plan(ctx, s.firstLook, jobs)
 	if err == nil {
 		plan.Report = scan.Report
 	}
@@ -38,7 +39,7 @@ func (s *Session) Plan(ctx context.Context, scan *check.Scan) (*Plan, error) {
 
 // PlanOne plans something that no scan found, such as a probe.
 func (s *Session) PlanOne(ctx context.Context, f check.Finding) (*Plan, error) {
-	return s.plan(ctx, s.Runner.NewState(), []*job{{finding: f, rule: s.Catalog.Rule(f.Rule), standing: true}})
+	return s.plan(ctx, s.Runner.NewState(), []*job{{finding: f, rule: s.Catalog.Rule(f.Rule), standing: true, askedFor: true}})
 }
 
 func (s *Session) plan(ctx context.Context, look *state.State, jobs []*job) (*Plan, error) {
@@ -50,7 +51,7 @@ func (s *Session) plan(ctx context.Context, look *state.State, jobs []*job) (*Pl
 	if err != nil {
 		return nil, err
 	}
-	if err := s.guard(ctx, look, jobs); err != nil {
+	if err := s.guardInTurn(ctx, look, jobs); err != nil {
 		return nil, err
 	}
 
@@ -89,24 +90,12 @@ func (s *Session) propose(ctx context.Context, look *state.State, jobs []*job) e
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.finding.Plan == nil })
 	return s.forEach(ctx, look, jobs,
 		func(j *job, v *state.View) {
+			j.leftOut = ""
 			if j.repair = j.finding.Plan(s.Runner.Pass(j.rule, v)); j.repair != nil && j.repair.Unnamed > 0 && s.Unattended && !s.named(j) {
-				j.repair.Steps, j.repair.Named, j.partial = j.repair.Steps[:j.repair.Unnamed], false, true
+				j.cutShort("the rest needs a person's judgement: read its evidence, then add --only " + j.finding.ID)
 			}
 		},
 		func(j *job, gap string) { j.repair = &check.Repair{Block: unknown(gap)} })
-}
-
-// guard blocks the repairs that the user's flags or a guard forbid.
-func (s *Session) guard(ctx context.Context, look *state.State, jobs []*job) error {
-	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.repair == nil || j.repair.Block != nil })
-	g := newGuards(s.Attest)
-	return s.forEach(ctx, look, jobs,
-		func(j *job, v *state.View) {
-			if j.repair.Block = s.forbidden(j); j.repair.Block == nil {
-				j.repair.Block = blockOf(g.repair(v, j.repair))
-			}
-		},
-		func(j *job, gap string) { j.repair.Block = unknown(gap) })
 }
 
 // forEach resolves a function for each job, and calls onGap for those that met one.
@@ -126,19 +115,6 @@ func (s *Session) forEach(ctx context.Context, look *state.State, jobs []*job, r
 
 func unknown(gap string) *check.Block {
 	return &check.Block{Reason: "cannot tell whether it is safe: " + gap, Lift: "make that read possible, and run repair again"}
-}
-
-func (s *Session) forbidden(j *job) *check.Block {
-	switch {
-	case j.repair.NodeWide && s.Namespace != "":
-		return &check.Block{Reason: "it affects a whole node, and -n confines this run to " + s.Namespace, Lift: "run repair without -n"}
-	case j.repair.Named && s.Unattended && !s.named(j):
-		return &check.Block{
-			Reason: "it needs a person's judgement, so --yes alone does not cover it", Lift: "read its evidence, then name it",
-			Asks: []check.Ask{{Flag: "--only", Value: j.finding.ID}},
-		}
-	}
-	return nil
 }
 
 func (s *Session) named(j *job) bool {
@@ -195,6 +171,7 @@ func (s *Session) bound(plan *Plan, jobs []*job) []*job {
 			permits[saved] = saved.permit()
 		}
 		reason := permits[saved].exceeded(j.repair)
+		reason = cmp.Or(reason, unforeseen(saved.Consequences, j.consequences))
 		if saved.Findings[j.finding.ID] != j.finding.Proof() {
 			reason = "the finding now rests on other objects than when the plan was made"
 		}
@@ -218,6 +195,7 @@ func (s *Session) blocked(j *job) Blocked {
 		return blocked
 	}
 	block := j.repair.Block
+	blocked.Consequences = j.consequences
 	blocked.Reason, blocked.Lift, blocked.Commands, blocked.asks = block.Reason, block.Lift, s.commands(block.Asks), block.Asks
 	if command, ok := strings.CutPrefix(block.Command, "$ "); ok {
 		blocked.Commands = append(blocked.Commands, command)
@@ -242,13 +220,20 @@ func group(jobs []*job) []*Planned {
 		}
 		repair.Findings[j.finding.ID] = j.finding.Proof()
 		repair.jobs = append(repair.jobs, j)
-		if j.partial {
-			repair.note("the rest needs a person's judgement: read its evidence, then add --only " + j.finding.ID)
+		repair.note(j.leftOut)
+		repair.Consequences = union(repair.Consequences, j.consequences)
+		for _, warning := range j.warnings {
+			if !slices.Contains(repair.Warnings, warning) {
+				repair.Warnings = append(repair.Warnings, warning)
+			}
 		}
 	}
 	for _, repair := range repairs {
 		repair.Steps = describe(repair.jobs)
 	}
-	slices.SortStableFunc(repairs, func(a, b *Planned) int { return cmp.Compare(a.jobs[0].repair.Order, b.jobs[0].repair.Order) })
+	slices.SortStableFunc(repairs, func(a, b *Planned) int {
+		first, second := a.jobs[0], b.jobs[0]
+		return cmp.Or(cmp.Compare(first.repair.Order, second.repair.Order), cmp.Compare(first.turn, second.turn))
+	})
 	return repairs
 }

@@ -30,11 +30,12 @@ func (x *executor) recheck(ctx context.Context, repair *Planned) error {
 	var jobs []*job
 	for _, j := range repair.jobs {
 		if again, ok := current[j.finding.ID]; !j.standing {
-			if !ok || !again.Same(&j.finding) || again.Plan == nil {
+			if ok && again.Same(&j.finding) && again.Plan != nil {
+				j.finding = again
+			} else if ok || !x.erasedByUs(j, current) {
 				j.stop(cmp.Or(gap, "a fresh look no longer shows it"))
 				continue
 			}
-			j.finding = again
 		}
 		jobs = append(jobs, j)
 	}
@@ -42,7 +43,7 @@ func (x *executor) recheck(ctx context.Context, repair *Planned) error {
 	if err := x.propose(ctx, x.look, jobs); err != nil {
 		return err
 	}
-	if err := x.guard(ctx, x.look, jobs); err != nil {
+	if err := x.guard(ctx, x.look, jobs, nil); err != nil {
 		return err
 	}
 	allowed := repair.permit()
@@ -55,9 +56,49 @@ func (x *executor) recheck(ctx context.Context, repair *Planned) error {
 			j.stop(j.repair.Block.Reason)
 		case allowed.exceeded(j.repair) != "":
 			j.stop(allowed.exceeded(j.repair))
+		case unforeseen(repair.Consequences, j.consequences) != "":
+			j.stop(unforeseen(repair.Consequences, j.consequences))
+		default:
+			repair.note(j.leftOut)
 		}
 	}
 	return nil
+}
+
+// erasedByUs reports a finding whose proof an earlier repair on its node has
+// erased, while a weaker rule still sees the same pod's symptom.
+func (x *executor) erasedByUs(j *job, current map[string]check.Finding) bool {
+	if !slices.ContainsFunc(j.finding.Nodes, func(node string) bool { return x.changedNodes[node] }) {
+		return false
+	}
+	for _, weaker := range j.rule.Supersedes {
+		if symptom, ok := current[check.FindingID(weaker, j.finding.Subject)]; ok && len(symptom.Objects) > 0 && slices.Contains(j.finding.Objects, symptom.Objects[0]) {
+			return true
+		}
+	}
+	return false
+}
+
+// turnPatience is how long a pod that an earlier repair has replaced may take to be Ready.
+const turnPatience = time.Minute
+
+// recheckInTurn repeats the recheck of a repair that waits for an earlier one to take effect.
+func (x *executor) recheckInTurn(ctx context.Context, repair *Planned) error {
+	deadline := time.Now().Add(min(turnPatience, x.VerifyTimeout))
+	for {
+		err := x.recheck(ctx, repair)
+		j := repair.jobs[0]
+		if err != nil || j.turn == 0 || !j.wouldNotComeBack() || len(x.changedNodes) == 0 || time.Now().After(deadline) {
+			return err
+		}
+		x.Progress("waiting: " + j.reason)
+		if err := api.Sleep(ctx, 2*time.Second); err != nil {
+			return err
+		}
+		for _, j := range repair.jobs {
+			j.outcome, j.reason = "", ""
+		}
+	}
 }
 
 func (x *executor) awaitAge(ctx context.Context, repair *Planned) error {
@@ -81,6 +122,7 @@ func (x *executor) findAgain(ctx context.Context, repair *Planned) (current map[
 	for _, j := range repair.jobs {
 		if !j.standing && !slices.Contains(rules, j.rule) {
 			rules = append(rules, j.rule)
+			rules = append(rules, x.weakerRules(j.rule)...)
 		}
 		for _, node := range j.finding.Nodes {
 			nodes[node] = true
@@ -126,6 +168,13 @@ func (x *executor) findAgain(ctx context.Context, repair *Planned) (current map[
 		}
 	}
 	return current, gap, nil
+}
+
+// weakerRules matter only once this run has changed something.
+func (x *executor) weakerRules(rule *check.Rule) []*check.Rule {
+	return slices.DeleteFunc(x.Catalog.Rules(), func(other *check.Rule) bool {
+		return len(x.changedNodes) == 0 || !slices.Contains(rule.Supersedes, other.ID)
+	})
 }
 
 func wholeList(need state.Need) bool { return need.Verb == state.List && need.Scope == state.Scope{} }

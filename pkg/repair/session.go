@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type Session struct {
 	Config *rest.Config
 	Attest Attestations
 
-	// Namespace is an explicit -n, which blocks node-wide repairs.
+	// Namespace is an explicit -n, which confines every write.
 	Namespace  string
 	Only       []string
 	MaxRepairs int
@@ -54,42 +55,9 @@ type Session struct {
 
 	// scanned is when the findings were first seen, at the latest.
 	scanned time.Time
+	// firstLook is the cluster as the plan saw it.
+	firstLook *state.State
 }
-
-// job is one finding on its way through a repair.
-type job struct {
-	finding check.Finding
-	rule    *check.Rule
-	// standing jobs do not rest on the rule firing: resumed repairs, undos and probes.
-	standing, undo bool
-	repair         *check.Repair
-	// partial means that the steps which need --only have been left out.
-	partial bool
-
-	next    int
-	wrote   bool
-	outcome Outcome
-	reason  string
-}
-
-func (j *job) step() *check.Step { return &j.repair.Steps[j.next] }
-
-func (j *job) firstStep() stepKey {
-	step := j.repair.Steps[0]
-	return stepKey{step.Action, step.Target, step.Item}
-}
-
-func (j *job) active() bool { return j.outcome == "" && j.next < len(j.repair.Steps) }
-
-// stop ends a job that cannot go on. That is a failure only once it has written.
-func (j *job) stop(reason string) {
-	j.outcome, j.reason = Dropped, reason
-	if j.wrote {
-		j.outcome = Failed
-	}
-}
-
-func (j *job) fail(reason string) { j.outcome, j.reason = Failed, reason }
 
 // attested records an answer given at the terminal.
 func (s *Session) attested(flag, value string) {
@@ -163,7 +131,7 @@ func (s *Session) dropUnknownKeeps(look *state.State) {
 }
 
 // checkNodeNames catches a mistyped attestation, which would otherwise just not apply.
-func (s *Session) checkNodeNames(look *state.State) error {
+func (s *Session) checkNodeNames(ctx context.Context, look *state.State) error {
 	if read, _ := look.Read(state.Need{Verb: state.List, Kind: state.Nodes.Kind}); read.Outcome != state.Complete {
 		return nil
 	}
@@ -171,7 +139,15 @@ func (s *Session) checkNodeNames(look *state.State) error {
 		flagPoweredOff: s.Attest.PoweredOff, flagRebooted: s.Attest.Rebooted, flagUninspected: s.Attest.Uninspected,
 	} {
 		for _, node := range nodes {
-			if (flag != flagUninspected || node != allNodes) && look.Find(state.Nodes.Kind, "", node) == nil {
+			known := flag == flagUninspected && node == allNodes || look.Find(state.Nodes.Kind, "", node) != nil
+			if known {
+				continue
+			}
+			_, err := check.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = slices.Contains(v.Departed(), node) })
+			if err != nil {
+				return err
+			}
+			if !known {
 				return fmt.Errorf("%s %s: there is no such node; see `kubectl get nodes`", flag, node)
 			}
 		}

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (x *executor) runLocked(ctx context.Context, jobs []*job, locks []state.Ref
 	taken := map[*job][]*check.Step{}
 	size, setbacks := maxBatch, 0
 	for waiting := needing(jobs, locks); len(waiting) > 0; {
-		batch := waiting[:min(size, len(waiting))]
+		batch, progress := waiting[:min(size, len(waiting))], stepsTaken(jobs)
 		x.Progress(fmt.Sprintf("writing under Lease %s: %d left", locks[0].Key(), len(waiting)))
 		err := x.underLocks(ctx, locks, func(ctx context.Context, h *hold) error {
 			for ; len(batch) > 0; batch = needing(batch, locks) {
@@ -71,9 +72,12 @@ func (x *executor) runLocked(ctx context.Context, jobs []*job, locks []state.Ref
 		if lost, ok := errors.AsType[*lockError](err); ok && ctx.Err() == nil {
 			// A slow server needs smaller batches to finish within one hold.
 			size = max(size/3, 1)
+			if stepsTaken(jobs) > progress {
+				setbacks = 0
+			}
 			if setbacks++; lost.final || setbacks == writeAttempts {
 				for _, j := range needing(jobs, locks) {
-					j.fail(err.Error())
+					j.fail(lost.withAdvice())
 				}
 			}
 		} else if err != nil {
@@ -88,6 +92,14 @@ func (x *executor) runLocked(ctx context.Context, jobs []*job, locks []state.Ref
 		}
 	}
 	return x.verify(ctx, taken)
+}
+
+func stepsTaken(jobs []*job) int {
+	count := 0
+	for _, j := range jobs {
+		count += j.next
+	}
+	return count
 }
 
 // fresh returns a state in which everything but whole lists is read again.
@@ -165,8 +177,8 @@ func (x *executor) prepare(ctx context.Context, jobs []*job) ([]*request, error)
 				result.write, result.err = step.Prepare(v)
 			}
 			if result.write != nil {
-				if block := blockOf(g.step(v, withoutNodeChecks(step), nil)); block != nil {
-					result = prepared{err: errors.New(block.Reason)}
+				if reason := x.objection(v, g, j); reason != "" {
+					result = prepared{err: errors.New(reason)}
 				}
 			}
 			if result.write != nil && !x.dryRun {
@@ -193,6 +205,18 @@ func (x *executor) prepare(ctx context.Context, jobs []*job) ([]*request, error)
 		}
 	}
 	return requests, nil
+}
+
+// objection guards a job's current step just before its write, and returns "" if it may be sent.
+func (x *executor) objection(v *state.View, g *guards, j *job) string {
+	if err := stillRetained(v, j); err != nil {
+		return err.Error()
+	}
+	judged := g.steps(v, []check.Step{*withoutNodeChecks(j.step())}, nil)
+	if block := blockOf(judged.Verdict); block != nil {
+		return block.Reason
+	}
+	return unforeseen(j.consequences, judged.consequences)
 }
 
 // withoutNodeChecks spares a locked step from asking every node, for which there is no time.
@@ -237,7 +261,7 @@ func (x *executor) verify(ctx context.Context, taken map[*job][]*check.Step) err
 	for pause := 200 * time.Millisecond; len(jobs) > 0; pause = min(pause*3/2, 3*time.Second) {
 		waiting := map[*job]error{}
 		err := x.forEach(ctx, x.fresh(jobs), jobs,
-			func(j *job, v *state.View) { waiting[j] = done(v, taken[j]) },
+			func(j *job, v *state.View) { waiting[j] = cmp.Or(stillRetained(v, j), done(v, taken[j])) },
 			func(j *job, gap string) { waiting[j] = errors.New(gap) })
 		if err != nil {
 			return err

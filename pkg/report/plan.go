@@ -11,6 +11,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -41,6 +42,10 @@ func (t terminal) plan(plan *repair.Plan, shown int) {
 		t.heading(fmt.Sprintf("%d. %s  %s", i+1, planned.ID[:min(shortID, len(planned.ID))], planned.Rule))
 		t.prose("   ", planned.Title)
 		t.steps(planned.Steps, shown)
+		t.consequences(planned.Consequences, "")
+		for _, warning := range planned.Warnings {
+			t.prose("   warning: ", warning)
+		}
 		if planned.Outcome != repair.Pending {
 			t.outcome("   ", planned)
 		}
@@ -101,6 +106,15 @@ func (t terminal) reasons(step repair.Step) {
 	}
 }
 
+// consequences are never cut short, because a yes accepts them all. It leaves out the one that has been said.
+func (t terminal) consequences(consequences []forecast.Consequence, said string) {
+	for _, c := range consequences {
+		if c.Summary != said {
+			t.prose("   ! ", fmt.Sprintf("%s: %s", c.Kind, c.Summary))
+		}
+	}
+}
+
 // blocked shows findings with one obstacle together, so that its command is printed once.
 func (t terminal) blocked(blocked []repair.Blocked, shown int) {
 	var causes []string
@@ -121,6 +135,7 @@ func (t terminal) blocked(blocked []repair.Blocked, shown int) {
 		t.heading("Not repaired: " + strings.Join(slices.Compact(rules), ", "))
 		t.prose("   ", text.Some(subjects, shown/2))
 		t.prose("   why:  ", first.Reason)
+		t.consequences(first.Consequences, first.Reason)
 		if len(first.Advice) == 0 {
 			t.prose("   next: ", first.Lift)
 		}

@@ -67,6 +67,8 @@ type DiskSource struct {
 // PathSource is a directory or device on a node.
 type PathSource struct {
 	Path string `json:"path,omitempty"`
+	// Type is that of a hostPath, such as Directory or Socket.
+	Type string `json:"type,omitempty"`
 }
 
 // AzureFileSource is an in-tree Azure file share.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -45,3 +46,35 @@ func (v *View) RemovedWithin(node string, d time.Duration) bool {
 	events, _ := Events.Select(v.Quietly(), About(node))
 	return slices.ContainsFunc(events, func(event *Event) bool { return event.Reason == "RemovingNode" && v.Now().Sub(event.Last()) < d })
 }
+
+// departedFor is how long the API keeps an event.
+const departedFor = time.Hour
+
+// Departed returns, sorted, the nodes that were deleted lately and whose machines may still run.
+func (v *View) Departed() []string { return departed(v) }
+
+var departed = Derive(func(v *View) []string {
+	lately := func(t Time) bool { return v.Now().Sub(t) < departedFor }
+	nodes := map[string]bool{}
+	quiet := v.Quietly()
+	removals, whole := Events.Select(quiet, WithReason("RemovingNode"))
+	for _, event := range removals {
+		nodes[event.About.Name] = nodes[event.About.Name] || lately(event.Last())
+	}
+	if !whole && !v.Waiting() {
+		v.Notice("events could not be read, so a Node that was deleted lately may have been missed")
+	}
+	// A cloud controller deletes a Node only once the cloud says that its machine is gone.
+	terminated, _ := Events.Select(quiet, WithReason("DeletingNode"))
+	for _, event := range terminated {
+		delete(nodes, event.About.Name)
+	}
+	for _, lease := range NodeLeases.All(quiet) {
+		nodes[lease.Name] = nodes[lease.Name] || lately(lease.Spec.RenewTime)
+	}
+	for node, pods := range podsByNode(v) {
+		nodes[node] = nodes[node] || slices.ContainsFunc(pods, (*Pod).Running)
+	}
+	maps.DeleteFunc(nodes, func(node string, seen bool) bool { return !seen || node == "" || !Nodes.Gone(v, "", node) })
+	return slices.Sorted(maps.Keys(nodes))
+})

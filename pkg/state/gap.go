@@ -22,6 +22,8 @@ const (
 	CauseConnectionRefused Cause = "connection-refused"
 	// CauseRejected is a refusal by the pod or kubelet itself.
 	CauseRejected Cause = "rejected"
+	// CauseTunnel is a failure that may be the kubelet's, or that of a tunnel on the way to it.
+	CauseTunnel Cause = "tunnel"
 )
 
 // Gap is something that could not be told. Its JSON is a public contract; Text is prose.

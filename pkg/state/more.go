@@ -25,6 +25,7 @@ func encodeWithMore[R, M any](record R, more M) ([]byte, error) {
 type (
 	plainPodVolume  PodVolume
 	plainVolumeSpec VolumeSpec
+	plainWorkload   Workload
 )
 
 // UnmarshalJSON also fills More.
@@ -50,3 +51,14 @@ func (spec *VolumeSpec) UnmarshalJSON(data []byte) error {
 func (spec VolumeSpec) MarshalJSON() ([]byte, error) {
 	return encodeWithMore(plainVolumeSpec(spec), spec.More)
 }
+
+// UnmarshalJSON also fills More.
+func (w *Workload) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*plainWorkload)(w)); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &w.More)
+}
+
+// MarshalJSON also writes More.
+func (w Workload) MarshalJSON() ([]byte, error) { return encodeWithMore(plainWorkload(w), w.More) }

@@ -50,6 +50,12 @@ type Affinity struct {
 	Pod *struct {
 		Required []AffinityTerm `json:"requiredDuringSchedulingIgnoredDuringExecution,omitempty"`
 	} `json:"podAffinity,omitempty"`
+	Anti *AntiAffinity `json:"podAntiAffinity,omitempty"`
+}
+
+// AntiAffinity keeps a pod away from others.
+type AntiAffinity struct {
+	Required []AffinityTerm `json:"requiredDuringSchedulingIgnoredDuringExecution,omitempty"`
 }
 
 // AffinityTerm asks for a pod to be beside others.

@@ -22,19 +22,23 @@ type Schema struct {
 
 // NewSchema returns the schema of the built-in kinds.
 func NewSchema() *Schema {
-	return &Schema{
+	schema := &Schema{
 		Kinds: []*Kind{
 			Pods.Kind, Nodes.Kind, NodeLeases.Kind, Namespaces.Kind, Events.Kind, ConfigMaps.Kind,
 			Volumes.Kind, Claims.Kind, Attachments.Kind, CSIDrivers.Kind,
 			Deployments.Kind, StatefulSets.Kind, DaemonSets.Kind, ReplicaSets.Kind,
-			ReplicationControllers.Kind, Jobs.Kind, CronJobs.Kind,
+			ReplicationControllers.Kind, Jobs.Kind, CronJobs.Kind, Budgets.Kind,
 		},
-		Annotations: map[string]bool{mirrorAnnotation: true, sourceAnnotation: true},
+		Annotations: map[string]bool{mirrorAnnotation: true, sourceAnnotation: true, DeploymentRevision: true, DaemonSetRevision: true},
 		ConfigKeys:  map[string]bool{},
 		ArgsOf:      map[string]bool{},
 
 		VolumeAttributes: map[string]bool{},
 	}
+	for _, mark := range gitOpsMarks {
+		schema.Annotations[mark.key] = true
+	}
+	return schema
 }
 
 // Kind finds a kind by group and name, whatever the version, or returns nil.

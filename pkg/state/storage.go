@@ -129,6 +129,8 @@ func (v *View) DoomedClaims(pod *Pod) []*Claim {
 }
 
 // EndangeredVolumes returns the volumes whose data is erased when a pod goes.
+//
+// Deprecated: it sees only the claims that the pod mounts. Use forecast.Of.
 func (v *View) EndangeredVolumes(pod *Pod) []*Volume {
 	var endangered []*Volume
 	for _, claim := range v.DoomedClaims(pod) {

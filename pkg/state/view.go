@@ -184,6 +184,19 @@ func (k Of[T]) Select(v *View, scope Scope) ([]T, bool) {
 	return typed[T](v.state.Objects(k.Kind), scope), read.Covers(scope.Namespace)
 }
 
+// Within finds one object in a fresh list of its namespace.
+func (k Of[T]) Within(v *View, namespace, name string) (T, Presence) {
+	read, ok := v.list(k.Kind, Scope{Namespace: namespace})
+	record, found := v.state.Find(k.Kind, namespace, name).(T)
+	switch {
+	case ok && found:
+		return record, Present
+	case ok && read.Covers(namespace):
+		return record, Absent
+	}
+	return record, Unknown
+}
+
 func typed[T Object](objects []Object, scope Scope) []T {
 	var records []T
 	if scope == (Scope{}) {

@@ -60,6 +60,7 @@ type Workload struct {
 		Desired int32 `json:"desiredNumberScheduled,omitempty"`
 		Updated int32 `json:"updatedNumberScheduled,omitempty"`
 	} `json:"status,omitzero"`
+	More MoreWorkload `json:"-"`
 }
 
 // PodTemplate is the pod that a workload creates.

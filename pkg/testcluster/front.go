@@ -100,5 +100,10 @@ func (f *Front) Take() []Request {
 
 // Writes is Take without the GETs, and without what a test's own kubectl sent.
 func (f *Front) Writes() []Request {
-	return slices.DeleteFunc(f.Take(), func(r Request) bool { return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") })
+	return slices.DeleteFunc(f.Take(), func(r Request) bool {
+		return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") || IsReview(r.Path)
+	})
 }
+
+// IsReview reports the path of an access review, which is a POST that stores nothing.
+func IsReview(path string) bool { return strings.HasPrefix(path, "/apis/authorization.k8s.io/") }

@@ -78,10 +78,16 @@ func TestAReplacementMustNotBecomeASecondWriter(t *testing.T) {
 	plain := fx.Pod("web", "node-1").OwnedBy(owner).Annotate(injectKey, "enabled").Using("data")
 	noAttach := fx.New("storage.k8s.io/v1", "CSIDriver", "disk.csi.test").With("spec: {attachRequired: false}")
 	want := []string{"warning linkerd.not-injected default/web"}
+	// A cordon makes the replacement move, and then only what keeps the disk to one node counts.
+	moving := func(objects ...fx.Object) []fx.Object {
+		return with(append(objects, fx.Node("node-1").With("spec: {unschedulable: true}"), fx.Node("node-2"))...)
+	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"attached disk":     {Objects: with(plain, claim, disk), Want: want, Steps: recreated},
-		"no attacher":       {Objects: with(plain, claim, disk, noAttach), Want: want, Blocked: "scale its workload to 0"},
-		"also ReadOnlyMany": {Objects: with(plain, claim, disk.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}")), Want: want, Blocked: "to one node"},
-		"inline iSCSI":      {Objects: with(plain.Mounting("iscsi: {targetPortal: 192.0.2.1, iqn: iqn.a, lun: 1}")), Want: want, Blocked: "to one node"},
+		"on its own node":   {Objects: with(plain, claim, disk), Want: want, Blocked: "on node node-1"},
+		"ReadWriteOncePod":  {Objects: with(plain, claim.With("spec: {accessModes: [ReadWriteOncePod]}"), disk), Want: want, Steps: recreated},
+		"attached disk":     {Objects: moving(plain, claim, disk), Want: want, Steps: recreated},
+		"no attacher":       {Objects: moving(plain, claim, disk, noAttach), Want: want, Blocked: "scale its workload to 0"},
+		"also ReadOnlyMany": {Objects: moving(plain, claim, disk.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}")), Want: want, Blocked: "nothing keeps it to one"},
+		"inline iSCSI":      {Objects: moving(plain.Mounting("iscsi: {targetPortal: 192.0.2.1, iqn: iqn.a, lun: 1}")), Want: want, Blocked: "nothing keeps it to one"},
 	})
 }

@@ -70,7 +70,7 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 
 func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 	return check.Step{
-		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID,
+		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID, Effect: check.Effect{Binds: new(state.Claims.Ref(claim))},
 		Why: "binds it to claim " + claim.Key(), Risk: "whoever can use that claim can then read and change the data",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			volume, _ := state.Volumes.Get(v, "", pv.Name)

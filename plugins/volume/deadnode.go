@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,17 +17,21 @@ import (
 
 var heldByDeadNode = &check.Rule{
 	ID: "volume.held-by-dead-node", Severity: check.Warning, Title: "A ReadWriteOnce disk that a dead node will not let go of",
-	Explanation: "A Terminating pod on a silent node still counts as running, so its disk is never detached, and its successor waits for ever.",
-	Silent:      "A node that has been NotReady for under 5 minutes or whose Lease still moves, and a disk that no pod is waiting to move.",
-	Advice:      "Bring the node back, or power it off and fence it.",
-	Repair:      fence.Description,
+	Explanation: "A Terminating pod on a silent node still counts as running, so its disk is never detached, and its successor waits for ever. " +
+		"If that pod is force-deleted, Kubernetes detaches the disk by force six minutes later, whether or not the node still writes.",
+	Silent: "A node whose Lease still moves, one that has been NotReady for under 5 minutes unless a forced detach is coming, and a disk that no pod is waiting to move.",
+	Advice: "Bring the node back, or power it off and fence it.",
+	Repair: fence.Description,
 
 	TwoLooks: true, Inputs: attachmentInputs.With(fence.Inputs()), Writes: fence.Rights(),
 	Check: func(p *check.Pass) {
 		for d, at := range disk.Placements(p.View) {
 			for _, name := range at.Nodes() {
 				node := state.Nodes.Find(p.View, "", name)
-				if !d.Exclusive() || !fence.Dead(p.View, node) || p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute {
+				if !d.Exclusive() || !fence.Dead(p.View, node) {
+					continue
+				}
+				if p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute && !facesForcedDetach(d, node) {
 					continue
 				}
 				waiting := slices.DeleteFunc(slices.Clone(d.Uses()), func(u disk.Use) bool {
@@ -43,6 +48,26 @@ var heldByDeadNode = &check.Rule{
 	},
 }
 
+// forcedDetachAfter is how long the attach/detach controller waits for a node that is not Ready to unmount.
+const forcedDetachAfter = 6 * time.Minute
+
+// facesForcedDetach reports a disk that is still mounted on a node, where the API has no pod left that needs it.
+func facesForcedDetach(d *disk.Disk, node *state.Node) bool {
+	needed := slices.ContainsFunc(d.Uses(), func(u disk.Use) bool { return u.Pod.Spec.NodeName == node.Name && !u.Pod.Finished() })
+	return !needed && !node.Fenced() && slices.ContainsFunc(node.Status.VolumesInUse, d.HasAttachName)
+}
+
+// warnOfForcedDetach counts from the successor's creation, because nothing records when the old pod was deleted.
+func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) {
+	first := slices.MinFunc(waiting, func(a, b disk.Use) int { return cmp.Compare(a.Pod.Created, b.Pod.Created) })
+	at := first.Pod.Created.Add(forcedDetachAfter)
+	f.Details["forcedDetachAt"] = at.String()
+	f.Summary = fmt.Sprintf("It is mounted on %s, which is silent, and Kubernetes will detach it by force from about %s.", node.Name, at)
+	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this silent node, and Kubernetes will detach them by force."
+	f.Evidence = append(f.Evidence, fmt.Sprintf("Its pod there is deleted, so Kubernetes will detach it by force from about %s, unless the controller manager has --disable-force-detach-on-timeout.", at))
+	f.Advice = append([]string{fmt.Sprintf("Before then, power %s off or scale the workload to 0: if the node is only cut off, two nodes will write to the disk.", node.Name)}, f.Advice...)
+}
+
 func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {
 	f := d.Finding()
 	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, fence.Advice(p, node.Name)
@@ -50,6 +75,9 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 	f.Summary = fmt.Sprintf("It is attached to %s, which is silent, so its pod cannot move.", node.Name)
 	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this silent node, so their pods cannot move."}
 	f.Evidence = []string{fmt.Sprintf("%s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}
+	if facesForcedDetach(d, node) {
+		warnOfForcedDetach(&f, node, waiting)
+	}
 	for _, u := range waiting {
 		holder := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: "waiting"}
 		if holder.Node == node.Name {

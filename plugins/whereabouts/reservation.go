@@ -2,6 +2,7 @@ package whereabouts
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -48,6 +49,17 @@ var orphanReservation = &check.Rule{
 	},
 }
 
+// reservedFor returns the namespaces of the pods that reservations name, sorted.
+var reservedFor = state.Derive(func(v *state.View) []string {
+	namespaces := map[string]bool{}
+	for _, reserved := range reservations.All(v) {
+		if pod, err := parsePodRef(reserved.Spec.PodRef); err == nil {
+			namespaces[pod.namespace] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(namespaces))
+})
+
 // behind returns the pools that a reservation may speak for, and whether anything may be using its address.
 func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping []*pool, inUse bool) {
 	for _, ip := range ips {
@@ -76,12 +88,14 @@ func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, ov
 		Fold:     check.Fold{Subject: "namespace " + reserved.Namespace, Summary: "reservations are for pods that no longer exist."},
 		Details:  map[string]string{"ip": ips[len(ips)-1].String(), "podref": reserved.Spec.PodRef, "ifname": reserved.Spec.IfName},
 		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},
-		Plan: func(*check.Pass) *check.Repair {
+		Plan: func(p *check.Pass) *check.Repair {
 			step := unreserve(reserved, ips, overlapping, pod.stillAbsent)
 			step.Effect.Release = &check.Release{Address: true, Holder: reserved.Spec.PodRef}
-			return &check.Repair{
+			repair := &check.Repair{
 				Title: "Delete orphaned reservations in " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
 			}
+			address.DoubtIfForeign(p.View, repair, reservedFor(p.View))
+			return repair
 		},
 	}
 }

@@ -39,7 +39,7 @@ func TestHarmAzureRepairIsNotBegunWithoutTheRightToFinish(t *testing.T) {
 	if w.Get(config).UID() != config.UID() {
 		t.Errorf("the config was deleted by someone who cannot restart CNS:\n%s", r)
 	}
-	r.exits(4)
+	r.exits(1).says("forbidden to create pods/eviction")
 	rehearsal.wantEntry("azure.stale-owner", "refused by --dry-run=server", func(e printedEntry) bool { return e.Outcome != "accepted" && e.Outcome != "planned" })
 }
 

@@ -74,17 +74,26 @@ func (r *Result) note(o object, format string, args ...any) {
 }
 
 func (r *Result) edit(documents []*document) {
-	var volumes, claims []object
+	var all, volumes, claims []object
 	for _, d := range documents {
 		for _, o := range collect(d.root, d, "") {
 			if o.kind == state.Volumes.Name {
-				r.retain(o)
 				volumes = append(volumes, o)
 			} else {
 				claims = append(claims, o)
 			}
-			r.strip(o)
+			all = append(all, o)
 		}
+	}
+	index := indexClaims(claims)
+	for _, pv := range volumes {
+		r.setAside(pv, index)
+	}
+	for _, o := range all {
+		if o.kind == state.Volumes.Name {
+			r.retain(o)
+		}
+		r.strip(o)
 	}
 	r.pair(volumes, claims)
 	switch {
@@ -129,39 +138,5 @@ func (r *Result) strip(o object) {
 	}
 	if annotations := find(o.Node, "metadata", "annotations"); o.in.changed && annotations != nil && len(annotations.Content) == 0 {
 		remove(o.Node, "metadata", "annotations")
-	}
-}
-
-// pair ties each claim to its volume, and warns where only one of the two is given.
-func (r *Result) pair(volumes, claims []object) {
-	byName, byKey := map[string]bool{}, map[string]object{}
-	for _, claim := range claims {
-		byKey[state.Key(claim.namespace(), claim.name())] = claim
-	}
-	warn := func(o object, format string, args ...any) {
-		r.Warnings = append(r.Warnings, o.String()+" "+fmt.Sprintf(format, args...))
-	}
-	for _, pv := range volumes {
-		byName[pv.name()] = true
-		name := textAt(pv.Node, "spec", "claimRef", "name")
-		key := state.Key(textAt(pv.Node, "spec", "claimRef", "namespace"), name)
-		claim, given := byKey[key]
-		if !given {
-			claim, given = byKey[name] // It takes its namespace from the apply.
-		}
-		switch spec := find(claim.Node, "spec"); {
-		case name == "":
-			warn(pv, "is reserved for no claim, so any claim may take its data; add spec.claimRef with a namespace and a name")
-		case !given:
-			warn(pv, "is half of a pair: its claim %s is not in the input. Sanitise that too, or it will be Lost", key)
-		case textAt(spec, "volumeName") == "" && spec != nil && spec.Kind == yaml.MappingNode:
-			set(spec, "volumeName", pv.name())
-			r.note(claim, "set volumeName to %s, so that it is not given a new, empty volume", pv.name())
-		}
-	}
-	for _, claim := range claims {
-		if name := textAt(claim.Node, "spec", "volumeName"); name != "" && !byName[name] {
-			warn(claim, "is half of a pair: its volume %s is not in the input. Sanitise that too: as exported, it loses its data", name)
-		}
 	}
 }

@@ -78,14 +78,11 @@ func (s *Source) fetchAt(ctx context.Context, answer *state.Answer, kind *state.
 // servedVersion returns a version that has the kind, ours if it can, or "" if none has.
 // A 404 alone does not say that: a proxy, or an API server that is starting, gives the same.
 func (s *Source) servedVersion(ctx context.Context, kind *state.Kind) (version string, known bool) {
-	groups := s.groups
-	if groups == nil {
-		groups = s.discover(ctx)
-	}
-	if groups == nil {
+	versions, known := s.versionsOf(ctx, kind.Group)
+	if !known {
 		return "", false
 	}
-	for _, candidate := range groups[kind.Group] {
+	for _, candidate := range versions {
 		var list metav1.APIResourceList
 		if s.get(ctx, connectTimeout, api.Request{Path: "/apis/" + kind.Group + "/" + candidate}, api.Into(&list)) != nil || list.GroupVersion == "" {
 			return "", false
@@ -96,4 +93,20 @@ func (s *Source) servedVersion(ctx context.Context, kind *state.Kind) (version s
 		}
 	}
 	return version, true
+}
+
+// versionsOf asks the group itself where the list of groups was of no use.
+func (s *Source) versionsOf(ctx context.Context, name string) (versions []string, known bool) {
+	if s.groups != nil {
+		return s.groups[name], true
+	}
+	var group metav1.APIGroup
+	if s.get(ctx, connectTimeout, api.Request{Path: "/apis/" + name}, api.Into(&group)) != nil || group.Name != name {
+		groups := s.discover(ctx)
+		return groups[name], groups != nil
+	}
+	for _, version := range group.Versions {
+		versions = append(versions, version.Version)
+	}
+	return versions, true
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -74,6 +75,11 @@ func failedKubelet(err error) state.Read {
 		return state.Read{Outcome: state.Failed, Reason: err.Error()}
 	case failed.Code == http.StatusMethodNotAllowed:
 		return state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
+	case throughTunnel(failed):
+		return state.Read{
+			Outcome: state.Failed, Cause: state.CauseTunnel,
+			Reason: "the API server's tunnel failed, which hides whether the machine is up: " + strings.TrimPrefix(failed.Message, proxyFailure),
+		}
 	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
 		return state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
 	case strings.Contains(failed.Message, "x509:"), strings.Contains(failed.Message, "remote error: tls"):
@@ -83,5 +89,22 @@ func failedKubelet(err error) state.Read {
 	case failed.Status == nil && (failed.Code == http.StatusUnauthorized || failed.Code == http.StatusForbidden):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
 	}
-	return state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, "error trying to reach service: ")}
+	return state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}
+}
+
+const proxyFailure = "error trying to reach service: "
+
+var (
+	// tunnelWords are those of konnectivity, and of the HTTP CONNECT proxy of k3s and RKE2.
+	tunnelWords = regexp.MustCompile(`(?i)dial unix|dialing proxy|proxy error from|rpc error|no agent available|502 Bad Gateway`)
+	// ownPort is a dial to the API server's own machine.
+	ownPort = regexp.MustCompile(`dial tcp (?:127\.[\d.]+|\[::1\]|localhost):(\d+)`)
+)
+
+// throughTunnel reports a failure that says nothing of the node: a refusal may be
+// the tunnel's own, and the kubelet's refusal may arrive as a 502.
+func throughTunnel(failed *api.Error) bool {
+	const kubeletPort = "10250"
+	dialled := ownPort.FindStringSubmatch(failed.Message)
+	return failed.Code == http.StatusBadGateway || tunnelWords.MatchString(failed.Message) || dialled != nil && dialled[1] != kubeletPort
 }

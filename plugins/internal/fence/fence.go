@@ -9,10 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// Inputs is what Dead and Repair read.
+// Inputs is what Dead and Repair read, besides what the guards do.
 func Inputs() check.Inputs {
 	return check.Inputs{OnDemand: []*state.Kind{state.Nodes.Kind, state.NodeLeases.Kind, state.Pods.Kind, state.Claims.Kind, state.Volumes.Kind}}
 }
@@ -43,15 +44,13 @@ func Advice(p *check.Pass, node string) []string {
 // Repair fences a node, and then takes the given steps. All findings on one node share it.
 func Repair(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 	repair := &check.Repair{Title: "Fence node " + node.Name, Group: "fence/" + node.Name, NodeWide: true, MinAge: state.LeaseWatch}
-	pods, _ := state.Pods.Select(p.View, state.OnNode(node.Name))
+	outcome := forecast.Of(p.View, forecast.Change{Fence: []string{node.Name}})
+	for _, danger := range outcome.Endangered {
+		repair.Steps = append(repair.Steps, Retain(danger.Volume, "removing pod "+danger.With.Key()+" would otherwise erase it"))
+	}
 	var doomed []state.Ref
-	for _, pod := range pods {
-		for _, volume := range p.EndangeredVolumes(pod) {
-			repair.Steps = append(repair.Steps, Retain(volume, "removing pod "+pod.Key()+" would otherwise erase it"))
-		}
-		if pod.Terminating() || !toleratesForEver(pod) {
-			doomed = append(doomed, state.Pods.Ref(pod))
-		}
+	for _, pod := range slices.Concat(outcome.Removed, outcome.Collected) {
+		doomed = append(doomed, state.Pods.Ref(pod))
 	}
 	repair.Steps = append(repair.Steps, check.Step{
 		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Fences: true}, Affects: doomed,
@@ -62,15 +61,6 @@ func Repair(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 	repair.Steps = append(repair.Steps, then...)
 	return repair
 }
-
-func toleratesForEver(pod *state.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t state.Toleration) bool {
-		return t.Seconds == nil && (t.Effect == "" || t.Effect == string(corev1.TaintEffectNoExecute)) &&
-			(t.Key == "" || t.Key == corev1.TaintNodeOutOfService) && (t.Operator == string(corev1.TolerationOpExists) || t.Value == taintValue)
-	})
-}
-
-const taintValue = "nodeshutdown"
 
 func taint(v *state.View, planned *state.Node, doomed []state.Ref) (*check.Write, error) {
 	node, presence := state.Nodes.Get(v, "", planned.Name)
@@ -88,12 +78,13 @@ func taint(v *state.View, planned *state.Node, doomed []state.Ref) (*check.Write
 		return nil, fmt.Errorf("node %s is Ready again", node.Name)
 	}
 	for _, pod := range pods {
-		if !toleratesForEver(pod) && !slices.Contains(doomed, state.Pods.Ref(pod)) {
+		if forecast.RemovedByFence(pod) && !slices.Contains(doomed, state.Pods.Ref(pod)) {
 			return nil, fmt.Errorf("the fence would now also remove pod %s", pod.Key())
 		}
 	}
 	// The API keeps whole seconds.
-	fence := state.Taint{Key: corev1.TaintNodeOutOfService, Value: taintValue, Effect: string(corev1.TaintEffectNoExecute), Added: v.Now() - v.Now()%1e6}
+	fence := forecast.FenceTaint()
+	fence.Added = v.Now() - v.Now()%1e6
 	write := &check.Write{Version: node.ResourceVersion, Replaces: check.JSON(node.Spec.Taints), Patch: []check.PatchOp{
 		{Op: "add", Path: "/spec/taints", Value: check.JSON(append(slices.Clone(node.Spec.Taints), fence))},
 	}}
@@ -126,8 +117,9 @@ func Retain(volume *state.Volume, why string) check.Step {
 		},
 		Done: func(v *state.View) error {
 			current, presence := state.Volumes.Get(v, "", volume.Name)
-			if presence == state.Absent || presence == state.Present && current.Destructive() {
-				return check.Fatal("volume %s did not keep Retain; check whether its disk is still there", volume.Name)
+			// A volume that was being deleted goes all the same, and leaves its disk.
+			if presence == state.Absent && !volume.Terminating() || presence == state.Present && current.Destructive() {
+				return check.Fatal("volume %s did not keep Retain; stop what undoes it, such as GitOps, and check whether its disk is still there", volume.Name)
 			}
 			return nil
 		},

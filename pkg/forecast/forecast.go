@@ -1,0 +1,150 @@
+// Package forecast says what Kubernetes would do after a change: what it deletes,
+// what it re-creates and where, and what that costs. It models only what decides
+// safety. It knows nothing of resources, host ports, topology spread, quotas or admission.
+package forecast
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Change is what is done to a cluster.
+type Change struct {
+	// Evict are pods that are asked to stop.
+	Evict []*state.Pod
+	// Fence are powered-off nodes that get the out-of-service taint.
+	Fence []string
+	// Retain are the volumes that are set to Retain first.
+	Retain []string
+	Bind   []Binding
+	// Mended are the pods, as namespace/name, that will be Ready by then.
+	Mended []string
+}
+
+// Binding gives a volume to a claim.
+type Binding struct {
+	Volume string
+	Claim  state.Ref
+}
+
+// Kind is a kind of consequence.
+type Kind string
+
+// The kinds, worst first.
+const (
+	DataErased       Kind = "data-erased"
+	SecondWriter     Kind = "second-writer"
+	AddressReissued  Kind = "address-reissued"
+	NotRecreated     Kind = "not-recreated"
+	CannotStart      Kind = "cannot-start"
+	ComesBackChanged Kind = "comes-back-changed"
+	LocalDataLost    Kind = "local-data-lost"
+	Unknown          Kind = "unknown"
+)
+
+var worstFirst = []Kind{DataErased, SecondWriter, AddressReissued, NotRecreated, CannotStart, ComesBackChanged, LocalDataLost, Unknown}
+
+// Consequence is one thing that follows from a change. Its JSON is a public contract; Summary is prose.
+type Consequence struct {
+	Kind Kind `json:"kind"`
+	// Objects begins with the object whose change leads to it.
+	Objects []state.Ref `json:"objects"`
+	Summary string      `json:"summary"`
+}
+
+// Outcome is what follows from a change.
+type Outcome struct {
+	// Removed are the pods that the change itself removes, and Collected those that go with them.
+	Removed, Collected []*state.Pod
+	// Deleted are the claims that go.
+	Deleted []Deletion
+	// Endangered are the volumes that would be erased, or may be, unless they are set to Retain.
+	Endangered   []Danger
+	Replacements []Replacement
+	// Consequences are sorted, worst first.
+	Consequences []Consequence
+}
+
+// Deletion is a claim that goes, and the pod whose removal takes it along.
+type Deletion struct {
+	Claim *state.Claim
+	With  *state.Pod
+}
+
+// Danger is a volume, and the pod whose removal endangers it.
+type Danger struct {
+	Volume *state.Volume
+	With   *state.Pod
+}
+
+// Inputs is what a forecast may read, besides what the plugins provide.
+func Inputs() check.Inputs {
+	inputs := disk.UserInputs().With(check.Inputs{
+		OnDemand: []*state.Kind{state.Budgets.Kind},
+		Readings: []*check.Reading{resourcesOf.Reading, metadataOf.Reading},
+	})
+	for _, kind := range state.WorkloadKinds() {
+		inputs.OnDemand = append(inputs.OnDemand, kind.Kind)
+	}
+	return inputs
+}
+
+// future is a forecast in the making.
+type future struct {
+	*state.View
+	change Change
+	Outcome
+	// gone maps the UID of each pod that goes to the removed pod that it goes with.
+	gone map[string]*state.Pod
+}
+
+// Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
+// No part returns early for a pending read, so that all are made in few rounds.
+func Of(v *state.View, change Change) Outcome {
+	f := &future{View: v, change: change, gone: map[string]*state.Pod{}}
+	f.remove()
+	f.collectGarbage()
+	for _, pod := range f.Removed {
+		f.replace(pod)
+	}
+	f.reissueAddresses()
+	for _, binding := range change.Bind {
+		f.bind(binding)
+	}
+	slices.SortStableFunc(f.Consequences, func(a, b Consequence) int {
+		return cmp.Compare(slices.Index(worstFirst, a.Kind), slices.Index(worstFirst, b.Kind))
+	})
+	return f.Outcome
+}
+
+func (f *future) remove() {
+	f.Removed = slices.Clone(f.change.Evict)
+	for _, node := range f.change.Fence {
+		pods, _ := state.Pods.Select(f.View, state.OnNode(node))
+		for _, pod := range pods {
+			if RemovedByFence(pod) {
+				f.Removed = append(f.Removed, pod)
+			}
+		}
+	}
+	for _, pod := range f.Removed {
+		f.gone[pod.UID] = pod
+	}
+}
+
+func (f *future) fenced(node string) bool { return slices.Contains(f.change.Fence, node) }
+
+// foresee records a consequence of removing a pod.
+func (f *future) foresee(kind Kind, pod *state.Pod, summary string, others ...state.Ref) {
+	f.Consequences = append(f.Consequences, Consequence{Kind: kind, Objects: append([]state.Ref{state.Pods.Ref(pod)}, others...), Summary: summary})
+}
+
+// podsIn lists a namespace afresh.
+func (f *future) podsIn(namespace string) []*state.Pod {
+	pods, _ := state.Pods.Select(f.View, state.Scope{Namespace: namespace})
+	return pods
+}

@@ -1,0 +1,133 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// collectGarbage finds the pods, claims and volumes that go with the removed pods.
+// Owner references stay within a namespace.
+func (f *future) collectGarbage() {
+	namespaces := map[string]*state.Pod{}
+	for _, pod := range slices.Backward(f.Removed) {
+		namespaces[pod.Namespace] = pod
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		f.collectPods(namespace)
+		claims, _ := state.Claims.Select(f.View, state.Scope{Namespace: namespace})
+		owners := f.ownersIn(namespace, true)
+		for _, claim := range claims {
+			f.collectClaim(claim, owners.fateOf(&claim.Meta), namespaces[namespace])
+		}
+	}
+	for _, pod := range slices.Concat(f.Removed, f.Collected) {
+		f.loseUnclaimedVolumes(pod)
+	}
+}
+
+func (f *future) collectPods(namespace string) {
+	owners := f.ownersIn(namespace, false)
+	for _, pod := range f.podsIn(namespace) {
+		with := owners.fateOf(&pod.Meta).with
+		if with == nil || f.gone[pod.UID] != nil {
+			continue
+		}
+		f.gone[pod.UID] = with
+		f.Collected = append(f.Collected, pod)
+		if !pod.Finished() && !pod.Terminating() {
+			f.foresee(NotRecreated, with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), with.Key()), state.Pods.Ref(pod))
+		}
+	}
+}
+
+// collectClaim blames what it cannot tell on the suspect, a removed pod of the namespace.
+func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod) {
+	with := cmp.Or(fate.with, f.lastUser(claim))
+	if with == nil && fate.unread == nil {
+		return
+	}
+	if with != nil {
+		f.Deleted = append(f.Deleted, Deletion{claim, with})
+	}
+	if claim.Spec.VolumeName == "" {
+		return
+	}
+	volume, presence := state.Volumes.Get(f.View, "", claim.Spec.VolumeName)
+	if presence != state.Present {
+		return
+	}
+	if with != nil {
+		f.endanger(DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
+		return
+	}
+	// A custom resource is nearly always an operator's, and outlives pods. A ConfigMap
+	// or the like does nothing by itself: it owns a claim only to take it along.
+	kind := Unknown
+	if fate.unread.APIVersion == "v1" {
+		kind = DataErased
+	}
+	f.endanger(kind, suspect, volume, fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
+		claim.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key(), volume.Name))
+}
+
+// lastUser returns the removed pod that keeps a claim from a deletion which is already decided.
+func (f *future) lastUser(claim *state.Claim) *state.Pod {
+	for _, pod := range slices.Concat(f.Removed, f.Collected) {
+		if pod.Namespace == claim.Namespace && namesClaim(pod, claim.Name) && (claim.Terminating() || isEphemeral(pod, claim) || f.scaledAway(pod, claim)) {
+			return f.gone[pod.UID]
+		}
+	}
+	return nil
+}
+
+func isEphemeral(pod *state.Pod, claim *state.Claim) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume state.PodVolume) bool {
+		return volume.Ephemeral != nil && pod.ClaimName(&volume) == claim.Name
+	})
+}
+
+func namesClaim(pod *state.Pod, claim string) bool { return slices.Contains(claimsOf(pod), claim) }
+
+func claimsOf(pod *state.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		if name := pod.ClaimName(&pod.Spec.Volumes[i]); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// loseUnclaimedVolumes covers a volume that has lost its claim, and may last only for as long as it is attached.
+func (f *future) loseUnclaimedVolumes(pod *state.Pod) {
+	for _, name := range claimsOf(pod) {
+		claim, presence := state.Claims.Get(f.View, pod.Namespace, name)
+		if presence == state.Unknown || presence == state.Present && claim.Status.Phase != string(corev1.ClaimLost) {
+			continue
+		}
+		for _, volume := range state.Volumes.All(f.View) {
+			if ref := volume.Spec.ClaimRef; ref != nil && ref.Namespace == pod.Namespace && ref.Name == name && state.Volumes.Confirm(f.View, volume) {
+				f.endanger(DataErased, f.gone[pod.UID], volume, fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
+			}
+		}
+	}
+}
+
+func (f *future) endanger(kind Kind, with *state.Pod, volume *state.Volume, summary string) {
+	known := slices.ContainsFunc(f.Endangered, func(danger Danger) bool { return danger.Volume.Name == volume.Name })
+	if known || !volume.Destructive() || slices.Contains(f.change.Retain, volume.Name) {
+		return
+	}
+	f.Endangered = append(f.Endangered, Danger{volume, with})
+	f.foresee(kind, with, summary, state.Volumes.Ref(volume))
+}
+
+func (f *future) claimGoes(namespace, name string) bool {
+	return slices.ContainsFunc(f.Deleted, func(d Deletion) bool { return d.Claim.Namespace == namespace && d.Claim.Name == name })
+}

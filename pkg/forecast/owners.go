@@ -1,0 +1,174 @@
+package forecast
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// fate is what the garbage collector would do with an object. The zero value means that it stays.
+type fate struct {
+	// with is the removed pod that takes it along.
+	with *state.Pod
+	// unread is an owner on which it depends, and which could not be read.
+	unread *state.OwnerRef
+	// absent is an owner that is gone already, and so keeps nothing.
+	absent bool
+}
+
+// owners follows owner references upwards, because nothing lists an object's dependents.
+type owners struct {
+	*future
+	namespace string
+	// anyKind also reads owners of kinds that we have no record for.
+	anyKind bool
+	// known holds the owners that have been followed, by UID.
+	known map[string]fate
+}
+
+func (f *future) ownersIn(namespace string, anyKind bool) owners {
+	return owners{future: f, namespace: namespace, anyKind: anyKind, known: map[string]fate{}}
+}
+
+// fateOf deletes an object once all its owners are gone.
+func (o owners) fateOf(object *state.Meta) fate {
+	var result fate
+	stays := false
+	for i := range object.Owners {
+		owner := o.fateOfOwner(&object.Owners[i])
+		stays = stays || owner == fate{}
+		result.with, result.unread = cmp.Or(result.with, owner.with), cmp.Or(result.unread, owner.unread)
+	}
+	switch {
+	case stays:
+		return fate{}
+	case result.unread != nil:
+		return fate{unread: result.unread}
+	}
+	return result
+}
+
+func (o owners) fateOfOwner(ref *state.OwnerRef) fate {
+	if with := o.gone[ref.UID]; with != nil {
+		return fate{with: with}
+	}
+	if _, followed := o.known[ref.UID]; !followed {
+		o.known[ref.UID] = fate{} // Objects that own each other stay.
+		o.known[ref.UID] = o.follow(ref)
+	}
+	return o.known[ref.UID]
+}
+
+func (o owners) follow(ref *state.OwnerRef) fate {
+	owner, presence := o.read(ref)
+	switch {
+	case presence == state.Unknown && o.ownsEveryRemovedPod(ref):
+		return fate{}
+	case presence == state.Unknown:
+		return fate{unread: ref}
+	case presence == state.Absent, owner.UID != ref.UID:
+		return fate{absent: true}
+	}
+	return o.fateOf(owner)
+}
+
+// ownsEveryRemovedPod reports an owner that stands above the removed pods, and so not below them.
+func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
+	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
+	for _, pod := range o.Removed {
+		if pod.Namespace != o.namespace || slices.ContainsFunc(pod.Owners, isIt) {
+			continue
+		}
+		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners, isIt) {
+			return false
+		}
+	}
+	return true
+}
+
+func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
+	named := state.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind}
+	switch {
+	case state.Pods.Is(named):
+		return metaIn(o.View, state.Pods, o.namespace, ref.Name)
+	case state.Claims.Is(named):
+		return metaIn(o.View, state.Claims, o.namespace, ref.Name)
+	}
+	for _, kind := range state.WorkloadKinds() {
+		if kind.Is(named) {
+			return metaIn(o.Quietly(), kind, o.namespace, ref.Name)
+		}
+	}
+	if !o.anyKind {
+		return nil, state.Unknown
+	}
+	return metaOfAnyKind(o.Quietly(), o.namespace, ref)
+}
+
+// metaIn lists a namespace, which takes one read however many owners there are.
+func metaIn[T state.Object](v *state.View, kind state.Of[T], namespace, name string) (*state.Meta, state.Presence) {
+	record, presence := kind.Within(v, namespace, name)
+	if presence != state.Present {
+		return nil, presence
+	}
+	return record.Metadata(), presence
+}
+
+func metaOfAnyKind(v *state.View, namespace string, ref *state.OwnerRef) (*state.Meta, state.Presence) {
+	if ref.APIVersion == "v1" && ref.Kind == "Secret" {
+		return nil, state.Unknown // We promise to read none.
+	}
+	root := "apis/" + ref.APIVersion
+	if ref.APIVersion == "v1" {
+		root = "api/v1"
+	}
+	resources, _ := resourcesOf.Get(v, root)
+	resource, served := resources[ref.Kind]
+	switch {
+	case !served:
+		return nil, state.Unknown
+	case !resource.Namespaced:
+		return &state.Meta{UID: ref.UID}, state.Present // No pod can own it.
+	}
+	return metadataOf.Get(v, strings.Join([]string{root, "namespaces", namespace, resource.Name, ref.Name}, "/"))
+}
+
+type resource struct {
+	Name       string `json:"name"`
+	Namespaced bool   `json:"namespaced"`
+}
+
+// resourcesOf is the discovery of one API version, by kind.
+var resourcesOf = check.DefineReading(
+	check.Reading{Verb: "api-resources", What: "API resources", Path: apiPath},
+	func(reply io.Reader) (map[string]resource, error) {
+		var list metav1.APIResourceList
+		err := json.NewDecoder(reply).Decode(&list)
+		byKind := map[string]resource{}
+		for _, served := range list.APIResources {
+			if !strings.Contains(served.Name, "/") {
+				byKind[served.Kind] = resource{served.Name, served.Namespaced}
+			}
+		}
+		return byKind, err
+	})
+
+// metadataOf asks for an object without its content, and keeps only whom it belongs to.
+var metadataOf = check.DefineReading(
+	check.Reading{Verb: "owners", What: "owners", Path: apiPath, Accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"},
+	func(reply io.Reader) (*state.Meta, error) {
+		var object struct {
+			Meta state.Meta `json:"metadata"`
+		}
+		err := json.NewDecoder(reply).Decode(&object)
+		return &state.Meta{UID: object.Meta.UID, Owners: object.Meta.Owners}, err
+	})
+
+func apiPath(name string) string { return "/" + name }

@@ -1,0 +1,155 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// FenceTaint is the taint that a fence sets.
+func FenceTaint() state.Taint {
+	return state.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: string(corev1.TaintEffectNoExecute)}
+}
+
+// RemovedByFence reports a pod that does not outlast the fence of its node.
+func RemovedByFence(pod *state.Pod) bool {
+	forEver := slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t state.Toleration) bool { return t.Seconds != nil })
+	return pod.Terminating() || !tolerates(upstreamTolerations(forEver), upstreamTaint(FenceTaint()))
+}
+
+// place returns where a replacement may run, and foresees that it cannot.
+func (f *future) place(r *Replacement) []string {
+	pod := r.Of
+	for _, name := range r.keptClaims() {
+		if f.claimGoes(pod.Namespace, name) && (r.Owner == nil || !fromClaimTemplate(r.Owner, pod, name)) {
+			f.foresee(CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: its claim %s would be deleted", pod.Key(), name))
+			return nil
+		}
+	}
+	nodes, objection := f.candidates(r)
+	affinity := r.spec().Affinity
+	besideOthers := affinity != nil && (affinity.Pod != nil && len(affinity.Pod.Required) > 0 || affinity.Anti != nil && len(affinity.Anti.Required) > 0)
+	switch {
+	case len(nodes) == 0 && state.Nodes.Whole(f.View):
+		f.foresee(CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: %s", pod.Key(), objection))
+	case besideOthers && !slices.Contains(nodes, pod.Spec.NodeName):
+		f.foresee(Unknown, pod, fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", pod.Key()))
+	}
+	return nodes
+}
+
+// spec is the old pod's while its template stands, because that has what admission added.
+func (r *Replacement) spec() *state.PodSpec {
+	spec := r.Of.Spec
+	spec.NodeName = ""
+	if r.Owner == nil || r.Owner.Template() == nil {
+		return &spec
+	}
+	template := &r.Owner.Template().Spec
+	if r.changed {
+		return template
+	}
+	spec.NodeName = template.NodeName
+	return &spec
+}
+
+// keptClaims are those that the replacement would use again. An ephemeral volume gets a new one.
+func (r *Replacement) keptClaims() []string {
+	var names []string
+	for _, volume := range r.Of.Spec.Volumes {
+		if volume.Claim != nil {
+			names = append(names, volume.Claim.Name)
+		}
+	}
+	return names
+}
+
+// candidates returns the nodes that would take a replacement, and why its own node would not.
+func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
+	pod := r.Of
+	if pod.ControlledBy("DaemonSet") {
+		return []string{pod.Spec.NodeName}, ""
+	}
+	needs := requirementsOf(r.spec())
+	for _, name := range r.keptClaims() {
+		if claim, _ := state.Claims.Get(f.View, pod.Namespace, name); claim != nil && claim.Spec.VolumeName != "" && !f.claimGoes(pod.Namespace, name) {
+			if volume, _ := state.Volumes.Get(f.View, "", claim.Spec.VolumeName); volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+				needs.volumes = append(needs.volumes, volume)
+			}
+		}
+	}
+	objection = "no node would take it"
+	for _, node := range upstreamNodes(f.View) {
+		switch why := cmp.Or(f.outOfUse(node), needs.objection(node)); {
+		case why == "":
+			nodes = append(nodes, node.Name)
+		case node.Name == pod.Spec.NodeName:
+			objection = fmt.Sprintf("node %s %s, and no other node would take it", node.Name, why)
+		}
+	}
+	return nodes, objection
+}
+
+func (f *future) outOfUse(node *corev1.Node) string {
+	switch {
+	case f.fenced(node.Name):
+		return "is fenced"
+	case node.Status.Conditions[0].Status == corev1.ConditionUnknown:
+		return "does not report"
+	}
+	return ""
+}
+
+// requirements is what a pod asks of a node.
+type requirements struct {
+	// nodeName goes past the scheduler, so that only what the kubelet enforces counts.
+	nodeName    string
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+	volumes     []*state.Volume
+}
+
+func requirementsOf(spec *state.PodSpec) requirements {
+	affinity := &corev1.Affinity{}
+	if spec.Affinity != nil && spec.Affinity.Node != nil {
+		affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: spec.Affinity.Node.Required}
+	}
+	return requirements{
+		nodeName: spec.NodeName, affinity: nodeaffinity.NewRequiredNodeAffinity(asMap(spec.NodeSelector), affinity),
+		tolerations: upstreamTolerations(spec.Tolerations),
+	}
+}
+
+// objection says why a node would not run the pod, or returns "".
+func (needs requirements) objection(node *corev1.Node) string {
+	if matches, _ := needs.affinity.Match(node); !matches || needs.nodeName != "" && needs.nodeName != node.Name {
+		return "does not match its node selector or affinity"
+	}
+	for _, volume := range needs.volumes {
+		if matches, _ := scheduling.MatchNodeSelectorTerms(node, volume.Spec.NodeAffinity.Required); !matches {
+			return "does not match the node affinity of volume " + volume.Name
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		enforced := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && needs.nodeName == ""
+		switch {
+		case !enforced, tolerates(needs.tolerations, taint):
+		case taint.Key == corev1.TaintNodeUnschedulable:
+			return "is cordoned"
+		default:
+			return "has the taint " + taint.ToString()
+		}
+	}
+	return ""
+}
+
+func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true)
+}

@@ -1,0 +1,156 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// guardInTurn guards a plan's jobs. A member of a StatefulSet may come back
+// only once an earlier one is mended, so such jobs get a later turn.
+func (s *Session) guardInTurn(ctx context.Context, look *state.State, jobs []*job) error {
+	var mended []string
+	for turn := 0; len(jobs) > 0; turn++ {
+		if err := s.guard(ctx, look, jobs, mended); err != nil {
+			return err
+		}
+		before := len(mended)
+		for _, j := range jobs {
+			if j.repair != nil && j.repair.Block == nil {
+				j.turn, mended = turn, append(mended, j.evicted()...)
+			}
+		}
+		if len(mended) == before {
+			break
+		}
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.wouldNotComeBack() })
+		for _, j := range jobs {
+			j.repair.Block = nil
+		}
+	}
+	return nil
+}
+
+// guard blocks the repairs that the user's flags or a guard forbid, and records what each leads to.
+func (s *Session) guard(ctx context.Context, look *state.State, jobs []*job, mended []string) error {
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.repair == nil || j.repair.Block != nil })
+	g := newGuards(s.Attest)
+	err := s.forEach(ctx, look, jobs,
+		func(j *job, v *state.View) {
+			if j.repair.Block = s.outsideNamespace(v, j); j.repair.Block != nil {
+				return
+			}
+			s.noteUnknownVersions(v, look, j.repair)
+			judged := g.steps(v, j.repair.Steps, mended)
+			j.consequences = judged.consequences
+			j.warnings = slices.Concat(s.warnings(v, look, j.repair), v.Notices())
+			if j.repair.Doubt != "" {
+				j.warnings = append(j.warnings, j.repair.Doubt)
+			}
+			j.repair.Block = cmp.Or(blockOf(judged.Verdict), s.heldBack(j))
+		},
+		func(j *job, gap string) { j.repair.Block, j.consequences = unknown(gap), nil })
+	if err != nil {
+		return err
+	}
+	// The first steps of such a repair save data, and must not wait for the rest.
+	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.repair.Block == nil || j.repair.Unnamed == 0 })
+	for _, j := range jobs {
+		j.cutShort(fmt.Sprintf("the rest is blocked: %s; %s", j.repair.Block.Reason, j.repair.Block.Lift))
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	return s.guard(ctx, look, jobs, mended)
+}
+
+// heldBack keeps --yes from covering what a person has not named.
+func (s *Session) heldBack(j *job) *check.Block {
+	if !s.Unattended || j.askedFor || s.named(j) {
+		return nil
+	}
+	block := &check.Block{Lift: "read its evidence, then name it", Asks: []check.Ask{{Flag: "--only", Value: j.finding.ID}}}
+	if j.repair.Group != "" {
+		block.Asks[0].Value = groupID(j.repair)
+	}
+	namedByFlag := slices.ContainsFunc(j.repair.Steps, func(step check.Step) bool { return step.Effect.Fences || step.Effect.Survivor != nil })
+	switch {
+	case j.repair.Named:
+		block.Reason = cmp.Or(j.repair.Doubt, "it needs a person's judgement") + ", so --yes alone does not cover it"
+	case len(j.consequences) > 0 && !namedByFlag:
+		block.Reason, block.Lift = "--yes alone does not cover what it leads to", "if you accept that, name it"
+	default:
+		return nil
+	}
+	return block
+}
+
+// outsideNamespace confines every write to the namespace of an explicit -n.
+func (s *Session) outsideNamespace(v *state.View, j *job) *check.Block {
+	if s.Namespace == "" {
+		return nil
+	}
+	block := func(what string) *check.Block {
+		return &check.Block{Reason: what + ", and -n confines this run to " + s.Namespace, Lift: "run repair without -n"}
+	}
+	if j.repair.NodeWide {
+		return block("it affects a whole node")
+	}
+	for _, step := range slices.Backward(j.repair.Steps) {
+		if step.Action != check.Wait && s.namespaceOf(v, &step, &j.finding) != s.Namespace {
+			return block(fmt.Sprintf("it would %s %s", step.Action, step.Target))
+		}
+	}
+	return nil
+}
+
+// namespaceOf says whose a step's target is. A volume is its claim's, and an allocator's record its pod's.
+func (s *Session) namespaceOf(v *state.View, step *check.Step, f *check.Finding) string {
+	switch kind := s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind); {
+	case step.Effect.Release != nil && step.Effect.Release.Holder != "":
+		namespace, _, _ := strings.Cut(step.Effect.Release.Holder, "/")
+		return namespace
+	case kind == state.Volumes.Kind:
+		if volume, _ := state.Volumes.Get(v, "", step.Target.Name); volume != nil && volume.Spec.ClaimRef != nil {
+			return volume.Spec.ClaimRef.Namespace
+		}
+	case kind != nil && kind.Custom():
+		if i := slices.IndexFunc(f.Objects, state.Pods.Is); i >= 0 {
+			return f.Objects[i].Namespace
+		}
+	}
+	return step.Target.Namespace
+}
+
+// noteUnknownVersions leaves a gap if a step's target was read at a version that we do not know.
+func (s *Session) noteUnknownVersions(v *state.View, look *state.State, repair *check.Repair) {
+	for _, step := range repair.Steps {
+		kind := s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind)
+		if read, _ := look.Read(state.Need{Verb: state.List, Kind: kind}); read.Cause == state.CauseUnknownVersion {
+			v.Unread(kind, read)
+		}
+	}
+}
+
+// warnings says what may refuse or undo a repair.
+func (s *Session) warnings(v *state.View, look *state.State, repair *check.Repair) []string {
+	var warnings []string
+	for _, step := range repair.Steps {
+		target := look.Find(s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind), step.Target.Namespace, step.Target.Name)
+		if pod, ok := target.(*state.Pod); ok && step.Action == check.Evict {
+			for _, budget := range forecast.BudgetsAgainst(v.Quietly(), pod) {
+				warnings = append(warnings, fmt.Sprintf("PodDisruptionBudget %s does not allow evicting %s now", budget.Key(), pod.Name))
+			}
+		} else if target != nil && !ok && step.Action != check.Wait && target.Metadata().GitOps() != "" {
+			warnings = append(warnings, fmt.Sprintf("GitOps (%s) manages %s and may undo this; pause its sync, or make the same change in its source",
+				target.Metadata().GitOps(), step.Target))
+		}
+	}
+	return warnings
+}
