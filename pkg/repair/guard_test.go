@@ -78,6 +78,8 @@ func TestGuards(t *testing.T) {
 	evict := check.Step{Action: check.Evict, Target: refOf(db)}
 	release := check.Step{Action: check.Patch, Effect: check.Effect{Release: &check.Release{Address: true, Holder: "default/gone"}}}
 	fence := check.Step{Action: check.Patch, Target: refOf(dead), Effect: check.Effect{Fences: true}}
+	releaseStatic := check.Step{Action: check.Patch, Effect: check.Effect{Release: &check.Release{Address: true, Holder: "default/etcd-node-1"}}}
+	removal := fx.Event(db, "RemovingNode", "").With("involvedObject: {kind: Node, name: node-9, namespace: null}")
 	evictAndRelease := evict
 	evictAndRelease.Effect = release.Effect
 
@@ -104,9 +106,17 @@ func TestGuards(t *testing.T) {
 		"which answers all the same": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Refused}, attest: off}, release, "is refused"},
 		"without the nodes":          {cluster{forbidden: state.Nodes.Kind}, release, "undecided"},
 
-		"a fence":                {cluster{objects: objects(dead), kubelets: down, attest: off}, fence, "allowed"},
-		"without an attestation": {cluster{objects: objects(dead), kubelets: down}, fence, "--powered-off"},
-		"of a node that answers": {cluster{objects: objects(dead), attest: off}, fence, "its kubelet answers"},
+		"after a Node's deletion": {cluster{objects: objects(removal)}, release, "--powered-off node-9"},
+		"which is off":            {cluster{objects: objects(removal), attest: Attestations{PoweredOff: []string{"node-9"}}}, release, "allowed"},
+		"by its cloud":            {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "allowed"},
+		"long ago":                {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
+		"of a static pod's name":  {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
+		"whose kubelet answers":   {cluster{}, releaseStatic, "allowed"},
+
+		"a fence without kubelets": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Forbidden}, attest: off}, fence, "--accept-uninspected node-2"},
+		"a fence":                  {cluster{objects: objects(dead), kubelets: down, attest: off}, fence, "allowed"},
+		"without an attestation":   {cluster{objects: objects(dead), kubelets: down}, fence, "--powered-off"},
+		"of a node that answers":   {cluster{objects: objects(dead), attest: off}, fence, "its kubelet answers"},
 
 		"every guard that applies runs": {cluster{objects: objects(db, dead), kubelets: down}, evictAndRelease, "could not be inspected"},
 		"a veto":                        {cluster{objects: objects(db), vetoes: veto(check.Refuse("not today", ""))}, evict, "not today"},

@@ -99,7 +99,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	})
 	if options.Controllers {
 		for name, flags := range map[string][]string{"kube-controller-manager": {"--root-ca-file=" + c.path("tls.crt")}, "kube-scheduler": nil} {
-			c.spawn(name, append([]string{program(t, name), "--kubeconfig=" + c.direct, "--leader-elect=false", "--secure-port=0"}, flags...)...)
+			c.spawn(name, append([]string{program(t, name), "--kubeconfig=" + c.direct, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200"}, flags...)...)
 		}
 	}
 	c.Front = c.startFront()

@@ -90,6 +90,10 @@ func TestDeadAndFencedNodes(t *testing.T) {
 			Objects: with(attached, deadNode, fx.PendingPod("a", "node-1").Using("data")), Attest: repair.Attestations{PoweredOff: []string{"node-2"}, Fence: true},
 			Want: want, Steps: []string{"patch Node node-2", "wait Node node-2"},
 		},
+		"a forced detach is coming": {
+			Objects: with(attached, deadNode.Readiness("Unknown", time.Minute).With("status: {volumesInUse: ['kubernetes.io/csi/disk.csi.test^vol-1']}"), fx.PendingPod("a", "node-1").Using("data")),
+			Want:    want, Says: "detach it by force",
+		},
 		"only just NotReady": {Objects: with(attached, deadNode.Readiness("Unknown", time.Minute), second.Deleted(0))},
 		"fresh Lease":        {Objects: with(attached, deadNode, fx.Lease("node-2", 0), second.Deleted(0))},
 		"no one waits":       {Objects: with(attached, deadNode, second)},
