@@ -19,6 +19,7 @@ GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
 WHEREABOUTS = $$(.ci/tools whereabouts 0.9.2)
+HELM = $$(.ci/tools helm 4.2.0)
 ATTACHER = $$(.ci/tools csi-attacher 4.12.0)
 NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian)
 
@@ -45,7 +46,7 @@ image:
 	$(or $(DOCKER),docker) build -f Dockerfile -t $(or $(IMAGE),kubectl-safety:dev) bin/image
 
 test:
-	$(TEST) $(TESTFLAGS) ./...
+	PATH=$(HELM):$$PATH && $(TEST) $(TESTFLAGS) ./...
 
 # Needs no cluster. The race detector needs a C compiler.
 test-unit:

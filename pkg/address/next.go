@@ -1,6 +1,7 @@
 package address
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -41,7 +42,12 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []Newcomer) []Rei
 		return nil
 	}
 	var found []Reissue
+	lowest := l.lowestIssued(pool)
 	for ip := range pool.Records.Free(v, asking[0].Like) {
+		// A file on the node may start the range later, so an address below all that are seen may never be issued.
+		if ip.Less(lowest) {
+			continue
+		}
 		// The lowest free address goes first, so one that was given back comes before this.
 		asking = slices.DeleteFunc(asking, func(n Newcomer) bool {
 			return n.AfterRelease && slices.ContainsFunc(l.OfPod(n.Like.Key()), func(own Allocation) bool { return own.Pool == pool && own.IP.Less(ip) })
@@ -57,4 +63,23 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []Newcomer) []Rei
 		asking = asking[1:]
 	}
 	return found
+}
+
+// lowestIssued is the lowest address of a pool that a record or a pod has.
+func (l *Ledger) lowestIssued(pool *Pool) netip.Addr {
+	var lowest netip.Addr
+	see := func(ip netip.Addr) {
+		if ip.IsValid() && (!lowest.IsValid() || ip.Less(lowest)) {
+			lowest = ip
+		}
+	}
+	for _, allocation := range pool.Allocations {
+		if allocation.Pod != "" {
+			see(allocation.IP)
+		}
+	}
+	for _, uses := range l.uses[pool] {
+		see(uses[0].IP)
+	}
+	return lowest
 }

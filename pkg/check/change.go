@@ -42,17 +42,27 @@ func ProposedPods(p *Pass) iter.Seq2[state.Ref, *state.Pod] {
 				return
 			}
 		}
+		for ref, workload := range ProposedWorkloads(p) {
+			if pod := workload.Pod(); pod != nil && !yield(ref, pod) {
+				return
+			}
+		}
+	}
+}
+
+// ProposedWorkloads yields each workload of the manifests. A custom resource is yielded once for each of its pod templates.
+func ProposedWorkloads(p *Pass) iter.Seq2[state.Ref, *state.Workload] {
+	return func(yield func(state.Ref, *state.Workload) bool) {
 		for _, kind := range state.WorkloadKinds() {
 			for _, workload := range Proposed(p, kind) {
-				template := workload.Template()
-				if template == nil {
-					continue
-				}
-				pod := &state.Pod{Meta: template.Meta, Spec: template.Spec}
-				pod.Namespace, pod.Name, pod.Source = workload.Namespace, workload.Name, workload.Source
-				if !yield(kind.Ref(workload), pod) {
+				if !yield(kind.Ref(workload), workload) {
 					return
 				}
+			}
+		}
+		for _, custom := range Proposed(p, state.CustomWorkloads) {
+			if !yield(custom.Object, &custom.Workload) {
+				return
 			}
 		}
 	}

@@ -60,6 +60,8 @@ type Report struct {
 	// Resolved are a baseline's findings that are gone; Unchecked, those we cannot tell.
 	Resolved  []Finding `json:"resolved,omitempty"`
 	Unchecked []Finding `json:"unchecked,omitempty"`
+	// Verdict is set by preflight: PASS, FAIL or INCOMPLETE, as its exit code says.
+	Verdict string `json:"verdict,omitempty"`
 	// Manifests is set by preflight.
 	Manifests *Manifests `json:"manifests,omitempty"`
 	// Unrelated counts the cluster's findings that preflight left out, because the change does not touch them.
@@ -91,6 +93,10 @@ type Suppressed struct {
 type Manifests struct {
 	Read   int `json:"read"`
 	Judged int `json:"judged"`
+	// PassedOver counts the files in folders that hold no objects.
+	PassedOver int `json:"passedOver,omitempty"`
+	// Unrendered counts the objects that only stand for others, such as a HelmRelease.
+	Unrendered int `json:"unrendered,omitempty"`
 }
 
 // KeepNamespace drops the findings that do not involve a namespace.

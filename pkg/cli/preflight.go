@@ -21,10 +21,10 @@ const retryPause = 5 * time.Second
 
 type preflightFlags struct {
 	scanFlags
-	files, drain             []string
-	offline, includeExisting bool
-	sourceContext            string
-	wait                     time.Duration
+	files, kustomizations, drain []string
+	offline, includeExisting     bool
+	sourceContext                string
+	wait                         time.Duration
 }
 
 func (a *app) preflightCommand() *cobra.Command {
@@ -32,10 +32,12 @@ func (a *app) preflightCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preflight",
 		Short: "Gate manifests, a drain or the cluster as it is",
-		Long: `Judges what a change would bring about or touch, before it is made. With neither
--f nor --drain it judges the cluster as it is. It never prompts or writes.
+		Long: `Judges what a change would bring about or touch, before it is made. Without -f,
+-k or --drain it judges the cluster as it is. It never prompts or writes. The
+first line says PASS, FAIL or INCOMPLETE.
 -n is the namespace of manifests that name none.`,
 		Example: `  kubectl safety preflight -f manifests/
+  kubectl safety preflight -k overlays/prod
   helm template shop ./chart | kubectl safety preflight -f - --offline
   kubectl safety preflight -f volumes.yaml --source-context old
   kubectl safety preflight --drain node-3 --wait 10m`,
@@ -45,6 +47,7 @@ func (a *app) preflightCommand() *cobra.Command {
 	f.register(a, cmd)
 	flags := cmd.Flags()
 	registerFiles(cmd, &f.files)
+	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A folder with a kustomization, to render as kubectl does (repeatable)")
 	flags.StringSliceVar(&f.drain, "drain", nil, "Judge draining these nodes (repeatable)")
 	flags.BoolVar(&f.offline, "offline", false, "Judge the manifests alone, without a cluster")
 	flags.BoolVar(&f.includeExisting, "include-existing", false, "Also gate on findings that the change does not touch")
@@ -61,11 +64,13 @@ func registerFiles(cmd *cobra.Command, files *[]string) {
 	_ = cmd.Flags().MarkHidden("recursive")
 }
 
+func (f *preflightFlags) hasManifests() bool { return len(f.files)+len(f.kustomizations) > 0 }
+
 func (f *preflightFlags) validate() error {
 	switch {
-	case slices.Contains(f.files, "") || slices.Contains(f.drain, ""):
-		return errors.New("-f or --drain is empty; give it a value, or drop it")
-	case (f.offline || f.sourceContext != "") && len(f.files) == 0:
+	case slices.Contains(slices.Concat(f.files, f.kustomizations, f.drain), ""):
+		return errors.New("-f, -k or --drain is empty; give it a value, or drop it")
+	case (f.offline || f.sourceContext != "") && !f.hasManifests():
 		return errors.New("--offline and --source-context are about manifests; add -f FILE")
 	case f.offline && (len(f.drain) > 0 || f.includeExisting || len(f.source.from) > 0):
 		return errors.New("--offline reads no cluster, which --drain, --include-existing and --from need; drop one of them")
@@ -79,7 +84,7 @@ func (f *preflightFlags) validate() error {
 
 func (f *preflightFlags) origins() []check.Origin {
 	var origins []check.Origin
-	for origin, judged := range map[check.Origin]bool{check.FromCluster: !f.offline, check.FromManifest: len(f.files) > 0, check.FromDrain: len(f.drain) > 0} {
+	for origin, judged := range map[check.Origin]bool{check.FromCluster: !f.offline, check.FromManifest: f.hasManifests(), check.FromDrain: len(f.drain) > 0} {
 		if judged {
 			origins = append(origins, origin)
 		}
@@ -116,6 +121,7 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 		}
 		verdict := f.gate.verdict(a, r)
 		if verdict == nil || !time.Now().Before(deadline) {
+			r.Verdict = verdictWord(verdict)
 			if err := a.writeReport(&f.output, r, a.reportOptions(cmd)); err != nil {
 				return err
 			}
@@ -128,6 +134,16 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 	}
 }
 
+func verdictWord(verdict error) string {
+	switch closed, _ := errors.AsType[exit](verdict); closed.code {
+	case exitFindings:
+		return "FAIL"
+	case exitIncomplete:
+		return "INCOMPLETE"
+	}
+	return "PASS"
+}
+
 func closedBy(r *check.Report) string {
 	if len(r.Findings) == 0 {
 		return "the scan is incomplete"
@@ -138,17 +154,19 @@ func closedBy(r *check.Report) string {
 // open reads the manifests first, so that a broken one is reported whatever the cluster's state.
 func (g *gate) open(cmd *cobra.Command) error {
 	ctx := cmd.Context()
-	if len(g.files)+len(g.drain) > 0 {
+	if g.hasManifests() || len(g.drain) > 0 {
 		// A change reaches as far as it reaches, whatever -n says.
 		g.Settings.Change, g.namespace = &check.Change{Proposed: state.New(0), Drain: g.drain, Offline: g.offline}, ""
 	}
-	if len(g.files) > 0 {
+	if g.hasManifests() {
 		if c, err := g.connection(); err == nil && !g.offline && len(g.source.from) == 0 {
 			g.defaultNamespace = c.namespace
 		}
 		var count check.Manifests
 		proposed, err := interruptible(ctx, func() (proposed *state.State, err error) {
-			proposed, count, err = dump.Manifests(g.files, g.In, g.Schema, g.defaultNamespace)
+			proposed, count, err = dump.ReadManifests(dump.ManifestOptions{
+				Paths: g.files, Kustomizations: g.kustomizations, Stdin: g.In, Schema: g.Schema, Namespace: g.defaultNamespace,
+			})
 			return proposed, err
 		})
 		if err != nil {

@@ -118,7 +118,7 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 	}
 	group("Find:", a.scanCommand(), a.inspectCommand(), a.snapshotCommand())
 	group("Mend:", a.repairCommand(), a.undoCommand(), a.probeCommand())
-	group("Prevent:", a.preflightCommand(), a.sanitizeCommand())
+	group("Prevent:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
 	group("Learn and set up:", a.demoCommand(), a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand())
 	return root
 }

@@ -19,19 +19,13 @@ func (f *future) reissueAddresses() {
 	if len(newcomers) == 0 {
 		return
 	}
-	quiet := f.Quietly()
-	for _, clash := range address.Reissued(quiet, newcomers) {
+	var clashes []address.Reissue
+	// A role for other rules has no right to the pools.
+	f.Optionally(func(v *state.View) { clashes = address.Reissued(v, newcomers) })
+	for _, clash := range clashes {
 		if holder := clash.Use.Pod; f.gone[holder.UID] == nil {
 			f.foresee(AddressReissued, clash.Like, fmt.Sprintf("the replacement of pod %s would be given %s, which pod %s is using", clash.Like.Key(), clash.Use.IP, holder.Key()),
 				state.Pods.Ref(holder), clash.Pool.Object)
-		}
-	}
-	// A role for other rules has no right to the pools.
-	for _, gap := range quiet.TypedGaps() {
-		if gap.Cause == state.CauseForbidden || gap.Cause == state.CauseNotInFiles {
-			f.Notice("cannot tell which address a replacement would get: " + gap.Text)
-		} else {
-			f.AddGap(gap)
 		}
 	}
 }

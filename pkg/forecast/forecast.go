@@ -18,6 +18,10 @@ type Change struct {
 	Evict []*state.Pod
 	// Fence are powered-off nodes that get the out-of-service taint.
 	Fence []string
+	// Drain are nodes that are cordoned, and whose pods are evicted as kubectl drain does.
+	Drain []string
+	// Apply holds manifests. Only what their controllers would delete is forecast here; see also Workloads.
+	Apply *state.State
 	// Retain are the volumes that are set to Retain first.
 	Retain []string
 	Bind   []Binding
@@ -54,6 +58,8 @@ type Consequence struct {
 	// Objects begins with the object whose change leads to it.
 	Objects []state.Ref `json:"objects"`
 	Summary string      `json:"summary"`
+	// Expected marks what the workload's author has allowed for, such as the loss of an emptyDir.
+	Expected bool `json:"-"`
 }
 
 // Outcome is what follows from a change.
@@ -73,6 +79,10 @@ type Outcome struct {
 type Deletion struct {
 	Claim *state.Claim
 	With  *state.Pod
+	// Ephemeral means that the claim was made for that pod alone.
+	Ephemeral bool
+	// Deferred means that a pod which stays keeps the claim for now.
+	Deferred bool
 }
 
 // Danger is a volume, and the pod whose removal endangers it.
@@ -93,6 +103,36 @@ func Inputs() check.Inputs {
 	return inputs
 }
 
+// OfPreflight forecasts the drain, or the manifests, that preflight judges. Earlier releases
+// did not read controllers for that, so a role or a snapshot that withholds them gives a notice.
+func OfPreflight(p *check.Pass, origin check.Origin) Outcome {
+	var outcome Outcome
+	if p.Change == nil || p.Offline() {
+		return outcome
+	}
+	change := Change{Drain: p.Draining()}
+	if origin == check.FromManifest {
+		change = Change{Apply: p.Change.Proposed}
+	}
+	p.Optionally(func(v *state.View) { outcome = Of(v, change) }, state.Pods.Kind, state.Nodes.Kind, state.Claims.Kind, state.Volumes.Kind)
+	return outcome
+}
+
+// Of returns the consequences of one kind.
+func (o *Outcome) Of(kind Kind) []Consequence {
+	return slices.DeleteFunc(slices.Clone(o.Consequences), func(c Consequence) bool { return c.Kind != kind })
+}
+
+// Erased returns the volume whose data goes with a claim, or nil.
+func (o *Outcome) Erased(claim *state.Claim) *state.Volume {
+	for _, danger := range o.Endangered {
+		if danger.Volume.Name == claim.Spec.VolumeName {
+			return danger.Volume
+		}
+	}
+	return nil
+}
+
 // future is a forecast in the making.
 type future struct {
 	*state.View
@@ -100,16 +140,20 @@ type future struct {
 	Outcome
 	// gone maps the UID of each pod that goes to the removed pod that it goes with.
 	gone map[string]*state.Pod
+	// applied holds the StatefulSets that the change edits, by UID, as they would be.
+	applied map[string]*state.Workload
 }
 
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
 // No part returns early for a pending read, so that all are made in few rounds.
 func Of(v *state.View, change Change) Outcome {
-	f := &future{View: v, change: change, gone: map[string]*state.Pod{}}
+	f := &future{View: v, change: change, gone: map[string]*state.Pod{}, applied: map[string]*state.Workload{}}
 	f.remove()
 	f.collectGarbage()
-	for _, pod := range f.Removed {
-		f.replace(pod)
+	if change.Apply == nil {
+		for _, pod := range f.Removed {
+			f.replace(pod)
+		}
 	}
 	f.reissueAddresses()
 	for _, binding := range change.Bind {
@@ -131,6 +175,14 @@ func (f *future) remove() {
 			}
 		}
 	}
+	for _, node := range slices.Compact(slices.Sorted(slices.Values(f.change.Drain))) {
+		for _, pod := range f.PodsOn(node) {
+			if !pod.Mirror() && !pod.ControlledBy("DaemonSet") {
+				f.Removed = append(f.Removed, pod)
+			}
+		}
+	}
+	f.Removed = append(f.Removed, f.retired()...)
 	for _, pod := range f.Removed {
 		f.gone[pod.UID] = pod
 	}
@@ -139,8 +191,9 @@ func (f *future) remove() {
 func (f *future) fenced(node string) bool { return slices.Contains(f.change.Fence, node) }
 
 // foresee records a consequence of removing a pod.
-func (f *future) foresee(kind Kind, pod *state.Pod, summary string, others ...state.Ref) {
+func (f *future) foresee(kind Kind, pod *state.Pod, summary string, others ...state.Ref) *Consequence {
 	f.Consequences = append(f.Consequences, Consequence{Kind: kind, Objects: append([]state.Ref{state.Pods.Ref(pod)}, others...), Summary: summary})
+	return &f.Consequences[len(f.Consequences)-1]
 }
 
 // podsIn lists a namespace afresh.

@@ -53,7 +53,7 @@ func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod)
 		return
 	}
 	if with != nil {
-		f.Deleted = append(f.Deleted, Deletion{claim, with})
+		f.Deleted = append(f.Deleted, Deletion{Claim: claim, With: with, Ephemeral: isEphemeral(with, claim), Deferred: f.keptByAnother(claim)})
 	}
 	if claim.Spec.VolumeName == "" {
 		return
@@ -84,6 +84,13 @@ func (f *future) lastUser(claim *state.Claim) *state.Pod {
 		}
 	}
 	return nil
+}
+
+// keptByAnother reports a scheduled pod that stays, and that Kubernetes waits for before it deletes the claim.
+func (f *future) keptByAnother(claim *state.Claim) bool {
+	return slices.ContainsFunc(f.podsIn(claim.Namespace), func(pod *state.Pod) bool {
+		return f.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating() && namesClaim(pod, claim.Name)
+	})
 }
 
 func isEphemeral(pod *state.Pod, claim *state.Claim) bool {

@@ -14,15 +14,17 @@ import (
 // loseLocalData foresees what a replacement would find empty.
 func (f *future) loseLocalData(r *Replacement) {
 	pod := r.Of
-	lost := func(format string, args ...any) { f.foresee(LocalDataLost, pod, fmt.Sprintf(format, args...)) }
+	lost := func(format string, args ...any) *Consequence {
+		return f.foresee(LocalDataLost, pod, fmt.Sprintf(format, args...))
+	}
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		switch claim := pod.ClaimName(volume); {
 		case !hasWritten(pod, volume.Name):
 		case volume.EmptyDir != nil && r.inTemplate(volume):
-			lost("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name)
+			lost("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name).Expected = true
 		case claim != "" && f.claimGoes(pod.Namespace, claim):
-			lost("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim)
+			lost("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim).Expected = volume.Ephemeral != nil
 		}
 	}
 	if !r.mayMove() {

@@ -172,3 +172,9 @@ var metadataOf = check.DefineReading(
 	})
 
 func apiPath(name string) string { return "/" + name }
+
+// Orphaned reports an object that the garbage collector would delete at once, because all its owners are known to be gone.
+func Orphaned(v *state.View, object *state.Meta) bool {
+	owners := (&future{View: v}).ownersIn(object.Namespace, true)
+	return len(object.Owners) > 0 && !slices.ContainsFunc(object.Owners, func(ref state.OwnerRef) bool { return !owners.fateOfOwner(&ref).absent })
+}

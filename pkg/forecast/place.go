@@ -101,6 +101,8 @@ func (f *future) outOfUse(node *corev1.Node) string {
 	switch {
 	case f.fenced(node.Name):
 		return "is fenced"
+	case slices.Contains(f.change.Drain, node.Name):
+		return "is drained"
 	case node.Status.Conditions[0].Status == corev1.ConditionUnknown:
 		return "does not report"
 	}

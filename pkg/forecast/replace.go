@@ -28,10 +28,18 @@ type answer struct {
 	kind     Kind
 	why      string
 	overlaps bool
+	// surplus means that the controller is about to remove the pod anyway.
+	surplus bool
 }
 
 func never(format string, args ...any) answer {
 	return answer{kind: NotRecreated, why: fmt.Sprintf(format, args...)}
+}
+
+func surplus(format string, args ...any) answer {
+	got := never(format, args...)
+	got.surplus = true
+	return got
 }
 
 func perhaps(format string, args ...any) answer {
@@ -50,7 +58,7 @@ func (f *future) replace(pod *state.Pod) {
 	got := f.ask(pod, owner, presence)
 	switch got.kind {
 	case NotRecreated:
-		f.foresee(got.kind, pod, fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why))
+		f.foresee(got.kind, pod, fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why)).Expected = got.surplus || pod.Terminating()
 		return
 	case Unknown:
 		f.foresee(got.kind, pod, fmt.Sprintf("cannot tell whether, or how, pod %s would come back: %s", pod.Key(), got.why))
@@ -113,7 +121,7 @@ func numbered(pod *state.Pod) bool {
 func (f *future) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
 	kind, wanted := pod.Controller().Kind, ptr.Deref(set.Spec.Replicas, 1)
 	if len(f.survivingSiblings(pod)) >= int(wanted) {
-		return never("%s %s wants only %d", kind, set.Name, wanted)
+		return surplus("%s %s wants only %d", kind, set.Name, wanted)
 	}
 	got := answer{}
 	if ref := set.Controller(); ref != nil && ref.Kind == "Deployment" {

@@ -15,7 +15,7 @@ import (
 func (f *future) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	ordinal, ok := ordinalOf(pod)
 	if !ok || !wantsOrdinal(set, ordinal) {
-		return never("StatefulSet %s has been scaled down", set.Name)
+		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
 	if earlier := f.holdsUp(set, ordinal); earlier != "" {
 		return never("StatefulSet %s creates pods in order, and %s is not Ready", set.Name, earlier)
@@ -75,6 +75,9 @@ func (f *future) comesBackReady(member *state.Pod) bool {
 // scaledAway reports a claim that its StatefulSet deletes once a surplus member is gone.
 func (f *future) scaledAway(pod *state.Pod, claim *state.Claim) bool {
 	set, _ := f.Controller(pod)
+	if set != nil && f.applied[set.UID] != nil {
+		set = f.applied[set.UID]
+	}
 	ordinal, ok := ordinalOf(pod)
 	return set != nil && ok && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name) &&
 		set.More.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)

@@ -76,7 +76,7 @@ func (s *Session) heldBack(j *job) *check.Block {
 		return nil
 	}
 	block := &check.Block{Lift: "read its evidence, then name it", Asks: []check.Ask{{Flag: "--only", Value: j.finding.ID}}}
-	if j.repair.Group != "" {
+	if j.repair.Group != "" && j.repair.Doubt != "" { // The doubt is about the whole pool.
 		block.Asks[0].Value = groupID(j.repair)
 	}
 	namedByFlag := slices.ContainsFunc(j.repair.Steps, func(step check.Step) bool { return step.Effect.Fences || step.Effect.Survivor != nil })

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
@@ -100,14 +101,25 @@ func (x *executor) may(ctx context.Context, a access) (bool, error) {
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 		Verb: a.verb, Group: a.group, Resource: a.resource, Subresource: a.subresource, Namespace: a.namespace, Name: a.name,
 	}
+	for attempt := 1; ; attempt++ {
+		err := x.review(ctx, &review)
+		if err == nil {
+			x.allowed[a] = review.Status.Allowed
+		}
+		if err == nil || attempt == reviewAttempts || api.Sleep(ctx, time.Duration(attempt)*200*time.Millisecond) != nil {
+			return review.Status.Allowed, err
+		}
+	}
+}
+
+// reviewAttempts is more than one, because a review stores nothing.
+const reviewAttempts = 3
+
+func (x *executor) review(ctx context.Context, review *authorizationv1.SelfSubjectAccessReview) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := x.client.Do(ctx, api.Request{
+	return x.client.Do(ctx, api.Request{
 		Method: http.MethodPost, Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", ContentType: "application/json",
 		Body: bytes.NewReader(check.JSON(review)),
-	}, api.Into(&review))
-	if err == nil {
-		x.allowed[a] = review.Status.Allowed
-	}
-	return review.Status.Allowed, err
+	}, api.Into(review))
 }

@@ -35,7 +35,7 @@ func fence(s string, least int) string {
 }
 
 func writeMarkdown(out *bytes.Buffer, r *check.Report, _ Options) error {
-	fmt.Fprintf(out, "## kubectl safety: %s\n\n**%s** %s\n", prose(title(r)), prose(verdict(r)), prose(examined(r)))
+	fmt.Fprintf(out, "## kubectl safety: %s\n\n**%s** %s\n", prose(withVerdict(r, title(r))), prose(tally(r)), prose(examined(r)))
 	rows := fold(r.Findings)
 	if len(rows) > 0 {
 		fmt.Fprint(out, "\n| Severity | Rule | Subject | Finding |\n|---|---|---|---|\n")

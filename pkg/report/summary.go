@@ -9,8 +9,19 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-// verdict is the report in one sentence. It never calls a cluster clean that was not seen whole.
-func verdict(r *check.Report) string {
+// verdict is the report in one sentence.
+func verdict(r *check.Report) string { return withVerdict(r, tally(r)) }
+
+// withVerdict puts a gate's word first.
+func withVerdict(r *check.Report, words string) string {
+	if r.Verdict == "" {
+		return words
+	}
+	return r.Verdict + ": " + words
+}
+
+// tally never calls a cluster clean that was not seen whole.
+func tally(r *check.Report) string {
 	counts := map[check.Severity]int{}
 	known := 0
 	for _, f := range r.Findings {
@@ -43,6 +54,8 @@ func verdict(r *check.Report) string {
 		return "No rule could tell: the scan is INCOMPLETE."
 	case !r.Complete:
 		return sentence + ", but the scan is INCOMPLETE."
+	case r.Manifests != nil && r.Manifests.Unrendered > 0:
+		return sentence + ", but " + text.Count(r.Manifests.Unrendered, "unrendered object") + " could not be judged."
 	case len(r.Notices) > 0:
 		return sentence + ", but " + r.Notices[0] + "."
 	case len(r.Uninspected) > 0:
@@ -85,6 +98,9 @@ func examined(r *check.Report) string {
 		sentence = "Examined " + strings.Join(parts, ", ") + ". " + sentence
 	}
 	if m := r.Manifests; m != nil {
+		if m.PassedOver > 0 {
+			sentence = fmt.Sprintf("Passed over %s without objects. %s", text.Count(m.PassedOver, "file"), sentence)
+		}
 		sentence = fmt.Sprintf("Read %s and judged %d. %s", text.Count(m.Read, "object"), m.Judged, sentence)
 	}
 	return strings.TrimSpace(sentence + ". " + systems(r))

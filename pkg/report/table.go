@@ -40,8 +40,14 @@ func writeTable(out *bytes.Buffer, r *check.Report, options Options) error {
 }
 
 func (t terminal) headline(r *check.Report) {
-	fmt.Fprintln(t, t.paint(text.Safe(title(r)), color.Bold))
-	t.prose("", verdict(r))
+	if r.Verdict == "" {
+		fmt.Fprintln(t, t.paint(text.Safe(title(r)), color.Bold))
+		t.prose("", verdict(r))
+	} else {
+		// In a CI log, the first line is the one that is read.
+		t.prose("", verdict(r))
+		fmt.Fprintln(t, text.Safe(title(r)))
+	}
 	t.prose("", examined(r))
 }
 

@@ -27,7 +27,7 @@ func NewSchema() *Schema {
 			Pods.Kind, Nodes.Kind, NodeLeases.Kind, Namespaces.Kind, Events.Kind, ConfigMaps.Kind,
 			Volumes.Kind, Claims.Kind, Attachments.Kind, CSIDrivers.Kind,
 			Deployments.Kind, StatefulSets.Kind, DaemonSets.Kind, ReplicaSets.Kind,
-			ReplicationControllers.Kind, Jobs.Kind, CronJobs.Kind, Budgets.Kind,
+			ReplicationControllers.Kind, Jobs.Kind, CronJobs.Kind, Budgets.Kind, Autoscalers.Kind,
 		},
 		Annotations: map[string]bool{mirrorAnnotation: true, sourceAnnotation: true, DeploymentRevision: true, DaemonSetRevision: true},
 		ConfigKeys:  map[string]bool{},

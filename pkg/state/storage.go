@@ -111,6 +111,8 @@ type CSIDriver struct {
 
 // DoomedClaims returns, from fresh reads, the claims that go when a pod goes:
 // those that are Terminating, and those that it owns, such as generic ephemeral volumes.
+//
+// Deprecated: it sees only the claims that the pod mounts. Use forecast.Of.
 func (v *View) DoomedClaims(pod *Pod) []*Claim {
 	var doomed []*Claim
 	for i := range pod.Spec.Volumes {

@@ -63,6 +63,22 @@ func (v *View) Quietly() *View {
 	return &quiet
 }
 
+// Optionally makes reads that an earlier release's role or snapshot may withhold, which is
+// then a notice. Any other failure is a gap, and so is a withheld read of a required kind.
+func (v *View) Optionally(read func(*View), required ...*Kind) {
+	quiet := v.Quietly()
+	read(quiet)
+	maps.Copy(v.notices, quiet.notices)
+	for gap := range quiet.gaps {
+		withheld := gap.Cause == CauseForbidden || gap.Cause == CauseNotInFiles
+		if withheld && !slices.ContainsFunc(required, func(kind *Kind) bool { return kind.String() == gap.Resource }) {
+			v.notices[gap.Text] = true
+		} else {
+			v.gaps[gap] = true
+		}
+	}
+}
+
 // Outdated reports whether running the same code again could give another result.
 func (v *View) Outdated() bool {
 	for kind, seen := range v.tables {

@@ -77,6 +77,17 @@ func (w *Workload) Template() *PodTemplate {
 	return w.Spec.Template
 }
 
+// Pod returns a pod like those of the workload's template, under the workload's name, or nil.
+func (w *Workload) Pod() *Pod {
+	template := w.Template()
+	if template == nil {
+		return nil
+	}
+	pod := &Pod{Meta: template.Meta, Spec: template.Spec}
+	pod.Namespace, pod.Name, pod.Source = w.Namespace, w.Name, w.Source
+	return pod
+}
+
 // Controller returns the workload that controls a pod. It is Unknown, without
 // a gap, for controllers of other kinds, and Absent for a pod that has none.
 func (v *View) Controller(pod *Pod) (*Workload, Presence) {
@@ -95,4 +106,14 @@ func (v *View) Controller(pod *Pod) (*Workload, Presence) {
 		return workload, presence
 	}
 	return nil, Unknown
+}
+
+// CustomWorkloads holds the pod templates in manifests of kinds that we do not know. No cluster serves it.
+var CustomWorkloads = Define[CustomWorkload](Kind{Name: "CustomWorkload", Resource: "customworkloads", Namespaced: true})
+
+// CustomWorkload is one pod template of a custom resource, with the fields beside it.
+type CustomWorkload struct {
+	Workload
+	// Object is the custom resource.
+	Object Ref
 }

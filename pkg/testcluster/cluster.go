@@ -98,7 +98,7 @@ func Start(t testing.TB, options Options) *Cluster {
 		return c.Find("v1", "Namespace", "default") != nil && c.Find("v1", "Namespace", "kube-node-lease") != nil && c.Find("v1", "Namespace", "kube-system") != nil
 	})
 	if options.Controllers {
-		for name, flags := range map[string][]string{"kube-controller-manager": {"--root-ca-file=" + c.path("tls.crt")}, "kube-scheduler": nil} {
+		for name, flags := range map[string][]string{"kube-controller-manager": {"--root-ca-file=" + c.path("tls.crt"), "--enable-hostpath-provisioner"}, "kube-scheduler": nil} {
 			c.spawn(name, append([]string{program(t, name), "--kubeconfig=" + c.direct, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200"}, flags...)...)
 		}
 	}

@@ -71,3 +71,9 @@ func Some(items []string, shown int) string {
 
 // OneLine joins the lines of a library's message.
 func OneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+// Sentence gives a clause a capital and a full stop.
+func Sentence(clause string) string {
+	first, size := utf8.DecodeRuneInString(clause)
+	return string(unicode.ToUpper(first)) + clause[size:] + "."
+}

@@ -5,6 +5,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/plugins/azure"
 	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
+	"github.com/kubectl-safety/kubectl-safety/plugins/drain"
 	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
 	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
@@ -28,5 +29,6 @@ func Plugins() check.Catalog {
 		multus.Plugin(),
 		cilium.Plugin(),
 		kubevirt.Plugin(),
+		drain.Plugin(),
 	}
 }

@@ -6,8 +6,10 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
@@ -18,8 +20,10 @@ var duplicateIP = &check.Rule{
 	Silent: "hostNetwork pods, pods that are not running, a terminating pod on a Ready node, the pods of one VM, different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
 	Advice: "Re-create both pods: the plugin may take the address back from either when the other ends. Then look at its state on the node.",
 
-	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}, OnDemand: []*state.Kind{attach.Definitions.Kind}},
+	TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},
+	Inputs: forecast.Inputs().With(check.Inputs{OnDemand: []*state.Kind{attach.Definitions.Kind}}),
 	Check: func(p *check.Pass) {
+		reportReissued(p)
 		for uses := address.Live(p.View); len(uses) > 0; {
 			n := 1
 			for n < len(uses) && uses[n].IP == uses[0].IP {
@@ -31,6 +35,18 @@ var duplicateIP = &check.Rule{
 			uses = uses[n:]
 		}
 	},
+}
+
+// reportReissued reports the duplicates that a drain would bring about.
+func reportReissued(p *check.Pass) {
+	outcome := forecast.OfPreflight(p, check.FromDrain)
+	for _, c := range outcome.Of(forecast.AddressReissued) {
+		p.Report(check.Finding{
+			Subject: c.Objects[1].Key(), Origin: check.FromDrain, Objects: c.Objects, Summary: text.Sentence(c.Summary),
+			Evidence: []string{"No record has that address, so it is the next that its pool hands out."},
+			Advice:   []string{"Before you drain, re-create pod " + c.Objects[1].Key() + ", so that its address is recorded."},
+		})
+	}
 }
 
 // judgeAddress groups the holders of one address by where they use it.

@@ -101,7 +101,7 @@ func TestDrainLosesData(t *testing.T) {
 
 		"ordinary claim": {Objects: with(erasing, first), Drain: drain},
 		"Retain":         {Objects: with(deleted, first), Drain: drain},
-		"held elsewhere": {Objects: with(deleted, erasing, first, second), Drain: drain},
+		"held elsewhere": {Objects: with(deleted, erasing, first, second), Drain: drain, Rules: rules},
 		"other node":     {Objects: with(deleted, erasing, second), Drain: drain},
 		"DaemonSet":      {Objects: with(deleted, erasing, first.OwnedBy(fx.Workload("DaemonSet", "a", 0, first))), Drain: drain},
 		"finished job":   {Objects: with(own, erasing.BoundTo(own), scratch.Finished(time.Hour)), Drain: drain},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -22,8 +23,10 @@ var doubleMount = &check.Rule{
 	Advice: "Stop all writers but one, snapshot the disk, then check its filesystem.",
 	Repair: keepRepair,
 
-	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo"}, Inputs: writerInputs, Writes: keepRights(),
+	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo"}, Writes: keepRights(),
+	Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: writerInputs.With(forecast.Inputs()),
 	Check: func(p *check.Pass) {
+		reportDrainWriters(p)
 		for d, users := range disk.Shared(p.View) {
 			if len(disk.Nodes(users)) > 1 && (d.Exclusive() || localFilesystemWritten(p.View, d, users)) {
 				reportDoubleMount(p, d, users)

@@ -2,58 +2,68 @@ package volume
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 var drainLosesData = &check.Rule{
 	ID: "volume.drain-loses-data", Severity: check.Critical, Title: "A drain that would erase a volume",
 	Explanation: "A claim that has been deleted lasts only until its last pod goes, even a Completed one. Under Delete, evicting that pod erases the data. " +
-		"A generic ephemeral volume goes with its pod by design, which is a warning.",
+		"So does evicting a pod that owns a claim. A generic ephemeral volume goes with its pod by design, which is a warning.",
 	Silent: "Volumes under Retain, claims that a pod on another node still holds, DaemonSet and static pods, and the ephemeral volumes of finished pods.",
 	Advice: "Set Retain on the volume before the drain; `kubectl safety repair` does that for a deleted claim in use.",
 
-	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{"volume.terminating-in-use"}, Inputs: inputs,
+	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{"volume.terminating-in-use"}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
-		for _, node := range p.Draining() {
-			for _, pod := range p.PodsOn(node) {
-				if !p.Drains(pod) {
-					continue
-				}
-				for _, claim := range p.DoomedClaims(pod) {
-					judgeDoomed(p, pod, claim)
-				}
+		outcome := forecast.OfPreflight(p, check.FromDrain)
+		for _, deleted := range outcome.Deleted {
+			// A pod that has done its work has no use for a claim of its own.
+			spent := !deleted.Claim.Terminating() && (deleted.With.Finished() || deleted.With.Terminating())
+			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Deferred && !spent {
+				reportErasedByDrain(p, deleted, pv)
 			}
 		}
 	},
 }
 
-func judgeDoomed(p *check.Pass, pod *state.Pod, claim *state.Claim) {
-	scratch := slices.ContainsFunc(claim.Owners, func(owner state.OwnerRef) bool { return owner.UID == pod.UID })
-	heldElsewhere := slices.ContainsFunc(p.PodsUsing(claim.Namespace, claim.Name), func(other *state.Pod) bool {
-		return other.Spec.NodeName != "" && !other.Terminating() && !p.Drains(other)
-	})
-	if claim.Spec.VolumeName == "" || heldElsewhere || !scratch && !claim.Terminating() || scratch && (pod.Finished() || pod.Terminating()) {
-		return
-	}
-	pv, _ := state.Volumes.Get(p.View, "", claim.Spec.VolumeName)
-	if pv == nil || !pv.Destructive() {
-		return
-	}
+func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Volume) {
+	claim, pod := deleted.Claim, deleted.With
 	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromDrain, Nodes: []string{pod.Spec.NodeName},
 		Objects:  []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv), state.Pods.Ref(pod)},
 		Holders:  []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "would be evicted"}},
-		Summary:  "It has been deleted, and the drain removes the last pod that keeps its data from being erased.",
+		Summary:  fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
 		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
 		Advice:   []string{"Keep the data before you drain:", p.SetRetain(pv.Name)},
 	}
-	if scratch {
-		f.Severity, f.Summary = check.Warning, "It belongs to pod "+pod.Name+", so the drain erases it."
-	} else {
+	if deleted.Ephemeral {
+		f.Severity = check.Warning
+	} else if claim.Terminating() {
+		f.Summary = fmt.Sprintf("The claim is Terminating. Evicting pod %s deletes its data.", pod.Name)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted))
 	}
 	p.Report(f)
+}
+
+// reportDrainWriters reports the double mounts that a drain would bring about.
+func reportDrainWriters(p *check.Pass) {
+	outcome := forecast.OfPreflight(p, check.FromDrain)
+	for _, c := range outcome.Of(forecast.SecondWriter) {
+		f := check.Finding{
+			Subject: c.Objects[0].Key(), Origin: check.FromDrain, Severity: check.Warning, Objects: c.Objects, Summary: text.Sentence(c.Summary),
+			Evidence: []string{"Its controller does not wait for a Terminating pod, and Kubernetes enforces ReadWriteOnce only when it attaches a volume."},
+			Advice:   []string{"Scale its workload to 0, wait until the pod is gone, drain, and scale it back."},
+		}
+		if last := c.Objects[len(c.Objects)-1]; state.Volumes.Is(last) {
+			source := disk.All(p.View).Volume(last.Name)
+			if f.Subject = source.Name; source.Class(p.View) == disk.Block {
+				f.Severity = check.Critical
+			}
+		}
+		p.Report(f)
+	}
 }

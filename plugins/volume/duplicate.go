@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,7 +36,12 @@ var duplicatePV = &check.Rule{
 
 // afterChange is the disks as they would be with the manifests applied.
 func afterChange(p *check.Pass) *disk.Index {
+	// Manifests of one name become one volume. The one that can erase is judged.
 	proposed := check.Proposed(p, state.Volumes)
+	slices.SortStableFunc(proposed, func(a, b *state.Volume) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(policy(a), policy(b)))
+	})
+	proposed = slices.CompactFunc(proposed, func(a, b *state.Volume) bool { return a.Name == b.Name })
 	switch {
 	case p.Offline():
 		return disk.Build(p.View, proposed, nil)

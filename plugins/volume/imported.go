@@ -56,6 +56,18 @@ func applied(proposed, live *state.Volume) *state.Volume {
 	return &merged
 }
 
+// volumeAfter returns a volume as the manifests leave it, or nil. Of several manifests, one that can erase it counts.
+func volumeAfter(p *check.Pass, name string) *state.Volume {
+	live, _ := liveObject(p, state.Volumes, "", name)
+	after := live
+	for _, proposed := range check.Proposed(p, state.Volumes) {
+		if proposed.Name == name && (after == live || !after.Destructive()) {
+			after = applied(proposed, live)
+		}
+	}
+	return after
+}
+
 func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 	live, _ := liveObject(p, state.Volumes, "", proposed.Name)
 	pv := applied(proposed, live)
@@ -105,11 +117,7 @@ func judgeImportedClaim(p *check.Pass, claim *state.Claim) {
 		Evidence: []string{"It has the annotation " + bindCompleted + ", which only the controller may set."},
 	}
 	if name := claim.Spec.VolumeName; name != "" {
-		pv, _ := liveObject(p, state.Volumes, "", name)
-		if proposed := state.Volumes.Find(p.Change.Proposed.View(), "", name); proposed != nil {
-			pv = applied(proposed, pv)
-		}
-		if pv != nil && !pv.Destructive() {
+		if pv := volumeAfter(p, name); pv != nil && !pv.Destructive() {
 			f.Severity = check.Warning
 		}
 	}

@@ -5,33 +5,31 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 var rwoReplicas = &check.Rule{
 	ID: "volume.rwo-replicas", Severity: check.Warning, Title: "A workload whose pods would share one ReadWriteOnce claim",
-	Explanation: "With several replicas, or a rolling update that starts the new pod first, two pods want the claim at once. " +
+	Explanation: "With several replicas, an autoscaler, or a rolling update that starts the new pod first, two pods want the claim or inline disk at once. " +
 		"Where the disk is attached, the second waits for ever; where it is not, both write to it.",
 	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, many-node modes, and ReadWriteOnce pods that are tied to one node.",
 	Advice: "Use one replica with strategy Recreate, or a StatefulSet with volumeClaimTemplates, or a ReadWriteMany volume.",
 
-	Origins: []check.Origin{check.FromManifest}, Inputs: check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Claims.Kind}},
+	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
 	Check: func(p *check.Pass) {
-		for _, w := range proposedWorkloads(p) {
-			why := w.concurrency()
-			for _, volume := range w.pod.Spec.Volumes {
-				if why == "" || volume.Claim == nil || w.overrides(volume.Name) {
+		for _, w := range forecast.Workloads(p) {
+			for _, volume := range w.Volumes() {
+				storage, ok := exclusiveOf(p, w, volume)
+				if !ok || w.OnOneNode() && !storage.onePod {
 					continue
 				}
-				claim := proposedOrLive(p, state.Claims, w.pod.Namespace, volume.Claim.Name)
-				if claim == nil && p.Offline() {
-					p.Notice("claims that the manifests do not define were not judged: --offline")
-				}
-				if mode := w.contestedMode(p, claim); mode != "" {
-					f := w.finding(fmt.Sprintf("%s/%s/%s/%s", w.ref.Namespace, w.ref.Kind, w.ref.Name, claim.Name))
-					f.Objects = append(f.Objects, state.Claims.Ref(claim))
-					f.Summary = fmt.Sprintf("Its pods share the %s claim %s, and %s.", mode, claim.Name, why)
-					f.Evidence = []string{fmt.Sprintf("Volume %s of %s names claim %s.", volume.Name, w.ref, claim.Key())}
+				if why := w.Concurrency(p); why != "" {
+					f := workloadFinding(w, fmt.Sprintf("%s/%s/%s/%s", w.Ref.Namespace, w.Ref.Kind, w.Ref.Name, storage.name))
+					f.Objects = append(f.Objects, storage.objects()...)
+					f.Summary = fmt.Sprintf("Its pods share the %s, and %s.", storage, why)
+					f.Evidence = []string{fmt.Sprintf("Volume %s of %s is the %s.", volume.Name, w.Ref, storage)}
 					p.Report(f)
 				}
 			}
@@ -39,46 +37,71 @@ var rwoReplicas = &check.Rule{
 	},
 }
 
-func proposedOrLive[T state.Object](p *check.Pass, kind state.Of[T], namespace, name string) T {
-	if proposed, ok := p.Change.Proposed.Find(kind.Kind, namespace, name).(T); ok {
-		return proposed
-	}
-	live, _ := liveObject(p, kind, namespace, name)
-	return live
+var sharedClaim = &check.Rule{
+	ID: "volume.shared-claim", Severity: check.Warning, Title: "Several workloads on one ReadWriteOnce claim",
+	Explanation: "A second Deployment, a Job or a bare pod names a claim or an inline disk that another workload uses, in the manifests or in the cluster. " +
+		"Once they are on different nodes, one waits for ever where the disk is attached, and both write to it where it is not.",
+	Silent: "Many-node modes, a volume that is tied to one node, workloads that are tied to the same node or to each other, and one that is scaled to 0 or suspended.",
+	Advice: "Give each its own claim, or use a ReadWriteMany volume. A backup job can follow the pod with a required podAffinity on kubernetes.io/hostname.",
+
+	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
+	Check: func(p *check.Pass) {
+		proposed := forecast.Workloads(p)
+		neighbours := map[string][]forecast.Workload{}
+		for _, w := range proposed {
+			for _, volume := range w.Volumes() {
+				storage, ok := exclusiveOf(p, w, volume)
+				if !ok || !w.Runs(p) {
+					continue
+				}
+				if _, listed := neighbours[w.Ref.Namespace]; !listed {
+					neighbours[w.Ref.Namespace] = forecast.Neighbours(p, w.Ref.Namespace, proposed)
+				}
+				if rivals := rivalsOf(p, w, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace])); len(rivals) > 0 {
+					p.Report(sharedClaimFinding(w, storage, rivals))
+				}
+			}
+		}
+	},
 }
 
-// overrides reports a volume that a StatefulSet replaces with a claim of each pod's own.
-func (w workload) overrides(volume string) bool {
-	for _, template := range w.owner.Spec.ClaimTemplates {
-		if template.Meta.Name == volume {
-			return true
+// rivalsOf returns the other workloads that would want the storage where w cannot share it.
+func rivalsOf(p *check.Pass, w forecast.Workload, storage exclusive, others []forecast.Workload) []state.Ref {
+	var rivals []state.Ref
+	for _, other := range others {
+		together := w.FollowsOthers() || other.FollowsOthers() || w.Node() != "" && w.Node() == other.Node()
+		if other.Ref == w.Ref || together && !storage.onePod || slices.Contains(rivals, other.Ref) {
+			continue
+		}
+		if slices.ContainsFunc(other.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, other, volume, storage) }) && other.Runs(p) {
+			rivals = append(rivals, other.Ref)
 		}
 	}
-	return false
+	return rivals
 }
 
-// contestedMode returns the access mode that two pods of the workload would break, or "".
-func (w workload) contestedMode(p *check.Pass, claim *state.Claim) string {
-	switch {
-	case claim == nil || !state.Exclusive(claim.Spec.AccessModes):
-		return ""
-	case slices.Contains(claim.Spec.AccessModes, readWriteOncePod):
-		return readWriteOncePod
-	case w.onOneNode():
-		return ""
+// isStorage tells a claim from its namesake in another environment's folder.
+func isStorage(p *check.Pass, w forecast.Workload, volume *state.PodVolume, storage exclusive) bool {
+	if volume.Claim == nil {
+		theirs, _ := exclusiveOf(p, w, volume)
+		return theirs == storage
 	}
-	// The volume only excuses, so one that may not be read is no gap.
-	quiet := *p
-	quiet.View = p.Quietly()
-	name := claim.Spec.VolumeName
-	if live, _ := liveObject(&quiet, state.Claims, claim.Namespace, claim.Name); name == "" && live != nil {
-		name = live.Spec.VolumeName
+	return storage.claim != nil && volume.Claim.Name == storage.name &&
+		slices.Contains(proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name), storage.claim)
+}
+
+func sharedClaimFinding(w forecast.Workload, storage exclusive, rivals []state.Ref) check.Finding {
+	subject := storage.name
+	if storage.claim != nil {
+		subject = storage.claim.Key()
 	}
-	if name != "" {
-		pv := proposedOrLive(&quiet, state.Volumes, "", name)
-		if pv != nil && (pv.Spec.Node() != "" || slices.Contains(pv.Spec.AccessModes, readWriteMany)) {
-			return ""
-		}
+	f := workloadFinding(w, subject)
+	var names []string
+	for _, ref := range append([]state.Ref{w.Ref}, rivals...) {
+		names = append(names, ref.Kind+" "+ref.Name)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s uses the %s.", ref, storage))
 	}
-	return readWriteOnce
+	f.Objects = slices.Concat(f.Objects, rivals, storage.objects())
+	f.Summary = fmt.Sprintf("Several workloads would use the %s: %s.", storage, text.Some(names, 4))
+	return f
 }

@@ -1,12 +1,14 @@
 package volume
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -63,7 +65,7 @@ var unenforcedRWO = &check.Rule{
 	Advice: "Use a driver with an attacher, and a PV whose only mode is ReadWriteOnce. Until then, see that only one pod can ever name the disk.",
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest},
-	Inputs:  writerInputs.With(check.Inputs{Lists: []*state.Kind{state.CSIDrivers.Kind}}),
+	Inputs:  writerInputs.With(workloadInputs).With(check.Inputs{Lists: []*state.Kind{state.CSIDrivers.Kind}}),
 	Check: func(p *check.Pass) {
 		proposedUnenforced(p)
 		if p.Offline() {
@@ -80,6 +82,29 @@ var unenforcedRWO = &check.Rule{
 		for _, d := range disk.All(p.View).Disks {
 			if source := d.Sources[0]; source.Restraint(p.View) == disk.AttachSkipped && guardable(p.View, source) {
 				p.Report(unenforcedFinding(d.Finding(), "CSIDriver "+source.Driver+" has attachRequired: false."))
+			}
+		}
+	},
+}
+
+var manyNodeFilesystem = &check.Rule{
+	ID: "volume.many-node-filesystem", Severity: check.Warning, Title: "A filesystem such as ext4 that is offered to many nodes",
+	Explanation: "ReadWriteMany lets Kubernetes attach a block disk to several nodes at once. Only one kernel at a time can mount ext4 or xfs, so the second mount corrupts it.",
+	Silent:      "File shares, cluster filesystems, volumeMode: Block, read-only volumes, volumes that are tied to one node, and drivers that are not known to serve block disks.",
+	Advice:      "Make the volume ReadWriteOnce. To share it, use a file share, or volumeMode: Block with an application that coordinates its writers.",
+
+	Origins: []check.Origin{check.FromManifest},
+	Check: func(p *check.Pass) {
+		for _, pv := range check.Proposed(p, state.Volumes) {
+			source := disk.Describe(p.View, pv)
+			// A block driver formats a disk as ext4 unless it is told otherwise.
+			formatted := source.LocalFilesystem() || source.FSType == "" && !source.Raw
+			if source.ManyWriters() && formatted && source.Node == "" && !source.ReadOnly && source.Class(p.View) == disk.Block {
+				p.Report(check.Finding{
+					Subject: pv.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source,
+					Summary:  fmt.Sprintf("It is ReadWriteMany, and a second node's mount corrupts its %s.", cmp.Or(source.FSType, "filesystem")),
+					Evidence: []string{fmt.Sprintf("%s is a block disk, and its volumeMode is Filesystem.", source.Name)},
+				})
 			}
 		}
 	},
@@ -113,12 +138,12 @@ func proposedUnenforced(p *check.Pass) {
 			p.Report(unenforcedFinding(f, "Its PV is also ReadOnlyMany, which turns the check off for writers too."))
 		}
 	}
-	for _, w := range proposedWorkloads(p) {
-		for i := range w.pod.Spec.Volumes {
-			use := disk.Use{Pod: w.pod, Volume: &w.pod.Spec.Volumes[i]}
+	for _, w := range forecast.Workloads(p) {
+		for _, volume := range w.Volumes() {
+			use := disk.Use{Pod: w.Pod, Volume: volume}
 			if use.Source = disk.DescribeInline(p.View, use.Volume); use.Source != nil && !use.Source.Exclusive() && use.Writes() {
-				f := unenforcedFinding(w.finding(use.Source.Name), w.ref.String()+" names it inline, where there are no access modes.")
-				if w.concurrency() != "" && !w.onOneNode() {
+				f := unenforcedFinding(workloadFinding(w, use.Source.Name), w.Ref.String()+" names it inline, where there are no access modes.")
+				if !w.OnOneNode() && w.Concurrency(p) != "" {
 					f.Severity = check.Warning
 				}
 				p.Report(f)

@@ -16,7 +16,7 @@ func Plugin() check.Plugin {
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
 			stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
-			unsafeImport, rwoReplicas, sourceInUse, drainLosesData,
+			unsafeImport, changeLosesData, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
 		},
 		Annotations: []string{bindCompleted}, Trace: trace,
 		Provides: []state.Provision{disk.Provide(knownDrivers...), check.Systems.Provide(storageSystems)},

@@ -1,90 +1,93 @@
 package volume
 
 import (
-	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// workload is a manifest that makes pods, or is one.
-type workload struct {
-	ref state.Ref
-	// owner is nil for a bare pod.
-	owner *state.Workload
-	pod   *state.Pod
+var workloadInputs = forecast.WorkloadInputs().With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Claims.Kind}})
+
+func workloadFinding(w forecast.Workload, subject string) check.Finding {
+	return check.Finding{Subject: subject, Origin: check.FromManifest, Objects: []state.Ref{w.Ref}, Location: w.Pod.Source}
 }
 
-func proposedWorkloads(p *check.Pass) []workload {
-	var all []workload
-	for ref, pod := range check.ProposedPods(p) {
-		w := workload{ref: ref, pod: pod}
-		for _, kind := range state.WorkloadKinds() {
-			if kind.Is(ref) {
-				w.owner = kind.Find(p.Change.Proposed.View(), ref.Namespace, ref.Name)
-			}
-		}
-		all = append(all, w)
-	}
-	return all
+// exclusive is storage that only one node, or only one pod, may have.
+type exclusive struct {
+	// name is the claim's, or that of an inline disk.
+	name string
+	// claim is nil for an inline disk.
+	claim *state.Claim
+	// onePod is ReadWriteOncePod.
+	onePod bool
 }
 
-func (w workload) finding(subject string) check.Finding {
-	return check.Finding{Subject: subject, Origin: check.FromManifest, Objects: []state.Ref{w.ref}, Location: w.pod.Source}
-}
-
-// concurrency says why the workload can have two pods at once, or returns "".
-func (w workload) concurrency() string {
-	if w.owner == nil {
-		return ""
-	}
-	spec, pods := &w.owner.Spec, int32(1)
-	counts := []*int32{spec.Replicas, spec.Parallelism}
-	if spec.JobTemplate != nil {
-		counts = append(counts, spec.JobTemplate.Spec.Parallelism)
-	}
-	for _, count := range counts {
-		if count != nil {
-			pods = *count
-		}
-	}
+func (e exclusive) String() string {
 	switch {
-	case state.DaemonSets.Is(w.ref):
-		return "it runs a pod on every node"
-	case pods > 1:
-		return fmt.Sprintf("it runs %d pods at once", pods)
-	case pods == 1 && state.Deployments.Is(w.ref) && surges(w.owner):
-		return "its rolling update keeps the old pod until the new one is Ready"
+	case e.claim == nil:
+		return "inline disk " + e.name
+	case e.onePod:
+		return readWriteOncePod + " claim " + e.name
 	}
-	return ""
+	return readWriteOnce + " claim " + e.name
 }
 
-// surges is for one replica. With maxUnavailable of 1 the old pod is removed at once, whatever the surge.
-func surges(deployment *state.Workload) bool {
-	strategy := deployment.Spec.Strategy
-	if strategy.Type == "Recreate" || strategy.RollingUpdate == nil {
-		return strategy.Type != "Recreate"
+func (e exclusive) objects() []state.Ref {
+	if e.claim == nil {
+		return nil
 	}
-	surge, surgeErr := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxSurge, 1, true)
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxUnavailable, 1, false)
-	return (surgeErr != nil || surge > 0) && unavailable == 0
+	return []state.Ref{state.Claims.Ref(e.claim)}
 }
 
-// onOneNode reports pods that can only ever be on the same node.
-func (w workload) onOneNode() bool {
-	spec := &w.pod.Spec
-	if spec.NodeName != "" || spec.NodeSelector.Has(corev1.LabelHostname) {
-		return true
-	}
-	if affinity := spec.Affinity; affinity != nil {
-		if affinity.Node != nil && state.OnlyNode(affinity.Node.Required) != "" {
-			return true
+// exclusiveOf returns a workload's volume if pods on two nodes would fight over it.
+func exclusiveOf(p *check.Pass, w forecast.Workload, volume *state.PodVolume) (exclusive, bool) {
+	if volume.Claim == nil {
+		source := disk.DescribeInline(p.View, volume)
+		if source == nil || !source.Exclusive() {
+			return exclusive{}, false
 		}
-		return affinity.Pod != nil && slices.ContainsFunc(affinity.Pod.Required, func(term state.AffinityTerm) bool { return term.TopologyKey == corev1.LabelHostname })
+		return exclusive{name: source.Name}, true
 	}
-	return false
+	claims := proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name)
+	if len(claims) == 0 && p.Offline() {
+		p.Notice("claims that the manifests do not define were not judged: --offline")
+	}
+	for _, claim := range claims {
+		onePod := slices.Contains(claim.Spec.AccessModes, readWriteOncePod)
+		if onePod || state.Exclusive(claim.Spec.AccessModes) && !excusedByVolume(p, w, claim) {
+			return exclusive{name: claim.Name, claim: claim, onePod: onePod}, true
+		}
+	}
+	return exclusive{}, false
+}
+
+// proposedOrLive returns the objects of a name that a workload would meet.
+func proposedOrLive[T state.Object](p *check.Pass, w forecast.Workload, kind state.Of[T], namespace, name string) []T {
+	namesakes := slices.DeleteFunc(check.Proposed(p, kind), func(object T) bool {
+		return object.Metadata().Name != name || object.Metadata().Namespace != namespace
+	})
+	if len(namesakes) > 0 {
+		return forecast.Nearest(w, namesakes)
+	}
+	if live, presence := liveObject(p, kind, namespace, name); presence == state.Present {
+		return []T{live}
+	}
+	return nil
+}
+
+// excusedByVolume reports a claim whose volume draws all pods to one node, or takes many.
+func excusedByVolume(p *check.Pass, w forecast.Workload, claim *state.Claim) bool {
+	// The volume only excuses, so one that may not be read is no gap.
+	quiet := *p
+	quiet.View = p.Quietly()
+	name := claim.Spec.VolumeName
+	if live, _ := liveObject(&quiet, state.Claims, claim.Namespace, claim.Name); name == "" && live != nil {
+		name = live.Spec.VolumeName
+	}
+	return name != "" && slices.ContainsFunc(proposedOrLive(&quiet, w, state.Volumes, "", name), func(pv *state.Volume) bool {
+		return pv.Spec.Node() != "" || slices.Contains(pv.Spec.AccessModes, readWriteMany)
+	})
 }

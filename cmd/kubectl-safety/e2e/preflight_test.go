@@ -154,10 +154,10 @@ func TestDrainGate(t *testing.T) {
 	_, claim := w.bind(disk.volume("pv-1").Policy("Delete"), "data")
 	w.awaitPhase(w.Create(fx.PendingPod("db", "node-1").Using("data")), "Running")
 	w.awaitPhase(w.Create(fx.PendingPod("web", "node-2")), "Running")
-	w.run(0, "preflight", "--drain", "node-1")
+	w.run(0, "preflight", "--drain", "node-1", "--skip", "drain")
 	w.Delete(claim)
-	w.run(1, "preflight", "--drain", "node-2", "--drain", "node-1", "-o", "json").finds("volume.drain-loses-data default/data")
-	w.run(0, "preflight", "--drain", "node-2")
+	w.run(1, "preflight", "--drain", "node-2", "--drain", "node-1", "--skip", "drain", "-o", "json").finds("volume.drain-loses-data default/data")
+	w.run(0, "preflight", "--drain", "node-2", "--skip", "drain")
 	w.run(2, "preflight", "--drain", "node-7").says("no such node")
 	w.wroteNothing()
 

@@ -77,6 +77,10 @@ func TestProbeKilledBeforeAndAfterItsWrite(t *testing.T) {
 		w.signalAt(os.Kill, request(addsProbe), after, "probe", "web", "--yes", "--evict")
 	}
 	w.wrote(addsProbe, addsProbe)
+	w.Await("the probes to end", func() bool {
+		pod := w.Get(meshedPod)
+		return strings.Count(fx.JSON(pod["spec"]), "safety-probe-") == strings.Count(fx.JSON(pod["status"]), "safety-probe-")
+	})
 	w.run(0, "repair", "--yes", "--rules=linkerd.redirect-missing").says("0 repairs") // A probe is never taken up unasked.
 	w.run(0, "probe", "web", "--yes").says("redirected")
 	w.wrote(addsProbe)

@@ -54,7 +54,7 @@ func TestTheReadOnlyRoleScansAndCannotWrite(t *testing.T) {
 	}
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		reply := &statusRecorder{ResponseWriter: out}
-		if next.ServeHTTP(reply, r); r.Method != http.MethodGet && reply.code != http.StatusForbidden {
+		if next.ServeHTTP(reply, r); r.Method != http.MethodGet && !testcluster.IsReview(r.URL.Path) && reply.code != http.StatusForbidden {
 			t.Errorf("%s %s got %d", r.Method, r.URL.Path, reply.code)
 		}
 	})

@@ -139,7 +139,7 @@ func regularFile(r io.Reader) (*os.File, fs.FileInfo) {
 func (w *walker) member(archive File, name string, content io.Reader, depth int) error {
 	name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))
 	for part := range strings.SplitSeq(name, "/") {
-		if hidden(part) {
+		if w.skips(part) {
 			return nil
 		}
 	}

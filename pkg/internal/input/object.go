@@ -38,6 +38,8 @@ type Visitor struct {
 
 	// maxBytes replaces maxObjectBytes.
 	maxBytes int
+	// unbatched parses a list whole, so that an anchor reaches all of it.
+	unbatched bool
 }
 
 // ErrEmpty is returned for a file that holds no text at all.

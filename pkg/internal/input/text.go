@@ -6,6 +6,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -93,6 +94,8 @@ var (
 	logsEnd       = []byte("==== END logs for ")
 )
 
+var errOpenLog = errors.New(`a "==== START logs" line has no END line, so all that follows would be taken for a log; remove the log, or save the file again`)
+
 type denoiser struct {
 	in                         *bufio.Reader
 	rest                       []byte
@@ -129,6 +132,9 @@ func (d *denoiser) advance() {
 	}
 	if d.inLogs && bytes.Contains(part, logsEnd) {
 		d.inLogs = false
+	}
+	if d.inLogs && errors.Is(d.err, io.EOF) {
+		d.err = errOpenLog
 	}
 	d.lineStart = bytes.HasSuffix(part, []byte("\n"))
 	switch {

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -50,14 +51,17 @@ func (f File) Read(visit Visitor) error {
 // not named, and neither has a YAML or JSON extension nor starts like an object.
 func (f File) Objects() *bufio.Reader {
 	in := Text(f.content)
-	extension := strings.ToLower(path.Ext(f.Path()))
-	if !f.Named && extension != ".json" && extension != ".yaml" && extension != ".yml" {
+	if !f.Named && !f.hasDataExtension() {
 		head, _ := in.Peek(4096)
-		if extension == ".log" || path.Base(f.Path()) == "logs.txt" || !objectStart.Match(head) || !bytes.Contains(head, []byte("apiVersion")) {
+		if strings.EqualFold(path.Ext(f.Path()), ".log") || path.Base(f.Path()) == "logs.txt" || !objectStart.Match(head) || !bytes.Contains(head, []byte("apiVersion")) {
 			return nil
 		}
 	}
 	return in
+}
+
+func (f File) hasDataExtension() bool {
+	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(f.Path())))
 }
 
 // Text returns the file's content as UTF-8.
@@ -66,7 +70,10 @@ func (f File) Text() io.Reader { return Text(f.content) }
 // Walk visits a file, a folder, an archive or standard input. Archives are
 // recognised by content, and never unpacked to disk.
 func Walk(root string, stdin io.Reader, visit func(File) error) error {
-	w := &walker{visit: visit}
+	return (&walker{visit: visit, skips: hidden}).walk(root, stdin)
+}
+
+func (w *walker) walk(root string, stdin io.Reader) error {
 	if root == Stdin {
 		return w.stream(File{Name: Name(root), Named: true, content: stdin}, 0)
 	}
@@ -86,9 +93,9 @@ func Walk(root string, stdin io.Reader, visit func(File) error) error {
 		switch {
 		case err != nil:
 			return err
-		case name != filepath.Clean(root) && hidden(entry.Name()) && entry.IsDir():
+		case name != filepath.Clean(root) && w.skips(entry.Name()) && entry.IsDir():
 			return filepath.SkipDir
-		case entry.IsDir(), hidden(entry.Name()):
+		case entry.IsDir(), w.skips(entry.Name()):
 			return nil
 		}
 		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
@@ -104,7 +111,9 @@ func hidden(name string) bool {
 }
 
 type walker struct {
-	visit    func(File) error
+	visit func(File) error
+	// skips reports the name of a file or folder that is not visited.
+	skips    func(string) bool
 	unpacked int64
 }
 

@@ -3,50 +3,35 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
-	"strconv"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
-// itemBatchBytes is how much of a list is parsed at once. An anchor reaches as
-// far as its batch, which is far beyond any list that people write by hand.
+// itemBatchBytes is how much of a dump's list is parsed at once. An anchor in one batch does not reach the next.
 const itemBatchBytes = 256 << 10
 
 var (
-	topLevelKey  = regexp.MustCompile(`^["']?(apiVersion|kind|items)["']?\s*:(\s|$)`)
-	itemsKey     = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
-	yamlPosition = regexp.MustCompile(`^yaml: line (\d+): `)
-	helmSource   = []byte("# Source: ")
+	topLevelKey = regexp.MustCompile(`^["']?(apiVersion|kind|items)["']?\s*:(\s|$)`)
+	itemsKey    = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
+	helmSource  = []byte("# Source: ")
 )
 
-// chunk is some lines of a file.
-type chunk struct {
-	text  []byte
-	first int
-}
-
-func (c *chunk) add(line []byte, number int) {
-	if len(c.text) == 0 {
-		c.first = number
-	}
-	c.text = append(c.text, line...)
-}
-
-// splitter cuts YAML into documents, and lists into batches of items, by their
+// splitter cuts YAML into documents, and long lists into batches of items, by their
 // indentation alone: no parser streams within a document.
 type splitter struct {
 	*emitter
-	document, items chunk
-	keys            map[string]bool
-	started         bool
-	inItems         bool
-	hadItems        bool
-	itemIndent      int
+	// text is the document so far, without the items that have been emitted. It starts at line first.
+	text  []byte
+	first int
+	// itemsAt is where the items start in text, and emittedLines how many lines have been cut out there.
+	itemsAt, emittedLines int
+	// itemLines are the lines on which the items in text start.
+	itemLines  []int
+	keys       map[string]bool
+	inItems    bool
+	itemIndent int
 }
 
 func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
@@ -60,7 +45,7 @@ func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
 		if failure := s.take(line, number); failure != nil {
 			return failure
 		}
-		if len(s.document.text) > e.visit.maxBytes || len(s.items.text) > maxObjectBytes {
+		if len(s.text) > e.visit.maxBytes {
 			return e.errorAt(number, errTooLarge)
 		}
 		if err != nil {
@@ -82,25 +67,24 @@ func readLine(in *bufio.Reader, line []byte) ([]byte, error) {
 
 func (s *splitter) take(line []byte, number int) error {
 	content := bytes.TrimLeft(line, " ")
-	indent := len(line) - len(content)
 	blank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	started := len(s.text) > 0
 	switch {
 	case startsWith(line, "---"), startsWith(line, "..."):
 		if err := s.endDocument(); err != nil {
 			return err
 		}
 		return s.take(bytes.TrimLeft(line[3:], " \t"), number)
-	case !s.started && (blank || line[0] == '%'):
+	case !started && (blank || line[0] == '%'):
 		if source, ok := bytes.CutPrefix(line, helmSource); ok {
 			s.template = string(bytes.TrimSpace(source))
 		}
 		return nil
-	case !s.started && startsWith(content, "-"):
-		s.started, s.inItems, s.hadItems, s.itemIndent = true, true, true, indent
+	case !started && startsWith(content, "-"):
+		s.inItems, s.itemIndent = true, -1
 	}
-	s.started = true
-	if s.inItems {
-		if taken, err := s.takeItemLine(line, content, number, blank); taken || err != nil {
+	if s.inItems && !blank {
+		if err := s.followItems(content, len(line)-len(content), number); err != nil {
 			return err
 		}
 	}
@@ -110,35 +94,38 @@ func (s *splitter) take(line []byte, number int) error {
 			if err := s.endDocument(); err != nil {
 				return err
 			}
-			s.started = true
 		}
 		s.keys[string(key[1])] = true
 		if itemsKey.Match(line) {
-			s.inItems, s.hadItems, s.itemIndent = true, true, -1
+			s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
 		}
 	}
-	s.document.add(line, number)
+	if len(s.text) == 0 && s.emittedLines == 0 {
+		s.first = number
+	}
+	s.text = append(s.text, line...)
 	return nil
 }
 
-func (s *splitter) takeItemLine(line, content []byte, number int, blank bool) (bool, error) {
-	indent := len(line) - len(content)
+// followItems notes where an item starts, or the list ends.
+func (s *splitter) followItems(content []byte, indent, number int) error {
 	dash := startsWith(content, "-")
 	if s.itemIndent < 0 && dash {
 		s.itemIndent = indent
 	}
-	switch {
-	case dash && indent == s.itemIndent && len(s.items.text) >= itemBatchBytes:
-		if err := s.flushItems(); err != nil {
-			return true, err
-		}
-	case blank, s.itemIndent >= 0 && (indent > 0 || dash):
-	default:
-		s.inItems = false
-		return false, s.flushItems()
+	if !dash || indent != s.itemIndent {
+		s.inItems = s.itemIndent >= 0 && (indent > 0 || dash)
+		return nil
 	}
-	s.items.add(line, number)
-	return true, nil
+	if len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.unbatched {
+		if _, _, err := s.emitItems(true); err != nil {
+			return err
+		}
+		s.emittedLines += bytes.Count(s.text[s.itemsAt:], []byte("\n"))
+		s.text, s.itemLines = s.text[:s.itemsAt], nil
+	}
+	s.itemLines = append(s.itemLines, number)
+	return nil
 }
 
 // startsWith reports a YAML marker, which white space must follow.
@@ -147,109 +134,56 @@ func startsWith(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || bytes.IndexByte([]byte(" \t\r\n"), rest[0]) >= 0)
 }
 
-func (s *splitter) flushItems() error {
-	batch := s.items
-	s.items.text = s.items.text[:0]
-	root, err := s.parse(batch)
-	if root == nil || err != nil {
-		return err
+// emitItems converts the text, and emits its items if it is a list.
+func (s *splitter) emitItems(isBatch bool) (data []byte, isList bool, err error) {
+	if data, err = toJSON(s.text, isBatch); err != nil {
+		return nil, false, s.place(err)
 	}
-	return s.sequence(root, batch.first)
+	var list struct {
+		Items []json.RawMessage `json:"items"`
+	}
+	if data[0] == '[' {
+		err = json.Unmarshal(data, &list.Items)
+	} else {
+		err = json.Unmarshal(data, &list)
+	}
+	// What is no object, or has items of another type, is no list.
+	isList = err == nil && (list.Items != nil || s.itemsAt > 0)
+	for i, item := range list.Items {
+		line := s.first // A list in flow style has no dashes.
+		if len(s.itemLines) == len(list.Items) {
+			line = s.itemLines[i]
+		}
+		if err := s.item(item, line, header{}); err != nil {
+			return nil, false, err
+		}
+	}
+	return data, isList, nil
 }
 
-func (s *splitter) sequence(list *yaml.Node, first int) error {
-	for _, node := range list.Content {
-		line := first + node.Line - 1
-		data, err := toJSON(node)
-		if err != nil {
-			return s.convertError(err, first, line)
-		}
-		if err := s.item(data, line, header{}); err != nil {
-			return err
-		}
+// place turns a line of the text into one of the file.
+func (s *splitter) place(err error) error {
+	placed, _ := errors.AsType[*Error](err)
+	line := s.first + placed.Line - 1
+	if placed.Line > bytes.Count(s.text[:s.itemsAt], []byte("\n")) {
+		line += s.emittedLines
 	}
-	return nil
+	return &Error{File: s.file, Line: line, Err: placed.Err}
 }
 
 func (s *splitter) endDocument() error {
-	if err := s.flushItems(); err != nil {
-		return err
-	}
-	text, hadItems := s.document, s.hadItems
 	defer func() { *s = splitter{emitter: s.emitter, keys: map[string]bool{}}; s.template = "" }()
-	root, err := s.parse(text)
-	switch {
-	case err != nil:
-		return err
-	case root == nil && hadItems:
-		return s.endList(header{}, false)
-	case root == nil:
+	if len(s.text) == 0 {
 		return nil
-	case root.Kind == yaml.SequenceNode:
-		if err := s.sequence(root, text.first); err != nil {
-			return err
-		}
+	}
+	data, isList, err := s.emitItems(false)
+	switch {
+	case err != nil, string(data) == "null":
+		return err
+	case data[0] == '[':
 		return s.endList(header{}, false)
 	}
-	// A list in flow style, or indented as a whole, was not split off.
-	for i := 0; root.Kind == yaml.MappingNode && i+1 < len(root.Content); i += 2 {
-		if root.Content[i].Value == "items" && root.Content[i+1].Kind == yaml.SequenceNode {
-			hadItems = true
-			if err := s.sequence(root.Content[i+1], text.first); err != nil {
-				return err
-			}
-		}
-	}
-	data, err := toJSON(root)
-	if err != nil {
-		return s.convertError(err, text.first, text.first)
-	}
-	return s.emitter.document(data, text.first, hadItems)
-}
-
-// parse returns nil for a chunk with no content.
-func (s *splitter) parse(c chunk) (*yaml.Node, error) {
-	var document yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(c.text))
-	err := decoder.Decode(&document)
-	if err == nil {
-		// Text after the first value would otherwise be dropped unseen.
-		if err = decoder.Decode(new(yaml.Node)); err == nil {
-			err = errors.New("yaml: documents need a line with --- between them")
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, s.syntaxError(c, err)
-	}
-	if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
-		return nil, nil
-	}
-	return document.Content[0], nil
-}
-
-func (s *splitter) syntaxError(c chunk, err error) error {
-	if at := bytes.Index(c.text, []byte("{{")); at >= 0 && templateAction.Match(c.text) {
-		return s.errorAt(c.first+bytes.Count(c.text[:at], []byte("\n")), errTemplate)
-	}
-	line, message := c.first, err.Error()
-	if position := yamlPosition.FindStringSubmatch(message); position != nil {
-		offset, _ := strconv.Atoi(position[1])
-		line, message = c.first+offset-1, message[len(position[0]):]
-	}
-	switch {
-	case bytes.Contains(c.text, []byte("\u00a0")):
-		message += "; it has no-break spaces, as text copied from a web page does, so replace them"
-	case bytes.Contains(c.text, []byte("\n\t")):
-		message += "; indent with spaces, not tabs"
-	}
-	return s.errorAt(line, fmt.Errorf("not valid YAML: %s", strings.TrimPrefix(message, "yaml: ")))
-}
-
-func (s *splitter) convertError(err error, first, line int) error {
-	if placed, ok := errors.AsType[*Error](err); ok {
-		return &Error{File: s.file, Line: first + placed.Line - 1, Err: placed.Err}
-	}
-	return s.errorAt(line, err)
+	return s.document(data, s.first, isList)
 }
 
 // Documents cuts YAML text where the reader would, and loses none of it. A

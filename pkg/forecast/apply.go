@@ -1,0 +1,106 @@
+package forecast
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// retired returns the pods that controllers would delete once the manifests are applied.
+func (f *future) retired() []*state.Pod {
+	if f.change.Apply == nil {
+		return nil
+	}
+	var pods []*state.Pod
+	for _, kind := range []state.Of[*state.Workload]{state.StatefulSets, state.Deployments, state.ReplicaSets, state.DaemonSets} {
+		for _, proposed := range kind.All(f.change.Apply.View()) {
+			if !keepsData(proposed) {
+				continue
+			}
+			if live, presence := kind.Get(f.View, proposed.Namespace, proposed.Name); presence == state.Present {
+				pods = append(pods, f.retiredBy(kind.Ref(live), live, applied(proposed, live))...)
+			}
+		}
+	}
+	return pods
+}
+
+// keepsData spares the reads for a stateless workload. A manifest without a template patches one that may have data.
+func keepsData(workload *state.Workload) bool {
+	template := workload.Template()
+	return template == nil || len(workload.Spec.ClaimTemplates) > 0 ||
+		slices.ContainsFunc(template.Spec.Volumes, func(volume state.PodVolume) bool { return volume.Claim != nil })
+}
+
+func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.Pod {
+	isSet := state.StatefulSets.Is(ref)
+	rolls := !slices.Equal(imagesOf(live), imagesOf(next)) && next.More.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
+	// Which pods a ReplicaSet gives up is not known, so it may be any.
+	shrinks := ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(live.Spec.Replicas, 1)
+	// Of two manifests for one set, the one that keeps fewer members does the harm.
+	if known := f.applied[live.UID]; isSet && (known == nil || ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(known.Spec.Replicas, 1)) {
+		f.applied[live.UID] = next
+	}
+	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
+		if isSet {
+			ordinal, _ := ordinalOf(pod)
+			return pod.Controller() == nil || pod.Controller().UID != live.UID || !rolls && wantsOrdinal(next, ordinal)
+		}
+		return !rolls && !shrinks || topOwner(f.View, pod).UID != live.UID
+	})
+}
+
+// applied is a workload as `kubectl apply` leaves it: what the manifest omits stays as it is.
+func applied(proposed, live *state.Workload) *state.Workload {
+	next := *proposed
+	next.Spec.Replicas = cmp.Or(next.Spec.Replicas, live.Spec.Replicas)
+	next.Spec.Template = cmp.Or(next.Spec.Template, live.Spec.Template)
+	if len(next.Spec.ClaimTemplates) == 0 {
+		next.Spec.ClaimTemplates = live.Spec.ClaimTemplates
+	}
+	spec, old := &next.More.Spec, live.More.Spec
+	spec.ClaimRetention.WhenScaled = cmp.Or(spec.ClaimRetention.WhenScaled, old.ClaimRetention.WhenScaled)
+	spec.Ordinals = cmp.Or(spec.Ordinals, old.Ordinals)
+	spec.UpdateStrategy = cmp.Or(spec.UpdateStrategy, old.UpdateStrategy)
+	return &next
+}
+
+func imagesOf(workload *state.Workload) []string {
+	var images []string
+	if template := workload.Template(); template != nil {
+		for container := range template.Spec.AllContainers() {
+			images = append(images, container.Image)
+		}
+	}
+	return images
+}
+
+// topOwner returns what a person would apply to change a pod: the controller of its ReplicaSet or Job, its own, or the pod itself.
+func topOwner(v *state.View, pod *state.Pod) state.Ref {
+	owner := pod.Controller()
+	if owner == nil {
+		return state.Pods.Ref(pod)
+	}
+	if pod.ControlledBy("ReplicaSet") || pod.ControlledBy("ReplicationController") || pod.ControlledBy("Job") {
+		switch controller, presence := v.Quietly().Controller(pod); {
+		case controller != nil:
+			owner = cmp.Or(controller.Controller(), owner)
+		case presence == state.Unknown:
+			owner = ownerByName(pod, owner)
+		}
+	}
+	return state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+}
+
+// ownerByName serves a role that may not read ReplicaSets: a Deployment names each after itself.
+func ownerByName(pod *state.Pod, set *state.OwnerRef) *state.OwnerRef {
+	if name, ok := strings.CutSuffix(set.Name, "-"+pod.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey)); ok {
+		return &state.OwnerRef{APIVersion: state.Deployments.APIVersion(), Kind: state.Deployments.Name, Name: name}
+	}
+	return set
+}

@@ -1,0 +1,140 @@
+package forecast
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Workload is what makes pods, or is one, as it would be once the manifests are applied.
+type Workload struct {
+	// Ref has no UID.
+	Ref state.Ref
+	// Pod is like those that it makes. Its Source is the manifest, if one brings the workload about or scales it.
+	Pod *state.Pod
+	// spec is nil for a pod.
+	spec *state.Workload
+}
+
+// WorkloadInputs is what Workloads, Neighbours and their results may read.
+func WorkloadInputs() check.Inputs {
+	inputs := check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Autoscalers.Kind}}
+	for _, kind := range state.WorkloadKinds() {
+		inputs.OnDemand = append(inputs.OnDemand, kind.Kind)
+	}
+	return inputs
+}
+
+// Workloads returns those of the manifests, and the live ones that an autoscaler in the manifests is for.
+func Workloads(p *check.Pass) []Workload {
+	var all []Workload
+	for _, pod := range check.Proposed(p, state.Pods) {
+		all = append(all, Workload{Ref: state.Pods.Ref(pod), Pod: pod})
+	}
+	for ref, spec := range check.ProposedWorkloads(p) {
+		if spec.Template() == nil {
+			if live := liveWorkload(p, ref); live != nil {
+				spec = applied(spec, live)
+			}
+		}
+		if pod := spec.Pod(); pod != nil {
+			all = append(all, Workload{Ref: ref, Pod: pod, spec: spec})
+		}
+	}
+	for _, autoscaler := range check.Proposed(p, state.Autoscalers) {
+		if slices.ContainsFunc(all, func(w Workload) bool { return autoscaler.Scales(w.Ref) }) {
+			continue
+		}
+		ref := state.Ref{APIVersion: "apps/v1", Kind: autoscaler.Spec.Target.Kind, Namespace: autoscaler.Namespace, Name: autoscaler.Spec.Target.Name}
+		if live := liveWorkload(p, ref); live != nil && live.Template() != nil {
+			pod := live.Pod()
+			pod.Source = autoscaler.Source
+			all = append(all, Workload{Ref: ref, Pod: pod, spec: live})
+		}
+	}
+	return all
+}
+
+func liveWorkload(p *check.Pass, ref state.Ref) *state.Workload {
+	var live *state.Workload
+	for _, kind := range state.WorkloadKinds() {
+		if kind.Is(ref) && !p.Offline() {
+			p.Optionally(func(v *state.View) { live, _ = kind.Get(v, ref.Namespace, ref.Name) })
+		}
+	}
+	return live
+}
+
+// Neighbours returns what runs in a namespace, or is due to, and is not replaced by one of the given workloads.
+// A workload comes once for each of its pods.
+func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload {
+	if p.Offline() {
+		return nil
+	}
+	var all []Workload
+	pods, _ := state.Pods.Select(p.View, state.Scope{Namespace: namespace})
+	for _, pod := range pods {
+		if len(pod.Spec.Volumes) > 0 && !pod.Finished() && !pod.Terminating() {
+			ref := topOwner(p.View, pod)
+			ref.UID = ""
+			all = append(all, Workload{Ref: ref, Pod: pod})
+		}
+	}
+	p.Optionally(func(v *state.View) {
+		schedules, _ := state.CronJobs.Select(v, state.Scope{Namespace: namespace})
+		for _, schedule := range schedules {
+			if pod := schedule.Pod(); pod != nil && !schedule.More.Spec.Suspend {
+				all = append(all, Workload{Ref: state.CronJobs.Named(namespace, schedule.Name), Pod: pod, spec: schedule})
+			}
+		}
+	})
+	return slices.DeleteFunc(all, func(live Workload) bool {
+		return slices.ContainsFunc(replaced, func(w Workload) bool { return w.Ref.Kind == live.Ref.Kind && w.Ref.Key() == live.Ref.Key() })
+	})
+}
+
+// Volumes returns those that all its pods have in common, without the ones that a claim template replaces.
+func (w Workload) Volumes() []*state.PodVolume {
+	var volumes []*state.PodVolume
+	for i := range w.Pod.Spec.Volumes {
+		if volume := &w.Pod.Spec.Volumes[i]; volume.Ephemeral == nil && !w.hasClaimTemplate(volume.Name) {
+			volumes = append(volumes, volume)
+		}
+	}
+	return volumes
+}
+
+func (w Workload) hasClaimTemplate(name string) bool {
+	if w.spec != nil {
+		for _, template := range w.spec.Spec.ClaimTemplates {
+			if template.Meta.Name == name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Node returns the one node that its pods can be on, or "".
+func (w Workload) Node() string {
+	spec := &w.Pod.Spec
+	node := cmp.Or(spec.NodeName, spec.NodeSelector.Get(corev1.LabelHostname))
+	if affinity := spec.Affinity; affinity != nil && affinity.Node != nil {
+		node = cmp.Or(node, state.OnlyNode(affinity.Node.Required))
+	}
+	return node
+}
+
+// FollowsOthers reports pods that must be on the node of some other pod.
+func (w Workload) FollowsOthers() bool {
+	affinity := w.Pod.Spec.Affinity
+	return affinity != nil && affinity.Pod != nil &&
+		slices.ContainsFunc(affinity.Pod.Required, func(term state.AffinityTerm) bool { return term.TopologyKey == corev1.LabelHostname })
+}
+
+// OnOneNode reports pods that can only ever be on the same node.
+func (w Workload) OnOneNode() bool { return w.Node() != "" || w.FollowsOthers() }

@@ -1,0 +1,57 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// WalkManifests is Walk for what is to be applied. Like kubectl, it also visits hidden files and folders.
+func WalkManifests(root string, stdin io.Reader, visit func(File) error) error {
+	return (&walker{visit: visit, skips: neverApplied}).walk(root, stdin)
+}
+
+// neverApplied covers git's own folder, editors' copies and the resource forks of macOS.
+func neverApplied(name string) bool {
+	return name == ".git" || name == "__MACOSX" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") || strings.HasSuffix(name, "~")
+}
+
+var (
+	typeKey = regexp.MustCompile(`(?m)(^\s*(- +)?|[{,]\s*)["']?(apiVersion|kind)["']?\s*:`)
+	// dataStart is a first line of YAML or JSON, as opposed to prose or a script.
+	dataStart = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*(\{|\[\s*\{|(- +)?["']?[\w.-]+["']?:(\s|$))`)
+	// codeFence marks a text that only quotes a manifest.
+	codeFence = regexp.MustCompile("(?m)^(```|~~~)")
+)
+
+// ReadManifest reads the objects of a file. One that was not named, and that makes no
+// claim to hold objects, is passed over: a README, a script or another tool's settings.
+func (f File) ReadManifest(visit func(Object) error) error {
+	visitor := Visitor{Object: visit, unbatched: true}
+	if f.Named {
+		return Read(f.Name, f.content, visitor)
+	}
+	head, err := io.ReadAll(io.LimitReader(f.content, maxHeadBytes))
+	if err != nil {
+		return &Error{File: f.Name, Err: describe(err)}
+	}
+	if !f.claimsObjects(head) {
+		return nil
+	}
+	return Read(f.Name, io.MultiReader(bytes.NewReader(head), f.content), visitor)
+}
+
+// maxHeadBytes is how much of a file decides whether it is read.
+const maxHeadBytes = 256 << 10
+
+func (f File) claimsObjects(head []byte) bool {
+	text, err := io.ReadAll(Text(bytes.NewReader(head)))
+	if f.hasDataExtension() {
+		// What a failed command left in place of a manifest is a broken one.
+		failed := kubectlFailure.Match(text) || tableOutput.Match(text) || errors.Is(err, errOpenLog)
+		return failed || typeKey.Match(text) || len(head) == maxHeadBytes
+	}
+	return dataStart.Match(text) && bytes.Contains(text, []byte("apiVersion")) && typeKey.Match(text) && !codeFence.Match(head)
+}

@@ -1,0 +1,36 @@
+package state
+
+import (
+	"reflect"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+)
+
+// Autoscalers is the HorizontalPodAutoscaler kind.
+var Autoscalers = Define[Autoscaler](Kind{
+	Group: "autoscaling", Version: "v2", Name: "HorizontalPodAutoscaler", Resource: "horizontalpodautoscalers", Namespaced: true, Optional: true,
+	Upstream: reflect.TypeFor[autoscalingv2.HorizontalPodAutoscaler](),
+})
+
+// Autoscaler sets the replicas of a workload.
+type Autoscaler struct {
+	Meta `json:"metadata"`
+	Spec AutoscalerSpec `json:"spec"`
+}
+
+// AutoscalerSpec says which workload is scaled, and how far.
+type AutoscalerSpec struct {
+	Target      ScaleTarget `json:"scaleTargetRef"`
+	MaxReplicas int32       `json:"maxReplicas,omitempty"`
+}
+
+// ScaleTarget is a workload in the autoscaler's namespace.
+type ScaleTarget struct {
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+// Scales reports whether the autoscaler is for a workload.
+func (a *Autoscaler) Scales(workload Ref) bool {
+	return a.Namespace == workload.Namespace && a.Spec.Target == ScaleTarget{Kind: workload.Kind, Name: workload.Name}
+}

@@ -1,0 +1,117 @@
+// Package drain finds what keeps a drain from finishing, and what it leaves behind.
+package drain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// Plugin returns the drain rules.
+func Plugin() check.Plugin {
+	return check.Plugin{Name: "drain", Title: "A drain finishes, and its pods come back", Rules: []*check.Rule{blocked, notRecreated, cannotMove, localData}}
+}
+
+var onDrain = []check.Origin{check.FromDrain}
+
+var blocked = &check.Rule{
+	ID: "drain.blocked", Severity: check.Warning, Title: "A disruption budget that refuses an eviction",
+	Explanation: "The API refuses to evict a pod whose PodDisruptionBudget allows no disruption, or that several budgets select. `kubectl drain` then retries for ever.",
+	Silent:      "A budget that allows a disruption, Pending and finished pods, and an unready pod that its budget lets go.",
+	Advice:      "Add a replica, or mend the one that is not Ready, until the budget allows a disruption. `--wait` waits for that.",
+
+	Origins: onDrain, Inputs: forecast.Inputs(),
+	Check: func(p *check.Pass) {
+		for _, pod := range forecast.OfPreflight(p, check.FromDrain).Removed {
+			budgets := forecast.BudgetsAgainst(p.View, pod)
+			if len(budgets) == 0 {
+				continue
+			}
+			f := podFinding(pod, fmt.Sprintf("PodDisruptionBudget %s does not allow its eviction.", budgets[0].Name))
+			if len(budgets) > 1 {
+				f.Summary = fmt.Sprintf("%d PodDisruptionBudgets select it, and the API evicts no such pod.", len(budgets))
+				f.Advice = []string{"Change the budgets' selectors so that only one selects the pod."}
+			}
+			for _, budget := range budgets {
+				status := budget.Status
+				f.Objects = append(f.Objects, state.Budgets.Ref(budget))
+				f.Evidence = append(f.Evidence, fmt.Sprintf("Budget %s needs %d healthy pods, has %d, and allows %d disruptions.", budget.Key(), status.DesiredHealthy, status.CurrentHealthy, status.Allowed))
+			}
+			p.Report(f)
+		}
+	},
+}
+
+var notRecreated = &check.Rule{
+	ID: "drain.not-recreated", Severity: check.Warning, Title: "A pod that would not come back as it is",
+	Explanation: "Nothing re-creates a bare pod, a Job's pod on its last retry, or a StatefulSet's member while an earlier one is not Ready. " +
+		"A pod of an OnDelete StatefulSet comes back from the newest template. Where an operator or a rollout decides, the finding is info.",
+	Silent: "Finished, Terminating, static and DaemonSet pods, and a replica that its controller is about to remove anyway.",
+	Advice: "Save a bare pod's manifest, let a Job finish, or mend the StatefulSet's earlier member, before you drain.",
+
+	Origins: onDrain, Inputs: forecast.Inputs(),
+	Check: func(p *check.Pass) {
+		reportEach(p, []forecast.Kind{forecast.NotRecreated, forecast.ComesBackChanged, forecast.Unknown}, func(c forecast.Consequence, f *check.Finding) bool {
+			if c.Kind == forecast.Unknown {
+				f.Severity, f.Confidence = check.Info, check.Suspected
+			}
+			return !c.Expected
+		})
+	},
+}
+
+var cannotMove = &check.Rule{
+	ID: "drain.cannot-move", Severity: check.Warning, Title: "A pod that no other node would take",
+	Explanation: "Its volume, nodeName, selector or affinity ties it to a drained node, or every other node is cordoned, tainted or down. Its replacement stays Pending. " +
+		"Several drains are judged together. CPU, memory, host ports and topology spread are not judged.",
+	Silent: "A pod that some node which is not drained would take.",
+	Advice: "Add or uncordon a node that fits, or move the pod's data. If it may be down until the node is back, ignore the finding.",
+
+	Origins: onDrain, Inputs: forecast.Inputs(),
+	Check: func(p *check.Pass) {
+		reportEach(p, []forecast.Kind{forecast.CannotStart}, func(forecast.Consequence, *check.Finding) bool { return true })
+	},
+}
+
+var localData = &check.Rule{
+	ID: "drain.local-data", Severity: check.Info, Title: "A pod that leaves its data on the node",
+	Explanation: "An emptyDir goes with its pod, which is info. A hostPath stays on the drained node while the pod starts on another, which is a warning.",
+	Silent:      "Volumes that no container can write to, the scratch space of injected sidecars, and system paths such as /var/log.",
+	Advice:      "Copy out what is more than a cache. `kubectl drain` needs --delete-emptydir-data for an emptyDir.",
+
+	Origins: onDrain, Inputs: forecast.Inputs(),
+	Check: func(p *check.Pass) {
+		reportEach(p, []forecast.Kind{forecast.LocalDataLost}, func(c forecast.Consequence, f *check.Finding) bool {
+			if !c.Expected {
+				f.Severity = check.Warning
+			}
+			return true
+		})
+	},
+}
+
+// reportEach reports the drain's consequences of some kinds, if adjust accepts them.
+func reportEach(p *check.Pass, kinds []forecast.Kind, adjust func(forecast.Consequence, *check.Finding) bool) {
+	for _, c := range forecast.OfPreflight(p, check.FromDrain).Consequences {
+		pod := state.Pods.Find(p.View, c.Objects[0].Namespace, c.Objects[0].Name)
+		if pod == nil || !slices.Contains(kinds, c.Kind) {
+			continue
+		}
+		f := podFinding(pod, text.Sentence(c.Summary))
+		f.Objects, f.Details = c.Objects, map[string]string{"consequence": string(c.Kind)}
+		if adjust(c, &f) {
+			p.Report(f)
+		}
+	}
+}
+
+func podFinding(pod *state.Pod, summary string) check.Finding {
+	return check.Finding{
+		Subject: pod.Key(), Origin: check.FromDrain, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName}, Summary: summary,
+		Evidence: []string{fmt.Sprintf("The drain of %s evicts it.", pod.Spec.NodeName)},
+	}
+}

@@ -1,0 +1,49 @@
+package drain
+
+import (
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestDrain(t *testing.T) {
+	under := func(kind string, pod fx.Object, more ...fx.Object) rt.Objects {
+		owner := fx.Workload(kind, "web", 1, pod)
+		return append(rt.Objects{pod.OwnedBy(owner), owner}, more...)
+	}
+	web := fx.Pod("web-0", "node-1").Label("app", "web")
+	budget := fx.New("policy/v1", "PodDisruptionBudget", "default/web").With("spec: {selector: {matchLabels: {app: web}}}, status: {desiredHealthy: 1, currentHealthy: 1}")
+	loose := budget.With("status: {disruptionsAllowed: 1}")
+	want := func(severity, rule string) []string { return []string{severity + " drain." + rule + " default/web-0"} }
+	cases := map[string]rt.Case{
+		"ordinary":        {Objects: under("ReplicaSet", web, loose)},
+		"on another node": {Objects: rt.Objects{fx.Pod("bare", "node-2")}},
+		"a daemon":        {Objects: under("DaemonSet", web, budget)},
+		"finished":        {Objects: rt.Objects{web.Finished(time.Hour), budget}},
+
+		"no disruption":     {Objects: under("ReplicaSet", web, budget), Want: want("warning", "blocked")},
+		"two budgets":       {Objects: under("ReplicaSet", web, loose, loose.With("metadata: {name: all}")), Want: want("warning", "blocked"), Says: "2 PodDisruptionBudgets"},
+		"another's budget":  {Objects: under("ReplicaSet", web, budget.With("spec: {selector: {matchLabels: {app: db}}}"))},
+		"an unready pod":    {Objects: under("ReplicaSet", web.Readiness("False", 0), budget)},
+		"forbidden budgets": {Objects: under("ReplicaSet", web, budget), Forbidden: state.Budgets.Kind, Notice: "forbidden"},
+
+		"a bare pod":     {Objects: rt.Objects{web}, Want: want("warning", "not-recreated")},
+		"an operator's":  {Objects: rt.Objects{web.OwnedBy(fx.New("db.test/v1", "Cluster", "default/db"))}, Want: want("info?", "not-recreated")},
+		"a surplus pod":  {Objects: under("ReplicaSet", web, fx.Pod("web-1", "node-2").OwnedBy(fx.Workload("ReplicaSet", "web", 1, web)))},
+		"a selector":     {Objects: under("ReplicaSet", web.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}")), Want: want("warning", "cannot-move")},
+		"no node left":   {Objects: under("ReplicaSet", web), Drain: []string{"node-1", "node-2"}, Rules: []string{"drain.cannot-move"}, Want: want("warning", "cannot-move")},
+		"a tainted node": {Objects: under("ReplicaSet", web, fx.Node("node-2").With("spec: {taints: [{key: gpu, effect: NoSchedule}]}")), Want: want("warning", "cannot-move")},
+		"a cache":        {Objects: under("ReplicaSet", web.Mounting("emptyDir: {}")), Want: want("info", "local-data")},
+		"a hostPath":     {Objects: under("StatefulSet", web.Mounting("hostPath: {path: /srv/db}")), Want: want("warning", "local-data")},
+	}
+	for name, c := range cases {
+		if c.Drain == nil {
+			c.Drain = []string{"node-1"}
+		}
+		cases[name] = c
+	}
+	rt.Run(t, Plugin(), cases)
+}

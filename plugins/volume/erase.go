@@ -1,0 +1,82 @@
+package volume
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+var changeLosesData = &check.Rule{
+	ID: "volume.change-loses-data", Severity: check.Critical, Title: "Manifests that would erase a volume",
+	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes. A rollout or a scale-down completes the deletion " +
+		"of a claim that is Terminating, or that belongs to a pod. A claim whose owners do not exist is deleted at once. Under Delete, each erases the data.",
+	Silent: "Volumes under Retain, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
+	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
+
+	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{"volume.terminating-in-use"}, Inputs: forecast.Inputs(),
+	Check: func(p *check.Pass) {
+		outcome := forecast.OfPreflight(p, check.FromManifest)
+		for _, deleted := range outcome.Deleted {
+			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Ephemeral && !deleted.Deferred {
+				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
+				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
+				f.Location = manifestOf(p, deleted.With)
+				p.Report(f)
+			}
+		}
+		for _, claim := range check.Proposed(p, state.Claims) {
+			judgeOwners(p, claim)
+		}
+	},
+}
+
+func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary string) check.Finding {
+	return check.Finding{
+		Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv)}, Summary: summary,
+		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
+		Advice:   []string{"Keep the data before you apply this:", p.SetRetain(pv.Name)},
+	}
+}
+
+// manifestOf returns where the workload of a pod is. A controller starts its pods' names with its own.
+func manifestOf(p *check.Pass, pod *state.Pod) *state.Location {
+	var found *state.Workload
+	for _, workload := range check.ProposedWorkloads(p) {
+		if workload.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, workload.Name+"-") && (found == nil || len(workload.Name) > len(found.Name)) {
+			found = workload
+		}
+	}
+	if found == nil {
+		return nil
+	}
+	return found.Source
+}
+
+// judgeOwners reports an exported claim that still names owners of the cluster that it came from.
+func judgeOwners(p *check.Pass, claim *state.Claim) {
+	if len(claim.Owners) == 0 {
+		return
+	}
+	name, orphaned := claim.Spec.VolumeName, p.Offline()
+	if live, _ := liveObject(p, state.Claims, claim.Namespace, claim.Name); live != nil {
+		name = live.Spec.VolumeName
+	}
+	if !p.Offline() {
+		p.Optionally(func(v *state.View) { orphaned = forecast.Orphaned(v, &claim.Meta) })
+	}
+	if name == "" || !orphaned {
+		return
+	}
+	if pv := volumeAfter(p, name); pv != nil && pv.Destructive() {
+		owner := claim.Owners[0]
+		f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
+		f.Location, f.Advice = claim.Source, []string{unsafeImport.Advice}
+		if p.Offline() {
+			f.Confidence = check.Suspected
+		}
+		p.Report(f)
+	}
+}
