@@ -135,6 +135,12 @@ func (f *future) endanger(kind Kind, with *state.Pod, volume *state.Volume, summ
 	f.foresee(kind, with, summary, state.Volumes.Ref(volume))
 }
 
-func (f *future) claimGoes(namespace, name string) bool {
-	return slices.ContainsFunc(f.Deleted, func(d Deletion) bool { return d.Claim.Namespace == namespace && d.Claim.Name == name })
+// deletedClaim returns a claim if it goes, and else nil.
+func (f *future) deletedClaim(namespace, name string) *state.Claim {
+	for _, deleted := range f.Deleted {
+		if deleted.Claim.Namespace == namespace && deleted.Claim.Name == name {
+			return deleted.Claim
+		}
+	}
+	return nil
 }

@@ -23,7 +23,7 @@ func (f *future) loseLocalData(r *Replacement) {
 		case !hasWritten(pod, volume.Name):
 		case volume.EmptyDir != nil && r.inTemplate(volume):
 			lost("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name).Expected = true
-		case claim != "" && f.claimGoes(pod.Namespace, claim):
+		case claim != "" && f.deletedClaim(pod.Namespace, claim) != nil:
 			lost("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim).Expected = volume.Ephemeral != nil
 		}
 	}

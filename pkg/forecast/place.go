@@ -28,9 +28,13 @@ func RemovedByFence(pod *state.Pod) bool {
 func (f *future) place(r *Replacement) []string {
 	pod := r.Of
 	for _, name := range r.keptClaims() {
-		if f.claimGoes(pod.Namespace, name) && (r.Owner == nil || !fromClaimTemplate(r.Owner, pod, name)) {
+		switch claim := f.deletedClaim(pod.Namespace, name); {
+		case claim == nil, r.Owner != nil && fromClaimTemplate(r.Owner, pod, name):
+		case claim.Terminating():
 			f.foresee(CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: its claim %s would be deleted", pod.Key(), name))
 			return nil
+		default:
+			f.foresee(Unknown, pod, fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", pod.Key(), name))
 		}
 	}
 	nodes, objection := f.candidates(r)
@@ -79,7 +83,7 @@ func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
 	}
 	needs := requirementsOf(r.spec())
 	for _, name := range r.keptClaims() {
-		if claim, _ := state.Claims.Get(f.View, pod.Namespace, name); claim != nil && claim.Spec.VolumeName != "" && !f.claimGoes(pod.Namespace, name) {
+		if claim, _ := state.Claims.Get(f.View, pod.Namespace, name); claim != nil && claim.Spec.VolumeName != "" && f.deletedClaim(pod.Namespace, name) == nil {
 			if volume, _ := state.Volumes.Get(f.View, "", claim.Spec.VolumeName); volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
 				needs.volumes = append(needs.volumes, volume)
 			}

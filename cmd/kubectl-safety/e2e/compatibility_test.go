@@ -3,6 +3,7 @@ package e2e
 import (
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +53,19 @@ func TestFormatOneSnapshotBaselineAndIgnoreFileOpen(t *testing.T) {
 	ignore, err := yaml.YAMLToJSON([]byte(read(t, formatOne(t, "ignore.yaml"))))
 	must(t, err)
 	must(t, violation("ignore", string(ignore)))
+}
+
+func TestFormatTwoFilesOpen(t *testing.T) {
+	t.Parallel()
+	file := func(name string) string { return testdata(t, "format-2/"+name) }
+	u := newUser(t)
+	u.run(0, "scan", "-o", "json", "--from", file("snapshot.json.gz"), "--baseline", file("baseline.json"),
+		"--rules", "whereabouts.orphan,azure.stale-owner,volume.double-mount,linkerd.validator-failed").finds(formatOneFindings...)
+	plan, err := repair.Load(file("plan.json"), nil)
+	must(t, err)
+	if !slices.ContainsFunc(plan.Repairs, func(r *repair.Planned) bool { return len(r.Consequences) > 0 }) {
+		t.Error("the plan has lost its consequences")
+	}
 }
 
 // recordedCluster is the UID of the cluster that the files are of.

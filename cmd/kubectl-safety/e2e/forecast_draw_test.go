@@ -48,6 +48,9 @@ func drawTrial(seed int) *trial {
 	if tr.placement == "nodeName" && tr.home == "fenced" {
 		tr.placement = "selector" // Or its controller would create pods on the fenced node as fast as they are deleted.
 	}
+	if tr.placement == "nodeName" && tr.storage == "terminating claim" {
+		tr.placement = "selector" // Past the scheduler only a real kubelet would refuse that claim.
+	}
 	if tr.kind == "DaemonSet" && tr.home == "fenced" {
 		tr.home = "tainted" // A daemon belongs to its node, so a fence has nothing to say of it.
 	}

@@ -114,7 +114,7 @@ func TestTheDrainGateAgreesWithKubectl(t *testing.T) {
 
 func TestTheGateWorksUnderTheReleasedRole(t *testing.T) {
 	t.Parallel()
-	w := startSimulated(t, testcluster.Options{Controllers: true})
+	w := startBare(t, testcluster.Options{Controllers: true})
 	w.bind(fx.Volume("pv-1", fx.CSI("vol-1")), "data")
 	web := fx.Workload("Deployment", "web", 1, fx.Pod("web", "").Using("data")).With("spec: {replicas: null, strategy: {type: Recreate}}")
 	w.Create(web)

@@ -152,3 +152,34 @@ func TestDaemonIsRestartedBeforeItsPodsAndTheInjectorMustWork(t *testing.T) {
 	w.run(0, "repair", "--yes")
 	w.wrote("EVICT pods/web-0")
 }
+
+func TestRestartingTheDaemonDropsNoEvictionThatWasPlannedWithIt(t *testing.T) {
+	w := simulated(t)
+	installer := fx.Installer("linkerd-cni", "node-1")
+	installer = installer.OwnedBy(w.Create(fx.Workload("DaemonSet", "kube-system/linkerd-cni", 0, installer)))
+	w.Create(installer)
+	// Being no longer the node's first installer, the next one's start proves nothing about a pod.
+	w.recreates(func() fx.Object { return installer.Label("pod-template-generation", "2").RunningFor(58 * time.Second) })
+	failing := fx.PendingPod("web-0", "node-1").Meshed(linkerdProxy, linkerdValidator)
+	failing = failing.OwnedBy(w.Create(fx.Workload("StatefulSet", "web", 1, failing)))
+	w.Create(failing.FailingInit(linkerdValidator, 95))
+	w.recreates(func() fx.Object { return failing.PassedInit(linkerdValidator, 0) })
+	quiet := fx.PendingPod("quiet-0", "node-1").Meshed(linkerdProxy, "")
+	quiet = quiet.OwnedBy(w.Create(fx.Workload("StatefulSet", "quiet", 1, quiet)))
+	outside := w.Create(quiet.RunningFor(48 * time.Hour))
+	w.recreates(func() fx.Object { return quiet.RunningFor(0) })
+	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch {
+		case !strings.Contains(r.URL.Path, "quiet-0:4191"):
+			next.ServeHTTP(out, r)
+		case w.Get(quiet).UID() == outside.UID():
+			fmt.Fprintln(out, `tcp_open_total{direction="inbound",peer="src",target_addr="10.244.1.2:4191",tls="no_identity"} 3`)
+		default:
+			fmt.Fprintln(out, `tcp_open_total{direction="outbound",peer="src",target_addr="10.96.0.10:80",tls="true"} 3`)
+		}
+	})
+	w.awaitAge(w.kubelets[0].Node.Text("metadata", "creationTimestamp"), 11*time.Second)
+
+	w.run(0, "repair", "--yes").says("linkerd.redirect-missing")
+	w.wrote("EVICT pods/linkerd-cni-node-1", "EVICT pods/quiet-0", "EVICT pods/web-0")
+}

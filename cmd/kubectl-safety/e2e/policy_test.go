@@ -30,7 +30,7 @@ func TestPoliciesKeepAVolumesData(t *testing.T) {
 	old := startSimulated(t, testcluster.Options{Controllers: true})
 	disk := newHostDisk(t)
 	old.bind(disk.volume("pv-1").Policy("Delete").Annotate("pv.kubernetes.io/provisioned-by", "kubernetes.io/host-path"), "data")
-	w.write("export.yaml", old.admin.shell(0, "kubectl get pv/pv-1 pvc/data -o yaml | grep -v resourceVersion").stdout)
+	w.write("export.yaml", old.admin.shell(0, "kubectl get pv/pv-1 pvc/data -o yaml | grep -v -e resourceVersion -e '^    uid:'").stdout)
 	if !w.enforcePolicies("warn") {
 		return
 	}
