@@ -83,13 +83,19 @@ func (a *Allocator) offerNewAddress(p *check.Pass, f *check.Finding, use Use, po
 }
 
 // Mismatch completes a rule that finds an allocation which names another pod than the one using its address.
+// If the rule describes a repair, that pod is offered a new address.
 func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
 		for allocation := range l.Allocations {
 			strangers := l.Strangers(p.View, allocation)
 			proven := slices.DeleteFunc(slices.Clone(strangers), func(use Use) bool { return !l.clashes(p.View, use, allocation) })
 			if len(proven) > 0 {
-				p.Report(mismatchFinding(p, allocation, proven, check.Confirmed))
+				f := mismatchFinding(p, allocation, proven, check.Confirmed)
+				if rule.Repair != "" {
+					f.Covers = []string{DuplicateID(p.Quietly(), proven[0])}
+					a.offerNewAddress(p, &f, proven[0], allocation.Pool)
+				}
+				p.Report(f)
 			} else if len(strangers) > 0 && allocation.PodGone(p.View) {
 				// It would be an orphan, but for a use that we cannot rule out.
 				p.Report(mismatchFinding(p, allocation, strangers, check.Suspected))

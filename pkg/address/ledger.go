@@ -16,10 +16,17 @@ type Allocator struct {
 	Name string
 	// Kind holds the pools. It needs Claim set, so that it is read before the pods.
 	Kind *state.Kind
+	// KindIn replaces Kind for an allocator that has its records under one of several kinds.
+	// It returns nil if the cluster has none, or they may not be read, and may tell the pass why.
+	KindIn func(*check.Pass) *state.Kind
 	// Pools turns the listed records into pools.
 	Pools func(*state.View) []*Pool
 	// OverlapAdvice says how to keep two pools from issuing one address. It may be empty.
 	OverlapAdvice string
+	// Superseded, if set, reports that the pod which an allocation names has a later sandbox, with other addresses.
+	Superseded func(*state.View, Allocation, *state.Pod) bool
+	// Collects, if set, reports that the allocator is about to free a leak by itself.
+	Collects func(*state.View, Allocation) bool
 	// Recreate, if set, offers the repair that gives a pod a new sandbox. stillNeeded is asked just before the eviction.
 	Recreate func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error)
 

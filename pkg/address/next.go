@@ -45,12 +45,12 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []Newcomer) []Rei
 	lowest := l.lowestIssued(pool)
 	for ip := range pool.Records.Free(v, asking[0].Like) {
 		// A file on the node may start the range later, so an address below all that are seen may never be issued.
-		if ip.Less(lowest) {
+		if !pool.Queued && ip.Less(lowest) {
 			continue
 		}
 		// The lowest free address goes first, so one that was given back comes before this.
 		asking = slices.DeleteFunc(asking, func(n Newcomer) bool {
-			return n.AfterRelease && slices.ContainsFunc(l.OfPod(n.Like.Key()), func(own Allocation) bool { return own.Pool == pool && own.IP.Less(ip) })
+			return n.AfterRelease && !pool.Queued && slices.ContainsFunc(l.OfPod(n.Like.Key()), func(own Allocation) bool { return own.Pool == pool && own.IP.Less(ip) })
 		})
 		if len(asking) == 0 {
 			break

@@ -2,6 +2,7 @@ package address
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -14,8 +15,28 @@ import (
 func (a *Allocator) complete(rule check.Rule, judge func(*check.Pass, *Ledger)) *check.Rule {
 	rule.TwoLooks = rule.Judges(check.FromCluster)
 	rule.Inputs = rule.Inputs.With(check.Inputs{Requires: a.Kind, Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{state.Nodes.Kind}})
-	rule.Check = func(p *check.Pass) { judge(p, a.Ledger(p.View)) }
+	rule.Check = func(p *check.Pass) {
+		if a.kindIn(p) != nil {
+			judge(p, a.Ledger(p.View))
+		}
+	}
 	return &rule
+}
+
+func (a *Allocator) kindIn(p *check.Pass) *state.Kind {
+	if a.KindIn != nil {
+		return a.KindIn(p)
+	}
+	return a.Kind
+}
+
+// abandoned reports an allocation whose sandbox is over, and returns its pod if that lives on with another.
+func (a *Allocator) abandoned(v *state.View, allocation Allocation) (successor *state.Pod, ok bool) {
+	pod := allocation.ListedPod(v)
+	if pod == nil {
+		return nil, allocation.PodGone(v)
+	}
+	return pod, a.Superseded != nil && a.Superseded(v, allocation, pod) && state.Pods.Confirm(v, pod)
 }
 
 // Orphan completes a rule that finds the addresses of pods that are gone, and reports how full each pool is.
@@ -34,11 +55,13 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 				case allocation.Pod == "":
 				case DueSince(p.View, allocation.ListedPod(p.View)) != 0:
 					usage.Held++
-				case allPodsListed && len(l.Uses(pool, allocation.Key)) == 0 && allocation.PodGone(p.View):
-					usage.Leaked++
-					f := orphanFinding(p, allocation, len(waiting))
-					f.Covers = symptoms
-					p.Report(f)
+				case allPodsListed && len(l.Uses(pool, allocation.Key)) == 0:
+					if successor, ok := a.abandoned(p.View, allocation); ok {
+						usage.Leaked++
+						f := a.orphanFinding(p, allocation, successor, len(waiting))
+						f.Covers = symptoms
+						p.Report(f)
+					}
 				}
 			}
 			p.Measure(usage)
@@ -46,11 +69,22 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 	})
 }
 
-func orphanFinding(p *check.Pass, allocation Allocation, waiting int) check.Finding {
+func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successor *state.Pod, waiting int) check.Finding {
 	f := allocation.Finding(p.View)
 	f.Summary = fmt.Sprintf("%s is allocated to pod %s, which no longer exists.", allocation.IP, allocation.PodKey())
 	f.Fold.Summary = "addresses are allocated to pods that no longer exist."
-	f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
+	release := check.Release{Address: true, Holder: allocation.PodKey()}
+	if successor == nil {
+		f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
+	} else {
+		release.SpareUID = successor.UID
+		f.Summary = fmt.Sprintf("%s is allocated to an earlier sandbox of pod %s.", allocation.IP, allocation.PodKey())
+		f.Evidence = append(f.Evidence, fmt.Sprintf("That pod is on %s with %s now, and no live pod shows the address.", successor.Spec.NodeName, strings.Join(successor.IPs(), " and ")))
+	}
+	if a.Collects != nil && a.Collects(p.View, allocation) {
+		f.Severity = check.Info
+		f.Evidence = append(f.Evidence, a.Name+" should free it by itself.")
+	}
 	if waiting > 0 {
 		note := fmt.Sprintf("Waiting for an address from this pool: %s.", text.Count(waiting, "pod"))
 		f.Severity, f.Evidence = check.Critical, append(f.Evidence, note)
@@ -66,7 +100,7 @@ func orphanFinding(p *check.Pass, allocation Allocation, waiting int) check.Find
 		// The guard must not depend on a plugin's remembering to ask for it.
 		for i := range steps {
 			if steps[i].Effect.Release == nil {
-				steps[i].Effect.Release = &check.Release{Address: true, Holder: allocation.PodKey()}
+				steps[i].Effect.Release = &release
 			}
 		}
 		repair := &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}

@@ -21,7 +21,9 @@ type Pool struct {
 	// Networks holds the name of the pool's address space; several candidates if that is ambiguous.
 	Networks []string
 	// PerNode means that only one node allocates from it.
-	PerNode     bool
+	PerNode bool
+	// Queued means that a freed address is issued last. Otherwise the lowest free one goes first.
+	Queued      bool
 	Allocations []Allocation
 	// Overlapping are the pools that may hand out the same addresses, this one included.
 	Overlapping []*Pool

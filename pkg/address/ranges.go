@@ -16,18 +16,20 @@ import (
 type Range struct {
 	Prefix netip.Prefix
 	Node   string
+	// Network is "" for the cluster network.
+	Network string
 }
 
 // Overlaps yields each range that lies within another node's, with that one.
 func Overlaps(ranges []Range) iter.Seq2[Range, Range] {
 	// In this order a prefix comes right before all that it holds.
 	slices.SortFunc(ranges, func(a, b Range) int {
-		return cmp.Or(a.Prefix.Addr().Compare(b.Prefix.Addr()), cmp.Compare(a.Prefix.Bits(), b.Prefix.Bits()), cmp.Compare(a.Node, b.Node))
+		return cmp.Or(cmp.Compare(a.Network, b.Network), a.Prefix.Addr().Compare(b.Prefix.Addr()), cmp.Compare(a.Prefix.Bits(), b.Prefix.Bits()), cmp.Compare(a.Node, b.Node))
 	})
 	return func(yield func(Range, Range) bool) {
 		var outer Range
 		for _, r := range ranges {
-			if !outer.Prefix.Overlaps(r.Prefix) {
+			if outer.Network != r.Network || !outer.Prefix.Overlaps(r.Prefix) {
 				outer = r
 			} else if r.Node != outer.Node && !yield(r, outer) {
 				return
@@ -38,6 +40,9 @@ func Overlaps(ranges []Range) iter.Seq2[Range, Range] {
 
 // NodeRanges holds the functions that return the ranges delegated to nodes.
 var NodeRanges = state.NewSlot[func(*state.View) []Range]()
+
+// IgnoresPodCIDR holds the functions that report an allocator for which Node.spec.podCIDR means nothing.
+var IgnoresPodCIDR = state.NewSlot[func(*state.View) bool]()
 
 // AllNodeRanges returns those of every plugin.
 func AllNodeRanges(v *state.View) []Range {

@@ -21,7 +21,7 @@ func (a *Allocator) Unrecorded(rule check.Rule) *check.Rule {
 		for _, pool := range l.Pools {
 			for use, neighbour := range l.unrecorded(p.View, pool) {
 				// The pools were listed before the pods, so they are read again.
-				if reported[podAddress{use.Pod, use.IP}] || MayBeAllocated(p.View, pool.overlapping(), use.IP) || !a.allListed(p.View) {
+				if reported[podAddress{use.Pod, use.IP}] || MayBeAllocated(p.View, pool.overlapping(), use.IP) || !a.allListed(p) {
 					continue
 				}
 				reported[podAddress{use.Pod, use.IP}] = true
@@ -31,8 +31,8 @@ func (a *Allocator) Unrecorded(rule check.Rule) *check.Rule {
 	})
 }
 
-func (a *Allocator) allListed(v *state.View) bool {
-	return state.Of[state.Object]{Kind: a.Kind}.Whole(v)
+func (a *Allocator) allListed(p *check.Pass) bool {
+	return state.Of[state.Object]{Kind: a.kindIn(p)}.Whole(p.View)
 }
 
 // unrecorded yields one use for each key that a pool lacks. With it comes the

@@ -219,15 +219,15 @@ func (x *executor) objection(v *state.View, g *guards, j *job) string {
 	return unforeseen(j.consequences, judged.consequences)
 }
 
-// withoutNodeChecks spares a locked step from asking every node, for which there is no time.
+// withoutNodeChecks spares the release of a pod's address from asking every node at each write.
 // The recheck has, and no node can have taken the address since without changing its entry.
 func withoutNodeChecks(step *check.Step) *check.Step {
-	if len(step.Locks) == 0 {
+	if release := step.Effect.Release; release == nil || release.Holder == "" && len(step.Locks) == 0 {
 		return step
 	}
-	locked := *step
-	locked.Effect.Release = nil
-	return &locked
+	spared := *step
+	spared.Effect.Release = nil
+	return &spared
 }
 
 // stillAnnounced fails if what a job has told other runs has been withdrawn or overruled.

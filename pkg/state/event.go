@@ -23,6 +23,7 @@ type Event struct {
 		Host string `json:"host,omitempty"`
 	} `json:"source,omitzero"`
 	ReportingInstance string `json:"reportingInstance,omitempty"`
+	FirstTimestamp    Time   `json:"firstTimestamp,omitempty"`
 	LastTimestamp     Time   `json:"lastTimestamp,omitempty"`
 	EventTime         Time   `json:"eventTime,omitempty"`
 	Series            *struct {

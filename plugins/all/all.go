@@ -4,11 +4,14 @@ package all
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/plugins/azure"
+	"github.com/kubectl-safety/kubectl-safety/plugins/calico"
 	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
+	"github.com/kubectl-safety/kubectl-safety/plugins/consul"
 	"github.com/kubectl-safety/kubectl-safety/plugins/drain"
 	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
 	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
+	"github.com/kubectl-safety/kubectl-safety/plugins/kuma"
 	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
 	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
 	"github.com/kubectl-safety/kubectl-safety/plugins/network"
@@ -22,10 +25,13 @@ func Plugins() check.Catalog {
 		identity.Plugin(),
 		volume.Plugin(),
 		whereabouts.Plugin(),
+		calico.Plugin(),
 		azure.Plugin(),
 		network.Plugin(),
 		linkerd.Plugin(),
 		istio.Plugin(),
+		kuma.Plugin(),
+		consul.Plugin(),
 		multus.Plugin(),
 		cilium.Plugin(),
 		kubevirt.Plugin(),

@@ -1,4 +1,4 @@
-// Package cilium finds pods that got their network before Cilium was there.
+// Package cilium finds pods that got their network before Cilium was there, and faults in its records of nodes and endpoints.
 package cilium
 
 import (
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
@@ -21,12 +22,23 @@ const configName = "cilium-config"
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "cilium", Title: "Cilium's policy applies to every pod",
-		Rules: []*check.Rule{unmanaged}, ConfigKeys: []string{"disable-endpoint-crd", "custom-cni-conf", "enable-policy"}, Annotations: attach.Annotations(),
+		Rules:      []*check.Rule{unmanaged, staleEndpoint, operatorError},
+		Provides:   []state.Provision{address.NodeRanges.Provide(nodeRanges), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(listNodes(v)) > 0 })},
+		Reads:      check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}},
+		ConfigKeys: []string{"disable-endpoint-crd", "custom-cni-conf", "enable-policy"}, Annotations: attach.Annotations(),
 	}
 }
 
 type endpoint struct {
 	state.Meta `json:"metadata"`
+	Status     struct {
+		Networking struct {
+			Addressing []struct {
+				IPv4 string `json:"ipv4,omitempty"`
+				IPv6 string `json:"ipv6,omitempty"`
+			} `json:"addressing,omitempty"`
+		} `json:"networking,omitzero"`
+	} `json:"status,omitzero"`
 }
 
 var (

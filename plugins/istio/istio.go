@@ -2,7 +2,6 @@
 package istio
 
 import (
-	"errors"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -33,7 +32,7 @@ var daemon = cni.Daemon{Label: "k8s-app", Name: "istio-cni-node", Container: "in
 
 var mesh = &cni.Mesh{
 	Name: "Istio", Daemon: daemon, Proxy: "istio-proxy", Validator: "istio-validation", Failure: 126,
-	Controller: repairMode, Injector: injectorWorks, ControlPlane: isIstiod,
+	Controller: repairMode, Injector: cni.ReadyInjector("istiod", isIstiod), ControlPlane: isIstiod,
 	Excuse: func(v *state.View, pod *state.Pod) (string, bool) {
 		return skipped(count(v).config, pod), false
 	},
@@ -47,9 +46,9 @@ var inputs = cni.Inputs().With(check.Inputs{OnDemand: []*state.Kind{state.Namesp
 type census struct {
 	// sidecars are the injected pods that rely on the CNI plugin.
 	sidecars []*state.Pod
-	// daemon and istiod are any one of their pods.
-	daemon, istiod *state.Pod
-	config         settings
+	// daemon is any one of its pods.
+	daemon *state.Pod
+	config settings
 }
 
 func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
@@ -62,8 +61,6 @@ var count = state.Derive(func(v *state.View) census {
 			c.sidecars = append(c.sidecars, pod)
 		case daemon.Is(pod):
 			c.daemon = pod
-		case isIstiod(pod):
-			c.istiod = pod
 		}
 	}
 	if c.daemon != nil {
@@ -112,18 +109,6 @@ func repairMode(v *state.View, pod, _ *state.Pod) string {
 		return ""
 	}
 	return "Istio's own repair"
-}
-
-func injectorWorks(v *state.View, _ *state.Pod) error {
-	istiod := count(v).istiod
-	if istiod == nil {
-		return nil // The control plane is outside this cluster.
-	}
-	pods, _ := state.Pods.Select(v, state.Scope{Namespace: istiod.Namespace})
-	if !slices.ContainsFunc(pods, func(pod *state.Pod) bool { return isIstiod(pod) && pod.Ready() && !pod.Terminating() }) {
-		return errors.New("no istiod is Ready, so the pod would not come back with a working proxy")
-	}
-	return nil
 }
 
 // probe covers ambient pods. A sidecar's exclusions are in its proxy's arguments, which we never read.

@@ -2,6 +2,7 @@
 package multus
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -20,7 +21,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "multus", Title: "A pod has the networks that it asked for",
-		Rules: []*check.Rule{notAttached, definitionMissing}, Annotations: attach.Annotations(),
+		Rules: []*check.Rule{notAttached, daemonIneffective, definitionMissing}, Annotations: attach.Annotations(),
 	}
 }
 
@@ -127,7 +128,7 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 			if bypassed(current) == "" {
 				return fmt.Errorf("pod %s has got its networks meanwhile", current.Key())
 			}
-			return defined(v)
+			return cmp.Or(serves(v, current.Spec.NodeName), defined(v))
 		},
 		Sound: func(_ *state.View, replacement *state.Pod) error {
 			if len(replacement.IPs()) == 0 {
@@ -143,6 +144,9 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 		f.Plan = func(p *check.Pass) *check.Repair {
 			if err := defined(p.View); err != nil {
 				return check.Blocked(err.Error(), "create it, then run repair again")
+			}
+			if err := serves(p.View, pod.Spec.NodeName); err != nil {
+				return check.Blocked(err.Error(), "restart that daemon, then run repair again")
 			}
 			return recreation.Repair(p, pod)
 		}

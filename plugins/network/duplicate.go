@@ -24,7 +24,7 @@ var duplicateIP = &check.Rule{
 	Inputs: forecast.Inputs().With(check.Inputs{OnDemand: []*state.Kind{attach.Definitions.Kind}}),
 	Check: func(p *check.Pass) {
 		reportReissued(p)
-		for uses := address.Live(p.View); len(uses) > 0; {
+		for uses := allUses(p.View); len(uses) > 0; {
 			n := 1
 			for n < len(uses) && uses[n].IP == uses[0].IP {
 				n++

@@ -25,7 +25,11 @@ func networkOf(v *state.View, use address.Use) (address.Network, bool) {
 	case use.Interface.Default:
 		return userDefinedNetworkOf(use)
 	}
-	return definedBy(attach.ConfigOf(v, use), use.Attachment()), true
+	network := definedBy(attach.ConfigOf(v, use), use.Attachment())
+	if isOVNs(use) {
+		network.Reach = address.AllNodes
+	}
+	return network, true
 }
 
 func defaultNetworkOf(v *state.View, use address.Use) (address.Network, bool) {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -26,6 +27,16 @@ var daemonNames = map[string]*regexp.Regexp{
 	"OVN-Kubernetes": regexp.MustCompile(`^ovnkube-node`),
 	"Spiderpool":     regexp.MustCompile(`^spiderpool-agent`),
 	"Weave Net":      regexp.MustCompile(`^weave-net`),
+}
+
+// ownRanges are the systems that never take a pod's address from Node.spec.podCIDR.
+var ownRanges = []string{"AWS VPC CNI", "Kube-OVN", "OVN-Kubernetes", "Weave Net"}
+
+func hasOwnRanges(v *state.View) bool {
+	annotated := slices.ContainsFunc(state.Nodes.All(v), func(node *state.Node) bool { return node.Annotations.Has(ovnSubnetsKey) })
+	return annotated || slices.ContainsFunc(state.Pods.All(v.Quietly()), func(pod *state.Pod) bool {
+		return pod.ControlledBy("DaemonSet") && slices.ContainsFunc(ownRanges, func(name string) bool { return daemonNames[name].MatchString(pod.Controller().Name) })
+	})
 }
 
 const recordsUnchecked = "its own record of addresses, so leaks there are not seen"

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
 
 // settled is how long a daemon must have run before it is trusted to have installed its plugin.
@@ -137,4 +139,20 @@ func PodFinding(pod *state.Pod, summary, folded string) check.Finding {
 		Subject: pod.Key(), Summary: summary, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
 		Fold: check.Fold{Subject: "node " + pod.Spec.NodeName, Summary: folded},
 	}
+}
+
+// Explain quotes, in a finding on a node's daemon, the sandbox error that names its plugin or that the daemon's own pod has.
+func (d Daemon) Explain(v *state.View, f *check.Finding, node string) {
+	plugin := strings.TrimSuffix(d.Name, "-node")
+	sandbox.Explain(v.Quietly(), f, func(failure sandbox.Failure) bool {
+		return failure.Pod.Spec.NodeName == node && (d.Is(failure.Pod) || strings.Contains(failure.Event.Message, plugin))
+	})
+}
+
+// NewerPods returns, of one node's pods, those that were made once the daemon had had time to install its plugin.
+func (d Daemon) NewerPods(pods []*state.Pod) []*state.Pod {
+	started := d.Started(d.Among(pods))
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *state.Pod) bool {
+		return started == 0 || pod.Terminating() || pod.Created.Sub(started) <= settled
+	})
 }

@@ -2,6 +2,7 @@ package cni
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -20,7 +21,7 @@ type Mesh struct {
 	Failure          int32
 
 	// Excuse says why a validator's failure is not the race, or returns "". A
-	// passing excuse, such as a signal, is not worth a finding.
+	// passing excuse, such as a signal, is not worth a finding. It may be nil, and so may Controller.
 	Excuse func(v *state.View, pod *state.Pod) (why string, passing bool)
 	// Controller names the mesh's own repair controller if it looks after a pod, or returns "".
 	Controller func(v *state.View, pod, daemon *state.Pod) string
@@ -30,6 +31,13 @@ type Mesh struct {
 	Injector func(*state.View, *state.Pod) error
 	// Redirected judges a replacement that has no validator.
 	Redirected func(*state.View, *state.Pod) error
+}
+
+func (m *Mesh) excuse(v *state.View, pod *state.Pod) (why string, passing bool) {
+	if m.Excuse == nil {
+		return "", false
+	}
+	return m.Excuse(v, pod)
 }
 
 // Verdict returns the validator's deciding run, or nil. The current state
@@ -65,7 +73,7 @@ func (m *Mesh) ReportFailures(p *check.Pass, pods []*state.Pod) {
 		if !m.Failed(pod) || !Judged(p.View, pod) {
 			continue
 		}
-		excuse, passing := m.Excuse(p.View, pod)
+		excuse, passing := m.excuse(p.View, pod)
 		if passing {
 			continue
 		}
@@ -91,7 +99,7 @@ func (m *Mesh) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 	}
 	f.Plan = func(p *check.Pass) *check.Repair {
 		daemon := m.Daemon.On(p.View, pod.Spec.NodeName)
-		if started := m.Daemon.Started(daemon); started != 0 && m.Failed(pod) && p.Now().Sub(max(started, pod.Created)) < selfRepair {
+		if started := m.Daemon.Started(daemon); m.Controller != nil && started != 0 && m.Failed(pod) && p.Now().Sub(max(started, pod.Created)) < selfRepair {
 			if controller := m.Controller(p.View, pod, daemon); controller != "" {
 				return check.Blocked(controller+" is on, and should mend this pod by itself", fmt.Sprintf("give it %s, then run repair again", selfRepair))
 			}
@@ -138,10 +146,6 @@ func (m *Mesh) Sound(v *state.View, pod *state.Pod) error {
 // Unserved returns, of one node's pods, those that fail although they were made
 // long after the daemon started. It returns none if a later validator passed.
 func (m *Mesh) Unserved(v *state.View, pods []*state.Pod) []*state.Pod {
-	started := m.Daemon.Started(m.Daemon.Among(pods))
-	if started == 0 {
-		return nil
-	}
 	var lastPass state.Time
 	for _, pod := range pods {
 		if m.Passed(pod) {
@@ -149,12 +153,28 @@ func (m *Mesh) Unserved(v *state.View, pods []*state.Pod) []*state.Pod {
 		}
 	}
 	var unserved []*state.Pod
-	for _, pod := range pods {
-		if m.Failed(pod) && !pod.Terminating() && pod.Created.Sub(started) > settled && pod.Created > lastPass {
-			if excuse, _ := m.Excuse(v, pod); excuse == "" {
+	for _, pod := range m.Daemon.NewerPods(pods) {
+		if m.Failed(pod) && pod.Created > lastPass {
+			if excuse, _ := m.excuse(v, pod); excuse == "" {
 				unserved = append(unserved, pod)
 			}
 		}
 	}
 	return unserved
+}
+
+// ReadyInjector is the Injector of a mesh whose injector's pods can be recognised. One outside the cluster is trusted.
+func ReadyInjector(name string, is func(*state.Pod) bool) func(*state.View, *state.Pod) error {
+	return func(v *state.View, _ *state.Pod) error {
+		listed := state.Pods.All(v)
+		i := slices.IndexFunc(listed, is)
+		if i < 0 {
+			return nil
+		}
+		pods, _ := state.Pods.Select(v, state.Scope{Namespace: listed[i].Namespace})
+		if !slices.ContainsFunc(pods, func(pod *state.Pod) bool { return is(pod) && pod.Ready() && !pod.Terminating() }) {
+			return fmt.Errorf("no %s is Ready, so the pod would not come back with a working proxy", name)
+		}
+		return nil
+	}
 }

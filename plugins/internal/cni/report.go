@@ -41,7 +41,9 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 			}
 			for node := range nodes {
 				if unserved := m.Unserved(p.View, p.PodsOn(node)); len(unserved) > 0 {
-					p.Report(m.ineffective(m.Daemon.On(p.View, node), unserved))
+					f := m.ineffective(m.Daemon.On(p.View, node), unserved)
+					m.Daemon.Explain(p.View, &f, node)
+					p.Report(f)
 				}
 			}
 		},
@@ -90,7 +92,7 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 		Silent:      "Nodes under 2 minutes old, a daemon pod that is being replaced, and nodes with no pod that needs the plugin.",
 		Advice:      "Get the daemon running on that node before anything else. Until then, cordon it.",
 
-		TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: inputs,
+		TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
 		Check: func(p *check.Pass) {
 			needy, moving := map[string][]*state.Pod{}, []*state.Pod(nil)
 			for _, pod := range pods(p) {
@@ -110,9 +112,9 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 				case d.mayBeDisguised(p.View, node.Name):
 					p.Notice("no " + d.Name + " pod is recognised, so whether each node has a working one was not checked")
 				case len(moving) > 0 && takesPods(node):
-					p.Report(d.unavailable(node, moving, check.FromDrain))
+					p.Report(d.unavailable(p.View, node, moving, check.FromDrain))
 				case len(needy[node.Name]) > 0 && p.Now().Sub(node.Created) > startup && !d.changing(p.View, node.Name):
-					p.Report(d.unavailable(node, needy[node.Name], check.FromCluster))
+					p.Report(d.unavailable(p.View, node, needy[node.Name], check.FromCluster))
 				}
 			}
 		},
@@ -129,13 +131,14 @@ func (d Daemon) changing(v *state.View, node string) bool {
 	return slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return d.Is(pod) && v.Now().Sub(max(pod.Created, pod.Deleted)) < startup })
 }
 
-func (d Daemon) unavailable(node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {
+func (d Daemon) unavailable(v *state.View, node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {
 	f := check.Finding{
 		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Witness: node.UID,
 		Summary:  d.Name + " is not Ready there, so pods that start there get no redirect.",
 		Fold:     check.Fold{Subject: d.Name, Summary: "nodes lack a Ready daemon, so pods that start there get no redirect."},
 		Evidence: []string{fmt.Sprintf("It has no Ready pod labelled %s=%s. Relying on the plugin: %s.", d.Label, d.Name, text.Count(len(needy), "pod"))},
 	}
+	d.Explain(v, &f, node.Name)
 	if origin == check.FromDrain {
 		f.Summary = d.Name + " is not Ready there, and the drained pods could land on it."
 	}

@@ -2,8 +2,11 @@
 package sandbox
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -14,6 +17,8 @@ const recent = 15 * time.Minute
 type Failure struct {
 	Pod   *state.Pod
 	Event *state.Event
+	// Since is when its sandbox is first known to have failed.
+	Since state.Time
 }
 
 // Waiting reports a scheduled pod that has no address yet.
@@ -35,8 +40,11 @@ var failures = state.Derive(func(v *state.View) []Failure {
 		return nil
 	}
 	events, _ := state.Events.Select(v, state.WithReason("FailedCreatePodSandBox"))
-	latest := map[string]*state.Event{}
+	latest, since := map[string]*state.Event{}, map[string]state.Time{}
 	for _, event := range events {
+		if first := cmp.Or(event.FirstTimestamp, event.Created); since[event.About.UID] == 0 || first < since[event.About.UID] {
+			since[event.About.UID] = first
+		}
 		if known := latest[event.About.UID]; v.Now().Sub(event.Last()) < recent && (known == nil || event.Last() > known.Last()) {
 			latest[event.About.UID] = event
 		}
@@ -44,8 +52,27 @@ var failures = state.Derive(func(v *state.View) []Failure {
 	var found []Failure
 	for _, pod := range waiting {
 		if event := latest[pod.UID]; event != nil {
-			found = append(found, Failure{pod, event})
+			found = append(found, Failure{Pod: pod, Event: event, Since: since[pod.UID]})
 		}
 	}
 	return found
 })
+
+// Quote is the kubelet's word, as evidence.
+func (f Failure) Quote() string {
+	return fmt.Sprintf("At %s the kubelet said of pod %s: %s", f.Event.Last(), f.Pod.Key(), f.Event.Message)
+}
+
+// Explain quotes, in a finding, the first of the sandbox errors that it is the cause of, and stands for their own findings.
+func Explain(v *state.View, f *check.Finding, caused func(Failure) bool) {
+	quoted := false
+	for _, failure := range Failures(v) {
+		if !caused(failure) {
+			continue
+		}
+		f.Covers = append(f.Covers, check.FindingID("network.sandbox-failing", failure.Pod.Key()))
+		if !quoted {
+			f.Evidence, quoted = append(f.Evidence, failure.Quote()), true
+		}
+	}
+}

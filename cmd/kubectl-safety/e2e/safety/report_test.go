@@ -35,7 +35,7 @@ func (t *trial) outcome(confirmed bool) outcome {
 }
 
 func (t *trial) verdict() verdict {
-	v := verdict{Seed: t.seed, Scenario: t.scenario.String(), Harmless: t.plainlyHarmless(), Outcome: t.outcome(false), Harms: t.harms}
+	v := verdict{Seed: t.seed, Scenario: t.String(), Harmless: t.plainlyHarmless(), Outcome: t.outcome(false), Harms: t.harms}
 	for _, u := range t.runs {
 		if v.Transcript = append(v.Transcript, u.String()); u.confirming {
 			v.Confirmed = u.outcomeFor(t.scenario)

@@ -1,0 +1,62 @@
+// Package calico finds leaked and doubled addresses in the blocks of Calico's
+// IPAM, and frees the leaks by the compare-and-swap that Calico itself uses.
+package calico
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
+)
+
+// Plugin returns the calico rules.
+func Plugin() check.Plugin {
+	return check.Plugin{
+		Name: "calico", Title: "Each Calico address has one live holder",
+		Rules:       []*check.Rule{orphan, unrecorded, mismatch, wrongNode, blockCorrupt, staleAffinity, locked, noRoom},
+		Annotations: []string{sandboxKey, addressesKey, noIPAMKey}, Trace: trace,
+		Provides: []state.Provision{
+			allocator.Provide(), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(survey(v.Quietly()).pools) > 0 }),
+			check.Vetoes.Provide(writesOnlyKnownBlocks),
+		},
+		Reads: inputs,
+	}
+}
+
+// The annotations that Calico's CNI plugin writes on a pod, or obeys.
+const (
+	sandboxKey   = "cni.projectcalico.org/containerID"
+	addressesKey = "cni.projectcalico.org/podIPs"
+	noIPAMKey    = "cni.projectcalico.org/ipAddrsNoIpam"
+)
+
+var (
+	inputs = check.Inputs{
+		Lists:    []*state.Kind{groups[0].blocks.Kind, state.Pods.Kind},
+		OnDemand: slices.Concat(groups[0].kinds(), groups[1].kinds(), []*state.Kind{state.Nodes.Kind, state.Events.Kind}),
+	}
+	agent = cni.Daemon{Label: "k8s-app", Name: "calico-node", Container: "calico-node", Signs: regexp.MustCompile(`calico-node|calico/node[:@]|canal$`)}
+)
+
+// applies says why the rules do not, and returns the kind of the blocks if they do.
+func applies(p *check.Pass) *state.Kind {
+	switch found := survey(p.View); {
+	case found.withheld != "":
+		p.Skip(found.withheld)
+	case found.group == nil:
+		p.NotApplicable("the cluster has no Calico IPAM blocks")
+	default:
+		return found.group.blocks.Kind
+	}
+	return nil
+}
+
+func trace(v *state.View, subject check.Subject) []check.Branch {
+	if !subject.IP.IsValid() && !state.Pods.Is(subject.Object) {
+		return nil
+	}
+	return allocator.Trace(v, subject)
+}

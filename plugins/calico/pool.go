@@ -1,0 +1,213 @@
+package calico
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
+)
+
+var allocator = &address.Allocator{
+	Name: "Calico", KindIn: applies, Pools: func(v *state.View) []*address.Pool { return survey(v).pools },
+	Superseded: superseded, Collects: collects, Recreate: cni.Readdress("calico"),
+}
+
+// pool is an IPPool with its blocks. It is the address.Records of its model.
+type pool struct {
+	*group
+	model *address.Pool
+	// defined is nil for a block that is in no pool.
+	defined *ipPool
+	listed  []*block
+	byRange map[netip.Prefix]*block
+}
+
+func newPool(g *group, object state.Ref, prefix netip.Prefix, defined *ipPool) *pool {
+	p := &pool{group: g, defined: defined, byRange: map[netip.Prefix]*block{}}
+	p.model = &address.Pool{Object: object, Range: prefix, RangeText: prefix.String(), Networks: []string{""}, Queued: true, Records: p}
+	// Where nothing more is issued from it, no drain can find it full.
+	p.model.PerNode = !p.servesPods()
+	return p
+}
+
+func (p *pool) servesPods() bool {
+	return p.defined != nil && !p.defined.Spec.Disabled && (len(p.defined.Spec.AllowedUses) == 0 || slices.Contains(p.defined.Spec.AllowedUses, "Workload"))
+}
+
+func (p *pool) add(b *block) {
+	p.listed, p.byRange[b.prefix()] = append(p.listed, b), b
+	for ordinal, holder := range b.holders {
+		if holder.cooling() {
+			continue
+		}
+		ip := b.addressAt(ordinal)
+		allocation := address.Allocation{Pool: p.model, Key: ip.String(), IP: ip}
+		if holder.isPods() {
+			allocation.Namespace, allocation.Pod, allocation.Sandbox = holder.Secondary["namespace"], holder.Secondary["pod"], holder.sandbox()
+		}
+		p.model.Allocations = append(p.model.Allocations, allocation)
+	}
+}
+
+// blockOf returns the listed block of an address, or nil.
+func (p *pool) blockOf(ip netip.Addr) *block {
+	for hostBits := range maxHostBits + 1 {
+		if prefix, err := ip.Prefix(ip.BitLen() - hostBits); err == nil && p.byRange[prefix] != nil {
+			return p.byRange[prefix]
+		}
+	}
+	return nil
+}
+
+// blockName also names a block that has been claimed since the list.
+func (p *pool) blockName(ip netip.Addr) string {
+	if b := p.blockOf(ip); b != nil {
+		return b.Name
+	}
+	const defaultHostBits = 6
+	prefix, _ := ip.Prefix(cmp.Or(p.defined.Spec.BlockSize, ip.BitLen()-defaultHostBits))
+	return strings.NewReplacer(".", "-", ":", "-", "/", "-").Replace(prefix.String())
+}
+
+func (p *pool) Key(ip netip.Addr) string { return ip.String() }
+
+func (p *pool) Holder(v *state.View, ip netip.Addr) (string, state.Presence) {
+	current, presence := p.blocks.Get(v, "", p.blockName(ip))
+	if presence != state.Present {
+		return "", presence
+	}
+	if !current.prefix().Contains(ip) {
+		return "", state.Unknown
+	}
+	if holder, taken := current.holderAt(current.ordinalOf(ip)); taken && !holder.cooling() {
+		return state.Key(holder.Secondary["namespace"], holder.Secondary["pod"]), state.Present
+	}
+	return "", state.Absent
+}
+
+// Origin goes by the annotation in which Calico's plugin notes what it has set up.
+func (p *pool) Origin(_ *state.View, use address.Use) address.Origin {
+	annotations := use.Pod.Annotations
+	switch {
+	case annotations.Has(noIPAMKey):
+		return address.Elsewhere
+	case slices.ContainsFunc(strings.Split(annotations.Get(addressesKey), ","), func(text string) bool {
+		ip, _ := address.Parse(text)
+		return ip == use.IP
+	}):
+		return address.Issued
+	}
+	return address.Possible
+}
+
+// Free starts with the queues of the pod's own node. Then come blocks yet to be claimed, and what it could borrow.
+func (p *pool) Free(_ *state.View, pod *state.Pod) iter.Seq[netip.Addr] {
+	return func(yield func(netip.Addr) bool) {
+		queues := func(own bool) bool {
+			for _, b := range p.listed {
+				for _, ordinal := range b.Spec.Unallocated {
+					if (b.node() == pod.Spec.NodeName) == own && !yield(b.addressAt(ordinal)) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		if !p.servesPods() || !queues(true) {
+			return
+		}
+		for ip := p.model.Range.Addr(); p.model.Range.Contains(ip); ip = ip.Next() {
+			if p.blockOf(ip) == nil && !yield(ip) {
+				return
+			}
+		}
+		queues(false)
+	}
+}
+
+// Waiting cannot tell which pool a pod asked, so it goes by the address family.
+func (p *pool) Waiting(v *state.View) []*state.Pod {
+	var waiting []*state.Pod
+	for _, failure := range sandbox.Failures(v) {
+		full, ok := sandbox.Exhaustion(failure.Event.Message)
+		if ok && full.System == sandbox.Calico && p.servesPods() && strings.Contains(failure.Event.Message, "IPv6") == p.model.Range.Addr().Is6() {
+			waiting = append(waiting, failure.Pod)
+		}
+	}
+	return waiting
+}
+
+// Describe adds all that `undo` needs to put an entry back.
+func (p *pool) Describe(_ *state.View, a address.Allocation, f *check.Finding) {
+	e := entryOf(a)
+	f.Objects = append(f.Objects, e.block)
+	f.Witness += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
+	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), e.holder.Secondary["node"], e.holder.handleID())}
+	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, e.holder.Secondary["node"]
+	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary["timestamp"], strconv.FormatUint(e.sequence, 10)
+}
+
+func (p *pool) Release(v *state.View, a address.Allocation) []check.Step {
+	return entryOf(a).release(v)
+}
+
+// entry is one allocation, as its block had it.
+type entry struct {
+	*group
+	block  state.Ref
+	cidr   string
+	ip     netip.Addr
+	holder attribute
+	// sequence tells this allocation from a later one of the same address. It is 0 before Calico 3.22.
+	sequence uint64
+}
+
+func entryOf(a address.Allocation) entry {
+	p, _ := a.Pool.Records.(*pool)
+	return entryIn(p.group, p.blockOf(a.IP), a.IP)
+}
+
+func entryIn(g *group, b *block, ip netip.Addr) entry {
+	ordinal := b.ordinalOf(ip)
+	holder, _ := b.holderAt(ordinal)
+	return entry{group: g, block: g.blocks.Ref(b), cidr: b.Spec.CIDR, ip: ip, holder: holder, sequence: b.Spec.Sequences[strconv.Itoa(ordinal)]}
+}
+
+// superseded needs the later sandbox to have an address, because until then it may be about to get this one.
+func superseded(_ *state.View, a address.Allocation, pod *state.Pod) bool {
+	return entryOf(a).supersededIn(pod)
+}
+
+func (e entry) supersededIn(pod *state.Pod) bool {
+	current := pod.Annotations.Get(sandboxKey)
+	another := current != "" && current != e.holder.sandbox() || current == "" && pod.Spec.NodeName != e.holder.Secondary["node"]
+	return another && pod.Running() && len(pod.IPs()) > 0 && !slices.ContainsFunc(address.Of(pod), func(use address.Use) bool { return use.IP == e.ip })
+}
+
+// collects reports a leak that kube-controllers frees after its grace period. It frees those of a deleted Node at once, so there it has failed.
+func collects(v *state.View, a address.Allocation) bool {
+	e := entryOf(a)
+	return collectorWorks(v) && state.Nodes.Find(v, "", e.holder.Secondary["node"]) != nil
+}
+
+var collectorWorks = state.Derive(func(v *state.View) bool {
+	config, _ := survey(v).group.controllers.Get(v.Quietly(), "", theOnlyOne)
+	if config != nil && config.Spec.Controllers.Node != nil {
+		if grace, err := time.ParseDuration(config.Spec.Controllers.Node.LeakGracePeriod); err == nil && grace == 0 {
+			return false
+		}
+	}
+	return slices.ContainsFunc(state.Pods.All(v), func(pod *state.Pod) bool {
+		return pod.Labels.Get("k8s-app") == "calico-kube-controllers" && pod.Ready()
+	})
+})

@@ -1,0 +1,113 @@
+package calico
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// group is one of the API groups under which Calico keeps the same records.
+type group struct {
+	blocks      state.Of[*block]
+	handles     state.Of[*handle]
+	affinities  state.Of[*affinity]
+	pools       state.Of[*ipPool]
+	config      state.Of[*ipamConfig]
+	cluster     state.Of[*clusterInformation]
+	controllers state.Of[*controllersConfig]
+}
+
+// groups are in Calico's order of preference. Beside the first, the second is only an aggregated server.
+var groups = [2]*group{
+	defineGroup("crd.projectcalico.org", "v1", "IPAMConfig"),
+	defineGroup("projectcalico.org", "v3", "IPAMConfiguration"),
+}
+
+// theOnlyOne is the name of each of Calico's settings objects.
+const theOnlyOne = "default"
+
+func defineGroup(name, version, configKind string) *group {
+	kind := func(kindName, resource string) state.Kind {
+		return state.Kind{Group: name, Version: version, Name: kindName, Resource: resource, Optional: true}
+	}
+	blocks := kind("IPAMBlock", "ipamblocks")
+	blocks.Claim = true
+	return &group{
+		blocks:      state.Define[block](blocks),
+		handles:     state.Define[handle](kind("IPAMHandle", "ipamhandles")),
+		affinities:  state.Define[affinity](kind("BlockAffinity", "blockaffinities")),
+		pools:       state.Define[ipPool](kind("IPPool", "ippools")),
+		config:      state.Define[ipamConfig](kind(configKind, strings.ToLower(configKind)+"s")),
+		cluster:     state.Define[clusterInformation](kind("ClusterInformation", "clusterinformations")),
+		controllers: state.Define[controllersConfig](kind("KubeControllersConfiguration", "kubecontrollersconfigurations")),
+	}
+}
+
+func (g *group) kinds() []*state.Kind {
+	return []*state.Kind{g.blocks.Kind, g.handles.Kind, g.affinities.Kind, g.pools.Kind, g.config.Kind, g.cluster.Kind, g.controllers.Kind}
+}
+
+// handle counts one sandbox's addresses in each block, so that a DEL finds them.
+type handle struct {
+	state.Meta `json:"metadata"`
+	Spec       handleSpec `json:"spec"`
+}
+
+type handleSpec struct {
+	ID      string         `json:"handleID"`
+	Blocks  map[string]int `json:"block"`
+	Deleted bool           `json:"deleted"`
+}
+
+// affinity gives a block to a node.
+type affinity struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		Node  string `json:"node"`
+		CIDR  string `json:"cidr"`
+		Type  string `json:"type,omitempty"`
+		State string `json:"state"`
+		// Deleted is a string in one group, and a boolean in the other.
+		Deleted json.RawMessage `json:"deleted,omitempty"`
+	} `json:"spec"`
+}
+
+type ipPool struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		CIDR        string   `json:"cidr"`
+		BlockSize   int      `json:"blockSize,omitempty"`
+		Disabled    bool     `json:"disabled,omitempty"`
+		AllowedUses []string `json:"allowedUses,omitempty"`
+	} `json:"spec"`
+}
+
+type ipamConfig struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		CooldownSeconds int `json:"ipCooldownSeconds,omitempty"`
+	} `json:"spec"`
+}
+
+type clusterInformation struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		DatastoreReady *bool `json:"datastoreReady,omitempty"`
+	} `json:"spec"`
+}
+
+func (c *clusterInformation) locked() bool {
+	return c != nil && c.Spec.DatastoreReady != nil && !*c.Spec.DatastoreReady
+}
+
+type controllersConfig struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		Controllers struct {
+			Node *struct {
+				LeakGracePeriod string `json:"leakGracePeriod,omitempty"`
+			} `json:"node,omitempty"`
+		} `json:"controllers"`
+	} `json:"spec"`
+}

@@ -1,0 +1,163 @@
+package calico
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+func releaseRights() []check.Right {
+	var rights []check.Right
+	for _, g := range groups {
+		rights = append(rights,
+			check.Right{Kind: g.blocks.Kind, Verbs: []string{"patch"}}, check.Right{Kind: g.handles.Kind, Verbs: []string{"create", "patch", "delete"}})
+	}
+	return rights
+}
+
+// release writes the block first. A handle that counts too many is harmless, and one that counts too few makes a DEL miss the block.
+func (e entry) release(v *state.View) []check.Step {
+	return append([]check.Step{{
+		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "frees the addresses of sandboxes that are gone",
+		Risk:    "they are issued again, so nothing outside this cluster may be using this pool",
+		Prepare: e.free, Done: e.freed,
+	}}, e.forgetHandle(v)...)
+}
+
+// writable reads a block afresh, and says why nothing may be written to it.
+func (g *group) writable(v *state.View, planned state.Ref) (*block, error) {
+	b, presence := g.blocks.Get(v, "", planned.Name)
+	cluster, clusterPresence := g.cluster.Get(v, "", theOnlyOne)
+	config, configPresence := g.config.Get(v, "", theOnlyOne)
+	switch {
+	case presence == state.Unknown, clusterPresence == state.Unknown, configPresence == state.Unknown:
+		return nil, fmt.Errorf("block %s or Calico's settings %w", planned.Name, check.ErrUnknown)
+	case presence == state.Absent, b.UID != planned.UID, b.Spec.Deleted:
+		return nil, fmt.Errorf("block %s has been deleted", planned.Name)
+	case cluster.locked():
+		return nil, errors.New("the datastore of Calico is locked")
+	case config != nil && config.Spec.CooldownSeconds > 0:
+		return nil, errors.New("addresses cool down in this cluster (ipCooldownSeconds), which only Calico can arrange")
+	case len(b.Spec.Unknown) > 0:
+		return nil, fmt.Errorf("block %s has fields that this release does not know: %s", b.Name, strings.Join(b.Spec.Unknown, ", "))
+	case b.malformed() != "":
+		return nil, fmt.Errorf("block %s is malformed: %s", b.Name, b.malformed())
+	}
+	return b, nil
+}
+
+// refusal says why the entry must not be freed now, or returns its block. The pod is read after the block.
+func (e entry) refusal(v *state.View) (*block, error) {
+	b, err := e.writable(v, e.block)
+	pod, presence := state.Pods.Get(v, e.holder.Secondary["namespace"], e.holder.Secondary["pod"])
+	unknown := unknownKeys(e.holder.Secondary, podFields)
+	switch {
+	case err != nil:
+		return nil, err
+	case presence == state.Unknown:
+		return nil, check.ErrUnknown
+	case len(unknown) > 0:
+		return nil, fmt.Errorf("the entry for %s has fields that this release does not know: %s", e.ip, strings.Join(unknown, ", "))
+	case presence == state.Present && !e.supersededIn(pod):
+		return nil, fmt.Errorf("pod %s may be using %s", pod.Key(), e.ip)
+	}
+	// A sandbox that still has one of its addresses is not gone.
+	for _, ip := range addressesByHandle(v)[e.holder.handleID()] {
+		if uses := address.Live(v).On(ip); len(uses) > 0 {
+			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses[0].Pod.Key(), ip)
+		}
+	}
+	return b, nil
+}
+
+var addressesByHandle = state.Derive(func(v *state.View) map[string][]netip.Addr {
+	byHandle := map[string][]netip.Addr{}
+	for _, b := range survey(v).blocks {
+		for ordinal, holder := range b.holders {
+			byHandle[holder.handleID()] = append(byHandle[holder.handleID()], b.addressAt(ordinal))
+		}
+	}
+	return byHandle
+})
+
+// free is Calico's own release. Its writers coordinate only by the block's resourceVersion.
+func (e entry) free(v *state.View) (*check.Write, error) {
+	b, err := e.refusal(v)
+	if err != nil && !errors.Is(err, check.ErrUnknown) && e.freed(v) == nil {
+		return nil, nil
+	}
+	if err != nil || !e.isIn(b) {
+		return nil, err
+	}
+	ordinal := b.ordinalOf(e.ip)
+	index := *b.Spec.Allocations[ordinal]
+	allocations := slices.Clone(b.Spec.Allocations)
+	allocations[ordinal] = nil
+	patch := []check.PatchOp{set("unallocated", append(slices.Clone(b.Spec.Unallocated), ordinal))}
+	if !slices.ContainsFunc(allocations, func(other *int) bool { return other != nil && *other == index }) {
+		patch = append(patch, check.PatchOp{Op: "remove", Path: check.Pointer("spec", "attributes", strconv.Itoa(index))})
+		for i, other := range allocations {
+			if other != nil && *other > index {
+				allocations[i] = new(*other - 1)
+			}
+		}
+	}
+	patch = append(patch, set("allocations", allocations))
+	if _, numbered := b.Spec.Sequences[strconv.Itoa(ordinal)]; numbered {
+		patch = append(patch, check.PatchOp{Op: "remove", Path: check.Pointer("spec", "sequenceNumberForAllocation", strconv.Itoa(ordinal))})
+	}
+	if b.Spec.Affinity == "" && len(b.Spec.Unallocated)+1 == b.size() {
+		patch = append(patch, set("deleted", true)) // No node has it and it is empty, so whoever reads it next removes it.
+	}
+	return b.write(patch, e.holder), nil
+}
+
+func set[T any](field string, value T) check.PatchOp {
+	return check.PatchOp{Op: "add", Path: check.Pointer("spec", field), Value: check.JSON(value)}
+}
+
+// write counts the change in the block's sequence number, as every writer does.
+func (b *block) write(patch []check.PatchOp, replaced attribute) *check.Write {
+	if b.Spec.Sequence != nil {
+		patch = append(patch, set("sequenceNumber", *b.Spec.Sequence+1))
+	}
+	return &check.Write{Version: b.ResourceVersion, Patch: patch, Replaces: check.JSON(replaced)}
+}
+
+// isIn reports that a block still has this very allocation.
+func (e entry) isIn(b *block) bool {
+	if b.UID != e.block.UID || !b.prefix().Contains(e.ip) {
+		return false
+	}
+	now := entryIn(e.group, b, e.ip)
+	return now.holder.Handle == e.holder.Handle && now.sequence == e.sequence
+}
+
+func (e entry) freed(v *state.View) error {
+	if b, presence := e.blocks.Get(v, "", e.block.Name); presence == state.Unknown || presence == state.Present && e.isIn(b) {
+		return fmt.Errorf("block %s still has the entry for %s", e.block.Name, e.ip)
+	}
+	return nil
+}
+
+// writesOnlyKnownBlocks shows in the plan what would stop any write to a block.
+func writesOnlyKnownBlocks(v *state.View, step *check.Step) check.Verdict {
+	for _, g := range groups {
+		if !g.blocks.Is(step.Target) {
+			continue
+		}
+		if _, err := g.writable(v, step.Target); errors.Is(err, check.ErrUnknown) && v.Waiting() {
+			return check.Undecided()
+		} else if err != nil {
+			return check.Refuse(err.Error(), "mend that, or free the address with Calico's own tools once its sandbox is gone")
+		}
+	}
+	return check.Allow()
+}

@@ -1,0 +1,118 @@
+package calico
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// entryFrom rebuilds an entry from the finding in a journal.
+func entryFrom(v *state.View, f check.Finding) (entry, error) {
+	ip, ipErr := netip.ParseAddr(f.Details["ip"])
+	sequence, sequenceErr := strconv.ParseUint(f.Details["sequence"], 10, 64)
+	namespace, pod, _ := strings.Cut(f.Details["podref"], "/")
+	e := entry{ip: ip, sequence: sequence, holder: attribute{
+		Handle:    f.Details["handle"],
+		Secondary: map[string]string{"namespace": namespace, "pod": pod, "node": f.Details["node"], "timestamp": f.Details["timestamp"]},
+	}}
+	maps.DeleteFunc(e.holder.Secondary, func(_, value string) bool { return value == "" })
+	for _, g := range groups {
+		if i := slices.IndexFunc(f.Objects, g.blocks.Is); i >= 0 {
+			e.group, e.block = g, f.Objects[i]
+		}
+	}
+	if ipErr != nil || sequenceErr != nil || e.group == nil || !e.holder.isPods() {
+		return e, errors.New("the journal's entry cannot be used")
+	}
+	b, presence := e.blocks.Get(v, "", e.block.Name)
+	if presence != state.Present || !b.prefix().Contains(ip) {
+		return e, fmt.Errorf("block %s is gone", e.block.Name)
+	}
+	e.cidr = b.Spec.CIDR
+	return e, nil
+}
+
+// restore puts a released address back. As in Calico's ADD, the handle goes first.
+func restore(p *check.Pass, f check.Finding) *check.Repair {
+	e, err := entryFrom(p.View, f)
+	var write *check.Write
+	if err == nil {
+		write, err = e.allocate(p.View)
+	}
+	if err != nil {
+		return check.Blocked(err.Error(), "nothing: it can be put back only while it is free")
+	}
+	if write == nil {
+		return nil
+	}
+	return &check.Repair{Title: "Put " + e.ip.String() + " back into block " + e.block.Name, Steps: append(e.raiseHandle(p.View), check.Step{
+		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "adds the entry as it was", Risk: "the address is no longer free", Prepare: e.allocate,
+	})}
+}
+
+func (e entry) allocate(v *state.View) (*check.Write, error) {
+	b, err := e.writable(v, e.block)
+	if err != nil {
+		return nil, err
+	}
+	ordinal := b.ordinalOf(e.ip)
+	if holder, taken := b.holderAt(ordinal); taken && holder.Handle == e.holder.Handle {
+		return nil, nil
+	} else if taken {
+		return nil, fmt.Errorf("%s has since been given to %s", e.ip, cmp.Or(holder.Secondary["pod"], holder.Handle))
+	}
+	allocations := slices.Clone(b.Spec.Allocations)
+	allocations[ordinal] = new(len(b.Spec.Attributes))
+	patch := []check.PatchOp{
+		set("allocations", allocations), set("attributes", append(slices.Clone(b.Spec.Attributes), e.holder)),
+		set("unallocated", slices.DeleteFunc(slices.Clone(b.Spec.Unallocated), func(queued int) bool { return queued == ordinal })),
+	}
+	if e.sequence != 0 {
+		sequences := map[string]uint64{strconv.Itoa(ordinal): e.sequence}
+		maps.Copy(sequences, b.Spec.Sequences)
+		patch = append(patch, set("sequenceNumberForAllocation", sequences))
+	}
+	return b.write(patch, attribute{}), nil
+}
+
+// raiseHandle makes the handle count the address.
+func (e entry) raiseHandle(v *state.View) []check.Step {
+	const why = "lets the sandbox's DEL find the address"
+	planned, presence := e.handles.Get(v, "", e.handleName())
+	if presence == state.Present {
+		return []check.Step{{
+			Action: check.Patch, Target: e.handles.Ref(planned), Why: why,
+			Prepare: func(v *state.View) (*check.Write, error) {
+				h, presence := e.handles.Get(v, "", planned.Name)
+				if presence != state.Present || h.Spec.Blocks[e.cidr] > 0 {
+					return nil, nil
+				}
+				counts := map[string]int{e.cidr: 1}
+				maps.Copy(counts, h.Spec.Blocks)
+				return &check.Write{Version: h.ResourceVersion, Patch: []check.PatchOp{set("block", counts), set("deleted", false)}}, nil
+			},
+		}}
+	}
+	object := check.JSON(struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		handle
+	}{e.handles.APIVersion(), e.handles.Name, handle{state.Meta{Name: e.handleName()}, handleSpec{ID: e.holder.handleID(), Blocks: map[string]int{e.cidr: 1}}}})
+	return []check.Step{{
+		Action: check.Create, Target: e.handles.Named("", e.handleName()), Why: why,
+		Prepare: func(v *state.View) (*check.Write, error) {
+			if _, presence := e.handles.Get(v, "", e.handleName()); presence != state.Absent {
+				return nil, nil
+			}
+			return &check.Write{Object: object}, nil
+		},
+	}}
+}

@@ -1,0 +1,90 @@
+package cilium
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+var ciliumNodes = state.Define[ciliumNode](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumNode", Resource: "ciliumnodes", Optional: true})
+
+// ciliumNode has the ranges from which its node's agent allocates.
+type ciliumNode struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		IPAM struct {
+			PodCIDRs []string `json:"podCIDRs,omitempty"`
+			// Pool holds single addresses, in the modes that get them from a cloud.
+			Pool  map[string]struct{} `json:"pool,omitempty"`
+			Pools struct {
+				Allocated []struct {
+					CIDRs []string `json:"cidrs,omitempty"`
+				} `json:"allocated,omitempty"`
+			} `json:"pools,omitzero"`
+		} `json:"ipam,omitzero"`
+	} `json:"spec"`
+	Status struct {
+		IPAM struct {
+			Operator struct {
+				Error string `json:"error,omitempty"`
+			} `json:"operator-status,omitzero"`
+		} `json:"ipam,omitzero"`
+	} `json:"status,omitzero"`
+}
+
+// listNodes reads CiliumNodes only where Cilium runs, so that other clusters' files and roles need not have them.
+func listNodes(v *state.View) []*ciliumNode {
+	if !agent.Recognised(v.Quietly()) {
+		return nil
+	}
+	return ciliumNodes.All(v)
+}
+
+func nodeRanges(v *state.View) []address.Range {
+	var ranges []address.Range
+	for _, node := range listNodes(v) {
+		ipam := node.Spec.IPAM
+		if node.Terminating() || len(ipam.Pool) > 0 {
+			continue
+		}
+		cidrs := slices.Clone(ipam.PodCIDRs)
+		for _, pool := range ipam.Pools.Allocated {
+			cidrs = append(cidrs, pool.CIDRs...)
+		}
+		for _, cidr := range cidrs {
+			if prefix, err := netip.ParsePrefix(cidr); err == nil {
+				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})
+			}
+		}
+	}
+	return ranges
+}
+
+var operatorError = &check.Rule{
+	ID: "cilium.operator-error", Severity: check.Warning, Title: "A node to which Cilium's operator cannot give a range",
+	Explanation: "The cluster's pool is full, or the node's range is another's too. The operator only notes that in the CiliumNode, and the node's pods get no address or a doubled one.",
+	Silent:      "A CiliumNode that is under 5 minutes old.",
+	Advice:      "If the pool is full, add a range to it; never change one. Do not delete the CiliumNode of a node that has pods: its range is given out again at once.",
+
+	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{ciliumNodes.Kind}},
+	Check: func(p *check.Pass) {
+		nodes := listNodes(p.View)
+		if len(nodes) == 0 {
+			p.NotApplicable("no CiliumNode was seen")
+		}
+		for _, node := range nodes {
+			if message := node.Status.IPAM.Operator.Error; message != "" && p.Now().Sub(node.Created) > 5*time.Minute {
+				p.Report(check.Finding{
+					Subject: node.Name, Objects: []state.Ref{ciliumNodes.Ref(node)}, Nodes: []string{node.Name},
+					Summary:  "Cilium's operator cannot give it a range: " + message,
+					Fold:     check.Fold{Subject: "cilium-operator", Summary: "nodes cannot be given a range."},
+					Evidence: []string{"Its CiliumNode has that in status.ipam.operator-status.error."},
+				})
+			}
+		}
+	},
+}

@@ -1,0 +1,44 @@
+// Package kuma finds pods that came up before Kuma's CNI plugin.
+package kuma
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+)
+
+// Plugin returns the kuma rules.
+func Plugin() check.Plugin {
+	return check.Plugin{Name: "kuma", Title: "A pod in Kuma's mesh is really meshed", Rules: []*check.Rule{validationFailed}}
+}
+
+var mesh = &cni.Mesh{
+	Name: "Kuma", Proxy: "kuma-sidecar", Validator: "kuma-validation", Failure: 1,
+	Daemon:   cni.Daemon{Label: "app", Name: "kuma-cni", Container: "install-cni", Signs: regexp.MustCompile(`(kuma|kong-mesh)-cni`)},
+	Injector: cni.ReadyInjector("Kuma control plane", isControlPlane), ControlPlane: isControlPlane,
+}
+
+func isControlPlane(pod *state.Pod) bool {
+	return slices.Contains([]string{"kuma-control-plane", "kong-mesh-control-plane"}, pod.Labels.Get("app"))
+}
+
+var validationFailed = &check.Rule{
+	ID: "kuma.validation-failed", Severity: check.Warning, Title: "A sidecar pod whose validation finds no redirect",
+	Explanation: "The pod's sandbox was made before Kuma's CNI plugin was installed on its node, so kuma-validation exits 1. It exits 1 for its other errors too; then the replacement fails, and the repair stops.",
+	Silent:      "A validation that has since passed or was killed, and failures of kuma-init.",
+	Advice:      "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
+	Repair:      cni.RecreateRepair,
+
+	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
+	Check: func(p *check.Pass) {
+		pods := slices.DeleteFunc(state.Pods.All(p.View), func(pod *state.Pod) bool { return pod.Spec.Container(mesh.Validator) == nil })
+		if len(pods) == 0 {
+			p.NotApplicable("no sidecar relies on Kuma's CNI plugin")
+		}
+		mesh.ReportFailures(p, pods)
+	},
+}

@@ -1,0 +1,84 @@
+package network
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// OVN-Kubernetes keeps its records in annotations, and rebuilds its allocators from them.
+const (
+	ovnSubnetsKey  = "k8s.ovn.org/node-subnets"
+	ovnNetworksKey = "k8s.ovn.org/pod-networks"
+	ovnDefault     = "default"
+)
+
+func ovnSubnets(v *state.View) []address.Range {
+	var ranges []address.Range
+	for _, node := range state.Nodes.All(v) {
+		var byNetwork map[string]json.RawMessage
+		if json.Unmarshal([]byte(node.Annotations.Get(ovnSubnetsKey)), &byNetwork) != nil {
+			continue
+		}
+		for network, value := range byNetwork {
+			// A network has one subnet, or a list of them.
+			subnets := make([]netip.Prefix, 1)
+			if json.Unmarshal(value, &subnets[0]) != nil && json.Unmarshal(value, &subnets) != nil {
+				continue
+			}
+			if network == ovnDefault {
+				network = ""
+			}
+			for _, subnet := range subnets {
+				ranges = append(ranges, address.Range{Prefix: subnet.Masked(), Node: node.Name, Network: network})
+			}
+		}
+	}
+	return slices.DeleteFunc(ranges, func(r address.Range) bool { return !r.Prefix.IsValid() })
+}
+
+// ovnUses returns a pod's addresses on OVN's other networks, where neither its status nor Multus shows them.
+func ovnUses(pod *state.Pod) []address.Use {
+	var byNetwork map[string]struct {
+		Addresses []string `json:"ip_addresses"`
+	}
+	if !pod.Annotations.Has(ovnNetworksKey) || pod.Finished() || json.Unmarshal([]byte(pod.Annotations.Get(ovnNetworksKey)), &byNetwork) != nil {
+		return nil
+	}
+	var uses []address.Use
+	for _, network := range slices.Sorted(maps.Keys(byNetwork)) {
+		for _, text := range byNetwork[network].Addresses {
+			ip, ok := address.Parse(text)
+			if ok && network != ovnDefault && !slices.ContainsFunc(address.Of(pod), func(known address.Use) bool { return known.IP == ip }) {
+				uses = append(uses, address.Use{IP: ip, Pod: pod, Interface: &address.Interface{Network: network}})
+			}
+		}
+	}
+	return uses
+}
+
+// isOVNs reports an attachment that OVN-Kubernetes has given its address.
+func isOVNs(use address.Use) bool {
+	return strings.Contains(use.Pod.Annotations.Get(ovnNetworksKey), strconv.Quote(use.Attachment()))
+}
+
+// allUses is address.Live, with what only OVN's annotation shows.
+func allUses(v *state.View) address.Uses {
+	var more address.Uses
+	for _, pod := range state.Pods.All(v) {
+		more = append(more, ovnUses(pod)...)
+	}
+	if len(more) == 0 {
+		return address.Live(v)
+	}
+	all := slices.Concat(address.Live(v), more)
+	slices.SortStableFunc(all, func(a, b address.Use) int { return cmp.Or(a.IP.Compare(b.IP), cmp.Compare(a.Pod.Key(), b.Pod.Key())) })
+	return all
+}

@@ -1,0 +1,108 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+)
+
+var cidrOverlap = address.Overlap(check.Rule{
+	ID: "network.cidr-overlap", Severity: check.Critical, Title: "Two nodes with overlapping pod CIDRs",
+	Explanation: "Each node hands out addresses from its range without asking the other, and routes to that range can lead to either. " +
+		"The ranges are those of the allocator in use: the Node's podCIDR, its CiliumNode's, or OVN-Kubernetes' annotation.",
+	Silent: "Adjacent ranges, a node's own two address families, different OVN networks, virtual nodes, and a podCIDR that the CNI does not use.",
+	Advice: "A node's range cannot be changed. Drain the newer node, delete its Node and any CiliumNode, reboot it, and let it register again.",
+
+	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}},
+})
+
+func podCIDRs(v *state.View) []address.Range {
+	if slices.ContainsFunc(address.IgnoresPodCIDR.All(v), func(ignores func(*state.View) bool) bool { return ignores(v) }) {
+		return nil
+	}
+	var ranges []address.Range
+	for _, node := range state.Nodes.All(v) {
+		for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
+			if prefix, err := netip.ParsePrefix(cidr); err == nil && !node.Virtual() {
+				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})
+			}
+		}
+	}
+	return slices.Compact(ranges)
+}
+
+var outsideRange = &check.Rule{
+	ID: "network.outside-range", Severity: check.Warning, Title: "A pod whose address is not in its node's range",
+	Explanation: "The pod got its address before the node's CNI plugin was there, as from the runtime's default bridge, or before the node's range changed. Other nodes cannot reach it. " +
+		"That the range is in use is shown by the node's newer pods, which are all within it.",
+	Silent: "Nodes on which no newer pod is in the range, allocators that do not use it, hostNetwork pods, VMs, and pods with another default network.",
+	Advice: "Re-create the pod.",
+	Repair: "Evicts the pod, and waits for a replacement that runs. Bare pods get advice.",
+
+	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
+	Check: func(p *check.Pass) {
+		byNode := map[string][]netip.Prefix{}
+		for _, r := range address.AllNodeRanges(p.View) {
+			if r.Network == "" {
+				byNode[r.Node] = append(byNode[r.Node], r.Prefix)
+			}
+		}
+		for node, ranges := range byNode {
+			for _, use := range strayed(p.View, node, ranges) {
+				p.Report(outsideFinding(p, use, ranges))
+			}
+		}
+	},
+}
+
+// strayed returns the uses outside a node's ranges, if they are all older than those within.
+func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
+	var outside []address.Use
+	var lastOutside, firstWithin state.Time
+	for _, pod := range v.PodsOn(node) {
+		if !pod.Running() || !cni.Judged(v, pod) || holder.Of(v, pod) != state.Pods.Ref(pod) {
+			continue
+		}
+		for _, use := range address.Of(pod) {
+			sameFamily := slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Addr().Is4() == use.IP.Is4() })
+			switch {
+			case !use.InStatus(), !sameFamily, address.NetworkOf(v.Quietly(), use).Name != "":
+			case within(ranges, use.IP):
+				firstWithin = min(cmp.Or(firstWithin, pod.Started()), pod.Started())
+			default:
+				// A container may have restarted since, but the sandbox has not.
+				outside, lastOutside = append(outside, use), max(lastOutside, pod.Created)
+			}
+		}
+	}
+	if firstWithin <= lastOutside {
+		return nil
+	}
+	return outside
+}
+
+func within(ranges []netip.Prefix, ip netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(ip) })
+}
+
+func outsideFinding(p *check.Pass, use address.Use, ranges []netip.Prefix) check.Finding {
+	f := cni.PodFinding(use.Pod, fmt.Sprintf("Its address %s is outside the range of %s, so other nodes cannot reach it.", use.IP, use.Pod.Spec.NodeName),
+		"pods there have addresses outside the node's range, so other nodes cannot reach them.")
+	f.Details = map[string]string{"ip": use.IP.String()}
+	f.Evidence = []string{fmt.Sprintf("The node's range is %s, and every pod that started there later is within it.", ranges)}
+	cni.Readdress("network")(p, &f, use.Pod, func(_ *state.View, current *state.Pod) error {
+		if !slices.Contains(current.IPs(), use.IP.String()) {
+			return fmt.Errorf("pod %s no longer has %s", current.Key(), use.IP)
+		}
+		return nil
+	})
+	return f
+}
