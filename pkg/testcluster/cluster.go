@@ -5,7 +5,6 @@ package testcluster
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -19,9 +18,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
-	"sigs.k8s.io/yaml"
-
-	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
 // The users that the API server knows. Only Admin has rights to begin with.
@@ -170,23 +166,4 @@ func (c *Cluster) kubeconfig(name, server, token string) string {
 // user gets a token that the server rejects.
 func (c *Cluster) Kubeconfig(user string) string {
 	return c.kubeconfig(user, c.Front.URL, cmp.Or(c.tokens[user], "expired"))
-}
-
-// InstallCRDs adds schemaless stand-ins for the custom kinds that the plugins read.
-// Where the folder in SAFETY_CRDS has a vendor's own, as GROUP_PLURAL.yaml, it adds that.
-func (c *Cluster) InstallCRDs() {
-	c.t.Helper()
-	for kind, definition := range customKinds {
-		group, version, _ := strings.Cut(definition.apiVersion, "/")
-		if manifest, err := os.ReadFile(filepath.Join(os.Getenv("SAFETY_CRDS"), group+"_"+definition.resource+".yaml")); err == nil {
-			var crd fixture.Object
-			c.must(yaml.Unmarshal(manifest, &crd))
-			c.t.Logf("using the vendor's %s", c.Create(crd.With("status: null")).Name())
-			continue
-		}
-		c.Create(newCRD(fmt.Sprintf("%s.%s", definition.resource, group)).With(`spec: {group: %q, scope: Namespaced, names: {kind: %s, plural: %s},
-			versions: [{name: %s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`,
-			group, kind, definition.resource, version))
-	}
-	c.AwaitCRDs()
 }

@@ -15,31 +15,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-var customKinds = map[string]struct{ apiVersion, resource string }{
-	"IPPool":                        {"whereabouts.cni.cncf.io/v1alpha1", "ippools"},
-	"OverlappingRangeIPReservation": {"whereabouts.cni.cncf.io/v1alpha1", "overlappingrangeipreservations"},
-	"NodeSlicePool":                 {"whereabouts.cni.cncf.io/v1alpha1", "nodeslicepools"},
-	"NodeNetworkConfig":             {"acn.azure.com/v1alpha", "nodenetworkconfigs"},
-	"NetworkAttachmentDefinition":   {"k8s.cni.cncf.io/v1", "network-attachment-definitions"},
-	"CiliumEndpoint":                {"cilium.io/v2", "ciliumendpoints"},
-}
-
-func newCRD(name string) fixture.Object {
-	return fixture.New("apiextensions.k8s.io/v1", "CustomResourceDefinition", name)
-}
-
-// AwaitCRDs waits until every custom kind that has been defined is served.
-func (c *Cluster) AwaitCRDs() {
-	c.t.Helper()
-	for _, crd := range c.List("apiextensions.k8s.io/v1", "CustomResourceDefinition") {
-		kind := crd.Text("spec", "names", "kind")
-		c.Await(kind, func() bool {
-			_, err := c.resource(customKinds[kind].apiVersion, kind, "").List(context.Background(), metav1.ListOptions{})
-			return err == nil
-		})
-	}
-}
-
 func (c *Cluster) resource(apiVersion, kind, namespace string) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
 	if custom, ok := customKinds[kind]; ok {

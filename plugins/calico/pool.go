@@ -148,13 +148,18 @@ func (p *pool) Waiting(v *state.View) []*state.Pod {
 }
 
 // Describe adds all that `undo` needs to put an entry back.
-func (p *pool) Describe(_ *state.View, a address.Allocation, f *check.Finding) {
+func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
 	f.Objects = append(f.Objects, e.block)
 	f.Witness += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
 	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), e.holder.Secondary["node"], e.holder.handleID())}
 	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, e.holder.Secondary["node"]
 	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary["timestamp"], strconv.FormatUint(e.sequence, 10)
+	var blocks []string
+	for _, held := range addressesByHandle(v)[e.holder.handleID()] {
+		blocks = append(blocks, held.cidr)
+	}
+	f.Details["handleBlocks"] = strings.Join(blocks, " ")
 }
 
 func (p *pool) Release(v *state.View, a address.Allocation) []check.Step {

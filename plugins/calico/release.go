@@ -69,19 +69,25 @@ func (e entry) refusal(v *state.View) (*block, error) {
 		return nil, fmt.Errorf("pod %s may be using %s", pod.Key(), e.ip)
 	}
 	// A sandbox that still has one of its addresses is not gone.
-	for _, ip := range addressesByHandle(v)[e.holder.handleID()] {
-		if uses := address.Live(v).On(ip); len(uses) > 0 {
-			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses[0].Pod.Key(), ip)
+	for _, held := range addressesByHandle(v)[e.holder.handleID()] {
+		if uses := address.Live(v).On(held.ip); len(uses) > 0 {
+			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses[0].Pod.Key(), held.ip)
 		}
 	}
 	return b, nil
 }
 
-var addressesByHandle = state.Derive(func(v *state.View) map[string][]netip.Addr {
-	byHandle := map[string][]netip.Addr{}
+// heldAddress is one of a handle's addresses, with its block's CIDR.
+type heldAddress struct {
+	ip   netip.Addr
+	cidr string
+}
+
+var addressesByHandle = state.Derive(func(v *state.View) map[string][]heldAddress {
+	byHandle := map[string][]heldAddress{}
 	for _, b := range survey(v).blocks {
 		for ordinal, holder := range b.holders {
-			byHandle[holder.handleID()] = append(byHandle[holder.handleID()], b.addressAt(ordinal))
+			byHandle[holder.handleID()] = append(byHandle[holder.handleID()], heldAddress{ip: b.addressAt(ordinal), cidr: b.Spec.CIDR})
 		}
 	}
 	return byHandle

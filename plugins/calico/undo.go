@@ -53,7 +53,7 @@ func restore(p *check.Pass, f check.Finding) *check.Repair {
 	if write == nil {
 		return nil
 	}
-	return &check.Repair{Title: "Put " + e.ip.String() + " back into block " + e.block.Name, Steps: append(e.raiseHandle(p.View), check.Step{
+	return &check.Repair{Title: "Put " + e.ip.String() + " back into block " + e.block.Name, Steps: append(e.raiseHandle(p.View, strings.Fields(f.Details["handleBlocks"])), check.Step{
 		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "adds the entry as it was", Risk: "the address is no longer free", Prepare: e.allocate,
 	})}
 }
@@ -83,10 +83,14 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 	return b.write(patch, attribute{}), nil
 }
 
-// raiseHandle makes the handle count the address.
-func (e entry) raiseHandle(v *state.View) []check.Step {
+// raiseHandle makes the handle count the address. A new handle also counts the sandbox's
+// other blocks, so that the undo of a dual-stack pod's second address need not write it again.
+func (e entry) raiseHandle(v *state.View, otherBlocks []string) []check.Step {
 	const why = "lets the sandbox's DEL find the address"
 	planned, presence := e.handles.Get(v, "", e.handleName())
+	if presence == state.Present && planned.Spec.Blocks[e.cidr] > 0 {
+		return nil
+	}
 	if presence == state.Present {
 		return []check.Step{{
 			Action: check.Patch, Target: e.handles.Ref(planned), Why: why,
@@ -101,11 +105,15 @@ func (e entry) raiseHandle(v *state.View) []check.Step {
 			},
 		}}
 	}
+	counts := map[string]int{e.cidr: 1}
+	for _, cidr := range otherBlocks {
+		counts[cidr] = 1
+	}
 	object := check.JSON(struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
 		handle
-	}{e.handles.APIVersion(), e.handles.Name, handle{state.Meta{Name: e.handleName()}, handleSpec{ID: e.holder.handleID(), Blocks: map[string]int{e.cidr: 1}}}})
+	}{e.handles.APIVersion(), e.handles.Name, handle{state.Meta{Name: e.handleName()}, handleSpec{ID: e.holder.handleID(), Blocks: counts}}})
 	return []check.Step{{
 		Action: check.Create, Target: e.handles.Named("", e.handleName()), Why: why,
 		Prepare: func(v *state.View) (*check.Write, error) {

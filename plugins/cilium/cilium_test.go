@@ -48,3 +48,27 @@ func TestUnmanaged(t *testing.T) {
 		"cannot be listed":            {Objects: with(), Forbidden: endpoints.Kind, Incomplete: true},
 	})
 }
+
+func TestStaleEndpoint(t *testing.T) {
+	old := fx.Pod("old", "node-1")
+	endpoint := fx.New("cilium.io/v2", "CiliumEndpoint", "default/old").OwnedBy(old).With("status: {networking: {addressing: [{ipv4: 10.0.0.7}]}}")
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"its pod is gone":       {Objects: rt.Objects{endpoint}, Want: []string{"warning cilium.stale-endpoint default/old"}},
+		"its address is in use": {Objects: rt.Objects{endpoint, fx.Pod("new", "node-1").IP("10.0.0.7")}, Want: []string{"critical cilium.stale-endpoint default/old"}},
+
+		"its pod runs":           {Objects: rt.Objects{endpoint, old}},
+		"its pod has just ended": {Objects: rt.Objects{endpoint, old.Finished(time.Minute)}},
+		"a kubelet runs its pod": {Objects: rt.Objects{endpoint}, Ghosts: rt.Objects{old}},
+		"it is no pod's":         {Objects: rt.Objects{endpoint.OwnedBy(fx.Node("node-1"))}},
+	})
+}
+
+func TestOperatorError(t *testing.T) {
+	agent, node := fx.Installer("cilium", "node-1"), fx.New("cilium.io/v2", "CiliumNode", "node-1")
+	refused := node.With("status: {ipam: {operator-status: {error: allocator full}}}")
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"the pool is full": {Objects: rt.Objects{agent, refused}, Want: []string{"warning cilium.operator-error node-1"}, Says: "allocator full"},
+		"a new node":       {Objects: rt.Objects{agent, refused.Aged(time.Minute)}},
+		"no error":         {Objects: rt.Objects{agent, node}},
+	})
+}

@@ -3,6 +3,7 @@ package multus
 import (
 	"slices"
 	"testing"
+	"time"
 
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
@@ -11,9 +12,10 @@ import (
 func TestRules(t *testing.T) {
 	const request, status = "k8s.v1.cni.cncf.io/networks", "k8s.v1.cni.cncf.io/network-status"
 	owner, lan := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", "")), fx.Definition("lan", `{"type":"dhcp"}`)
-	installer := fx.Pod("kube-system/multus-1", "node-1").Label("app", "multus")
+	daemonSet := fx.Workload("DaemonSet", "kube-system/multus", 0, fx.Pod("multus", ""))
+	installer := fx.Pod("kube-system/multus-1", "node-1").Label("app", "multus").OwnedBy(daemonSet)
 	with := func(objects ...fx.Object) rt.Objects {
-		return slices.Concat(rt.Objects{owner, lan, installer}, objects)
+		return slices.Concat(rt.Objects{owner, lan, daemonSet, installer}, objects)
 	}
 	asking := fx.Pod("web", "node-1").IP("10.244.1.7").OwnedBy(owner).Annotate(request, "lan")
 	reported := func(primary string) fx.Object {
@@ -29,6 +31,12 @@ func TestRules(t *testing.T) {
 		"one is undefined":   {Objects: with(asking.Annotate(request, "lan,infra/wan")), Want: slices.Concat(bare, undefined), Blocked: "would not start"},
 		"daemon is down":     {Objects: with(asking, installer.Readiness("False", 0)), Want: bare, Blocked: "the cause is the daemon"},
 		"manifest":           {Objects: with(), Manifests: rt.Objects{deployment}, Want: undefined},
+
+		"Ready, and attaches no new pod": {
+			Objects: with(asking.Aged(10 * time.Minute)), Want: append(bare, "warning multus.daemon-ineffective node-1"),
+			Steps: []string{"evict Pod kube-system/multus-1"}, Blocked: "an eviction cannot help",
+		},
+		"a later pod was attached": {Objects: with(asking.Aged(10*time.Minute), attached.With("metadata: {name: later, uid: later}").Aged(time.Minute)), Want: bare},
 
 		"its default is undefined": {Objects: with(fx.PendingPod("web", "node-1").Annotate("v1.multus-cni.io/default-network", "infra/wan")), Want: undefined},
 

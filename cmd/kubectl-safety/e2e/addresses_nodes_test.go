@@ -9,6 +9,7 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
+// The pod and its kubelet are real. The test writes the records that Whereabouts and Calico would have.
 func TestNodesKeepTheAddressOfAForceDeletedPod(t *testing.T) {
 	onMachines(t, func(w *world, one, _ *testcluster.Machine) {
 		w.InstallCRDs()
@@ -18,6 +19,9 @@ func TestNodesKeepTheAddressOfAForceDeletedPod(t *testing.T) {
 			t.Fatalf("the first pod has %s", ip)
 		}
 		primary := w.Create(fx.Pool("10.244.1.0/24").Allocating(2, "app"))
+		w.InstallCalico()
+		reserved := fx.BlockHolder{Handle: "reserved"}
+		block := w.Create(fx.NewBlock("10.244.1.0/29", one.Name).Assign(reserved, reserved, fx.PodHolder("app", one.Name, "sandbox")).Object())
 		w.expect()
 
 		one.Shell("systemctl stop kubelet")
@@ -30,9 +34,9 @@ func TestNodesKeepTheAddressOfAForceDeletedPod(t *testing.T) {
 		}
 
 		one.Shell("systemctl start kubelet")
-		w.awaitFindings("whereabouts.orphan kube-system/10.244.1.0-24/2")
+		w.awaitFindings("whereabouts.orphan kube-system/10.244.1.0-24/2", "calico.orphan 10-244-1-0-29/10.244.1.2")
 		w.Await("the release", func() bool { return w.try("repair", "--yes").code == 0 })
-		if runs(one, pod) || w.Get(primary).Field("spec", "allocations", "2") != nil {
+		if runs(one, pod) || w.Get(primary).Field("spec", "allocations", "2") != nil || fx.ReadBlock(w.Get(block)).HandleAt(2) != "" {
 			t.Error("want the sandbox gone, and then the entry")
 		}
 	})

@@ -1,0 +1,11 @@
+package calico_test
+
+import (
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/plugins/all"
+	"github.com/kubectl-safety/kubectl-safety/plugins/calico"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestMain(m *testing.M) { rt.Main(m, all.Plugins(), calico.Plugin()) }

@@ -1,0 +1,32 @@
+package consul
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestRedirectMissing(t *testing.T) {
+	owner := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", ""))
+	meshed := func(name, status string) fx.Object {
+		return fx.Pod(name, "node-1").OwnedBy(owner).Annotate(redirectKey, "{}").Annotate(statusKey, status)
+	}
+	installer := fx.Installer("consul-cni", "node-1").Label("app", "consul-cni")
+	with := func(objects ...fx.Object) rt.Objects {
+		return slices.Concat(rt.Objects{owner, installer, fx.Pod("consul/injector", "node-2").Label("component", "connect-injector")}, objects)
+	}
+	web, sound := meshed("web", "enabled"), meshed("other", "complete")
+	want := []string{"critical consul.redirect-missing default/web"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"one of two":       {Objects: with(web, sound), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}},
+		"daemon is down":   {Objects: with(web, sound, installer.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
+		"no pod is marked": {Objects: with(web), Unattended: true, Want: []string{"warning? consul.redirect-missing default/web"}, Blocked: "--only"},
+
+		"redirected":                   {Objects: with(sound)},
+		"just started":                 {Objects: with(web.RunningFor(10*time.Second), sound)},
+		"its init container redirects": {Objects: with(fx.Pod("web", "node-1").Annotate(statusKey, "enabled"), sound)},
+	})
+}

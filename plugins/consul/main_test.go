@@ -1,0 +1,11 @@
+package consul_test
+
+import (
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/plugins/all"
+	"github.com/kubectl-safety/kubectl-safety/plugins/consul"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestMain(m *testing.M) { rt.Main(m, all.Plugins(), consul.Plugin()) }

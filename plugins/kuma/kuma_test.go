@@ -1,0 +1,28 @@
+package kuma
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestValidationFailed(t *testing.T) {
+	owner := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", ""))
+	web := fx.PendingPod("web", "node-1").OwnedBy(owner).Meshed("kuma-sidecar", "kuma-validation")
+	daemon := fx.Installer("kuma-cni", "node-1").Label("app", "kuma-cni")
+	with := func(objects ...fx.Object) rt.Objects {
+		return slices.Concat(rt.Objects{owner, daemon, fx.Pod("kuma-system/control-plane", "node-2").Label("app", "kuma-control-plane")}, objects)
+	}
+	failing, want := web.FailingInit("kuma-validation", 1), []string{"warning kuma.validation-failed default/web"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"no redirect":    {Objects: with(failing), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}},
+		"daemon is down": {Objects: with(failing, daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
+
+		"it passed":       {Objects: with(web.PassedInit("kuma-validation", time.Hour))},
+		"it was killed":   {Objects: with(web.FailingInit("kuma-validation", 137))},
+		"kuma-init fails": {Objects: with(web.Meshed("kuma-sidecar", "kuma-init").FailingInit("kuma-init", 1))},
+	})
+}

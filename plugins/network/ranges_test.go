@@ -1,0 +1,46 @@
+package network
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestRangesAreThoseOfTheAllocatorInUse(t *testing.T) {
+	node := func(name, cidr string) fx.Object { return fx.Node(name).With("spec: {podCIDR: %q}", cidr) }
+	ciliumNode := func(name, cidr string) fx.Object {
+		return fx.New("cilium.io/v2", "CiliumNode", name).With("spec: {ipam: {podCIDRs: [%q]}}", cidr)
+	}
+	ovn := func(name, subnets string) fx.Object { return fx.Node(name).Annotate(ovnSubnetsKey, subnets) }
+	with := func(objects ...fx.Object) rt.Objects {
+		return slices.Concat(rt.Objects{node("node-1", "10.244.1.0/24"), node("node-2", "10.244.1.0/24")}, objects)
+	}
+	cilium, overlap := fx.Installer("cilium", "node-1"), []string{"critical network.cidr-overlap node-1,node-2"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"two CiliumNodes": {Objects: rt.Objects{cilium, ciliumNode("node-1", "10.0.1.0/24"), ciliumNode("node-2", "10.0.1.0/24")}, Want: overlap},
+		"two OVN subnets": {Objects: rt.Objects{ovn("node-1", `{"default":"10.128.0.0/23"}`), ovn("node-2", `{"default":["10.128.0.0/23"]}`)}, Want: overlap},
+
+		"different OVN networks": {Objects: rt.Objects{ovn("node-1", `{"red":"10.128.0.0/23"}`), ovn("node-2", `{"blue":"10.128.0.0/23"}`)}},
+		"podCIDR under Cilium":   {Objects: with(cilium, ciliumNode("node-1", "10.0.1.0/24"), ciliumNode("node-2", "10.0.2.0/24"))},
+		"podCIDR under Calico":   {Objects: with(fx.NewBlock("10.245.0.0/29", "node-1").Object())},
+	})
+}
+
+func TestOutsideRange(t *testing.T) {
+	owner := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", ""))
+	early, later := fx.Pod("early", "node-1").OwnedBy(owner).IP("10.88.0.2"), fx.Pod("later", "node-1").IP("10.244.1.2").Aged(time.Hour)
+	with := func(objects ...fx.Object) rt.Objects {
+		return slices.Concat(rt.Objects{fx.Node("node-1").With("spec: {podCIDR: 10.244.1.0/24}"), owner}, objects)
+	}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"on the runtime's bridge": {Objects: with(early, later), Want: []string{"warning network.outside-range default/early"}, Says: "10.88.0.2"},
+
+		"no pod is in the range": {Objects: with(early)},
+		"it is the newer pod":    {Objects: with(early.Aged(time.Minute), later)},
+		"hostNetwork":            {Objects: with(early.With("spec: {hostNetwork: true}"), later)},
+		"the other family":       {Objects: with(early.IP("fd00::2"), later)},
+	})
+}
