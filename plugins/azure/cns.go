@@ -119,6 +119,9 @@ func corruptFinding(p *check.Pass, c working, victims []sandbox.Failure) check.F
 			break
 		}
 	}
+	sandbox.Explain(p.View, &f, func(failure sandbox.Failure) bool {
+		return failure.Pod.Spec.NodeName == c.Name && strings.Contains(failure.Event.Message, corruption)
+	})
 	if f.Confidence == check.Confirmed || mayHaveLoadedOld(c.cns, c.config) {
 		c.offerRestart(&f, victims)
 	} else {
