@@ -40,7 +40,7 @@ func judgeRoom(p *check.Pass, pool *Pool) {
 			return
 		}
 	}
-	f.Summary = fmt.Sprintf("It has %s, and the drain needs %d at once.", text.Count(free, "free address"), len(moving))
+	f.Summary = fmt.Sprintf("The pool has %s, and the drain needs %d at once.", text.Count(free, "free address"), len(moving))
 	f.Evidence = []string{fmt.Sprintf("It hands out addresses from %s, and has %s.", pool.Range, text.Count(len(pool.Allocations), "allocation"))}
 	f.Details = map[string]string{"free": strconv.Itoa(free), "needed": strconv.Itoa(len(moving))}
 	p.Report(f)

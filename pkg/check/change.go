@@ -112,6 +112,34 @@ func (s *Scan) KeepTouched(change *Change) {
 	s.Report.Unrelated = len(unrelated)
 }
 
+// ExcuseOtherNamespaces lets a user with rights in one namespace gate its manifests. If the pods and claims
+// there were read, what was forbidden to the rules on the cluster as it is becomes a notice.
+func (s *Scan) ExcuseOtherNamespaces(change *Change, catalog Catalog) {
+	pods, _ := s.Looks[0].Read(state.Need{Verb: state.List, Kind: state.Pods.Kind})
+	claims, _ := s.Looks[0].Read(state.Need{Verb: state.List, Kind: state.Claims.Kind})
+	if len(change.Drain) > 0 || pods.Outcome != state.Partial {
+		return
+	}
+	for need := range change.Proposed.Reads() {
+		for _, object := range change.Proposed.Objects(need.Kind) {
+			if namespace := object.Metadata().Namespace; need.Kind != state.Namespaces.Kind && (!pods.Covers(namespace) || !claims.Covers(namespace)) {
+				return
+			}
+		}
+	}
+	r := s.Report
+	r.Complete = true
+	for i := range r.Coverage {
+		coverage := &r.Coverage[i]
+		onlyForbidden := !slices.ContainsFunc(coverage.Causes, func(gap state.Gap) bool { return gap.Cause != state.CauseForbidden })
+		if coverage.Status == Incomplete && onlyForbidden && catalog.Rule(coverage.Rule).Judges(FromCluster) {
+			*coverage = Coverage{Rule: coverage.Rule, Status: Skipped, Reason: coverage.Reason, Gaps: []string{}}
+		}
+		r.Complete = r.Complete && coverage.Status != Incomplete
+	}
+	r.Notices = slices.Insert(r.Notices, 0, "only namespace "+strings.Join(pods.Namespaces, ", ")+" could be read, and no nodes or volumes")
+}
+
 // workloadsOf returns a pod's controller, and the Deployment that its name shows to be behind that.
 func workloadsOf(pod *state.Pod) []state.Ref {
 	owner := pod.Controller()

@@ -35,6 +35,6 @@ type ProbeResult struct {
 	Rule       string    `json:"rule"`
 	Result     Answer    `json:"result"`
 	Reason     string    `json:"reason"`
-	// Repaired means that the pod has been replaced by a sound one.
+	// Repaired means that the pod has been replaced by one that has its redirect.
 	Repaired bool `json:"repaired"`
 }

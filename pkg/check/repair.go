@@ -56,7 +56,7 @@ type Ask struct {
 	Value string
 	// Choices is set instead of Value when the user must pick one.
 	Choices []string
-	// Hints help to pick, by choice.
+	// Hints help to pick, by choice. One for what is not among the Choices says why.
 	Hints    map[string]string
 	Question string
 }

@@ -71,7 +71,7 @@ func (p *Pass) markSeenOnce() {
 	for i := range p.findings {
 		if f := &p.findings[i]; f.Origin == FromCluster {
 			f.Confidence = Suspected
-			f.Evidence = append(f.Evidence, "A dump is one look, so this may have been a passing state.")
+			f.Evidence = append(f.Evidence, "A dump shows one moment, so this may have been a passing state.")
 		}
 	}
 }

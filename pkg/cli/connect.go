@@ -23,7 +23,7 @@ func (a *app) connection() (connection, error) {
 	loader := a.kube.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
 	if err != nil {
-		return connection{}, fmt.Errorf("the kubeconfig cannot be read: %w; mend it, or name another with --kubeconfig", err)
+		return connection{}, fmt.Errorf("the kubeconfig cannot be read: %w; fix it, or name another with --kubeconfig", err)
 	}
 	c := connection{context: cmp.Or(*a.kube.Context, raw.CurrentContext)}
 	cluster := *a.kube.ClusterName
@@ -53,7 +53,7 @@ func (a *app) connection() (connection, error) {
 func noCluster(contexts int, chosen string) error {
 	switch {
 	case chosen != "":
-		return fmt.Errorf("context %q names no server; mend the kubeconfig, or choose another --context", chosen)
+		return fmt.Errorf("context %q names no server; fix the kubeconfig, or choose another --context", chosen)
 	case contexts > 0:
 		return errors.New("the kubeconfig has no current context; choose one with --context")
 	}

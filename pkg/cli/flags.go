@@ -61,6 +61,10 @@ func arguments(names ...string) cobra.PositionalArgs {
 // connectionFlags point a suggested kubectl command at the same cluster. Credentials are never repeated.
 var connectionFlags = []string{"kubeconfig", "context", "cluster", "user", "server", "as", "as-group", "as-uid", "certificate-authority", "tls-server-name"}
 
+func connectionOf(cmd *cobra.Command) []string {
+	return givenFlags(cmd, func(name string) bool { return slices.Contains(connectionFlags, name) })
+}
+
 // givenFlags spells out the flags that the user set, and that keep accepts.
 func givenFlags(cmd *cobra.Command, keep func(name string) bool) []string {
 	var words []string

@@ -106,7 +106,7 @@ func (a *app) reportOptions(cmd *cobra.Command) report.Options {
 	auto := isTerminal(a.Out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	options := report.Options{
 		Catalog: a.Catalog, Version: a.Version, Color: a.color.value == "always" || a.color.value == "auto" && auto,
-		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait")),
+		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait")), Connection: connectionOf(cmd),
 	}
 	if flag := cmd.Flags().Lookup("fail-on"); flag != nil {
 		options.FailOn = check.Severity(flag.Value.String())

@@ -212,6 +212,7 @@ func (g *gate) judge(ctx context.Context) (*check.Report, error) {
 	}
 	if change != nil && !g.includeExisting {
 		scan.KeepTouched(change)
+		scan.ExcuseOtherNamespaces(change, g.Catalog)
 	}
 	scan.Report.Manifests = g.manifests
 	g.gate.apply(g.app, g.target, scan.Report)

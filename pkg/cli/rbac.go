@@ -43,6 +43,7 @@ func roles() []*role {
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Read(rule.Inputs.With(repair.Reads()))
 				rights.Grant(rule.Writes...)
+				rights.Grant(repair.EventRight())
 			},
 		},
 		{

@@ -29,6 +29,7 @@ func (a *app) repairCommand() *cobra.Command {
 		Short: "Scan, show a plan, ask, apply and verify",
 		Long: `Scans, shows a plan, asks, applies it and verifies the outcome. Each repair is
 checked again on fresh reads just before it runs, and every write is journaled.
+After a fence it goes on to free what the node held, and says what runs again.
 --yes never implies what only you can know, such as that a machine is off.`,
 		Example: `  kubectl safety repair
   kubectl safety repair --dry-run=server
@@ -47,9 +48,9 @@ checked again on fresh reads just before it runs, and every write is journaled.
 	flags.StringSliceVar(&f.only, "only", nil, "Repair only these findings, by id or a unique prefix")
 	flags.IntVar(&f.maxRepairs, "max-repairs", 25, "The most repairs in one run; 0 is no limit")
 	flags.StringSliceVar(&f.keep, "keep", nil, "The pod, as NAMESPACE/POD, that survives a clash over a volume")
-	flags.StringSliceVar(&f.attest.PoweredOff, "powered-off", nil, "Attest that these nodes are off, and will stay off")
+	flags.StringSliceVar(&f.attest.PoweredOff, "powered-off", nil, "Your word that these nodes are off, and will stay off")
 	flags.BoolVar(&f.attest.Fence, "fence", false, "Allow the out-of-service taint on the powered-off nodes")
-	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Attest that these nodes were rebooted after their fence")
+	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Your word that these nodes were rebooted after their fence")
 	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release addresses although these nodes, or all, cannot be inspected; fence these without kubelet access")
 	for _, flag := range []string{"powered-off", "rebooted", "accept-uninspected"} {
 		complete(cmd, flag, a.completeNodes)
@@ -106,17 +107,10 @@ func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 		}
 		a.progress.log("saved the plan to " + f.save)
 	}
-	err = run.execute(plan, func() (*check.Report, error) {
-		after, err := a.scan(ctx, &f.scanFlags, t)
-		if err != nil {
-			return nil, err
-		}
-		return after.Report, nil
-	})
-	if err != nil {
+	if err := run.execute(plan, func() (*check.Scan, error) { return a.scan(ctx, &f.scanFlags, t) }); err != nil {
 		return err
 	}
-	if err := f.gate.verdict(a, plan.Report); err != nil || !plan.Unfinished() || f.gate.failOn.value == "never" {
+	if err := f.gate.verdict(a, plan.Report); err != nil || !plan.Unfinished() && plan.Recovered() || f.gate.failOn.value == "never" {
 		return err
 	}
 	return exit{code: exitFindings}

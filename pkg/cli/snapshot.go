@@ -25,7 +25,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Use:   "snapshot FILE",
 		Short: "Record the cluster for a later --from",
 		Long: `Records what a scan reads: objects, kubelet answers, follow-up reads and both
-looks. The file is gzip, mode 0600, and holds no Secrets or environment values.
+checks. The file is gzip, mode 0600, and holds no Secrets or environment values.
 FILE may be - for stdout. Exits 3 if some read failed, with the file written.`,
 		Example: `  kubectl safety snapshot incident.json.gz
   kubectl safety scan --from incident.json.gz`,

@@ -36,7 +36,7 @@ func (f *sourceFlags) register(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --from: what the files lack does not exist")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on the whole cluster, which is the default")
 	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Measure the pod cache of API servers: auto, or HOST:PORT (repeatable)")
-	flags.DurationVar(&f.settle, "settle", 15*time.Second, "Wait before the second look at what may be a passing state")
+	flags.DurationVar(&f.settle, "settle", 15*time.Second, "Wait this long, and check again what may be a passing state")
 	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "Objects per page of a list; 0 turns paging off")
 	f.kubelets.register(cmd, flags, "kubelets", "Whether to ask nodes what they run", "auto", "require", "off")
 }
@@ -92,7 +92,7 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 		defaultNamespace: "default",
 	}
 	repair.Reads().AddTo(t.Schema)
-	t.Settings.Connection = givenFlags(cmd, func(name string) bool { return slices.Contains(connectionFlags, name) })
+	t.Settings.Connection = connectionOf(cmd)
 	if namespace := a.explicitNamespace(); namespace != "" {
 		t.defaultNamespace = namespace
 		if !f.allNamespaces {

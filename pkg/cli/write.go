@@ -74,12 +74,10 @@ func (r *run) planAndAsk(makePlan func() (*repair.Plan, error)) (*repair.Plan, e
 }
 
 // execute shows a plan, and applies it if that is confirmed. rescan may be nil.
-func (r *run) execute(plan *repair.Plan, rescan func() (*check.Report, error)) error {
+func (r *run) execute(plan *repair.Plan, rescan func() (*check.Scan, error)) error {
 	options := r.reportOptions(r.cmd)
-	if r.output.forPeople() {
-		if err := report.WritePlan(r.Out, r.output.format.value, plan, options); err != nil {
-			return err
-		}
+	if err := r.show(plan, options); err != nil {
+		return err
 	}
 	attempted := !r.showOnly && len(plan.Runnable()) > 0
 	var err error
@@ -87,11 +85,8 @@ func (r *run) execute(plan *repair.Plan, rescan func() (*check.Report, error)) e
 		err = r.confirmAndApply(plan, options)
 	}
 	if err == nil && plan.Journal != "" && rescan != nil {
-		var after *check.Report
-		if after, err = rescan(); err == nil {
-			plan.Report = after
-		} else {
-			err = fmt.Errorf("the repairs ran, but the scan after them did not: %w", err)
+		if err = r.carryOn(plan, options, rescan); err != nil {
+			err = fmt.Errorf("the repairs ran, but what follows them did not: %w", err)
 		}
 	}
 	if err != nil && plan.Journal != "" && (r.output.forPeople() || r.output.format.value == "json" || r.output.format.value == "yaml") {
@@ -100,6 +95,45 @@ func (r *run) execute(plan *repair.Plan, rescan func() (*check.Report, error)) e
 	err = errors.Join(err, r.conclude(plan, options, attempted))
 	if plan.Has(repair.Failed) {
 		return exit{exitUnrepaired, err}
+	}
+	return err
+}
+
+func (r *run) show(plan *repair.Plan, options report.Options) error {
+	if !r.output.forPeople() {
+		return nil
+	}
+	return report.WritePlan(r.Out, r.output.format.value, plan, options)
+}
+
+// carryOn scans again. After a fence it also frees what the node held, and waits for its pods to run elsewhere.
+func (r *run) carryOn(plan *repair.Plan, options report.Options, rescan func() (*check.Scan, error)) error {
+	ctx := r.cmd.Context()
+	after, err := rescan()
+	if err != nil {
+		return err
+	}
+	if plan.Report = after.Report; !plan.Fenced() {
+		return nil
+	}
+	followUp, err := r.planAndAsk(func() (*repair.Plan, error) { return r.session.PlanFollowUp(ctx, plan, after) })
+	if err != nil {
+		return err
+	}
+	if len(followUp.Repairs)+len(followUp.Blocked) > 0 {
+		r.progress.log("The fence is set. Next, what the node's pods held can be freed.")
+		if err = r.show(followUp, options); err == nil && len(followUp.Runnable()) > 0 {
+			err = r.confirmAndApply(followUp, options)
+		}
+		if plan.Join(followUp); err != nil {
+			return err
+		}
+	}
+	waited, err := r.session.AwaitRecovery(ctx, plan)
+	if err == nil && (waited || followUp.Journal != "") {
+		if after, err = rescan(); err == nil {
+			plan.Report = after.Report
+		}
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func (u User) evidence() string {
 	case u.Ghost:
 		return sentence + ". The API does not have this pod."
 	case u.LastKnown:
-		return sentence + ". Its node is not Ready, so Running is only the last that was heard."
+		return sentence + ". Its node is not Ready or could not be read, so Running is only its last report."
 	}
 	return fmt.Sprintf("%s, and has run since %s.", sentence, u.Pod.Started())
 }

@@ -33,7 +33,9 @@ type Source struct {
 	// Fences means that a detach cuts a node off from the disk.
 	Fences bool
 
-	// Volume is nil for an inline volume.
+	// Unread means that only the volume's claim could be read.
+	Unread bool
+	// Volume is nil for an inline volume, and for one that is Unread.
 	Volume *state.Volume
 	// Uses are those of listed pods, in any phase.
 	Uses []Use

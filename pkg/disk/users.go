@@ -39,7 +39,7 @@ func UserInputs() check.Inputs {
 // or path, and each makes its own promise, so those are yielded source by source.
 func Shared(v *state.View) iter.Seq2[*Disk, []User] {
 	return func(yield func(*Disk, []User) bool) {
-		for _, d := range All(v).Disks {
+		for _, d := range slices.Concat(All(v).Disks, behindClaims(v)) {
 			if len(d.Uses())+len(unlistedUsers(v)[d]) < 2 {
 				continue
 			}

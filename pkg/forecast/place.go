@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -22,6 +24,17 @@ func FenceTaint() state.Taint {
 func RemovedByFence(pod *state.Pod) bool {
 	forEver := slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t state.Toleration) bool { return t.Seconds != nil })
 	return pod.Terminating() || !tolerates(upstreamTolerations(forEver), upstreamTaint(FenceTaint()))
+}
+
+// EvictedAfter returns how long a pod stays on a node that has a NoExecute taint. It is false if the pod stays for ever.
+func EvictedAfter(pod *state.Pod, taintKey string) (time.Duration, bool) {
+	taint := corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoExecute}
+	for _, toleration := range pod.Spec.Tolerations {
+		if tolerates(upstreamTolerations([]state.Toleration{toleration}), taint) {
+			return time.Duration(ptr.Deref(toleration.Seconds, 0)) * time.Second, toleration.Seconds != nil
+		}
+	}
+	return 0, true
 }
 
 // place returns where a replacement may run, and foresees that it cannot.

@@ -24,6 +24,9 @@ type executor struct {
 	changedNodes map[string]bool
 	// allowed holds the answers to access reviews.
 	allowed map[access]bool
+	// written are the current repair's writes, which have yet to get their Events.
+	written       []*request
+	withoutEvents map[string]bool
 }
 
 // Apply runs the plan's pending repairs and records their outcomes in it. With
@@ -37,7 +40,7 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 	if err := plan.Applicable(cluster, s.Runner.Source.Now()); err != nil {
 		return err
 	}
-	x := &executor{Session: s, dryRun: dryRun, changedNodes: map[string]bool{}, allowed: map[access]bool{}}
+	x := &executor{Session: s, dryRun: dryRun, changedNodes: map[string]bool{}, allowed: map[access]bool{}, withoutEvents: map[string]bool{}}
 	if x.client, err = api.NewWriter(s.Config); err != nil {
 		return err
 	}
@@ -45,7 +48,7 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 		if x.journal, err = openJournal(s.JournalPath, cluster); err != nil {
 			return err
 		}
-		plan.Journal = x.journal.file.Name()
+		plan.Journal, x.journal.operator = x.journal.file.Name(), x.identify(ctx)
 		defer func() { err = errors.Join(err, x.journal.file.Close()) }()
 	}
 
@@ -62,6 +65,7 @@ func (s *Session) Apply(ctx context.Context, plan *Plan, dryRun bool) (err error
 			continue
 		}
 		err := x.apply(ctx, repair)
+		x.leaveEvents(ctx, repair)
 		s.Log(fmt.Sprintf("%s: %s", repair.Outcome, repair.Title))
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -125,6 +126,11 @@ func (t *Terminal) attest(ctx context.Context, ask check.Ask) (value string, giv
 	}
 	for i, choice := range ask.Choices {
 		t.say(fmt.Sprintf("  %d. ", i+1), choice+" "+ask.Hints[choice])
+	}
+	for _, other := range slices.Sorted(maps.Keys(ask.Hints)) {
+		if !slices.Contains(ask.Choices, other) {
+			t.say("  -  ", other+" "+ask.Hints[other])
+		}
 	}
 	answer, err := t.ask(ctx, ask.Question, "its number, or Enter to skip")
 	if n, _ := strconv.Atoi(answer); n >= 1 && n <= len(ask.Choices) {

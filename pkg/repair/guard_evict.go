@@ -53,7 +53,7 @@ func leavesASurvivor(v *state.View, pod *state.Pod, step *check.Step) check.Verd
 	}) {
 		return check.Refuse(
 			fmt.Sprintf("another copy of %s runs outside the API's control, and this is the only one within it", pod.Key()),
-			"stop the stray first: `kubectl safety explain identity.duplicate`")
+			"stop the ghost first: `kubectl safety explain identity.duplicate`")
 	}
 	return check.Allow()
 }

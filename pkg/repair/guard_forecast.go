@@ -71,7 +71,7 @@ func liftFor(step *check.Step, c forecast.Consequence) string {
 	case c.Kind == forecast.AddressReissued:
 		return "first re-create the pod whose address has no record, or record it; then run repair again"
 	case c.Kind == forecast.NotRecreated && !step.Effect.Fences && !chosenAgainst:
-		return "mend that, then run repair again; or save the pod's manifest, then delete and create it yourself"
+		return "fix that, then run repair again; or save the pod's manifest, then delete and create it yourself"
 	}
 	return ""
 }

@@ -58,8 +58,11 @@ func (j *job) evicted() []string {
 }
 
 func (j *job) wouldNotComeBack() bool {
-	return j.repair != nil && j.repair.Block != nil &&
-		slices.ContainsFunc(j.consequences, func(c forecast.Consequence) bool { return c.Kind == forecast.NotRecreated })
+	return j.repair != nil && j.repair.Block != nil && j.foresaw(forecast.NotRecreated)
+}
+
+func (j *job) foresaw(kind forecast.Kind) bool {
+	return slices.ContainsFunc(j.consequences, func(c forecast.Consequence) bool { return c.Kind == kind })
 }
 
 // stop ends a job that cannot go on. That is a failure only once it has written.

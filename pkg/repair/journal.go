@@ -41,6 +41,8 @@ type entry struct {
 	Findings []string       `json:"findings,omitempty"`
 	// Undo marks a begin that reverses the finding's repair.
 	Undo bool `json:"undo,omitempty"`
+	// Operator is set on begin.
+	Operator *Operator `json:"operator,omitempty"`
 
 	Action   check.Action               `json:"action,omitempty"`
 	Target   *state.Ref                 `json:"target,omitempty"`
@@ -54,12 +56,18 @@ type entry struct {
 
 // journal is the record of a run. A nil journal, that of a dry run, records nothing.
 type journal struct {
-	file    *os.File
-	cluster string
+	file     *os.File
+	cluster  string
+	operator *Operator
 }
 
 // journalFolder is where the runs on one cluster are kept, one file each.
 func journalFolder(cluster state.Cluster) (string, error) {
+	root, err := journalRoot()
+	return filepath.Join(root, filepath.Base("/"+cluster.UID)), err
+}
+
+func journalRoot() (string, error) {
 	base := os.Getenv("XDG_STATE_HOME")
 	if base == "" && runtime.GOOS == "windows" {
 		base = os.Getenv("LOCALAPPDATA")
@@ -71,7 +79,7 @@ func journalFolder(cluster state.Cluster) (string, error) {
 		}
 		base = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(base, api.Name, filepath.Base("/"+cluster.UID)), nil
+	return filepath.Join(base, api.Name), nil
 }
 
 func openJournal(path string, cluster state.Cluster) (*journal, error) {
@@ -135,7 +143,12 @@ func entries[T any](items []T, convert func(T) entry) []entry {
 }
 
 func (l *journal) begin(jobs []*job) error {
-	return l.append(entries(jobs, func(j *job) entry { return entry{Event: beginEvent, Finding: &j.finding, Undo: j.undo} }))
+	if l == nil {
+		return nil
+	}
+	return l.append(entries(jobs, func(j *job) entry {
+		return entry{Event: beginEvent, Finding: &j.finding, Undo: j.undo, Operator: l.operator}
+	}))
 }
 
 func (l *journal) hold(locks []state.Ref) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -98,7 +99,7 @@ func (x *executor) faults(ctx context.Context, jobs []*job, before *hazards) (ma
 			if err := stillRetained(v, j); err != nil {
 				faults[j] = err.Error()
 			} else if j.leftOut == "" && after.has(&j.finding) && after.byID[j.finding.ID].Plan != nil {
-				faults[j] = "a look afterwards still shows the finding"
+				faults[j] = "a check afterwards still shows the finding"
 			} else if i := slices.IndexFunc(fresh, func(f check.Finding) bool { return j.caused(&f, before, after) }); i >= 0 {
 				faults[j] = fmt.Sprintf("it has left a new hazard, %s %s: %s", fresh[i].Rule, fresh[i].Subject, fresh[i].Summary)
 			}
@@ -139,6 +140,9 @@ func touches(step *check.Step, object state.Ref) bool {
 // replaces reports a new pod that stands for one which the step removed, and which had no such fault of its own.
 func (j *job) replaces(step *check.Step, object state.Ref, rule string, before, after *hazards) bool {
 	replacement := after.pod(object)
+	if replacement != nil && replacement.Spec.NodeName == "" && j.foresaw(forecast.CannotStart) {
+		return false // The plan said so, and the run's ending says it again.
+	}
 	if replacement == nil || replacement.Controller() == nil || before.pod(object) != nil {
 		return false
 	}

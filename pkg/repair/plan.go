@@ -28,6 +28,8 @@ type Plan struct {
 	Digest string `json:"digest,omitempty"`
 	// Journal is set once anything has been journaled.
 	Journal string `json:"journal,omitempty"`
+	// Recoveries say what became of the pods that a fence removed.
+	Recoveries []Recovery `json:"recoveries,omitempty"`
 	// Report is the scan after the repairs, or the one before if none ran.
 	Report *check.Report `json:"report,omitempty"`
 

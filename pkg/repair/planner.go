@@ -19,6 +19,7 @@ func (s *Session) Plan(ctx context.Context, scan *check.Scan) (*Plan, error) {
 		s.scanned = time.Now()
 	}
 	s.firstLook = scan.Looks[0].Fork(scan.Report.Time, func(state.Need) bool { return true })
+	s.planned = s.firstLook
 	if err := s.checkNodeNames(ctx, s.firstLook); err != nil {
 		return nil, err
 	}
@@ -43,6 +44,11 @@ func (s *Session) PlanOne(ctx context.Context, f check.Finding) (*Plan, error) {
 }
 
 func (s *Session) plan(ctx context.Context, look *state.State, jobs []*job) (*Plan, error) {
+	return s.planUpTo(ctx, look, jobs, 0)
+}
+
+// planUpTo counts the repairs that this run has already made towards --max-repairs.
+func (s *Session) planUpTo(ctx context.Context, look *state.State, jobs []*job, made int) (*Plan, error) {
 	if err := s.propose(ctx, look, jobs); err != nil {
 		return nil, err
 	}
@@ -73,7 +79,7 @@ func (s *Session) plan(ctx context.Context, look *state.State, jobs []*job) (*Pl
 		runnable = s.bound(plan, runnable)
 	}
 	for i, repair := range group(runnable) {
-		if s.MaxRepairs == 0 || i < s.MaxRepairs {
+		if s.MaxRepairs == 0 || made+i < s.MaxRepairs {
 			plan.Repairs = append(plan.Repairs, repair)
 			continue
 		}
@@ -191,7 +197,7 @@ func (s *Session) bound(plan *Plan, jobs []*job) []*job {
 func (s *Session) blocked(j *job) Blocked {
 	blocked := Blocked{Finding: j.finding.ID, Rule: j.finding.Rule, Subject: j.finding.Subject}
 	if j.repair == nil {
-		blocked.Reason, blocked.Lift, blocked.Advice = "no API call can safely mend this", "follow the advice", j.finding.Advice
+		blocked.Reason, blocked.Lift, blocked.Advice = "no API call can safely fix this", "follow the advice", j.finding.Advice
 		return blocked
 	}
 	block := j.repair.Block

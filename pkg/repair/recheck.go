@@ -33,7 +33,7 @@ func (x *executor) recheck(ctx context.Context, repair *Planned) error {
 			if ok && again.Same(&j.finding) && again.Plan != nil {
 				j.finding = again
 			} else if ok || !x.erasedByUs(j, current) {
-				j.stop(cmp.Or(gap, "a fresh look no longer shows it"))
+				j.stop(cmp.Or(gap, "a fresh check no longer shows it"))
 				continue
 			}
 		}
@@ -91,7 +91,7 @@ func (x *executor) recheckInTurn(ctx context.Context, repair *Planned) error {
 		if err != nil || j.turn == 0 || !j.wouldNotComeBack() || len(x.changedNodes) == 0 || time.Now().After(deadline) {
 			return err
 		}
-		x.Progress("waiting: " + j.reason)
+		x.Progress(api.Remaining("waiting: "+j.reason, deadline))
 		if err := api.Sleep(ctx, 2*time.Second); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (x *executor) awaitAge(ctx context.Context, repair *Planned) error {
 		return nil
 	}
 	x.Log(fmt.Sprintf("waiting %s, to be sure that it is not a passing state", wait.Round(time.Second)))
-	return api.Sleep(ctx, wait)
+	return api.Countdown(ctx, wait, "waiting, to be sure that it is not a passing state", x.Progress)
 }
 
 // findAgain reads afresh the repair's objects, and the kubelets and pods of its
@@ -161,7 +161,7 @@ func (x *executor) findAgain(ctx context.Context, repair *Planned) (current map[
 	current = map[string]check.Finding{}
 	for _, pass := range passes {
 		if gaps := pass.Gaps(); len(gaps) > 0 {
-			gap = "a fresh look did not confirm it: " + gaps[0]
+			gap = "a fresh check did not confirm it: " + gaps[0]
 		}
 		for _, f := range pass.Findings() {
 			current[f.ID] = f

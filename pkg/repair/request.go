@@ -95,6 +95,9 @@ func (x *executor) send(ctx context.Context, requests []*request, h *hold) error
 		for _, j := range r.jobs {
 			j.wrote = j.wrote || !x.dryRun && !j.step().Effect.Announces && (r.verdict == applied || r.verdict == uncertain)
 		}
+		if r.verdict == applied && !x.dryRun {
+			x.written = append(x.written, r)
+		}
 		if h != nil && r.verdict == uncertain {
 			h.inDoubt = true
 		}

@@ -57,6 +57,8 @@ type Session struct {
 	scanned time.Time
 	// firstLook is the cluster as the plan saw it.
 	firstLook *state.State
+	// planned is firstLook before any follow-up.
+	planned *state.State
 }
 
 // attested records an answer given at the terminal.
@@ -75,12 +77,9 @@ func (s *Session) attested(flag, value string) {
 	}
 }
 
-// commands returns the full command lines that answer asks: one, or one per choice.
-func (s *Session) commands(asks []check.Ask) []string {
-	if len(asks) == 0 {
-		return nil
-	}
-	words := slices.Concat([]string{"kubectl", "safety"}, s.Args)
+// attestedFlags spells out what the user has vouched for.
+func (s *Session) attestedFlags() []string {
+	var words []string
 	for _, given := range []struct {
 		flag   string
 		values []string
@@ -95,6 +94,15 @@ func (s *Session) commands(asks []check.Ask) []string {
 	if s.Attest.Fence {
 		words = append(words, flagFence)
 	}
+	return words
+}
+
+// commands returns the full command lines that answer asks: one, or one per choice.
+func (s *Session) commands(asks []check.Ask) []string {
+	if len(asks) == 0 {
+		return nil
+	}
+	words := slices.Concat([]string{"kubectl", "safety"}, s.Args, s.attestedFlags())
 	var choice check.Ask
 	for _, ask := range asks {
 		switch {

@@ -258,7 +258,7 @@ func (x *executor) verify(ctx context.Context, taken map[*job][]*check.Step) err
 		}
 	}
 	deadline := time.Now().Add(limit)
-	for pause := 200 * time.Millisecond; len(jobs) > 0; pause = min(pause*3/2, 3*time.Second) {
+	for pause := 200 * time.Millisecond; len(jobs) > 0; pause = min(pause*3/2, time.Second) {
 		waiting := map[*job]error{}
 		err := x.forEach(ctx, x.fresh(jobs), jobs,
 			func(j *job, v *state.View) { waiting[j] = cmp.Or(stillRetained(v, j), done(v, taken[j])) },
@@ -279,7 +279,7 @@ func (x *executor) verify(ctx context.Context, taken map[*job][]*check.Step) err
 			return true
 		})
 		if len(jobs) > 0 {
-			x.Progress("waiting: " + waiting[jobs[0]].Error())
+			x.Progress(api.Remaining("waiting: "+waiting[jobs[0]].Error(), deadline))
 			if err := api.Sleep(ctx, pause); err != nil {
 				return err
 			}

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	_ "embed"
 	"html/template"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -22,6 +22,8 @@ type card struct {
 	Heading, Lead, Marks string
 	// Others are the subjects that are folded into this one.
 	Others []string
+	// Count is how many findings the card stands for.
+	Count int
 	// Held is what the machines contend for; it is drawn above them.
 	Held     string
 	Machines []machine
@@ -33,14 +35,14 @@ type machine struct {
 }
 
 func writeHTML(out *bytes.Buffer, r *check.Report, options Options) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"safe": text.Safe, "command": commandOf}).Parse(pageTemplate)
+	page, err := template.New("page").Funcs(template.FuncMap{"safe": text.Safe, "runbook": runbookOf, "spans": spansOf, "standing": standingOf}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
 	var cards []card
 	for _, row := range fold(r.Findings) {
 		cards = append(cards, card{
-			Finding: row.Finding, Heading: row.subject(), Lead: row.summary(), Marks: marks(row.Finding), Others: row.subjects[1:],
+			Finding: row.Finding, Heading: row.subject(), Lead: row.summary(), Marks: marks(row.Finding), Others: row.subjects[1:], Count: len(row.subjects),
 			Held: cmp.Or(row.Details["ip"], row.Subject), Machines: machines(row.Finding),
 		})
 	}
@@ -72,10 +74,30 @@ func machines(f *check.Finding) []machine {
 	return all
 }
 
-// commandOf returns "" for advice that is prose.
-func commandOf(entry string) string {
-	if command, ok := strings.CutPrefix(entry, "$ "); ok {
-		return command
+// span is a piece of prose.
+type span struct {
+	Text string
+	Code bool
+}
+
+// quotedCommand leaves other backticks alone, because they may be part of what the cluster said.
+var quotedCommand = regexp.MustCompile("`((?:kubectl|scan|repair|probe|collect|helm) [^`]+|-[^`]+)`")
+
+func spansOf(prose string) []span {
+	prose = text.Safe(prose)
+	var spans []span
+	done := 0
+	for _, at := range quotedCommand.FindAllStringSubmatchIndex(prose, -1) {
+		spans = append(spans, span{Text: prose[done:at[0]]}, span{Text: prose[at[2]:at[3]], Code: true})
+		done = at[1]
 	}
-	return ""
+	return append(spans, span{Text: prose[done:]})
+}
+
+// standingOf is the class that sets the rightful holder apart from the one that should not be there.
+func standingOf(holder check.Holder) string {
+	if holder.State == "in API" || holder.State == "recorded" {
+		return "rightful"
+	}
+	return "wrong"
 }

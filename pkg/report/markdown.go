@@ -77,11 +77,10 @@ func markdownFinding(out *bytes.Buffer, row row) {
 	for _, evidence := range row.Evidence {
 		fmt.Fprintf(out, "- %s\n", prose(evidence))
 	}
-	for _, entry := range row.Advice {
-		if command, ok := strings.CutPrefix(entry, "$ "); ok {
+	for _, step := range runbookOf(row.Advice) {
+		fmt.Fprintf(out, "\n%s\n", strings.TrimSpace(step.Number+" "+prose(step.Text)))
+		for _, command := range step.Commands {
 			fmt.Fprintf(out, "\n%[1]ssh\n%[2]s\n%[1]s\n", fence(command, 3), text.Safe(command))
-		} else {
-			fmt.Fprintf(out, "\n%s\n", prose(entry))
 		}
 	}
 }

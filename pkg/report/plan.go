@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -158,22 +157,4 @@ func (t terminal) outcome(indent string, planned *repair.Planned) {
 			t.prose(indent+"          - ", note)
 		}
 	}
-}
-
-// WriteOutcome says what became of a plan that has been shown.
-func WriteOutcome(w io.Writer, plan *repair.Plan, options Options) error {
-	return whole(w, func(out *bytes.Buffer) error {
-		t := terminal{out, options}
-		t.heading("Result")
-		for _, planned := range plan.Repairs {
-			t.outcome("  ", planned)
-		}
-		if plan.Journal != "" {
-			fmt.Fprintf(t, "\nJournal: %s\n", text.Safe(plan.Journal))
-			if plan.Report != nil {
-				t.prose("Now: ", verdict(plan.Report))
-			}
-		}
-		return nil
-	})
 }

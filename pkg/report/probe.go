@@ -13,7 +13,7 @@ func WriteProbe(w io.Writer, format string, result *check.ProbeResult, options O
 	return document(w, format, result, options, func(t terminal) {
 		t.prose("", fmt.Sprintf("%s: %s. %s.", result.Pod.Key(), result.Result, capitalised(result.Reason)))
 		if result.Repaired {
-			t.prose("", "The pod has been replaced by a sound one.")
+			t.prose("", "The pod has been replaced by one that has its redirect.")
 		}
 	})
 }

@@ -79,7 +79,7 @@ func sections(rule *check.Rule) [][2]string {
 		runs += ", only when named in `--rules`"
 	}
 	if rule.TwoLooks {
-		runs += ". It must hold in two looks"
+		runs += ". It must hold in two checks"
 	}
 	return append(all, [2]string{"Runs", runs + "."})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -22,6 +23,27 @@ func withVerdict(r *check.Report, words string) string {
 
 // tally never calls a cluster clean that was not seen whole.
 func tally(r *check.Report) string {
+	ranNothing := !slices.ContainsFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Ran })
+	if !r.Complete && len(r.Findings) == 0 && ranNothing {
+		return "No check could finish: " + whyIncomplete(r) + ". The scan is INCOMPLETE."
+	}
+	sentence := counted(r) + caveat(r) + "."
+	if left := notCounted(r); left != "" {
+		sentence += " Not counted: " + left + "."
+	}
+	return sentence
+}
+
+// clauses is a list that leaves out what there is none of.
+type clauses []string
+
+func (c *clauses) add(n int, words string) {
+	if n > 0 {
+		*c = append(*c, words)
+	}
+}
+
+func counted(r *check.Report) string {
 	counts := map[check.Severity]int{}
 	known := 0
 	for _, f := range r.Findings {
@@ -30,38 +52,49 @@ func tally(r *check.Report) string {
 			known++
 		}
 	}
-	var parts []string
-	add := func(n int, words string) {
-		if n > 0 {
-			parts = append(parts, words)
-		}
-	}
-	add(counts[check.Critical], fmt.Sprintf("%d critical", counts[check.Critical]))
-	add(counts[check.Warning], text.Count(counts[check.Warning], "warning"))
-	add(counts[check.Info], fmt.Sprintf("%d info", counts[check.Info]))
+	var parts clauses
+	parts.add(counts[check.Critical], fmt.Sprintf("%d critical", counts[check.Critical]))
+	parts.add(counts[check.Warning], text.Count(counts[check.Warning], "warning"))
+	parts.add(counts[check.Info], fmt.Sprintf("%d info", counts[check.Info]))
 	if len(r.Findings) == 0 {
-		parts = []string{"No hazards found"}
+		parts = clauses{"No hazards found"}
 	}
-	add(known, fmt.Sprintf("%d of them in the baseline", known))
-	add(len(r.Resolved), fmt.Sprintf("%d resolved", len(r.Resolved)))
-	add(len(r.Unchecked), fmt.Sprintf("%d of the baseline not checked", len(r.Unchecked)))
-	add(len(r.Suppressed), fmt.Sprintf("%d ignored", len(r.Suppressed)))
-	add(r.Unrelated, fmt.Sprintf("%d unrelated to the change", r.Unrelated))
-	add(r.Elsewhere, fmt.Sprintf("%d outside this namespace", r.Elsewhere))
-	sentence := strings.Join(parts, ", ")
+	parts.add(known, fmt.Sprintf("%d of them in the baseline", known))
+	parts.add(len(r.Resolved), fmt.Sprintf("%d resolved", len(r.Resolved)))
+	return strings.Join(parts, ", ")
+}
+
+func notCounted(r *check.Report) string {
+	var parts clauses
+	parts.add(r.Unrelated, text.Count(r.Unrelated, "existing finding")+" unrelated to the change")
+	parts.add(r.Elsewhere, fmt.Sprintf("%d outside this namespace", r.Elsewhere))
+	parts.add(len(r.Suppressed), fmt.Sprintf("%d ignored", len(r.Suppressed)))
+	parts.add(len(r.Unchecked), fmt.Sprintf("%d of the baseline not checked", len(r.Unchecked)))
+	return strings.Join(parts, ", ")
+}
+
+func caveat(r *check.Report) string {
 	switch {
-	case !r.Complete && len(parts) == 1 && len(r.Findings) == 0 && !slices.ContainsFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Ran }):
-		return "No rule could tell: the scan is INCOMPLETE."
 	case !r.Complete:
-		return sentence + ", but the scan is INCOMPLETE."
+		return ", but the scan is INCOMPLETE"
 	case r.Manifests != nil && r.Manifests.Unrendered > 0:
-		return sentence + ", but " + text.Count(r.Manifests.Unrendered, "unrendered object") + " could not be judged."
+		return ", but " + text.Count(r.Manifests.Unrendered, "unrendered object") + " could not be judged"
 	case len(r.Notices) > 0:
-		return sentence + ", but " + r.Notices[0] + "."
+		return ", but " + r.Notices[0]
 	case len(r.Uninspected) > 0:
-		return sentence + ", but " + text.Count(len(r.Uninspected), "node") + " could not be inspected."
+		return ", but " + text.Some(r.Uninspected, 2) + " could not be inspected"
 	}
-	return sentence + "."
+	return ""
+}
+
+func whyIncomplete(r *check.Report) string {
+	switch gaps := gapsOf(r); {
+	case slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden }):
+		return "missing permissions"
+	case slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause == state.CauseNotInFiles }):
+		return "the files lack what the rules read"
+	}
+	return "reads failed"
 }
 
 func title(r *check.Report) string {
@@ -91,6 +124,9 @@ func examined(r *check.Report) string {
 		statuses[coverage.Status]++
 	}
 	sentence := text.Count(statuses[check.Ran], "rule") + " ran"
+	if n := statuses[check.Incomplete]; n > 0 {
+		sentence += fmt.Sprintf("; %d ran on what could be read", n)
+	}
 	if n := statuses[check.NotApplicable]; n > 0 {
 		sentence += fmt.Sprintf("; %d did not apply", n)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -48,11 +49,12 @@ func (t terminal) command(indent, line string) {
 }
 
 func (t terminal) advice(indent string, advice []string) {
-	for _, entry := range advice {
-		if line, ok := strings.CutPrefix(entry, "$ "); ok {
+	for _, step := range runbookOf(advice) {
+		if step.Text != "" {
+			t.prose(indent+cmp.Or(step.Number, "-")+" ", step.Text)
+		}
+		for _, line := range step.Commands {
 			t.command(indent+"    ", line)
-		} else {
-			t.prose(indent+"- ", entry)
 		}
 	}
 }

@@ -98,12 +98,14 @@ func (f *Front) Take() []Request {
 	return taken
 }
 
-// Writes is Take without the GETs, and without what a test's own kubectl sent.
+// Writes is Take without the GETs and the bookkeeping, and without what a test's own kubectl sent.
 func (f *Front) Writes() []Request {
 	return slices.DeleteFunc(f.Take(), func(r Request) bool {
-		return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") || IsReview(r.Path)
+		return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") || IsBookkeeping(r.Path)
 	})
 }
 
-// IsReview reports the path of an access review, which is a POST that stores nothing.
-func IsReview(path string) bool { return strings.HasPrefix(path, "/apis/authorization.k8s.io/") }
+// IsBookkeeping reports the path of a POST that changes no workload: a review, which stores nothing, or an Event.
+func IsBookkeeping(path string) bool {
+	return strings.HasSuffix(path, "reviews") || strings.HasSuffix(path, "/events")
+}

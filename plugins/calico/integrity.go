@@ -42,7 +42,7 @@ var blockCorrupt = &check.Rule{
 	ID: "calico.block-corrupt", Severity: check.Critical, Title: "A block that contradicts itself, or overlaps another",
 	Explanation: "Calico issues whatever is at the head of a block's queue. An address that is both allocated and queued, or in two blocks, is issued twice.",
 	Silent:      "A block that is marked as deleted.",
-	Advice:      "Cordon and drain the block's node, so that nothing more is issued from it. Then have the block mended or removed; `calicoctl ipam check` shows what is in it.",
+	Advice:      "Cordon and drain the block's node, so that nothing more is issued from it. Then have the block repaired or removed; `calicoctl ipam check` shows what is in it.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -106,7 +106,7 @@ var staleAffinity = &check.Rule{
 			if why != "" {
 				p.Report(check.Finding{
 					Subject: a.Name, Objects: []state.Ref{found.group.affinities.Ref(a)}, Nodes: []string{node},
-					Summary:  fmt.Sprintf("It keeps %s for node %s, %s.", a.Spec.CIDR, node, why),
+					Summary:  fmt.Sprintf("The affinity keeps %s for node %s, %s.", a.Spec.CIDR, node, why),
 					Fold:     check.Fold{Subject: "Calico", Summary: "blocks are kept for nodes that cannot use them."},
 					Evidence: []string{fmt.Sprintf("The affinity is confirmed, and was made at %s.", a.Created)},
 				})
@@ -118,7 +118,7 @@ var staleAffinity = &check.Rule{
 var locked = &check.Rule{
 	ID: "calico.locked", Severity: check.Critical, Title: "A Calico datastore that is locked",
 	Explanation: "`calicoctl datastore migrate lock`, which the guide to releasing addresses also has you run, never expires. While it lasts no pod gets or gives back an address.",
-	Silent:      "A lock that is lifted between the two looks.",
+	Silent:      "A lock that is removed between the two checks.",
 	Advice:      "Unless a datastore migration is running, run `calicoctl datastore migrate unlock`.",
 
 	TwoLooks: true, Inputs: inputs,

@@ -162,7 +162,7 @@ func writesOnlyKnownBlocks(v *state.View, step *check.Step) check.Verdict {
 		if _, err := g.writable(v, step.Target); errors.Is(err, check.ErrUnknown) && v.Waiting() {
 			return check.Undecided()
 		} else if err != nil {
-			return check.Refuse(err.Error(), "mend that, or free the address with Calico's own tools once its sandbox is gone")
+			return check.Refuse(err.Error(), "fix that, or free the address with Calico's own tools once its sandbox is gone")
 		}
 	}
 	return check.Allow()

@@ -11,7 +11,7 @@ var orphan = allocator.Orphan(check.Rule{
 	ID: "calico.orphan", Severity: check.Warning, Title: "An address whose sandbox is gone",
 	Explanation: "Calico frees an address when its pod's sandbox is deleted, which never happens on a node that died. The pod may be gone, or back with another address. " +
 		"It is info while Calico's own collector is Ready and the node exists, and critical once pods wait for an address.",
-	Silent: "Tunnel, Windows, LoadBalancer, VM and cooling addresses; a pod that has no address yet; an address that any live pod shows; and an entry that changes between the two looks.",
+	Silent: "Tunnel, Windows, LoadBalancer, VM and cooling addresses; a pod that has no address yet; an address that any live pod shows; and an entry that changes between the two checks.",
 	Advice: "Run `kubectl safety repair`. Calico's own cleaners never ask a kubelet, so they also free the address of a pod that still runs.",
 	Repair: "Frees the address with a compare-and-swap of its block, once every node has shown that it does not run the pod, and then lowers its handle. " +
 		"It never locks the datastore, and stops at a field that it does not know. `undo` puts the address back.",
@@ -34,7 +34,7 @@ var unrecorded = allocator.Unrecorded(check.Rule{
 var mismatch = allocator.Mismatch(check.Rule{
 	ID: "calico.mismatch", Severity: check.Critical, Title: "An address that its block gives to another pod",
 	Explanation: "A live pod has the address, and the block names another. Either two pods have it now, or it is freed under this one when the other's entry goes.",
-	Silent:      "The pods of one VM, finished pods, and whatever changes between the two looks.",
+	Silent:      "The pods of one VM, finished pods, and whatever changes between the two checks.",
 	Advice:      "Do not free the entry. Re-create the pod that the block does not name.",
 	Repair:      readdress,
 

@@ -42,7 +42,7 @@ func isGhost(v *state.View, key string) bool {
 func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 	f := check.Finding{
 		Subject: e.Key(), Objects: []state.Ref{endpoints.Ref(e), state.Pods.Named(e.Namespace, e.Name)}, Details: map[string]string{},
-		Summary:  "Its pod is gone, and other nodes still take its address for that pod's.",
+		Summary:  "The endpoint's pod is gone, and other nodes still take its address for that pod's.",
 		Fold:     check.Fold{Subject: "namespace " + e.Namespace, Summary: "endpoints have outlived their pods."},
 		Evidence: []string{fmt.Sprintf("The endpoint was made at %s, and no pod of its name is running.", e.Created)},
 		Advice:   []string{"Delete it, and see why cilium-operator has not:", p.Kubectl("delete", "ciliumendpoint", e.Name, "--namespace", e.Namespace)},
@@ -57,7 +57,7 @@ func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 			if i := slices.IndexFunc(address.Live(p.View).On(ip), func(use address.Use) bool { return use.InStatus() && use.Active(p.View) }); i >= 0 {
 				pod := address.Live(p.View).On(ip)[i].Pod
 				f.Severity, f.Objects = check.Critical, append(f.Objects, state.Pods.Ref(pod))
-				f.Summary = fmt.Sprintf("Its pod is gone, and pod %s has its address %s, so the wrong policy may apply to that pod.", pod.Key(), ip)
+				f.Summary = fmt.Sprintf("The endpoint's pod is gone, and pod %s has its address %s, so the wrong policy may apply to that pod.", pod.Key(), ip)
 			}
 		}
 	}

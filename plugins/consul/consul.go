@@ -56,7 +56,7 @@ var redirectMissing = &check.Rule{
 			if !bypassed(pod) || !pod.Running() || p.Now().Sub(pod.Started()) < time.Minute || !cni.Judged(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "It looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
+			f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
 			f.Evidence = []string{"It asks the CNI plugin for a redirect, and its annotation " + statusKey + " is still enabled, not complete."}
 			if !marks {
 				f.Severity, f.Confidence = check.Warning, check.Suspected

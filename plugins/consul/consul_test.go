@@ -10,7 +10,7 @@ import (
 )
 
 func TestRedirectMissing(t *testing.T) {
-	owner := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", ""))
+	owner := fx.Workload("ReplicaSet", "shop", 1, fx.Pod("web", ""))
 	meshed := func(name, status string) fx.Object {
 		return fx.Pod(name, "node-1").OwnedBy(owner).Annotate(redirectKey, "{}").Annotate(statusKey, status)
 	}

@@ -22,7 +22,7 @@ var blocked = &check.Rule{
 	ID: "drain.blocked", Severity: check.Warning, Title: "A disruption budget that refuses an eviction",
 	Explanation: "The API refuses to evict a pod whose PodDisruptionBudget allows no disruption, or that several budgets select. `kubectl drain` then retries for ever.",
 	Silent:      "A budget that allows a disruption, Pending and finished pods, and an unready pod that its budget lets go.",
-	Advice:      "Add a replica, or mend the one that is not Ready, until the budget allows a disruption. `--wait` waits for that.",
+	Advice:      "Add a replica, or fix the one that is not Ready, until the budget allows a disruption. `--wait` waits for that.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
@@ -51,7 +51,7 @@ var notRecreated = &check.Rule{
 	Explanation: "Nothing re-creates a bare pod, a Job's pod on its last retry, or a StatefulSet's member while an earlier one is not Ready. " +
 		"A pod of an OnDelete StatefulSet comes back from the newest template. Where an operator or a rollout decides, the finding is info.",
 	Silent: "Finished, Terminating, static and DaemonSet pods, and a replica that its controller is about to remove anyway.",
-	Advice: "Save a bare pod's manifest, let a Job finish, or mend the StatefulSet's earlier member, before you drain.",
+	Advice: "Save a bare pod's manifest, let a Job finish, or fix the StatefulSet's earlier member, before you drain.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {

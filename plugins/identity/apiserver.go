@@ -36,11 +36,11 @@ var staleAPIServer = &check.Rule{
 func staleCache(cache state.Cache) check.Finding {
 	f := check.Finding{
 		Subject: cache.Server, Witness: cache.Server, Details: map[string]string{"server": cache.Server, "revision": cache.Revision},
-		Summary: "Its cache still has deleted pods. A kubelet that starts against it runs them again.",
+		Summary: "The API server's cache still has deleted pods. A kubelet that starts against it runs them again.",
 		Objects: []state.Ref{{APIVersion: "v1", Kind: "Service", Namespace: "default", Name: "kubernetes"}},
 	}
 	if cache.Behind != "" {
-		f.Summary = "Its cache has stopped following etcd. A kubelet that starts against it runs old pods and kills new ones."
+		f.Summary = "The API server's cache has stopped following etcd. A kubelet that starts against it runs old pods and kills new ones."
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Its pod cache is at revision %s, seconds after etcd had a pod at %s.", cache.Revision, cache.Behind))
 	}
 	for _, pod := range cache.Dead {

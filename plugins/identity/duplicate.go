@@ -13,8 +13,8 @@ var duplicate = &check.Rule{
 	ID: "identity.duplicate", Severity: check.Critical, Title: "One pod name that runs twice",
 	Explanation: "The API stores one pod per name, so it shows one healthy pod while a node still runs an earlier one. " +
 		"Both have the same hostname and claims: for a database, two primaries.",
-	Silent: "A static pod and its mirror, an overlap that ends between the two looks, and a successor that has not started (that is identity.ghost).",
-	Advice: "Stop the stray on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
+	Silent: "A static pod and its mirror, an overlap that ends between the two checks, and a successor that has not started (that is identity.ghost).",
+	Advice: "Stop the ghost on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
 
 	TwoLooks: true, Supersedes: []string{"identity.ghost", "identity.stale-kubelet"}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -22,9 +22,9 @@ var duplicate = &check.Rule{
 		if answers == nil {
 			return
 		}
-		for name, strays := range runningGhosts(p) {
-			f := strayFinding(p, strays)
-			if successor := strays[0].Successor; successor != nil {
+		for name, ghosts := range runningGhosts(p) {
+			f := ghostFinding(p, ghosts)
+			if successor := ghosts[0].Successor; successor != nil {
 				addSuccessor(&f, successor, answers)
 			}
 			if len(f.Holders) < 2 {
@@ -32,9 +32,9 @@ var duplicate = &check.Rule{
 			}
 			nodes := slices.Compact(slices.Sorted(slices.Values(f.Nodes)))
 			f.Subject = name
-			f.Summary = fmt.Sprintf("It runs on %s at once. The stray is on %s.", strings.Join(nodes, " and "), strays[0].Node)
+			f.Summary = fmt.Sprintf("The pod runs on %s at once. The copy on %s is a ghost: deleted from the API, and still running.", strings.Join(nodes, " and "), ghosts[0].Node)
 			if len(nodes) == 1 {
-				f.Summary = "It runs twice on " + nodes[0] + "."
+				f.Summary = "The pod runs twice on " + nodes[0] + "."
 			}
 			p.Report(f)
 		}

@@ -12,7 +12,7 @@ var ghost = &check.Rule{
 	ID: "identity.ghost", Severity: check.Critical, Title: "A pod that runs on a node and is not in the API",
 	Explanation: "A node runs containers of a pod that the API no longer has. Its kubelet reads a stale API server, missed a force delete, " +
 		"or cannot stop them. No controller counts the pod, so its name, volumes and address can be handed out again.",
-	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two looks.",
+	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two checks.",
 	Advice: "Stop it on the node: no API call reaches it. `scan -o wide` prints the runbook.",
 
 	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: kubeletInputs,
@@ -20,11 +20,11 @@ var ghost = &check.Rule{
 		if askKubelets(p) == nil {
 			return
 		}
-		for name, strays := range runningGhosts(p) {
-			f := strayFinding(p, strays)
+		for name, ghosts := range runningGhosts(p) {
+			f := ghostFinding(p, ghosts)
 			f.Subject = name
-			f.Summary = fmt.Sprintf("It runs on %s, and the API does not have it.", strings.Join(f.Nodes, " and "))
-			f.Fold = check.Fold{Subject: "node " + strays[0].Node, Summary: "pods run there that the API does not have."}
+			f.Summary = fmt.Sprintf("The pod is deleted from the API, and still runs on %s.", strings.Join(f.Nodes, " and "))
+			f.Fold = check.Fold{Subject: "node " + ghosts[0].Node, Summary: "pods run there that the API does not have."}
 			p.Report(f)
 		}
 	},
@@ -41,14 +41,14 @@ func runningGhosts(p *check.Pass) map[string][]state.Ghost {
 	return byName
 }
 
-// strayFinding describes the ghosts of one name.
-func strayFinding(p *check.Pass, strays []state.Ghost) check.Finding {
-	f := check.Finding{Details: map[string]string{"strayNode": strays[0].Node, "strayUID": strays[0].UID}, Advice: strayRunbook(p, strays)}
-	for _, g := range strays {
+// ghostFinding describes the ghosts of one name.
+func ghostFinding(p *check.Pass, ghosts []state.Ghost) check.Finding {
+	f := check.Finding{Details: map[string]string{"strayNode": ghosts[0].Node, "strayUID": ghosts[0].UID}, Advice: ghostRunbook(p, ghosts)}
+	for _, g := range ghosts {
 		f.Objects = append(f.Objects, state.Pods.Ref(g.Pod))
 		f.Nodes = append(f.Nodes, g.Node)
-		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID, Node: g.Node, State: "stray"})
-		f.Evidence = append(f.Evidence, strayEvidence(p, g)...)
+		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID, Node: g.Node, State: "ghost"})
+		f.Evidence = append(f.Evidence, ghostEvidence(p, g)...)
 		if g.Blind {
 			f.Confidence = check.Suspected
 		}
@@ -56,7 +56,7 @@ func strayFinding(p *check.Pass, strays []state.Ghost) check.Finding {
 	return f
 }
 
-func strayEvidence(p *check.Pass, g state.Ghost) []string {
+func ghostEvidence(p *check.Pass, g state.Ghost) []string {
 	var containers []string
 	for _, container := range g.Containers {
 		containers = append(containers, container.Name)
@@ -67,12 +67,12 @@ func strayEvidence(p *check.Pass, g state.Ghost) []string {
 		evidence[0] = fmt.Sprintf("The kubelet of %s wants to run uid %s, which the API does not have. Its debug handlers are off, so its containers cannot be seen.", g.Node, g.UID)
 	}
 	if g.Wanted {
-		evidence = append(evidence, fmt.Sprintf("That kubelet still believes in the pod (created %s), so its view of the API is stale and it will restart what is killed.", g.Created))
+		evidence = append(evidence, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. Its view of the API is stale.", g.Created))
 	} else if !g.Blind {
 		evidence = append(evidence, "That kubelet does not list the pod as its own: it has not reached the API since it started, or its runtime cannot stop the containers.")
 	}
 	if g.Successor != nil {
-		evidence = append(evidence, fmt.Sprintf("It has been a stray since %s at the latest, when its name was given to uid %s.", g.Successor.Created, g.Successor.UID))
+		evidence = append(evidence, fmt.Sprintf("It has been a ghost since %s at the latest, when its name was given to uid %s.", g.Successor.Created, g.Successor.UID))
 	}
 	return append(evidence, holdings(p, g)...)
 }

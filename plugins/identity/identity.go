@@ -13,7 +13,7 @@ func Plugin() check.Plugin {
 		Name: "identity", Title: "One pod name runs once",
 		Rules: []*check.Rule{
 			duplicate, ghost, staleKubelet, phantom, staleAPIServer, stranded,
-			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode,
+			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode, clonedNode,
 		},
 	}
 }

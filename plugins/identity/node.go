@@ -32,7 +32,7 @@ var noNode = &check.Rule{
 			}
 			p.Report(check.Finding{
 				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Named("", node)}, Nodes: []string{node},
-				Summary:  fmt.Sprintf("It is bound to %s, which does not exist. It may still be running on that machine.", node),
+				Summary:  fmt.Sprintf("The pod is bound to %s, which does not exist. It may still be running on that machine.", node),
 				Fold:     check.Fold{Subject: "node " + node, Summary: "pods are bound to this Node, which does not exist."},
 				Evidence: []string{fmt.Sprintf("Node %s is not found, by a read made after the pod's.", node)},
 			})
@@ -60,9 +60,9 @@ var uninspectedNode = &check.Rule{
 			read, _ := p.Runtime(node.Name)
 			f := check.Finding{
 				Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name},
-				Summary: "What runs on it cannot be seen.",
+				Summary: "What runs on the node cannot be seen.",
 				Evidence: []string{
-					"Its kubelet was asked in vain: " + read.Reason + ".",
+					"Its kubelet did not answer: " + read.Reason + ".",
 					fmt.Sprintf("It has not been Ready since %s. The API has %s on it.", node.ReadyCondition().Since, text.Count(len(p.PodsOn(node.Name)), "pod")),
 				},
 			}

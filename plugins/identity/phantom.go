@@ -13,7 +13,7 @@ var phantom = &check.Rule{
 	Explanation: "A kubelet that restarts against a stale API server kills the pods that this server has not heard of, and reports nothing on them. " +
 		"The API goes on showing them Running and Ready, so Services send them traffic and nothing replaces them.",
 	Silent: "Pods that are starting, restarting, finishing or being deleted, all of which their kubelet knows; and mirror pods.",
-	Advice: "Mend the stale API server first, and only then restart the kubelet. It will start the pod again.",
+	Advice: "Restart the stale API server first, and only then restart the kubelet. It will start the pod again.",
 
 	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -65,7 +65,7 @@ func reportPhantom(p *check.Pass, pod *state.Pod, confidence check.Confidence) {
 	}
 	f := check.Finding{
 		Subject: pod.Key(), Confidence: confidence, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Advice: restartRunbook(p, node),
-		Summary: fmt.Sprintf("The API shows it Running on %s, whose kubelet does not know it.", node),
+		Summary: fmt.Sprintf("The API shows the pod Running on %s, whose kubelet does not know it.", node),
 		Fold:    check.Fold{Subject: "node " + node, Summary: "pods are shown Running there, and its kubelet does not know them."},
 		Evidence: []string{
 			fmt.Sprintf("The API, asked after the kubelet, has uid %s running on %s since %s.", pod.UID, node, pod.Started()),

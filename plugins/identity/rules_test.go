@@ -71,7 +71,7 @@ func TestStrandedAndItsFence(t *testing.T) {
 		},
 		"its kubelet answers": {Objects: rt.Objects{deadNode, member}, Attest: both, Kubelets: map[string]state.Outcome{"node-1": state.Complete}, Want: want[:1], Blocked: "its kubelet answers"},
 
-		"within grace":  {Objects: rt.Objects{deadNode, member.Deleted(-time.Minute)}, Want: want[1:]},
+		"within grace":  {Objects: rt.Objects{deadNode, member.Deleted(-time.Minute)}, Want: want},
 		"stateless":     {Objects: rt.Objects{deadNode, stuck}, Want: want[1:]},
 		"shared volume": {Objects: rt.Objects{deadNode, stuck.Using("data"), data, pv.With("spec: {accessModes: [ReadWriteMany]}")}, Want: want[1:]},
 		"DaemonSet pod": {Objects: rt.Objects{deadNode, stuck.Using("data").OwnedBy(fx.Workload("DaemonSet", "d", 0, db)), data, pv}, Want: want[1:]},

@@ -8,45 +8,56 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// strayRunbook is in the only order that works. A running kubelet restarts what
+// saveEvidence begins every runbook, because the later steps erase what shows the fault.
+func saveEvidence(p *check.Pass) []string {
+	return []string{"Save the evidence:", p.Kubectl("safety", "snapshot", "incident.json.gz")}
+}
+
+// ghostRunbook is in the only order that works. A running kubelet restarts what
 // is killed, and one that is restarted against a stale server kills healthy pods.
-func strayRunbook(p *check.Pass, strays []state.Ghost) []string {
-	steps := []string{"Do not delete the pod by name, or scale its owner down: that ends only the healthy copy. Do not delete the Node: that only hides the stray."}
+func ghostRunbook(p *check.Pass, ghosts []state.Ghost) []string {
+	steps := append(saveEvidence(p),
+		"Do not delete the pod by name, or scale its owner down: that ends only the healthy copy. Do not delete the Node: that only hides the ghost.")
 	var nodes []string
-	for _, g := range strays {
+	for _, g := range ghosts {
 		if !slices.Contains(nodes, g.Node) {
 			nodes = append(nodes, g.Node)
 			steps = append(steps, "Keep new pods off "+g.Node+". This stops nothing:", p.Kubectl("cordon", g.Node))
 		}
 	}
-	for _, g := range strays {
-		steps = append(steps,
-			fmt.Sprintf("On %s itself, stop the kubelet first, or it restarts the stray. Its other pods keep running. Then remove the stray's sandbox:", g.Node),
-			check.Command("systemctl", "stop", "kubelet"),
-			"$ for id in $("+check.Command("crictl", "pods", "--quiet", "--label", "io.kubernetes.pod.uid="+g.UID)[2:]+`); do crictl stopp "$id" && crictl rmp "$id"; done`,
-		)
+	for _, g := range ghosts {
+		on := platformOf(p.View, g.Node)
+		steps = append(steps, fmt.Sprintf("On %s itself, stop the kubelet, or it restarts the ghost. Other pods keep running. Then stop the ghost:", g.Node), on.systemctl("stop"))
+		steps = append(steps, on.stopPod(g.UID)...)
 	}
-	steps = append(steps, findStaleServer(p)...)
+	steps = append(steps, findStaleServer(p, nodes[0])...)
 	for _, node := range nodes {
-		steps = append(steps, "Only then, on "+node+":", check.Command("systemctl", "start", "kubelet"))
+		steps = append(steps, "Only then, on "+node+":", platformOf(p.View, node).systemctl("start"))
 	}
 	return append(steps, finish(p, nodes)...)
 }
 
-// restartRunbook is for a kubelet whose view is stale, where no stray has to be stopped first.
+// restartRunbook is for a kubelet whose view is stale, where no ghost has to be stopped first.
 func restartRunbook(p *check.Pass, node string) []string {
 	return slices.Concat(
+		saveEvidence(p),
 		[]string{"Keep new pods off " + node + ", where they would never start:", p.Kubectl("cordon", node)},
-		findStaleServer(p),
-		[]string{"Only then, on " + node + " itself:", check.Command("systemctl", "restart", "kubelet")},
+		findStaleServer(p, node),
+		[]string{"Only then, on " + node + " itself:", platformOf(p.View, node).systemctl("restart")},
 		finish(p, []string{node}),
 	)
 }
 
-func findStaleServer(p *check.Pass) []string {
+func findStaleServer(p *check.Pass, node string) []string {
+	if provider := platformOf(p.View, node).provider; provider != "" {
+		return []string{
+			provider + " runs the API servers, so you cannot restart one. Open a support case for a stale API server cache, with the snapshot. " +
+				"Until it is solved, replace the node rather than restart its kubelet, which could kill healthy pods.",
+		}
+	}
 	return []string{
-		"Look for a stale API server; name with HOST:PORT any that the kubernetes Service no longer lists. " +
-			"Take it out of the load balancer and restart it. Until then start no kubelet: against that server it would kill healthy pods.",
+		"Find the stale API server, take it out of the load balancer and restart it. Until then start no kubelet: against that server it would kill healthy pods. " +
+			"If the kubernetes Service no longer lists a server, give its HOST:PORT in place of auto:",
 		p.Kubectl("safety", "scan", "--rules", "identity.stale-apiserver", "--probe-apiserver", "auto"),
 	}
 }

@@ -8,11 +8,11 @@ import (
 )
 
 var staleKubelet = &check.Rule{
-	ID: "identity.stale-kubelet", Severity: check.Warning, Title: "A kubelet that believes in a deleted pod",
+	ID: "identity.stale-kubelet", Severity: check.Warning, Title: "A kubelet that still lists a deleted pod",
 	Explanation: "The kubelet's view of the API is stale. Nothing of the pod runs at this moment, but the kubelet may start it, and it starts no new pods. " +
-		"A kubelet is asked what it believes where there are suspects, and everywhere under `--kubelets=require`.",
-	Silent: "Static pods, and deletions that the kubelet hears of between the two looks.",
-	Advice: "Mend the stale API server first, and only then restart the kubelet.",
+		"A kubelet is asked for its own list where there are suspects, and everywhere under `--kubelets=require`.",
+	Silent: "Static pods, and deletions that the kubelet hears of between the two checks.",
+	Advice: "Restart the stale API server first, and only then restart the kubelet.",
 
 	TwoLooks: true, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -53,7 +53,7 @@ func reportBeliefs(p *check.Pass, node string) {
 		}
 		p.Report(check.Finding{
 			Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Advice: restartRunbook(p, node),
-			Summary:  fmt.Sprintf("The kubelet of %s still believes in this deleted pod, and may start it.", node),
+			Summary:  fmt.Sprintf("The kubelet of %s still lists this deleted pod, and may start it.", node),
 			Fold:     check.Fold{Subject: "node " + node, Summary: "deleted pods are still wanted by its kubelet."},
 			Evidence: []string{fmt.Sprintf("The kubelet of %s lists uid %s as its own. The API, asked afterwards, has no such uid.", node, pod.UID)},
 		})

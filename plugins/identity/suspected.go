@@ -37,12 +37,16 @@ var suspectedGhost = &check.Rule{
 }
 
 func suspect(p *check.Pass, pod *state.Pod, node, evidence string) {
-	p.Report(check.Finding{
+	p.Report(suspicion(pod, node, evidence))
+}
+
+func suspicion(pod *state.Pod, node, evidence string) check.Finding {
+	return check.Finding{
 		Subject: pod.Key(), Confidence: check.Suspected, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node, pod.Spec.NodeName},
 		Summary:  fmt.Sprintf("An earlier copy may still run on %s, which could not be inspected.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy there, and it could not be inspected."},
 		Evidence: []string{evidence},
-	})
+	}
 }
 
 func diskHints(p *check.Pass, unseen map[string]*state.Node) {
@@ -68,7 +72,11 @@ func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 			}
 			for _, use := range d.Uses() {
 				if pod := use.Pod; pod.Spec.NodeName != "" && !pod.Finished() && p.Now().Sub(pod.Created) > handOver && state.Pods.Whole(p.View) {
-					suspect(p, pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
+					// The pod that had the disk there may have had another name.
+					f := suspicion(pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
+					f.Summary = fmt.Sprintf("The pod's disk %s may still be written on %s, which could not be inspected.", d.Name(), node)
+					f.Fold.Summary, f.Details = "pods may have a ghost or a mount there, and it could not be inspected.", map[string]string{"disk": d.Name()}
+					p.Report(f)
 				}
 			}
 		}

@@ -42,7 +42,7 @@ var zeroGrace = &check.Rule{
 	},
 }
 
-const forceDeletes = "Its pods have no grace period, so each deletion is a force delete."
+const forceDeletes = "The StatefulSet's pods have no grace period, so each deletion is a force delete."
 
 func reportTemplate(p *check.Pass, set *state.Workload, origin check.Origin) {
 	if template := set.Template(); template != nil && template.Spec.Grace() == 0 {

@@ -104,10 +104,10 @@ var ambientNotEnrolled = &check.Rule{
 			if redirection != "" && redirection != "pending" || !pod.Running() || p.Now().Sub(pod.Started()) < enrolment || !cni.Judged(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "It looks healthy, and its traffic bypasses the mesh.", "pods there are not enrolled in the ambient mesh.")
+			f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there are not enrolled in the ambient mesh.")
 			f.Evidence = []string{fmt.Sprintf("It is selected for ambient mode and has run since %s, and its %s is %q.", pod.Started(), redirectionKey, redirection)}
 			if redirection == "pending" {
-				f.Summary, f.Advice = "Its traffic is blocked, because ztunnel has not taken it.", []string{"Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help."}
+				f.Summary, f.Advice = "The pod's traffic is blocked, because ztunnel has not taken it.", []string{"Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help."}
 			} else {
 				offerEnrolment(p, &f, pod, func(_ *state.View, current *state.Pod) error {
 					if current.Annotations.Has(redirectionKey) {
@@ -152,4 +152,16 @@ var ambientStale = &check.Rule{
 
 	Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) { p.Skip("only `kubectl safety probe POD` can tell") },
+}
+
+// untested counts the enrolled pods that may have a newer sandbox than their annotation.
+func untested(v *state.View) int {
+	count := 0
+	for _, pod := range selected(v) {
+		restarted := slices.ContainsFunc(pod.Status.Containers, func(status state.ContainerStatus) bool { return status.Restarts > 0 })
+		if restarted && pod.Running() && pod.Annotations.Get(redirectionKey) == "enabled" {
+			count++
+		}
+	}
+	return count
 }

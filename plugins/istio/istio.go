@@ -19,7 +19,7 @@ func Plugin() check.Plugin {
 		Rules:       []*check.Rule{validationFailed, ambientNotEnrolled, ambientStale, daemonIneffective, daemonUnavailable},
 		Annotations: []string{sidecarKey, redirectionKey, injectKey},
 		ConfigKeys:  []string{"AMBIENT_ENABLED", selectorKey, "EXCLUDE_NAMESPACES", "REPAIR_ENABLED", "REPAIR_REPAIR_PODS", "REPAIR_DELETE_PODS", networkConfigKey},
-		Probe:       probe,
+		Probe:       probe, Provides: []state.Provision{cni.OnlyProbeCanTell("Istio ambient", untested)},
 	}
 }
 
@@ -82,7 +82,7 @@ func sidecars(p *check.Pass) []*state.Pod {
 var validationFailed = &check.Rule{
 	ID: "istio.validation-failed", Severity: check.Warning, Title: "A sidecar pod whose validation finds no redirect",
 	Explanation: "The pod's sandbox was made before Istio's CNI plugin was installed on its node, so istio-validation exits 126. " +
-		"Istio's own repair mode usually mends that at the next retry.",
+		"Istio's own repair mode usually fixes that at the next retry.",
 	Silent: "A validation that has since passed, a leftover uninitialized label, and failures of istio-init.",
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair + " Istio's own repair gets 6 minutes first.",
@@ -126,7 +126,7 @@ func probe(p *check.Pass, pod *state.Pod, target netip.AddrPort) *check.Probe {
 			return cni.JudgeDial(p, exitCode, tunnel, tunnel.Spec.Containers[0].Name)
 		},
 		Finding: func(p *check.Pass) check.Finding {
-			f := cni.PodFinding(pod, "It is marked as enrolled, and its traffic bypasses the mesh.", "")
+			f := cni.PodFinding(pod, "The pod is marked as enrolled, and its traffic bypasses the mesh.", "")
 			f.Evidence = []string{"A container in the pod found no working redirect to ztunnel."}
 			offerEnrolment(p, &f, pod, nil)
 			return f

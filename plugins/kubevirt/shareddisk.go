@@ -69,7 +69,7 @@ func judgeSharing(p *check.Pass, d *disk.Disk, users []disk.User) {
 		return
 	}
 	f := d.SharedFinding(writers)
-	f.Summary = fmt.Sprintf("It is a virtual machine's disk, and has %d writers on %s.", disk.Holders(p.View, writers), strings.Join(f.Nodes, " and "))
+	f.Summary = fmt.Sprintf("The disk is a virtual machine's, and has %d writers on %s.", disk.Holders(p.View, writers), strings.Join(f.Nodes, " and "))
 	if len(disk.Certain(writers)) < 2 {
 		f.Confidence = check.Suspected
 	}

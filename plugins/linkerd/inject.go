@@ -28,7 +28,7 @@ var notInjected = &check.Rule{
 			if !injectable(p.View, pod) || !asksForInjection(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "It asks for the mesh, and has no proxy.", "pods ask for the mesh, and have no proxy.")
+			f := cni.PodFinding(pod, "The pod asks for the mesh, and has no proxy.", "pods ask for the mesh, and have no proxy.")
 			f.Fold.Subject, f.Evidence = "namespace "+pod.Namespace, []string{"It or its namespace has " + injectKey + ", and it has no " + proxy + " container."}
 			recreation := cni.Recreation{Series: mesh.Name, Risk: "mesh policy begins to apply to it", Before: mustInject, Sound: mesh.Sound}
 			if len(c.cni) > 0 || c.daemon != nil {

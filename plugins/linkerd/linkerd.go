@@ -19,6 +19,7 @@ func Plugin() check.Plugin {
 		Rules:       []*check.Rule{validatorFailed, redirectMissing, daemonIneffective, notInjected, redirectSuspect, daemonUnavailable, unguarded},
 		Annotations: []string{injectKey, skipOutboundKey, skipInboundKey, skipSubnetsKey, proxyUIDKey, proxyGIDKey},
 		ConfigKeys:  []string{networkConfigKey}, ArgsOf: []string{validator}, Probe: probe,
+		Provides: []state.Provision{cni.OnlyProbeCanTell("Linkerd", untested)},
 	}
 }
 

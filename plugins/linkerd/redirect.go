@@ -45,7 +45,7 @@ func (m *measurement) evidence() []string {
 }
 
 func missingFinding(p *check.Pass, pod *state.Pod, evidence ...string) check.Finding {
-	f := cni.PodFinding(pod, "It looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
+	f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
 	f.Evidence = evidence
 	mesh.Offer(p, &f, pod)
 	return f
@@ -63,7 +63,7 @@ var redirectSuspect = &check.Rule{
 		cniPods(p)
 		for _, m := range measurements(p.View) {
 			if m.suspect() {
-				f := cni.PodFinding(m.pod, "Its traffic may bypass the mesh.", "pods there may bypass the mesh.")
+				f := cni.PodFinding(m.pod, "The pod's traffic may bypass the mesh.", "pods there may bypass the mesh.")
 				f.Confidence, f.Evidence = check.Suspected, m.evidence()
 				f.Advice = []string{"Test it. This adds a container that cannot be removed:", p.Kubectl("safety", "probe", m.pod.Name, "--namespace", m.pod.Namespace)}
 				p.Report(f)
@@ -82,7 +82,7 @@ var unguarded = &check.Rule{
 	Check: func(p *check.Pass) {
 		for _, pod := range cniPods(p) {
 			if unvalidated(pod) && !pod.Finished() && cni.Judged(p.View, pod) {
-				f := cni.PodFinding(pod, "Nothing would stop it from starting without its redirect.", "")
+				f := cni.PodFinding(pod, "Nothing would stop the pod from starting without its redirect.", "")
 				f.Evidence = []string{"It has " + proxy + ", and neither linkerd-init nor " + validator + "."}
 				p.Report(f)
 			}

@@ -133,3 +133,12 @@ func (m *measurement) knock(v *state.View) {
 	seen, _, _ := scrape(v, m.pod, true)
 	m.redirected = seen.redirected
 }
+
+// untested counts the running pods without a validator of which a scan can tell nothing.
+func untested(v *state.View) int {
+	told := map[*state.Pod]bool{}
+	for _, m := range measurements(v) {
+		told[m.pod] = m.redirected || m.missing()
+	}
+	return len(slices.DeleteFunc(slices.Clone(count(v).cni), func(pod *state.Pod) bool { return !unvalidated(pod) || !pod.Running() || told[pod] }))
+}

@@ -51,13 +51,13 @@ var notAttached = &check.Rule{
 			if len(requests) == 0 || len(pod.IPs()) == 0 || pod.Finished() || !cni.Judged(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "It is running without the networks that it asked for.", "pods there lack networks that they asked for.")
+			f := cni.PodFinding(pod, "The pod is running without the networks that it asked for.", "pods there lack networks that they asked for.")
 			if why := bypassed(pod); why != "" {
 				f.Evidence = []string{"It asks for " + text.Count(len(requests), "network") + ", and " + why + "."}
 				offer(p, &f, pod, requests)
 				p.Report(f)
 			} else if lacking := unreported(p.View, pod); lacking != "" {
-				f.Summary, f.Evidence = "It lacks network "+lacking+".", []string{"Multus has reported on this sandbox, without " + lacking + "."}
+				f.Summary, f.Evidence = "The pod lacks network "+lacking+".", []string{"Multus has reported on this sandbox, without " + lacking + "."}
 				f.Advice = []string{"This is no race: the request was edited after the pod started. Put it into the pod's template."}
 				p.Report(f)
 			}

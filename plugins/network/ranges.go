@@ -94,7 +94,7 @@ func within(ranges []netip.Prefix, ip netip.Addr) bool {
 }
 
 func outsideFinding(p *check.Pass, use address.Use, ranges []netip.Prefix) check.Finding {
-	f := cni.PodFinding(use.Pod, fmt.Sprintf("Its address %s is outside the range of %s, so other nodes cannot reach it.", use.IP, use.Pod.Spec.NodeName),
+	f := cni.PodFinding(use.Pod, fmt.Sprintf("The pod's address %s is outside the range of %s, so other nodes cannot reach it.", use.IP, use.Pod.Spec.NodeName),
 		"pods there have addresses outside the node's range, so other nodes cannot reach them.")
 	f.Details = map[string]string{"ip": use.IP.String()}
 	f.Evidence = []string{fmt.Sprintf("The node's range is %s, and every pod that started there later is within it.", ranges)}

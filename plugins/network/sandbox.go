@@ -31,7 +31,7 @@ var exhausted = &check.Rule{
 		for _, failure := range sandbox.Failures(p.View) {
 			full, ok := sandbox.Exhaustion(failure.Event.Message)
 			if pod := failure.Pod; ok && (!full.Refills || p.Now().Sub(pod.Created) > refill) {
-				f := cni.PodFinding(pod, fmt.Sprintf("It cannot start on %s, because %s has no free address.", pod.Spec.NodeName, full.System),
+				f := cni.PodFinding(pod, fmt.Sprintf("The pod cannot start on %s, because %s has no free address.", pod.Spec.NodeName, full.System),
 					"pods cannot start there, because there is no free address.")
 				f.Evidence, f.Advice = []string{failure.Quote()}, []string{full.Advice}
 				p.Report(f)
@@ -51,7 +51,7 @@ var sandboxFailing = &check.Rule{
 		for _, failure := range sandbox.Failures(p.View) {
 			if pod := failure.Pod; p.Now().Sub(max(failure.Since, pod.Created)) >= stuckAfter {
 				cause := causeOf(failure)
-				f := cni.PodFinding(pod, fmt.Sprintf("Its sandbox on %s fails: %s", pod.Spec.NodeName, cause), "pods cannot start there: "+cause)
+				f := cni.PodFinding(pod, fmt.Sprintf("The pod's sandbox on %s fails: %s", pod.Spec.NodeName, cause), "pods cannot start there: "+cause)
 				f.Fold.Subject += " (" + check.FindingID(pod.Spec.NodeName, cause)[:4] + ")"
 				f.Evidence = []string{failure.Quote(), fmt.Sprintf("It has failed since %s.", failure.Since)}
 				p.Report(f)

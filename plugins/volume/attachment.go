@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
@@ -27,7 +26,12 @@ var doubleAttach = &check.Rule{
 			if !twice || !d.Exclusive() {
 				continue
 			}
-			switch f := doubleAttachFinding(d, at); d.Class(p.View) {
+			f := doubleAttachFinding(d, at)
+			if onGone := onDeletedNodes(p.View, at); len(onGone) > 0 {
+				f.Summary += " Node " + onGone[0].Spec.NodeName + " no longer exists."
+				f.Advice = goneNodeAdvice(p, onGone...)
+			}
+			switch d.Class(p.View) {
 			case disk.Block:
 				p.Report(f)
 			case disk.Unknown:
@@ -41,7 +45,7 @@ var doubleAttach = &check.Rule{
 func doubleAttachFinding(d *disk.Disk, at *disk.Placement) check.Finding {
 	f := d.Finding()
 	f.Nodes = at.Nodes()
-	f.Summary = "It is attached to " + strings.Join(f.Nodes, " and ") + " at once."
+	f.Summary = "The disk is attached to " + strings.Join(f.Nodes, " and ") + " at once."
 	for _, attachment := range at.Attachments {
 		f.Objects = append(f.Objects, state.Attachments.Ref(attachment))
 		f.Evidence = append(f.Evidence, fmt.Sprintf("VolumeAttachment %s, created %s, says that it is attached to %s.", attachment.Name, attachment.Created, attachment.Spec.NodeName))
@@ -71,6 +75,12 @@ func detachSurplus(p *check.Pass, d *disk.Disk, at *disk.Placement) *check.Repai
 			repair.Steps = append(repair.Steps, detach(d, attachment))
 		}
 	}
+	if onGone := onDeletedNodes(p.View, at); len(repair.Steps) == 0 && len(onGone) > 0 {
+		blocked := check.Blocked("node "+onGone[0].Spec.NodeName+" no longer exists, and its machine may still have the disk mounted",
+			"see in your cloud or hardware console that the machine is off or gone, and then delete its attachment")
+		blocked.Block.Command = p.Kubectl("delete", "volumeattachment", onGone[0].Name)
+		return blocked
+	}
 	if len(repair.Steps) == 0 {
 		return check.Blocked("neither attachment is surplus: "+strings.Join(reasons, "; "), "stop the pod on one node, or bring that node back; then run repair again")
 	}
@@ -85,7 +95,9 @@ func surplus(v *state.View, d *disk.Disk, name string) error {
 	switch {
 	case !whole || !state.Claims.Whole(v) || !state.Volumes.Whole(v):
 		return check.ErrUnknown
-	case node == nil || !node.Ready() || v.Pulse(name) != state.Beating:
+	case node == nil:
+		return fmt.Errorf("node %s no longer exists, so it cannot say what it has mounted", name)
+	case !node.Ready() || v.Pulse(name) != state.Beating:
 		return fmt.Errorf("%s is not alive, so it cannot say what it has mounted", name)
 	case slices.ContainsFunc(node.Status.VolumesInUse, d.HasAttachName):
 		return fmt.Errorf("%s has it in use", name)
@@ -123,55 +135,4 @@ func detach(d *disk.Disk, attachment *state.Attachment) check.Step {
 			return nil
 		},
 	}
-}
-
-// attachLimit is a default grace period and 8 minutes: beyond a hand-over, and beyond a forced detach.
-const attachLimit = 8*time.Minute + 30*time.Second
-
-var stuckAttachment = &check.Rule{
-	ID: "volume.stuck-attachment", Severity: check.Warning, Title: "An attachment that neither completes nor goes",
-	Explanation: "It has been attaching or detaching for over 8 minutes, or its node or PV is gone. The disk may be attached all the same.",
-	Silent:      "Young attachments, errors that have cleared, and a node that was removed a few minutes ago.",
-	Advice:      "Look at the disk in your storage console, and at the attacher's log. Do not remove the finalizer: Kubernetes would take the disk for free and attach it elsewhere.",
-
-	TwoLooks: true, Inputs: attachmentInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
-	Check: func(p *check.Pass) {
-		for _, attachment := range state.Attachments.All(p.View) {
-			why := stuckBecause(p, attachment)
-			if why == "" {
-				continue
-			}
-			f := check.Finding{
-				Subject: attachment.Name, Objects: []state.Ref{state.Attachments.Ref(attachment)}, Nodes: []string{attachment.Spec.NodeName}, Evidence: []string{"It " + why + "."},
-				Summary: fmt.Sprintf("The attachment of %s to %s %s.", attachment.Spec.Source.VolumeName, attachment.Spec.NodeName, why),
-				Fold:    check.Fold{Subject: "node " + attachment.Spec.NodeName, Summary: "attachments there are stuck."},
-			}
-			if source := disk.All(p.View).Volume(attachment.Spec.Source.VolumeName); source != nil {
-				f.Objects = append(f.Objects, (&disk.Disk{Sources: []*disk.Source{source}}).Claims()...)
-			}
-			for _, failure := range []*state.AttachError{attachment.Status.AttachError, attachment.Status.DetachError} {
-				if failure != nil {
-					f.Evidence = append(f.Evidence, "The attacher says: "+failure.Message)
-				}
-			}
-			p.Report(f)
-		}
-	},
-}
-
-func stuckBecause(p *check.Pass, attachment *state.Attachment) string {
-	node, volume := attachment.Spec.NodeName, attachment.Spec.Source.VolumeName
-	switch {
-	case attachment.Terminating() && p.Now().Sub(attachment.Deleted) > attachLimit:
-		return "has been detaching since " + attachment.Deleted.String()
-	case attachment.Terminating(), p.Now().Sub(attachment.Created) < attachLimit:
-		return ""
-	case !attachment.Status.Attached:
-		return "has been attaching since " + attachment.Created.String()
-	case state.Nodes.Gone(p.View, "", node) && !p.RemovedWithin(node, attachLimit):
-		return "is to a node that no longer exists"
-	case volume != "" && state.Volumes.Gone(p.View, "", volume):
-		return "is of a PV that no longer exists, without which it cannot be detached"
-	}
-	return ""
 }

@@ -40,12 +40,12 @@ func misbound(pv *state.Volume, claim *state.Claim) bool {
 func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 	f := check.Finding{
 		Subject: pv.Name, Objects: []state.Ref{state.Volumes.Ref(pv), state.Claims.Ref(claim)},
-		Summary: fmt.Sprintf("It is not bound to the present claim %s, and its policy %s erases it.", claim.Key(), pv.Spec.ReclaimPolicy),
+		Summary: fmt.Sprintf("The volume is not bound to the present claim %s, and its policy %s erases it.", claim.Key(), pv.Spec.ReclaimPolicy),
 		Evidence: []string{fmt.Sprintf("Its claimRef has uid %q and it is %s. The claim has uid %s, names this volume, and is %s.",
 			pv.Spec.ClaimRef.UID, pv.Status.Phase, claim.UID, claim.Status.Phase)},
 	}
 	if !pv.Destructive() {
-		f.Severity, f.Summary = check.Warning, fmt.Sprintf("It is not bound to the present claim %s, so no pod can use its data.", claim.Key())
+		f.Severity, f.Summary = check.Warning, fmt.Sprintf("The volume is not bound to the present claim %s, so no pod can use its data.", claim.Key())
 	}
 	rebindable := !pv.Terminating() && !claim.Terminating()
 	if !rebindable && !pv.Destructive() {
@@ -108,7 +108,7 @@ var lostClaim = &check.Rule{
 			if claim.Status.Phase == "Lost" && claim.Spec.VolumeName != "" && state.Volumes.Gone(p.View, "", claim.Spec.VolumeName) {
 				p.Report(check.Finding{
 					Subject: claim.Key(), Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Named("", claim.Spec.VolumeName)},
-					Summary:  "Its volume " + claim.Spec.VolumeName + " no longer exists.",
+					Summary:  "The claim's volume " + claim.Spec.VolumeName + " no longer exists.",
 					Evidence: []string{"It is Lost, and that PV is not found."},
 				})
 			}

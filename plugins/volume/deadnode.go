@@ -18,13 +18,14 @@ import (
 var heldByDeadNode = &check.Rule{
 	ID: "volume.held-by-dead-node", Severity: check.Warning, Title: "A ReadWriteOnce disk that a dead node will not let go of",
 	Explanation: "A Terminating pod on a silent node still counts as running, so its disk is never detached, and its successor waits for ever. " +
-		"If that pod is force-deleted, Kubernetes detaches the disk by force six minutes later, whether or not the node still writes.",
+		"If that pod is force-deleted, Kubernetes detaches the disk by force six minutes later, whether or not the node still writes. A local volume cannot move at all.",
 	Silent: "A node whose Lease still moves, one that has been NotReady for under 5 minutes unless a forced detach is coming, and a disk that no pod is waiting to move.",
 	Advice: "Bring the node back, or power it off and fence it.",
 	Repair: fence.Description,
 
 	TwoLooks: true, Inputs: attachmentInputs.With(fence.Inputs()), Writes: fence.Rights(),
 	Check: func(p *check.Pass) {
+		reportTiedToDeadNodes(p)
 		for d, at := range disk.Placements(p.View) {
 			for _, name := range at.Nodes() {
 				node := state.Nodes.Find(p.View, "", name)
@@ -48,6 +49,30 @@ var heldByDeadNode = &check.Rule{
 	},
 }
 
+// reportTiedToDeadNodes finds the pods that no fence can help, because their volume is on the node itself.
+func reportTiedToDeadNodes(p *check.Pass) {
+	for _, d := range disk.All(p.View).Disks {
+		for _, u := range d.Uses() {
+			if u.Source.Node == "" || u.Pod.Spec.NodeName != "" || u.Pod.Terminating() || u.Pod.Finished() {
+				continue
+			}
+			node := state.Nodes.Find(p.View, "", u.Source.Node)
+			if !fence.Dead(p.View, node) {
+				continue
+			}
+			f := d.Finding()
+			f.Objects, f.Nodes = append(f.Objects, state.Nodes.Ref(node), state.Pods.Ref(u.Pod)), []string{node.Name}
+			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its volume %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, node.Name)
+			f.Evidence = []string{fmt.Sprintf("The volume's node affinity allows only %s, which has not been Ready since %s.", node.Name, node.ReadyCondition().Since)}
+			f.Advice = []string{
+				"Bring " + node.Name + " back, or restore the data from a backup or a replica into a new claim.",
+				"If the node is fenced, remove the fence once it has rebooted:", p.Kubectl("safety", "repair"),
+			}
+			p.Report(f)
+		}
+	}
+}
+
 // forcedDetachAfter is how long the attach/detach controller waits for a node that is not Ready to unmount.
 const forcedDetachAfter = 6 * time.Minute
 
@@ -62,8 +87,8 @@ func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) 
 	first := slices.MinFunc(waiting, func(a, b disk.Use) int { return cmp.Compare(a.Pod.Created, b.Pod.Created) })
 	at := first.Pod.Created.Add(forcedDetachAfter)
 	f.Details["forcedDetachAt"] = at.String()
-	f.Summary = fmt.Sprintf("It is mounted on %s, which is silent, and Kubernetes will detach it by force from about %s.", node.Name, at)
-	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this silent node, and Kubernetes will detach them by force."
+	f.Summary = fmt.Sprintf("The disk is mounted on %s, which has stopped reporting, and Kubernetes will detach it by force from about %s.", node.Name, at)
+	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this unreachable node, and Kubernetes will detach them by force."
 	f.Evidence = append(f.Evidence, fmt.Sprintf("Its pod there is deleted, so Kubernetes will detach it by force from about %s, unless the controller manager has --disable-force-detach-on-timeout.", at))
 	f.Advice = append([]string{fmt.Sprintf("Before then, power %s off or scale the workload to 0: if the node is only cut off, two nodes will write to the disk.", node.Name)}, f.Advice...)
 }
@@ -72,8 +97,8 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 	f := d.Finding()
 	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, fence.Advice(p, node.Name)
 	f.Witness = fmt.Sprint(f.Objects)
-	f.Summary = fmt.Sprintf("It is attached to %s, which is silent, so its pod cannot move.", node.Name)
-	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this silent node, so their pods cannot move."}
+	f.Summary = fmt.Sprintf("The disk is attached to %s, which has stopped reporting, so its pod cannot move.", node.Name)
+	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this unreachable node, so their pods cannot move."}
 	f.Evidence = []string{fmt.Sprintf("%s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}
 	if facesForcedDetach(d, node) {
 		warnOfForcedDetach(&f, node, waiting)
@@ -128,12 +153,12 @@ var outOfServiceLive = &check.Rule{
 			if !node.Fenced() || !node.Ready() && p.Pulse(node.Name) != state.Beating {
 				continue
 			}
-			f := nodeFinding(node, "It is alive and still fenced, so its disks are detached without an unmount.", "It has the out-of-service taint, and its Lease is being renewed.")
+			f := nodeFinding(node, "The node is alive and still fenced, so its disks are detached without an unmount.", "It has the out-of-service taint, and its Lease is being renewed.")
 			if node.Ready() {
 				f.Evidence = []string{"It has the out-of-service taint, and is Ready."}
 			}
 			f.Plan = func(*check.Pass) *check.Repair {
-				return &check.Repair{Title: "Lift the fence of node " + node.Name, NodeWide: true, Steps: []check.Step{{
+				return &check.Repair{Title: "Remove the out-of-service taint of node " + node.Name, NodeWide: true, Steps: []check.Step{{
 					Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Unfences: true},
 					Why: "removes the out-of-service taint", Risk: "pods are scheduled there again",
 					Prepare: func(v *state.View) (*check.Write, error) { return unfence(v, node) },

@@ -51,24 +51,27 @@ func reportDoubleMount(p *check.Pass, d *disk.Disk, users []disk.User) {
 	f.Severity = check.Warning
 	switch class := d.Class(p.View); {
 	case class == disk.NodeDirectory:
-		f.Summary = fmt.Sprintf("It is in use on %s, and each node has its own data at that path.", nodes)
+		f.Summary = fmt.Sprintf("The volume is in use on %s, and each node has its own data at that path.", nodes)
 	case class == disk.SharedFilesystem:
-		f.Summary = fmt.Sprintf("It is ReadWriteOnce and in use on %s. The filesystem copes; the application may not.", nodes)
+		f.Summary = fmt.Sprintf("The volume is ReadWriteOnce and in use on %s. The filesystem copes; the application may not.", nodes)
 	case len(disk.Writing(users)) == 0:
-		f.Summary = fmt.Sprintf("It is ReadWriteOnce and mounted on %s, though only for reading.", nodes)
+		f.Summary = fmt.Sprintf("The volume is ReadWriteOnce and mounted on %s, though only for reading.", nodes)
 	case class == disk.Unknown:
-		f.Summary = fmt.Sprintf("It is mounted on %s at once. If it is a block device, that corrupts its filesystem.", nodes)
+		f.Summary = fmt.Sprintf("The disk is mounted on %s at once. If it is a block device, that corrupts its filesystem.", nodes)
 		f.Evidence = append(f.Evidence, unknownClass(d))
 		if !d.Exclusive() {
 			f.Confidence = check.Suspected
 		}
 	default:
-		f.Severity, f.Summary = check.Critical, fmt.Sprintf("It is mounted on %s at once, which corrupts its filesystem.", nodes)
+		f.Severity, f.Summary = check.Critical, fmt.Sprintf("The disk is mounted on %s at once, which corrupts its filesystem.", nodes)
 	}
-	if len(disk.Nodes(disk.Certain(users))) < 2 {
+	unread := d.Sources[0].Unread
+	if len(disk.Nodes(disk.Certain(users))) < 2 || unread {
 		f.Confidence = check.Suspected
 	}
-	f.Evidence = append(f.Evidence, "Kubernetes did not stop it because "+whyNotStopped(p, users)+".")
+	if !unread {
+		f.Evidence = append(f.Evidence, "Kubernetes did not stop it because "+whyNotStopped(p, users)+".")
+	}
 	offerKeep(p, &f, d, users, func(survivor, other disk.User) bool { return other.Node != survivor.Node })
 	for _, user := range users {
 		if user.Pod == nil {
@@ -98,6 +101,9 @@ func silentWriterAdvice(p *check.Pass, node string) []string {
 }
 
 func unknownClass(d *disk.Disk) string {
+	if d.Sources[0].Unread {
+		return "Its claim is ReadWriteOnce. Its PersistentVolume could not be read, and may be a file share."
+	}
 	return fmt.Sprintf("Nothing in the API shows whether %s makes block devices or file shares.", d.Sources[0].Type)
 }
 

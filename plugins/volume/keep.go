@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
@@ -22,6 +23,11 @@ type clash func(survivor, other disk.User) bool
 
 func (c clash) victims(survivor disk.User, writers []disk.User) []disk.User {
 	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return w.Pod == survivor.Pod || !c(survivor, w) })
+}
+
+// withPods leaves out the writers that only a node's status shows.
+func withPods(writers []disk.User) []disk.User {
+	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return w.Pod == nil })
 }
 
 // staysAway reports that evicting a writer ends its part in the clash.
@@ -98,14 +104,21 @@ func changeOwner(p *check.Pass, w disk.User) []string {
 }
 
 func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes clash) *check.Repair {
-	kept := slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return !slices.Contains(p.Keep, w.Pod.Key()) })
+	kept := slices.DeleteFunc(withPods(writers), func(w disk.User) bool { return !slices.Contains(p.Keep, w.Pod.Key()) })
 	if len(kept) == 0 {
 		ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
-		for _, w := range choices {
-			ask.Choices = append(ask.Choices, w.Pod.Key())
-			ask.Hints[w.Pod.Key()] = fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
+		reason := "only you can say which writer has the data to keep"
+		for _, w := range withPods(writers) {
+			hint := fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
+			if slices.Contains(choices, w) {
+				ask.Choices = append(ask.Choices, w.Pod.Key())
+			} else {
+				hint += " cannot be chosen: " + whyNotKept(w, clashes.victims(w, writers))
+				reason += fmt.Sprintf("; %s cannot be kept: %s", w.Pod.Key(), whyNotKept(w, clashes.victims(w, writers)))
+			}
+			ask.Hints[w.Pod.Key()] = hint
 		}
-		return check.Blocked("only you can say which writer has the data to keep", "name the pod that survives", ask)
+		return check.Blocked(reason, "name the pod that survives", ask)
 	}
 	survivor := kept[0]
 	victims := clashes.victims(survivor, writers)
@@ -118,7 +131,11 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 		return check.Blocked(fmt.Sprintf("keeping %s would evict a pod that its controller brings back", survivor.Pod.Key()),
 			"keep "+choices[0].Pod.Key()+" instead, or change that controller")
 	}
-	repair := &check.Repair{Title: fmt.Sprintf("Leave %s to pod %s", d.Name(), survivor.Pod.Key())}
+	var evicted []string
+	for _, victim := range victims {
+		evicted = append(evicted, victim.Pod.Key())
+	}
+	repair := &check.Repair{Title: fmt.Sprintf("Evict %s; keep %s", text.Some(evicted, 3), survivor.Pod.Key())}
 	var evictions []check.Step
 	for _, victim := range victims {
 		c := choice{survivor.Pod, victim.Pod}
@@ -130,6 +147,16 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 	// Every choice is recorded first, so that a run which loses one evicts no one.
 	repair.Steps = append(repair.Steps, evictions...)
 	return repair
+}
+
+func whyNotKept(w disk.User, victims []disk.User) string {
+	if i := slices.IndexFunc(victims, func(victim disk.User) bool { return !staysAway(victim) }); i >= 0 && !w.Ghost && !w.Pod.Terminating() {
+		if victims[i].Ghost {
+			return "the writer on " + victims[i].Node + " is a ghost, which no eviction stops"
+		}
+		return fmt.Sprintf("the %s of %s would bring that pod back", victims[i].Pod.Controller().Kind, victims[i].Pod.Key())
+	}
+	return "it has been deleted"
 }
 
 func evictVictim(c choice) check.Step {

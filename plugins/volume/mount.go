@@ -55,7 +55,7 @@ var unmountable = &check.Rule{
 				if badFilesystem.MatchString(event.Message) {
 					p.Report(check.Finding{
 						Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-						Summary:  "It cannot start, because its disk has no sound filesystem.",
+						Summary:  "The pod cannot start, because its disk has no valid filesystem.",
 						Evidence: []string{fmt.Sprintf("At %s its kubelet said: %s", event.Last(), event.Message)},
 					})
 				}

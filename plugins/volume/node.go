@@ -53,7 +53,7 @@ var oldKubelet = &check.Rule{
 			if len(evidence) == 0 || node.Virtual() {
 				continue
 			}
-			f := nodeFinding(node, "Its kubelet, "+version+", has defects that expose or wipe volumes.", evidence...)
+			f := nodeFinding(node, "The node's kubelet, "+version+", has defects that expose or wipe volumes.", evidence...)
 			f.Fold = check.Fold{Subject: "kubelet " + version, Summary: "nodes run a kubelet with defects that expose or wipe volumes."}
 			if strings.ContainsAny(version, "-+") {
 				f.Confidence = check.Suspected
@@ -114,7 +114,7 @@ var emptyDirIO = &check.Rule{
 				if dir := volume.EmptyDir; dir != nil && dir.Medium == "" && dir.SizeLimit == nil && pod.Running() && stateful[pod.Spec.NodeName] {
 					p.Report(check.Finding{
 						Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-						Summary: "Its emptyDir can crowd out the stateful pods of its node.", Evidence: []string{"Volume " + volume.Name + " is on disk, and has no sizeLimit."},
+						Summary: "The pod's emptyDir can crowd out the stateful pods of its node.", Evidence: []string{"Volume " + volume.Name + " is on disk, and has no sizeLimit."},
 					})
 				}
 			}

@@ -28,7 +28,7 @@ var rwoReplicas = &check.Rule{
 				if why := w.Concurrency(p); why != "" {
 					f := workloadFinding(w, fmt.Sprintf("%s/%s/%s/%s", w.Ref.Namespace, w.Ref.Kind, w.Ref.Name, storage.name))
 					f.Objects = append(f.Objects, storage.objects()...)
-					f.Summary = fmt.Sprintf("Its pods share the %s, and %s.", storage, why)
+					f.Summary = fmt.Sprintf("The workload's pods share the %s, and %s.", storage, why)
 					f.Evidence = []string{fmt.Sprintf("Volume %s of %s is the %s.", volume.Name, w.Ref, storage)}
 					p.Report(f)
 				}

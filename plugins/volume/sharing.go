@@ -29,7 +29,7 @@ var rwopShared = &check.Rule{
 				continue
 			}
 			f := d.SharedFinding(users)
-			f.Summary = fmt.Sprintf("It is for one pod, and %d are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
+			f.Summary = fmt.Sprintf("The volume is for one pod, and %d are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
 			if len(disk.Certain(users)) < 2 {
 				f.Confidence = check.Suspected
 			}
@@ -75,7 +75,7 @@ var unenforcedRWO = &check.Rule{
 			users = disk.Writing(users)
 			if d.Class(p.View) == disk.Block && !d.Exclusive() && len(disk.Nodes(disk.Certain(users))) > 1 && !slices.ContainsFunc(d.Sources, (*disk.Source).ManyWriters) {
 				f := d.SharedFinding(users)
-				f.Severity, f.Summary = check.Warning, fmt.Sprintf("It has writers on %s, and nothing says that it can take two.", strings.Join(f.Nodes, " and "))
+				f.Severity, f.Summary = check.Warning, fmt.Sprintf("The disk has writers on %s, and nothing says that it can take two.", strings.Join(f.Nodes, " and "))
 				p.Report(f)
 			}
 		}
@@ -102,7 +102,7 @@ var manyNodeFilesystem = &check.Rule{
 			if source.ManyWriters() && formatted && source.Node == "" && !source.ReadOnly && source.Class(p.View) == disk.Block {
 				p.Report(check.Finding{
 					Subject: pv.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source,
-					Summary:  fmt.Sprintf("It is ReadWriteMany, and a second node's mount corrupts its %s.", cmp.Or(source.FSType, "filesystem")),
+					Summary:  fmt.Sprintf("The volume is ReadWriteMany, and a second node's mount corrupts its %s.", cmp.Or(source.FSType, "filesystem")),
 					Evidence: []string{fmt.Sprintf("%s is a block disk, and its volumeMode is Filesystem.", source.Name)},
 				})
 			}
@@ -116,7 +116,7 @@ func guardable(v *state.View, source *disk.Source) bool {
 }
 
 func unenforcedFinding(f check.Finding, evidence string) check.Finding {
-	f.Summary, f.Evidence = "Nothing would stop two nodes from mounting it.", []string{evidence}
+	f.Summary, f.Evidence = "Nothing would stop two nodes from mounting the disk.", []string{evidence}
 	return f
 }
 

@@ -84,7 +84,7 @@ func namespaceGoing(v *state.View, name string) bool {
 func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users []*state.Pod, evidence string) check.Finding {
 	f := check.Finding{
 		Subject: subject, Objects: []state.Ref{state.Claims.Ref(claim)}, Evidence: []string{evidence},
-		Summary: "It has been deleted, and is still in use. Its data is erased as soon as that use ends.",
+		Summary: "Deletion is pending. The data is erased as soon as the last pod stops using it.",
 	}
 	if pv != nil {
 		f.Objects, f.Evidence = append(f.Objects, state.Volumes.Ref(pv)), append(f.Evidence, fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv)))
@@ -101,7 +101,7 @@ func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users [
 			return &check.Repair{Title: "Keep the data of claim " + claim.Key(), Steps: []check.Step{fence.Retain(pv, "it is erased as soon as its claim goes")}}
 		}
 	default:
-		f.Severity, f.Summary = check.Warning, "It has been deleted, and is still in use. The data is retained, but a new pod will not get it."
+		f.Severity, f.Summary = check.Warning, "Deletion is pending while pods use it. The data is retained, but a new pod will not get it."
 	}
 	return f
 }
@@ -126,7 +126,7 @@ var unprotectedClaim = &check.Rule{
 				}
 				f := check.Finding{
 					Subject: state.Key(pod.Namespace, name), Objects: []state.Ref{state.Claims.Named(pod.Namespace, name), state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-					Summary: "It is gone, and pod " + pod.Name + " is still running on it.", Evidence: []string{"The pod names it, and it is not found."},
+					Summary: "The claim is gone, and pod " + pod.Name + " is still running on it.", Evidence: []string{"The pod names it, and it is not found."},
 				}
 				if claim != nil {
 					f.Objects[0], f.Summary = state.Claims.Ref(claim), "Deleting it would take the disk from under pod "+pod.Name+"."

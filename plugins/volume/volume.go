@@ -15,7 +15,7 @@ func Plugin() check.Plugin {
 		Name: "volume", Title: "A disk has one writer, and keeps its data",
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
-			stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
+			blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
 			unsafeImport, changeLosesData, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
 		},
 		Annotations: []string{bindCompleted}, Trace: trace,

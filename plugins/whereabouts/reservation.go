@@ -15,7 +15,7 @@ import (
 var orphanReservation = &check.Rule{
 	ID: "whereabouts.orphan-reservation", Severity: check.Warning, Title: "A reservation with neither a pod nor a pool entry",
 	Explanation: "Whereabouts frees an address in two writes. If the second is lost, the reservation stays, and every pool skips that address for ever.",
-	Silent:      "A reservation whose pod exists, one that some pool backs, one whose name could mean an address that a live pod shows, and one that goes between the two looks.",
+	Silent:      "A reservation whose pod exists, one that some pool backs, one whose name could mean an address that a live pod shows, and one that goes between the two checks.",
 	Advice:      "Run `kubectl safety repair`.",
 	Repair:      "Deletes the reservation while holding Whereabouts' Lease, under the same guards as whereabouts.orphan.",
 
@@ -84,7 +84,7 @@ func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping
 func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, overlapping []*pool) check.Finding {
 	return check.Finding{
 		Subject: reserved.Key(), Objects: []state.Ref{reservations.Ref(reserved), state.Pods.Named(pod.namespace, pod.name)},
-		Summary:  fmt.Sprintf("It reserves an address for pod %s, which no longer exists.", reserved.Spec.PodRef),
+		Summary:  fmt.Sprintf("The reservation keeps an address for pod %s, which no longer exists.", reserved.Spec.PodRef),
 		Fold:     check.Fold{Subject: "namespace " + reserved.Namespace, Summary: "reservations are for pods that no longer exist."},
 		Details:  map[string]string{"ip": ips[len(ips)-1].String(), "podref": reserved.Spec.PodRef, "ifname": reserved.Spec.IfName},
 		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},

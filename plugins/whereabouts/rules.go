@@ -12,7 +12,7 @@ var orphan = allocator.Orphan(check.Rule{
 	Explanation: "Whereabouts frees an address when its pod's sandbox is deleted, which never happens on a node that died. " +
 		"Such leaks fill the pool. They are critical once pods are waiting for an address from it.",
 	Silent: "A pod that exists, in any phase and with or without an annotation; an address that any live pod shows; " +
-		"an entry that changes between the two looks; and any entry while not all pods can be listed.",
+		"an entry that changes between the two checks; and any entry while not all pods can be listed.",
 	Advice: "Run `kubectl safety repair`. Do not edit the pool by hand: a returning pod reuses its entry, and only the id shows that.",
 	Repair: "Removes the entry and its reservation while holding Whereabouts' Lease, once every node has shown that it does not run the pod. " +
 		"A pool's leaks are one repair. `undo` puts them back.",
@@ -47,7 +47,7 @@ var unrecorded = allocator.Unrecorded(check.Rule{
 var mismatch = withForeignReservations(allocator.Mismatch(check.Rule{
 	ID: "whereabouts.mismatch", Severity: check.Warning, Title: "An entry that names another pod than the one using its address",
 	Explanation: "A live pod shows the address, or its reservation names a pod, and the pool names another. The entry is wrong, but it is all that keeps the address from being issued again.",
-	Silent:      "Other network names, finished pods' old annotations, a reservation that is merely missing, and whatever changes between the two looks.",
+	Silent:      "Other network names, finished pods' old annotations, a reservation that is merely missing, and whatever changes between the two checks.",
 	Advice:      "Do not free the entry. Re-create the pod that uses the address; what is left is then a whereabouts.orphan.",
 
 	Inputs: inputs,

@@ -126,7 +126,7 @@ func TestConflicts(t *testing.T) {
 }
 
 func TestMalformedInputIsReportedAndNeverRepaired(t *testing.T) {
-	const never = "no API call can safely mend"
+	const never = "no API call can safely fix"
 	entry := func(key, value string) rt.Case {
 		return rt.Case{
 			Objects: rt.Objects{empty.With("spec: {allocations: {%q: %s}}", key, value)},

@@ -18,7 +18,7 @@ var unreadable = &check.Rule{
 	Check: func(p *check.Pass) {
 		report := func(subject string, object state.Ref, problem error) {
 			p.Report(check.Finding{
-				Subject: subject, Objects: []state.Ref{object}, Summary: fmt.Sprintf("It cannot be judged: %v.", problem),
+				Subject: subject, Objects: []state.Ref{object}, Summary: fmt.Sprintf("The record cannot be read: %v.", problem),
 				Evidence: []string{fmt.Sprintf("%s: %v.", object, problem)},
 			})
 		}

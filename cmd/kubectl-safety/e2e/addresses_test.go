@@ -31,7 +31,7 @@ func (w *world) watchHolds() func() (holds int, longest time.Duration) {
 		body := peek(r)
 		mutex.Lock()
 		switch lease := strings.Contains(r.URL.Path, "/leases"); {
-		case r.Method == http.MethodGet, testcluster.IsReview(r.URL.Path):
+		case r.Method == http.MethodGet, testcluster.IsBookkeeping(r.URL.Path):
 		case !lease && since.IsZero():
 			w.t.Errorf("%s %s was sent without the Lease", r.Method, r.URL.Path)
 		case lease && strings.Contains(body, `holderIdentity","value":""`):

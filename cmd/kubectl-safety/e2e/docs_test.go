@@ -31,6 +31,13 @@ func TestReferenceOfRules(t *testing.T) {
 	current(t, "docs/rules.md", page.String())
 }
 
+func TestReferenceOfTerms(t *testing.T) {
+	var page bytes.Buffer
+	must(t, report.WriteGlossary(&page))
+	current(t, "docs/glossary.md", page.String())
+	newUser(t).run(0, "explain", "Ghost").says("deleted from the API")
+}
+
 var listedCommand = regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
 
 func TestReferenceOfCommands(t *testing.T) {

@@ -106,7 +106,7 @@ func (c *chaos) serve(fault string, out http.ResponseWriter, r *http.Request, ne
 	reply := httptest.NewRecorder()
 	r.Header.Del("Accept-Encoding") // A checksum would give a cut away.
 	next.ServeHTTP(reply, r)
-	if r.Method != http.MethodGet && reply.Code/100 == 2 && !strings.Contains(r.URL.Path, "/leases") && !testcluster.IsReview(r.URL.Path) {
+	if r.Method != http.MethodGet && reply.Code/100 == 2 && !strings.Contains(r.URL.Path, "/leases") && !testcluster.IsBookkeeping(r.URL.Path) {
 		c.mutex.Lock()
 		c.landed[r.Method+" "+r.URL.Path]++
 		c.mutex.Unlock()

@@ -81,7 +81,7 @@ func (u user) program(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// command shortens the wait between the two looks, unless the test sets one.
+// command shortens the wait between the two checks, unless the test sets one.
 func (u user) command(args ...string) *exec.Cmd {
 	if slices.Contains([]string{"scan", "repair", "snapshot", "preflight", "inspect"}, args[0]) {
 		args = slices.Insert(slices.Clone(args), 1, "--settle=300ms")

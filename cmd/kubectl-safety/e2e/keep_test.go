@@ -24,7 +24,7 @@ func (w *world) meetAt(kind func(*http.Request) string) {
 		}
 	})
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method != http.MethodGet && !testcluster.IsReview(r.URL.Path) && kind(r) != "" {
+		if r.Method != http.MethodGet && !testcluster.IsBookkeeping(r.URL.Path) && kind(r) != "" {
 			// Once one run has lost, its writes never come.
 			patience := 15 * time.Second
 			if met.Load() {

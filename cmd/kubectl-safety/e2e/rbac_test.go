@@ -37,7 +37,7 @@ func TestTheReadOnlyRoleScansAndCannotWrite(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	w.plantAll()
-	w.grant().run(3, "scan").says("No rule could tell", "kubectl safety rbac").neverSays("No hazards")
+	w.grant().run(3, "scan").says("No check could finish", "kubectl safety rbac").neverSays("No hazards")
 	reader := w.grant(w.printedRoles()...)
 	if r := reader.run(1, "scan", "-o", "json"); !r.finds(leakFinding, staleFinding, mountFinding, validatorFinding).Complete {
 		t.Error(r)
@@ -54,7 +54,7 @@ func TestTheReadOnlyRoleScansAndCannotWrite(t *testing.T) {
 	}
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		reply := &statusRecorder{ResponseWriter: out}
-		if next.ServeHTTP(reply, r); r.Method != http.MethodGet && !testcluster.IsReview(r.URL.Path) && reply.code != http.StatusForbidden {
+		if next.ServeHTTP(reply, r); r.Method != http.MethodGet && !testcluster.IsBookkeeping(r.URL.Path) && reply.code != http.StatusForbidden {
 			t.Errorf("%s %s got %d", r.Method, r.URL.Path, reply.code)
 		}
 	})

@@ -70,7 +70,7 @@ func readText(name string, in *bufio.Reader, visit Visitor) error {
 		err = errors.New("this is kubectl's table or describe output, not objects; save it again with `kubectl get ... -o yaml`")
 	case kubectlFailure.Match(head):
 		message, _, _ := bytes.Cut(head[:min(len(head), 200)], []byte("\n"))
-		err = fmt.Errorf("kubectl failed while writing this file (%s); mend that and save it again", bytes.TrimSpace(message))
+		err = fmt.Errorf("kubectl failed while writing this file (%s); fix that and save it again", bytes.TrimSpace(message))
 	case bytes.IndexByte(head, 0) >= 0:
 		err = errors.New("this is not a text file; expected YAML, JSON, .gz, .tar.gz or .zip")
 	case jsonStart.Match(head):

@@ -52,7 +52,7 @@ func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []c
 			wanted = (wanted || event.Host() == subject.Object.Name) && slices.Contains(removals, event.Reason)
 		}
 		if wanted && !slices.Contains(routine, event.Reason) {
-			h.add(event.Last(), about, "%s: %s", event.Reason, event.Message)
+			h.add(event.Last(), about, "%s%s: %s", event.Reason, whichCopy(event), event.Message)
 		}
 	}
 	slices.SortStableFunc(h, func(a, b check.Moment) int {
@@ -64,6 +64,14 @@ func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []c
 		seen[m] = true
 		return repeated
 	}), eventsSince
+}
+
+// whichCopy tells the pods of one name apart.
+func whichCopy(event *state.Event) string {
+	if event.About.Kind != state.Pods.Name || event.About.UID == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (uid %.8s%s)", event.About.UID, when(event.From.Host != "", " on "+event.From.Host))
 }
 
 func (t *tracer) stamps(h *history, ref state.Ref, crowd bool) {
@@ -118,9 +126,9 @@ func containerStamps(h *history, pod *state.Pod) {
 	for status := range pod.Statuses() {
 		for _, run := range []state.ContainerState{status.Last, status.State} {
 			if run.Running != nil {
-				h.add(run.Running.StartedAt, ref, "container %s started on %s", status.Name, pod.Spec.NodeName)
+				h.add(run.Running.StartedAt, ref, "container %s started (uid %.8s on %s)", status.Name, pod.UID, pod.Spec.NodeName)
 			} else if run.Terminated != nil {
-				h.add(run.Terminated.FinishedAt, ref, "container %s exited %d", status.Name, run.Terminated.ExitCode)
+				h.add(run.Terminated.FinishedAt, ref, "container %s exited %d (uid %.8s on %s)", status.Name, run.Terminated.ExitCode, pod.UID, pod.Spec.NodeName)
 			}
 		}
 	}

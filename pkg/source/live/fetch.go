@@ -26,7 +26,7 @@ type stage struct {
 }
 
 var stages = []stage{
-	{"watching node Leases for " + state.LeaseWatch.String(), 1, func(n state.Need) bool { return n.Verb == state.WatchLeases }},
+	{"watching node Leases", 1, func(n state.Need) bool { return n.Verb == state.WatchLeases }},
 	{"reading allocations", 16, func(n state.Need) bool { return n.Kind != nil && n.Kind.Claim }},
 	{"listing", 8, func(n state.Need) bool { return n.Verb == state.List }},
 	{"asking kubelets", 64, func(n state.Need) bool { return n.Verb == state.RunningPods || n.Verb == state.DesiredPods }},

@@ -80,6 +80,12 @@ func (h *leaseHistory) pulses() map[string]state.Pulse {
 	return pulses
 }
 
+func (h *leaseHistory) earliestEnd() time.Time {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return h.samples[0].at.Add(state.LeaseWatch)
+}
+
 func (s *Source) watchLeases(ctx context.Context, answer *state.Answer) error {
 	for {
 		objects, err := s.list(ctx, state.NodeLeases.Kind, state.Scope{Namespace: state.NodeLeases.Only})
@@ -90,7 +96,12 @@ func (s *Source) watchLeases(ctx context.Context, answer *state.Answer) error {
 		if answer.Pulses = s.leases.pulses(); answer.Pulses != nil {
 			return nil
 		}
-		if err := api.Sleep(ctx, samplePause); err != nil {
+		end, pause := s.leases.earliestEnd(), samplePause
+		if left := time.Until(end); left > 0 {
+			pause = min(pause, left)
+		}
+		show := func(string) { s.options.Progress(api.Remaining("watching node Leases for a sign of life", end)) }
+		if err := api.Countdown(ctx, pause, "", show); err != nil {
 			return err
 		}
 	}

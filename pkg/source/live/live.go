@@ -73,8 +73,7 @@ func (s *Source) Now() state.Time { return state.At(time.Now().Add(s.skew)) }
 
 // Settle waits before the second look.
 func (s *Source) Settle(ctx context.Context, wait time.Duration) (bool, error) {
-	s.options.Progress(fmt.Sprintf("waiting %s, to see whether it is only a passing state", wait))
-	return true, api.Sleep(ctx, wait)
+	return true, api.Countdown(ctx, wait, "waiting to check again, in case it is only a passing state", s.options.Progress)
 }
 
 func (s *Source) identify(ctx context.Context) error {

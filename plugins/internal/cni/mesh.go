@@ -77,12 +77,12 @@ func (m *Mesh) ReportFailures(p *check.Pass, pods []*state.Pod) {
 		if passing {
 			continue
 		}
-		f := PodFinding(pod, fmt.Sprintf("Its sandbox on %s has no %s redirect, so it cannot start.", pod.Spec.NodeName, m.Name),
+		f := PodFinding(pod, fmt.Sprintf("The pod's sandbox on %s has no %s redirect, so it cannot start.", pod.Spec.NodeName, m.Name),
 			fmt.Sprintf("pods there have no %s redirect, and cannot start.", m.Name))
 		f.Evidence = []string{fmt.Sprintf("%s exited %d at %s, and has restarted %d times.",
 			m.Validator, m.Failure, m.Verdict(pod).FinishedAt, pod.ContainerStatus(m.Validator).Restarts)}
 		if excuse != "" {
-			f.Summary, f.Fold = "Its validator can never pass: "+excuse+".", check.Fold{Subject: "namespace " + pod.Namespace, Summary: "pods have a validator that can never pass."}
+			f.Summary, f.Fold = "The pod's validator can never pass: "+excuse+".", check.Fold{Subject: "namespace " + pod.Namespace, Summary: "pods have a validator that can never pass."}
 			f.Details, f.Advice = map[string]string{"cause": "configuration"}, []string{"Correct the configuration. A new pod would fail in the same way."}
 		} else {
 			m.Offer(p, &f, pod)
@@ -101,7 +101,7 @@ func (m *Mesh) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 		daemon := m.Daemon.On(p.View, pod.Spec.NodeName)
 		if started := m.Daemon.Started(daemon); m.Controller != nil && started != 0 && m.Failed(pod) && p.Now().Sub(max(started, pod.Created)) < selfRepair {
 			if controller := m.Controller(p.View, pod, daemon); controller != "" {
-				return check.Blocked(controller+" is on, and should mend this pod by itself", fmt.Sprintf("give it %s, then run repair again", selfRepair))
+				return check.Blocked(controller+" is on, and should fix this pod by itself", fmt.Sprintf("give it %s, then run repair again", selfRepair))
 			}
 		}
 		return recreation.Repair(p, pod)

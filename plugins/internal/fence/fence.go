@@ -43,7 +43,7 @@ func Advice(p *check.Pass, node string) []string {
 
 // Repair fences a node, and then takes the given steps. All findings on one node share it.
 func Repair(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
-	repair := &check.Repair{Title: "Fence node " + node.Name, Group: "fence/" + node.Name, NodeWide: true, MinAge: state.LeaseWatch}
+	repair := &check.Repair{Title: "Fence node " + node.Name, Group: "fence/" + node.Name, NodeWide: true}
 	outcome := forecast.Of(p.View, forecast.Change{Fence: []string{node.Name}})
 	for _, danger := range outcome.Endangered {
 		repair.Steps = append(repair.Steps, Retain(danger.Volume, "removing pod "+danger.With.Key()+" would otherwise erase it"))

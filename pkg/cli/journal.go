@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/report"
+)
+
+func (a *app) journalCommand() *cobra.Command {
+	var output outputFlags
+	cmd := &cobra.Command{
+		Use:   "journal [FILE]",
+		Short: "List past repairs, or show one journal",
+		Long: `Lists the repairs that were made from this account: when, by whom, what they
+attested, and how each ended. With FILE it also shows every write. It needs no
+cluster.`,
+		Example: `  kubectl safety journal
+  kubectl safety journal repair.jsonl`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path, format := strings.Join(args, ""), output.format.value
+			if path != "" && format == "table" {
+				format = "wide"
+			}
+			history, err := repair.ReadHistory(path, a.progress.log)
+			if err != nil {
+				return err
+			}
+			return report.WriteHistory(a.Out, format, history, a.reportOptions(cmd))
+		},
+	}
+	output.registerPlain(cmd)
+	return cmd
+}

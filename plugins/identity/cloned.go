@@ -1,0 +1,83 @@
+package identity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// stillFlapping allows for the kubelet's limit of one event in 5 minutes.
+const stillFlapping = 15 * time.Minute
+
+var clonedNode = &check.Rule{
+	ID: "identity.cloned-node", Severity: check.Critical, Title: "Two machines that use one node name",
+	Explanation: "A cloned or restored machine has the name and credentials of another. Both kubelets run every pod of that Node, and the API shows each pod once. " +
+		"Each kubelet sees the other's boot id in the Node, and reports a reboot again and again.",
+	Silent: "Real reboots, however many: their boot ids follow one another, and never alternate.",
+	Advice: "Find both machines, and power off the one that should not have this name. Then check the data of the node's stateful pods.",
+
+	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}, OnDemand: []*state.Kind{state.Events.Kind, state.Pods.Kind}},
+	Check: func(p *check.Pass) {
+		var events []*state.Event
+		p.Optionally(func(v *state.View) { events, _ = state.Events.Select(v, state.WithReason("Rebooted")) })
+		byNode := map[string][]*state.Event{}
+		for _, event := range events {
+			if event.About.Kind == state.Nodes.Name && bootOf(event) != "" && p.Now().Sub(event.Last()) < stillFlapping {
+				byNode[event.About.Name] = append(byNode[event.About.Name], event)
+			}
+		}
+		for name, reboots := range byNode {
+			if node := state.Nodes.Find(p.View, "", name); node != nil {
+				reportAlternating(p, node, reboots)
+			}
+		}
+	},
+}
+
+func bootOf(event *state.Event) string {
+	_, id, _ := strings.Cut(event.Message, "boot id: ")
+	return id
+}
+
+func firstSeen(event *state.Event) state.Time {
+	return cmp.Or(event.FirstTimestamp, event.EventTime, event.Created)
+}
+
+// reportAlternating looks for two boot ids that were each reported after the other had begun to be.
+func reportAlternating(p *check.Pass, node *state.Node, reboots []*state.Event) {
+	for i, one := range reboots {
+		for _, other := range reboots[i+1:] {
+			if bootOf(one) != bootOf(other) && firstSeen(one) < other.Last() && firstSeen(other) < one.Last() {
+				p.Report(clonedFinding(p, node, one, other))
+				return
+			}
+		}
+	}
+}
+
+func clonedFinding(p *check.Pass, node *state.Node, reboots ...*state.Event) check.Finding {
+	f := check.Finding{
+		Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name},
+		Summary: fmt.Sprintf("Two machines report as node %s, so each of its pods may run twice.", node.Name),
+		Advice: slices.Concat(saveEvidence(p), []string{
+			"Keep new pods off the node:", p.Kubectl("cordon", node.Name),
+			"Tell the machines apart. On each candidate, compare this with the boot ids above:", check.Command("cat", "/proc/sys/kernel/random/boot_id"),
+			"Power off the one that should not have this name. Do not delete the Node: both would register it again.",
+			"Check the data of the node's stateful pods, and then:", p.Kubectl("uncordon", node.Name),
+		}),
+	}
+	for _, event := range reboots {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("A kubelet reported boot id %s from %s until %s.", bootOf(event), firstSeen(event), event.Last()))
+	}
+	for _, pod := range p.Quietly().PodsOn(node.Name) {
+		if !pod.Finished() {
+			f.Objects = append(f.Objects, state.Pods.Ref(pod))
+		}
+	}
+	return f
+}

@@ -1,0 +1,56 @@
+package identity
+
+import (
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestAStatefulPodIsNamedAsSoonAsItsNodeIsNotReady(t *testing.T) {
+	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", ""))
+	db := fx.Pod("db-0", "node-1").OwnedBy(set).With("spec: {tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]}")
+	dead := fx.Node("node-1").With("status: {conditions: [{type: Ready, status: Unknown, lastTransitionTime: '2020-01-01T03:00:00Z'}]}")
+	rules, want := []string{"identity.stranded"}, []string{"warning identity.stranded default/db-0"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"it is still Running": {
+			Objects: rt.Objects{set, db, dead}, Rules: rules, Want: want, Says: "evict the pod at about 2020-01-01T03:05:00Z",
+			Attest: repair.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Steps: []string{"patch Node node-1", "wait Node node-1"},
+		},
+		"it tolerates everything": {Objects: rt.Objects{set, db.With("spec: {tolerations: [{operator: Exists}]}"), dead}, Rules: rules, Want: want, Says: "never evict", Steps: []string{}},
+		"the kubelet is alive": {
+			Objects: rt.Objects{set, db, fx.Node("node-1").Readiness("False", time.Minute), fx.Lease("node-1", 0)}, Rules: rules, Want: want, Says: "do not fence", Steps: []string{},
+		},
+
+		"a stateless pod": {Objects: rt.Objects{fx.Pod("web", "node-1"), dead}, Rules: rules},
+		"a finished pod":  {Objects: rt.Objects{set, db.Finished(time.Hour), dead}, Rules: rules},
+	})
+}
+
+func TestClonedNode(t *testing.T) {
+	rebooted := func(boot string, first, last time.Duration) fx.Object {
+		return fx.New("v1", "Event", "default/"+boot).With(
+			"involvedObject: {kind: Node, name: node-1}, reason: Rebooted, message: 'Node node-1 has been rebooted, boot id: %s', firstTimestamp: %q, lastTimestamp: %q",
+			boot, fx.Ago(first), fx.Ago(last))
+	}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"two boot ids alternate": {Objects: rt.Objects{rebooted("a", time.Hour, 0), rebooted("b", time.Hour, time.Minute)}, Want: []string{"critical identity.cloned-node node-1"}},
+		"two real reboots":       {Objects: rt.Objects{rebooted("a", 5*time.Minute, 4*time.Minute), rebooted("b", time.Minute, 0)}},
+		"one has been off since": {Objects: rt.Objects{rebooted("a", time.Hour, 30*time.Minute), rebooted("b", time.Hour, 30*time.Minute)}},
+	})
+}
+
+func TestRunbooksFitThePlatform(t *testing.T) {
+	cases := map[string]rt.Case{}
+	for version, says := range map[string]string{
+		"v1.34.3": "crictl ps --quiet", "v1.34.1+k3s1": "systemctl stop k3s-agent", "v1.34.1+rke2r1": "systemctl start rke2-agent", "v1.33.5-eks-113cf36": "EKS runs the API servers",
+	} {
+		cases[version] = rt.Case{
+			Objects: rt.Objects{fx.Node("node-1").With("status: {nodeInfo: {kubeletVersion: %q}}", version)},
+			Ghosts:  rt.Objects{fx.Pod("kube-system/old", "node-1")}, Want: []string{"critical identity.ghost kube-system/old"}, Says: says,
+		}
+	}
+	rt.Run(t, Plugin(), cases)
+}

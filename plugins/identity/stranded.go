@@ -1,0 +1,113 @@
+package identity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+)
+
+var stranded = &check.Rule{
+	ID: "identity.stranded", Severity: check.Warning, Title: "A stateful pod on a node that is not Ready",
+	Explanation: "Kubernetes evicts the pod after its toleration, by default 5 minutes, and then waits for the kubelet to confirm that it has stopped. " +
+		"Until then a StatefulSet creates no replacement, and a ReadWriteOnce disk does not move. The API cannot tell a node that is off from one that is cut off and still writing.",
+	Silent: "Stateless, finished, DaemonSet and mirror pods, and a pod that a live kubelet is already stopping.",
+	Advice: "Bring the node back, or power it off and fence it. Never force-delete the pod.",
+	Repair: fence.Description,
+
+	TwoLooks: true, Inputs: terminatingInputs, Writes: fence.Rights(),
+	Check: func(p *check.Pass) {
+		for _, node := range state.Nodes.All(p.View) {
+			if status := node.ReadyCondition().Status; status == "" || node.Ready() || node.Virtual() {
+				continue
+			}
+			for _, pod := range p.PodsOn(node.Name) {
+				if waitsForItsNode(pod) && stateful(p.View, pod) {
+					reportStranded(p, pod, node)
+				}
+			}
+		}
+	},
+}
+
+func waitsForItsNode(pod *state.Pod) bool {
+	if pod.Mirror() || pod.ControlledBy("DaemonSet") {
+		return false
+	}
+	if pod.Terminating() {
+		return !heldByFinalizers(pod)
+	}
+	return !pod.Finished()
+}
+
+func stateful(v *state.View, pod *state.Pod) bool {
+	if pod.ControlledBy("StatefulSet") {
+		return true
+	}
+	return len(pod.Spec.Volumes) > 0 && slices.ContainsFunc(disk.All(v).UsesOf(v, pod), func(use disk.Use) bool { return use.Source.Exclusive() })
+}
+
+func reportStranded(p *check.Pass, pod *state.Pod, node *state.Node) {
+	f := check.Finding{
+		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Ref(node)}, Nodes: []string{node.Name},
+		Fold:     check.Fold{Subject: "node " + node.Name, Summary: "stateful pods are on this node, which is not Ready."},
+		Evidence: []string{fmt.Sprintf("Node %s has not been Ready since %s.", node.Name, node.ReadyCondition().Since)},
+	}
+	switch {
+	case fence.Dead(p.View, node):
+		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", node.Name, whatComesNext(pod, node))
+		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until it is back or fenced."
+		f.Evidence = append(f.Evidence, "Its Lease is not being renewed.")
+		offerFence(p, &f, pod, node)
+	case node.ReadyCondition().Status == "False" && pod.Running() && !pod.Terminating():
+		f.Summary = fmt.Sprintf("Node %s is not Ready, though its kubelet reports. %s.", node.Name, whatComesNext(pod, node))
+		f.Advice = []string{"The kubelet is alive, so do not fence the node. See why it is not Ready:", p.Kubectl("describe", "node", node.Name)}
+	default:
+		return
+	}
+	p.Report(f)
+}
+
+// whatComesNext follows the taint controller, which evicts a pod once its toleration has run out.
+func whatComesNext(pod *state.Pod, node *state.Node) string {
+	if pod.Terminating() {
+		return "Kubernetes will leave the pod Terminating"
+	}
+	key, since := corev1.TaintNodeUnreachable, node.ReadyCondition().Since
+	if node.ReadyCondition().Status == "False" {
+		key = corev1.TaintNodeNotReady
+	}
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == key && taint.Effect == string(corev1.TaintEffectNoExecute) {
+			since = cmp.Or(taint.Added, since)
+		}
+	}
+	wait, evicted := forecast.EvictedAfter(pod, key)
+	if !evicted {
+		return "Kubernetes will never evict the pod, which tolerates that"
+	}
+	return fmt.Sprintf("Kubernetes will evict the pod at about %s", since.Add(wait))
+}
+
+func offerFence(p *check.Pass, f *check.Finding, pod *state.Pod, node *state.Node) {
+	f.Advice = fence.Advice(p, node.Name)
+	if !forecast.RemovedByFence(pod) {
+		f.Advice = append([]string{"The pod tolerates the out-of-service taint, so a fence alone would not remove it. First delete it, without --force:",
+			p.Kubectl("delete", "pod", pod.Name, "--namespace", pod.Namespace, "--wait=false")}, f.Advice...)
+		return
+	}
+	f.Plan = func(p *check.Pass) *check.Repair {
+		return fence.Repair(p, node, check.Step{
+			Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until its stateful pods are gone",
+			Done: func(v *state.View) error { return evict.Gone(v, pod) },
+		})
+	}
+}

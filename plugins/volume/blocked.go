@@ -1,0 +1,100 @@
+package volume
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+)
+
+// blockedAfter is beyond a hand-over, and beyond a forced detach.
+const blockedAfter = 10 * time.Minute
+
+var blocked = &check.Rule{
+	ID: "volume.blocked", Severity: check.Warning, Title: "A pod that has waited 10 minutes for a disk that another node has",
+	Explanation: "A ReadWriteOnce disk attaches to one node at a time, so the pod waits for as long as the holder keeps it. In a rolling update that is for ever: " +
+		"the old pod stops only once the new one is Ready.",
+	Silent: "The first 10 minutes, pods that have since started, a holder that is stopping, and a holder on a dead node (that is volume.held-by-dead-node).",
+	Advice: "Stop the holder. For a Deployment, use strategy Recreate. Never delete the VolumeAttachment of a disk that is mounted.",
+
+	TwoLooks: true, Inputs: attachmentInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
+	Check: func(p *check.Pass) {
+		for _, d := range disk.All(p.View).Disks {
+			for _, use := range d.Uses() {
+				if mounting(use.Pod) && use.Mounted() && p.Now().Sub(use.Pod.Created) >= blockedAfter {
+					reportBlocked(p, d, use)
+				}
+			}
+		}
+	},
+}
+
+var (
+	failedAttaches = recentEvents("FailedAttachVolume")
+	heldElsewhere  = regexp.MustCompile(`Multi-Attach error|is still being used`)
+)
+
+// refusalOf returns the event that says why a pod does not get a disk, or nil.
+func refusalOf(v *state.View, use disk.Use) *state.Event {
+	for _, event := range slices.Concat(failedAttaches(v)[use.Pod.UID], failedMounts(v)[use.Pod.UID]) {
+		if heldElsewhere.MatchString(event.Message) && use.Source.Volume != nil && strings.Contains(event.Message, strconv.Quote(use.Source.Volume.Name)) {
+			return event
+		}
+	}
+	return nil
+}
+
+// nodesHolding goes by attachments, because the Multi-Attach event is sent once and expires within the hour.
+func nodesHolding(v *state.View, d *disk.Disk, use disk.Use) []string {
+	at := disk.Placements(v)[d]
+	if at == nil || use.Source.Restraint(v) != disk.ByAttach || slices.Contains(at.Nodes(), use.Pod.Spec.NodeName) {
+		return nil
+	}
+	return at.Nodes()
+}
+
+func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
+	pod, nodes, refusal := use.Pod, nodesHolding(p.View, d, use), refusalOf(p.Quietly(), use)
+	young := refusal != nil && p.Now().Sub(cmp.Or(refusal.FirstTimestamp, refusal.Created)) < blockedAfter
+	dead := slices.ContainsFunc(nodes, func(name string) bool { return fence.Dead(p.View, state.Nodes.Find(p.View, "", name)) })
+	handingOver := slices.ContainsFunc(d.Uses(), func(other disk.Use) bool {
+		return other.Pod.Terminating() && p.Now().Sub(other.Pod.Deleted) < blockedAfter
+	})
+	if len(nodes) == 0 && refusal == nil || young || dead || handingOver {
+		return
+	}
+	f := d.Finding()
+	f.Subject, f.Objects, f.Nodes = pod.Key(), append(f.Objects, state.Pods.Ref(pod)), append([]string{pod.Spec.NodeName}, nodes...)
+	f.Holders = []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "waiting"}}
+	f.Evidence = []string{fmt.Sprintf("The pod was created at %s, and has not started on %s.", pod.Created, pod.Spec.NodeName)}
+	if refusal != nil {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s Kubernetes said: %s", refusal.Last(), refusal.Message))
+	}
+	holder := "a client outside this cluster, or a node without a pod for it"
+	if len(nodes) > 0 {
+		holder = "node " + nodes[0]
+		if state.Nodes.Gone(p.View, "", nodes[0]) {
+			holder, f.Advice = holder+", which no longer exists", goneNodeAdvice(p, disk.Placements(p.View)[d].Attachments...)
+		}
+	}
+	for _, other := range d.Uses() {
+		if holding := other.Pod; holding.Running() && holding.Spec.NodeName != pod.Spec.NodeName {
+			holder = fmt.Sprintf("pod %s on %s", holding.Key(), holding.Spec.NodeName)
+			f.Objects = append(f.Objects, state.Pods.Ref(holding))
+			f.Holders = append(f.Holders, check.Holder{Pod: holding.Key(), UID: holding.UID, Node: holding.Spec.NodeName, State: "running"})
+			if f.Advice == nil {
+				f.Advice = changeOwner(p, disk.User{Use: other})
+			}
+		}
+	}
+	f.Summary = fmt.Sprintf("The pod cannot start: disk %s is held by %s.", d.Name(), holder)
+	p.Report(f)
+}
