@@ -54,7 +54,7 @@ test-unit:
 
 # Real kubelets in network namespaces. Needs root on Linux.
 test-nodes:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
+	PATH=$(NODE_TOOLS):$(ATTACHER):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
 
 # Seeded random repairs on those kubelets, judged by what they did. SCENARIOS=1 replays one SEED.
 test-safety:

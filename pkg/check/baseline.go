@@ -53,6 +53,9 @@ func (r *Report) Compare(baseline *Report) {
 }
 
 func (r *Report) couldSee(f *Finding) bool {
+	if node := f.Details[EvidenceOf]; node != "" && !slices.Contains(r.NodeEvidence, node) {
+		return false
+	}
 	return r.thorough[f.Rule] && r.judged[f.Origin] &&
 		!slices.ContainsFunc(f.Nodes, func(node string) bool { return slices.Contains(r.Uninspected, node) })
 }

@@ -84,6 +84,9 @@ type Finding struct {
 	unraised *Finding
 }
 
+// EvidenceOf is the key in Details that names the node on whose evidence a finding rests.
+const EvidenceOf = "evidenceOf"
+
 // Holder is a pod or node that holds a name, an address or a disk.
 type Holder struct {
 	Pod  string `json:"pod,omitempty"`

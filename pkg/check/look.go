@@ -113,13 +113,16 @@ func (r *Runner) Pass(rule *Rule, v *state.View) *Pass {
 // Findings returns what the pass reported. Of two findings with one ID, it has the worse.
 func (p *Pass) Findings() []Finding { return worstOfEach(p.findings) }
 
-// prefetch reads the kinds that decide which rules apply, then the lists of
-// the rules that do.
+// prefetch reads node evidence and the kinds that decide which rules apply, then
+// the lists of the rules that do.
 func (r *Runner) prefetch(ctx context.Context, s *state.State, rules []*Rule) error {
 	needs := map[state.Need]bool{}
 	for _, rule := range rules {
 		if kind := rule.Inputs.Requires; kind != nil {
 			needs[state.Need{Verb: state.List, Kind: kind}] = true
+		}
+		if slices.Contains(rule.Inputs.Verbs, state.NodeEvidence) {
+			needs[state.Need{Verb: state.NodeEvidence}] = true
 		}
 	}
 	if err := fetch(ctx, r.Source, s, slices.Collect(maps.Keys(needs))); err != nil {

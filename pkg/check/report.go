@@ -49,6 +49,8 @@ type Report struct {
 	// Uninspected are the nodes whose kubelets were asked in vain.
 	Uninspected []string `json:"uninspected,omitempty"`
 	Pools       []Usage  `json:"pools,omitempty"`
+	// NodeEvidence names the nodes whose evidence was used.
+	NodeEvidence []string `json:"nodeEvidence,omitempty"`
 	// Systems are the network and storage systems that were seen.
 	Systems []System `json:"systems,omitempty"`
 	// Namespace is set when only its findings are kept.

@@ -47,6 +47,8 @@ type Rule struct {
 	OptIn bool
 	// TwoLooks is for what can be a passing state.
 	TwoLooks bool
+	// Local rules are repaired on the node, by `repair --local`.
+	Local bool
 	// Supersedes lists rules whose finding on the same subject has this one's cause.
 	Supersedes []string
 

@@ -53,6 +53,11 @@ func roles() []*role {
 				rights.Grant(repair.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})
 			},
 		},
+		{
+			flag: "collect", usage: "Print the role that collect NODE needs",
+			comment: "Runs the pods of `collect NODE`, in a namespace that allows privileged pods.\n# CAUTION: whoever may create such a pod is root on every node.",
+			grant:   func(rights *rbac.Rights, _ *check.Rule) { rights.Grant(repair.CollectorRights()...) },
+		},
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 type repairFlags struct {
 	scanFlags
 	write      writeFlags
+	node       localFlags
 	attest     repair.Attestations
 	keep, only []string
 	save, plan string
@@ -36,12 +37,14 @@ After a fence it goes on to free what the node held, and says what runs again.
   kubectl safety repair --save plan.json
   kubectl safety repair --plan plan.json --yes
   kubectl safety repair --only 3f9a1c2e --keep shop/db-0
-  kubectl safety repair --powered-off node-3 --fence`,
+  kubectl safety repair --powered-off node-3 --fence
+  sudo -E kubectl-safety repair --local`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.repair(cmd, &f) },
 	}
 	f.register(a, cmd)
 	f.write.register(cmd)
+	f.node.register(cmd, "On a node, as root: make the repairs that only the node can")
 	flags := cmd.Flags()
 	flags.StringVar(&f.save, "save", "", "Write the plan to this file, and apply nothing")
 	flags.StringVar(&f.plan, "plan", "", "Do no more than this saved plan permits")
@@ -68,6 +71,8 @@ func (f *repairFlags) validate() error {
 		return errors.New("--save applies nothing; drop --yes and --dry-run=server, then use the file with --plan")
 	case len(f.source.from) > 0 && (f.write.yes || f.plan != "" || f.write.dryRun.value == "server"):
 		return errors.New("a plan from --from can be shown, never applied; drop --from to repair the live cluster")
+	case f.node.local && len(f.source.from)+len(f.source.evidence) > 0:
+		return errors.New("--local reads this machine and the live cluster; drop --from and --evidence")
 	case slices.Contains(f.only, ""):
 		return errors.New("--only is empty; give a finding's id")
 	}
@@ -84,7 +89,7 @@ func (f *repairFlags) validate() error {
 
 func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 	ctx := cmd.Context()
-	if err := errors.Join(f.validate(), f.load(a, cmd), emptyFlags(cmd, "only", "plan", "save", "rules", "namespace")); err != nil {
+	if err := errors.Join(f.validate(), f.node.validate(), f.load(a, cmd), emptyFlags(cmd, "only", "plan", "save", "rules", "namespace")); err != nil {
 		return err
 	}
 	session, t, err := a.repairSession(cmd, f)
@@ -136,6 +141,9 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*repair.Session
 	}
 	t, err := a.open(cmd, &f.source)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := f.node.attach(t); err != nil {
 		return nil, nil, err
 	}
 	if saved != nil {

@@ -116,7 +116,7 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 		}
 		root.AddCommand(commands...)
 	}
-	group("Find:", a.scanCommand(), a.inspectCommand(), a.snapshotCommand())
+	group("Find:", a.scanCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
 	group("Repair:", a.repairCommand(), a.undoCommand(), a.journalCommand(), a.probeCommand())
 	group("Prevent:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
 	group("Learn and set up:", a.demoCommand(), a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand())

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -25,7 +26,7 @@ func (f *scanFlags) register(a *app, cmd *cobra.Command) {
 }
 
 func (f *scanFlags) load(a *app, cmd *cobra.Command) error {
-	if err := errors.Join(f.output.validate(), oneStdin(cmd), f.output.spare(f.gate.ignoreFile), f.output.spare(f.source.from...)); err != nil {
+	if err := errors.Join(f.output.validate(), oneStdin(cmd), f.output.spare(f.gate.ignoreFile), f.output.spare(f.source.from...), f.output.spare(f.source.evidence...)); err != nil {
 		return err
 	}
 	return f.gate.load(a)
@@ -69,6 +70,9 @@ func (a *app) scan(ctx context.Context, f *scanFlags, t *target) (*check.Scan, e
 	scan, err := t.Scan(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, proof := range evidence.All(scan.Looks[0].View()) {
+		scan.Report.NodeEvidence = append(scan.Report.NodeEvidence, proof.Name)
 	}
 	f.gate.apply(a, t, scan.Report)
 	if t.namespace != "" && len(scan.Report.Findings) == 0 && unpopulated(scan.Looks[0], t.namespace) {

@@ -11,9 +11,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/source/node"
 )
 
 const defaultChunkSize = 5000
@@ -22,6 +24,7 @@ const defaultChunkSize = 5000
 type sourceFlags struct {
 	rules, skip    []string
 	from, probe    []string
+	evidence       []string
 	assumeComplete bool
 	allNamespaces  bool
 	kubelets       choice
@@ -33,6 +36,7 @@ func (f *sourceFlags) register(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	a.registerRules(cmd, &f.rules, &f.skip)
 	flags.StringArrayVar(&f.from, "from", nil, "Read a snapshot, dump, folder or archive instead of a cluster; - is stdin (repeatable)")
+	flags.StringArrayVar(&f.evidence, "evidence", nil, "Add node evidence from `collect`: a file, folder or archive; - is stdin (repeatable)")
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --from: what the files lack does not exist")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on the whole cluster, which is the default")
 	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Measure the pod cache of API servers: auto, or HOST:PORT (repeatable)")
@@ -70,6 +74,8 @@ type target struct {
 	*check.Runner
 	// config is nil for files.
 	config *rest.Config
+	// local means that the source also reads this machine.
+	local bool
 	// namespace is an explicit -n; defaultNamespace is where a bare name is looked for.
 	namespace, defaultNamespace string
 }
@@ -110,8 +116,20 @@ func (a *app) open(cmd *cobra.Command, f *sourceFlags) (*target, error) {
 	return t, a.connect(cmd, f, t)
 }
 
-// connect gives a target its source.
-func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) (err error) {
+// connect gives a target its source. Node evidence is read first, because it claims that pods exist.
+func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) error {
+	documents, err := interruptible(cmd.Context(), func() ([]*evidence.Document, error) { return node.Load(f.evidence, a.In) })
+	if err != nil {
+		return fmt.Errorf("--evidence: %w", err)
+	}
+	if err := a.connectCluster(cmd, f, t); err != nil || len(documents) == 0 {
+		return err
+	}
+	t.Source = node.WithEvidence(t.Source, documents)
+	return nil
+}
+
+func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) (err error) {
 	noKubelets := f.kubelets.value == "off"
 	if len(f.from) > 0 {
 		a.progress.show("reading files")

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
@@ -9,6 +11,7 @@ import (
 func (a *app) undoCommand() *cobra.Command {
 	var write writeFlags
 	var output outputFlags
+	var here localFlags
 	cmd := &cobra.Command{
 		Use:   "undo JOURNAL",
 		Short: "Put released addresses back",
@@ -17,11 +20,15 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		Example: "  kubectl safety undo repair.jsonl",
 		Args:    arguments("JOURNAL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := emptyFlags(cmd, "namespace"); err != nil {
+			here.local = here.local || repair.ChangedFiles(args[0])
+			if err := errors.Join(emptyFlags(cmd, "namespace"), here.validate()); err != nil {
 				return err
 			}
 			t, err := a.open(cmd, &sourceFlags{chunkSize: defaultChunkSize})
 			if err != nil {
+				return err
+			}
+			if err := here.attach(t); err != nil {
 				return err
 			}
 			session := a.session(cmd, t, &write)
@@ -37,6 +44,7 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		},
 	}
 	write.register(cmd)
+	here.register(cmd, "On a node, as root; a journal of repair --local implies it")
 	output.registerPlain(cmd)
 	return cmd
 }

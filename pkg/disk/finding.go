@@ -44,6 +44,9 @@ func (d *Disk) SharedFinding(users []User) check.Finding {
 
 // Holder describes the user in a finding.
 func (u User) Holder() check.Holder {
+	if u.Mounting != nil {
+		return check.Holder{Node: u.Node, State: "mounted, without a pod"}
+	}
 	if u.Pod == nil {
 		return check.Holder{Node: u.Node, State: "mounted, last known"}
 	}
@@ -61,6 +64,9 @@ func (u User) Holder() check.Holder {
 }
 
 func (u User) evidence() string {
+	if u.Mounting != nil {
+		return fmt.Sprintf("No pod on %s names the disk.", u.Node)
+	}
 	if u.Pod == nil {
 		return fmt.Sprintf("%s listed the disk in volumesInUse when it fell silent. Its pod has since been deleted, which stopped nothing on that node.", u.Node)
 	}

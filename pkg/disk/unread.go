@@ -2,13 +2,16 @@ package disk
 
 import "github.com/kubectl-safety/kubectl-safety/pkg/state"
 
-// behindClaims stands in for the volumes that could not be read, as by a user with
+// behindClaims stands in for the volumes that may not be read, as by a user with
 // rights in one namespace. A bound claim still tells its volume's name and access modes.
 var behindClaims = state.Derive(func(v *state.View) []*Disk {
+	if read, _ := v.Ask(state.Need{Verb: state.List, Kind: state.Volumes.Kind}); !read.Denied() {
+		return nil
+	}
 	var disks []*Disk
 	for _, claim := range state.Claims.All(v) {
 		name := claim.Spec.VolumeName
-		if name == "" || All(v).Volume(name) != nil || state.Volumes.Whole(v.Quietly()) {
+		if name == "" {
 			continue
 		}
 		source := &Source{Name: name, Type: "the driver of volume " + name, Modes: claim.Spec.AccessModes, Unread: true}

@@ -7,23 +7,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // User has a disk mounted now.
 type User struct {
-	// Use has only its Source where nothing but the node's volumesInUse shows the user.
+	// Use has only its Source where nothing but the node's volumesInUse or its mounts show the user.
 	Use
 	Node string
 	// Ghost is a user that the API has no pod for.
 	Ghost bool
 	// LastKnown means that its node cannot say whether it still runs.
 	LastKnown bool
+	// Mounting is set where node evidence shows a mount without a pod.
+	Mounting *Mounting
 }
 
 // Writes takes a mount of which nothing more is known for a writer's.
 func (u User) Writes() bool {
+	if u.Mounting != nil {
+		return slices.ContainsFunc(u.Mounting.Mounts, func(mount Mount) bool { return !mount.ReadOnly })
+	}
 	if u.Pod == nil {
 		return !u.Source.ReadOnly
 	}
@@ -32,7 +38,7 @@ func (u User) Writes() bool {
 
 // UserInputs is what Shared and Users may read.
 func UserInputs() check.Inputs {
-	return Inputs().With(check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind}, Verbs: []state.Verb{state.RunningPods, state.DesiredPods}})
+	return Inputs().With(Mounts.Inputs()).With(check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind}, Verbs: []state.Verb{state.RunningPods, state.DesiredPods}})
 }
 
 // Shared yields what two or more holders are using. Many PVs may name one export
@@ -114,6 +120,7 @@ var unlistedUsers = state.Derive(func(v *state.View) map[*Disk][]User {
 	found := map[*Disk][]User{}
 	if len(All(v).Disks) > 0 {
 		addGhosts(v, found)
+		addOrphanedMounts(v, found)
 		addSilentNodes(v, found)
 	}
 	return found
@@ -121,7 +128,7 @@ var unlistedUsers = state.Derive(func(v *state.View) map[*Disk][]User {
 
 func addGhosts(v *state.View, found map[*Disk][]User) {
 	index := All(v)
-	for _, ghost := range v.Ghosts() {
+	for _, ghost := range evidence.Ghosts(v) {
 		if len(ghost.Containers) == 0 && !ghost.Blind {
 			continue
 		}
@@ -131,7 +138,8 @@ func addGhosts(v *state.View, found map[*Disk][]User) {
 		}
 		for _, use := range index.UsesOf(v, &pod) {
 			if d := index.DiskOf(use.Source); d != nil && use.Mounted() {
-				found[d] = append(found[d], User{Use: use, Node: ghost.Node, Ghost: true, LastKnown: ghost.Blind})
+				lastKnown := ghost.Blind || ghost.Evidence != nil && ghost.Evidence.Old
+				found[d] = append(found[d], User{Use: use, Node: ghost.Node, Ghost: true, LastKnown: lastKnown})
 			}
 		}
 	}

@@ -71,6 +71,12 @@ func (t *Terminal) ask(ctx context.Context, question, prompt string) (string, er
 	}
 }
 
+// Agrees reports whether the user types yes.
+func (t *Terminal) Agrees(ctx context.Context, question string) (bool, error) {
+	answer, err := t.askYes(ctx, question, "yes")
+	return answer == "yes", err
+}
+
 // Confirm declines every repair of the plan for which the user does not type yes.
 func (t *Terminal) Confirm(ctx context.Context, plan *Plan) error {
 	repairs := plan.Runnable()

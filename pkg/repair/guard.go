@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Reads is what the guards may read, whatever the rule.
 func Reads() check.Inputs {
-	return forecast.Inputs().With(check.Inputs{
+	return forecast.Inputs().With(evidence.Inputs()).With(check.Inputs{
 		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
 		Verbs:    []state.Verb{state.WatchLeases},
 	})

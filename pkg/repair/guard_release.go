@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -125,12 +126,25 @@ type sighting struct {
 	pod  *state.Pod
 }
 
+// podsAt returns what a kubelet has. Where it does not say, node evidence of any age can show a pod, but never clears the node.
 func podsAt(v *state.View, node string) []*state.Pod {
 	read, _ := v.Runtime(node)
+	if read.Outcome == state.Complete {
+		return read.Pods
+	}
 	if read.Outcome == state.Unsupported {
 		read, _ = v.Desired(node)
 	}
-	return read.Pods
+	pods := slices.Clip(read.Pods)
+	if proof := evidence.Of(v.Quietly(), node); proof != nil {
+		sandboxes, _ := evidence.Sandboxes.Of(v.Quietly(), proof)
+		for _, sandbox := range sandboxes {
+			if sandbox.Ready {
+				pods = append(pods, &state.Pod{Meta: state.Meta{Namespace: sandbox.Namespace, Name: sandbox.Name, UID: sandbox.UID}})
+			}
+		}
+	}
+	return pods
 }
 
 var sightingsByName = state.Derive(func(v *state.View) map[string][]sighting {

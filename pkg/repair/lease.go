@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -66,6 +67,9 @@ func (x *executor) underLocks(parent context.Context, locks []state.Ref, work fu
 	}
 	if err := x.journal.hold(locks); err != nil {
 		return err
+	}
+	if evidence.IsFile(locks[0]) {
+		return x.underFileLock(parent, locks[0], work)
 	}
 	h := &hold{client: x.client, identity: api.Name + "/" + rand.Text()[:10], renewed: map[state.Ref]time.Time{}}
 	ctx, cancel := context.WithCancelCause(parent)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -95,7 +96,7 @@ func (x *executor) send(ctx context.Context, requests []*request, h *hold) error
 		for _, j := range r.jobs {
 			j.wrote = j.wrote || !x.dryRun && !j.step().Effect.Announces && (r.verdict == applied || r.verdict == uncertain)
 		}
-		if r.verdict == applied && !x.dryRun {
+		if r.verdict == applied && !x.dryRun && !evidence.IsFile(r.target) {
 			x.written = append(x.written, r)
 		}
 		if h != nil && r.verdict == uncertain {
@@ -106,6 +107,10 @@ func (x *executor) send(ctx context.Context, requests []*request, h *hold) error
 }
 
 func (x *executor) sendOne(ctx context.Context, r *request, h *hold) {
+	if evidence.IsFile(r.target) {
+		r.verdict, r.err = x.sendFile(r)
+		return
+	}
 	call, err := x.build(r)
 	if err != nil {
 		r.err = err

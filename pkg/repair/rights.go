@@ -13,6 +13,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -47,7 +48,7 @@ func (x *executor) writesOf(repair *check.Repair) []access {
 	var writes []access
 	var held []state.Ref
 	for _, step := range repair.Steps {
-		if step.Action == check.Wait {
+		if step.Action == check.Wait || evidence.IsFile(step.Target) {
 			continue
 		}
 		if len(writes) == 0 {

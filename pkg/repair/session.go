@@ -39,6 +39,8 @@ type Session struct {
 	Namespace  string
 	Only       []string
 	MaxRepairs int
+	// Local means that we run on a node, and may change its files.
+	Local bool
 	// Unattended is --yes.
 	Unattended bool
 	// Saved, if set, bounds the plan.

@@ -57,7 +57,7 @@ func (x *executor) runLocked(ctx context.Context, jobs []*job, locks []state.Ref
 	size, setbacks := maxBatch, 0
 	for waiting := needing(jobs, locks); len(waiting) > 0; {
 		batch, progress := waiting[:min(size, len(waiting))], stepsTaken(jobs)
-		x.Progress(fmt.Sprintf("writing under Lease %s: %d left", locks[0].Key(), len(waiting)))
+		x.Progress(fmt.Sprintf("writing under %s: %d left", locks[0], len(waiting)))
 		err := x.underLocks(ctx, locks, func(ctx context.Context, h *hold) error {
 			for ; len(batch) > 0; batch = needing(batch, locks) {
 				for _, j := range batch {

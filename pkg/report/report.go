@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 )
 
@@ -139,4 +140,9 @@ func writeYAML[T any](out *bytes.Buffer, document T, options Options) error {
 	}
 	out.Write(data)
 	return err
+}
+
+// WriteEvidence writes one node's evidence, as JSON.
+func WriteEvidence(w io.Writer, document *evidence.Document) error {
+	return whole(w, func(out *bytes.Buffer) error { return writeJSON(out, document, Options{}) })
 }

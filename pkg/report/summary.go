@@ -119,6 +119,9 @@ func examined(r *check.Report) string {
 			parts = append(parts, text.Count(n, kind[1]))
 		}
 	}
+	if n := len(r.NodeEvidence); n > 0 {
+		parts = append(parts, "the evidence of "+text.Count(n, "node"))
+	}
 	statuses := map[check.Status]int{}
 	for _, coverage := range r.Coverage {
 		statuses[coverage.Status]++

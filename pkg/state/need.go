@@ -19,6 +19,8 @@ const (
 	PodLog      Verb = "pod-log"      // the tail of a container's log
 	WatchLeases Verb = "watch-leases" // the node Leases, sampled over LeaseWatch
 	ProbeCaches Verb = "probe-caches" // the pod cache of each API server
+	// NodeEvidence is what was collected on nodes. No cluster serves it.
+	NodeEvidence Verb = "node-evidence"
 )
 
 // Need is one read, as a value. Rules state needs; a source meets them.

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
 	"github.com/kubectl-safety/kubectl-safety/plugins/consul"
 	"github.com/kubectl-safety/kubectl-safety/plugins/drain"
+	"github.com/kubectl-safety/kubectl-safety/plugins/hostlocal"
 	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
 	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
@@ -26,6 +27,7 @@ func Plugins() check.Catalog {
 		volume.Plugin(),
 		whereabouts.Plugin(),
 		calico.Plugin(),
+		hostlocal.Plugin(),
 		azure.Plugin(),
 		network.Plugin(),
 		linkerd.Plugin(),

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
@@ -17,6 +18,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "consul", Title: "A pod in Consul's mesh is really meshed", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
+		Provides: []state.Provision{cni.NodeEvidence},
 	}
 }
 
@@ -40,7 +42,7 @@ func redirected(pod *state.Pod) bool { return pod.Annotations.Get(statusKey) == 
 var redirectMissing = &check.Rule{
 	ID: "consul.redirect-missing", Severity: check.Critical, Title: "A running pod whose traffic bypasses its proxy",
 	Explanation: "The pod came up before Consul's CNI plugin, and nothing stops it: it looks healthy, and has no mutual TLS and no intentions. The plugin marks each pod that it has redirected. " +
-		"If no pod at all has that mark, the plugin may merely be unable to write it, and the finding is a suspected warning.",
+		"If no pod at all has that mark, the plugin may merely be unable to write it, and the finding is a suspected warning. Node evidence outranks the mark.",
 	Silent: "Pods whose init container redirects, pods that the plugin has begun on, and pods under a minute old.",
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
@@ -53,22 +55,38 @@ var redirectMissing = &check.Rule{
 		}
 		marks := slices.ContainsFunc(pods, redirected)
 		for _, pod := range pods {
-			if !bypassed(pod) || !pod.Running() || p.Now().Sub(pod.Started()) < time.Minute || !cni.Judged(p.View, pod) {
-				continue
+			if pod.Running() && cni.Judged(p.View, pod) {
+				judge(p, pod, marks)
 			}
-			f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
-			f.Evidence = []string{"It asks the CNI plugin for a redirect, and its annotation " + statusKey + " is still enabled, not complete."}
-			if !marks {
-				f.Severity, f.Confidence = check.Warning, check.Suspected
-			}
-			cni.Recreation{Series: "Consul", Daemon: &daemon, InDoubt: !marks, Before: before, Sound: sound}.Offer(p, &f, pod)
-			p.Report(f)
 		}
 	},
 }
 
+// judge goes by the pod's mark unless node evidence tells. Marks says whether the plugin has marked any pod.
+func judge(p *check.Pass, pod *state.Pod, marks bool) {
+	f := cni.BypassFinding(pod)
+	recreation := cni.Recreation{Series: "Consul", Daemon: &daemon, Before: before, Sound: sound}
+	switch redirect := cni.RedirectOf(p.View, pod); {
+	case redirect.Answer == check.Missing:
+		recreation.Offer(p, &f, pod)
+		if unchained := daemon.Unchained(p.View, evidence.Of(p.View, pod.Spec.NodeName)); unchained != "" {
+			f.Evidence = append(f.Evidence, unchained)
+		}
+		redirect.Prove(p, &f)
+	case redirect.Answer == check.Untold && bypassed(pod) && p.Now().Sub(pod.Started()) >= time.Minute:
+		f.Evidence = []string{"It asks the CNI plugin for a redirect, and its annotation " + statusKey + " is still enabled, not complete."}
+		if !marks {
+			f.Severity, f.Confidence, recreation.InDoubt = check.Warning, check.Suspected, true
+		}
+		recreation.Offer(p, &f, pod)
+	default:
+		return
+	}
+	p.Report(f)
+}
+
 func before(v *state.View, pod *state.Pod) error {
-	if !bypassed(pod) {
+	if !bypassed(pod) && cni.RedirectOf(v.Quietly(), pod).Answer != check.Missing {
 		return fmt.Errorf("pod %s has got its redirect meanwhile", pod.Key())
 	}
 	return cni.ReadyInjector("Consul injector", isInjector)(v, pod)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestRedirectMissing(t *testing.T) {
-	owner := fx.Workload("ReplicaSet", "shop", 1, fx.Pod("web", ""))
+	owner := fx.Workload("ReplicaSet", "shop", 2, fx.Pod("web", ""))
 	meshed := func(name, status string) fx.Object {
 		return fx.Pod(name, "node-1").OwnedBy(owner).Annotate(redirectKey, "{}").Annotate(statusKey, status)
 	}
@@ -28,5 +28,18 @@ func TestRedirectMissing(t *testing.T) {
 		"redirected":                   {Objects: with(sound)},
 		"just started":                 {Objects: with(web.RunningFor(10*time.Second), sound)},
 		"its init container redirects": {Objects: with(fx.Pod("web", "node-1").Annotate(statusKey, "enabled"), sound)},
+	})
+}
+
+func TestNodeEvidenceOutranksTheMark(t *testing.T) {
+	pod := fx.Pod("web", "node-1").Annotate(redirectKey, "{}")
+	shows := func(redirected bool) rt.Objects {
+		return rt.Objects{rt.NodeEvidence("node-1", "sandboxes: [%s], redirects: {%q: %t}", rt.Sandbox(pod), rt.SandboxID(pod), redirected)}
+	}
+	marked := pod.Annotate(statusKey, "complete")
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"marked in an earlier sandbox": {Objects: rt.Objects{marked}, Evidence: shows(false), Want: []string{"critical consul.redirect-missing default/web"}, Says: "no redirect rule"},
+		"a newer sandbox":              {Objects: rt.Objects{marked.RunningFor(time.Second)}, Evidence: shows(false)},
+		"redirected, and not marked":   {Objects: rt.Objects{pod.Annotate(statusKey, "enabled")}, Evidence: shows(true)},
 	})
 }

@@ -31,10 +31,8 @@ var clonedNode = &check.Rule{
 				byNode[event.About.Name] = append(byNode[event.About.Name], event)
 			}
 		}
-		for name, reboots := range byNode {
-			if node := state.Nodes.Find(p.View, "", name); node != nil {
-				reportAlternating(p, node, reboots)
-			}
+		for _, node := range state.Nodes.All(p.View) {
+			reportAlternating(p, node, byNode[node.Name])
 		}
 	},
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -16,16 +17,15 @@ var duplicate = &check.Rule{
 	Silent: "A static pod and its mirror, an overlap that ends between the two checks, and a successor that has not started (that is identity.ghost).",
 	Advice: "Stop the ghost on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{"identity.ghost", "identity.stale-kubelet"}, Inputs: kubeletInputs,
+	TwoLooks: true, Supersedes: []string{"identity.ghost", "identity.stale-kubelet"}, Inputs: ghostInputs,
 	Check: func(p *check.Pass) {
-		answers := askKubelets(p)
-		if answers == nil {
+		if !canSeeNodes(p) {
 			return
 		}
 		for name, ghosts := range runningGhosts(p) {
 			f := ghostFinding(p, ghosts)
 			if successor := ghosts[0].Successor; successor != nil {
-				addSuccessor(&f, successor, answers)
+				addSuccessor(p.View, &f, successor)
 			}
 			if len(f.Holders) < 2 {
 				continue
@@ -41,12 +41,14 @@ var duplicate = &check.Rule{
 	},
 }
 
-func addSuccessor(f *check.Finding, pod *state.Pod, answers *state.Kubelets) {
-	runs, known := answers.Runs(pod)
+func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
+	runs, known := v.Kubelets().Runs(pod)
 	holder := check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "in API"}
 	switch {
 	case runs:
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The kubelet of %s runs uid %s, which is the pod that the API has.", pod.Spec.NodeName, pod.UID))
+	case !known && pod.Running() && runtimeHas(v, pod):
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The container runtime of %s ran uid %s, which is the pod that the API has.", pod.Spec.NodeName, pod.UID))
 	case !known && pod.Running():
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The API last heard that uid %s runs on %s; that kubelet did not say.", pod.UID, pod.Spec.NodeName))
 		f.Confidence, holder.State = check.Suspected, "last known"
@@ -55,4 +57,14 @@ func addSuccessor(f *check.Finding, pod *state.Pod, answers *state.Kubelets) {
 	}
 	f.Objects, f.Nodes, f.Holders = append(f.Objects, state.Pods.Ref(pod)), append(f.Nodes, pod.Spec.NodeName), append(f.Holders, holder)
 	f.Details["node"], f.Details["uid"] = pod.Spec.NodeName, pod.UID
+}
+
+// runtimeHas reports that fresh node evidence shows a pod running.
+func runtimeHas(v *state.View, pod *state.Pod) bool {
+	node := evidence.Of(v, pod.Spec.NodeName)
+	if node == nil || node.Old {
+		return false
+	}
+	sandbox, _ := node.Sandbox(v, pod.RuntimeUID())
+	return len(sandbox.Containers) > 0
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -15,9 +16,9 @@ var ghost = &check.Rule{
 	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two checks.",
 	Advice: "Stop it on the node: no API call reaches it. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: kubeletInputs,
+	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: ghostInputs,
 	Check: func(p *check.Pass) {
-		if askKubelets(p) == nil {
+		if !canSeeNodes(p) {
 			return
 		}
 		for name, ghosts := range runningGhosts(p) {
@@ -31,9 +32,9 @@ var ghost = &check.Rule{
 }
 
 // runningGhosts groups by name the ghosts that run containers, or whose kubelet wants them to.
-func runningGhosts(p *check.Pass) map[string][]state.Ghost {
-	byName := map[string][]state.Ghost{}
-	for _, g := range p.Ghosts() {
+func runningGhosts(p *check.Pass) map[string][]evidence.Ghost {
+	byName := map[string][]evidence.Ghost{}
+	for _, g := range evidence.Ghosts(p.View) {
 		if len(g.Containers) > 0 || g.Blind {
 			byName[g.Key()] = append(byName[g.Key()], g)
 		}
@@ -42,7 +43,7 @@ func runningGhosts(p *check.Pass) map[string][]state.Ghost {
 }
 
 // ghostFinding describes the ghosts of one name.
-func ghostFinding(p *check.Pass, ghosts []state.Ghost) check.Finding {
+func ghostFinding(p *check.Pass, ghosts []evidence.Ghost) check.Finding {
 	f := check.Finding{Details: map[string]string{"strayNode": ghosts[0].Node, "strayUID": ghosts[0].UID}, Advice: ghostRunbook(p, ghosts)}
 	for _, g := range ghosts {
 		f.Objects = append(f.Objects, state.Pods.Ref(g.Pod))
@@ -52,33 +53,42 @@ func ghostFinding(p *check.Pass, ghosts []state.Ghost) check.Finding {
 		if g.Blind {
 			f.Confidence = check.Suspected
 		}
+		if g.Evidence != nil {
+			f.Covers = append(f.Covers, check.FindingID(suspectedGhost.ID, g.Key()))
+			g.Evidence.Supports(p, &f)
+		}
 	}
 	return f
 }
 
-func ghostEvidence(p *check.Pass, g state.Ghost) []string {
+func ghostEvidence(p *check.Pass, g evidence.Ghost) []string {
 	var containers []string
 	for _, container := range g.Containers {
 		containers = append(containers, container.Name)
 	}
-	evidence := []string{fmt.Sprintf("The kubelet of %s runs uid %s (containers: %s). The API, asked afterwards, has no such uid.",
-		g.Node, g.UID, strings.Join(containers, ", "))}
-	if g.Blind {
-		evidence[0] = fmt.Sprintf("The kubelet of %s wants to run uid %s, which the API does not have. Its debug handlers are off, so its containers cannot be seen.", g.Node, g.UID)
+	running := fmt.Sprintf("uid %s (containers: %s). The API, asked afterwards, has no such uid.", g.UID, strings.Join(containers, ", "))
+	var lines []string
+	switch {
+	case g.Evidence != nil:
+		lines = append(lines, fmt.Sprintf("At %s, the container runtime of %s ran %s", g.Evidence.Time, g.Node, running))
+	case g.Blind:
+		lines = append(lines, fmt.Sprintf("The kubelet of %s wants to run uid %s, which the API does not have. Its debug handlers are off, so its containers cannot be seen.", g.Node, g.UID))
+	default:
+		lines = append(lines, fmt.Sprintf("The kubelet of %s runs %s", g.Node, running))
 	}
 	if g.Wanted {
-		evidence = append(evidence, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. Its view of the API is stale.", g.Created))
-	} else if !g.Blind {
-		evidence = append(evidence, "That kubelet does not list the pod as its own: it has not reached the API since it started, or its runtime cannot stop the containers.")
+		lines = append(lines, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. Its view of the API is stale.", g.Created))
+	} else if !g.Blind && g.Evidence == nil {
+		lines = append(lines, "That kubelet does not list the pod as its own: it has not reached the API since it started, or its runtime cannot stop the containers.")
 	}
 	if g.Successor != nil {
-		evidence = append(evidence, fmt.Sprintf("It has been a ghost since %s at the latest, when its name was given to uid %s.", g.Successor.Created, g.Successor.UID))
+		lines = append(lines, fmt.Sprintf("It has been a ghost since %s at the latest, when its name was given to uid %s.", g.Successor.Created, g.Successor.UID))
 	}
-	return append(evidence, holdings(p, g)...)
+	return append(lines, holdings(p, g)...)
 }
 
 // holdings says what a ghost may hold. One that its kubelet has forgotten has no spec, so its successor's stands in.
-func holdings(p *check.Pass, g state.Ghost) []string {
+func holdings(p *check.Pass, g evidence.Ghost) []string {
 	var held []string
 	spec := g.Pod
 	if !g.Wanted && g.Successor != nil {

@@ -4,6 +4,7 @@ package identity
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -24,6 +25,12 @@ var kubeletInputs = check.Inputs{
 	OnDemand: []*state.Kind{state.Claims.Kind, state.Namespaces.Kind},
 	Verbs:    []state.Verb{state.RunningPods, state.DesiredPods},
 }
+
+// ghostInputs adds node evidence, which stands in for a kubelet that does not answer.
+var ghostInputs = kubeletInputs.With(evidence.Inputs())
+
+// canSeeNodes skips the rule if neither kubelets nor node evidence can show what runs.
+func canSeeNodes(p *check.Pass) bool { return len(evidence.All(p.View)) > 0 || askKubelets(p) != nil }
 
 // askKubelets returns their answers, or nil if we may not ask.
 func askKubelets(p *check.Pass) *state.Kubelets {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -20,12 +21,13 @@ var suspectedGhost = &check.Rule{
 	Silent: "Nodes that were inspected or are fenced, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
 	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
 
-	TwoLooks: true, Inputs: kubeletInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
+	TwoLooks: true, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
 	Check: func(p *check.Pass) {
 		answers := p.Kubelets()
 		unseen := map[string]*state.Node{}
 		for _, node := range state.Nodes.All(p.View) {
-			if _, seen := answers.Running[node.Name]; !seen && !node.Virtual() && !node.Fenced() && !slices.Contains(answers.Blind, node) {
+			_, seen := answers.Running[node.Name]
+			if !seen && !noDeletedPodRan(p.Quietly(), node.Name) && !node.Virtual() && !node.Fenced() && !slices.Contains(answers.Blind, node) {
 				unseen[node.Name] = node
 			}
 		}
@@ -36,16 +38,17 @@ var suspectedGhost = &check.Rule{
 	},
 }
 
-func suspect(p *check.Pass, pod *state.Pod, node, evidence string) {
-	p.Report(suspicion(pod, node, evidence))
+func suspect(p *check.Pass, pod *state.Pod, node, sign string) {
+	p.Report(suspicion(p, pod, node, sign))
 }
 
-func suspicion(pod *state.Pod, node, evidence string) check.Finding {
+func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 	return check.Finding{
 		Subject: pod.Key(), Confidence: check.Suspected, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node, pod.Spec.NodeName},
 		Summary:  fmt.Sprintf("An earlier copy may still run on %s, which could not be inspected.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy there, and it could not be inspected."},
-		Evidence: []string{evidence},
+		Evidence: []string{sign},
+		Advice:   append([]string{"Bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off."}, evidence.CollectAdvice(p.Settings, node)...),
 	}
 }
 
@@ -73,7 +76,7 @@ func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 			for _, use := range d.Uses() {
 				if pod := use.Pod; pod.Spec.NodeName != "" && !pod.Finished() && p.Now().Sub(pod.Created) > handOver && state.Pods.Whole(p.View) {
 					// The pod that had the disk there may have had another name.
-					f := suspicion(pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
+					f := suspicion(p, pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
 					f.Summary = fmt.Sprintf("The pod's disk %s may still be written on %s, which could not be inspected.", d.Name(), node)
 					f.Fold.Summary, f.Details = "pods may have a ghost or a mount there, and it could not be inspected.", map[string]string{"disk": d.Name()}
 					p.Report(f)
@@ -120,4 +123,17 @@ func toldToStop(v *state.View, about *state.Event) (last state.Time, known bool)
 		}
 	}
 	return last, known
+}
+
+// noDeletedPodRan reports fresh evidence in which every pod that ran is still in the API.
+func noDeletedPodRan(v *state.View, name string) bool {
+	node := evidence.Of(v, name)
+	if node == nil || node.Old {
+		return false
+	}
+	sandboxes, known := evidence.Sandboxes.Of(v, node)
+	return known && !slices.ContainsFunc(sandboxes, func(sandbox evidence.Sandbox) bool {
+		pod := state.Pods.Find(v, sandbox.Namespace, sandbox.Name)
+		return len(sandbox.Containers) > 0 && !sandbox.Static && (pod == nil || pod.UID != sandbox.UID)
+	})
 }

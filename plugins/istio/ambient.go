@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
@@ -145,13 +146,32 @@ func offerEnrolment(p *check.Pass, f *check.Finding, pod *state.Pod, before func
 var ambientStale = &check.Rule{
 	ID: "istio.ambient-stale", Severity: check.Critical, Title: "An ambient pod whose annotation outlived its redirect",
 	Explanation: "A reboot makes a new sandbox under the same Pod, which may get no rules or no ztunnel sockets while the annotation still says enabled. " +
-		"The API cannot show that, so only `kubectl safety probe POD` finds it.",
+		"The API cannot show that, so only node evidence or `kubectl safety probe POD` finds it.",
 	Silent: "Restarts alone, and a ztunnel that is down or has just started.",
 	Advice: "Re-create the pod, or restart that node's istio-cni pod.",
-	Repair: "`probe` offers to evict the pod.",
+	Repair: cni.RecreateRepair,
 
 	Inputs: inputs, Writes: evict.Rights(),
-	Check: func(p *check.Pass) { p.Skip("only `kubectl safety probe POD` can tell") },
+	Check: func(p *check.Pass) {
+		if len(evidence.All(p.View)) == 0 {
+			p.Skip("only node evidence or `kubectl safety probe POD` can tell")
+			return
+		}
+		for _, pod := range selected(p.View) {
+			redirect := cni.RedirectOf(p.View, pod)
+			if redirect.Answer == check.Missing && redirect.SandboxAge() > enrolment && pod.Annotations.Get(redirectionKey) == "enabled" && cni.Judged(p.View, pod) {
+				f := staleFinding(p, pod)
+				redirect.Prove(p, &f)
+				p.Report(f)
+			}
+		}
+	},
+}
+
+func staleFinding(p *check.Pass, pod *state.Pod) check.Finding {
+	f := cni.PodFinding(pod, "The pod is marked as enrolled, and its traffic bypasses the mesh.", "pods there are marked as enrolled, and bypass the mesh.")
+	offerEnrolment(p, &f, pod, nil)
+	return f
 }
 
 // untested counts the enrolled pods that may have a newer sandbox than their annotation.
@@ -159,7 +179,7 @@ func untested(v *state.View) int {
 	count := 0
 	for _, pod := range selected(v) {
 		restarted := slices.ContainsFunc(pod.Status.Containers, func(status state.ContainerStatus) bool { return status.Restarts > 0 })
-		if restarted && pod.Running() && pod.Annotations.Get(redirectionKey) == "enabled" {
+		if restarted && pod.Running() && pod.Annotations.Get(redirectionKey) == "enabled" && cni.RedirectOf(v, pod).Answer == check.Untold {
 			count++
 		}
 	}

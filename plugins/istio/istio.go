@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
@@ -16,10 +17,10 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "istio", Title: "A pod in Istio's mesh is really meshed",
-		Rules:       []*check.Rule{validationFailed, ambientNotEnrolled, ambientStale, daemonIneffective, daemonUnavailable},
+		Rules:       []*check.Rule{validationFailed, redirectMissing, ambientNotEnrolled, ambientStale, daemonIneffective, daemonUnavailable},
 		Annotations: []string{sidecarKey, redirectionKey, injectKey},
 		ConfigKeys:  []string{"AMBIENT_ENABLED", selectorKey, "EXCLUDE_NAMESPACES", "REPAIR_ENABLED", "REPAIR_REPAIR_PODS", "REPAIR_DELETE_PODS", networkConfigKey},
-		Probe:       probe, Provides: []state.Provision{cni.OnlyProbeCanTell("Istio ambient", untested)},
+		Probe:       probe, Provides: []state.Provision{cni.NodeEvidence, cni.OnlyProbeCanTell("Istio ambient", untested)},
 	}
 }
 
@@ -91,6 +92,30 @@ var validationFailed = &check.Rule{
 	Check: func(p *check.Pass) { mesh.ReportFailures(p, sidecars(p)) },
 }
 
+var redirectMissing = &check.Rule{
+	ID: "istio.redirect-missing", Severity: check.Critical, Title: "A running sidecar pod whose sandbox has no redirect",
+	Explanation: "Its validation passed in an earlier sandbox. After a reboot a kubelet can skip init containers, so the pod is Ready and outside the mesh. Only node evidence shows that.",
+	Silent:      "Pods with istio-init, pods whose validation has not passed, and a sandbox that is newer than the evidence.",
+	Advice:      "Run `kubectl safety repair` with the same --evidence. It re-creates the pod once its node's daemon works.",
+	Repair:      cni.RecreateRepair,
+
+	Inputs: inputs, Writes: evict.Rights(),
+	Check: func(p *check.Pass) {
+		pods := sidecars(p)
+		if len(pods) > 0 && len(evidence.All(p.View)) == 0 {
+			p.Skip("only node evidence can tell")
+		}
+		for _, pod := range pods {
+			if redirect := cni.RedirectOf(p.View, pod); redirect.Answer == check.Missing && mesh.Passed(pod) && cni.Judged(p.View, pod) {
+				f := cni.BypassFinding(pod)
+				mesh.Offer(p, &f, pod)
+				redirect.Prove(p, &f)
+				p.Report(f)
+			}
+		}
+	},
+}
+
 var daemonIneffective = mesh.IneffectiveRule("istio.daemon-ineffective", inputs, sidecars)
 
 var daemonUnavailable = daemon.UnavailableRule("istio.daemon-unavailable", inputs, func(p *check.Pass) []*state.Pod {
@@ -126,9 +151,8 @@ func probe(p *check.Pass, pod *state.Pod, target netip.AddrPort) *check.Probe {
 			return cni.JudgeDial(p, exitCode, tunnel, tunnel.Spec.Containers[0].Name)
 		},
 		Finding: func(p *check.Pass) check.Finding {
-			f := cni.PodFinding(pod, "The pod is marked as enrolled, and its traffic bypasses the mesh.", "")
+			f := staleFinding(p, pod)
 			f.Evidence = []string{"A container in the pod found no working redirect to ztunnel."}
-			offerEnrolment(p, &f, pod, nil)
 			return f
 		},
 	}

@@ -115,3 +115,31 @@ func TestAmbientProbe(t *testing.T) {
 		"ztunnel is down": {Objects: with("", enrolled), Probe: &rt.Probe{Pod: enrolled, ExitCode: 11, Want: check.Untold}},
 	})
 }
+
+func TestNodeEvidence(t *testing.T) {
+	const validation, on = "istio-validation", "AMBIENT_ENABLED: 'true'"
+	sidecar := fx.PendingPod("web", "node-1").Meshed("istio-proxy", validation).Annotate(sidecarKey, "{}").OwnedBy(owner).PassedInit(validation, time.Hour)
+	ambient := fx.Pod("web", "node-1").OwnedBy(owner).Label("istio.io/dataplane-mode", "ambient").Annotate(redirectionKey, "enabled")
+	tunnel := fx.Pod("kube-system/ztunnel-1", "node-1").Label("app", "ztunnel")
+	shows := func(redirected bool, chain string) rt.Objects {
+		return rt.Objects{rt.NodeEvidence("node-1", "sandboxes: [%s], redirects: {%q: %t}, cni: {file: /etc/cni/net.d/05.conflist, types: [%s]}",
+			rt.Sandbox(ambient), rt.SandboxID(ambient), redirected, chain)}
+	}
+	const chained = "bridge, istio-cni"
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"a validation of an earlier sandbox": {
+			Objects: with("", sidecar), Evidence: shows(false, chained), Want: []string{"critical istio.redirect-missing default/web"}, Steps: recreated,
+		},
+		"old evidence evicts nothing": {
+			Objects: with("", sidecar), Evidence: rt.Objects{shows(false, chained)[0].With("time: %q", fx.Ago(15*time.Minute))},
+			Want: []string{"critical? istio.redirect-missing default/web"}, Blocked: "over 10m old",
+		},
+		"a stale annotation": {Objects: with(on, ambient, tunnel), Evidence: shows(false, chained), Want: []string{"critical istio.ambient-stale default/web"}, Steps: recreated},
+		"not in the chain":   {Objects: with("", sidecar), Evidence: shows(true, "cilium-cni"), Want: []string{"critical istio.daemon-ineffective node-1"}, Says: "calls only cilium-cni"},
+
+		"a redirected sidecar":     {Objects: with("", sidecar), Evidence: shows(true, chained)},
+		"a redirected ambient pod": {Objects: with(on, ambient, tunnel), Evidence: shows(true, chained)},
+		"called by Multus":         {Objects: with("", sidecar), Evidence: shows(true, "multus-shim")},
+		"the daemon is newer":      {Objects: with("", sidecar, installer.RunningFor(time.Second)), Evidence: shows(true, "bridge")},
+	})
+}

@@ -19,7 +19,7 @@ func Plugin() check.Plugin {
 		Rules:       []*check.Rule{validatorFailed, redirectMissing, daemonIneffective, notInjected, redirectSuspect, daemonUnavailable, unguarded},
 		Annotations: []string{injectKey, skipOutboundKey, skipInboundKey, skipSubnetsKey, proxyUIDKey, proxyGIDKey},
 		ConfigKeys:  []string{networkConfigKey}, ArgsOf: []string{validator}, Probe: probe,
-		Provides: []state.Provision{cni.OnlyProbeCanTell("Linkerd", untested)},
+		Provides: []state.Provision{cni.NodeEvidence, cni.OnlyProbeCanTell("Linkerd", untested)},
 	}
 }
 

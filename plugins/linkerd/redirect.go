@@ -14,14 +14,22 @@ import (
 var redirectMissing = &check.Rule{
 	ID: "linkerd.redirect-missing", Severity: check.Critical, Title: "A Ready pod whose traffic bypasses its proxy",
 	Explanation: "The pod came up before the CNI plugin, and has no validator to stop it. It has no mutual TLS and no policy, and looks healthy. " +
-		"The proof is that its kubelet probes never reach the proxy; or that it predates the plugin, and a closed port is refused instead of intercepted.",
-	Silent: "Pods with linkerd-init or a validator, idle pods, skipped ports and subnets, metrics that cannot be read, and a proxy that has just restarted.",
+		"The proof is node evidence; or that its kubelet probes never reach the proxy; or that it predates the plugin, and a closed port is refused instead of intercepted.",
+	Silent: "Pods with linkerd-init, a validator that node evidence does not contradict, idle pods, skipped ports and subnets, metrics that cannot be read, and a proxy that has just restarted.",
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
 
 	TwoLooks: true, Supersedes: []string{"linkerd.redirect-suspect", "linkerd.unguarded"}, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		cniPods(p)
+		for _, pod := range cniPods(p) {
+			// A validator that passed may be an earlier sandbox's: a kubelet can skip init containers after a reboot.
+			started := unvalidated(pod) || mesh.Passed(pod)
+			if redirect := cni.RedirectOf(p.View, pod); redirect.Answer == check.Missing && started && cni.Judged(p.View, pod) {
+				f := missingFinding(p, pod)
+				redirect.Prove(p, &f)
+				p.Report(f)
+			}
+		}
 		for _, m := range measurements(p.View) {
 			if m.missing() {
 				p.Report(missingFinding(p, m.pod, m.evidence()...))
@@ -45,7 +53,7 @@ func (m *measurement) evidence() []string {
 }
 
 func missingFinding(p *check.Pass, pod *state.Pod, evidence ...string) check.Finding {
-	f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
+	f := cni.BypassFinding(pod)
 	f.Evidence = evidence
 	mesh.Offer(p, &f, pod)
 	return f

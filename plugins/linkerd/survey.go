@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 )
@@ -48,7 +49,7 @@ var measurements = state.Derive(func(v *state.View) []*measurement {
 	var all []*measurement
 	turn, onNode := map[*measurement]int{}, map[string]int{}
 	for _, pod := range count(v).cni {
-		if !unvalidated(pod) || !proxyReady(pod) || !cni.Judged(v, pod) {
+		if !unvalidated(pod) || !proxyReady(pod) || !cni.Judged(v, pod) || cni.RedirectOf(v, pod).Answer == check.Redirected {
 			continue
 		}
 		if m := prepare(v, pod); m.timing != "" || m.older || m.witness != 0 {
@@ -140,5 +141,7 @@ func untested(v *state.View) int {
 	for _, m := range measurements(v) {
 		told[m.pod] = m.redirected || m.missing()
 	}
-	return len(slices.DeleteFunc(slices.Clone(count(v).cni), func(pod *state.Pod) bool { return !unvalidated(pod) || !pod.Running() || told[pod] }))
+	return len(slices.DeleteFunc(slices.Clone(count(v).cni), func(pod *state.Pod) bool {
+		return !unvalidated(pod) || !pod.Running() || told[pod] || cni.RedirectOf(v, pod).Answer != check.Untold
+	}))
 }

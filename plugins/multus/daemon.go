@@ -14,7 +14,7 @@ import (
 var daemonIneffective = &check.Rule{
 	ID: "multus.daemon-ineffective", Severity: check.Warning, Title: "A Multus daemon that is Ready, and attaches no new pod",
 	Explanation: "A pod made over a minute after Multus started lacks its networks, and Multus has reported on no later pod of that node. " +
-		"Another CNI's configuration comes first there, so evicting pods would only loop.",
+		"Another CNI's configuration comes first there, so evicting pods would only loop. Node evidence shows that directly.",
 	Silent: "Pods that are older than the daemon, and a node where a later pod went through Multus.",
 	Advice: "Restart that node's Multus pod. If that does not help, look at the node's CNI configuration: Cilium's cni.exclusive, for one, moves Multus' file aside.",
 	Repair: "Evicts the daemon pod, and waits until the next has run for a minute. Under `--yes` it needs `--only`, because another CNI may undo it at once.",
@@ -44,6 +44,7 @@ var daemonIneffective = &check.Rule{
 			daemon.Explain(p.View, &f, node.Name)
 			p.Report(f)
 		}
+		daemon.ReportUnchained(p, "multus")
 	},
 }
 

@@ -22,6 +22,7 @@ func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "multus", Title: "A pod has the networks that it asked for",
 		Rules: []*check.Rule{notAttached, daemonIneffective, definitionMissing}, Annotations: attach.Annotations(),
+		Provides: []state.Provision{cni.NodeEvidence},
 	}
 }
 

@@ -19,7 +19,7 @@ var doubleAttach = &check.Rule{
 	Advice:      "Find out which node has it mounted. Deleting an attachment detaches with no check for mounts, and removing its finalizer skips the detach.",
 	Repair:      "Deletes the attachment on a node that is Ready, renews its Lease, does not have the disk in use, and runs no pod that could be using it.",
 
-	TwoLooks: true, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
+	TwoLooks: true, Supersedes: []string{"volume.orphan-mount"}, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
 	Check: func(p *check.Pass) {
 		for d, at := range disk.Placements(p.View) {
 			twice := len(at.AttachedNodes()) > 1 || len(slices.Compact(slices.Clone(at.ListedBy))) > 1

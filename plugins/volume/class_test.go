@@ -90,7 +90,7 @@ func TestADiskOnASilentNodeMayStillBeWritten(t *testing.T) {
 		"no other writer":      {Objects: with(fx.PendingPod("a", "node-1").Using("data"), silent)},
 		"it only waited there": {Objects: with(first, silent, fx.PendingPod("b", "node-2").Using("data"))},
 		"the node is fenced":   {Objects: with(first, silent.With("spec: {taints: [{key: node.kubernetes.io/out-of-service}]}"))},
-		"the node is alive":    {Objects: with(first, inUse("node-2"))},
+		"the node is alive":    {Objects: with(first, inUse("node-2")), Want: []string{"warning volume.orphan-mount disk.csi.test:vol-1"}},
 		"the driver fences":    {Objects: with(csi("ebs.csi.aws.com", ""), first, stillInUse("kubernetes.io/csi/ebs.csi.aws.com^vol-1"))},
 	})
 }

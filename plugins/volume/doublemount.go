@@ -23,7 +23,7 @@ var doubleMount = &check.Rule{
 	Advice: "Stop all writers but one, snapshot the disk, then check its filesystem.",
 	Repair: keepRepair,
 
-	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo"}, Writes: keepRights(),
+	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo", "volume.orphan-mount"}, Writes: keepRights(),
 	Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: writerInputs.With(forecast.Inputs()),
 	Check: func(p *check.Pass) {
 		reportDrainWriters(p)
@@ -78,8 +78,30 @@ func reportDoubleMount(p *check.Pass, d *disk.Disk, users []disk.User) {
 			f.Covers = append(f.Covers, suspectedGhosts(users)...)
 			f.Advice = append(silentWriterAdvice(p, user.Node), afterwards(p, d)...)
 		}
+		if m := user.Mounting; m != nil {
+			f.Covers = append(f.Covers, check.FindingID("volume.orphan-mount", user.Node))
+			f.Advice = append(unmountAdvice(p, m), afterwards(p, d)...)
+			m.Node.Supports(p, &f)
+		}
 	}
+	f.Evidence = append(f.Evidence, mountPoints(p.View, d, users)...)
 	p.Report(f)
+}
+
+// mountPoints names where the users have the disk, if node evidence shows it for any of them.
+func mountPoints(v *state.View, d *disk.Disk, users []disk.User) []string {
+	var sentences []string
+	shown := map[string]bool{}
+	for _, m := range disk.Mountings(v)[d] {
+		sentences, shown[m.Node.Name] = append(sentences, m.Sentence()), true
+	}
+	for _, user := range users {
+		if len(shown) > 0 && !shown[user.Node] && user.Claim != nil && user.Source.Driver != "" && !user.Source.Raw {
+			sentences = append(sentences, fmt.Sprintf("On %s, the kubelet mounts it under its root, at pods/%s/volumes/kubernetes.io~csi/%s/mount.",
+				user.Node, user.Pod.UID, user.Claim.Spec.VolumeName))
+		}
+	}
+	return sentences
 }
 
 // suspectedGhosts are the findings that tell of the same mount from the side of the pod that has moved on.
@@ -111,6 +133,8 @@ func whyNotStopped(p *check.Pass, users []disk.User) string {
 	const forced = "the disk was detached by force, or from a node taken for dead, while a pod there still ran"
 	first := users[0].Source
 	switch restraint := first.Restraint(p.Quietly()); {
+	case slices.ContainsFunc(users, func(user disk.User) bool { return user.Mounting != nil }):
+		return "the mount outlived its pod, and no controller counts it"
 	case slices.ContainsFunc(users, func(user disk.User) bool { return user.Pod == nil }):
 		return forced
 	case slices.ContainsFunc(users, func(user disk.User) bool { return user.Ghost }):

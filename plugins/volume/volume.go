@@ -15,11 +15,11 @@ func Plugin() check.Plugin {
 		Name: "volume", Title: "A disk has one writer, and keeps its data",
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
-			blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
+			orphanMount, blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
 			unsafeImport, changeLosesData, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
 		},
 		Annotations: []string{bindCompleted}, Trace: trace,
-		Provides: []state.Provision{disk.Provide(knownDrivers...), check.Systems.Provide(storageSystems)},
+		Provides: []state.Provision{disk.Provide(knownDrivers...), disk.Mounts.Provide(), check.Systems.Provide(storageSystems)},
 	}
 }
 

@@ -73,7 +73,7 @@ func TestOppositeKeepsAtOnceLeaveOneWriter(t *testing.T) {
 				t.Fatalf("left: %q\n%s\n%s", left, runs[0], runs[1])
 			}
 			winner := slices.Index(choices, left[0])
-			runs[winner].says("repaired Leave")
+			runs[winner].says("repaired Evict")
 			runs[1-winner].neverSays("repaired Leave")
 		})
 	}

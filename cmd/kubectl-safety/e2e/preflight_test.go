@@ -106,7 +106,7 @@ func TestAChangeIsJudgedByWhatItTouches(t *testing.T) {
 	w := simulated(t)
 	w.plantAll()
 	harmless := w.piping(manifest(fx.Workload("Deployment", "front", 3, fx.Pod("front", "")), fx.New("v1", "Service", "default/front")))
-	harmless.run(0, "preflight", "-f", "-").says("No hazards found, 4 unrelated to the change", "Read 2 objects and judged 1")
+	harmless.run(0, "preflight", "-f", "-").says("Not counted: 4 existing findings unrelated to the change", "Read 2 objects and judged 1")
 	harmless.run(1, "preflight", "-f", "-", "--include-existing", "-o", "json").finds(leakFinding, staleFinding, mountFinding, validatorFinding)
 	w.run(1, "preflight", "-o", "json").finds(leakFinding, staleFinding, mountFinding, validatorFinding)
 

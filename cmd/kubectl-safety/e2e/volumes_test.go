@@ -225,7 +225,7 @@ func TestHandOverIsSilentAndADeadNodeLetsGoAfterTheFence(t *testing.T) {
 
 	w.kubelets[0].Die()
 	third := w.Create(fx.PendingPod("third", "node-2").Using("data"))
-	w.awaitFindings("volume.held-by-dead-node disk.csi.test:vol-1", "identity.uninspected-node node-1")
+	w.awaitFindings("volume.held-by-dead-node disk.csi.test:vol-1", "identity.stranded default/new", "identity.uninspected-node node-1")
 	w.run(0, "repair", "--yes", "--powered-off", "node-1", "--fence")
 	w.awaitPhase(third, "Running")
 }

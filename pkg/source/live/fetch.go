@@ -64,7 +64,7 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	// A few quick reads would only make the line flicker, over what the caller is waiting for.
-	if verb := batch[0].Verb; verb != state.Get && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
+	if verb := batch[0].Verb; verb != state.Get && verb != state.NodeEvidence && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
 		s.options.Progress(stage.label)
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -107,6 +107,9 @@ func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *prox
 		return s.watchLeases(ctx, answer)
 	case state.ProbeCaches:
 		return s.probeCaches(ctx, answer)
+	case state.NodeEvidence:
+		answer.Outcome = state.NotAsked
+		return nil
 	}
 	if reading := check.ReadingFor(s.options.Schema, answer.Verb); reading != nil {
 		return s.fetchReading(ctx, answer, reading)

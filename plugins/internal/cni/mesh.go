@@ -109,7 +109,7 @@ func (m *Mesh) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 }
 
 func (m *Mesh) before(v *state.View, pod *state.Pod) error {
-	if m.Passed(pod) {
+	if m.Passed(pod) && RedirectOf(v.Quietly(), pod).Answer != check.Missing {
 		return fmt.Errorf("the validator of %s has passed meanwhile", pod.Key())
 	}
 	if err := m.Serves(v, pod.Spec.NodeName); err != nil || m.ControlPlane(pod) {

@@ -1,6 +1,7 @@
 package cni
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -95,7 +96,7 @@ func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 
 func (r Recreation) veto(v *state.View, pod *state.Pod) error {
 	if r.Daemon != nil {
-		if err := r.Daemon.working(v, pod.Spec.NodeName); err != nil {
+		if err := cmp.Or(r.Daemon.working(v, pod.Spec.NodeName), r.Daemon.Chained(v, pod.Spec.NodeName)); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 	return &check.Rule{
 		ID: id, Severity: check.Critical, Title: "A CNI daemon that is Ready, and configures no new pod",
 		Explanation: "A pod made over a minute after " + m.Daemon.Name + " started fails validation, and none has passed on that node since. " +
-			"Its entry is missing from the node's CNI configuration, so evicting pods would only loop.",
+			"Its entry is missing from the node's CNI configuration, so evicting pods would only loop. Node evidence shows that directly.",
 		Silent: "Pods that are older than the daemon and still retrying, and validators that can never pass with their settings.",
 		Advice: "Restart that node's daemon pod. If that does not help, look at the node's CNI configuration: another CNI may be rewriting it.",
 		Repair: "Evicts the daemon pod before any other, and waits until the next has run for a minute. Not if sandboxes there fail with Unauthorized.",
@@ -34,7 +34,8 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 		Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: evict.Rights(),
 		Check: func(p *check.Pass) {
 			nodes := map[string]bool{}
-			for _, pod := range pods(p) {
+			reliant := pods(p)
+			for _, pod := range reliant {
 				if m.Failed(pod) && Judged(p.View, pod) {
 					nodes[pod.Spec.NodeName] = true
 				}
@@ -45,6 +46,9 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 					m.Daemon.Explain(p.View, &f, node)
 					p.Report(f)
 				}
+			}
+			if len(reliant) > 0 {
+				m.Daemon.ReportUnchained(p, m.Name)
 			}
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -72,7 +73,7 @@ func checkReads(t *testing.T, rule *check.Rule, inputs check.Inputs, v *state.Vi
 }
 
 func declaresWrite(rule *check.Rule, step check.Step) bool {
-	return slices.ContainsFunc(rule.Writes, func(right check.Right) bool {
+	return rule.Local && evidence.IsFile(step.Target) || slices.ContainsFunc(rule.Writes, func(right check.Right) bool {
 		return right.Kind.Is(step.Target) && (slices.Contains(right.Verbs, string(step.Action)) || step.Action == check.Evict && right.Subresource == "eviction")
 	})
 }

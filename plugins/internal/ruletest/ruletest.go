@@ -34,6 +34,9 @@ type Case struct {
 	// Pages holds the log or metrics of pods, by "name" or "name:port". A leading "!" makes it an error, with the rest as its state.Cause.
 	Pages  map[string]string
 	Caches []state.Cache
+	// Evidence is what was collected on nodes; see NodeEvidence. Local runs as `repair --local` does.
+	Evidence Objects
+	Local    bool
 	// Forbidden is a kind that cannot be read.
 	Forbidden *state.Kind
 
@@ -62,7 +65,9 @@ type Case struct {
 	// Writes must appear in the JSON of a write that a step prepares.
 	Writes string
 	// Notice must appear in a notice of the report.
-	Notice     string
+	Notice string
+	// Gap must appear in why a rule is incomplete.
+	Gap        string
 	Incomplete bool
 }
 
@@ -194,7 +199,7 @@ func (c Case) checkReport(t *testing.T, report *check.Report) {
 	if notices := strings.Join(report.Notices, "\n"); !strings.Contains(notices, c.Notice) {
 		t.Errorf("no notice says %q: %s", c.Notice, notices)
 	}
-	if report.Complete == c.Incomplete {
+	if report.Complete == c.Incomplete || !strings.Contains(fixture.JSON(report.Coverage), c.Gap) {
 		t.Errorf("complete = %v: %s", report.Complete, fixture.JSON(report.Coverage))
 	}
 }

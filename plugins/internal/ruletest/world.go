@@ -3,11 +3,13 @@ package ruletest
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +65,8 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 			answer.Read = w.kubelet(answer.Name, answer.Verb == state.RunningPods)
 		case answer.Verb == state.PodLog, answer.Verb == state.PodProxy:
 			answer.Read = w.page(answer.Need)
+		case answer.Verb == state.NodeEvidence:
+			answer.Read = state.Read{Outcome: state.Complete, Data: fmt.Appendf(nil, `{"documents": %s, "local": %t}`, fixture.JSON(w.Evidence), w.Local)}
 		case answer.Verb == state.WatchLeases:
 			answer.Read = state.Read{Outcome: state.Complete, Pulses: map[string]state.Pulse{}}
 			for _, object := range w.objects {
@@ -114,4 +118,22 @@ func (w *world) page(need state.Need) state.Read {
 	}
 	match := regexp.MustCompile(need.Match)
 	return state.Read{Outcome: state.Complete, Lines: slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return !match.MatchString(line) })}
+}
+
+// NodeEvidence is evidence of a minute ago, with its parts in YAML.
+func NodeEvidence(node, parts string, args ...any) fixture.Object {
+	return fixture.Object{}.With("node: %q, bootID: boot-1, time: %q, parts: {sandboxes: []}", node, fixture.Ago(time.Minute)).With("parts: {"+parts+"}", args...)
+}
+
+// SandboxID is that of a pod's sandbox in node evidence.
+func SandboxID(pod fixture.Object) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(pod.UID()))) }
+
+// Sandbox is a pod's running sandbox, as YAML.
+func Sandbox(pod fixture.Object) string {
+	ips := ""
+	if ip := pod.Text("status", "podIP"); ip != "" {
+		ips = strconv.Quote(ip)
+	}
+	return fmt.Sprintf("{id: %q, namespace: %q, name: %q, uid: %q, created: %q, ready: true, ips: [%s], containers: [app]}",
+		SandboxID(pod), pod.Namespace(), pod.Name(), pod.UID(), fixture.Ago(time.Hour), ips)
 }

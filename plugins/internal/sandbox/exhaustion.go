@@ -2,8 +2,11 @@ package sandbox
 
 import "regexp"
 
-// Calico is the System of Calico's own IPAM.
-const Calico = "Calico"
+// The Systems that a plugin asks for.
+const (
+	Calico    = "Calico"
+	HostLocal = "host-local"
+)
 
 // Full is a CNI plugin's way of saying that it has no address left.
 type Full struct {
@@ -17,8 +20,8 @@ type Full struct {
 
 var wordings = []Full{
 	{
-		System: "host-local", words: regexp.MustCompile(`no IP addresses available in range set`),
-		Advice: "Compare the node's range with its pods. If they are far fewer, addresses have leaked; look in /var/lib/cni/networks on the node.",
+		System: HostLocal, words: regexp.MustCompile(`no IP addresses available in range set`),
+		Advice: "Compare the node's range with its pods. If they are far fewer, addresses have leaked: `kubectl-safety repair --local` on the node finds and frees them.",
 	},
 	{
 		System: "Whereabouts", words: regexp.MustCompile(`Could not allocate IP in range`),

@@ -1,0 +1,228 @@
+// Package hostlocal compares the store of the host-local IPAM, which is files on each node, with the node's sandboxes.
+// flannel, Canal, k3s, kind and GKE all use it.
+package hostlocal
+
+import (
+	"cmp"
+	"fmt"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// Plugin returns the hostlocal rules.
+func Plugin() check.Plugin {
+	return check.Plugin{
+		Name: "hostlocal", Title: "A node's record of addresses matches its sandboxes",
+		Rules: []*check.Rule{orphan, unrecorded}, Annotations: address.Annotations(),
+		Provides: []state.Provision{store.Provide()},
+	}
+}
+
+var inputs = store.Inputs().With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}})
+
+// nodeStore is one network of one node, with what else that node shows.
+type nodeStore struct {
+	*network
+	node      *evidence.Node
+	sandboxes []evidence.Sandbox
+}
+
+// storesOf leaves out the networks that no pod is seen to use: Podman and nerdctl keep theirs in the same folder.
+func storesOf(v *state.View, node *evidence.Node) []nodeStore {
+	networks, _ := store.Of(v, node)
+	sandboxes, known := evidence.Sandboxes.Of(v, node)
+	var stores []nodeStore
+	for _, n := range networks {
+		if n == nil || !known {
+			continue
+		}
+		s := nodeStore{network: n, node: node, sandboxes: sandboxes}
+		if n.Primary || slices.ContainsFunc(n.Entries, func(e entry) bool { return s.lists(e.Sandbox) }) {
+			stores = append(stores, s)
+		}
+	}
+	return stores
+}
+
+func allStores(p *check.Pass) []nodeStore {
+	nodes := evidence.All(p.View)
+	if len(nodes) == 0 {
+		p.Skip("only node evidence can tell; see `kubectl safety collect --help`")
+	}
+	var stores []nodeStore
+	for _, node := range nodes {
+		stores = append(stores, storesOf(p.View, node)...)
+	}
+	return stores
+}
+
+// lists reports a sandbox that the runtime has, also a stopped one.
+func (s nodeStore) lists(id string) bool {
+	return slices.ContainsFunc(s.sandboxes, func(sandbox evidence.Sandbox) bool { return sandbox.ID == id })
+}
+
+// shown reports an address that a sandbox, or a pod of the node that has not finished, says it has.
+func (s nodeStore) shown(v *state.View, ip netip.Addr) bool {
+	pods, whole := state.Pods.Select(v, state.OnNode(s.node.Name))
+	return !whole || slices.ContainsFunc(s.sandboxes, func(sandbox evidence.Sandbox) bool { return slices.Contains(sandbox.IPs, ip) }) ||
+		slices.ContainsFunc(pods, func(pod *state.Pod) bool {
+			return !pod.Finished() && slices.ContainsFunc(address.Of(pod), func(use address.Use) bool { return use.IP == ip })
+		})
+}
+
+func (s nodeStore) finding(v *state.View, ip netip.Addr) check.Finding {
+	name := s.node.Name + "/" + s.Name
+	return check.Finding{
+		Subject: name + "/" + ip.String(), Fold: check.Fold{Subject: name}, Nodes: []string{s.node.Name},
+		Objects: []state.Ref{state.Nodes.Ref(state.Nodes.Find(v, "", s.node.Name))},
+		Details: map[string]string{"ip": ip.String(), "pool": name, "dir": s.Dir},
+	}
+}
+
+// abandonedAfter is well past the kubelet's 4 minutes for making a sandbox, during which a runtime need not list it.
+const abandonedAfter = 10 * time.Minute
+
+func (s nodeStore) leaked(v *state.View, e *entry) bool {
+	return !e.Foreign && !s.lists(e.Sandbox) && s.node.Time.Sub(e.Modified) > abandonedAfter && !s.shown(v, e.IP)
+}
+
+var orphan = &check.Rule{
+	ID: "hostlocal.orphan", Severity: check.Warning, Title: "An address that host-local keeps for a sandbox that is gone",
+	Explanation: "host-local frees an address only when the runtime deletes the sandbox. If the runtime lost its state, or the DEL failed, the file stays, " +
+		"and the node's range fills up. It is critical when pods there wait for an address. Only node evidence shows it.",
+	Silent: "Files under 10 minutes old, stopped sandboxes, an address that a pod or sandbox shows, and the networks of Podman and nerdctl.",
+	Advice: "On the node, run `kubectl-safety repair --local`. Do not clear the folder: that hands out the addresses of running pods again.",
+	Repair: "`repair --local` removes the file under host-local's own lock, if it is unchanged and no interface on the node has the address. `undo` puts it back.",
+
+	Local: true, Inputs: inputs, Undo: undoRelease,
+	Check: func(p *check.Pass) {
+		for _, s := range allStores(p) {
+			waiting := s.waiting(p.Quietly())
+			usage := check.Usage{Pool: s.node.Name + "/" + s.Name, Used: len(s.Entries), Waiting: len(waiting)}
+			if subnets := s.subnets(p.View); len(subnets) > 0 {
+				usage.Range = subnets[0].String()
+			}
+			for _, e := range s.Entries {
+				if s.leaked(p.View, &e) {
+					usage.Leaked++
+					p.Report(s.orphanFinding(p, e, waiting))
+				}
+			}
+			p.Measure(usage)
+		}
+	},
+}
+
+// waiting returns the node's pods that host-local has refused an address of this network.
+func (s nodeStore) waiting(v *state.View) []*state.Pod {
+	var pods []*state.Pod
+	for _, failure := range sandbox.Failures(v) {
+		full, _ := sandbox.Exhaustion(failure.Event.Message)
+		if full.System == sandbox.HostLocal && failure.Pod.Spec.NodeName == s.node.Name && s.inRangeOf(failure.Event.Message) {
+			pods = append(pods, failure.Pod)
+		}
+	}
+	return pods
+}
+
+var rangeSet = regexp.MustCompile(`([0-9a-f.:]+)-([0-9a-f.:]+)`)
+
+// inRangeOf reports that the store has an address within the range that an error names.
+func (s nodeStore) inRangeOf(message string) bool {
+	_, ranges, _ := strings.Cut(message, "range set: ")
+	for _, m := range rangeSet.FindAllStringSubmatch(ranges, -1) {
+		first, _ := netip.ParseAddr(m[1])
+		last, _ := netip.ParseAddr(m[2])
+		if slices.ContainsFunc(s.Entries, func(e entry) bool { return !e.IP.Less(first) && !last.Less(e.IP) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s nodeStore) orphanFinding(p *check.Pass, e entry, waiting []*state.Pod) check.Finding {
+	f := s.finding(p.View, e.IP)
+	f.Witness, f.Details["sandbox"], f.Details["interface"] = e.Version, e.Sandbox, e.Interface
+	f.Summary = fmt.Sprintf("%s is allocated on %s to a sandbox that no longer exists.", e.IP, s.node.Name)
+	f.Fold.Summary = "addresses are allocated to sandboxes that no longer exist."
+	f.Evidence = []string{
+		fmt.Sprintf("%s was written at %s, for sandbox %.12s.", s.file(e.IP), e.Modified, cmp.Or(e.Sandbox, "(none)")),
+		fmt.Sprintf("At %s the runtime had no such sandbox. No pod of the node shows the address.", s.node.Time),
+	}
+	if len(waiting) > 0 {
+		note := fmt.Sprintf(" Waiting for an address there: %s.", text.Count(len(waiting), "pod"))
+		f.Severity, f.Summary, f.Fold.Summary = check.Critical, f.Summary+note, f.Fold.Summary+note
+	}
+	for _, pod := range waiting {
+		f.Objects, f.Covers = append(f.Objects, state.Pods.Ref(pod)), append(f.Covers, check.FindingID("network.exhausted", pod.Key()))
+	}
+	if e.OnInterface {
+		f.Advice = []string{"An interface on the node still has the address, so freeing it would make a duplicate. Drain the node, reboot it, and collect its evidence again."}
+	} else {
+		f.Plan = func(*check.Pass) *check.Repair { return s.release(e) }
+	}
+	s.node.Supports(p, &f)
+	return f
+}
+
+func (s nodeStore) subnets(v *state.View) []netip.Prefix {
+	if len(s.Subnets) > 0 || !s.Primary {
+		return s.Subnets
+	}
+	node := state.Nodes.Find(v, "", s.node.Name)
+	return prefixes(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...))
+}
+
+// lacksRecord reports a sandbox's address that the store should have had when it was read.
+func (s nodeStore) lacksRecord(v *state.View, holder evidence.Sandbox, ip netip.Addr) bool {
+	inRange := slices.ContainsFunc(s.subnets(v), func(subnet netip.Prefix) bool { return subnet.Contains(ip) })
+	// A runtime may date a sandbox from before its ADD, but no container runs until that is over.
+	settled := len(holder.Containers) > 0 && s.node.Time.Sub(holder.Created) > evidence.ClockSlack
+	return s.Primary && inRange && holder.Ready && settled && s.entry(ip) == nil
+}
+
+var unrecorded = &check.Rule{
+	ID: "hostlocal.unrecorded", Severity: check.Critical, Title: "A running pod's address that host-local takes for free",
+	Explanation: "The address has no file in the store, as after someone cleared the folder. host-local will give it to a second pod. Only node evidence shows it.",
+	Silent:      "Nodes whose CNI configuration does not use host-local, addresses outside its range, and sandboxes that are just starting.",
+	Advice:      "On the node, run `kubectl-safety repair --local`.",
+	Repair:      "`repair --local` writes the file that host-local would have, under its own lock. The pod keeps running.",
+
+	Local: true, Inputs: inputs,
+	Check: func(p *check.Pass) {
+		for _, s := range allStores(p) {
+			for _, holder := range s.sandboxes {
+				for _, ip := range holder.IPs {
+					if s.lacksRecord(p.View, holder, ip) {
+						s.reportUnrecorded(p, holder, ip)
+					}
+				}
+			}
+		}
+	},
+}
+
+func (s nodeStore) reportUnrecorded(p *check.Pass, holder evidence.Sandbox, ip netip.Addr) {
+	pod := state.Pods.Find(p.View, holder.Namespace, holder.Name)
+	if pod == nil || pod.RuntimeUID() != holder.UID || pod.Started() >= s.node.Time {
+		return
+	}
+	f := s.finding(p.View, ip)
+	f.Witness, f.Objects = holder.ID, append(f.Objects, state.Pods.Ref(pod))
+	f.Summary = fmt.Sprintf("Pod %s uses %s, and host-local takes that for free.", pod.Key(), ip)
+	f.Fold.Summary = "addresses are in use, and host-local takes them for free."
+	f.Evidence = []string{fmt.Sprintf("At %s, sandbox %.12s had the address, and there was no file %s.", s.node.Time, holder.ID, s.file(ip))}
+	f.Plan = func(*check.Pass) *check.Repair { return s.record(holder, ip) }
+	s.node.Supports(p, &f)
+	p.Report(f)
+}

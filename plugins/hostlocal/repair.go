@@ -1,0 +1,113 @@
+package hostlocal
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// edit plans one change to an address's file. Prepare gets the store as it is under host-local's lock.
+func (s nodeStore) edit(title string, ip netip.Addr, step check.Step, prepare func(*state.View, nodeStore) (*check.Write, error)) *check.Repair {
+	if !s.node.Local {
+		repair := check.Blocked("the store is files on "+s.node.Name+", which no API call reaches", "run this on that node, as root")
+		repair.Block.Command = check.Command("kubectl-safety", "repair", "--local")
+		return repair
+	}
+	step.Target, step.Locks = evidence.File(s.file(ip)), []state.Ref{evidence.File(path.Join(s.Dir, "lock"))}
+	step.Prepare = func(v *state.View) (*check.Write, error) {
+		now, ok := findStore(v, s.node.Name, s.Dir)
+		if !ok {
+			return nil, fmt.Errorf("%s could not be read again", s.Dir)
+		}
+		return prepare(v, now)
+	}
+	title += " of " + s.node.Name + "/" + s.Name
+	return &check.Repair{Title: title, Group: title, NodeWide: true, Steps: []check.Step{step}}
+}
+
+func findStore(v *state.View, name, dir string) (nodeStore, bool) {
+	if node := evidence.Of(v, name); node != nil && node.Local && !node.Old {
+		for _, s := range storesOf(v, node) {
+			if s.Dir == dir {
+				return s, true
+			}
+		}
+	}
+	return nodeStore{}, false
+}
+
+func (s nodeStore) release(leak entry) *check.Repair {
+	step := check.Step{Action: check.Delete, Why: "its sandbox is gone"}
+	return s.edit("Free leaked addresses", leak.IP, step, func(v *state.View, now nodeStore) (*check.Write, error) {
+		switch current := now.entry(leak.IP); {
+		case current == nil:
+			return nil, nil
+		case current.Version != leak.Version:
+			return nil, fmt.Errorf("%s has been given out again", leak.IP)
+		case current.OnInterface || !now.leaked(v, current):
+			return nil, fmt.Errorf("%s is in use", leak.IP)
+		}
+		return &check.Write{Version: leak.Version, Replaces: content(leak.Sandbox, leak.Interface)}, nil
+	})
+}
+
+// content is a file as host-local writes it.
+func content(sandboxID, interfaceName string) json.RawMessage {
+	if interfaceName == "" {
+		return check.JSON(sandboxID)
+	}
+	return check.JSON(sandboxID + "\r\n" + interfaceName)
+}
+
+func (s nodeStore) record(holder evidence.Sandbox, ip netip.Addr) *check.Repair {
+	step := check.Step{Action: check.Create, Why: "pod " + holder.Key() + " has this address"}
+	return s.edit("Record live addresses", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
+		if current := now.entry(ip); current != nil {
+			return nil, occupied(current, holder.ID)
+		}
+		if !slices.ContainsFunc(now.sandboxes, func(other evidence.Sandbox) bool { return other.ID == holder.ID && other.Ready }) {
+			return nil, fmt.Errorf("pod %s has stopped", holder.Key())
+		}
+		return &check.Write{Object: content(holder.ID, "eth0")}, nil
+	})
+}
+
+// occupied is nil if the file already is what we would write.
+func occupied(current *entry, sandboxID string) error {
+	if current.Sandbox == sandboxID && !current.Foreign {
+		return nil
+	}
+	return fmt.Errorf("%s has been given to another sandbox", current.IP)
+}
+
+func undoRelease(p *check.Pass, f check.Finding) *check.Repair {
+	ip, err := netip.ParseAddr(f.Details["ip"])
+	sandboxID, interfaceName := f.Details["sandbox"], f.Details["interface"]
+	if err != nil || len(f.Nodes) != 1 || !record.MatchString(strings.TrimSpace(sandboxID+"\r\n"+interfaceName)) {
+		return check.Blocked("the journal does not say what was freed", "leave it as it is")
+	}
+	s, ok := findStore(p.View, f.Nodes[0], f.Details["dir"])
+	if !ok {
+		return check.Blocked("the store is files on "+f.Nodes[0]+", and this is not that node", "run undo on that node, as root")
+	}
+	if current := s.entry(ip); current != nil {
+		if err := occupied(current, sandboxID); err != nil {
+			return check.Blocked(err.Error(), "leave it as it is")
+		}
+		return nil
+	}
+	step := check.Step{Action: check.Create, Why: "the journal says that it was freed"}
+	return s.edit("Put back addresses", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
+		if current := now.entry(ip); current != nil {
+			return nil, occupied(current, sandboxID)
+		}
+		return &check.Write{Object: content(sandboxID, interfaceName)}, nil
+	})
+}

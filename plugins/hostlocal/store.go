@@ -1,0 +1,156 @@
+package hostlocal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cniconf"
+)
+
+const defaultDataDir = "/var/lib/cni/networks"
+
+// network is one folder of host-local's store.
+type network struct {
+	Name string `json:"name"`
+	Dir  string `json:"dir"`
+	// Primary means that the CNI configuration in effect gives pods their addresses from it.
+	Primary bool `json:"primary,omitempty"`
+	// Subnets is empty where the configuration leaves them to the Node's podCIDRs.
+	Subnets []netip.Prefix `json:"subnets,omitempty"`
+	Entries []entry        `json:"entries"`
+}
+
+// entry is the file of one address.
+type entry struct {
+	IP netip.Addr `json:"ip"`
+	// Sandbox is empty for an empty file, which no DEL matches.
+	Sandbox   string `json:"sandbox,omitempty"`
+	Interface string `json:"interface,omitempty"`
+	// Foreign means that the file holds something other than a sandbox id, which is not kept.
+	Foreign  bool       `json:"foreign,omitempty"`
+	Modified state.Time `json:"modified"`
+	Version  string     `json:"version"`
+	// OnInterface means that some network namespace of the node has the address.
+	OnInterface bool `json:"onInterface,omitempty"`
+}
+
+var store = evidence.Define("host-local", func(ctx context.Context, host evidence.Host) ([]*network, error) {
+	files, err := cniconf.Read(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	networks := findNetworks(host.Files(), files)
+	for _, n := range networks {
+		if err := n.read(host.Files()); err != nil {
+			return nil, err
+		}
+	}
+	inUse, err := host.Addresses()
+	for _, n := range networks {
+		for i := range n.Entries {
+			n.Entries[i].OnInterface = slices.Contains(inUse, n.Entries[i].IP)
+		}
+	}
+	return networks, err
+})
+
+// findNetworks looks in the default folder, and in those that the configuration names.
+func findNetworks(root fs.FS, files []cniconf.File) []*network {
+	byDir := map[string]*network{}
+	dataDirs := []string{defaultDataDir}
+	for i, file := range files {
+		for _, plugin := range file.Plugins {
+			// flannel calls host-local unless it is told otherwise.
+			if plugin.IPAM.Type != "host-local" && (plugin.Type != "flannel" || plugin.IPAM.Type != "") {
+				continue
+			}
+			dataDir := cmp.Or(plugin.IPAM.DataDir, defaultDataDir)
+			if dataDirs = append(dataDirs, dataDir); i == 0 {
+				dir := path.Join(dataDir, plugin.Name)
+				byDir[dir] = &network{Name: plugin.Name, Dir: dir, Primary: true, Subnets: subnetsOf(plugin)}
+			}
+		}
+	}
+	for _, dataDir := range dataDirs {
+		folders, _ := fs.ReadDir(root, evidence.InFiles(dataDir))
+		for _, folder := range folders {
+			if dir := path.Join(dataDir, folder.Name()); folder.IsDir() && byDir[dir] == nil {
+				byDir[dir] = &network{Name: folder.Name(), Dir: dir}
+			}
+		}
+	}
+	networks := []*network{}
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		networks = append(networks, byDir[dir])
+	}
+	return networks
+}
+
+func subnetsOf(plugin cniconf.Plugin) []netip.Prefix {
+	texts := []string{plugin.IPAM.Subnet}
+	for _, one := range slices.Concat(plugin.IPAM.Ranges...) {
+		texts = append(texts, one.Subnet)
+	}
+	return prefixes(texts)
+}
+
+func prefixes(texts []string) []netip.Prefix {
+	var parsed []netip.Prefix
+	for _, text := range texts {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			parsed = append(parsed, prefix)
+		}
+	}
+	return parsed
+}
+
+// record is a file as host-local writes it for a CRI runtime. Old releases wrote no interface.
+var record = regexp.MustCompile(`^([0-9a-f]{64})?(?:\r?\n([\w.@-]{1,15}))?$`)
+
+func (n *network) read(root fs.FS) error {
+	n.Entries = []entry{}
+	files, err := fs.ReadDir(root, evidence.InFiles(n.Dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		ip, notAddress := netip.ParseAddr(file.Name())
+		if notAddress != nil || !file.Type().IsRegular() || ip.String() != file.Name() {
+			continue
+		}
+		// The time is read last, so that a file which is rewritten in between looks new.
+		content, readErr := fs.ReadFile(root, evidence.InFiles(n.file(ip)))
+		info, statErr := fs.Stat(root, evidence.InFiles(n.file(ip)))
+		if err := errors.Join(readErr, statErr); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		e := entry{IP: ip, Foreign: true, Modified: state.At(info.ModTime()), Version: evidence.FileVersion(content, info.ModTime())}
+		if m := record.FindStringSubmatch(strings.TrimSpace(string(content))); m != nil {
+			e.Sandbox, e.Interface, e.Foreign = m[1], m[2], false
+		}
+		n.Entries = append(n.Entries, e)
+	}
+	return err
+}
+
+func (n *network) file(ip netip.Addr) string { return path.Join(n.Dir, ip.String()) }
+
+// entry returns nil if the address is free.
+func (n *network) entry(ip netip.Addr) *entry {
+	if i := slices.IndexFunc(n.Entries, func(e entry) bool { return e.IP == ip }); i >= 0 {
+		return &n.Entries[i]
+	}
+	return nil
+}

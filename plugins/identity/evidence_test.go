@@ -1,0 +1,41 @@
+package identity
+
+import (
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
+)
+
+func TestGhostsFromNodeEvidence(t *testing.T) {
+	old, successor := fx.Pod("db-0", "node-1"), fx.Pod("db-0", "node-2").Reborn("uid-new").Aged(time.Hour)
+	proof := rt.NodeEvidence("node-1", "sandboxes: [%s]", rt.Sandbox(old))
+	stopped := fx.Node("node-1").Readiness("Unknown", time.Hour)
+	refused := map[string]state.Outcome{"node-1": state.Refused}
+	forbidden := map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}
+	rules := []string{duplicate.ID, ghost.ID}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"its kubelet is stopped": {
+			Objects: rt.Objects{stopped}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules,
+			Want: []string{"critical identity.ghost default/db-0"}, Says: "the container runtime of node-1 ran uid uid-db-0",
+		},
+		"with a successor": {
+			Objects: rt.Objects{stopped, successor}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules, Want: []string{"critical identity.duplicate default/db-0"},
+		},
+		"kubelets may not be asked": {
+			Objects: rt.Objects{successor}, Kubelets: forbidden, Rules: rules, Want: []string{"critical identity.duplicate default/db-0"},
+			Evidence: rt.Objects{proof, rt.NodeEvidence("node-2", "sandboxes: [%s]", rt.Sandbox(successor))},
+		},
+		"old evidence": {
+			Objects: rt.Objects{stopped}, Kubelets: refused, Evidence: rt.Objects{proof.With("time: %q", fx.Ago(30*time.Minute))}, Rules: rules,
+			Want: []string{"critical? identity.ghost default/db-0"},
+		},
+		"deleted since, under a working kubelet": {
+			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Notice: "have been deleted that ran",
+		},
+		"the kubelet says that it is gone": {Objects: rt.Objects{successor}, Evidence: rt.Objects{proof}, Rules: rules},
+		"still in the API":                 {Objects: rt.Objects{stopped, old}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules},
+	})
+}

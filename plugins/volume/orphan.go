@@ -1,0 +1,117 @@
+package volume
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// lingering is far longer than a node takes to unmount a disk and say so.
+const lingering = 2 * time.Minute
+
+var orphanMount = &check.Rule{
+	ID: "volume.orphan-mount", Severity: check.Warning, Title: "A disk that is mounted on a node where no pod names it",
+	Explanation: "An unmount failed, and the pod was force-deleted. If the driver attaches, the disk cannot move. If it does not, the next pod mounts it elsewhere, " +
+		"and no API object shows the old mount. Node evidence proves it; so does the node's volumesInUse. The kubelet's count of pods that it could not clean up gives a suspected finding.",
+	Silent: "Hand-overs, terminating pods, ghosts, nodes that are not Ready, and a count above 0 on a node that no such disk's pod has lately left.",
+	Advice: "Stop what keeps the mount busy and unmount it, or drain and reboot the node. Never delete the folder: that erases the disk.",
+
+	TwoLooks: true,
+	Inputs:   writerInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}, Readings: []*check.Reading{uncleanedPods.Reading}}),
+	Check: func(p *check.Pass) {
+		for d := range disk.Mountings(p.View) {
+			for _, m := range disk.Orphaned(p.View, d) {
+				f := orphanFinding(p, d, m.Node.Name)
+				f.Evidence, f.Advice = append(f.Evidence, m.Sentence()), unmountAdvice(p, m)
+				m.Node.Supports(p, &f)
+				p.Report(f)
+			}
+		}
+		for _, node := range state.Nodes.All(p.View) {
+			if node.Ready() {
+				reportInUseWithoutPod(p, node)
+			}
+		}
+		reportUncleanedPods(p)
+	},
+}
+
+func orphanFinding(p *check.Pass, d *disk.Disk, node string) check.Finding {
+	f := d.Finding()
+	f.Objects, f.Nodes = append(f.Objects, d.Claims()...), []string{node}
+	f.Summary = fmt.Sprintf("The disk is still mounted on %s, where no pod names it.", node)
+	f.Holders = []check.Holder{{Node: node, State: "mounted, without a pod"}}
+	f.Fold = check.Fold{Subject: "node " + node, Summary: "disks are still mounted there, and no pod there names them."}
+	for _, use := range d.Uses() {
+		if pod := use.Pod; mounting(pod) {
+			f.Objects = append(f.Objects, state.Pods.Ref(pod))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s has waited on %s since %s.", pod.Key(), pod.Spec.NodeName, pod.Created))
+			f.Covers = append(f.Covers, check.FindingID(blocked.ID, pod.Key()), check.FindingID("identity.suspected-ghost", pod.Key()))
+		}
+	}
+	return f
+}
+
+func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
+	for _, name := range node.Status.VolumesInUse {
+		d := disk.Named(p.View, name)
+		if d == nil || slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Spec.NodeName == node.Name }) {
+			continue
+		}
+		haunted := slices.ContainsFunc(evidence.Ghosts(p.Quietly()), func(ghost evidence.Ghost) bool { return ghost.Node == node.Name })
+		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.Quietly(), d, node.Name) {
+			continue
+		}
+		f := orphanFinding(p, d, node.Name)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", node.Name, name))
+		f.Advice = slices.Concat([]string{neverDelete}, evidence.CollectAdvice(p.Settings, node.Name))
+		if _, answered := p.Quietly().Kubelets().Running[node.Name]; !answered {
+			f.Confidence = check.Suspected
+			f.Evidence = append(f.Evidence, "Its kubelet did not say what it runs, so a ghost may be using the disk.")
+		}
+		p.Report(f)
+	}
+}
+
+// hasLasted rules out a hand-over. Nothing records when the last pod left, so it goes by who waits, and by the kubelet's events.
+func hasLasted(v *state.View, d *disk.Disk, node string) bool {
+	if slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return mounting(use.Pod) && v.Now().Sub(use.Pod.Created) > lingering }) {
+		return true
+	}
+	stops, known := stoppedPods(v)[node], eventsKnown(v)
+	return known && !slices.ContainsFunc(stops, func(event *state.Event) bool { return v.Now().Sub(event.Last()) < lingering })
+}
+
+func eventsKnown(v *state.View) bool {
+	read, _ := v.Ask(state.Need{Verb: state.List, Kind: state.Events.Kind, Scope: state.WithReason("Killing")})
+	return read.Outcome == state.Complete || read.Outcome == state.Unproven
+}
+
+// stoppedPods holds, by node, the Killing events of pods that are gone.
+var stoppedPods = state.Derive(func(v *state.View) map[string][]*state.Event {
+	byNode := map[string][]*state.Event{}
+	events, _ := state.Events.Select(v, state.WithReason("Killing"))
+	for _, event := range events {
+		if pod := state.Pods.Find(v, event.About.Namespace, event.About.Name); pod == nil || pod.UID != event.About.UID {
+			byNode[event.Host()] = append(byNode[event.Host()], event)
+		}
+	}
+	return byNode
+})
+
+const neverDelete = "Do not delete the pod's folder on the node, or the VolumeAttachment. The first erases the disk, and the second lets two nodes write."
+
+// unmountAdvice deletes nothing: whatever is under a mount point is the disk's data.
+func unmountAdvice(p *check.Pass, m *disk.Mounting) []string {
+	node, paths := m.Node.Name, m.Paths()
+	advice := []string{neverDelete, "On " + node + ", see what keeps the mount busy, and stop that:", check.Command("fuser", "-vm", paths[0]), "Then unmount it:"}
+	for _, path := range paths {
+		advice = append(advice, check.Command("umount", path))
+	}
+	return append(advice, "If that fails, drain the node and reboot it:", p.Kubectl("drain", node, "--ignore-daemonsets"))
+}
