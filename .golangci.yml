@@ -8,7 +8,7 @@ linters:
     gocognit:
       min-complexity: 35
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (io.Closer).Close, (net.Conn).Close, os.Remove]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (io.Closer).Close, (net.Conn).Close, (*net/http.Server).Close, os.Remove]
     forbidigo:
       analyze-types: true
       forbid:

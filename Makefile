@@ -5,6 +5,7 @@ OLDEST_KUBERNETES := 1.29.4
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
 SEED ?= 0
+CHURN ?= 45s
 SCENARIOS ?= 200
 export CACHE
 export CGO_ENABLED ?= 0
@@ -28,7 +29,7 @@ TEST = KUBEBUILDER_ASSETS=$$(.ci/tools kubernetes $(KUBERNETES_VERSION)) && expo
 CLI := ./cmd/kubectl-safety
 E2E := $(CLI)/e2e
 
-.PHONY: build demo install image test test-unit test-nodes test-safety test-csi test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
+.PHONY: build demo install image test test-unit test-nodes test-watch test-safety test-csi test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
 
 build:
 	go build -o bin/kubectl-safety $(CLI)
@@ -55,6 +56,10 @@ test-unit:
 # Real kubelets in network namespaces. Needs root on Linux.
 test-nodes:
 	PATH=$(NODE_TOOLS):$(ATTACHER):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
+
+# `watch` through harmless churn and through outages, built with the race detector. CHURN=30m is the long run.
+test-watch:
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -timeout 0 -run 'WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone' $(TESTFLAGS) $(E2E) -race-binary -churn $(CHURN)
 
 # Seeded random repairs on those kubelets, judged by what they did. SCENARIOS=1 replays one SEED.
 test-safety:

@@ -1,5 +1,6 @@
 # Scans every 15 minutes, and pushes the counts to a Prometheus Pushgateway.
-# Set the first image and PUSHGATEWAY. The ClusterRole is the one that `kubectl safety rbac` prints.
+# Set the first image, PUSHGATEWAY and CLUSTER. The ClusterRole is the one that `kubectl safety rbac` prints.
+# With that role alone, duplicate pods are not checked; see ../monitoring.md.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -63,9 +64,10 @@ spec:
           containers:
             - name: push
               image: busybox:1.37
-              command: [busybox, wget, -q, -O-, --post-file=/out/metrics, $(PUSHGATEWAY)/metrics/job/kubectl-safety]
+              command: [busybox, wget, -q, -O-, --post-file=/out/metrics, $(PUSHGATEWAY)/metrics/job/kubectl-safety/cluster/$(CLUSTER)]
               env:
                 - {name: PUSHGATEWAY, value: "http://pushgateway.monitoring:9091"}
+                - {name: CLUSTER, value: my-cluster}
               resources:
                 requests: {cpu: 10m, memory: 16Mi}
                 limits: {memory: 64Mi}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // LoadBaseline reads an earlier report, in JSON or YAML.
@@ -15,7 +16,7 @@ func LoadBaseline(path string, stdin io.Reader) (*Report, error) {
 	case err != nil:
 		return nil, err
 	case document.Kind != reportKind:
-		return nil, fmt.Errorf("%s is not a report; make one with `kubectl safety scan -o json`", path)
+		return nil, fmt.Errorf("%s is not a report or a snapshot; make one with `kubectl safety scan -o json`", path)
 	case document.APIVersion != APIVersion:
 		return nil, input.VersionError(path, document.APIVersion, APIVersion)
 	}
@@ -44,7 +45,7 @@ func (r *Report) Compare(baseline *Report) {
 		f.Baseline = ""
 		switch {
 		case r.seen[f.ID], r.Namespace != "" && !f.involves(r.Namespace):
-		case r.couldSee(&f):
+		case r.Clears(&f, baseline):
 			r.Resolved = append(r.Resolved, f)
 		default:
 			r.Unchecked = append(r.Unchecked, f)
@@ -52,10 +53,42 @@ func (r *Report) Compare(baseline *Report) {
 	}
 }
 
-func (r *Report) couldSee(f *Finding) bool {
+// Saw reports whether a rule made this finding, even if it is ignored, or another stands for it.
+func (r *Report) Saw(f *Finding) bool { return r.seen[f.ID] }
+
+// Clears reports whether a finding of an earlier report is known to be gone: this
+// scan lacks it, and could see all that the earlier one saw it by.
+func (r *Report) Clears(f *Finding, earlier *Report) bool {
 	if node := f.Details[EvidenceOf]; node != "" && !slices.Contains(r.NodeEvidence, node) {
 		return false
 	}
-	return r.thorough[f.Rule] && r.judged[f.Origin] &&
-		!slices.ContainsFunc(f.Nodes, func(node string) bool { return slices.Contains(r.Uninspected, node) })
+	now, ran := r.coverageOf(f.Rule)
+	if !ran || now.Status == Skipped || r.seen[f.ID] || !r.judged[f.Origin] {
+		return false
+	}
+	// What the earlier scan could not check itself, it only carried along.
+	if slices.ContainsFunc(earlier.Unchecked, func(carried Finding) bool { return carried.ID == f.ID }) {
+		earlier = &Report{}
+	}
+	then, _ := earlier.coverageOf(f.Rule)
+	hides := func(gap state.Gap) bool {
+		if gap.Node != "" {
+			return slices.Contains(f.Nodes, gap.Node) || len(f.Nodes) == 0
+		}
+		lasting := gap.Cause == state.CauseForbidden || gap.Cause == state.CauseUnknownVersion
+		return !lasting || !slices.Contains(then.Causes, gap)
+	}
+	newlySilent := func(node string) bool {
+		return slices.Contains(r.Uninspected, node) && !slices.Contains(earlier.Uninspected, node)
+	}
+	newNotice := func(notice string) bool { return !slices.Contains(earlier.Notices, notice) }
+	return !slices.ContainsFunc(now.Causes, hides) && !slices.ContainsFunc(f.Nodes, newlySilent) && !slices.ContainsFunc(r.noticesOf[f.Rule], newNotice)
+}
+
+func (r *Report) coverageOf(rule string) (Coverage, bool) {
+	i := slices.IndexFunc(r.Coverage, func(coverage Coverage) bool { return coverage.Rule == rule })
+	if i < 0 {
+		return Coverage{}, false
+	}
+	return r.Coverage[i], true
 }

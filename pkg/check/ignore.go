@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/glob"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
 )
 
@@ -24,15 +26,16 @@ type ignoreEntry struct {
 	Rule    string `json:"rule"`
 	Subject string `json:"subject"`
 	ID      string `json:"id"`
+	Context string `json:"context"`
 	Reason  string `json:"reason"`
 	Expires string `json:"expires"`
 
-	pattern *regexp.Regexp
-	until   time.Time
+	subject, context glob.Pattern
+	until            time.Time
 }
 
 var (
-	ignoreFields = []string{"rule", "subject", "id", "reason", "expires"}
+	ignoreFields = []string{"rule", "subject", "id", "context", "reason", "expires"}
 	idPrefix     = regexp.MustCompile(`^[0-9a-f]{8,16}$`)
 )
 
@@ -76,7 +79,8 @@ func parseIgnoreEntry(data json.RawMessage, catalog Catalog, warn func(string)) 
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		// A misspelt field would make the entry hide more, or for longer, than was meant.
-		near := slices.ContainsFunc(ignoreFields, func(known string) bool { return editDistance(name, known) <= len(known)/2 })
+		// Notes such as "contact" and "comment" are near to "context", and were allowed before it was.
+		near := slices.ContainsFunc(ignoreFields, func(known string) bool { return known != "context" && editDistance(name, known) <= len(known)/2 })
 		switch {
 		case slices.Contains(ignoreFields, strings.ToLower(name)) && slices.Contains([]string{"null", `""`}, string(fields[name])):
 			return entry, fmt.Errorf("%s is empty; give it a value, or drop it", name)
@@ -102,9 +106,7 @@ func (e *ignoreEntry) compile(catalog Catalog) error {
 	if _, err := catalog.Match(e.Rule); e.Rule != "" && err != nil {
 		return err
 	}
-	if e.Subject != "" {
-		e.pattern = regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(e.Subject), `\*`, ".*") + `$`)
-	}
+	e.subject, e.context = glob.New(cmp.Or(e.Subject, "*")), glob.New(cmp.Or(e.Context, "*"))
 	if day, err := time.Parse(time.DateOnly, e.Expires); err == nil {
 		e.until = day.AddDate(0, 0, 1)
 	} else if e.until, err = time.Parse(time.RFC3339, e.Expires); err != nil && e.Expires != "" {
@@ -115,15 +117,53 @@ func (e *ignoreEntry) compile(catalog Catalog) error {
 
 func (e *ignoreEntry) matches(f *Finding) bool {
 	return (e.Rule == "" || e.Rule == f.Rule || strings.HasPrefix(f.Rule, e.Rule+".")) &&
-		strings.HasPrefix(f.ID, e.ID) && (e.pattern == nil || e.pattern.MatchString(f.Subject))
+		strings.HasPrefix(f.ID, e.ID) && e.subject.Matches(f.Subject)
+}
+
+// ignoreIndex spares each finding a look at every entry. Its values are positions in the list.
+type ignoreIndex struct {
+	list IgnoreList
+	// byID is keyed by the first digits of an id, and bySubject by what comes before the first *.
+	byID, bySubject map[string][]int
+}
+
+const idDigits = 8
+
+// indexFor leaves out the entries for other contexts, and those that have expired while `watch` ran.
+func (list IgnoreList) indexFor(r *Report) ignoreIndex {
+	index := ignoreIndex{list: list, byID: map[string][]int{}, bySubject: map[string][]int{}}
+	for i, entry := range list {
+		start, _, _ := strings.Cut(entry.Subject, "*")
+		switch {
+		case !entry.context.Matches(r.Cluster.Context), entry.Expires != "" && !r.Time.Std().Before(entry.until):
+		case entry.ID != "":
+			index.byID[entry.ID[:idDigits]] = append(index.byID[entry.ID[:idDigits]], i)
+		default:
+			index.bySubject[start] = append(index.bySubject[start], i)
+		}
+	}
+	return index
+}
+
+// match returns the first entry that hides a finding, or nil.
+func (index ignoreIndex) match(f *Finding) *ignoreEntry {
+	candidates := slices.Clone(index.byID[f.ID[:min(idDigits, len(f.ID))]])
+	for length := range len(f.Subject) + 1 {
+		candidates = append(candidates, index.bySubject[f.Subject[:length]]...)
+	}
+	slices.Sort(candidates)
+	for _, i := range candidates {
+		if index.list[i].matches(f) {
+			return &index.list[i]
+		}
+	}
+	return nil
 }
 
 // Ignore moves the findings that a list matches to Suppressed.
 func (r *Report) Ignore(list IgnoreList) {
-	matching := func(f *Finding) int {
-		return slices.IndexFunc(list, func(entry ignoreEntry) bool { return entry.matches(f) })
-	}
-	for _, f := range r.narrow(func(f *Finding) bool { return matching(f) >= 0 }) {
-		r.Suppressed = append(r.Suppressed, Suppressed{Finding: f, Reason: list[matching(&f)].Reason})
+	index := list.indexFor(r)
+	for _, f := range r.narrow(func(f *Finding) bool { return index.match(f) != nil }) {
+		r.Suppressed = append(r.Suppressed, Suppressed{Finding: f, Reason: index.match(&f).Reason})
 	}
 }

@@ -73,8 +73,8 @@ type Report struct {
 	replaced []Finding
 	// seen holds the ID of every finding, also of those that are not shown.
 	seen map[string]bool
-	// thorough holds the rules that read all that they wanted to.
-	thorough map[string]bool
+	// noticesOf holds the Notices of each rule.
+	noticesOf map[string][]string
 	// judged is what was looked at.
 	judged map[Origin]bool
 }
@@ -110,4 +110,21 @@ func (r *Report) KeepNamespace(namespace string) {
 // Fails reports whether a finding that the baseline does not excuse reaches a threshold.
 func (r *Report) Fails(threshold Severity) bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity.AtLeast(threshold) && f.Baseline != Existing })
+}
+
+// Detached returns a copy that keeps none of the cluster's records in memory. No repair can be planned from it.
+func (r *Report) Detached() *Report {
+	detach := func(f Finding) Finding {
+		f.Plan, f.unraised = nil, nil
+		return f
+	}
+	detached := *r
+	detached.Findings, detached.Suppressed, detached.replaced = []Finding{}, nil, nil
+	for _, f := range r.Findings {
+		detached.Findings = append(detached.Findings, detach(f))
+	}
+	for _, hidden := range r.Suppressed {
+		detached.Suppressed = append(detached.Suppressed, Suppressed{Finding: detach(hidden.Finding), Reason: hidden.Reason})
+	}
+	return &detached
 }

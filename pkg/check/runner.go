@@ -61,7 +61,7 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	report := &Report{
 		APIVersion: APIVersion, Kind: reportKind, Cluster: r.Source.Cluster(), Time: scan.Latest().Now,
 		Complete: true, Findings: []Finding{}, Coverage: []Coverage{}, Examined: examined(scan.Looks[0]),
-		Uninspected: uninspected(scan.Looks[0]), seen: map[string]bool{}, thorough: map[string]bool{},
+		Uninspected: uninspected(scan.Looks[0]), seen: map[string]bool{}, noticesOf: map[string][]string{},
 		judged: map[Origin]bool{FromCluster: !r.Settings.Offline(), FromManifest: r.Settings.Change != nil, FromDrain: len(r.Settings.Draining()) > 0},
 	}
 	var findings []Finding
@@ -73,7 +73,7 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 		}
 		coverage := pass.coverage()
 		report.Coverage = append(report.Coverage, coverage)
-		report.thorough[pass.rule.ID] = coverage.Status == Ran && len(pass.Notices()) == 0
+		report.noticesOf[pass.rule.ID] = pass.Notices()
 		report.Complete = report.Complete && coverage.Status != Incomplete
 		report.Notices = append(report.Notices, pass.Notices()...)
 		report.Pools = append(report.Pools, pass.usage...)

@@ -19,8 +19,9 @@ type connection struct {
 }
 
 // connection resolves kubectl's flags. Unlike kubectl, it never falls back on localhost:8080.
-func (a *app) connection() (connection, error) {
-	loader := a.kube.ToRawKubeConfigLoader()
+func (a *app) connection() (connection, error) { return a.resolve(a.kubeconfig()) }
+
+func (a *app) resolve(loader clientcmd.ClientConfig) (connection, error) {
 	raw, err := loader.RawConfig()
 	if err != nil {
 		return connection{}, fmt.Errorf("the kubeconfig cannot be read: %w; fix it, or name another with --kubeconfig", err)
@@ -60,20 +61,22 @@ func noCluster(contexts int, chosen string) error {
 	return errors.New("no kubeconfig was found; set KUBECONFIG or --kubeconfig, scan saved files with --from, or try `kubectl safety demo`")
 }
 
-// otherConnection resolves another context of the same kubeconfig, with none of the overrides.
-func (a *app) otherConnection(context string) (connection, error) {
-	raw, err := a.kube.ToRawKubeConfigLoader().RawConfig()
+// otherConnection resolves another context of the same kubeconfig, with only these overrides.
+func (a *app) otherConnection(context string, overrides *clientcmd.ConfigOverrides) (connection, error) {
+	raw, err := a.kubeconfig().RawConfig()
 	if err != nil {
 		return connection{}, err
 	}
 	if raw.Contexts[context] == nil {
 		return connection{}, fmt.Errorf("the kubeconfig has no context %q; `kubectl config get-contexts` lists them", context)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(raw, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveClientConfig(raw, context, overrides, nil)
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return connection{}, fmt.Errorf("context %q cannot be used: %w", context, err)
 	}
-	return connection{config: a.identified(config), context: context}, nil
+	namespace, _, err := loader.Namespace()
+	return connection{config: a.identified(config), context: context, namespace: namespace}, err
 }
 
 func (a *app) identified(config *rest.Config) *rest.Config {

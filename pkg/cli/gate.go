@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
 const allRules = "all"
@@ -19,7 +21,7 @@ type gateFlags struct {
 
 	ignoreFile, baselineFile string
 	ignored                  check.IgnoreList
-	baseline                 *check.Report
+	baseline                 scan.Baseline
 }
 
 func (f *gateFlags) register(a *app, cmd *cobra.Command) {
@@ -28,12 +30,16 @@ func (f *gateFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringSliceVar(&f.allowIncomplete, "allow-incomplete", nil, "Do not exit 3 for these plugins or rules")
 	flags.Lookup("allow-incomplete").NoOptDefVal = allRules
 	complete(cmd, "allow-incomplete", a.completeRules)
-	flags.StringVar(&f.ignoreFile, "ignore-file", "", "Hide the findings that this file lists, each with a reason")
-	flags.StringVar(&f.baselineFile, "baseline", "", "Fail only on findings that this earlier JSON or YAML report lacks")
+	f.registerIgnoreFile(cmd)
+	flags.StringVar(&f.baselineFile, "baseline", "", "Fail only on findings that this earlier report or snapshot lacks")
+}
+
+func (f *gateFlags) registerIgnoreFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.ignoreFile, "ignore-file", "", "Hide the findings that this file lists, each with a reason")
 }
 
 // load checks the flags, and reads the files that they name.
-func (f *gateFlags) load(a *app) (err error) {
+func (f *gateFlags) load(ctx context.Context, a *app, source *sourceFlags) (err error) {
 	for _, name := range f.allowIncomplete {
 		if _, err := a.Catalog.Match(name); err != nil && name != allRules {
 			return err
@@ -44,27 +50,22 @@ func (f *gateFlags) load(a *app) (err error) {
 			return fmt.Errorf("--ignore-file: %w", err)
 		}
 	}
-	if f.baselineFile != "" {
-		if f.baseline, err = check.LoadBaseline(f.baselineFile, a.In); err != nil {
-			return fmt.Errorf("--baseline: %w", err)
-		}
+	if f.baselineFile == "" {
+		return nil
+	}
+	runner, err := a.runner(source, check.FromCluster)
+	if err != nil {
+		return err
+	}
+	if f.baseline, err = scan.LoadBaseline(ctx, f.baselineFile, a.In, *runner); err != nil {
+		return fmt.Errorf("--baseline: %w", err)
 	}
 	return nil
 }
 
-// apply narrows a report to what the user wants to hear of.
-func (f *gateFlags) apply(a *app, t *target, r *check.Report) {
-	if t.namespace != "" {
-		r.KeepNamespace(t.namespace)
-	}
-	r.Ignore(f.ignored)
-	if f.baseline == nil {
-		return
-	}
-	if was := f.baseline.Cluster; was.UID != "" && r.Cluster.UID != "" && was.UID != r.Cluster.UID {
-		a.progress.log(fmt.Sprintf("warning: the baseline is of another cluster (%s); findings are matched by name", was.Context))
-	}
-	r.Compare(f.baseline)
+// filter narrows a target's reports to what the user wants to hear of.
+func (f *gateFlags) filter(a *app, t *target) scan.Filter {
+	return scan.Filter{Namespace: t.namespace, Ignored: f.ignored, Baseline: f.baseline.For(t.Source.Cluster().Context), Warn: a.progress.log}
 }
 
 func (f *gateFlags) verdict(a *app, r *check.Report) error {
@@ -75,6 +76,17 @@ func (f *gateFlags) verdict(a *app, r *check.Report) error {
 		if coverage.Status == check.Incomplete && !excused(f.allowIncomplete, a.Catalog.Rule(coverage.Rule)) {
 			return exit{code: exitIncomplete}
 		}
+	}
+	return nil
+}
+
+// fleetVerdict lets no flag excuse a cluster that was not scanned at all.
+func (f *gateFlags) fleetVerdict(a *app, fleet *scan.FleetReport) error {
+	if slices.ContainsFunc(fleet.Reports, func(r *check.Report) bool { return r.Fails(check.Severity(f.failOn.value)) }) {
+		return exit{code: exitFindings}
+	}
+	if len(fleet.Failures) > 0 || slices.ContainsFunc(fleet.Reports, func(r *check.Report) bool { return f.verdict(a, r) != nil }) {
+		return exit{code: exitIncomplete}
 	}
 	return nil
 }

@@ -16,6 +16,11 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/report"
 )
 
+const (
+	clusterLabelFlag  = "cluster-label"
+	clusterLabelUsage = "Give every metric the label cluster, with this value"
+)
+
 // outputFlags say where a report goes.
 type outputFlags struct {
 	format choice
@@ -106,8 +111,9 @@ func (a *app) reportOptions(cmd *cobra.Command) report.Options {
 	auto := isTerminal(a.Out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	options := report.Options{
 		Catalog: a.Catalog, Version: a.Version, Color: a.color.value == "always" || a.color.value == "auto" && auto,
-		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait")), Connection: connectionOf(cmd),
+		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait", clusterLabelFlag, "all-contexts", "contexts", "concurrency")), Connection: connectionOf(cmd),
 	}
+	options.ClusterLabel, _ = cmd.Flags().GetString(clusterLabelFlag) // Not every command has it.
 	if flag := cmd.Flags().Lookup("fail-on"); flag != nil {
 		options.FailOn = check.Severity(flag.Value.String())
 	}

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -182,7 +184,7 @@ func (g *gate) open(cmd *cobra.Command) error {
 	if g.sourceContext == "" {
 		return nil
 	}
-	c, err := g.otherConnection(g.sourceContext)
+	c, err := g.otherConnection(g.sourceContext, &clientcmd.ConfigOverrides{})
 	if err == nil {
 		g.old, err = live.Connect(ctx, live.Options{Config: c.config, Context: c.context, Schema: g.Schema, ChunkSize: g.source.chunkSize})
 	}
@@ -199,24 +201,24 @@ func (g *gate) judge(ctx context.Context) (*check.Report, error) {
 	change := g.Settings.Change
 	if g.old != nil {
 		change.Source = state.New(g.old.Now())
-		if err := listAll(ctx, g.old, change.Source, check.SourceKinds()); err != nil {
+		if err := scan.ListAll(ctx, g.old, change.Source, check.SourceKinds()); err != nil {
 			return nil, fmt.Errorf("--source-context: %w", err)
 		}
 	}
 	if err := g.checkDrained(ctx); err != nil {
 		return nil, err
 	}
-	scan, err := g.Scan(ctx)
+	result, err := g.Scan(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if change != nil && !g.includeExisting {
-		scan.KeepTouched(change)
-		scan.ExcuseOtherNamespaces(change, g.Catalog)
+		result.KeepTouched(change)
+		result.ExcuseOtherNamespaces(change, g.Catalog)
 	}
-	scan.Report.Manifests = g.manifests
-	g.gate.apply(g.app, g.target, scan.Report)
-	return scan.Report, nil
+	result.Report.Manifests = g.manifests
+	g.gate.filter(g.app, g.target).Apply(result.Report)
+	return result.Report, nil
 }
 
 // checkDrained refuses a mistyped node, which would have no pods and so pass.
@@ -233,13 +235,4 @@ func (g *gate) checkDrained(ctx context.Context) error {
 		}
 	})
 	return errors.Join(err, problem)
-}
-
-func listAll(ctx context.Context, source check.Source, s *state.State, kinds []*state.Kind) error {
-	_, err := check.Resolve(ctx, source, s, func(v *state.View) {
-		for _, kind := range kinds {
-			v.Ask(state.Need{Verb: state.List, Kind: kind})
-		}
-	})
-	return err
 }

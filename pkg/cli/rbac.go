@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -28,7 +29,14 @@ func roles() []*role {
 		{
 			comment: "Read-only: scan, preflight, inspect and snapshot. It reads no Secret.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
-				rights.Read(rule.Inputs.With(check.Inputs{Lists: recordedKinds()}))
+				rights.Read(rule.Inputs.With(check.Inputs{Lists: scan.RecordedKinds()}))
+			},
+		},
+		{
+			flag: "watch", usage: "Print the role for watch",
+			comment: "The read-only role, and the right to watch what it may list. It reads no Secret.",
+			grant: func(rights *rbac.Rights, rule *check.Rule) {
+				rights.Watch(rule.Inputs.With(check.Inputs{Lists: scan.RecordedKinds()}))
 			},
 		},
 		{

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -43,10 +45,12 @@ func (e exit) Error() string { return fmt.Sprintf("exit %d", e.code) }
 type app struct {
 	Program
 	genericiooptions.IOStreams
-	kube     *genericclioptions.ConfigFlags
-	color    choice
-	timeout  time.Duration
-	progress *progress
+	kube *genericclioptions.ConfigFlags
+	// kubeconfig is read once, because it may be a pipe.
+	kubeconfig func() clientcmd.ClientConfig
+	color      choice
+	timeout    time.Duration
+	progress   *progress
 }
 
 // Run runs one command line, and returns its exit code.
@@ -101,7 +105,8 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 
-	a.kube = genericclioptions.NewConfigFlags(true)
+	a.kube = genericclioptions.NewConfigFlags(false)
+	a.kubeconfig = sync.OnceValue(a.kube.ToRawKubeConfigLoader)
 	a.kube.CacheDir = nil // Nothing is cached.
 	a.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 0, "Limit for the whole run; 0 is none")
@@ -116,9 +121,10 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 		}
 		root.AddCommand(commands...)
 	}
-	group("Find:", a.scanCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
+	group("Find:", a.scanCommand(), a.watchCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
 	group("Repair:", a.repairCommand(), a.undoCommand(), a.journalCommand(), a.probeCommand())
 	group("Prevent:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
 	group("Learn and set up:", a.demoCommand(), a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand())
+	root.AddCommand(a.loginCommand())
 	return root
 }

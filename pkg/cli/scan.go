@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
 // scanFlags are shared by every command that scans.
@@ -29,11 +27,12 @@ func (f *scanFlags) load(a *app, cmd *cobra.Command) error {
 	if err := errors.Join(f.output.validate(), oneStdin(cmd), f.output.spare(f.gate.ignoreFile), f.output.spare(f.source.from...), f.output.spare(f.source.evidence...)); err != nil {
 		return err
 	}
-	return f.gate.load(a)
+	return f.gate.load(cmd.Context(), a, &f.source)
 }
 
 func (a *app) scanCommand() *cobra.Command {
 	var f scanFlags
+	var fleet fleetFlags
 	cmd := &cobra.Command{
 		Use:   "scan",
 		Short: "Report hazards; never writes",
@@ -42,48 +41,36 @@ func (a *app) scanCommand() *cobra.Command {
 		Example: `  kubectl safety scan
   kubectl safety scan -n shop -o wide
   kubectl safety scan --rules volume,identity.duplicate -o json
+  kubectl safety scan --contexts 'prod-*'
   kubectl safety scan --from incident.json.gz`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.load(a, cmd); err != nil {
 				return err
 			}
+			if fleet.chosen(cmd) {
+				return a.scanFleet(cmd, &f, &fleet)
+			}
 			t, err := a.open(cmd, &f.source)
 			if err != nil {
 				return err
 			}
-			scan, err := a.scan(cmd.Context(), &f, t)
+			result, err := a.scan(cmd.Context(), &f, t)
 			if err != nil {
 				return err
 			}
-			if err := a.writeReport(&f.output, scan.Report, a.reportOptions(cmd)); err != nil {
+			if err := a.writeReport(&f.output, result.Report, a.reportOptions(cmd)); err != nil {
 				return err
 			}
-			return f.gate.verdict(a, scan.Report)
+			return f.gate.verdict(a, result.Report)
 		},
 	}
 	f.register(a, cmd)
+	fleet.register(a, cmd)
+	cmd.Flags().String(clusterLabelFlag, "", clusterLabelUsage)
 	return cmd
 }
 
 func (a *app) scan(ctx context.Context, f *scanFlags, t *target) (*check.Scan, error) {
-	scan, err := t.Scan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, proof := range evidence.All(scan.Looks[0].View()) {
-		scan.Report.NodeEvidence = append(scan.Report.NodeEvidence, proof.Name)
-	}
-	f.gate.apply(a, t, scan.Report)
-	if t.namespace != "" && len(scan.Report.Findings) == 0 && unpopulated(scan.Looks[0], t.namespace) {
-		a.progress.log("warning: namespace " + t.namespace + " has no pods; check -n")
-	}
-	return scan, nil
-}
-
-// unpopulated catches a mistyped namespace, which would otherwise look healthy.
-func unpopulated(look *state.State, namespace string) bool {
-	read, _ := look.Read(state.Need{Verb: state.List, Kind: state.Pods.Kind})
-	return read.Covers(namespace) &&
-		!slices.ContainsFunc(look.Objects(state.Pods.Kind), func(pod state.Object) bool { return pod.Metadata().Namespace == namespace })
+	return scan.Run(ctx, t.Runner, f.gate.filter(a, t))
 }

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,9 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/output"
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -51,49 +46,30 @@ func (a *app) snapshot(cmd *cobra.Command, f *sourceFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	var scan *check.Scan
-	var scanErr error
-	write := func(w io.Writer) error {
-		compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-		scan, scanErr = a.record(cmd.Context(), t, compressed)
-		return errors.Join(scanErr, compressed.Close())
+	if t.namespace != "" {
+		a.progress.log("a snapshot records the whole cluster; give -n to `scan --from` instead")
 	}
-	if path == input.Stdin {
-		err = write(a.Out)
-	} else if err = output.File(path, 0o600, write); scanErr != nil {
-		return scanErr
+	recording, err := scan.Record(cmd.Context(), t.Runner, scan.Filter{})
+	if err == nil {
+		err = recording.Extend(cmd.Context(), a.Catalog, a.progress.show)
 	}
 	if err != nil {
 		return err
 	}
+	if path == input.Stdin {
+		err = recording.Save(a.Out)
+	} else {
+		err = output.File(path, 0o600, recording.Save)
+	}
+	if err != nil {
+		return err
+	}
+	r := recording.Report
 	a.progress.log(fmt.Sprintf("recorded %s on %s; read it with: %s",
-		text.Count(scan.Report.Examined["pods"], "pod"), text.Count(scan.Report.Examined["nodes"], "node"), check.Command("kubectl", "safety", "scan", "--from", path)[2:]))
-	if i := slices.IndexFunc(scan.Report.Coverage, func(c check.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {
-		a.progress.log("the snapshot is incomplete: " + scan.Report.Coverage[i].Reason)
+		text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node"), check.Command("kubectl", "safety", "scan", "--from", path)[2:]))
+	if i := slices.IndexFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {
+		a.progress.log("the snapshot is incomplete: " + r.Coverage[i].Reason)
 		return exit{code: exitIncomplete}
 	}
 	return nil
-}
-
-// record scans and plans, so that the snapshot can answer both, and adds what `inspect` reads.
-func (a *app) record(ctx context.Context, t *target, w io.Writer) (*check.Scan, error) {
-	recorder := dump.Record(t.Source, w)
-	t.Source = recorder
-	scan, err := t.Scan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	session := &repair.Session{Runner: t.Runner, Catalog: a.Catalog, Progress: a.progress.show, Log: a.progress.log}
-	if _, err := session.Plan(ctx, scan); err != nil {
-		return nil, err
-	}
-	if err := listAll(ctx, recorder, scan.Looks[0], recordedKinds()); err != nil {
-		return nil, err
-	}
-	return scan, recorder.Close()
-}
-
-// recordedKinds are in every snapshot, whichever rules ran.
-func recordedKinds() []*state.Kind {
-	return append(check.SourceKinds(), state.Events.Kind, state.NodeLeases.Kind)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +18,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/node"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 const defaultChunkSize = 5000
@@ -33,11 +36,17 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) register(a *app, cmd *cobra.Command) {
+	f.registerLive(a, cmd)
 	flags := cmd.Flags()
-	a.registerRules(cmd, &f.rules, &f.skip)
 	flags.StringArrayVar(&f.from, "from", nil, "Read a snapshot, dump, folder or archive instead of a cluster; - is stdin (repeatable)")
 	flags.StringArrayVar(&f.evidence, "evidence", nil, "Add node evidence from `collect`: a file, folder or archive; - is stdin (repeatable)")
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --from: what the files lack does not exist")
+}
+
+// registerLive leaves out the flags that read files.
+func (f *sourceFlags) registerLive(a *app, cmd *cobra.Command) {
+	flags := cmd.Flags()
+	a.registerRules(cmd, &f.rules, &f.skip)
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on the whole cluster, which is the default")
 	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Measure the pod cache of API servers: auto, or HOST:PORT (repeatable)")
 	flags.DurationVar(&f.settle, "settle", 15*time.Second, "Wait this long, and check again what may be a passing state")
@@ -80,24 +89,25 @@ type target struct {
 	namespace, defaultNamespace string
 }
 
-// prepare selects the rules that judge these origins. It has no source yet.
-func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origin) (*target, error) {
-	if err := f.validate(); err != nil {
-		return nil, err
-	}
+// runner selects the rules that judge these origins. It has no source yet.
+func (a *app) runner(f *sourceFlags, origins ...check.Origin) (*check.Runner, error) {
 	rules, err := a.Catalog.Select(f.rules, f.skip)
-	if err != nil {
+	rules = slices.DeleteFunc(rules, func(rule *check.Rule) bool { return !slices.ContainsFunc(origins, rule.Judges) })
+	runner := &check.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"}
+	repair.Reads().AddTo(runner.Schema)
+	return runner, err
+}
+
+// prepare checks the flags, and makes a target without a source.
+func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origin) (*target, error) {
+	runner, err := a.runner(f, origins...)
+	if err := cmp.Or(f.validate(), err); err != nil {
 		return nil, err
 	}
-	rules = slices.DeleteFunc(rules, func(rule *check.Rule) bool { return !slices.ContainsFunc(origins, rule.Judges) })
-	if len(rules) == 0 {
+	if len(runner.Rules) == 0 {
 		return nil, fmt.Errorf("none of these rules runs in `%s`; `kubectl safety explain RULE` says where each does", cmd.Name())
 	}
-	t := &target{
-		Runner:           &check.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"},
-		defaultNamespace: "default",
-	}
-	repair.Reads().AddTo(t.Schema)
+	t := &target{Runner: runner, defaultNamespace: "default"}
 	t.Settings.Connection = connectionOf(cmd)
 	if namespace := a.explicitNamespace(); namespace != "" {
 		t.defaultNamespace = namespace
@@ -143,9 +153,14 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) (err
 		return err
 	}
 	t.config, t.defaultNamespace = c.config, c.namespace
-	t.Source, err = live.Connect(cmd.Context(), live.Options{
-		Config: c.config, Context: c.context, Schema: t.Schema, Namespace: c.namespace,
-		ChunkSize: f.chunkSize, NoKubelets: noKubelets, Probe: f.probe, Progress: a.progress.show,
-	})
+	t.Source, err = f.dial(cmd.Context(), c, t.Schema, a.progress.show)
 	return err
+}
+
+// dial connects to a live cluster. Progress may be nil.
+func (f *sourceFlags) dial(ctx context.Context, c connection, schema *state.Schema, progress func(string)) (*live.Source, error) {
+	return live.Connect(ctx, live.Options{
+		Config: c.config, Context: c.context, Schema: schema, Namespace: c.namespace,
+		ChunkSize: f.chunkSize, NoKubelets: f.kubelets.value == "off", Probe: f.probe, Progress: progress,
+	})
 }

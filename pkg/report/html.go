@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
+	"fmt"
 	"html/template"
 	"regexp"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -19,7 +21,7 @@ var pageTemplate string
 // card is one row of the report on the page.
 type card struct {
 	*check.Finding
-	Heading, Lead, Marks string
+	Anchor, Heading, Lead, Marks string
 	// Others are the subjects that are folded into this one.
 	Others []string
 	// Count is how many findings the card stands for.
@@ -34,23 +36,51 @@ type machine struct {
 	Holders []check.Holder
 }
 
+// part is one cluster on the page. A fleet's summary is a part without cards.
+type part struct {
+	Title, Verdict, Examined string
+	Cards                    []card
+	Sections                 []section
+}
+
+// partOf takes a prefix for its anchors, because a fleet's findings may have equal ids.
+func partOf(r *check.Report, prefix string) part {
+	p := part{Title: title(r), Verdict: verdict(r), Examined: examined(r), Sections: appendices(r)}
+	for _, row := range fold(r.Findings) {
+		p.Cards = append(p.Cards, card{
+			Finding: row.Finding, Anchor: prefix + row.ID, Heading: row.subject(), Lead: row.summary(), Marks: marks(row.Finding),
+			Others: row.subjects[1:], Count: len(row.subjects), Held: cmp.Or(row.Details["ip"], row.Subject), Machines: machines(row.Finding),
+		})
+	}
+	return p
+}
+
 func writeHTML(out *bytes.Buffer, r *check.Report, options Options) error {
+	return writePage(out, []part{partOf(r, "")}, options)
+}
+
+func writeFleetHTML(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+	parts := []part{{Title: "fleet", Verdict: fleetVerdict(fleet)}}
+	var results []string
+	for i, r := range fleet.Reports {
+		results = append(results, r.Cluster.Context+": "+tally(r))
+		if p := partOf(r, fmt.Sprintf("c%d-", i)); len(p.Cards)+len(p.Sections) > 0 {
+			parts = append(parts, p)
+		}
+	}
+	parts[0].Sections = slices.DeleteFunc([]section{{notScanned, failureLines(fleet)}, {"Clusters", results}}, func(s section) bool { return len(s.Lines) == 0 })
+	return writePage(out, parts, options)
+}
+
+func writePage(out *bytes.Buffer, parts []part, options Options) error {
 	page, err := template.New("page").Funcs(template.FuncMap{"safe": text.Safe, "runbook": runbookOf, "spans": spansOf, "standing": standingOf}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	var cards []card
-	for _, row := range fold(r.Findings) {
-		cards = append(cards, card{
-			Finding: row.Finding, Heading: row.subject(), Lead: row.summary(), Marks: marks(row.Finding), Others: row.subjects[1:], Count: len(row.subjects),
-			Held: cmp.Or(row.Details["ip"], row.Subject), Machines: machines(row.Finding),
-		})
-	}
 	return page.Execute(out, struct {
-		Title, Verdict, Examined, Version string
-		Cards                             []card
-		Sections                          []section
-	}{title(r), verdict(r), examined(r), options.Version, cards, appendices(r)})
+		Title, Version string
+		Parts          []part
+	}{parts[0].Title, options.Version, parts})
 }
 
 // machines groups a finding's holders by node. A leaked address is drawn with the pod that it waits for.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -34,9 +35,35 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-// writeJUnit agrees with the exit code: what gives 1 is a failure, and what gives 3 an error.
 func writeJUnit(out *bytes.Buffer, r *check.Report, options Options) error {
-	suite := junitSuite{Name: text.Safe("kubectl safety: " + r.Cluster.Context)}
+	return writeSuites(out, []junitSuite{suiteOf(r, options)})
+}
+
+func writeFleetJUnit(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+	var suites []junitSuite
+	for _, r := range fleet.Reports {
+		suite := suiteOf(r, options)
+		// Some CI systems merge the suites, and then the cases of equal name.
+		for i := range suite.Cases {
+			suite.Cases[i].Name = inContext(text.Safe(r.Cluster.Context), suite.Cases[i].Name)
+		}
+		suites = append(suites, suite)
+	}
+	for _, failure := range fleet.Failures {
+		suite := newSuite(failure.Context)
+		suite.add(junitCase{Name: text.Safe(failure.Context), Class: "scan", Error: &junitProblem{Message: text.Safe(failure.Error)}})
+		suites = append(suites, suite)
+	}
+	return writeSuites(out, suites)
+}
+
+func newSuite(context string) junitSuite {
+	return junitSuite{Name: text.Safe("kubectl safety: " + context)}
+}
+
+// suiteOf agrees with the exit code: what gives 1 is a failure, and what gives 3 an error.
+func suiteOf(r *check.Report, options Options) junitSuite {
+	suite := newSuite(r.Cluster.Context)
 	found := map[string]bool{}
 	for i := range r.Findings {
 		found[r.Findings[i].Rule] = true
@@ -59,10 +86,14 @@ func writeJUnit(out *bytes.Buffer, r *check.Report, options Options) error {
 		}
 		suite.add(c)
 	}
+	return suite
+}
+
+func writeSuites(out *bytes.Buffer, suites []junitSuite) error {
 	encoded, err := xml.MarshalIndent(struct {
-		XMLName xml.Name   `xml:"testsuites"`
-		Suite   junitSuite `xml:"testsuite"`
-	}{Suite: suite}, "", "  ")
+		XMLName xml.Name     `xml:"testsuites"`
+		Suites  []junitSuite `xml:"testsuite"`
+	}{Suites: suites}, "", "  ")
 	out.WriteString(xml.Header + string(encoded) + "\n")
 	return err
 }

@@ -7,13 +7,15 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // These limits keep a job summary well below the 1 MiB that GitHub takes.
 const (
-	markdownRows    = 200
-	markdownDetails = 30
+	markdownRows       = 200
+	markdownDetails    = 30
+	markdownFleetBytes = 600 << 10
 )
 
 var (
@@ -58,6 +60,29 @@ func writeMarkdown(out *bytes.Buffer, r *check.Report, _ Options) error {
 		}
 		if more := len(section.Lines) - markdownRows; more > 0 {
 			fmt.Fprintf(out, "- and %d more\n", more)
+		}
+	}
+	return nil
+}
+
+func writeFleetMarkdown(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+	fmt.Fprintf(out, "# kubectl safety: %s\n\n| Context | Result |\n|---|---|\n", prose(fleetVerdict(fleet)))
+	for _, r := range fleet.Reports {
+		fmt.Fprintf(out, "| %s | %s |\n", prose(r.Cluster.Context), prose(tally(r)))
+	}
+	for _, failure := range fleet.Failures {
+		fmt.Fprintf(out, "| %s | **%s:** %s |\n", prose(failure.Context), notScanned, prose(failure.Error))
+	}
+	for _, r := range fleet.Reports {
+		if out.Len() > markdownFleetBytes {
+			fmt.Fprint(out, "\nThe other clusters are left out; `-o json` has them all.\n")
+			break
+		}
+		if len(r.Findings)+len(appendices(r)) > 0 {
+			fmt.Fprintln(out)
+			if err := writeMarkdown(out, r, options); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

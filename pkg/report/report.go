@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 )
 
@@ -31,25 +32,28 @@ type Options struct {
 	FailOn check.Severity
 	// Excused are the rules that may be incomplete without that being an error.
 	Excused []*check.Rule
+	// ClusterLabel, if set, is the label "cluster" of every metric.
+	ClusterLabel string
 }
 
 type format struct {
 	name   string
 	report func(*bytes.Buffer, *check.Report, Options) error
 	// plan is nil for a format that can only show the plan's report.
-	plan func(*bytes.Buffer, *repair.Plan, Options) error
+	plan  func(*bytes.Buffer, *repair.Plan, Options) error
+	fleet func(*bytes.Buffer, *scan.FleetReport, Options) error
 }
 
 var formats = []format{
-	{"table", writeTable, writePlan},
-	{"wide", writeWide, writeWidePlan},
-	{"json", writeJSON[*check.Report], writeJSON[*repair.Plan]},
-	{"yaml", writeYAML[*check.Report], writeYAML[*repair.Plan]},
-	{"sarif", writeSARIF, nil},
-	{"junit", writeJUnit, nil},
-	{"markdown", writeMarkdown, nil},
-	{"html", writeHTML, nil},
-	{"prometheus", writePrometheus, nil},
+	{"table", writeTable, writePlan, writeFleetTable},
+	{"wide", writeWide, writeWidePlan, writeFleetWide},
+	{"json", writeJSON[*check.Report], writeJSON[*repair.Plan], writeJSON[*scan.FleetReport]},
+	{"yaml", writeYAML[*check.Report], writeYAML[*repair.Plan], writeYAML[*scan.FleetReport]},
+	{"sarif", writeSARIF, nil, writeFleetSARIF},
+	{"junit", writeJUnit, nil, writeFleetJUnit},
+	{"markdown", writeMarkdown, nil, writeFleetMarkdown},
+	{"html", writeHTML, nil, writeFleetHTML},
+	{"prometheus", writePrometheus, nil, writeFleetPrometheus},
 }
 
 // Formats returns the names of the formats.
@@ -83,6 +87,15 @@ func Write(w io.Writer, name string, report *check.Report, options Options) erro
 	return whole(w, func(out *bytes.Buffer) error { return f.report(out, report, options) })
 }
 
+// WriteFleet writes the reports on several clusters as one.
+func WriteFleet(w io.Writer, name string, fleet *scan.FleetReport, options Options) error {
+	f, err := find(name)
+	if err != nil {
+		return err
+	}
+	return whole(w, func(out *bytes.Buffer) error { return f.fleet(out, fleet, options) })
+}
+
 // WritePlan writes a plan, with the outcomes that it has so far.
 func WritePlan(w io.Writer, name string, plan *repair.Plan, options Options) error {
 	f, err := find(name)
@@ -107,9 +120,13 @@ func whole(w io.Writer, write func(*bytes.Buffer) error) error {
 }
 
 func writeJSON[T any](out *bytes.Buffer, document T, _ Options) error {
+	return encodeJSON(out, document, "  ")
+}
+
+func encodeJSON[T any](out *bytes.Buffer, document T, indent string) error {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(document); err != nil {
 		return err

@@ -3,10 +3,12 @@ package report
 import (
 	"bytes"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -89,7 +91,27 @@ func sarifMessage(lines ...string) sarifText {
 }
 
 func writeSARIF(out *bytes.Buffer, r *check.Report, options Options) error {
-	run := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: r.Complete}}}
+	run, index := newSARIFRun(options)
+	run.add(r, "", index)
+	return run.write(out)
+}
+
+// writeFleetSARIF writes one run, because code scanning refuses several of one tool.
+func writeFleetSARIF(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+	run, index := newSARIFRun(options)
+	for _, line := range failureLines(fleet) {
+		run.notify("error", notScanned+": "+line)
+		run.Invocations[0].Successful = false
+	}
+	for _, r := range fleet.Reports {
+		run.add(r, r.Cluster.Context, index)
+	}
+	return run.write(out)
+}
+
+// newSARIFRun also returns the position of each rule.
+func newSARIFRun(options Options) (*sarifRun, map[string]int) {
+	run := &sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true}}}
 	driver := &run.Tool.Driver
 	driver.Name, driver.Version = "kubectl-safety", options.Version
 	index := map[string]int{}
@@ -98,23 +120,43 @@ func writeSARIF(out *bytes.Buffer, r *check.Report, options Options) error {
 		described.Default.Level = sarifLevels[rule.Severity]
 		index[rule.ID], driver.Rules = i, append(driver.Rules, described)
 	}
+	return run, index
+}
+
+func (run *sarifRun) notify(level, message string) {
+	run.Invocations[0].Notifications = append(run.Invocations[0].Notifications, sarifNotification{level, sarifMessage(message)})
+}
+
+// add takes a context to tell a fleet's clusters apart, whose findings may have equal ids.
+func (run *sarifRun) add(r *check.Report, context string, index map[string]int) {
+	run.Invocations[0].Successful = run.Invocations[0].Successful && r.Complete
 	for _, cause := range unchecked(r) {
-		run.Invocations[0].Notifications = append(run.Invocations[0].Notifications, sarifNotification{"warning", sarifMessage("Not checked: " + cause)})
+		run.notify("warning", "Not checked: "+inContext(context, cause))
 	}
 	for i := range r.Findings {
-		run.Results = append(run.Results, sarifResultOf(&r.Findings[i], index))
+		run.Results = append(run.Results, sarifResultOf(&r.Findings[i], context, index))
 	}
 	for _, hidden := range r.Suppressed {
-		result := sarifResultOf(&hidden.Finding, index)
+		result := sarifResultOf(&hidden.Finding, context, index)
 		result.Suppressions = []sarifSuppression{{"external", text.Safe(hidden.Reason)}}
 		run.Results = append(run.Results, result)
 	}
-	return writeJSON(out, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}}, options)
 }
 
-func sarifResultOf(f *check.Finding, index map[string]int) sarifResult {
+func inContext(context, words string) string {
+	if context == "" {
+		return words
+	}
+	return context + ": " + words
+}
+
+func (run *sarifRun) write(out *bytes.Buffer) error {
+	return writeJSON(out, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{*run}}, Options{})
+}
+
+func sarifResultOf(f *check.Finding, context string, index map[string]int) sarifResult {
 	var location sarifLocation
-	location.Physical.Artifact.URI, location.Physical.Region.StartLine = artifact(f)
+	location.Physical.Artifact.URI, location.Physical.Region.StartLine = artifact(f, context)
 	for _, object := range f.Objects {
 		name := sarifName{text.Safe(object.Kind + "/" + object.Key()), "resource"}
 		if n := len(location.Logical); n == 0 || n == 1 && location.Logical[0] != name {
@@ -123,15 +165,15 @@ func sarifResultOf(f *check.Finding, index map[string]int) sarifResult {
 	}
 	return sarifResult{
 		RuleID: f.Rule, RuleIndex: index[f.Rule], Level: sarifLevels[f.Severity], Locations: []sarifLocation{location},
-		Message:      sarifMessage(append([]string{f.Subject + marks(f) + ": " + f.Summary}, f.Evidence...)...),
-		Fingerprints: map[string]string{"findingId/v1": f.ID},
+		Message:      sarifMessage(append([]string{inContext(context, f.Subject+marks(f)+": "+f.Summary)}, f.Evidence...)...),
+		Fingerprints: map[string]string{"findingId/v1": inContext(context, f.ID)},
 		Baseline:     map[string]string{check.New: "new", check.Existing: "unchanged"}[f.Baseline],
 	}
 }
 
 // artifact makes up a path for a finding in the cluster, because code scanning refuses a result without one.
-func artifact(f *check.Finding) (uri string, line int) {
-	at := state.Location{File: "cluster/" + f.Rule}
+func artifact(f *check.Finding, context string) (uri string, line int) {
+	at := state.Location{File: path.Join("cluster", path.Join("/", context), f.Rule)}
 	if f.Location != nil {
 		at = *f.Location
 	}

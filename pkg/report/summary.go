@@ -198,9 +198,12 @@ func appendices(r *check.Report) []section {
 		pools = append(pools, poolText(pool))
 	}
 	return slices.DeleteFunc([]section{
-		{"Resolved since the baseline", names(r.Resolved)}, {"In the baseline, and not checked now", names(r.Unchecked)},
+		{resolvedTitle, names(r.Resolved)}, {"In the baseline, and not checked now", names(r.Unchecked)},
 		{"Ignored", ignored}, {"Pools", pools}, {notChecked, unchecked(r)},
 	}, func(s section) bool { return len(s.Lines) == 0 })
 }
 
-const notChecked = "Not checked"
+const (
+	notChecked    = "Not checked"
+	resolvedTitle = "Resolved since the baseline"
+)

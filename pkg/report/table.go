@@ -28,10 +28,11 @@ func writeTable(out *bytes.Buffer, r *check.Report, options Options) error {
 	t.headline(r)
 	if len(r.Findings) > 0 {
 		fmt.Fprintln(t)
-		if err := t.table([]string{"SEVERITY", "ID", "FINDING"}, t.rows(fold(r.Findings))); err != nil {
+		if err := t.table([]string{"SEVERITY", "ID", "FINDING"}, t.rows(fold(r.Findings), detailedRows)); err != nil {
 			return err
 		}
 	}
+	t.resolved(r)
 	troubled := slices.DeleteFunc(slices.Clone(r.Pools), func(pool check.Usage) bool { return pool.Leaked+pool.Held+pool.Waiting == 0 })
 	t.pools(troubled[:min(len(troubled), rowsPerRule)])
 	t.unchecked(r, shownCauses)
@@ -51,7 +52,8 @@ func (t terminal) headline(r *check.Report) {
 	t.prose("", examined(r))
 }
 
-func (t terminal) rows(rows []row) [][]string {
+// rows gives the first few a summary and their holders.
+func (t terminal) rows(rows []row, detailed int) [][]string {
 	var cells [][]string
 	for len(rows) > 0 {
 		alike := 1
@@ -63,7 +65,7 @@ func (t terminal) rows(rows []row) [][]string {
 			shown = rowsPerRule - 1
 		}
 		for _, r := range rows[:shown] {
-			cells = append(cells, t.row(r, len(cells) < detailedRows))
+			cells = append(cells, t.row(r, len(cells) < detailed))
 		}
 		if shown < alike {
 			cells = append(cells, []string{t.severity(rows[0].Severity), "", fmt.Sprintf("%s  and %d more", rows[0].Rule, alike-shown)})
@@ -113,6 +115,19 @@ func whereabouts(f *check.Finding) []string {
 		lines = append(lines, text.Wrap("at "+text.Safe(f.Location.String()), findingWidth)...)
 	}
 	return lines
+}
+
+func (t terminal) resolved(r *check.Report) {
+	if len(r.Resolved) > 0 {
+		t.heading(resolvedTitle)
+	}
+	for i, f := range r.Resolved {
+		if i == detailedRows {
+			t.prose("  - ", fmt.Sprintf("and %d more; -o wide lists them", len(r.Resolved)-i))
+			break
+		}
+		t.prose("  - ", f.Rule+" "+f.Subject)
+	}
 }
 
 func (t terminal) pools(pools []check.Usage) {

@@ -43,6 +43,16 @@ func (t terminal) heading(title string) {
 
 func (t terminal) prose(lead, s string) { fmt.Fprintln(t, text.Paragraph(lead, s)) }
 
+// list writes nothing if there are no lines.
+func (t terminal) list(title string, lines []string) {
+	if len(lines) > 0 {
+		t.heading(title)
+	}
+	for _, line := range lines {
+		t.prose("  - ", line)
+	}
+}
+
 // command is never wrapped, so that it can be pasted.
 func (t terminal) command(indent, line string) {
 	fmt.Fprintln(t, indent+t.paint(text.Safe(line), color.FgGreen))

@@ -18,10 +18,7 @@ func writeWide(out *bytes.Buffer, r *check.Report, options Options) error {
 	}
 	for _, section := range appendices(r) {
 		if section.Title != notChecked {
-			t.heading(section.Title)
-			for _, line := range section.Lines {
-				t.prose("  - ", line)
-			}
+			t.list(section.Title, section.Lines)
 		}
 	}
 	t.unchecked(r, -1)
@@ -32,6 +29,10 @@ func writeWide(out *bytes.Buffer, r *check.Report, options Options) error {
 func (t terminal) finding(f *check.Finding) {
 	fmt.Fprintf(t, "\n%s  %s  %s\n", t.severity(f.Severity), f.ID, t.paint(f.Rule, color.Bold)+marks(f))
 	t.prose("  ", f.Subject)
+	t.findingBody(f)
+}
+
+func (t terminal) findingBody(f *check.Finding) {
 	t.prose("  ", f.Summary)
 	if f.Location != nil && f.Origin == check.FromManifest {
 		t.prose("  at ", f.Location.String())

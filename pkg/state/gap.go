@@ -32,6 +32,8 @@ type Gap struct {
 	Cause Cause  `json:"cause,omitempty"`
 	// Resource is the kind that could not be read, as kubectl names it.
 	Resource string `json:"resource,omitempty"`
+	// Node is set if only that node could not be seen.
+	Node string `json:"node,omitempty"`
 	// Command saves what a dump lacks.
 	Command string `json:"command,omitempty"`
 }

@@ -35,7 +35,7 @@ var kubelets = Derive(func(v *View) *Kubelets {
 		case read.Outcome == Unsupported:
 			all.Blind = append(all.Blind, node)
 			if v.state.Strict {
-				v.Gap("kubelet of %s: %s", node.Name, read.Reason)
+				v.unreadKubelet(node, read)
 			} else {
 				v.notices["some kubelets have debug handlers off, so containers that they have forgotten cannot be seen"] = true
 			}
@@ -44,7 +44,7 @@ var kubelets = Derive(func(v *View) *Kubelets {
 		default:
 			all.Silent = append(all.Silent, node)
 			if node.Ready() || v.state.Strict {
-				v.Gap("kubelet of %s: %s", node.Name, read.Reason)
+				v.unreadKubelet(node, read)
 			}
 		}
 	}
@@ -56,6 +56,10 @@ var kubelets = Derive(func(v *View) *Kubelets {
 	}
 	return all
 })
+
+func (v *View) unreadKubelet(node *Node, read Read) {
+	v.AddGap(Gap{Text: "kubelet of " + node.Name + ": " + read.Reason, Node: node.Name})
+}
 
 // Strict reports whether every kubelet is to be asked everything.
 func (v *View) Strict() bool { return v.state.Strict }
@@ -92,7 +96,7 @@ var ghosts = Derive(func(v *View) []Ghost {
 	for _, node := range answers.Blind {
 		desired, ok := v.Desired(node.Name)
 		if ok && desired.Outcome != Complete {
-			v.Gap("kubelet of %s: %s", node.Name, desired.Reason)
+			v.unreadKubelet(node, desired)
 		}
 		for _, pod := range desired.Pods {
 			if ghost, ok := v.ghost(node.Name, pod); ok && !pod.Finished() {

@@ -19,6 +19,8 @@ const (
 	PodLog      Verb = "pod-log"      // the tail of a container's log
 	WatchLeases Verb = "watch-leases" // the node Leases, sampled over LeaseWatch
 	ProbeCaches Verb = "probe-caches" // the pod cache of each API server
+	// ForceDeletes are the pods that `watch` saw removed while they ran. No cluster serves them.
+	ForceDeletes Verb = "force-deletes"
 	// NodeEvidence is what was collected on nodes. No cluster serves it.
 	NodeEvidence Verb = "node-evidence"
 )
@@ -49,7 +51,8 @@ func WithReason(reason string) Scope { return Scope{Field: "reason", Value: reas
 // About selects the events of objects with this name.
 func About(name string) Scope { return Scope{Field: "involvedObject.name", Value: name} }
 
-func (s Scope) contains(object Object) bool {
+// Contains reports whether a list of this scope would hold the object.
+func (s Scope) Contains(object Object) bool {
 	if s.Namespace != "" && object.Metadata().Namespace != s.Namespace {
 		return false
 	}

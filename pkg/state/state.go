@@ -105,7 +105,7 @@ func (s *State) Apply(answers ...Answer) {
 		switch {
 		case answer.Verb == List:
 			s.replace(answer.Kind, answer.Objects, func(object Object) bool {
-				return answer.Covers(object.Metadata().Namespace) && answer.contains(object)
+				return answer.Covers(object.Metadata().Namespace) && answer.Contains(object)
 			})
 		case answer.Verb == Get && (answer.Covers(answer.Namespace) || len(answer.Objects) > 0):
 			if single[answer.Kind] == nil {

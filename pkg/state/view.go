@@ -219,7 +219,7 @@ func typed[T Object](objects []Object, scope Scope) []T {
 		records = make([]T, 0, len(objects))
 	}
 	for _, object := range objects {
-		if record, ok := object.(T); ok && scope.contains(object) {
+		if record, ok := object.(T); ok && scope.Contains(object) {
 			records = append(records, record)
 		}
 	}

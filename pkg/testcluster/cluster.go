@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -60,6 +61,8 @@ type Cluster struct {
 	tokens  map[string]string
 	// direct is the kubeconfig of Config.
 	direct string
+	// servers are the API servers' processes, by name.
+	servers map[string]*exec.Cmd
 
 	mutex    sync.Mutex
 	kubelets map[string]*Kubelet
@@ -76,7 +79,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	// Unix sockets need a shorter path than t.TempDir gives.
 	dir, err := os.MkdirTemp("", "safety-")
 	options.address = cmp.Or(options.address, "127.0.0.1")
-	c := &Cluster{Dir: dir, t: t, options: options, kubelets: map[string]*Kubelet{}, tokens: map[string]string{Admin: rand.Text(), Guest: rand.Text()}}
+	c := &Cluster{Dir: dir, t: t, options: options, kubelets: map[string]*Kubelet{}, servers: map[string]*exec.Cmd{}, tokens: map[string]string{Admin: rand.Text(), Guest: rand.Text()}}
 	c.must(err)
 	if options.address != Gateway { // WithNodes removes the folder, once it has read which containers ran.
 		t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -136,7 +139,7 @@ func (c *Cluster) startAPIServer(name, etcd string) (kubeconfig string, config *
 	if !c.options.Controllers {
 		disabled = append(disabled, "TaintNodesByCondition") // Nothing would lift its taint.
 	}
-	c.spawn(name, program(c.t, "kube-apiserver"), "--etcd-servers=http://"+etcd,
+	c.servers[name] = c.spawn(name, program(c.t, "kube-apiserver"), "--etcd-servers=http://"+etcd,
 		"--bind-address="+c.options.address, "--advertise-address="+c.options.address, "--secure-port="+port, "--endpoint-reconciler-type=none",
 		"--tls-cert-file="+c.path("tls.crt"), "--tls-private-key-file="+c.path("tls.key"), "--token-auth-file="+c.path("tokens.csv"),
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--disable-admission-plugins="+strings.Join(disabled, ","),
@@ -146,13 +149,26 @@ func (c *Cluster) startAPIServer(name, etcd string) (kubeconfig string, config *
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	c.must(err)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	c.awaitServer(name, config)
+	return kubeconfig, config
+}
+
+func (c *Cluster) awaitServer(name string, config *rest.Config) {
 	client, err := rest.HTTPClientFor(config)
 	c.must(err)
 	c.Await(name, func() bool {
 		response, err := client.Get(config.Host + "/readyz")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
-	return kubeconfig, config
+}
+
+// RestartAPIServer kills the API server, runs a function, and starts the server again.
+func (c *Cluster) RestartAPIServer(meanwhile func()) {
+	const name = "apiserver"
+	c.must(c.servers[name].Process.Kill())
+	meanwhile()
+	c.servers[name] = c.spawn(name, c.servers[name].Args...)
+	c.awaitServer(name, c.Config)
 }
 
 func (c *Cluster) kubeconfig(name, server, token string) string {

@@ -44,7 +44,7 @@ func (c *Cluster) startFront() *Front {
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.Config))
 	c.must(err)
 	quiet := log.New(io.Discard, "", 0)
-	upstream := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: quiet}
+	upstream := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet}
 	front := &Front{}
 	upstream.ModifyResponse = func(response *http.Response) error {
 		response.Header.Set("Date", time.Now().Add(time.Duration(front.ahead.Load())).UTC().Format(http.TimeFormat))

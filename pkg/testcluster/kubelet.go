@@ -112,6 +112,10 @@ func (k *Kubelet) sync() {
 	for _, pod := range k.pods() {
 		switch {
 		case pod.Field("metadata", "deletionTimestamp") != nil:
+			// A kubelet reports that the containers have ended before it removes the pod.
+			if pod.Text("status", "phase") == "Running" {
+				_ = c.SetStatus(pod, pod.Finished(0))
+			}
 			_ = c.ForceDelete(pod)
 		case state.start != nil && pod.Field("status", "containerStatuses") == nil && pod.Field("status", "initContainerStatuses") == nil:
 			_ = c.SetStatus(pod, state.start(pod))

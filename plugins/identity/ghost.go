@@ -16,7 +16,7 @@ var ghost = &check.Rule{
 	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two checks.",
 	Advice: "Stop it on the node: no API call reaches it. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: ghostInputs,
+	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet", "identity.past-duplicate"}, Inputs: ghostInputs,
 	Check: func(p *check.Pass) {
 		if !canSeeNodes(p) {
 			return

@@ -14,7 +14,7 @@ func Plugin() check.Plugin {
 		Name: "identity", Title: "One pod name runs once",
 		Rules: []*check.Rule{
 			duplicate, ghost, staleKubelet, phantom, staleAPIServer, stranded,
-			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode, clonedNode,
+			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode, clonedNode, pastDuplicate, forceDeleted,
 		},
 	}
 }

@@ -21,7 +21,7 @@ var suspectedGhost = &check.Rule{
 	Silent: "Nodes that were inspected or are fenced, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
 	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
 
-	TwoLooks: true, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
+	TwoLooks: true, Supersedes: []string{"identity.past-duplicate"}, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
 	Check: func(p *check.Pass) {
 		answers := p.Kubelets()
 		unseen := map[string]*state.Node{}

@@ -24,7 +24,12 @@ var update = flag.Bool("update", false, "rewrite generated and recorded files")
 // binaryVariable names the built plugin. Set it to test another build, such as a release.
 const binaryVariable = "SAFETY_BINARY"
 
-func TestMain(m *testing.M) { os.Exit(withBinary(m.Run)) }
+var raceBinary = flag.Bool("race-binary", false, "build the plugin with the race detector")
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	os.Exit(withBinary(m.Run))
+}
 
 func withBinary(run func() int) int {
 	if os.Getenv(binaryVariable) != "" {
@@ -36,8 +41,8 @@ func withBinary(run func() int) int {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary := filepath.Join(dir, "kubectl-safety")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "..")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-race="+fmt.Sprint(*raceBinary), "-o", binary, "..")
+	build.Env = append(os.Environ(), "CGO_ENABLED="+map[bool]string{false: "0", true: "1"}[*raceBinary])
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
@@ -83,7 +88,7 @@ func (u user) program(name string, args ...string) *exec.Cmd {
 
 // command shortens the wait between the two checks, unless the test sets one.
 func (u user) command(args ...string) *exec.Cmd {
-	if slices.Contains([]string{"scan", "repair", "snapshot", "preflight", "inspect"}, args[0]) {
+	if slices.Contains([]string{"scan", "repair", "snapshot", "preflight", "inspect", "watch"}, args[0]) {
 		args = slices.Insert(slices.Clone(args), 1, "--settle=300ms")
 	}
 	return u.program(os.Getenv(binaryVariable), args...)

@@ -18,7 +18,7 @@ var schemas = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	compiler.AssertFormat()
 	compiler.UseLoader(closingLoader{})
 	all := map[string]*jsonschema.Schema{}
-	for _, name := range []string{"report", "plan", "probe", "journal", "snapshot", "ignore", "history", "evidence"} {
+	for _, name := range []string{"report", "plan", "probe", "journal", "snapshot", "ignore", "history", "evidence", "fleet", "watch"} {
 		all[name] = compiler.MustCompile(filepath.Join("..", "..", "..", "docs", "schemas", name+".json"))
 	}
 	return all
@@ -49,7 +49,7 @@ func violation(schema, document string) error {
 		return err
 	}
 	if fields, ok := value.(map[string]any); ok && schema == "" {
-		schema = map[any]string{"RepairPlan": "plan", "ProbeResult": "probe", "Report": "report", "Inspection": "report", "History": "history", "NodeEvidence": "evidence"}[fields["kind"]]
+		schema = map[any]string{"RepairPlan": "plan", "ProbeResult": "probe", "Report": "report", "Inspection": "report", "History": "history", "NodeEvidence": "evidence", "FleetReport": "fleet"}[fields["kind"]]
 	}
 	return schemas()[schema].Validate(value)
 }

@@ -58,6 +58,13 @@ func newClient(config *rest.Config, canWrite bool) (*Client, error) {
 	}, nil
 }
 
+// WithoutTimeout returns a client on the same connections that --request-timeout does not limit.
+func (c *Client) WithoutTimeout() *Client {
+	unlimited := *c
+	unlimited.timeout = 0
+	return &unlimited
+}
+
 // Request is one call. Path is already escaped.
 type Request struct {
 	Method, Path        string

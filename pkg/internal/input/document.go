@@ -33,6 +33,17 @@ func Document(path string, stdin io.Reader) (Object, error) {
 	return documents[0], nil
 }
 
+// FirstKind returns the kind of a file's first document, or "" if there is none that can be read.
+func FirstKind(path string, stdin io.Reader) (kind string) {
+	_ = Walk(path, stdin, func(file File) error {
+		return file.Read(Visitor{maxBytes: maxDocumentBytes, Object: func(object Object) error {
+			kind = object.Kind
+			return io.EOF // Any error ends the walk.
+		}})
+	})
+	return kind
+}
+
 // VersionError refuses a document of ours that another release wrote.
 func VersionError(path, version, supported string) error {
 	return fmt.Errorf("%s has version %q, and this release reads %s; upgrade kubectl safety", path, version, supported)

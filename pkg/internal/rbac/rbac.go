@@ -33,10 +33,15 @@ func (r *Rights) Grant(rights ...check.Right) {
 }
 
 // Read adds the API objects that inputs declare, and the namespace that identifies the cluster.
-func (r *Rights) Read(inputs check.Inputs) {
+func (r *Rights) Read(inputs check.Inputs) { r.read(inputs, "get", "list") }
+
+// Watch is Read that may also watch.
+func (r *Rights) Watch(inputs check.Inputs) { r.read(inputs, "get", "list", "watch") }
+
+func (r *Rights) read(inputs check.Inputs, verbs ...string) {
 	for _, kind := range inputs.Kinds() {
 		if kind != state.ConfigMaps.Kind {
-			r.Grant(check.Right{Kind: kind, Verbs: []string{"get", "list"}})
+			r.Grant(check.Right{Kind: kind, Verbs: verbs})
 		}
 	}
 	r.names[resource{name: state.Namespaces.Resource}] = []string{"kube-system"}

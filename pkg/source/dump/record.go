@@ -1,9 +1,9 @@
 package dump
 
 import (
+	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -36,32 +36,33 @@ type entry struct {
 	Objects    int            `json:"objects,omitempty"`
 }
 
-// Recorder is a source that writes down every answer of another, as a snapshot.
+// Recorder is a source that keeps every answer of another, to write them as a snapshot.
 type Recorder struct {
 	check.Source
-	out io.Writer
-	now state.Time
-	err error
+	out   io.Writer
+	looks []heldLook
 }
 
-// Record starts a snapshot.
-func Record(source check.Source, out io.Writer) *Recorder {
-	r := &Recorder{Source: source, out: out, now: source.Now()}
-	cluster := source.Cluster()
-	r.entry(entry{Kind: snapshotKind, Format: formatLevel, Cluster: &cluster})
-	r.entry(entry{Kind: lookKind, Time: r.now})
-	return r
+type heldLook struct {
+	time    state.Time
+	answers []state.Answer
 }
+
+// Record starts a snapshot, which Close writes to out. A caller that uses Save instead may pass nil.
+func Record(source check.Source, out io.Writer) *Recorder {
+	return &Recorder{Source: source, out: out, looks: []heldLook{{time: source.Now()}}}
+}
+
+func (r *Recorder) look() *heldLook { return &r.looks[len(r.looks)-1] }
 
 // Now stands still within a look, as it will on replay.
-func (r *Recorder) Now() state.Time { return r.now }
+func (r *Recorder) Now() state.Time { return r.look().time }
 
 // Settle starts the second look.
 func (r *Recorder) Settle(ctx context.Context, wait time.Duration) (bool, error) {
 	possible, err := r.Source.Settle(ctx, wait)
 	if possible && err == nil {
-		r.now = r.Source.Now()
-		r.entry(entry{Kind: lookKind, Time: r.now})
+		r.looks = append(r.looks, heldLook{time: r.Source.Now()})
 	}
 	return possible, err
 }
@@ -82,35 +83,35 @@ func (r *Recorder) Fetch(ctx context.Context, needs []state.Need) ([]state.Answe
 	if err != nil {
 		return nil, err
 	}
-	for _, answer := range answers {
-		line := entry{Kind: readKind, Need: &answer.Need, Read: &answer.Read, Objects: len(answer.Objects)}
-		if answer.Kind != nil {
-			line.Resource = answer.Kind.String()
+	r.look().answers = append(r.look().answers, answers...)
+	return append(answers, declined...), nil
+}
+
+// Close writes the snapshot.
+func (r *Recorder) Close() error { return r.Save(r.out) }
+
+// Save writes what has been read so far.
+func (r *Recorder) Save(w io.Writer) error {
+	out := bufio.NewWriter(w) // It keeps the first error for Flush.
+	writeEntry := func(line entry) {
+		line.APIVersion = check.APIVersion
+		fmt.Fprintf(out, "%s\n", check.JSON(line))
+	}
+	writeEntry(entry{Kind: snapshotKind, Format: formatLevel, Cluster: new(r.Cluster())})
+	for _, look := range r.looks {
+		writeEntry(entry{Kind: lookKind, Time: look.time})
+		for _, answer := range look.answers {
+			line := entry{Kind: readKind, Need: &answer.Need, Read: &answer.Read, Objects: len(answer.Objects)}
+			if answer.Kind != nil {
+				line.Resource = answer.Kind.String()
+			}
+			writeEntry(line)
+			for _, object := range answer.Objects {
+				fields := bytes.TrimPrefix(check.JSON(object), []byte("{"))
+				fmt.Fprintf(out, "{\"apiVersion\":%q,\"kind\":%q,%s\n", answer.Kind.APIVersion(), answer.Kind.Name, fields)
+			}
 		}
-		r.entry(line)
-		for _, object := range answer.Objects {
-			r.object(answer.Kind, object)
-		}
 	}
-	return append(answers, declined...), r.err
-}
-
-// Close ends the snapshot.
-func (r *Recorder) Close() error {
-	r.entry(entry{Kind: endKind})
-	return r.err
-}
-
-func (r *Recorder) entry(line entry) {
-	line.APIVersion = check.APIVersion
-	if r.err == nil {
-		r.err = json.NewEncoder(r.out).Encode(line)
-	}
-}
-
-func (r *Recorder) object(kind *state.Kind, object state.Object) {
-	if r.err == nil {
-		fields := bytes.TrimPrefix(check.JSON(object), []byte("{"))
-		_, r.err = fmt.Fprintf(r.out, "{\"apiVersion\":%q,\"kind\":%q,%s\n", kind.APIVersion(), kind.Name, fields)
-	}
+	writeEntry(entry{Kind: endKind})
+	return out.Flush()
 }

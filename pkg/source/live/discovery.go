@@ -32,47 +32,51 @@ func (s *Source) discover(ctx context.Context) map[string][]string {
 	return groups
 }
 
+func (s *Source) rediscover(ctx context.Context) { s.groups.Store(new(s.discover(ctx))) }
+
+func (s *Source) servedGroups() map[string][]string { return *s.groups.Load() }
+
 // fetchKind lists or gets a kind, at the version that the cluster serves.
-func (s *Source) fetchKind(ctx context.Context, answer *state.Answer) error {
+func (s *Source) fetchKind(ctx context.Context, answer *state.Answer) (cursor, error) {
 	kind := answer.Kind
 	if !kind.Custom() {
 		return s.fetchAt(ctx, answer, kind)
 	}
-	if s.groups != nil && s.groups[kind.Group] == nil {
+	if groups := s.servedGroups(); groups != nil && groups[kind.Group] == nil {
 		answer.Outcome = state.NotServed
-		return nil
+		return cursor{}, nil
 	}
 	// RBAC, too, answers for a kind that the cluster does not have.
-	failure := s.fetchAt(ctx, answer, kind)
+	end, failure := s.fetchAt(ctx, answer, kind)
 	if code := api.Code(failure); code != http.StatusNotFound && code != http.StatusForbidden {
-		return failure
+		return end, failure
 	}
 	version, known := s.servedVersion(ctx, kind)
 	switch {
 	case !known, version == kind.Version:
-		return failure
+		return cursor{}, failure
 	case version == "":
 		answer.Outcome = state.NotServed
-		return nil
+		return cursor{}, nil
 	}
 	served := *kind
 	served.Version = version
-	if err := s.fetchAt(ctx, answer, &served); err != nil {
-		return err
+	if end, failure = s.fetchAt(ctx, answer, &served); failure != nil {
+		return cursor{}, failure
 	}
 	// Its fields may have moved, so what it seems to lack proves nothing, and no write may rest on it.
 	answer.Read = state.Read{
 		Outcome: state.Partial, Cause: state.CauseUnknownVersion,
 		Reason: fmt.Sprintf("%s are served at %s, and this release knows only %s; upgrade kubectl safety", kind, version, kind.Version),
 	}
-	return nil
+	return end, nil
 }
 
-func (s *Source) fetchAt(ctx context.Context, answer *state.Answer, kind *state.Kind) error {
+func (s *Source) fetchAt(ctx context.Context, answer *state.Answer, kind *state.Kind) (cursor, error) {
 	if answer.Verb == state.List {
 		return s.fetchList(ctx, answer, kind)
 	}
-	return s.fetchObject(ctx, answer, kind)
+	return cursor{}, s.fetchObject(ctx, answer, kind)
 }
 
 // servedVersion returns a version that has the kind, ours if it can, or "" if none has.
@@ -97,8 +101,8 @@ func (s *Source) servedVersion(ctx context.Context, kind *state.Kind) (version s
 
 // versionsOf asks the group itself where the list of groups was of no use.
 func (s *Source) versionsOf(ctx context.Context, name string) (versions []string, known bool) {
-	if s.groups != nil {
-		return s.groups[name], true
+	if groups := s.servedGroups(); groups != nil {
+		return groups[name], true
 	}
 	var group metav1.APIGroup
 	if s.get(ctx, connectTimeout, api.Request{Path: "/apis/" + name}, api.Into(&group)) != nil || group.Name != name {

@@ -64,7 +64,7 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	// A few quick reads would only make the line flicker, over what the caller is waiting for.
-	if verb := batch[0].Verb; verb != state.Get && verb != state.NodeEvidence && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
+	if verb := batch[0].Verb; verb != state.Get && verb != state.NodeEvidence && verb != state.ForceDeletes && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
 		s.options.Progress(stage.label)
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -98,7 +98,8 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *proxyAccess) error {
 	switch answer.Verb {
 	case state.List, state.Get:
-		return s.fetchKind(ctx, answer)
+		_, err := s.fetchKind(ctx, answer)
+		return err
 	case state.RunningPods, state.DesiredPods:
 		return s.fetchKubelet(ctx, answer, proxy)
 	case state.PodProxy, state.PodLog:
@@ -107,7 +108,7 @@ func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *prox
 		return s.watchLeases(ctx, answer)
 	case state.ProbeCaches:
 		return s.probeCaches(ctx, answer)
-	case state.NodeEvidence:
+	case state.NodeEvidence, state.ForceDeletes:
 		answer.Outcome = state.NotAsked
 		return nil
 	}

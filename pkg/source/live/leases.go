@@ -88,7 +88,7 @@ func (h *leaseHistory) earliestEnd() time.Time {
 
 func (s *Source) watchLeases(ctx context.Context, answer *state.Answer) error {
 	for {
-		objects, err := s.list(ctx, state.NodeLeases.Kind, state.Scope{Namespace: state.NodeLeases.Only})
+		objects, _, err := s.list(ctx, state.NodeLeases.Kind, state.Scope{Namespace: state.NodeLeases.Only})
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
@@ -19,14 +20,20 @@ const nearby = 5 * time.Millisecond
 type link struct {
 	// client multiplexes small requests. bulk uses HTTP/1.1, which moves a long list for less CPU.
 	client, bulk *api.Client
-	near         atomic.Bool
+	// streaming is client without --request-timeout, for watches.
+	streaming *api.Client
+	near      atomic.Bool
+	// skew is how far the API server's clock is ahead of ours, in nanoseconds.
+	skew atomic.Int64
 }
 
 func (l *link) open(config *rest.Config) (err error) {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next: next, skew: &l.skew} })
 	if l.client, err = api.NewReader(config); err != nil {
 		return err
 	}
-	config = rest.CopyConfig(config)
+	l.streaming = l.client.WithoutTimeout()
 	config.NextProtos = []string{"http/1.1"}
 	l.bulk, err = api.NewReader(config)
 	return err

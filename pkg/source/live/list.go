@@ -36,13 +36,20 @@ const (
 // errSnapshotLost means that the pages so far cannot be continued consistently.
 var errSnapshotLost = errors.New("the list broke off")
 
-func (s *Source) fetchList(ctx context.Context, answer *state.Answer, kind *state.Kind) error {
+// cursor is where a list ended, and so where a watch goes on.
+type cursor struct {
+	kind    *state.Kind
+	scope   state.Scope
+	version string
+}
+
+func (s *Source) fetchList(ctx context.Context, answer *state.Answer, kind *state.Kind) (cursor, error) {
 	scope := answer.Scope
 	scope.Namespace = cmp.Or(scope.Namespace, kind.Only)
-	objects, err := s.list(ctx, kind, scope)
+	objects, version, err := s.list(ctx, kind, scope)
 	if api.ServerSaid(err, http.StatusForbidden) && kind.Namespaced && scope.Namespace == "" && s.options.Namespace != "" {
 		scope.Namespace = s.options.Namespace
-		if objects, err = s.list(ctx, kind, scope); err == nil {
+		if objects, version, err = s.list(ctx, kind, scope); err == nil {
 			answer.Read = state.Read{
 				Outcome: state.Partial, Cause: state.CauseForbidden, Namespaces: []string{scope.Namespace},
 				Reason: fmt.Sprintf("forbidden to list %s outside namespace %s", kind, scope.Namespace),
@@ -52,17 +59,20 @@ func (s *Source) fetchList(ctx context.Context, answer *state.Answer, kind *stat
 	if err == nil && kind == state.NodeLeases.Kind {
 		s.leases.add(objects)
 	}
+	if err == nil && answer.Scope == (state.Scope{}) {
+		s.known.set(kind, objects)
+	}
 	answer.Objects = objects
-	return err
+	return cursor{kind: kind, scope: scope, version: version}, err
 }
 
 // list starts again when its snapshot is lost. The token in a 410 reply is never
 // used: it would join pages from different moments.
-func (s *Source) list(ctx context.Context, kind *state.Kind, scope state.Scope) ([]state.Object, error) {
+func (s *Source) list(ctx context.Context, kind *state.Kind, scope state.Scope) (objects []state.Object, version string, err error) {
 	for attempt := 1; ; attempt++ {
-		objects, err := s.listOnce(ctx, kind, scope)
+		objects, version, err = s.listOnce(ctx, kind, scope)
 		if attempt == listAttempts || api.Code(err) != http.StatusGone && !errors.Is(err, errSnapshotLost) {
-			return objects, err
+			return objects, version, err
 		}
 	}
 }
@@ -80,9 +90,11 @@ type pager struct {
 	mutex sync.Mutex
 	pages [][]state.Object
 	count int
+	// version is the same on every page.
+	version string
 }
 
-func (s *Source) listOnce(ctx context.Context, kind *state.Kind, scope state.Scope) ([]state.Object, error) {
+func (s *Source) listOnce(ctx context.Context, kind *state.Kind, scope state.Scope) ([]state.Object, string, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	p := &pager{Source: s, kind: kind, scope: scope, group: group, decoders: make(chan *wire.Decoder, pagesInFlight)}
 	for range pagesInFlight {
@@ -94,7 +106,9 @@ func (s *Source) listOnce(ctx context.Context, kind *state.Kind, scope state.Sco
 	}
 	group.Go(func() error { return p.page(ctx, "") })
 	err := group.Wait()
-	return slices.Concat(p.pages...), err
+	objects := slices.Concat(p.pages...)
+	slices.SortFunc(objects, byName)
+	return objects, p.version, err
 }
 
 func (p *pager) page(ctx context.Context, token string) error {
@@ -103,6 +117,9 @@ func (p *pager) page(ctx context.Context, token string) error {
 
 	continued := false
 	onMeta := func(meta metav1.ListMeta) {
+		if token == "" {
+			p.version = meta.ResourceVersion
+		}
 		if meta.Continue != "" && !continued {
 			continued = true
 			p.group.Go(func() error { return p.page(ctx, meta.Continue) })
@@ -131,16 +148,21 @@ func (p *pager) page(ctx context.Context, token string) error {
 	})
 }
 
-func (p *pager) request(token string) api.Request {
+func selecting(scope state.Scope) url.Values {
 	query := url.Values{}
+	if scope.Field != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector(scope.Field, scope.Value).String())
+	}
+	return query
+}
+
+func (p *pager) request(token string) api.Request {
+	query := selecting(p.scope)
 	if p.options.ChunkSize > 0 {
 		query.Set("limit", strconv.Itoa(p.options.ChunkSize))
 	}
 	if token != "" {
 		query.Set("continue", token)
-	}
-	if p.scope.Field != "" {
-		query.Set("fieldSelector", fields.OneTermEqualSelector(p.scope.Field, p.scope.Value).String())
 	}
 	request := api.Request{Path: api.Path(p.kind, p.scope.Namespace, ""), Query: query, Uncompressed: p.near.Load()}
 	if !p.kind.Custom() {
@@ -150,6 +172,7 @@ func (p *pager) request(token string) api.Request {
 }
 
 func (p *pager) collect(objects []state.Object) {
+	p.known.reuse(p.kind, objects)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.pages, p.count = append(p.pages, objects), p.count+len(objects)
@@ -173,11 +196,19 @@ func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, onMeta func(me
 	onMeta(list.Metadata)
 	objects := make([]state.Object, len(list.Items))
 	for i, item := range list.Items {
-		objects[i] = kind.New()
-		if err := json.Unmarshal(item, objects[i]); err != nil {
-			return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, objects[i].Metadata().Key(), err)}
+		var err error
+		if objects[i], err = s.decodeJSON(item, kind); err != nil {
+			return nil, err
 		}
-		s.options.Schema.Prune(objects[i])
 	}
 	return objects, nil
+}
+
+func (s *Source) decodeJSON(data []byte, kind *state.Kind) (state.Object, error) {
+	object := kind.New()
+	if err := json.Unmarshal(data, object); err != nil {
+		return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, object.Metadata().Key(), err)}
+	}
+	s.options.Schema.Prune(object)
+	return object, nil
 }

@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,11 +40,11 @@ type Options struct {
 type Source struct {
 	options Options
 	link
-	uid  string
-	skew time.Duration
+	uid string
 	// groups maps each served API group to its versions; nil if discovery failed.
-	groups map[string][]string
+	groups atomic.Pointer[map[string][]string]
 	leases leaseHistory
+	known  knownRecords
 }
 
 // Connect checks that the cluster answers and accepts our credentials.
@@ -56,10 +58,15 @@ func Connect(ctx context.Context, options Options) (*Source, error) {
 	}
 	ctx = s.timed(ctx)
 	options.Progress("connecting")
-	if err := s.identify(ctx); err != nil {
+	if err := s.logIn(ctx); err != nil {
 		return nil, err
 	}
-	s.groups = s.discover(ctx)
+	uid, err := s.identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.uid = uid
+	s.rediscover(ctx)
 	return s, nil
 }
 
@@ -69,42 +76,53 @@ func (s *Source) Cluster() state.Cluster {
 }
 
 // Now is the API server's clock, which is what the ages in objects go by.
-func (s *Source) Now() state.Time { return state.At(time.Now().Add(s.skew)) }
+func (s *Source) Now() state.Time { return state.At(time.Now().Add(time.Duration(s.skew.Load()))) }
 
 // Settle waits before the second look.
 func (s *Source) Settle(ctx context.Context, wait time.Duration) (bool, error) {
 	return true, api.Countdown(ctx, wait, "waiting to check again, in case it is only a passing state", s.options.Progress)
 }
 
-func (s *Source) identify(ctx context.Context) error {
-	var namespace state.Namespace
-	request := api.Request{Path: api.Path(state.Namespaces.Kind, "", metav1.NamespaceSystem)}
-	err := s.get(ctx, connectTimeout, request, func(response *http.Response) error {
-		// The header counts whole seconds, so a small difference is no skew.
-		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && time.Until(date).Abs() > 3*time.Second {
-			s.skew = time.Until(date)
-		}
-		return api.Into(&namespace)(response)
-	})
-	s.uid = namespace.UID
-	host := s.options.Config.Host
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case api.ServerSaid(err, http.StatusForbidden) && strings.Contains(err.Error(), `"system:anonymous"`):
-		return fmt.Errorf("%s got no credentials from us; log in, or choose another --context", host)
-	case err == nil, api.ServerSaid(err, http.StatusForbidden):
+// logIn runs the kubeconfig's credential plugin, if it has one, so that the time
+// that a person takes to log in does not count as the server's.
+func (s *Source) logIn(ctx context.Context) error {
+	if s.options.Config.ExecProvider == nil {
 		return nil
-	case api.Code(err) == http.StatusUnauthorized:
-		return s.unauthorized()
-	case untrusted(err):
-		return fmt.Errorf("the certificate of %s is not trusted: %w; check the kubeconfig's certificate-authority", host, err)
-	case loginFailed(err):
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	untilConnecting := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { cancel() }})
+	err := s.client.Do(untilConnecting, api.Request{Method: http.MethodGet, Path: "/version"}, func(*http.Response) error { return nil })
+	if err != nil && loginFailed(err) {
 		return fmt.Errorf("%w; log in again, then retry", err)
 	}
-	return fmt.Errorf("cannot reach the API server at %s: %w; check the network and --context, or scan saved files with --from", host, err)
+	return nil
 }
 
+// identify makes a read that has to reach etcd. It returns no UID if we may not read kube-system.
+func (s *Source) identify(ctx context.Context) (uid string, err error) {
+	var namespace state.Namespace
+	request := api.Request{Path: api.Path(state.Namespaces.Kind, "", metav1.NamespaceSystem)}
+	err = s.get(ctx, connectTimeout, request, api.Into(&namespace))
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case api.ServerSaid(err, http.StatusForbidden) && strings.Contains(err.Error(), `"system:anonymous"`):
+		return "", fmt.Errorf("%s got no credentials from us; log in, or choose another --context", s.host())
+	case err == nil, api.ServerSaid(err, http.StatusForbidden):
+		return namespace.UID, nil
+	case api.Code(err) == http.StatusUnauthorized:
+		return "", s.unauthorized()
+	case untrusted(err):
+		return "", fmt.Errorf("the certificate of %s is not trusted: %w; check the kubeconfig's certificate-authority", s.host(), err)
+	case loginFailed(err):
+		return "", fmt.Errorf("%w; log in again, then retry", err)
+	}
+	return "", fmt.Errorf("cannot reach the API server at %s: %w; check the network and --context, or scan saved files with --from", s.host(), err)
+}
+
+func (s *Source) host() string { return s.options.Config.Host }
+
 func (s *Source) unauthorized() error {
-	return fmt.Errorf("%s rejected the credentials (expired or invalid); log in again, then retry", s.options.Config.Host)
+	return fmt.Errorf("%s rejected the credentials (expired or invalid); log in again, then retry", s.host())
 }

@@ -42,7 +42,7 @@ func (s *Source) probeCaches(ctx context.Context, answer *state.Answer) error {
 	}
 	// A pod that is made and deleted while we read is in a healthy cache, and in no list of ours.
 	began := s.Now().Add(-time.Second)
-	pods, err := s.list(ctx, state.Pods.Kind, state.Scope{})
+	pods, _, err := s.list(ctx, state.Pods.Kind, state.Scope{})
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type Case struct {
 	Later Objects
 	// Ghosts are run by their node's kubelet; Lost are not.
 	Ghosts, Lost Objects
+	// Forced makes it a run of `watch`, which saw these pods deleted by force.
+	Forced Objects
 	// Kubelets overrides how a node's kubelet answers.
 	Kubelets map[string]state.Outcome
 	// Pages holds the log or metrics of pods, by "name" or "name:port". A leading "!" makes it an error, with the rest as its state.Cause.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -74,6 +75,9 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 					answer.Pulses[object.Name()] = state.Beating
 				}
 			}
+		case answer.Verb == state.ForceDeletes && w.Forced != nil:
+			answer.Read = state.Read{Outcome: state.Complete}
+			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.Forced)), &answer.Pods))
 		case answer.Verb == state.ProbeCaches && w.Caches != nil:
 			answer.Read = state.Read{Outcome: state.Complete, Caches: w.Caches}
 		}

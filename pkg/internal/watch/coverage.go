@@ -1,0 +1,69 @@
+package watch
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// coverage tells the user when something can no longer be checked, and when it can again.
+type coverage struct {
+	log  func(string)
+	lost map[string]bool
+}
+
+// shownReasons keeps a hundred silent kubelets from filling the log.
+const shownReasons = 5
+
+func gapsIn(r *check.Report) []string {
+	var gaps []string
+	for _, rule := range r.Coverage {
+		gaps = append(gaps, rule.Gaps...)
+	}
+	slices.Sort(gaps)
+	return slices.Compact(gaps)
+}
+
+// announce says what is watched, and what never is.
+func (c *coverage) announce(r *check.Report) {
+	c.log(fmt.Sprintf("watching %s: %s on %s", r.Cluster.Context, text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node")))
+	for _, notice := range r.Notices {
+		c.log("not checked: " + notice)
+	}
+}
+
+// lose tells the reasons that are new.
+func (c *coverage) lose(reasons []string) {
+	if c.lost == nil {
+		c.lost = map[string]bool{}
+	}
+	var fresh []string
+	for _, reason := range reasons {
+		if !c.lost[reason] {
+			c.lost[reason], fresh = true, append(fresh, reason)
+		}
+	}
+	for i, reason := range fresh {
+		if i == shownReasons {
+			c.log(fmt.Sprintf("lost coverage: and %d more; a scan with -o wide lists them", len(fresh)-i))
+			break
+		}
+		c.log("lost coverage: " + reason)
+	}
+}
+
+// update takes all the reasons that hold now, and reports whether the last has just ended.
+func (c *coverage) update(reasons []string) (restored bool) {
+	restored = len(c.lost) > 0 && len(reasons) == 0
+	if restored {
+		c.log("coverage is restored")
+	}
+	c.lose(reasons)
+	clear(c.lost)
+	for _, reason := range reasons {
+		c.lost[reason] = true
+	}
+	return restored
+}

@@ -1,0 +1,92 @@
+package watch
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/metrics"
+)
+
+// Status is what /metrics and /healthz serve.
+type Status struct {
+	cluster string
+	opens   *prometheus.CounterVec
+
+	mutex sync.Mutex
+	// report has the open findings. It is nil until the first scan has ended.
+	report    *check.Report
+	connected bool
+}
+
+// NewStatus takes the value of the label "cluster", which may be empty.
+func NewStatus(cluster string, rules []*check.Rule) *Status {
+	s := &Status{cluster: cluster, opens: prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: metrics.Prefix + "findings_opened_total", Help: "Findings that have opened, also those that ended between two scrapes.",
+		ConstLabels: metrics.ClusterLabel(cluster),
+	}, []string{"rule", "severity"})}
+	// A counter that first appears at 1 shows no increase.
+	for _, rule := range rules {
+		for _, severity := range []check.Severity{check.Critical, check.Warning, check.Info} {
+			s.opens.WithLabelValues(rule.ID, string(severity))
+		}
+	}
+	return s
+}
+
+func (s *Status) opened(f *check.Finding) { s.opens.WithLabelValues(f.Rule, string(f.Severity)).Inc() }
+
+func (s *Status) update(nominated *check.Report, open []check.Finding, connected bool) {
+	report := *nominated
+	report.Findings, report.Complete = open, report.Complete && connected
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.report, s.connected = &report, connected
+}
+
+// disconnected keeps the findings, and withdraws every claim that a rule finds nothing.
+func (s *Status) disconnected() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.connected = false
+	if s.report == nil {
+		return
+	}
+	report := *s.report
+	report.Complete, report.Coverage = false, slices.Clone(report.Coverage)
+	for i := range report.Coverage {
+		report.Coverage[i].Status = check.Incomplete
+	}
+	s.report = &report
+}
+
+func (s *Status) current() (*check.Report, bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.report, s.connected
+}
+
+// Handler serves /metrics and /healthz.
+func (s *Status) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.opens, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), metrics.Collector(func() []metrics.Cluster {
+		report, _ := s.current()
+		return []metrics.Cluster{{Label: s.cluster, Report: report}}
+	}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if _, connected := s.current(); connected {
+			fmt.Fprintln(w, "ok")
+		} else {
+			http.Error(w, "the cluster is not being watched; the log says why", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}

@@ -1,0 +1,202 @@
+// Package watch follows a cluster, and tells of findings as they open, change and resolve.
+//
+// The rules run again and again on a mirror of the cluster. That only nominates:
+// where the result differs from the open findings, an ordinary scan decides.
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
+)
+
+const (
+	// restFactor is how many times longer we rest than the rules took, which bounds our use of the CPU.
+	restFactor = 8
+	leastRest  = time.Second
+
+	longestReconnectPause = 15 * time.Second
+)
+
+// Watcher watches one cluster.
+type Watcher struct {
+	// Runner has no source.
+	Runner  check.Runner
+	Filter  scan.Filter
+	Catalog check.Catalog
+	// Connect reads the kubeconfig afresh, so that renewed credentials are used.
+	Connect         func(context.Context) (*live.Source, error)
+	KubeletInterval time.Duration
+	// Recordings may be nil.
+	Recordings *Recordings
+	Status     *Status
+	Emit       func(Event) error
+	Log        func(string)
+
+	open     openFindings
+	coverage coverage
+}
+
+// fatal is an error that connecting again would not mend.
+type fatal struct{ error }
+
+// Run watches until the context ends. Only the first connection must succeed.
+func (w *Watcher) Run(ctx context.Context) error {
+	source, err := w.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	w.open, w.coverage = openFindings{}, coverage{log: w.Log}
+	cluster := source.Cluster()
+	var mirror *live.Mirror
+	for {
+		connected, disconnect := context.WithCancel(ctx)
+		mirror, connected = source.Mirror(connected, w.KubeletInterval, mirror)
+		err := (&session{Watcher: w, mirror: mirror, schedule: schedule{settle: w.Runner.Settle}}).run(connected)
+		disconnect()
+		if ending, ok := errors.AsType[fatal](err); ok {
+			return ending.error
+		}
+		if source = w.reconnect(ctx, err); source == nil {
+			return nil
+		}
+		if uid := source.Cluster().UID; uid != "" && cluster.UID != "" && uid != cluster.UID {
+			return fmt.Errorf("%s now leads to another cluster, which says nothing of the open findings; start the watch again", cluster.Context)
+		}
+	}
+}
+
+// reconnect returns nil if the context ends first.
+func (w *Watcher) reconnect(ctx context.Context, cause error) *live.Source {
+	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, longestReconnectPause) {
+		w.Status.disconnected()
+		w.coverage.update([]string{cause.Error()})
+		if api.Sleep(ctx, pause) != nil {
+			break
+		}
+		var source *live.Source
+		if source, cause = w.Connect(ctx); cause == nil {
+			return source
+		}
+	}
+	return nil
+}
+
+// session lasts as long as one connection.
+type session struct {
+	*Watcher
+	mirror   *live.Mirror
+	schedule schedule
+	// newest is when the last scan that was taken in began.
+	newest time.Time
+	// nominated is the mirror's latest report.
+	nominated *check.Report
+}
+
+type scanResult struct {
+	began     time.Time
+	recording *scan.Recording
+	err       error
+}
+
+func (s *session) run(ctx context.Context) error {
+	results := make(chan scanResult, maxScans)
+	var lastCost time.Duration
+	for next := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case result := <-results:
+			if err := s.takeIn(ctx, result); err != nil {
+				return err
+			}
+		case <-next:
+			began := time.Now()
+			if err := s.nominate(ctx, results); err != nil {
+				return err
+			}
+			// One slow round has mostly waited for a first read.
+			cost := time.Since(began)
+			next, lastCost = time.After(max(leastRest, restFactor*min(cost, lastCost))), cost
+		}
+		// Until a scan has ended, no findings would pass for a healthy cluster.
+		if !s.newest.IsZero() {
+			s.Status.update(s.nominated, s.open.list(), !s.mirror.Failing())
+		}
+	}
+}
+
+func (s *session) nominate(ctx context.Context, results chan<- scanResult) error {
+	runner, filter := s.Runner, s.Filter
+	runner.Source, filter.Warn = s.mirror, func(string) {}
+	seen, err := scan.Run(ctx, &runner, filter)
+	if err != nil {
+		return err
+	}
+	s.nominated = seen.Report.Detached()
+	if restored := s.coverage.update(append(s.mirror.Breaks(), gapsIn(s.nominated)...)); restored {
+		clear(s.schedule.tried)
+	}
+	differences := s.open.differences(s.nominated)
+	if now := time.Now(); s.schedule.lastStart.IsZero() || s.schedule.due(differences, now) {
+		if s.schedule.lastStart.IsZero() {
+			filter.Warn = s.Log
+			s.coverage.announce(s.nominated)
+		}
+		s.schedule.started(differences, now)
+		runner.Source = s.mirror.Consistent()
+		go func() {
+			recording, err := scan.Record(ctx, &runner, filter)
+			results <- scanResult{began: now, recording: recording, err: err}
+		}()
+	}
+	return nil
+}
+
+func (s *session) takeIn(ctx context.Context, result scanResult) error {
+	s.schedule.running--
+	// A later scan ends sooner only if it had nothing to check twice, so it knows better.
+	if result.err != nil || result.began.Before(s.newest) {
+		return result.err
+	}
+	s.newest = result.began
+	report := result.recording.Report.Detached()
+	s.coverage.lose(gapsIn(report))
+	events := s.open.update(report)
+	path := s.record(ctx, result.recording, events)
+	for _, event := range events {
+		if event.Event == Opened {
+			event.Recording = path
+			s.Status.opened(&event.Finding)
+		}
+		if err := s.Emit(event); err != nil {
+			return fatal{err}
+		}
+	}
+	return nil
+}
+
+// record saves the scan if it has opened a finding, and returns the file. A full disk does not end the watch.
+func (s *session) record(ctx context.Context, recording *scan.Recording, events []Event) string {
+	if s.Recordings == nil || len(events) == 0 {
+		return ""
+	}
+	i := slices.IndexFunc(events, func(event Event) bool { return event.Event == Opened })
+	if i < 0 {
+		return ""
+	}
+	// The proof is in hand, and is worth saving even if the rest cannot be read.
+	_ = recording.Extend(ctx, s.Catalog, func(string) {})
+	path, err := s.Recordings.save(events[i], recording.Save)
+	if err != nil {
+		s.Log("warning: nothing was recorded: " + err.Error())
+	}
+	return path
+}

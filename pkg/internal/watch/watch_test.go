@@ -1,0 +1,54 @@
+package watch
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+func TestRecordingsStayWithinTheirLimit(t *testing.T) {
+	r := &Recordings{Dir: t.TempDir(), Limit: 250}
+	if err := os.WriteFile(filepath.Join(r.Dir, "safety-notes.json.gz"), make([]byte, 1000), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var saved []string
+	for i := range 4 {
+		event := Event{Time: state.At(time.Unix(int64(1+i), 0)), Finding: check.Finding{ID: check.FindingID("a", "b")}}
+		path, err := r.save(event, func(w io.Writer) error {
+			_, err := w.Write(make([]byte, 100))
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		saved = append(saved, path)
+	}
+	left, _ := filepath.Glob(filepath.Join(r.Dir, "*"))
+	if want := append(saved[2:], filepath.Join(r.Dir, "safety-notes.json.gz")); !slices.Equal(left, want) {
+		t.Errorf("left %q, want %q", left, want)
+	}
+}
+
+func TestARejectedNominationIsTriedLessAndLessOften(t *testing.T) {
+	s, scans := schedule{settle: 15 * time.Second}, 0
+	stubborn := map[string]bool{"a": true}
+	now := time.Unix(0, 0)
+	for range 3600 {
+		if now = now.Add(time.Second); s.due(stubborn, now) {
+			s.started(stubborn, now)
+			s.running, scans = 0, scans+1
+		}
+	}
+	if scans < 6 || scans > 12 {
+		t.Errorf("%d scans in an hour", scans)
+	}
+	if !s.due(map[string]bool{"a": true, "b": true}, s.lastStart.Add(4*time.Second)) {
+		t.Error("a new nomination had to wait for the old one")
+	}
+}

@@ -1,0 +1,56 @@
+package identity
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+var forceDeleted = &check.Rule{
+	ID: "identity.force-deleted", Severity: check.Warning, Title: "A pod that was deleted by force while it ran",
+	Explanation: "The pod left the API before its kubelet had stopped it, so its name, volumes and address were free while it still ran. " +
+		"That leaves no trace, so only `watch` sees it. The finding ends when the kubelet no longer runs the pod, or else after an hour.",
+	Silent: "Ordinary deletions, pods that had ended or never started, mirror pods, fenced and virtual nodes, " +
+		"and pods with a grace period of 0 that have neither a claim nor a StatefulSet.",
+	Advice: "Make sure that the old containers have stopped. Do not delete pods with --force: to free those of a dead node, use `repair`.",
+
+	Inputs: kubeletInputs.With(check.Inputs{Verbs: []state.Verb{state.ForceDeletes}}),
+	Check: func(p *check.Pass) {
+		read, ok := p.Ask(state.Need{Verb: state.ForceDeletes})
+		if ok && read.Outcome != state.Complete {
+			p.NotApplicable("only `watch` sees deletions")
+		}
+		for _, pod := range slices.Backward(read.Pods) {
+			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
+			if node != nil && (node.Fenced() || node.Virtual()) || meantToEndAtOnce(pod) {
+				continue
+			}
+			reportForceDelete(p, pod)
+		}
+	},
+}
+
+// meantToEndAtOnce reports a pod such as a CNI agent, whose every deletion is a force delete, and harmless.
+func meantToEndAtOnce(pod *state.Pod) bool {
+	hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(volume state.PodVolume) bool { return pod.ClaimName(&volume) != "" })
+	return pod.Spec.Grace() == 0 && !hasClaim && !pod.ControlledBy("StatefulSet")
+}
+
+func reportForceDelete(p *check.Pass, pod *state.Pod) {
+	node := pod.Spec.NodeName
+	runtime, _ := p.Runtime(node)
+	now := fmt.Sprintf("The kubelet of %s no longer runs it.", node)
+	if runtime.Outcome != state.Complete {
+		now = fmt.Sprintf("The kubelet of %s did not say whether it still runs (%s).", node, runtime.Reason)
+	} else if slices.ContainsFunc(runtime.Pods, func(running *state.Pod) bool { return running.UID == pod.UID }) {
+		now = fmt.Sprintf("The kubelet of %s still ran it afterwards.", node)
+	}
+	p.Report(check.Finding{
+		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Details: map[string]string{"uid": pod.UID, "node": node},
+		Summary:  fmt.Sprintf("The pod was deleted by force while it ran on %s.", node),
+		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were deleted by force while they ran there."},
+		Evidence: []string{fmt.Sprintf("Uid %s left the API at %s, with containers that were still running.", pod.UID, pod.Deleted), now},
+	})
+}
