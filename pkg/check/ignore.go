@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -106,7 +105,7 @@ func (e *ignoreEntry) compile(catalog Catalog) error {
 	if _, err := catalog.Match(e.Rule); e.Rule != "" && err != nil {
 		return err
 	}
-	e.subject, e.context = glob.New(cmp.Or(e.Subject, "*")), glob.New(cmp.Or(e.Context, "*"))
+	e.subject, e.context = glob.New(e.Subject), glob.New(e.Context)
 	if day, err := time.Parse(time.DateOnly, e.Expires); err == nil {
 		e.until = day.AddDate(0, 0, 1)
 	} else if e.until, err = time.Parse(time.RFC3339, e.Expires); err != nil && e.Expires != "" {

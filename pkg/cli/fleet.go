@@ -46,7 +46,7 @@ func (f *fleetFlags) validate(cmd *cobra.Command, shared *scanFlags) error {
 	switch {
 	case f.all && len(f.patterns) > 0:
 		return errors.New("--all-contexts leaves nothing for --contexts to choose; drop one of them")
-	case !f.all && len(f.patterns) == 0:
+	case !f.all && len(f.patterns) == 0, slices.Contains(f.patterns, ""):
 		return errors.New("--contexts is empty; name some, or use --all-contexts")
 	case f.concurrency < 1:
 		return errors.New("--concurrency must be at least 1")

@@ -128,9 +128,9 @@ func copiesByName(v *state.View, events []*state.Event) map[string][]*podCopy {
 		ref := state.Pods.Ref(pod)
 		ref.UID = pod.RuntimeUID()
 		c := copyOf(ref, pod.Spec.NodeName)
-		if c.current = true; c.started.node == 0 {
-			// Its event has been lost. By the server's clock, it started no earlier than it was created.
-			c.started = moment{node: pod.Started(), server: pod.Created}
+		if c.current = true; c.started.node == 0 && pod.Started() != 0 {
+			// Its event has been lost. It started no earlier than it was created.
+			c.started = moment{node: max(pod.Started(), pod.Created), server: pod.Created}
 		}
 	}
 	return byName

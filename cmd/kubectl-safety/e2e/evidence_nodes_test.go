@@ -67,7 +67,7 @@ func TestNodesEvidenceOfAMountThatOutlivedItsPod(t *testing.T) {
 		before := w.collect(w.two)
 		w.Delete(first)
 		w.Await("the first pod to go", func() bool {
-			w.run(0, "scan", rules, before)
+			w.run(0, "scan", rules, before, "--settle=5s") // A kubelet's answer lags by up to 3 s.
 			return w.Get(first) == nil
 		})
 		old := w.Create(csiWriter.Pod("old", w.one.Name))

@@ -54,7 +54,7 @@ func TestNodesRunTheWatchExample(t *testing.T) {
 			return strings.Contains(w.kubectl("-n kubectl-safety logs deployment/watch -c watch"), "volume.terminating-in-use")
 		})
 		pod := w.kubectl("-n kubectl-safety get pods -o jsonpath={.items[0].metadata.name}")
-		w.kubectl("-n kubectl-safety cp -c recordings " + pod + ":/recordings recordings")
+		node.Shell("cp -r /var/lib/kubelet/pods/*/volumes/*empty-dir/recordings " + w.home) // These nodes cannot run `kubectl exec`.
 		w.shell(1, `kubectl safety scan --from "$(ls recordings/* | tail -1)"`).says("volume.terminating-in-use")
 		address := w.Find("v1", "Pod", "kubectl-safety/"+pod).Text("status", "podIP")
 		metrics := node.Shell("curl --silent --noproxy '*' http://" + address + ":9090/metrics")
