@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -66,6 +67,9 @@ var live = state.Derive(func(v *state.View) Uses {
 	for _, pod := range pods {
 		if !pod.Finished() {
 			uses = appendUses(uses, pod)
+			if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP) || Redacted(pod.Annotations.Get(statusKey)) {
+				v.Gap("the addresses of pods have been redacted")
+			}
 		}
 	}
 	slices.SortFunc(uses, func(a, b Use) int {
@@ -76,6 +80,9 @@ var live = state.Derive(func(v *state.View) Uses {
 	})
 	return uses
 })
+
+// Redacted reports a value that the maker of a dump has hidden.
+func Redacted(value string) bool { return strings.Contains(value, "***") }
 
 // Of returns one pod's uses.
 func Of(pod *state.Pod) []Use { return appendUses(nil, pod) }

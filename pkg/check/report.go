@@ -53,6 +53,8 @@ type Report struct {
 	NodeEvidence []string `json:"nodeEvidence,omitempty"`
 	// Systems are the network and storage systems that were seen.
 	Systems []System `json:"systems,omitempty"`
+	// PassedOver are the files of a folder or an archive that were not used.
+	PassedOver []PassedOver `json:"passedOver,omitempty"`
 	// Namespace is set when only its findings are kept.
 	Namespace string `json:"namespace,omitempty"`
 	// Elsewhere counts the findings that do not involve Namespace.
@@ -88,6 +90,18 @@ const (
 // Suppressed is a hidden finding, with the reason given for hiding it.
 type Suppressed struct {
 	Finding
+	Reason string `json:"reason"`
+}
+
+// Files is what a dump has to say besides its objects.
+type Files struct {
+	PassedOver []PassedOver
+	Notices    []string
+}
+
+// PassedOver is a file that was not used.
+type PassedOver struct {
+	File   string `json:"file"`
 	Reason string `json:"reason"`
 }
 

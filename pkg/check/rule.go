@@ -21,6 +21,9 @@ type Plugin struct {
 	Annotations []string
 	ConfigKeys  []string
 	ArgsOf      []string
+	// Words are the names that the rules recognise, such as a daemon's, and the domains
+	// of the labels that they read. `snapshot --redact` keeps them, and replaces all others.
+	Words []string
 	// Provides is what the plugin adds to the shared models and the guards. Reads is what that may read.
 	Provides []state.Provision
 	Reads    Inputs

@@ -21,6 +21,8 @@ type Runner struct {
 	Settings Settings
 	// Uncited leaves the names of files out of the evidence.
 	Uncited bool
+	// Files goes into the report.
+	Files Files
 }
 
 // Scan is a report, with the looks that it rests on.
@@ -79,6 +81,7 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 		report.Pools = append(report.Pools, pass.usage...)
 	}
 	report.merge(findings)
+	report.PassedOver, report.Notices = r.Files.PassedOver, append(report.Notices, r.Files.Notices...)
 	report.Systems = systemsIn(scan.Looks[0])
 	slices.Sort(report.Notices)
 	report.Notices = slices.Compact(report.Notices)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 )
 
 // connection is a resolved kubeconfig.
@@ -46,7 +47,7 @@ func (a *app) resolve(loader clientcmd.ClientConfig) (connection, error) {
 		return c, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 	}
 	// The name that a person confirms must be that of the cluster that is written to.
-	c.context = cmp.Or(*a.kube.APIServer, *a.kube.ClusterName, c.context)
+	c.context = cmp.Or(secret.FromAddress(*a.kube.APIServer), *a.kube.ClusterName, c.context)
 	c.config = a.identified(c.config)
 	return c, nil
 }

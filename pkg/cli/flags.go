@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 )
 
 // choice is a flag with a fixed set of values, of which the first is the default.
@@ -77,6 +78,9 @@ func givenFlags(cmd *cobra.Command, keep func(name string) bool) []string {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
+			if flag.Name == "server" || flag.Name == "proxy-url" {
+				value = secret.FromAddress(value)
+			}
 			if value == flag.NoOptDefVal && value != "" {
 				words = append(words, "--"+flag.Name)
 			} else {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -77,7 +78,7 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 		ending = exit{exitError, err}
 	}
 	if ending.cause != nil {
-		fmt.Fprintln(a.ErrOut, "error:", text.Safe(text.OneLine(ending.cause.Error())))
+		fmt.Fprintln(a.ErrOut, "error:", text.Safe(text.OneLine(secret.FromURLs(ending.cause.Error()))))
 	}
 	return ending.code
 }

@@ -1,9 +1,15 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,35 +20,60 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
+type snapshotFlags struct {
+	source  sourceFlags
+	redact  bool
+	keyFile string
+}
+
 func (a *app) snapshotCommand() *cobra.Command {
-	var f sourceFlags
+	var f snapshotFlags
 	cmd := &cobra.Command{
 		Use:   "snapshot FILE",
 		Short: "Record the cluster for a later --from",
 		Long: `Records what a scan reads: objects, kubelet answers, follow-up reads and both
-checks. The file is gzip, mode 0600, and holds no Secrets or environment values.
-FILE may be - for stdout. Exits 3 if some read failed, with the file written.`,
+checks. It records the whole cluster, whatever -n says. The file is gzip, mode
+0600, and holds no Secrets or environment values. FILE may be - for stdout.
+Exits 3 if some read failed, with the file written.`,
 		Example: `  kubectl safety snapshot incident.json.gz
-  kubectl safety scan --from incident.json.gz`,
+  kubectl safety scan --from incident.json.gz
+  kubectl safety snapshot --redact for-vendor.json.gz`,
 		Args: arguments("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.snapshot(cmd, &f, args[0]) },
 	}
-	f.register(a, cmd)
+	f.source.register(a, cmd)
+	cmd.Flags().BoolVar(&f.redact, "redact", false, "Replace names, images, volume handles and addresses")
+	cmd.Flags().StringVar(&f.keyFile, "redact-key", "", "Where --redact writes the originals; the default is FILE.key")
 	_, _ = cmd.Flags().MarkHidden("from"), cmd.Flags().MarkHidden("assume-complete")
 	return cmd
 }
 
-func (a *app) snapshot(cmd *cobra.Command, f *sourceFlags, path string) error {
+// complete checks the flags, and chooses the key's file.
+func (f *snapshotFlags) complete(a *app, path string) error {
 	switch {
-	case len(f.from) > 0:
+	case len(f.source.from) > 0:
 		return errors.New("a snapshot is taken of a live cluster; drop --from")
 	case path == input.Stdin && isTerminal(a.Out):
 		return errors.New("a snapshot is compressed; name a file, or redirect stdout")
+	case !f.redact && f.keyFile != "":
+		return errors.New("--redact-key is for a redacted snapshot; add --redact")
+	case !f.redact:
+		return writable(path)
+	case f.keyFile == input.Stdin || filepath.Clean(f.keyFile) == filepath.Clean(path) || sameFile(f.keyFile, path):
+		return errors.New("--redact-key must be a file of its own, which you do not send")
+	case f.keyFile == "" && path == input.Stdin:
+		f.keyFile = "snapshot-" + time.Now().UTC().Format("20060102T150405Z") + ".key"
+	case f.keyFile == "":
+		f.keyFile = path + ".key"
 	}
-	if err := writable(path); err != nil {
+	return cmp.Or(writable(path), writable(f.keyFile))
+}
+
+func (a *app) snapshot(cmd *cobra.Command, f *snapshotFlags, path string) error {
+	if err := f.complete(a, path); err != nil {
 		return err
 	}
-	t, err := a.open(cmd, f)
+	t, err := a.open(cmd, &f.source)
 	if err != nil {
 		return err
 	}
@@ -53,18 +84,47 @@ func (a *app) snapshot(cmd *cobra.Command, f *sourceFlags, path string) error {
 	if err == nil {
 		err = recording.Extend(cmd.Context(), a.Catalog, a.progress.show)
 	}
+	save := recording.Save
+	if err == nil && f.redact {
+		save, err = a.redact(cmd.Context(), recording, f.keyFile)
+	}
 	if err != nil {
 		return err
 	}
 	if path == input.Stdin {
-		err = recording.Save(a.Out)
+		err = save(a.Out)
 	} else {
-		err = output.File(path, 0o600, recording.Save)
+		err = output.File(path, 0o600, save)
 	}
 	if err != nil {
 		return err
 	}
-	r := recording.Report
+	return a.tellRecorded(recording.Report, path)
+}
+
+// redact writes the key, and returns the function that writes the snapshot.
+func (a *app) redact(ctx context.Context, recording *scan.Recording, keyFile string) (func(io.Writer) error, error) {
+	a.progress.show("redacting")
+	redacted, err := recording.Redact(ctx, a.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	err = output.File(keyFile, 0o600, func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(redacted.Key)
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.progress.log("the original names are in " + keyFile + "; keep that file, and do not send it")
+	if len(redacted.Differences) > 0 {
+		a.progress.log("warning: redaction changes the result of " + text.Some(redacted.Differences, 5) + "; describe those findings yourself")
+	}
+	return redacted.Save, nil
+}
+
+func (a *app) tellRecorded(r *check.Report, path string) error {
 	a.progress.log(fmt.Sprintf("recorded %s on %s; read it with: %s",
 		text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node"), check.Command("kubectl", "safety", "scan", "--from", path)[2:]))
 	if i := slices.IndexFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {

@@ -146,6 +146,7 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) (err
 		t.Source, err = interruptible(cmd.Context(), func() (check.Source, error) {
 			return dump.Load(dump.Options{Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets})
 		})
+		t.Files = dump.Account(t.Source)
 		return err
 	}
 	c, err := a.connection()

@@ -136,6 +136,9 @@ func examined(r *check.Report) string {
 	if len(parts) > 0 {
 		sentence = "Examined " + strings.Join(parts, ", ") + ". " + sentence
 	}
+	if n := len(r.PassedOver); n > 0 {
+		sentence = fmt.Sprintf("Passed over %s. %s", text.Count(n, "file"), sentence)
+	}
 	if m := r.Manifests; m != nil {
 		if m.PassedOver > 0 {
 			sentence = fmt.Sprintf("Passed over %s without objects. %s", text.Count(m.PassedOver, "file"), sentence)
@@ -190,7 +193,10 @@ func appendices(r *check.Report) []section {
 		}
 		return lines
 	}
-	var ignored, pools []string
+	var ignored, pools, passedOver []string
+	for _, file := range r.PassedOver {
+		passedOver = append(passedOver, file.File+": "+file.Reason)
+	}
 	for _, hidden := range r.Suppressed {
 		ignored = append(ignored, fmt.Sprintf("%s %s: %s", hidden.Rule, hidden.Subject, hidden.Reason))
 	}
@@ -199,7 +205,7 @@ func appendices(r *check.Report) []section {
 	}
 	return slices.DeleteFunc([]section{
 		{resolvedTitle, names(r.Resolved)}, {"In the baseline, and not checked now", names(r.Unchecked)},
-		{"Ignored", ignored}, {"Pools", pools}, {notChecked, unchecked(r)},
+		{"Ignored", ignored}, {"Pools", pools}, {"Passed over", passedOver}, {notChecked, unchecked(r)},
 	}, func(s section) bool { return len(s.Lines) == 0 })
 }
 

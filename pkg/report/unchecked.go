@@ -13,10 +13,16 @@ import (
 
 // gapsOf returns what could not be told, once for each cause, and with the rules that it holds up.
 func gapsOf(r *check.Report) []state.Gap {
-	rules := map[state.Gap][]string{}
+	rules, firstResource := map[state.Gap][]string{}, map[string]string{}
 	for _, coverage := range r.Coverage {
 		for _, gap := range coverage.Causes {
-			rules[gap] = append(rules[gap], coverage.Rule)
+			// One broken file may hold up many kinds, and is one cause.
+			if resource, seen := firstResource[gap.String()]; seen {
+				gap.Resource = resource
+			}
+			if firstResource[gap.String()] = gap.Resource; !slices.Contains(rules[gap], coverage.Rule) {
+				rules[gap] = append(rules[gap], coverage.Rule)
+			}
 		}
 		// A report that another program has built may have only the prose.
 		for _, prose := range coverage.Gaps[min(len(coverage.Causes), len(coverage.Gaps)):] {

@@ -17,6 +17,9 @@ type Schema struct {
 	// VolumeAttributes names the attributes of CSI volumes that are kept.
 	VolumeAttributes map[string]bool
 
+	// Trimmed holds, for annotations that are kept only in part, the function that returns that part.
+	Trimmed map[string]func(string) string
+
 	provided map[*slotID]any
 }
 
@@ -34,6 +37,7 @@ func NewSchema() *Schema {
 		ArgsOf:      map[string]bool{},
 
 		VolumeAttributes: map[string]bool{},
+		Trimmed:          map[string]func(string) string{},
 	}
 	for _, mark := range gitOpsMarks {
 		schema.Annotations[mark.key] = true
@@ -59,7 +63,7 @@ func (s *Schema) Kind(apiVersion, name string) *Kind {
 // Prune drops from a decoded record what the schema does not keep.
 func (s *Schema) Prune(object Object) {
 	meta := object.Metadata()
-	meta.Annotations = keepTags(meta.Annotations, s.Annotations)
+	meta.Annotations = s.keepAnnotations(meta.Annotations)
 	switch record := object.(type) {
 	case *Pod:
 		s.prunePodSpec(&record.Spec)
@@ -71,7 +75,7 @@ func (s *Schema) Prune(object Object) {
 		})
 	case *Workload:
 		if template := record.Template(); template != nil {
-			template.Annotations = keepTags(template.Annotations, s.Annotations)
+			template.Annotations = s.keepAnnotations(template.Annotations)
 			s.prunePodSpec(&template.Spec)
 		}
 	case *Volume:
@@ -108,6 +112,19 @@ func (s *Schema) prunePodSpec(spec *PodSpec) {
 			return slices.ContainsFunc(spec.Volumes, func(volume PodVolume) bool { return volume.Name == mount.Name })
 		})
 	}
+}
+
+func (s *Schema) keepAnnotations(tags Tags) Tags {
+	tags = keepTags(tags, s.Annotations)
+	for i, tag := range tags {
+		if trim := s.Trimmed[tag.Key]; trim != nil {
+			if trimmed := trim(tag.Value); trimmed != tag.Value {
+				tags = slices.Clone(tags)
+				tags[i].Value = trimmed
+			}
+		}
+	}
+	return tags
 }
 
 func keepTags(tags Tags, wanted map[string]bool) Tags {

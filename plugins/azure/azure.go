@@ -11,6 +11,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "azure", Title: "Azure CNS hands out the addresses of the current node",
+		Words: []string{"azure-cns", "cns-container", "azure.com", "static"},
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, stuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
 		Provides: []state.Provision{check.Systems.Provide(system)},
 	}

@@ -16,6 +16,11 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "calico", Title: "Each Calico address has one live holder",
+		Words: []string{
+			"calico", "calico-node", "calico-kube-controllers", "calico/node", "calico-ipam", "canal", "projectcalico.org",
+			"k8s-pod-network", "host:", "virtual:", "vmi", "vmi-name", "confirmed", "pendingDeletion",
+			"ipip-tunnel-addr", "vxlan-tunnel-addr", "wireguard-tunnel-addr",
+		},
 		Rules:       []*check.Rule{orphan, unrecorded, mismatch, wrongNode, blockCorrupt, staleAffinity, locked, noRoom},
 		Annotations: []string{sandboxKey, addressesKey, noIPAMKey}, Trace: trace,
 		Provides: []state.Provision{

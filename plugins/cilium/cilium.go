@@ -22,6 +22,10 @@ const configName = "cilium-config"
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "cilium", Title: "Cilium's policy applies to every pod",
+		Words: []string{
+			"cilium", "cilium-agent", "cilium-cni", "cilium-config", "cilium-operator", "cilium.io", "io.cilium.migration",
+			"kube-dns", "operator-status", "never", "always",
+		},
 		Rules:      []*check.Rule{unmanaged, staleEndpoint, operatorError},
 		Provides:   []state.Provision{address.NodeRanges.Provide(nodeRanges), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(listNodes(v)) > 0 })},
 		Reads:      check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}},

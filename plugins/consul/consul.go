@@ -18,6 +18,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "consul", Title: "A pod in Consul's mesh is really meshed", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
+		Words:    []string{"consul", "consul-cni", "connect-injector", "hashicorp.com", "install-cni", "complete"},
 		Provides: []state.Provision{cni.NodeEvidence},
 	}
 }

@@ -23,6 +23,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "hostlocal", Title: "A node's record of addresses matches its sandboxes",
+		Words: []string{"host-local", "flannel"},
 		Rules: []*check.Rule{orphan, unrecorded}, Annotations: address.Annotations(),
 		Provides: []state.Provision{store.Provide()},
 	}

@@ -17,6 +17,10 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "istio", Title: "A pod in Istio's mesh is really meshed",
+		Words: []string{
+			"istio", "istiod", "istio-cni", "istio-cni-node", "istio-cni-config", "istio-init", "istio-proxy",
+			"istio-validation", "install-cni", "istio.io", "ztunnel", "ambient", "pending", "none",
+		},
 		Rules:       []*check.Rule{validationFailed, redirectMissing, ambientNotEnrolled, ambientStale, daemonIneffective, daemonUnavailable},
 		Annotations: []string{sidecarKey, redirectionKey, injectKey},
 		ConfigKeys:  []string{"AMBIENT_ENABLED", selectorKey, "EXCLUDE_NAMESPACES", "REPAIR_ENABLED", "REPAIR_REPAIR_PODS", "REPAIR_DELETE_PODS", networkConfigKey},

@@ -16,6 +16,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "kubevirt", Title: "A virtual machine runs once, and has its disks to itself",
+		Words: []string{"kubevirt.io", "virt-launcher", "hotplug-disk"},
 		Rules: []*check.Rule{duplicate, sharedDisk}, Annotations: []string{domainKey},
 		Provides: []state.Provision{
 			holder.Groupings.Provide(holder.Grouping{Of: machineOf, Outlives: guestAdvice}),

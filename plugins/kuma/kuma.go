@@ -13,7 +13,13 @@ import (
 
 // Plugin returns the kuma rules.
 func Plugin() check.Plugin {
-	return check.Plugin{Name: "kuma", Title: "A pod in Kuma's mesh is really meshed", Rules: []*check.Rule{validationFailed}}
+	return check.Plugin{
+		Words: []string{
+			"kuma", "kuma-cni", "kuma-sidecar", "kuma-validation", "kuma-control-plane", "kong-mesh-cni", "kong-mesh-control-plane",
+			"install-cni",
+		},
+		Name: "kuma", Title: "A pod in Kuma's mesh is really meshed", Rules: []*check.Rule{validationFailed},
+	}
 }
 
 var mesh = &cni.Mesh{

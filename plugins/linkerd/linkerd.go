@@ -16,6 +16,11 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "linkerd", Title: "A pod in Linkerd's mesh is really meshed",
+		Words: []string{
+			"linkerd", "linkerd.io", "linkerd-cni", "linkerd-cni-config", "linkerd/cni-plugin", "linkerd-proxy", "linkerd-init",
+			"linkerd-admin", "linkerd-network-validator", "install-cni", "repair-controller", "proxy-injector", "cert-manager", "connect-addr", "ingress",
+			"inbound", "outbound", "src",
+		},
 		Rules:       []*check.Rule{validatorFailed, redirectMissing, daemonIneffective, notInjected, redirectSuspect, daemonUnavailable, unguarded},
 		Annotations: []string{injectKey, skipOutboundKey, skipInboundKey, skipSubnetsKey, proxyUIDKey, proxyGIDKey},
 		ConfigKeys:  []string{networkConfigKey}, ArgsOf: []string{validator}, Probe: probe,

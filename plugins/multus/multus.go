@@ -21,8 +21,9 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "multus", Title: "A pod has the networks that it asked for",
+		Words: []string{"multus", "kube-multus", "multus-ds", "multus-cni", "multus-daemon", "cncf.io"},
 		Rules: []*check.Rule{notAttached, daemonIneffective, definitionMissing}, Annotations: attach.Annotations(),
-		Provides: []state.Provision{cni.NodeEvidence},
+		Provides: []state.Provision{cni.NodeEvidence, attach.KeepOnlyNames},
 	}
 }
 

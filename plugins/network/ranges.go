@@ -33,6 +33,8 @@ func podCIDRs(v *state.View) []address.Range {
 		for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
 			if prefix, err := netip.ParsePrefix(cidr); err == nil && !node.Virtual() {
 				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})
+			} else if address.Redacted(cidr) {
+				v.Gap("the pod CIDRs of nodes have been redacted")
 			}
 		}
 	}
@@ -49,6 +51,7 @@ var outsideRange = &check.Rule{
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
+		address.Live(p.View) // It notes addresses that cannot be read.
 		byNode := map[string][]netip.Prefix{}
 		for _, r := range address.AllNodeRanges(p.View) {
 			if r.Network == "" {

@@ -54,7 +54,7 @@ var oldKubelet = &check.Rule{
 				continue
 			}
 			f := nodeFinding(node, "The node's kubelet, "+version+", has defects that expose or wipe volumes.", evidence...)
-			f.Fold = check.Fold{Subject: "kubelet " + version, Summary: "nodes run a kubelet with defects that expose or wipe volumes."}
+			f.Fold = check.Fold{Subject: "old kubelets", Summary: "nodes run a kubelet with defects that expose or wipe volumes."}
 			if strings.ContainsAny(version, "-+") {
 				f.Confidence = check.Suspected
 			}

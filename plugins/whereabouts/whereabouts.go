@@ -12,6 +12,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "whereabouts", Title: "Each Whereabouts address has one live holder",
+		Words:       []string{"whereabouts"},
 		Rules:       []*check.Rule{orphan, superseded, orphanReservation, duplicate, unrecorded, mismatch, held, unconfirmed, unreadable, noRoom},
 		Annotations: attach.Annotations(), Trace: trace,
 		Provides: []state.Provision{allocator.Provide()}, Reads: inputs,

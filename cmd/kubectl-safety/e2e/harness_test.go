@@ -267,6 +267,7 @@ func (w *world) expect(want ...string) *check.Report {
 			w.t.Errorf("the snapshot differs:\nlive     %+v\nsnapshot %+v", f, again)
 		}
 	}
+	w.expectRedacted(report, code)
 	return report
 }
 

@@ -110,7 +110,7 @@ func TestNodesForceDeleteIsNeverAnAllClear(t *testing.T) {
 		}
 		w.awaitFindings("identity.uninspected-node node-1", "identity.suspected-ghost default/db-0")
 		one.Shell("systemctl start kubelet")
-		w.awaitFindings()
+		w.awaitFindings("identity.past-duplicate default/db-0")
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/ulikunitz/xz"
 )
 
 const (
@@ -30,28 +32,32 @@ func (w *walker) stream(file File, depth int) error {
 	in := bufio.NewReader(raw)
 	file.content = in
 	head, _ := in.Peek(262)
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	isTar, isZip, isGzip, isXZ := len(head) == 262 && string(head[257:]) == "ustar", starts("PK\x03\x04"), starts("\x1f\x8b"), starts("\xfd7zXZ\x00")
 	var err error
-	switch isTar := len(head) == 262 && string(head[257:]) == "ustar"; {
-	case !isTar && !bytes.HasPrefix(head, []byte("\x1f\x8b")) && !bytes.HasPrefix(head, []byte("PK\x03\x04")):
+	switch {
+	case !isTar && !isZip && !isGzip && !isXZ:
 		return w.visit(file)
 	case depth > maxNesting:
 		err = fmt.Errorf("archives are nested more than %d deep; unpack the outer ones", maxNesting)
 	case isTar:
 		err = w.untar(file, depth+1)
-	case head[0] == 'P':
+	case isZip:
 		err = w.unzip(file, raw, depth+1)
+	case isGzip:
+		err = w.decompress(file, depth+1, func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) })
 	default:
-		err = w.gunzip(file, depth+1)
+		err = w.decompress(file, depth+1, func(r io.Reader) (io.Reader, error) { return xz.NewReader(bufio.NewReader(r)) })
 	}
 	if _, placed := errors.AsType[*Error](err); err != nil && !placed {
-		return &Error{File: file.Name, Err: describe(err)}
+		return w.unreadable(file, err)
 	}
 	return err
 }
 
-func (w *walker) gunzip(file File, depth int) error {
+func (w *walker) decompress(file File, depth int, open func(io.Reader) (io.Reader, error)) error {
 	packed := &counter{Reader: file.content}
-	unpacked, err := gzip.NewReader(packed)
+	unpacked, err := open(packed)
 	if err != nil {
 		return err
 	}
@@ -140,10 +146,11 @@ func (w *walker) member(archive File, name string, content io.Reader, depth int)
 	name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))
 	for part := range strings.SplitSeq(name, "/") {
 		if w.skips(part) {
+			w.skipped(archive.Name + name)
 			return nil
 		}
 	}
-	return w.stream(File{Name: archive.Name + name, content: content}, depth)
+	return w.stream(File{Name: archive.Name + name, Archive: archive.Name, content: content}, depth)
 }
 
 type counter struct {

@@ -102,7 +102,7 @@ func TestEveryShapeInEveryEncoding(t *testing.T) {
 			"warnings": func(s string) string {
 				return "Warning: v1 is deprecated: use v2\nW0101 10:00:00.000000 1 x.go:1] slow\n\n" + s
 			},
-			"PowerShell": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+			"PowerShell": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM),
 			"gzip": compressed,
 		} {
 			if got := summary(strings.NewReader(save(text))); got != "v1/Pod/aé v1/Node/b" {
@@ -123,6 +123,19 @@ func TestLinesStayTrueAcrossBatches(t *testing.T) {
 		if err != nil || len(all) != count || all[count-1].At.Line != 4+5*(count-1) {
 			t.Errorf("%v: %d objects, the last at %v", err, len(all), all[len(all)-1].At)
 		}
+	}
+}
+
+func TestAKYAMLListIsReadInBatches(t *testing.T) {
+	const count = 150_000 // It has too many values to be parsed whole.
+	entry := "    kind: \"Pod\",\n    note: \"}, {\",\n"
+	text := "---\n{\n  apiVersion: \"v1\",\n  items: [{\n" + strings.Repeat(entry+"  }, {\n", count-1) + entry + "  }],\n  kind: \"List\",\n}\n"
+	all, err := objects(strings.NewReader(text))
+	if err != nil || len(all) != count {
+		t.Fatalf("%v: %d objects", err, len(all))
+	}
+	if line := all[count-1].At.Line; line != 4+3*(count-1) {
+		t.Errorf("the last is on line %d", line)
 	}
 }
 
@@ -152,16 +165,22 @@ func TestLimits(t *testing.T) {
 		in   io.Reader
 		want string
 	}{
-		"JSON string":  {then(`{"kind": "`, "x"), "larger than 32 MiB"},
-		"JSON item":    {then(`{"items": [{"a": [`, "1,"), "larger than 32 MiB"},
-		"JSON nesting": {then(`{"a": `, "["), "depth"},
-		"YAML line":    {then("kind: ", "x"), "larger than 32 MiB"},
-		"YAML object":  {then("kind: Pod\na:\n", "  - some words that fill the line\n"), "larger than 32 MiB"},
-		"YAML nesting": {strings.NewReader("kind: Pod\na: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)), "more than 200 levels"},
-		"aliases":      {strings.NewReader(laughs), "aliases expand"},
-		"no kinds":     {then("[", "{},"), "have no kind"},
-		"bomb":         {then("", compressed(strings.Repeat("#"+strings.Repeat(" ", 1<<15)+"\n", 256))), "times its size"},
-		"nested":       {strings.NewReader(compressed(compressed(compressed(compressed(compressed(podYAML)))))), "nested more than"},
+		"JSON string":        {then(`{"kind": "`, "x"), "larger than 32 MiB"},
+		"JSON item":          {then(`{"items": [{"a": [`, "1,"), "larger than 32 MiB"},
+		"JSON nesting":       {then(`{"a": `, "["), "depth"},
+		"YAML line":          {then("kind: ", "x"), "larger than 32 MiB"},
+		"YAML object":        {then("kind: Pod\na:\n", "  - some words that fill the line\n"), "larger than 32 MiB"},
+		"YAML nesting":       {strings.NewReader("kind: Pod\na: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)), "more than 200 levels"},
+		"aliases":            {strings.NewReader(laughs), "aliases expand"},
+		"no kinds":           {then("[", "{},"), "have no kind"},
+		"bomb":               {then("", compressed(strings.Repeat("#"+strings.Repeat(" ", 1<<15)+"\n", 256))), "times its size"},
+		"flow sequence":      {strings.NewReader("kind: Pod\na: [" + strings.Repeat("1,", 2<<20) + "]"), "values"},
+		"JSON values":        {strings.NewReader(`{"kind": "Pod", "a": [` + strings.Repeat("{},", 2<<20) + "{}]}"), "values"},
+		"nested lists":       {strings.NewReader(strings.Repeat(`{"kind": "List", "items": [`, 2000) + strings.Repeat("]}", 2000)), "nested more than"},
+		"Latin-1 YAML":       {strings.NewReader("kind: Pod\na: \xe9\n"), "not UTF-8"},
+		"Latin-1 JSON":       {strings.NewReader("{\"kind\": \"Pod\", \"a\": \"\xe9\"}"), "not UTF-8"},
+		"no byte order mark": {strings.NewReader(utf16(unicode.LittleEndian, unicode.IgnoreBOM)(podYAML)), "byte order mark"},
+		"nested":             {strings.NewReader(compressed(compressed(compressed(compressed(compressed(podYAML)))))), "nested more than"},
 	} {
 		if got := summary(c.in); !strings.Contains(got, c.want) || !strings.HasPrefix(got, "stdin") {
 			t.Errorf("%s: %.200s", name, got)

@@ -10,7 +10,7 @@ import (
 
 // WalkManifests is Walk for what is to be applied. Like kubectl, it also visits hidden files and folders.
 func WalkManifests(root string, stdin io.Reader, visit func(File) error) error {
-	return (&walker{visit: visit, skips: neverApplied}).walk(root, stdin)
+	return (&walker{visit: visit, skips: neverApplied, skipped: func(string) {}}).walk(root, stdin)
 }
 
 // neverApplied covers git's own folder, editors' copies and the resource forks of macOS.
@@ -18,18 +18,13 @@ func neverApplied(name string) bool {
 	return name == ".git" || name == "__MACOSX" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") || strings.HasSuffix(name, "~")
 }
 
-var (
-	typeKey = regexp.MustCompile(`(?m)(^\s*(- +)?|[{,]\s*)["']?(apiVersion|kind)["']?\s*:`)
-	// dataStart is a first line of YAML or JSON, as opposed to prose or a script.
-	dataStart = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*(\{|\[\s*\{|(- +)?["']?[\w.-]+["']?:(\s|$))`)
-	// codeFence marks a text that only quotes a manifest.
-	codeFence = regexp.MustCompile("(?m)^(```|~~~)")
-)
+// codeFence marks a text that only quotes a manifest.
+var codeFence = regexp.MustCompile("(?m)^(```|~~~)")
 
 // ReadManifest reads the objects of a file. One that was not named, and that makes no
 // claim to hold objects, is passed over: a README, a script or another tool's settings.
 func (f File) ReadManifest(visit func(Object) error) error {
-	visitor := Visitor{Object: visit, unbatched: true}
+	visitor := Visitor{Object: visit, Unbatched: true}
 	if f.Named {
 		return Read(f.Name, f.content, visitor)
 	}
@@ -49,9 +44,7 @@ const maxHeadBytes = 256 << 10
 func (f File) claimsObjects(head []byte) bool {
 	text, err := io.ReadAll(Text(bytes.NewReader(head)))
 	if f.hasDataExtension() {
-		// What a failed command left in place of a manifest is a broken one.
-		failed := kubectlFailure.Match(text) || tableOutput.Match(text) || errors.Is(err, errOpenLog)
-		return failed || typeKey.Match(text) || len(head) == maxHeadBytes
+		return ClaimsObjects(text) || errors.Is(err, errOpenLog) || len(head) == maxHeadBytes
 	}
-	return dataStart.Match(text) && bytes.Contains(text, []byte("apiVersion")) && typeKey.Match(text) && !codeFence.Match(head)
+	return startsLikeObjects(text) && !codeFence.Match(head)
 }

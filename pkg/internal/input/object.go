@@ -3,13 +3,13 @@ package input
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -38,8 +38,16 @@ type Visitor struct {
 
 	// maxBytes replaces maxObjectBytes.
 	maxBytes int
-	// unbatched parses a list whole, so that an anchor reaches all of it.
-	unbatched bool
+	// Unbatched parses a list whole, so that an anchor reaches all of it.
+	Unbatched bool
+}
+
+// checkDensity allows a larger document more values, if it is no denser than a report.
+func (v Visitor) checkDensity(text []byte) error {
+	if v.maxBytes > maxObjectBytes {
+		return checkDensity(text, max(maxValues, len(text)/6))
+	}
+	return checkDensity(text, maxValues)
 }
 
 // ErrEmpty is returned for a file that holds no text at all.
@@ -52,36 +60,26 @@ var (
 )
 
 // Read streams the objects of one file.
-func Read(name string, r io.Reader, visit Visitor) error { return readText(name, Text(r), visit) }
+func Read(name string, r io.Reader, visit Visitor) error {
+	return File{Name: name, Named: true, content: r}.Read(visit)
+}
 
-func readText(name string, in *bufio.Reader, visit Visitor) error {
-	head, err := in.Peek(bufferSize)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return &Error{File: name, Err: describe(err)}
-	}
+func (e *emitter) read(in *bufio.Reader, head []byte) error {
 	if len(head) == 0 {
-		return &Error{File: name, Err: ErrEmpty}
+		return ErrEmpty
 	}
-	head = bytes.TrimSpace(head)
-	visit.maxBytes = cmp.Or(visit.maxBytes, maxObjectBytes)
-	e := &emitter{file: name, visit: visit}
-	switch {
+	switch head = bytes.TrimSpace(head); {
 	case tableOutput.Match(head):
-		err = errors.New("this is kubectl's table or describe output, not objects; save it again with `kubectl get ... -o yaml`")
+		return errors.New("this is kubectl's table or describe output, not objects; save it again with `kubectl get ... -o yaml`")
 	case kubectlFailure.Match(head):
 		message, _, _ := bytes.Cut(head[:min(len(head), 200)], []byte("\n"))
-		err = fmt.Errorf("kubectl failed while writing this file (%s); fix that and save it again", bytes.TrimSpace(message))
+		return fmt.Errorf("kubectl failed while writing this file (%s); fix that and save it again", bytes.TrimSpace(message))
 	case bytes.IndexByte(head, 0) >= 0:
-		err = errors.New("this is not a text file; expected YAML, JSON, .gz, .tar.gz or .zip")
+		return errEncoding
 	case jsonStart.Match(head):
-		err = e.readJSON(in)
-	default:
-		err = e.readYAML(in, 1)
+		return e.readJSON(in)
 	}
-	if _, placed := errors.AsType[*Error](err); err != nil && !placed {
-		return &Error{File: name, Err: describe(err)}
-	}
-	return err
+	return e.readYAML(in, 1)
 }
 
 func describe(err error) error {
@@ -104,6 +102,8 @@ type emitter struct {
 	// untyped are items that wait for their list to say what kind they are.
 	untyped []Object
 	waiting int
+	// depth is how many lists the current item is within.
+	depth int
 }
 
 func (e *emitter) errorAt(line int, err error) error {
@@ -115,6 +115,9 @@ func (e *emitter) errorAt(line int, err error) error {
 
 // item handles one element of a list whose header, so far, is list.
 func (e *emitter) item(data []byte, line int, list header) error {
+	if err := e.visit.checkDensity(data); err != nil {
+		return e.errorAt(line, err)
+	}
 	var object struct {
 		header
 		Items []json.RawMessage `json:"items"`
@@ -136,6 +139,11 @@ func (e *emitter) item(data []byte, line int, list header) error {
 }
 
 func (e *emitter) nested(items []json.RawMessage, line int, list header) error {
+	if e.depth == maxListDepth {
+		return e.errorAt(line, fmt.Errorf("lists are nested more than %d deep; is this a Kubernetes file?", maxListDepth))
+	}
+	e.depth++
+	defer func() { e.depth-- }()
 	for _, item := range items {
 		if err := e.item(item, line, list); err != nil {
 			return err
@@ -145,6 +153,9 @@ func (e *emitter) nested(items []json.RawMessage, line int, list header) error {
 }
 
 func (e *emitter) emit(object Object, list header) error {
+	if !utf8.Valid(object.JSON) {
+		return e.errorAt(object.At.Line, errEncoding)
+	}
 	if itemKind := strings.TrimSuffix(list.Kind, "List"); itemKind != "" && (object.Kind == "" || object.Kind == itemKind) {
 		object.Kind = itemKind
 		if object.APIVersion == "" {
@@ -156,6 +167,9 @@ func (e *emitter) emit(object Object, list header) error {
 
 // document ends a document. fields is all of it but a streamed "items".
 func (e *emitter) document(fields []byte, line int, hadItems bool) error {
+	if err := e.visit.checkDensity(fields); err != nil {
+		return e.errorAt(line, err)
+	}
 	var document struct {
 		header
 		Metadata struct {
@@ -200,6 +214,20 @@ func (o Object) Decode(record any) error {
 		return fmt.Errorf("%s: %w", o.Kind, err)
 	}
 	return nil
+}
+
+// Whole returns all of a small file's text, and a File that can still be read.
+func (f File) Whole() (File, []byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(f.content, maxObjectBytes+1))
+	if err == nil && len(raw) > maxObjectBytes {
+		err = fmt.Errorf("it is larger than %d MiB; save fewer objects in it", maxObjectBytes>>20)
+	}
+	if err != nil {
+		return f, nil, &Error{File: f.Name, Err: describe(err)}
+	}
+	f.content = bytes.NewReader(raw)
+	text, _ := io.ReadAll(Text(bytes.NewReader(raw))) // Reading the file reports what is wrong with it.
+	return f, text, nil
 }
 
 // IsJSON reports whether text would be read as JSON.

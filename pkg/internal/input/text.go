@@ -1,6 +1,6 @@
 // Package input reads Kubernetes objects from files as people really save them:
-// JSON or YAML, in lists or documents, in folders or archives, in any common
-// encoding. It streams, so memory depends on the largest object, not the file.
+// JSON or YAML, in lists or documents, in folders or archives. It
+// streams, so memory depends on the largest object, not the file.
 package input
 
 import (
@@ -18,7 +18,10 @@ import (
 // The limits sit far above any real cluster, and make a hostile file a quick error.
 const (
 	maxObjectBytes = 32 << 20
-	maxDepth       = 200
+	// maxValues bounds the memory that parsing takes, which a size alone does not.
+	maxValues    = 1 << 20
+	maxDepth     = 200
+	maxListDepth = 10
 	// maxAliasGrowth is how much larger aliases may make a YAML object.
 	maxAliasGrowth = 4 << 20
 	// maxUntypedBytes bounds the items that wait for the end of their list, at untypedOverhead more each.
@@ -32,6 +35,8 @@ type Error struct {
 	File string
 	Line int
 	Err  error
+	// Head is how the file starts, if that could be read.
+	Head []byte
 }
 
 func (e *Error) Error() string {
@@ -45,25 +50,27 @@ func (e *Error) Unwrap() error { return e.Err }
 
 var errTooLarge = fmt.Errorf("an object is larger than %d MiB; is this a Kubernetes file?", maxObjectBytes>>20)
 
+var errEncoding = errors.New("this is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8, or as .gz, .tar.gz, .tar.xz or .zip")
+
+// checkDensity refuses a text with too many values to parse, by counting what separates them.
+func checkDensity(text []byte, limit int) error {
+	values := 0
+	if len(text) > limit {
+		for _, separator := range []string{",", "[", "{", ": ", "- ", "\n"} {
+			values += bytes.Count(text, []byte(separator))
+		}
+	}
+	if values > limit {
+		return fmt.Errorf("one document has more than %d values; save fewer objects in it", limit)
+	}
+	return nil
+}
+
 // Text converts to UTF-8, and blanks the lines that kubectl mixes into its
 // output, and the code fences of a paste, so that line numbers stay true.
 func Text(r io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(&denoiser{in: bufio.NewReaderSize(lineFeeds{bufio.NewReader(toUTF8(r))}, bufferSize), lineStart: true}, bufferSize)
-}
-
-func toUTF8(r io.Reader) io.Reader {
-	in := bufio.NewReader(r)
-	head, _ := in.Peek(4)
-	var order unicode.Endianness
-	switch {
-	case bytes.HasPrefix(head, []byte{0xFF, 0xFE}), len(head) == 4 && head[0] != 0 && head[1] == 0 && head[3] == 0:
-		order = unicode.LittleEndian
-	case bytes.HasPrefix(head, []byte{0xFE, 0xFF}), len(head) == 4 && head[0] == 0 && head[2] == 0 && head[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return in
-	}
-	return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return bufio.NewReaderSize(&denoiser{in: bufio.NewReaderSize(lineFeeds{bufio.NewReader(decoded)}, bufferSize), lineStart: true}, bufferSize)
 }
 
 // lineFeeds turns a carriage return that ends a line alone into a line feed.

@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,10 @@ type File struct {
 	Name string
 	// Named means that the user pointed at this very file.
 	Named bool
+	// Broken means that it cannot be opened or unpacked. Reading it says why.
+	Broken bool
+	// Archive is the name of the innermost archive that holds it, if one does.
+	Archive string
 
 	content io.Reader
 }
@@ -37,27 +42,48 @@ func (f File) Path() string {
 	return name
 }
 
-var objectStart = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*([\[{]|(- )?(apiVersion|kind|metadata|items):)`)
-
-// Read streams the file's objects.
+// Read streams the file's objects. A file that was not named is passed over unless it may hold some.
 func (f File) Read(visit Visitor) error {
-	if in := f.Objects(); in != nil {
-		return readText(f.Name, in, visit)
+	in, head, err := f.open()
+	if err == nil && (f.Named || f.hasDataExtension() || startsLikeObjects(head)) {
+		visit.maxBytes = cmp.Or(visit.maxBytes, maxObjectBytes)
+		err = (&emitter{file: f.Name, visit: visit}).read(in, head)
 	}
-	return nil
+	if err == nil {
+		return nil
+	}
+	placed, ok := errors.AsType[*Error](err)
+	if !ok {
+		placed = &Error{File: f.Name, Err: describe(err)}
+	}
+	placed.Head = head
+	return placed
 }
 
-// Objects returns the text of the file's objects. It is nil for a file that was
-// not named, and neither has a YAML or JSON extension nor starts like an object.
-func (f File) Objects() *bufio.Reader {
+// open returns the file's text, and a copy of its start.
+func (f File) open() (*bufio.Reader, []byte, error) {
 	in := Text(f.content)
-	if !f.Named && !f.hasDataExtension() {
-		head, _ := in.Peek(4096)
-		if strings.EqualFold(path.Ext(f.Path()), ".log") || path.Base(f.Path()) == "logs.txt" || !objectStart.Match(head) || !bytes.Contains(head, []byte("apiVersion")) {
-			return nil
-		}
+	head, err := in.Peek(bufferSize)
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
-	return in
+	return in, bytes.Clone(head), err
+}
+
+var (
+	typeKey = regexp.MustCompile(`(?m)(^\s*(- +)?|[{,]\s*)["']?(apiVersion|kind)["']?\s*:`)
+	// dataStart is a first line of YAML or JSON, as opposed to prose or a script.
+	dataStart = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*(\{|\[\s*\{|(- +)?["']?[\w.-]+["']?:(\s|$))`)
+)
+
+func startsLikeObjects(head []byte) bool {
+	return bytes.Contains(head, []byte("apiVersion")) && dataStart.Match(head) && typeKey.Match(head)
+}
+
+// ClaimsObjects reports the start of a file that holds objects, or that a failed command left in their place.
+func ClaimsObjects(head []byte) bool {
+	head = bytes.ReplaceAll(head, []byte{0}, nil) // UTF-16 without a mark is refused, and not passed over.
+	return typeKey.Match(head) || kubectlFailure.Match(head) || tableOutput.Match(head)
 }
 
 func (f File) hasDataExtension() bool {
@@ -70,7 +96,12 @@ func (f File) Text() io.Reader { return Text(f.content) }
 // Walk visits a file, a folder, an archive or standard input. Archives are
 // recognised by content, and never unpacked to disk.
 func Walk(root string, stdin io.Reader, visit func(File) error) error {
-	return (&walker{visit: visit, skips: hidden}).walk(root, stdin)
+	return WalkAll(root, stdin, visit, func(string) {})
+}
+
+// WalkAll is Walk that also names the hidden files and folders, which it does not visit.
+func WalkAll(root string, stdin io.Reader, visit func(File) error, skipped func(name string)) error {
+	return (&walker{visit: visit, skips: hidden, skipped: skipped}).walk(root, stdin)
 }
 
 func (w *walker) walk(root string, stdin io.Reader) error {
@@ -92,14 +123,15 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 		name = filepath.Clean(name)
 		switch {
 		case err != nil:
-			return err
-		case name != filepath.Clean(root) && w.skips(entry.Name()) && entry.IsDir():
-			return filepath.SkipDir
-		case entry.IsDir(), w.skips(entry.Name()):
+			return w.unreadable(File{Name: name}, err)
+		case name != filepath.Clean(root) && w.skips(entry.Name()):
+			if w.skipped(name); entry.IsDir() {
+				return filepath.SkipDir
+			}
 			return nil
 		}
-		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-			return err
+		if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+			return nil
 		}
 		return w.open(name, false)
 	})
@@ -114,13 +146,27 @@ type walker struct {
 	visit func(File) error
 	// skips reports the name of a file or folder that is not visited.
 	skips    func(string) bool
+	skipped  func(string)
 	unpacked int64
 }
+
+// unreadable lets the visitor decide what a broken member of a collection means.
+func (w *walker) unreadable(file File, err error) error {
+	if file.Named {
+		return &Error{File: file.Name, Err: describe(err)}
+	}
+	file.content, file.Broken = failing{describe(err)}, true
+	return w.visit(file)
+}
+
+type failing struct{ error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.error }
 
 func (w *walker) open(name string, named bool) error {
 	file, err := os.Open(name)
 	if err != nil {
-		return err
+		return w.unreadable(File{Name: name, Named: named}, err)
 	}
 	defer file.Close()
 	return w.stream(File{Name: name, Named: named, content: file}, 0)

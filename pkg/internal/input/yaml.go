@@ -28,10 +28,10 @@ type splitter struct {
 	// itemsAt is where the items start in text, and emittedLines how many lines have been cut out there.
 	itemsAt, emittedLines int
 	// itemLines are the lines on which the items in text start.
-	itemLines  []int
-	keys       map[string]bool
-	inItems    bool
-	itemIndent int
+	itemLines       []int
+	keys            map[string]bool
+	inItems, inFlow bool
+	itemIndent      int
 }
 
 func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
@@ -83,6 +83,11 @@ func (s *splitter) take(line []byte, number int) error {
 	case !started && startsWith(content, "-"):
 		s.inItems, s.itemIndent = true, -1
 	}
+	if started && s.text[0] == '{' {
+		if used, err := s.followFlow(line, number); used {
+			return err
+		}
+	}
 	if s.inItems && !blank {
 		if err := s.followItems(content, len(line)-len(content), number); err != nil {
 			return err
@@ -117,15 +122,38 @@ func (s *splitter) followItems(content []byte, indent, number int) error {
 		s.inItems = s.itemIndent >= 0 && (indent > 0 || dash)
 		return nil
 	}
-	if len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.unbatched {
-		if _, _, err := s.emitItems(true); err != nil {
+	if len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.Unbatched {
+		if err := s.emitBatch(); err != nil {
 			return err
 		}
-		s.emittedLines += bytes.Count(s.text[s.itemsAt:], []byte("\n"))
-		s.text, s.itemLines = s.text[:s.itemsAt], nil
 	}
 	s.itemLines = append(s.itemLines, number)
 	return nil
+}
+
+func (s *splitter) emitBatch() error {
+	_, _, err := s.emitItems(true)
+	s.emittedLines += bytes.Count(s.text[s.itemsAt:], []byte("\n"))
+	s.text, s.itemLines = s.text[:s.itemsAt], nil
+	return err
+}
+
+// followFlow does for `kubectl get -o kyaml` what followItems does for -o yaml. It reports whether it has used the line up.
+func (s *splitter) followFlow(line []byte, number int) (used bool, err error) {
+	switch text := bytes.TrimRight(line, "\r\n"); {
+	case string(text) == "  items: [{":
+		s.inFlow, s.itemsAt = true, len(s.text)+len(line)
+		s.itemLines = append(s.itemLines, number)
+	case s.inFlow && string(text) == "  }, {":
+		if used = len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.Unbatched; used {
+			s.text = append(s.text, "  }]}\n"...)
+			err = s.emitBatch()
+		}
+		s.itemLines = append(s.itemLines, number)
+	case bytes.HasPrefix(text, []byte("  }]")):
+		s.inFlow = false
+	}
+	return used, err
 }
 
 // startsWith reports a YAML marker, which white space must follow.
@@ -136,6 +164,9 @@ func startsWith(line []byte, marker string) bool {
 
 // emitItems converts the text, and emits its items if it is a list.
 func (s *splitter) emitItems(isBatch bool) (data []byte, isList bool, err error) {
+	if err := s.visit.checkDensity(s.text); err != nil {
+		return nil, false, s.errorAt(s.first, err)
+	}
 	if data, err = toJSON(s.text, isBatch); err != nil {
 		return nil, false, s.place(err)
 	}
@@ -186,21 +217,21 @@ func (s *splitter) endDocument() error {
 	return s.document(data, s.first, isList)
 }
 
-// Documents cuts YAML text where the reader would, and loses none of it. A
-// document keeps the --- line that it starts with.
-func Documents(text []byte) [][]byte {
-	var documents [][]byte
-	start, at, keys := 0, 0, map[string]bool{}
+// Separated puts a --- between outputs that were appended to one file, so that any YAML reader sees the documents that ours does.
+func Separated(text []byte) []byte {
+	var separated []byte
+	keys := map[string]bool{}
 	for line := range bytes.Lines(text) {
-		key := topLevelKey.FindSubmatch(line)
-		if at > start && (startsWith(line, "---") || key != nil && keys[string(key[1])]) {
-			documents, start = append(documents, text[start:at]), at
+		if startsWith(line, "---") {
 			clear(keys)
-		}
-		if key != nil {
+		} else if key := topLevelKey.FindSubmatch(line); key != nil {
+			if keys[string(key[1])] {
+				separated = append(separated, "---\n"...)
+				clear(keys)
+			}
 			keys[string(key[1])] = true
 		}
-		at += len(line)
+		separated = append(separated, line...)
 	}
-	return append(documents, text[start:])
+	return separated
 }

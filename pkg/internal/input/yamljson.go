@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
@@ -17,7 +18,7 @@ var (
 	errTemplate    = errors.New("this is a template that has not been rendered; run `helm template` or your own tool first, and pass its output")
 	templateAction = regexp.MustCompile(`(?m)(^|:|-)\s*\{\{`)
 	yamlPosition   = regexp.MustCompile(`^yaml: line (\d+): `)
-	anchor         = regexp.MustCompile(`[\s\[{,]&[\w-]`)
+	anchor         = regexp.MustCompile(`[\s\[{,]&[^\s&]`)
 )
 
 // toJSON gives YAML the meaning that it has for kubectl. Its errors carry the line within the text.
@@ -83,6 +84,8 @@ func syntaxError(text []byte, err error) error {
 		message = message[len(position[0]):]
 	}
 	switch {
+	case !utf8.Valid(text):
+		return &Error{Line: line, Err: errEncoding}
 	case bytes.Contains(text, []byte("\u00a0")):
 		message += "; it has no-break spaces, as text copied from a web page does, so replace them"
 	case bytes.Contains(text, []byte("\n\t")):

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -52,7 +53,7 @@ func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []c
 			wanted = (wanted || event.Host() == subject.Object.Name) && slices.Contains(removals, event.Reason)
 		}
 		if wanted && !slices.Contains(routine, event.Reason) {
-			h.add(event.Last(), about, "%s%s: %s", event.Reason, whichCopy(event), event.Message)
+			h.add(event.Last(), about, "%s%s%s", event.Reason, whichCopy(event), when(event.Message != "", ": "+secret.FromProse(event.Message)))
 		}
 	}
 	slices.SortStableFunc(h, func(a, b check.Moment) int {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -28,11 +28,12 @@ func collect(node *yaml.Node, in *document, listKind string) []object {
 	var found []object
 	kind := cmp.Or(textAt(node, "kind"), strings.TrimSuffix(listKind, "List"))
 	switch items := find(node, "items"); {
+	case node == nil:
 	case node.Kind == yaml.DocumentNode, node.Kind == yaml.SequenceNode:
 		for _, child := range node.Content {
 			found = append(found, collect(child, in, listKind)...)
 		}
-	case items != nil:
+	case items != nil && (kind == "" || strings.HasSuffix(kind, "List")):
 		return collect(items, in, kind)
 	case (kind == state.Volumes.Name || kind == state.Claims.Name) && len(node.Content) > 0 && !strings.Contains(textAt(node, "apiVersion"), "/"):
 		return []object{{node, kind, in}}
@@ -121,6 +122,8 @@ func (r *Result) retain(pv object) {
 }
 
 func (r *Result) strip(o object) {
+	annotations := find(o.Node, "metadata", "annotations")
+	hadAnnotations := annotations != nil && len(annotations.Content) > 0
 	for _, group := range removals(o.kind) {
 		var gone []string
 		for _, path := range group.paths {
@@ -136,7 +139,7 @@ func (r *Result) strip(o object) {
 			r.note(o, "removed %s (%s)", strings.Join(gone, ", "), group.why)
 		}
 	}
-	if annotations := find(o.Node, "metadata", "annotations"); o.in.changed && annotations != nil && len(annotations.Content) == 0 {
+	if hadAnnotations && len(annotations.Content) == 0 {
 		remove(o.Node, "metadata", "annotations")
 	}
 }

@@ -5,16 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
 // parseJSON builds YAML nodes, because they keep the order of keys.
-func parseJSON(text []byte) ([]*document, error) {
+func (r *reader) parseJSON(text []byte) ([]*document, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	var documents []*document
 	for decoder.More() {
-		root, err := jsonNode(decoder)
+		root, err := r.jsonNode(decoder)
 		if err != nil {
 			return nil, err
 		}
@@ -23,14 +23,17 @@ func parseJSON(text []byte) ([]*document, error) {
 	return documents, nil
 }
 
-func jsonNode(decoder *json.Decoder) (*yaml.Node, error) {
+func (r *reader) jsonNode(decoder *json.Decoder) (*yaml.Node, error) {
+	if r.nodes++; r.nodes > maxNodes {
+		return nil, errTooMany
+	}
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
 	switch value := token.(type) {
 	case string:
-		return scalar(value), nil
+		return yaml.NewStringRNode(value).YNode(), nil
 	case nil:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
 	case json.Delim:
@@ -39,11 +42,14 @@ func jsonNode(decoder *json.Decoder) (*yaml.Node, error) {
 			node.Kind = yaml.SequenceNode
 		}
 		for decoder.More() {
-			child, err := jsonNode(decoder)
+			child, err := r.jsonNode(decoder)
 			if err != nil {
 				return nil, err
 			}
 			node.Content = append(node.Content, child)
+		}
+		if node.Kind == yaml.MappingNode {
+			node.Content = lastOfEachKey(node.Content)
 		}
 		_, err := decoder.Token()
 		return node, err

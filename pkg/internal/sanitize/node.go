@@ -4,110 +4,140 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
-
-// index returns the position of a key in a mapping, or -1.
-func index(node *yaml.Node, key string) int {
-	if node != nil && node.Kind == yaml.MappingNode {
-		for i := len(node.Content) - 2; i >= 0; i -= 2 {
-			if node.Content[i].Value == key {
-				return i
-			}
-		}
-	}
-	return -1
-}
 
 // find returns the node at a path, or nil.
 func find(node *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
-		i := index(node, key)
-		if i < 0 {
+		if node == nil || node.Kind != yaml.MappingNode {
 			return nil
 		}
-		node = node.Content[i+1]
+		field := yaml.NewRNode(node).Field(key)
+		if field == nil {
+			return nil
+		}
+		node = field.Value.YNode()
 	}
 	return node
 }
 
 func textAt(node *yaml.Node, path ...string) string {
-	if found := find(node, path...); found != nil && found.ShortTag() != "!!null" {
+	if found := find(node, path...); found != nil && found.ShortTag() != yaml.NodeTagNull {
 		return found.Value
 	}
 	return ""
 }
 
-func scalar(value string) *yaml.Node {
-	node := &yaml.Node{}
-	node.SetString(value)
-	if slices.Contains([]string{"y", "n", "yes", "no", "on", "off"}, strings.ToLower(value)) {
-		node.Style = yaml.DoubleQuotedStyle // kubectl would read a boolean.
-	}
-	return node
-}
-
+// set takes a mapping. A value that is there keeps its comments.
 func set(mapping *yaml.Node, key, value string) {
-	if existing := find(mapping, key); existing != nil {
-		existing.SetString(value)
+	node := yaml.NewStringRNode(value).YNode()
+	if yaml.IsYaml1_1NonString(node) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	if old := find(mapping, key); old != nil {
+		node.LineComment = old.LineComment
+		*old = *node
 	} else {
-		mapping.Content = append(mapping.Content, scalar(key), scalar(value))
+		mapping.Content = append(mapping.Content, yaml.NewStringRNode(key).YNode(), node)
 	}
 }
 
 // remove drops the field at a path, and hands its comments to the object's first key.
 func remove(object *yaml.Node, path ...string) bool {
 	parent, key := find(object, path[:len(path)-1]...), path[len(path)-1]
-	removed := false
-	for i := index(parent, key); i >= 0; i = index(parent, key) {
-		notes := comments(parent.Content[i : i+2])
-		parent.Content, removed = slices.Delete(parent.Content, i, i+2), true
-		heir := object.Content[0]
-		if i < len(parent.Content) {
-			heir = parent.Content[i]
-			notes = append(notes, heir.HeadComment)
-		} else {
-			notes = slices.Insert(notes, 0, heir.HeadComment)
-		}
-		heir.HeadComment = strings.TrimSpace(strings.Join(notes, "\n"))
+	if find(parent, key) == nil {
+		return false
 	}
-	return removed
+	field := yaml.NewRNode(parent).Field(key)
+	notes := comments([]*yaml.Node{field.Key.YNode(), field.Value.YNode()})
+	_, _ = yaml.Clear(key).Filter(yaml.NewRNode(parent)) // It fails only on what is no mapping.
+	if len(notes) > 0 && len(object.Content) > 0 {
+		heir := object.Content[0]
+		heir.HeadComment = strings.TrimSpace(heir.HeadComment + "\n" + strings.Join(notes, "\n"))
+	}
+	return true
 }
 
 func comments(nodes []*yaml.Node) []string {
 	var all []string
 	for _, node := range nodes {
-		all = slices.Concat(all, []string{node.HeadComment, node.LineComment}, comments(node.Content), []string{node.FootComment})
+		all = append(append(all, node.HeadComment, node.LineComment, node.FootComment), comments(node.Content)...)
 	}
 	return slices.DeleteFunc(all, func(comment string) bool { return comment == "" })
 }
 
-// expanded copies a tree with its aliases and merges written out, so that an edit changes one place only.
-func expanded(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return expanded(node.Alias)
+// maxDepth is beyond what the ordinary reader lets through.
+const maxDepth = 500
+
+// expand copies a tree with its aliases and merges written out, so that an edit
+// changes one place only. kyaml's DeAnchor lets the first of two keys win, and kubectl the last.
+func (r *reader) expand(to, from *yaml.Node, depth int) error {
+	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
+		return errTooMany
 	}
-	clone := *node
-	clone.Anchor, clone.Content = "", nil
-	var merged []*yaml.Node
-	for i := 0; i < len(node.Content); i++ {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && node.Content[i].ShortTag() == "!!merge" {
-			i++
-			if source := expanded(node.Content[i]); source.Kind == yaml.SequenceNode {
-				merged = append(merged, source.Content...)
-			} else {
-				merged = append(merged, source)
-			}
-			continue
-		}
-		clone.Content = append(clone.Content, expanded(node.Content[i]))
+	if from.Kind == yaml.AliasNode {
+		return r.expand(to, from.Alias, depth+1)
 	}
-	for _, source := range merged {
-		for i := 0; i+1 < len(source.Content); i += 2 {
-			if index(&clone, source.Content[i].Value) < 0 {
-				clone.Content = append(clone.Content, source.Content[i], source.Content[i+1])
-			}
+	*to = *from
+	to.Anchor, to.Content = "", make([]*yaml.Node, len(from.Content))
+	for i, child := range from.Content {
+		to.Content[i] = &yaml.Node{}
+		if err := r.expand(to.Content[i], child, depth+1); err != nil {
+			return err
 		}
 	}
-	return &clone
+	switch to.Kind {
+	case yaml.MappingNode:
+		to.Content = lastOfEachKey(merged(to.Content))
+	case yaml.ScalarNode:
+		keepValue(to)
+	}
+	return nil
+}
+
+// merged replaces each << with the fields that it stands for. Of several sources, the first wins.
+func merged(fields []*yaml.Node) []*yaml.Node {
+	var all []*yaml.Node
+	for field := range slices.Chunk(fields, 2) {
+		switch key, value := field[0], field[1]; {
+		case key.ShortTag() != yaml.MergeTag:
+			all = append(all, key, value)
+		case value.Kind == yaml.SequenceNode:
+			for _, source := range slices.Backward(value.Content) {
+				all = append(all, source.Content...)
+			}
+		default:
+			all = append(all, value.Content...)
+		}
+	}
+	return all
+}
+
+func lastOfEachKey(fields []*yaml.Node) []*yaml.Node {
+	var kept []*yaml.Node
+	position := map[[2]string]int{}
+	for i := 0; i+1 < len(fields); i += 2 {
+		key := [2]string{fields[i].ShortTag(), fields[i].Value}
+		if at, repeated := position[key]; repeated {
+			kept[at+1] = fields[i+1]
+		} else {
+			position[key], kept = len(kept), append(kept, fields[i], fields[i+1])
+		}
+	}
+	return kept
+}
+
+// keepValue avoids the styles in which the library prints another value than it has read.
+func keepValue(scalar *yaml.Node) {
+	blockStyles := yaml.FoldedStyle | yaml.LiteralStyle
+	switch {
+	case scalar.ShortTag() == yaml.NodeTagNull && scalar.Value == "":
+		scalar.Value = "null"
+	case !strings.Contains(scalar.Value, "\n") && scalar.Style&blockStyles == 0:
+	case strings.TrimLeft(scalar.Value, " \t\n") == scalar.Value && !strings.HasSuffix(scalar.Value, "\n\n") && scalar.Style&blockStyles != 0:
+		scalar.Style = scalar.Style&yaml.TaggedStyle | yaml.LiteralStyle
+	default:
+		scalar.Style = scalar.Style&yaml.TaggedStyle | yaml.DoubleQuotedStyle
+	}
 }

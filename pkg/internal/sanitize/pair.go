@@ -3,8 +3,8 @@ package sanitize
 import (
 	"fmt"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )

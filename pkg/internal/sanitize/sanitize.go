@@ -3,18 +3,23 @@
 package sanitize
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-const maxFileBytes = 256 << 20
+// maxNodes bounds the parsed volumes and claims, which are all held until they have been paired.
+const maxNodes = 1_000_000
 
 // Result is the rewritten manifests, and what to tell the user of them.
 type Result struct {
@@ -27,111 +32,146 @@ type Result struct {
 // document is one YAML document or JSON value.
 type document struct {
 	// text is nil for JSON.
-	text    []byte
+	text []byte
+	// root is nil for YAML without a volume or a claim.
 	root    *yaml.Node
 	changed bool
 }
 
+type reader struct {
+	documents      []*document
+	objects, nodes int
+	passedOver     []string
+}
+
 // Files reads every path before it writes anything, so that bad input gives no output.
 func Files(paths []string, stdin io.Reader) (*Result, error) {
-	var documents []*document
+	r := &reader{}
 	for _, path := range paths {
-		objects := 0
-		err := input.Walk(path, stdin, func(file input.File) error {
-			read, err := readFile(file, &objects)
-			documents = append(documents, read...)
-			return err
-		})
-		if err != nil {
+		before := r.objects
+		if err := input.WalkManifests(path, stdin, r.file); err != nil {
 			return nil, err
 		}
-		if objects == 0 {
+		if r.objects == before {
 			return nil, fmt.Errorf("%s holds no Kubernetes objects; export some with `kubectl get pv,pvc -o yaml`", input.Name(path))
 		}
 	}
 	result := &Result{}
-	result.edit(documents)
+	result.edit(r.documents)
+	if len(r.passedOver) > 0 {
+		result.Warnings = append(result.Warnings, "left out, because they hold no objects: "+text.Some(r.passedOver, 5))
+	}
 	var err error
-	result.Text, err = render(documents)
+	result.Text, err = render(r.documents)
 	return result, err
 }
 
-func readFile(file input.File, objects *int) ([]*document, error) {
-	in := file.Objects()
-	if in == nil {
-		return nil, nil
-	}
-	text, err := io.ReadAll(io.LimitReader(in, maxFileBytes))
-	if err == nil && len(text) == maxFileBytes {
-		err = fmt.Errorf("it is larger than %d MiB; export only the volumes and claims", maxFileBytes>>20)
-	}
+func (r *reader) file(file input.File) error {
+	file, content, err := file.Whole()
 	if err != nil {
-		return nil, &input.Error{File: file.Name, Err: err}
+		return err
 	}
-	// The ordinary reader words the errors, and bounds what aliases expand to.
-	before := *objects
-	err = input.Read(file.Name, bytes.NewReader(text), input.Visitor{Object: func(object input.Object) error {
+	// The ordinary reader words the errors, and bounds nesting and what aliases expand to.
+	before := r.objects
+	err = file.ReadManifest(func(object input.Object) error {
 		if object.Kind != "" {
-			*objects++
+			r.objects++
 		}
 		return nil
-	}})
+	})
 	switch {
-	case !file.Named && (errors.Is(err, input.ErrEmpty) || err == nil && *objects == before):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return err
+	case !file.Named && r.objects == before:
+		r.passedOver = append(r.passedOver, file.Name)
+		return nil
 	}
-	if input.IsJSON(text) {
-		if documents, err := parseJSON(text); err == nil {
-			return documents, nil
-		}
+	if err := r.parse(content); err != nil {
+		return &input.Error{File: file.Name, Err: err}
 	}
-	documents, err := parseYAML(text)
-	if err != nil {
-		return nil, &input.Error{File: file.Name, Err: err}
-	}
-	return documents, nil
+	return nil
 }
 
-func parseYAML(text []byte) ([]*document, error) {
-	var documents []*document
-	for _, part := range input.Documents(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))) {
-		d := &document{text: part, root: &yaml.Node{}}
-		if err := yaml.Unmarshal(part, d.root); err != nil {
-			return nil, err
+var errTooMany = errors.New("there are too many objects to hold at once; sanitise one namespace's claims and their volumes at a time")
+
+func (r *reader) parse(content []byte) error {
+	if input.IsJSON(content) && !bytes.Contains(content, []byte("\n---")) {
+		if documents, err := r.parseJSON(content); err == nil || errors.Is(err, errTooMany) {
+			r.documents = append(r.documents, documents...)
+			return err
 		}
-		d.root = expanded(d.root)
-		documents = append(documents, d)
 	}
-	return documents, nil
+	parts := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(input.Separated(content))))
+	for {
+		part, err := parts.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = r.parseYAML(part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *reader) parseYAML(part []byte) error {
+	d, parsed := &document{text: part}, &yaml.Node{}
+	r.documents = append(r.documents, d)
+	if err := yaml.Unmarshal(part, parsed); err != nil || parsed.Kind == 0 {
+		return err
+	}
+	root, before := &yaml.Node{}, r.nodes
+	if err := r.expand(root, parsed, 0); err != nil {
+		return err
+	}
+	if len(collect(root, d, "")) == 0 {
+		r.nodes = before
+		return nil
+	}
+	d.root = root
+	return survivesRewriting(d)
+}
+
+// survivesRewriting makes sure that kubectl would read a document the same if we printed it without an edit.
+func survivesRewriting(d *document) error {
+	rewritten, err := encode(d.root)
+	before, errBefore := kubeyaml.YAMLToJSON(d.text)
+	after, errAfter := kubeyaml.YAMLToJSON(rewritten)
+	if errors.Join(err, errBefore, errAfter) != nil || !bytes.Equal(before, after) {
+		return errors.New("a document is written in a way that rewriting would change; export it again with `kubectl get ... -o yaml`")
+	}
+	return nil
+}
+
+func encode(root *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	err := errors.Join(encoder.Encode(root), encoder.Close())
+	return out.Bytes(), err
 }
 
 // render writes JSON only if all of the input was JSON.
 func render(documents []*document) ([]byte, error) {
 	var out bytes.Buffer
-	if !slices.ContainsFunc(documents, func(d *document) bool { return d.text != nil }) {
-		for _, d := range documents {
-			writeJSON(&out, d.root, "\n")
-			out.WriteByte('\n')
-		}
-		return out.Bytes(), nil
-	}
-	for _, d := range documents {
-		text, separated := d.text, bytes.HasPrefix(d.text, []byte("---"))
-		rewrite := d.changed || text == nil
-		if out.Len() > 0 && !separated || separated && rewrite {
+	onlyJSON := !slices.ContainsFunc(documents, func(d *document) bool { return d.text != nil })
+	for i, d := range documents {
+		if i > 0 && !onlyJSON && !(bytes.HasPrefix(d.text, []byte("---")) && !d.changed) {
 			out.WriteString("---\n")
 		}
-		if rewrite {
-			encoder := yaml.NewEncoder(&out)
-			encoder.SetIndent(2)
-			encoder.CompactSeqIndent()
-			if err := errors.Join(encoder.Encode(d.root), encoder.Close()); err != nil {
+		switch {
+		case d.text == nil:
+			writeJSON(&out, d.root, "\n") // JSON is YAML too.
+			out.WriteByte('\n')
+		case d.changed:
+			rewritten, err := encode(d.root)
+			if err != nil {
 				return nil, err
 			}
-		} else if out.Write(text); len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
-			out.WriteByte('\n')
+			out.Write(rewritten)
+		default:
+			out.Write(d.text)
 		}
 	}
 	return out.Bytes(), nil

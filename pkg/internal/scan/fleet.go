@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -52,7 +53,7 @@ func (f Fleet) Scan(ctx context.Context) *FleetReport {
 			mutex.Lock()
 			defer mutex.Unlock()
 			if err != nil {
-				fleet.Failures = append(fleet.Failures, Failure{Context: name, Error: text.OneLine(err.Error())})
+				fleet.Failures = append(fleet.Failures, Failure{Context: name, Error: text.OneLine(secret.FromURLs(err.Error()))})
 			} else {
 				fleet.Reports = append(fleet.Reports, report)
 			}

@@ -1,12 +1,17 @@
 package scan
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/redact"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -46,4 +51,60 @@ func (r *Recording) Extend(ctx context.Context, catalog check.Catalog, progress 
 func (r *Recording) Save(w io.Writer) error {
 	compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	return errors.Join(r.recorder.Save(compressed), compressed.Close())
+}
+
+// Redacted is a snapshot that names nothing of the cluster.
+type Redacted struct {
+	Key redact.Key
+	// Differences are the rules whose findings the redaction has changed.
+	Differences []string
+
+	content bytes.Buffer
+}
+
+// Redact rewrites the snapshot, and scans the result to see whether it still tells the same.
+func (r *Recording) Redact(ctx context.Context, catalog check.Catalog) (*Redacted, error) {
+	redacted := &Redacted{}
+	compressed, _ := gzip.NewWriterLevel(&redacted.content, gzip.BestSpeed)
+	var err error
+	redacted.Key, err = r.recorder.SaveRedacted(compressed, catalog)
+	if err := errors.Join(err, compressed.Close()); err != nil {
+		return nil, err
+	}
+	replay := r.runner
+	if replay.Source, err = dump.Load(dump.Options{Paths: []string{input.Stdin}, Stdin: bytes.NewReader(redacted.content.Bytes()), Schema: replay.Schema}); err != nil {
+		return nil, err
+	}
+	again, err := replay.Scan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	redacted.Differences = differingRules(r.Report, again.Report)
+	return redacted, nil
+}
+
+// Save writes the snapshot, compressed.
+func (r *Redacted) Save(w io.Writer) error {
+	_, err := w.Write(r.content.Bytes())
+	return err
+}
+
+func differingRules(a, b *check.Report) []string {
+	type result struct{ rule, outcome string }
+	balance := map[result]int{}
+	for report, sign := range map[*check.Report]int{a: 1, b: -1} {
+		for _, f := range report.Findings {
+			balance[result{f.Rule, string(f.Severity)}] += sign
+		}
+		for _, coverage := range report.Coverage {
+			balance[result{coverage.Rule, string(coverage.Status)}] += sign
+		}
+	}
+	rules := map[string]bool{}
+	for result, difference := range balance {
+		if difference != 0 {
+			rules[result.rule] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(rules))
 }

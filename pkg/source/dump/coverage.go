@@ -21,7 +21,11 @@ type extent struct {
 	cut bool
 	// doubtful means an empty list from `kubectl get`, which prints just that when it is forbidden.
 	doubtful bool
+	// flaw is why some objects that the files have could not be used. lacks is a sign that the files do not have them all.
+	flaw, lacks string
 }
+
+func (e *extent) covers(namespace string) bool { return e.whole || e.namespaces[namespace] }
 
 func (l *loader) extent(kind *state.Kind) *extent {
 	if l.extents[kind] == nil {
@@ -39,13 +43,15 @@ func (l *loader) coverage(kind *state.Kind) state.Read {
 	}
 	essential := kind == state.Pods.Kind || kind == state.Nodes.Kind
 	switch {
+	case extent.flaw != "":
+		return state.Read{Outcome: state.Partial, Reason: extent.flaw}
+	case extent.lacks != "":
+		return lacking(state.Partial, fill, "%s", extent.lacks)
 	case extent.cut:
 		return lacking(state.Partial, fill, "the dump has only some of the %s", kind)
-	case kind == state.Nodes.Kind && extent.seen && l.unlistedNode != "":
-		return lacking(state.Partial, fill, "the dump has a kubelet's answer for %s, and no such Node (is the file misnamed, or the Node deleted?)", l.unlistedNode)
 	case extent.whole, extent.namespaces[kind.Only], l.options.AssumeComplete && extent.seen, l.coversEveryNamespace(extent):
 		return state.Read{Outcome: state.Complete}
-	case !extent.seen && kind.Custom() && (l.options.AssumeComplete || l.lacksDefinition(kind)):
+	case !extent.seen && kind.Custom() && (l.options.AssumeComplete || l.definitions != nil && !l.definitions[kind.String()]):
 		return state.Read{Outcome: state.NotServed}
 	case l.options.AssumeComplete && !essential:
 		return state.Read{Outcome: state.Complete}
@@ -65,24 +71,12 @@ func (l *loader) coverage(kind *state.Kind) state.Read {
 		read := lacking(state.Partial, fill, "the dump has %s only of %s", kind, which)
 		read.Namespaces = namespaces
 		return read
-	case extent.seen && l.layouts[mustGather]:
+	case extent.seen && l.recognised(mustGather):
 		return lacking(state.Unproven, fill, "a must-gather may lack some %s", kind)
 	case extent.seen:
 		return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", kind)
 	}
 	return lacking(state.NotAsked, fill, "the dump has no %s", kind)
-}
-
-// answerWithoutNode names a node that is known only from its kubelet's answer, or
-// returns "". Rules go from Nodes to answers, so they would pass that one over.
-func (l *loader) answerWithoutNode() string {
-	unlisted := ""
-	for need := range l.kubelets {
-		if l.objects[state.Nodes.Kind][need.Name] == nil {
-			unlisted = max(unlisted, need.Name)
-		}
-	}
-	return unlisted
 }
 
 // fillCommand saves a whole kind under a name that says so; see wholeKind.
@@ -104,9 +98,4 @@ func (l *loader) coversEveryNamespace(extent *extent) bool {
 		}
 	}
 	return true
-}
-
-// lacksDefinition reports that a collector listed every CRD, and not this one.
-func (l *loader) lacksDefinition(kind *state.Kind) bool {
-	return l.definitionsListed && !l.definitions[kind.String()]
 }

@@ -33,12 +33,12 @@ type Options struct {
 func Load(options Options) (check.Source, error) {
 	l := newLoader(options)
 	for _, path := range options.Paths {
-		before := l.documents
-		if err := input.Walk(path, options.Stdin, l.file); err != nil {
+		before, first := l.documents, len(l.files)
+		if err := input.WalkAll(path, options.Stdin, l.file, func(name string) { l.passOver(name, "it is hidden, or an editor's copy") }); err != nil {
 			return nil, err
 		}
 		if l.documents == before {
-			return nil, fmt.Errorf("%s holds no Kubernetes objects; save some with `kubectl get ... -o yaml`", input.Name(path))
+			return nil, nothingIn(path, l.files[first:])
 		}
 	}
 	if l.snapshot != nil {
@@ -47,13 +47,30 @@ func Load(options Options) (check.Source, error) {
 		}
 		return l.snapshot.finish(options)
 	}
-	if options.AssumeComplete && l.layouts[mustGather] {
+	if err := l.merge(); err != nil {
+		return nil, err
+	}
+	if options.AssumeComplete && l.recognised(mustGather) {
 		return nil, errors.New("--assume-complete is refused for a must-gather: it lacks application pods, so live addresses would look leaked")
 	}
-	if !options.NoKubelets {
-		l.unlistedNode = l.answerWithoutNode()
-	}
+	l.checkConsistency()
 	return &source{loader: l}, nil
+}
+
+// nothingIn gives a broken file as the cause, if there is one.
+func nothingIn(path string, files []*loadedFile) error {
+	if i := slices.IndexFunc(files, func(f *loadedFile) bool { return f.err != nil }); i >= 0 {
+		return files[i].err
+	}
+	return fmt.Errorf("%s holds no Kubernetes objects; save some with `kubectl get ... -o yaml`", input.Name(path))
+}
+
+// Account says what Load did not use. It is empty for any other source.
+func Account(loaded check.Source) check.Files {
+	if s, ok := loaded.(*source); ok {
+		return s.account
+	}
+	return check.Files{}
 }
 
 // source is one look, of known or unknown coverage.
@@ -108,7 +125,9 @@ func (s *source) kubelet(need state.Need) state.Read {
 		return kubeletsOff
 	case ok:
 		return state.Read{Outcome: state.Complete, Pods: pods}
-	case len(s.kubelets) == 0:
+	case s.unreadKubelets[need] != "":
+		return state.Read{Outcome: state.Failed, Reason: s.unreadKubelets[need]}
+	case len(s.kubelets)+len(s.unreadKubelets) == 0:
 		return state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: the dump has no kubelet/ folder"}
 	}
 	if _, desired := s.kubelets[state.Need{Verb: state.DesiredPods, Name: need.Name}]; desired {

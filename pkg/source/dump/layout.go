@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -15,74 +16,92 @@ const (
 	clusterInfo   layout = "cluster-info"
 	mustGather    layout = "must-gather"
 	supportBundle layout = "support-bundle"
+	sysdump       layout = "sysdump"
 )
 
-// place is what a file's path says about its content.
-type place struct {
+// collector is a folder that some tool has filled.
+type collector struct {
 	layout layout
-	// resource is set when the file is the whole list of a kind: in namespace
-	// if that is set, else in the cluster.
+	// root ends in a slash, or is empty.
+	root string
+}
+
+// place is what a file's path would say about its content, if its collector is recognised.
+type place struct {
+	collector
+	// resource is the kind that the file holds. Unless it is single, it is the
+	// whole list: of namespace if that is set, else of the cluster.
 	resource, namespace string
+	single              bool
 	// failed marks a collector's report that it could not list resource.
 	failed bool
 	// advised marks a file that was saved on our advice.
 	advised bool
 }
 
-const fileType = `\.(?:json|ya?ml)$`
+const (
+	fileType = `\.(?:json|ya?ml)$`
+	anyRoot  = `^(.*/|)`
+)
 
 var (
 	kubeletFile = regexp.MustCompile(`(?i)(?:^|/)kubelet/([^/]+)\.(runningpods|pods)` + fileType)
 	// wholeKind is the name that our own advice gives a full list.
 	wholeKind = regexp.MustCompile(`(?:^|/)safety-all-([a-z0-9.-]+)` + fileType)
 
-	bundleFile = regexp.MustCompile(`(?:^|/)cluster-resources/(?:custom-resources/)?([^/]+?)(-errors)?(?:/([^/]+?)(-errors)?)?` + fileType)
-	// bundleExtras are a bundle's other collectors and its pod logs, which need not be well formed.
-	bundleExtras = regexp.MustCompile(`(?:^|/)support-bundle[^/]*/|(?:^|/)cluster-resources/`)
-	bundleNames  = map[string]string{"pvs": "persistentvolumes", "pvcs": "persistentvolumeclaims", "custom-resource-definitions": definitions}
+	bundleFile  = regexp.MustCompile(anyRoot + `cluster-resources/(?:custom-resources/)?([^/]+?)(-errors)?(?:/([^/]+?)(-errors)?)?` + fileType)
+	bundleNames = map[string]string{
+		"pvs": "persistentvolumes", "pvcs": "persistentvolumeclaims", "pod-disruption-budgets": "poddisruptionbudgets", "custom-resource-definitions": definitions,
+	}
+	gatherFile  = regexp.MustCompile(anyRoot + `(?:cluster-scoped-resources|namespaces/([^/]+))/([^/]+)/([^/]+?)(/.+)?` + fileType)
+	sysdumpFile = regexp.MustCompile(anyRoot + `(?:k8s-)?(pods|nodes|events|namespaces|leases|ciliumendpoints|ciliumnodes)-\d{8}-\d{6}\.yaml$`)
+	infoFile    = regexp.MustCompile(anyRoot + `(?:([^/]+)/(pods|events|daemonsets|deployments|replicasets)|nodes)` + fileType)
 
-	gatherList = regexp.MustCompile(`(?:^|/)namespaces/([^/]+)/([^/]+)/([^/]+)` + fileType)
-	gatherFile = regexp.MustCompile(`(?:^|/)(?:cluster-scoped-resources|namespaces/[^/]+/(?:core|apps|pods|[^/]+\.[^/]+))/.*` + fileType)
-	// gatherExtras are the audit logs, metrics and etcd reports beside the objects.
-	gatherExtras = regexp.MustCompile(`(?:^|/)must-gather\.local\.[^/]+/[^/]+/(?:[^/]+/|event-filter)`)
-
-	infoFile  = regexp.MustCompile(`(?:^|/)([^/]+)/(pods|events|daemonsets|deployments|replicasets)` + fileType)
-	infoNodes = regexp.MustCompile(`(?:^|/)nodes` + fileType)
+	// markers are files that only a collector writes. A typed list in its place is one too.
+	markers = map[layout]*regexp.Regexp{
+		supportBundle: regexp.MustCompile(anyRoot + `(?:cluster-info/cluster_version\.json|cluster-resources/(?:groups\.json|resources\.json|auth-cani-list/[^/]+))$`),
+		mustGather:    regexp.MustCompile(anyRoot + `(?:event-filter\.html|aggregated-discovery-apis?\.yaml)$`),
+		sysdump:       regexp.MustCompile(anyRoot + `cilium-sysdump\.log$`),
+	}
 )
 
 const definitions = "customresourcedefinitions"
 
-// locate says what a path reveals.
+// locate says what a path suggests.
 func locate(path string) place {
 	if m := wholeKind.FindStringSubmatch(path); m != nil {
 		return place{resource: m[1], advised: true}
 	}
 	if m := bundleFile.FindStringSubmatch(path); m != nil {
-		resource := m[1]
-		if alias, ok := bundleNames[resource]; ok {
-			resource = alias
-		}
-		return place{layout: supportBundle, resource: resource, namespace: m[3], failed: m[2]+m[4] != ""}
+		return place{collector: collector{supportBundle, m[1]}, resource: cmp.Or(bundleNames[m[2]], m[2]), namespace: m[4], failed: m[3]+m[5] != ""}
 	}
-	if gatherFile.MatchString(path) {
-		if m := gatherList.FindStringSubmatch(path); m != nil {
-			return place{layout: mustGather, resource: strings.TrimSuffix(m[3]+"."+m[2], ".core"), namespace: m[1]}
+	if m := gatherFile.FindStringSubmatch(path); m != nil {
+		at := place{collector: collector{mustGather, m[1]}, resource: strings.TrimSuffix(m[4]+"."+m[3], ".core"), namespace: m[2], single: m[5] != ""}
+		if m[3] == state.Pods.Resource {
+			at.resource, at.single = state.Pods.Resource, true
 		}
-		return place{layout: mustGather}
+		return at
+	}
+	if m := sysdumpFile.FindStringSubmatch(path); m != nil {
+		if strings.HasPrefix(m[2], "cilium") {
+			m[2] += ".cilium.io"
+		}
+		return place{collector: collector{sysdump, m[1]}, resource: m[2]}
 	}
 	if m := infoFile.FindStringSubmatch(path); m != nil {
-		return place{layout: clusterInfo, resource: m[2], namespace: m[1]}
-	}
-	if infoNodes.MatchString(path) {
-		return place{layout: clusterInfo, resource: "nodes"}
+		return place{collector: collector{clusterInfo, m[1]}, resource: cmp.Or(m[3], state.Nodes.Resource), namespace: m[2]}
 	}
 	return place{}
 }
 
-// extra reports a file that a collector puts beside the objects.
-func extra(path string, at place) bool {
-	return at.layout != supportBundle && at.layout != mustGather && at.resource == "" &&
-		(bundleExtras.MatchString(path) || gatherExtras.MatchString(path))
+// markedBy returns the collector that a file's presence proves.
+func markedBy(path string) (collector, bool) {
+	for layout, marker := range markers {
+		if m := marker.FindStringSubmatch(path); m != nil {
+			return collector{layout, m[1]}, true
+		}
+	}
+	return collector{}, false
 }
 
 // kind finds the kind that the place names, or nil. A custom kind needs its

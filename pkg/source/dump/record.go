@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/redact"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -90,6 +91,15 @@ func (r *Recorder) Fetch(ctx context.Context, needs []state.Need) ([]state.Answe
 // Close writes the snapshot.
 func (r *Recorder) Close() error { return r.Save(r.out) }
 
+// SaveRedacted is Save without the cluster's names and addresses. It returns the original of each replacement.
+func (r *Recorder) SaveRedacted(w io.Writer, catalog check.Catalog) (map[string]string, error) {
+	var plain bytes.Buffer
+	if err := r.Save(&plain); err != nil {
+		return nil, err
+	}
+	return redact.Snapshot(w, plain.Bytes(), catalog)
+}
+
 // Save writes what has been read so far.
 func (r *Recorder) Save(w io.Writer) error {
 	out := bufio.NewWriter(w) // It keeps the first error for Flush.
@@ -101,13 +111,13 @@ func (r *Recorder) Save(w io.Writer) error {
 	for _, look := range r.looks {
 		writeEntry(entry{Kind: lookKind, Time: look.time})
 		for _, answer := range look.answers {
-			line := entry{Kind: readKind, Need: &answer.Need, Read: &answer.Read, Objects: len(answer.Objects)}
+			line := entry{Kind: readKind, Need: &answer.Need, Read: readWithoutCredentials(answer.Read), Objects: len(answer.Objects)}
 			if answer.Kind != nil {
 				line.Resource = answer.Kind.String()
 			}
 			writeEntry(line)
 			for _, object := range answer.Objects {
-				fields := bytes.TrimPrefix(check.JSON(object), []byte("{"))
+				fields := bytes.TrimPrefix(check.JSON(withoutCredentials(object)), []byte("{"))
 				fmt.Fprintf(out, "{\"apiVersion\":%q,\"kind\":%q,%s\n", answer.Kind.APIVersion(), answer.Kind.Name, fields)
 			}
 		}

@@ -35,10 +35,12 @@ func (s *snapshotReader) reading(object input.Object) bool {
 	return s != nil && !s.ended && s.file == object.At.File
 }
 
+var errOneSnapshot = errors.New("this is a second snapshot; scan one at a time")
+
 func (l *loader) snapshotObject(object input.Object) error {
 	if object.Kind == snapshotKind {
 		if l.snapshot != nil {
-			return errors.New("this is a second snapshot; scan one at a time")
+			return errOneSnapshot
 		}
 		l.snapshot = &snapshotReader{file: object.At.File}
 	}

@@ -86,7 +86,10 @@ func failedKubelet(err error) state.Read {
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but it and the API server do not trust each other's certificates"}
 	case failed.Status == nil && failed.Code == http.StatusInternalServerError:
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but failed: " + failed.Message}
-	case failed.Status == nil && (failed.Code == http.StatusUnauthorized || failed.Code == http.StatusForbidden):
+	case failed.Code == http.StatusForbidden && !strings.HasPrefix(failed.Message, "Forbidden (user="):
+		// A kubelet names the user whom it refuses.
+		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: a proxy in front of the API server refuses nodes/proxy"}
+	case failed.Status == nil && (failed.Code == http.StatusUnauthorized && failed.Message == "Unauthorized" || failed.Code == http.StatusForbidden):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
 	}
 	return state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}

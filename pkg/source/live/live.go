@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -121,7 +122,7 @@ func (s *Source) identify(ctx context.Context) (uid string, err error) {
 	return "", fmt.Errorf("cannot reach the API server at %s: %w; check the network and --context, or scan saved files with --from", s.host(), err)
 }
 
-func (s *Source) host() string { return s.options.Config.Host }
+func (s *Source) host() string { return secret.FromAddress(s.options.Config.Host) }
 
 func (s *Source) unauthorized() error {
 	return fmt.Errorf("%s rejected the credentials (expired or invalid); log in again, then retry", s.host())

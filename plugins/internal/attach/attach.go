@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -21,9 +22,24 @@ const (
 // Annotations are the keys that this package and pkg/address read.
 func Annotations() []string { return append(address.Annotations(), requestKey, defaultNetworkKey) }
 
+// KeepOnlyNames drops the rest of a pod's requests, because cni-args can hold credentials.
+func KeepOnlyNames(schema *state.Schema) {
+	names := func(value string) string {
+		var requests []Request
+		switch {
+		case !strings.ContainsAny(value, `[{"`):
+			return value
+		case json.Unmarshal([]byte(value), &requests) != nil:
+			return "[malformed"
+		}
+		return string(check.JSON(requests))
+	}
+	schema.Trimmed[requestKey], schema.Trimmed[defaultNetworkKey] = names, names
+}
+
 // Request is one network that a pod asks for.
 type Request struct {
-	Namespace string `json:"namespace"`
+	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 

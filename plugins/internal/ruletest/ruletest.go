@@ -106,6 +106,9 @@ func (c Case) run(t *testing.T, plugin check.Plugin) {
 	c.checkPlan(t, plan)
 	seen.record(scan.Report)
 	c.checkRules(t, runner, scan.Latest())
+	if runner.Settings.Change == nil {
+		c.checkRedacted(t, plugin, scan.Report)
+	}
 }
 
 // Plan scans with every rule of a catalog and plans, for a test that makes its own assertions.

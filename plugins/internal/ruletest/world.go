@@ -62,6 +62,8 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 		switch answer := &answers[i]; {
 		case answer.Kind != nil && answer.Kind == w.Forbidden:
 			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "forbidden"}, nil
+		case answer.Outcome == state.Partial:
+			answer.Read = state.Read{Outcome: state.Complete} // A case is a whole cluster, also where a dump would look cut short.
 		case answer.Verb == state.RunningPods, answer.Verb == state.DesiredPods:
 			answer.Read = w.kubelet(answer.Name, answer.Verb == state.RunningPods)
 		case answer.Verb == state.PodLog, answer.Verb == state.PodProxy:
