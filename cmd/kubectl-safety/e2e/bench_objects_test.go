@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +27,8 @@ const (
 	podsPerWorkload  = 10
 	podsPerNamespace = 300
 	podsPerVolume    = 10
+	// podsPerRecentStart says how many pods there are for each that still has its four events.
+	podsPerRecentStart = 20
 )
 
 func typed[T any](object fx.Object) *T {
@@ -81,10 +85,14 @@ func offset(base string, n int) string {
 	return fmt.Sprintf("%d.%d.%d.%d", raw[0], sum>>16, sum>>8&255, sum&255)
 }
 
-// crowd generates a healthy cluster of this many pods.
-type crowd int
+// crowd generates a healthy cluster.
+type crowd struct {
+	pods int
+	// twoContainers gives every pod a second container.
+	twoContainers bool
+}
 
-func (c crowd) nodes() int { return int(c) / podsPerNode }
+func (c crowd) nodes() int { return c.pods / podsPerNode }
 
 func nodeName(n int) string { return fmt.Sprintf("worker-%05d", n) }
 
@@ -111,6 +119,11 @@ func (c crowd) pod(i int) *corev1.Pod {
 	}
 	pod.Status.PodIP = offset("10.64.0.0", i%c.nodes()*64+i/c.nodes()+2)
 	pod.Status.PodIPs = []corev1.PodIP{{IP: pod.Status.PodIP}}
+	if c.twoContainers {
+		second, secondStatus := *container, *status
+		second.Name, secondStatus.Name, secondStatus.ContainerID = "agent", "agent", "containerd://"+digest(unique)
+		pod.Spec.Containers, pod.Status.ContainerStatuses = append(pod.Spec.Containers, second), append(pod.Status.ContainerStatuses, secondStatus)
+	}
 	return pod
 }
 
@@ -120,7 +133,7 @@ func (c crowd) node(n int) *corev1.Node {
 	identify(&node.ObjectMeta, "", nodeName(n))
 	node.Labels = map[string]string{corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux", corev1.LabelTopologyZone: fmt.Sprint("zone-", n%3)}
 	node.Spec.PodCIDR = offset("10.64.0.0", n*64) + "/26"
-	for i := n; i < int(c); i += c.nodes() {
+	for i := n; i < c.pods; i += c.nodes() {
 		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{"safety.test/service@sha256:" + digest(fmt.Sprint(i))}})
 		if name := corev1.UniqueVolumeName(fmt.Sprint("kubernetes.io/csi/disk.csi.test^vol-", i)); i%podsPerVolume == 0 {
 			node.Status.VolumesInUse = append(node.Status.VolumesInUse, name)
@@ -133,17 +146,70 @@ func (c crowd) node(n int) *corev1.Node {
 var (
 	claimTemplate      = typed[corev1.PersistentVolumeClaim](managed(fx.Claim("a", "a"), 6))
 	volumeTemplate     = typed[corev1.PersistentVolume](managed(fx.Volume("a", fx.CSI("a")).BoundTo(fx.Claim("a", "a")).Policy("Delete"), 8))
+	deploymentTemplate = typed[appsv1.Deployment](managed(fx.Workload("Deployment", "a", podsPerWorkload, fx.Pod("a", "")), 30))
+	replicaSetTemplate = typed[appsv1.ReplicaSet](managed(fx.Workload("ReplicaSet", "a", podsPerWorkload, fx.Pod("a", "")), 30))
+	eventTemplate      = typed[corev1.Event](managed(fx.Event(fx.Pod("a", "a"), "a", "a"), 3))
+	leaseTemplate      = typed[coordinationv1.Lease](fx.Lease("a", 0))
 	attachmentTemplate = typed[storagev1.VolumeAttachment](managed(fx.Attachment("a", "a"), 3))
 )
 
-// each yields every object with its key in the store.
-func (c crowd) each(yield func(key string, object runtime.Object)) {
+// storage takes an object with its key in etcd.
+type storage func(key string, object runtime.Object)
+
+func (put storage) pod(pod *corev1.Pod) { put("pods/"+pod.Namespace+"/"+pod.Name, pod) }
+
+func (put storage) workloadOf(pod *corev1.Pod) {
+	app := pod.Labels["app.kubernetes.io/name"]
+	deployment, set := deploymentTemplate.DeepCopy(), replicaSetTemplate.DeepCopy()
+	identify(&deployment.ObjectMeta, pod.Namespace, app)
+	identify(&set.ObjectMeta, pod.Namespace, pod.OwnerReferences[0].Name)
+	set.UID = pod.OwnerReferences[0].UID
+	set.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: app, UID: deployment.UID, Controller: new(true)}}
+	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: *pod.Spec.DeepCopy()}
+	template.Spec.NodeName, template.Spec.Volumes = "", template.Spec.Volumes[1:]
+	set.Spec.Template, set.Spec.Selector.MatchLabels = template, pod.Labels
+	deployment.Spec.Template, deployment.Spec.Selector.MatchLabels = template, pod.Labels
+	put("deployments/"+pod.Namespace+"/"+deployment.Name, deployment)
+	put("replicasets/"+pod.Namespace+"/"+set.Name, set)
+}
+
+func (put storage) startOf(pod *corev1.Pod) {
+	for reason, message := range map[string]string{
+		"Scheduled": "Successfully assigned " + pod.Namespace + "/" + pod.Name + " to " + pod.Spec.NodeName,
+		"Pulled":    "Container image " + pod.Spec.Containers[0].Image + " already present on machine",
+		"Created":   "Created container: app", "Started": "Started container app",
+	} {
+		event := eventTemplate.DeepCopy()
+		identify(&event.ObjectMeta, pod.Namespace, pod.Name+"."+digest(reason)[:16])
+		event.InvolvedObject.Namespace, event.InvolvedObject.Name, event.InvolvedObject.UID = pod.Namespace, pod.Name, pod.UID
+		event.InvolvedObject.FieldPath, event.Reason, event.Message, event.Source.Host = "spec.containers{app}", reason, message, pod.Spec.NodeName
+		put("events/"+event.Namespace+"/"+event.Name, event)
+	}
+}
+
+// each yields every object.
+func (c crowd) each(yield storage) {
 	for n := range c.nodes() {
 		yield("minions/"+nodeName(n), c.node(n))
+		lease := leaseTemplate.DeepCopy()
+		identify(&lease.ObjectMeta, corev1.NamespaceNodeLease, nodeName(n))
+		lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(2 * time.Hour))) // It stands for all later renewals.
+		yield("leases/"+lease.Namespace+"/"+lease.Name, lease)
 	}
-	for i := range int(c) {
+	for i := range c.pods {
 		pod := c.pod(i)
-		yield("pods/"+pod.Namespace+"/"+pod.Name, pod)
+		yield.pod(pod)
+		if i%podsPerNamespace == 0 {
+			namespace := typed[corev1.Namespace](fx.New("v1", "Namespace", "a"))
+			identify(&namespace.ObjectMeta, "", pod.Namespace)
+			yield("namespaces/"+namespace.Name, namespace)
+		}
+		if i%podsPerWorkload == 1 {
+			yield.workloadOf(pod)
+		}
+		if i%podsPerRecentStart == 1 {
+			yield.startOf(pod)
+		}
 		if i%podsPerVolume != 0 {
 			continue
 		}
@@ -157,61 +223,5 @@ func (c crowd) each(yield func(key string, object runtime.Object)) {
 		yield("persistentvolumeclaims/"+claim.Namespace+"/"+claim.Name, claim)
 		yield("persistentvolumes/"+volume.Name, volume)
 		yield("volumeattachments/"+attachment.Name, attachment)
-	}
-}
-
-// planted is what makes a crowd sick: every fifth pod is meshed and has a second address, and some are broken.
-type planted struct {
-	builtIn func(key string, object runtime.Object)
-	custom  func(key string, object fx.Object)
-	want    []string
-}
-
-func (p *planted) pod(pod *corev1.Pod) { p.builtIn("pods/"+pod.Namespace+"/"+pod.Name, pod) }
-
-func (p *planted) expect(rule, subject string) { p.want = append(p.want, rule+" "+subject) }
-
-func (c crowd) plant(p *planted) {
-	passed := typed[corev1.Pod](fx.Pod("a", "a").Meshed(linkerdProxy, linkerdValidator).PassedInit(linkerdValidator, 30*time.Minute))
-	failed := typed[corev1.Pod](fx.PendingPod("a", "a").FailingInit(linkerdValidator, 95))
-	installer := typed[corev1.Pod](fx.Installer("linkerd-cni", "a"))
-	for n := range c.nodes() {
-		identify(&installer.ObjectMeta, "kube-system", "linkerd-cni-"+nodeName(n))
-		installer.Spec.NodeName = nodeName(n)
-		p.pod(installer)
-	}
-	const perPool, leaksPerPool = 1000, 40
-	for first := 0; first < int(c); first += 5 * perPool {
-		base := offset("172.16.0.0", first/(5*perPool)*2048)
-		record, allocations := fx.Pool(base+"/21"), map[string]any{}
-		for key := 1; key <= perPool+leaksPerPool; key++ {
-			ip, holder := offset(base, key), fmt.Sprint("default/gone-", first+key)
-			if i := first + 5*key - 4; key <= perPool && i < int(c) {
-				pod := c.pod(i)
-				holder = pod.Namespace + "/" + pod.Name
-				pod.Annotations["k8s.v1.cni.cncf.io/network-status"] = fmt.Sprintf(`[{"name":"default/macvlan","interface":"net1","ips":[%q]}]`, ip)
-				pod.Spec.InitContainers, pod.Spec.Containers = passed.Spec.InitContainers, append(pod.Spec.Containers, passed.Spec.Containers[1])
-				if pod.Status.InitContainerStatuses = passed.Status.InitContainerStatuses; key%250 == 0 {
-					pod.Status = failed.Status
-					p.expect("linkerd.validator-failed", holder)
-				}
-				p.pod(pod)
-			} else {
-				p.expect("whereabouts.orphan", fmt.Sprintf("kube-system/%s/%d", record.Name(), key))
-			}
-			allocations[fmt.Sprint(key)] = map[string]any{"id": digest(ip), "podref": holder, "ifname": "net1"}
-			p.custom("whereabouts.cni.cncf.io/overlappingrangeipreservations/kube-system/"+ip, fx.Reservation(ip, holder))
-		}
-		record["spec"] = map[string]any{"range": base + "/21", "allocations": allocations}
-		p.custom("whereabouts.cni.cncf.io/ippools/kube-system/"+record.Name(), record)
-	}
-	for i := 0; i < int(c); i += 1500 {
-		writer, twin := c.pod(i+2), c.pod(i+3)
-		writer.Spec.Volumes, writer.Spec.Containers[0].VolumeMounts = c.pod(i).Spec.Volumes, c.pod(i).Spec.Containers[0].VolumeMounts
-		twin.Status.PodIP, twin.Status.PodIPs = c.pod(i+4).Status.PodIP, nil
-		p.pod(writer)
-		p.pod(twin)
-		p.expect("volume.double-mount", fmt.Sprint("disk.csi.test:vol-", i))
-		p.expect("network.duplicate-ip", twin.Status.PodIP)
 	}
 }

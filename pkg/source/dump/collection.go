@@ -83,7 +83,7 @@ func (l *loader) takeExtra(f *loadedFile) error {
 	switch nested := len(f.archive) > len(c.root) && strings.HasPrefix(filepath.ToSlash(f.archive), c.root); {
 	case nested:
 		l.passOver(f.name, "it is in an archive that the "+string(c.layout)+" only carries")
-	case f.err != nil && !hadRecords && !l.namesNeededKind(f):
+	case f.err != nil && !hadRecords && (errors.Is(f.err, errNoKind) || !l.namesNeededKind(f)):
 		l.passOver(f.name, reasonOf(f.err))
 	case hadRecords && len(f.records) == 0:
 		l.passOver(f.name, "the "+string(c.layout)+" has the whole list of its objects")

@@ -112,6 +112,9 @@ func (r *Recorder) Save(w io.Writer) error {
 		writeEntry(entry{Kind: lookKind, Time: look.time})
 		for _, answer := range look.answers {
 			line := entry{Kind: readKind, Need: &answer.Need, Read: readWithoutCredentials(answer.Read), Objects: len(answer.Objects)}
+			if answer.Verb == state.RunningPods {
+				line.Read.Pods = namesOnly(answer.Pods)
+			}
 			if answer.Kind != nil {
 				line.Resource = answer.Kind.String()
 			}
@@ -124,4 +127,17 @@ func (r *Recorder) Save(w io.Writer) error {
 	}
 	writeEntry(entry{Kind: endKind})
 	return out.Flush()
+}
+
+// namesOnly is what a kubelet says of its running pods. In memory, the API's whole record may stand for that.
+func namesOnly(running []*state.Pod) []*state.Pod {
+	var pods []*state.Pod
+	for _, pod := range running {
+		names := &state.Pod{Meta: state.Meta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
+		for _, container := range pod.Spec.Containers {
+			names.Spec.Containers = append(names.Spec.Containers, state.Container{Name: container.Name, Image: container.Image})
+		}
+		pods = append(pods, names)
+	}
+	return pods
 }

@@ -49,6 +49,9 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, func(metav1.ListMeta) {})
 		for _, object := range objects {
 			if pod, ok := object.(*state.Pod); ok {
+				if answer.Verb == state.RunningPods {
+					pod = s.known.asListed(pod, answer.Name)
+				}
 				answer.Pods = append(answer.Pods, pod)
 			}
 		}
