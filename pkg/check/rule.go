@@ -23,6 +23,7 @@ type Plugin struct {
 	ArgsOf      []string
 	// Words are the names that the rules recognise, such as a daemon's, and the domains
 	// of the labels that they read. `snapshot --redact` keeps them, and replaces all others.
+	// One that ends in a hyphen is the prefix of an id.
 	Words []string
 	// Provides is what the plugin adds to the shared models and the guards. Reads is what that may read.
 	Provides []state.Provision

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
@@ -143,20 +141,7 @@ func encodeJSON[T any](out *bytes.Buffer, document T, indent string) error {
 
 // steers reports what a terminal acts on besides the C0 controls, which JSON escapes anyway.
 func steers(r rune) bool {
-	return r >= 0x7f && r <= 0x9f || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
-}
-
-func writeYAML[T any](out *bytes.Buffer, document T, options Options) error {
-	var escaped bytes.Buffer
-	if err := writeJSON(&escaped, document, options); err != nil {
-		return err
-	}
-	data, err := yaml.JSONToYAML(escaped.Bytes())
-	if bytes.ContainsFunc(data, steers) {
-		data = escaped.Bytes() // The YAML writer will not escape them, and JSON is YAML too.
-	}
-	out.Write(data)
-	return err
+	return r >= 0x7f && r <= 0x9f || r >= 0x2028 && r <= 0x202e || r >= 0x2066 && r <= 0x2069
 }
 
 // WriteEvidence writes one node's evidence, as JSON.

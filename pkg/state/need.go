@@ -56,14 +56,21 @@ func (s Scope) Contains(object Object) bool {
 	if s.Namespace != "" && object.Metadata().Namespace != s.Namespace {
 		return false
 	}
+	return s.Field == "" || fieldValue(object, s.Field) == s.Value
+}
+
+// fieldValue is what a field selector compares, for the fields that scopes use.
+func fieldValue(object Object, field string) string {
 	switch record := object.(type) {
 	case *Pod:
-		return s.Field == "" || record.Spec.NodeName == s.Value
+		return record.Spec.NodeName
 	case *Event:
-		return s.Field == "" || s.Field == "reason" && record.Reason == s.Value ||
-			s.Field == "involvedObject.name" && record.About.Name == s.Value
+		if field == "reason" {
+			return record.Reason
+		}
+		return record.About.Name
 	}
-	return true
+	return ""
 }
 
 // Page says which text of a pod to read. Only lines that contain Match are

@@ -131,7 +131,7 @@ func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
 // present; one that rests on an absence also needs Whole or Get.
 func (k Of[T]) All(v *View) []T {
 	v.list(k.Kind, Scope{})
-	return typed[T](v.state.Objects(k.Kind), Scope{Namespace: k.Only})
+	return typed[T](v.state.tables[k.Kind].within(Scope{Namespace: k.Only}))
 }
 
 // Whole reports whether All holds every object of the kind.
@@ -197,7 +197,7 @@ func (k Of[T]) Select(v *View, scope Scope) ([]T, bool) {
 	if !ok {
 		return nil, false
 	}
-	return typed[T](v.state.Objects(k.Kind), scope), read.Covers(scope.Namespace)
+	return typed[T](v.state.tables[k.Kind].within(scope)), read.Covers(scope.Namespace)
 }
 
 // Within finds one object in a fresh list of its namespace.
@@ -213,13 +213,10 @@ func (k Of[T]) Within(v *View, namespace, name string) (T, Presence) {
 	return record, Unknown
 }
 
-func typed[T Object](objects []Object, scope Scope) []T {
-	var records []T
-	if scope == (Scope{}) {
-		records = make([]T, 0, len(objects))
-	}
+func typed[T Object](objects []Object) []T {
+	records := slices.Grow([]T(nil), len(objects))
 	for _, object := range objects {
-		if record, ok := object.(T); ok && scope.Contains(object) {
+		if record, ok := object.(T); ok {
 			records = append(records, record)
 		}
 	}

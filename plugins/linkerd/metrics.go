@@ -2,11 +2,12 @@ package linkerd
 
 import (
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -21,14 +22,18 @@ type traffic struct {
 	outbound   map[netip.AddrPort]bool
 }
 
-var label = regexp.MustCompile(`(\w+)="([^"]*)"`)
-
+// parseTraffic understands nothing of a page that it cannot parse whole, because any line may prove a redirect.
 func parseTraffic(lines []string) traffic {
 	t := traffic{outbound: map[netip.AddrPort]bool{}}
-	for _, line := range lines {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(strings.Join(lines, "\n") + "\n"))
+	if err != nil {
+		return t
+	}
+	for _, series := range families["tcp_open_total"].GetMetric() {
 		labels := map[string]string{}
-		for _, m := range label.FindAllStringSubmatch(line, -1) {
-			labels[m[1]] = m[2]
+		for _, label := range series.GetLabel() {
+			labels[label.GetName()] = label.GetValue()
 		}
 		target, err := netip.ParseAddrPort(labels["target_addr"])
 		if err != nil {

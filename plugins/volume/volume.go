@@ -13,7 +13,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "volume", Title: "A disk has one writer, and keeps its data",
-		Words: []string{"UNSPECIFIED", "vol", "NodeWithImpairedVolumes"},
+		Words: []string{"UNSPECIFIED", "vol-", "NodeWithImpairedVolumes"},
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
 			orphanMount, blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,

@@ -77,7 +77,9 @@ func (n *names) keptAtStart(text, first string) string {
 	for _, kept := range n.kept[first] {
 		rest, starts := strings.CutPrefix(text, kept)
 		next, _ := utf8.DecodeRuneInString(rest)
-		if starts && (strings.HasSuffix(kept, ":") || !unicode.IsLetter(next) && !unicode.IsDigit(next)) {
+		// A prefix stays only if what follows it does not, or the whole name would.
+		isPrefix := strings.HasSuffix(kept, ":") || strings.HasSuffix(kept, "-") && !measure.MatchString(word.FindString(rest))
+		if starts && (isPrefix || !unicode.IsLetter(next) && !unicode.IsDigit(next)) {
 			return kept
 		}
 	}
