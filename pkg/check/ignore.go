@@ -161,6 +161,9 @@ func (index ignoreIndex) match(f *Finding) *ignoreEntry {
 
 // Ignore moves the findings that a list matches to Suppressed.
 func (r *Report) Ignore(list IgnoreList) {
+	if len(list) == 0 {
+		return
+	}
 	index := list.indexFor(r)
 	for _, f := range r.narrow(func(f *Finding) bool { return index.match(f) != nil }) {
 		r.Suppressed = append(r.Suppressed, Suppressed{Finding: f, Reason: index.match(&f).Reason})

@@ -49,12 +49,20 @@ func (r *Report) merge(findings []Finding) {
 	}
 	covered := map[string]bool{}
 	worstCovered := map[string]*Finding{}
+	// Thousands of leaks may share one list of the pods that they keep waiting.
+	worstOfList := map[sharedList]*Finding{}
 	for i := range findings {
-		if f := &findings[i]; !covered[f.ID] {
-			worstCovered[f.ID] = cover(f, byID, covered)
+		f := &findings[i]
+		if covered[f.ID] || len(f.Covers) == 0 {
+			continue
 		}
+		list := sharedList{first: &f.Covers[0], length: len(f.Covers)}
+		if _, followed := worstOfList[list]; !followed {
+			worstOfList[list] = cover(f, byID, covered)
+		}
+		worstCovered[f.ID] = worstOfList[list]
 	}
-	r.Findings = []Finding{}
+	r.Findings = make([]Finding, 0, len(findings)-len(covered))
 	for _, f := range findings {
 		if covered[f.ID] {
 			r.replaced = append(r.replaced, f)
@@ -65,9 +73,15 @@ func (r *Report) merge(findings []Finding) {
 	sortFindings(r.Findings)
 }
 
-// cover marks all that a finding replaces, also through others, and returns the worst of them and itself.
+// sharedList tells a slice by its memory.
+type sharedList struct {
+	first  *string
+	length int
+}
+
+// cover marks all that a finding replaces, also through others, and returns the worst of them, or nil.
 func cover(f *Finding, byID map[string]*Finding, covered map[string]bool) *Finding {
-	worst := f
+	var worst *Finding
 	visited := map[string]bool{f.ID: true}
 	for queue := slices.Clip(f.Covers); len(queue) > 0; queue = queue[1:] {
 		other := byID[queue[0]]
@@ -76,7 +90,7 @@ func cover(f *Finding, byID map[string]*Finding, covered map[string]bool) *Findi
 		}
 		visited[other.ID], covered[other.ID] = true, true
 		queue = append(queue, other.Covers...)
-		if other.worseThan(worst) {
+		if worst == nil || other.worseThan(worst) {
 			worst = other
 		}
 	}
@@ -84,7 +98,7 @@ func cover(f *Finding, byID map[string]*Finding, covered map[string]bool) *Findi
 }
 
 func (f Finding) raisedTo(worst *Finding) Finding {
-	if worst.Severity.rank() <= f.Severity.rank() {
+	if worst == nil || worst.Severity.rank() <= f.Severity.rank() {
 		return f
 	}
 	raised := f
@@ -104,11 +118,13 @@ func (f *Finding) restates(shown Finding) bool {
 // narrow removes the findings that drop accepts, and merges the rest again, so
 // that what was removed hides no other fault. It returns those that had been shown.
 func (r *Report) narrow(drop func(*Finding) bool) []Finding {
-	var dropped, kept []Finding
+	var dropped []Finding
+	kept := make([]Finding, 0, len(r.Findings)+len(r.replaced))
+	droppedOf := map[string][]Finding{}
 	for _, f := range r.Findings {
 		switch {
 		case drop(&f):
-			dropped = append(dropped, f)
+			dropped, droppedOf[f.Subject] = append(dropped, f), append(droppedOf[f.Subject], f)
 		case f.unraised != nil:
 			kept = append(kept, *f.unraised)
 		default:
@@ -116,7 +132,7 @@ func (r *Report) narrow(drop func(*Finding) bool) []Finding {
 		}
 	}
 	for _, f := range r.replaced {
-		if !drop(&f) && !slices.ContainsFunc(dropped, f.restates) {
+		if !drop(&f) && !slices.ContainsFunc(droppedOf[f.Subject], f.restates) {
 			kept = append(kept, f)
 		}
 	}

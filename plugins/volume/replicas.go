@@ -30,6 +30,8 @@ var rwoReplicas = &check.Rule{
 					f.Objects = append(f.Objects, storage.objects()...)
 					f.Summary = fmt.Sprintf("The workload's pods share the %s, and %s.", storage, why)
 					f.Evidence = []string{fmt.Sprintf("Volume %s of %s is the %s.", volume.Name, w.Ref, storage)}
+					// A claim that cannot take this workload's own pods is one finding, whoever else wants it.
+					f.Covers = []string{check.FindingID(sharedClaim.ID, storage.subject())}
 					p.Report(f)
 				}
 			}
@@ -91,11 +93,7 @@ func isStorage(p *check.Pass, w forecast.Workload, volume *state.PodVolume, stor
 }
 
 func sharedClaimFinding(w forecast.Workload, storage exclusive, rivals []state.Ref) check.Finding {
-	subject := storage.name
-	if storage.claim != nil {
-		subject = storage.claim.Key()
-	}
-	f := workloadFinding(w, subject)
+	f := workloadFinding(w, storage.subject())
 	var names []string
 	for _, ref := range append([]state.Ref{w.Ref}, rivals...) {
 		names = append(names, ref.Kind+" "+ref.Name)

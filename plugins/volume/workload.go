@@ -35,6 +35,13 @@ func (e exclusive) String() string {
 	return readWriteOnce + " claim " + e.name
 }
 
+func (e exclusive) subject() string {
+	if e.claim != nil {
+		return e.claim.Key()
+	}
+	return e.name
+}
+
 func (e exclusive) objects() []state.Ref {
 	if e.claim == nil {
 		return nil

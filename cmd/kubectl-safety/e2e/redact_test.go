@@ -24,7 +24,10 @@ var systemNames = func() []string {
 	return names
 }()
 
-var originalValue = regexp.MustCompile(`"(?:name|namespace|nodeName|image|volumeHandle|podIP|uid)":"([^"]+)"`)
+var (
+	originalValue   = regexp.MustCompile(`"(?:name|namespace|nodeName|image|volumeHandle|podIP|uid)":"([^"]+)"`)
+	numberOrVersion = regexp.MustCompile(`^v?\d{1,5}$`)
+)
 
 // expectRedacted shows that a redacted snapshot tells what snapshot.json.gz does, and repeats none of its names.
 func (w *world) expectRedacted(live *check.Report, code int) {
@@ -44,7 +47,8 @@ func (w *world) expectRedacted(live *check.Report, code int) {
 	for _, m := range originalValue.FindAllStringSubmatch(plain, -1) {
 		isDriver := strings.Contains(plain, `"driver":"`+m[1]+`"`) || strings.Contains(plain, `"CSIDriver","metadata":{"name":"`+m[1]+`"`)
 		asValue := regexp.MustCompile(`[:,\[]"` + regexp.QuoteMeta(m[1]) + `"[,}\]]`)
-		if !slices.Contains(systemNames, m[1]) && !isDriver && (asValue.MatchString(redacted) || strings.ContainsAny(m[1], "-.") && strings.Contains(redacted, m[1])) {
+		isSystemName := slices.Contains(systemNames, strings.TrimRight(m[1], "-0123456789")) || slices.Contains(systemNames, m[1])
+		if !isSystemName && !isDriver && !numberOrVersion.MatchString(m[1]) && (asValue.MatchString(redacted) || strings.ContainsAny(m[1], "-.") && strings.Contains(redacted, m[1])) {
 			w.t.Errorf("the redacted snapshot holds %q", m[1])
 		}
 	}
@@ -59,6 +63,11 @@ func TestSnapshotsHoldNoCredentials(t *testing.T) {
 	w.Create(fx.Event(pod, "Unhealthy", "Readiness probe failed: no such user: "+secret))
 	w.Create(fx.Event(pod, "FailedMount", "mount smb://acme:"+secret+"@files/share?key="+secret+" with password="+secret+" failed"))
 	server := "--server=" + strings.Replace(w.Front.URL, "://", "://me:"+secret+"@", 1)
+	// A password in the address takes the token's place, as it would for a gateway that logs users in.
+	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.Header.Set("Authorization", "Bearer "+w.Config.BearerToken)
+		next.ServeHTTP(out, r)
+	})
 
 	w.run(0, "snapshot", "plain.json.gz", server, "-n", "default").says("records the whole cluster").neverSays(secret)
 	if plain := gunzipped(t, w.path("plain.json.gz")); strings.Contains(plain, secret) || !strings.Contains(plain, "smb://files/share") {

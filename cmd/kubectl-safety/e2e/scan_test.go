@@ -173,7 +173,7 @@ func TestEveryRuleIsExplained(t *testing.T) {
 	for _, plugin := range all.Plugins() {
 		for _, rule := range plugin.Rules {
 			if seen[rule.ID] || rule.Plugin() != plugin.Name || rule.Title == "" || rule.Explanation == "" || rule.Silent == "" || rule.Advice == "" ||
-				(rule.Repair == "") != (len(rule.Writes) == 0) {
+				(rule.Repair == "") != (len(rule.Writes) == 0 && !rule.Local) {
 				t.Errorf("%s is repeated, misnamed or undocumented", rule.ID)
 			}
 			for _, superseded := range rule.Supersedes {

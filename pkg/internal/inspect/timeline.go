@@ -53,7 +53,8 @@ func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []c
 			wanted = (wanted || event.Host() == subject.Object.Name) && slices.Contains(removals, event.Reason)
 		}
 		if wanted && !slices.Contains(routine, event.Reason) {
-			h.add(event.Last(), about, "%s%s%s", event.Reason, whichCopy(event), when(event.Message != "", ": "+secret.FromProse(event.Message)))
+			message := secret.FromEvent(event.Reason, event.Message)
+			h.add(event.Last(), about, "%s%s%s", event.Reason, whichCopy(event), when(message != "", ": "+message))
 		}
 	}
 	slices.SortStableFunc(h, func(a, b check.Moment) int {

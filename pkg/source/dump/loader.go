@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/wire"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -24,6 +25,7 @@ type identity struct{ uid, file string }
 // archive, so files are first read one by one, and then judged together.
 type loader struct {
 	options  Options
+	sharer   *wire.Sharer
 	files    []*loadedFile
 	kubelets map[state.Need][]*state.Pod
 	// unreadKubelets says why a kubelet's answer is missing, though its file is there.
@@ -46,8 +48,8 @@ type loader struct {
 func newLoader(options Options) *loader {
 	return &loader{
 		options: options, kubelets: map[state.Need][]*state.Pod{}, readings: map[state.Need]json.RawMessage{}, collectors: map[collector]bool{},
-		unreadKubelets: map[state.Need]string{},
-		objects:        map[*state.Kind]map[string]state.Object{}, extents: map[*state.Kind]*extent{}, identities: map[string]identity{},
+		unreadKubelets: map[state.Need]string{}, sharer: wire.NewSharer(),
+		objects: map[*state.Kind]map[string]state.Object{}, extents: map[*state.Kind]*extent{}, identities: map[string]identity{},
 	}
 }
 
@@ -75,6 +77,7 @@ func (l *loader) decode(object input.Object, record state.Object) error {
 		return err
 	}
 	l.options.Schema.Prune(record)
+	l.sharer.Share(record)
 	record.Metadata().Source = new(object.At) // A pointer into the object would keep its JSON alive.
 	return nil
 }

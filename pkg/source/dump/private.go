@@ -7,22 +7,12 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// toldInFull are the reasons of the events whose text the timeline needs. Kubernetes
-// writes those itself. The text of others, such as a probe's, is whatever a container printed.
-var toldInFull = []string{
-	"Scheduled", "FailedScheduling", "Started", "Killing", "SandboxChanged", "FailedCreatePodSandBox", "FailedKillPod",
-	"Evicted", "TaintManagerEviction", "Preempted", "Preempting", "NodeNotReady", "NodeReady", "Rebooted", "RemovingNode", "DeletingNode",
-	"FailedMount", "FailedMapVolume", "FailedAttachVolume", "SuccessfulAttachVolume", "ClaimLost", "ClaimMisbound",
-}
-
 // withoutCredentials returns a record as a snapshot may hold it.
 func withoutCredentials(object state.Object) state.Object {
 	switch o := object.(type) {
 	case *state.Event:
 		event := *o
-		if event.Message = ""; slices.Contains(toldInFull, event.Reason) {
-			event.Message = secret.FromProse(o.Message)
-		}
+		event.Message = secret.FromEvent(o.Reason, o.Message)
 		return &event
 	case *state.Attachment:
 		attachment := *o

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/wire"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -144,6 +145,7 @@ func (f *feed) watchOnce(ctx context.Context, at *cursor) error {
 	query.Set("timeoutSeconds", strconv.Itoa(int(span.Seconds())))
 	request := api.Request{Method: http.MethodGet, Path: api.Path(at.kind, at.scope.Namespace, ""), Query: query, Uncompressed: true}
 	return f.mirror.source.streaming.Do(ctx, request, func(response *http.Response) error {
+		sharer := wire.NewSharer()
 		for stream := json.NewDecoder(response.Body); ; {
 			var event metav1.WatchEvent
 			if err := stream.Decode(&event); errors.Is(err, io.EOF) {
@@ -151,21 +153,21 @@ func (f *feed) watchOnce(ctx context.Context, at *cursor) error {
 			} else if err != nil {
 				return cmp.Or(context.Cause(ctx), err)
 			}
-			if err := f.receive(&event, at); err != nil {
+			if err := f.receive(&event, at, sharer); err != nil {
 				return err
 			}
 		}
 	})
 }
 
-func (f *feed) receive(event *metav1.WatchEvent, at *cursor) error {
+func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *wire.Sharer) error {
 	change := watch.EventType(event.Type)
 	if change == watch.Error {
 		var status metav1.Status
 		_ = json.Unmarshal(event.Object.Raw, &status) // Without its words, it is an error all the same.
 		return &api.Error{Code: int(status.Code), Message: status.Message, Status: &status}
 	}
-	object, err := f.mirror.source.decodeJSON(event.Object.Raw, at.kind)
+	object, err := f.mirror.source.decodeJSON(event.Object.Raw, at.kind, sharer)
 	if err != nil {
 		return err
 	}

@@ -195,20 +195,22 @@ func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, onMeta func(me
 	}
 	onMeta(list.Metadata)
 	objects := make([]state.Object, len(list.Items))
+	sharer := wire.NewSharer()
 	for i, item := range list.Items {
 		var err error
-		if objects[i], err = s.decodeJSON(item, kind); err != nil {
+		if objects[i], err = s.decodeJSON(item, kind, sharer); err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
 }
 
-func (s *Source) decodeJSON(data []byte, kind *state.Kind) (state.Object, error) {
+func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *wire.Sharer) (state.Object, error) {
 	object := kind.New()
 	if err := json.Unmarshal(data, object); err != nil {
 		return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, object.Metadata().Key(), err)}
 	}
 	s.options.Schema.Prune(object)
+	sharer.Share(object)
 	return object, nil
 }

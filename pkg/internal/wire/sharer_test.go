@@ -1,0 +1,32 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"testing"
+	"unsafe"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+func TestASharerKeepsEqualPartsOnce(t *testing.T) {
+	sharer := NewSharer()
+	var pods []*state.Pod
+	for i, owner := range []string{"web", "web", "db"} {
+		text := fmt.Appendf(nil, `{"metadata": {"name": "p%d", "ownerReferences": [{"name": %q}]}, "spec": {"nodeName": "node-1"}}`, i, owner)
+		shared, alone := &state.Pod{}, &state.Pod{}
+		for _, pod := range []*state.Pod{shared, alone} {
+			if err := json.Unmarshal(text, pod); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if sharer.Share(shared); !reflect.DeepEqual(shared, alone) {
+			t.Errorf("sharing has changed %+v into %+v", alone, shared)
+		}
+		pods = append(pods, shared)
+	}
+	if &pods[0].Owners[0] != &pods[1].Owners[0] || unsafe.StringData(pods[0].Spec.NodeName) != unsafe.StringData(pods[2].Spec.NodeName) {
+		t.Error("equal parts are kept twice")
+	}
+}
