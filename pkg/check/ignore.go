@@ -29,8 +29,7 @@ type ignoreEntry struct {
 	Reason  string `json:"reason"`
 	Expires string `json:"expires"`
 
-	subject, context glob.Pattern
-	until            time.Time
+	until time.Time
 }
 
 var (
@@ -105,7 +104,6 @@ func (e *ignoreEntry) compile(catalog Catalog) error {
 	if _, err := catalog.Match(e.Rule); e.Rule != "" && err != nil {
 		return err
 	}
-	e.subject, e.context = glob.New(e.Subject), glob.New(e.Context)
 	if day, err := time.Parse(time.DateOnly, e.Expires); err == nil {
 		e.until = day.AddDate(0, 0, 1)
 	} else if e.until, err = time.Parse(time.RFC3339, e.Expires); err != nil && e.Expires != "" {
@@ -116,7 +114,7 @@ func (e *ignoreEntry) compile(catalog Catalog) error {
 
 func (e *ignoreEntry) matches(f *Finding) bool {
 	return (e.Rule == "" || e.Rule == f.Rule || strings.HasPrefix(f.Rule, e.Rule+".")) &&
-		strings.HasPrefix(f.ID, e.ID) && e.subject.Matches(f.Subject)
+		strings.HasPrefix(f.ID, e.ID) && glob.Pattern(e.Subject).Matches(f.Subject)
 }
 
 // ignoreIndex spares each finding a look at every entry. Its values are positions in the list.
@@ -134,7 +132,7 @@ func (list IgnoreList) indexFor(r *Report) ignoreIndex {
 	for i, entry := range list {
 		start, _, _ := strings.Cut(entry.Subject, "*")
 		switch {
-		case !entry.context.Matches(r.Cluster.Context), entry.Expires != "" && !r.Time.Std().Before(entry.until):
+		case !glob.Pattern(entry.Context).Matches(r.Cluster.Context), entry.Expires != "" && !r.Time.Std().Before(entry.until):
 		case entry.ID != "":
 			index.byID[entry.ID[:idDigits]] = append(index.byID[entry.ID[:idDigits]], i)
 		default:

@@ -73,7 +73,7 @@ func (f *fleetFlags) contexts(a *app) ([]string, error) {
 	}
 	var chosen []string
 	for _, pattern := range f.patterns {
-		matching := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !glob.New(pattern).Matches(name) })
+		matching := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !glob.Pattern(pattern).Matches(name) })
 		if len(matching) == 0 {
 			return nil, fmt.Errorf("--contexts %s matches no context; `kubectl config get-contexts` lists them", pattern)
 		}

@@ -25,24 +25,45 @@ func (c clash) victims(survivor disk.User, writers []disk.User) []disk.User {
 	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return w.Pod == survivor.Pod || !c(survivor, w) })
 }
 
+// obstacle returns a writer that clashes with the survivor, out of those that an eviction does not stop.
+func (c clash) obstacle(survivor disk.User, unstoppable []disk.User) *disk.User {
+	if i := slices.IndexFunc(unstoppable, func(w disk.User) bool { return w.Pod != survivor.Pod && c(survivor, w) }); i >= 0 {
+		return &unstoppable[i]
+	}
+	return nil
+}
+
+// whyNotKept is empty for a writer that can be the survivor.
+func (c clash) whyNotKept(w disk.User, unstoppable []disk.User) string {
+	if w.Ghost || w.Pod.Terminating() {
+		return "it has been deleted"
+	}
+	switch other := c.obstacle(w, unstoppable); {
+	case other == nil:
+		return ""
+	case other.Ghost:
+		return "the writer on " + other.Node + " is a ghost, which no eviction stops"
+	default:
+		return fmt.Sprintf("the %s of %s would bring that pod back", other.Pod.Controller().Kind, other.Pod.Key())
+	}
+}
+
 // withPods leaves out the writers that only a node's status shows.
 func withPods(writers []disk.User) []disk.User {
 	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return w.Pod == nil })
 }
 
-// staysAway reports that evicting a writer ends its part in the clash.
-func staysAway(w disk.User) bool {
-	return !w.Ghost && (w.Pod.Controller() == nil || w.Pod.Terminating())
+// unstoppable returns the writers whose part in the clash an eviction does not end.
+func unstoppable(writers []disk.User) []disk.User {
+	return slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool {
+		return !w.Ghost && (w.Pod.Controller() == nil || w.Pod.Terminating())
+	})
 }
 
 // offerKeep gives a finding its advice and, where an eviction would help, its repair.
 func offerKeep(p *check.Pass, f *check.Finding, d *disk.Disk, writers []disk.User, clashes clash) {
-	var choices []disk.User
-	for _, w := range writers {
-		if !w.Ghost && !w.Pod.Terminating() && !slices.ContainsFunc(clashes.victims(w, writers), func(victim disk.User) bool { return !staysAway(victim) }) {
-			choices = append(choices, w)
-		}
-	}
+	staying := unstoppable(writers)
+	choices := slices.DeleteFunc(slices.Clone(writers), func(w disk.User) bool { return clashes.whyNotKept(w, staying) != "" })
 	f.Advice = append(stopWriters(p, f, writers, choices), afterwards(p, d)...)
 	if len(choices) > 0 {
 		f.Plan = func(p *check.Pass) *check.Repair { return planKeep(p, d, writers, choices, clashes) }
@@ -72,8 +93,10 @@ func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) 
 		return advice
 	}
 	var advice []string
+	given := map[string]bool{}
 	for _, w := range writers {
-		if entries := changeOwner(p, w); len(entries) > 0 && !slices.Contains(advice, entries[0]) {
+		if entries := changeOwner(p, w); len(entries) > 0 && !given[entries[0]] {
+			given[entries[0]] = true
 			advice = append(advice, entries...)
 		}
 	}
@@ -106,19 +129,7 @@ func changeOwner(p *check.Pass, w disk.User) []string {
 func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes clash) *check.Repair {
 	kept := slices.DeleteFunc(withPods(writers), func(w disk.User) bool { return !slices.Contains(p.Keep, w.Pod.Key()) })
 	if len(kept) == 0 {
-		ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
-		reason := "only you can say which writer has the data to keep"
-		for _, w := range withPods(writers) {
-			hint := fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
-			if slices.Contains(choices, w) {
-				ask.Choices = append(ask.Choices, w.Pod.Key())
-			} else {
-				hint += " cannot be chosen: " + whyNotKept(w, clashes.victims(w, writers))
-				reason += fmt.Sprintf("; %s cannot be kept: %s", w.Pod.Key(), whyNotKept(w, clashes.victims(w, writers)))
-			}
-			ask.Hints[w.Pod.Key()] = hint
-		}
-		return check.Blocked(reason, "name the pod that survives", ask)
+		return askForSurvivor(d, writers, clashes)
 	}
 	survivor := kept[0]
 	victims := clashes.victims(survivor, writers)
@@ -149,14 +160,21 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 	return repair
 }
 
-func whyNotKept(w disk.User, victims []disk.User) string {
-	if i := slices.IndexFunc(victims, func(victim disk.User) bool { return !staysAway(victim) }); i >= 0 && !w.Ghost && !w.Pod.Terminating() {
-		if victims[i].Ghost {
-			return "the writer on " + victims[i].Node + " is a ghost, which no eviction stops"
+func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Repair {
+	ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
+	reasons := []string{"only you can say which writer has the data to keep"}
+	staying := unstoppable(writers)
+	for _, w := range withPods(writers) {
+		hint := fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
+		if why := clashes.whyNotKept(w, staying); why == "" {
+			ask.Choices = append(ask.Choices, w.Pod.Key())
+		} else {
+			hint += " cannot be chosen: " + why
+			reasons = append(reasons, w.Pod.Key()+" cannot be kept: "+why)
 		}
-		return fmt.Sprintf("the %s of %s would bring that pod back", victims[i].Pod.Controller().Kind, victims[i].Pod.Key())
+		ask.Hints[w.Pod.Key()] = hint
 	}
-	return "it has been deleted"
+	return check.Blocked(strings.Join(reasons, "; "), "name the pod that survives", ask)
 }
 
 func evictVictim(c choice) check.Step {

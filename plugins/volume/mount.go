@@ -51,14 +51,18 @@ var unmountable = &check.Rule{
 			if !mounting(pod) || len(pod.Spec.Volumes) == 0 {
 				continue
 			}
+			var latest *state.Event
 			for _, event := range failedMounts(p.View)[pod.UID] {
-				if badFilesystem.MatchString(event.Message) {
-					p.Report(check.Finding{
-						Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-						Summary:  "The pod cannot start, because its disk has no valid filesystem.",
-						Evidence: []string{fmt.Sprintf("At %s its kubelet said: %s", event.Last(), event.Message)},
-					})
+				if (latest == nil || event.Last() > latest.Last()) && badFilesystem.MatchString(event.Message) {
+					latest = event
 				}
+			}
+			if latest != nil {
+				p.Report(check.Finding{
+					Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
+					Summary:  "The pod cannot start, because its disk has no valid filesystem.",
+					Evidence: []string{fmt.Sprintf("At %s its kubelet said: %s", latest.Last(), latest.Message)},
+				})
 			}
 		}
 	},

@@ -26,7 +26,7 @@ var orphanMount = &check.Rule{
 	Check: func(p *check.Pass) {
 		for d := range disk.Mountings(p.View) {
 			for _, m := range disk.Orphaned(p.View, d) {
-				f := orphanFinding(p, d, m.Node.Name)
+				f := orphanFinding(d, m.Node.Name)
 				f.Evidence, f.Advice = append(f.Evidence, m.Sentence()), unmountAdvice(p, m)
 				m.Node.Supports(p, &f)
 				p.Report(f)
@@ -41,7 +41,7 @@ var orphanMount = &check.Rule{
 	},
 }
 
-func orphanFinding(p *check.Pass, d *disk.Disk, node string) check.Finding {
+func orphanFinding(d *disk.Disk, node string) check.Finding {
 	f := d.Finding()
 	f.Objects, f.Nodes = append(f.Objects, d.Claims()...), []string{node}
 	f.Summary = fmt.Sprintf("The disk is still mounted on %s, where no pod names it.", node)
@@ -67,7 +67,7 @@ func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
 		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.Quietly(), d, node.Name) {
 			continue
 		}
-		f := orphanFinding(p, d, node.Name)
+		f := orphanFinding(d, node.Name)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", node.Name, name))
 		f.Advice = slices.Concat([]string{neverDelete}, evidence.CollectAdvice(p.Settings, node.Name))
 		if _, answered := p.Quietly().Kubelets().Running[node.Name]; !answered {

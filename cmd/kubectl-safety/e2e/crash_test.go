@@ -87,20 +87,6 @@ var crashes = map[string]crash{
 			return w.Get(fx.Attachment("pv-1", "node-1")).Field("metadata", "deletionTimestamp") == nil
 		},
 	},
-	"fence": {
-		plant: func(w *world) []string {
-			claim := w.Create(fx.Claim("data", "pv-1"))
-			w.Create(fx.Volume("pv-1", fx.CSI("vol-1")).Policy("Delete").BoundTo(claim))
-			w.plantStranded(fx.Pod("db-0", "node-1").Using("data"))
-			w.Delete(claim)
-			w.collectFencedPods()
-			return []string{"--powered-off", "node-1", "--fence"}
-		},
-		writes: []string{"PATCH persistentvolumes/pv-1", "PATCH nodes/node-1"},
-		intact: func(w *world) bool {
-			return w.Find("v1", "Pod", "default/db-0") != nil || w.Find("v1", "PersistentVolume", "pv-1").Text("spec", "persistentVolumeReclaimPolicy") == "Retain"
-		},
-	},
 	"lift the fence": {
 		plant: func(w *world) []string {
 			w.Patch(w.kubelets[0].Node, "spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute, value: nodeshutdown}]}")
@@ -110,31 +96,51 @@ var crashes = map[string]crash{
 	},
 }
 
-// Each run is killed one point later than the last, so each also shows that a run goes on from where the last died.
+var fenceCrash = crash{
+	plant: func(w *world) []string {
+		claim := w.Create(fx.Claim("data", "pv-1"))
+		w.Create(fx.Volume("pv-1", fx.CSI("vol-1")).Policy("Delete").BoundTo(claim))
+		w.plantStranded(fx.Pod("db-0", "node-1").Using("data"))
+		w.Delete(claim)
+		w.collectFencedPods()
+		return []string{"--powered-off", "node-1", "--fence"}
+	},
+	writes: []string{"PATCH persistentvolumes/pv-1", "PATCH nodes/node-1"},
+	intact: func(w *world) bool {
+		return w.Find("v1", "Pod", "default/db-0") != nil || w.Find("v1", "PersistentVolume", "pv-1").Text("spec", "persistentVolumeReclaimPolicy") == "Retain"
+	},
+}
+
 func TestKilledBeforeAndAfterEachWrite(t *testing.T) {
 	t.Parallel()
 	for name, c := range crashes {
-		t.Run(name, func(t *testing.T) {
-			w := simulated(t)
-			args := append([]string{"repair", "--yes"}, c.plant(w)...)
-			tolerable := append(found(w.run(1, "scan", "-o", "json").report()), c.halfway...)
-			var attempts []string
-			for _, write := range c.writes {
-				for _, after := range []bool{false, true} {
-					w.signalAt(os.Kill, request(write), after, args...)
-					now := found(w.try("scan", "-o", "json").report())
-					if slices.ContainsFunc(now, func(f string) bool { return !slices.Contains(tolerable, f) }) || c.intact != nil && !c.intact(w) {
-						t.Fatalf("it is worse for a kill at %s (after: %v): %q", write, after, now)
-					}
-				}
-				if write != takesLease && write != recordsChoice {
-					attempts = append(attempts, write, write)
-				}
-			}
-			w.Await("a last run to find nothing left", func() bool { return w.try(slices.Concat(args[:2], []string{"--verify-timeout=20s"})...).code == 0 })
-			w.wrote(attempts...) // Of each pair, the first never reached the server.
-		})
+		t.Run(name, c.run)
 	}
+}
+
+// A fence waits for minutes. As a subtest it would start last, and hold up the whole run.
+func TestFenceKilledBeforeAndAfterEachWrite(t *testing.T) { fenceCrash.run(t) }
+
+// run kills each repair one point later than the last, so each also shows that a run goes on from where the last died.
+func (c crash) run(t *testing.T) {
+	w := simulated(t)
+	args := append([]string{"repair", "--yes"}, c.plant(w)...)
+	tolerable := append(found(w.run(1, "scan", "-o", "json").report()), c.halfway...)
+	var attempts []string
+	for _, write := range c.writes {
+		for _, after := range []bool{false, true} {
+			w.signalAt(os.Kill, request(write), after, args...)
+			now := found(w.try("scan", "-o", "json").report())
+			if slices.ContainsFunc(now, func(f string) bool { return !slices.Contains(tolerable, f) }) || c.intact != nil && !c.intact(w) {
+				t.Fatalf("it is worse for a kill at %s (after: %v): %q", write, after, now)
+			}
+		}
+		if write != takesLease && write != recordsChoice {
+			attempts = append(attempts, write, write)
+		}
+	}
+	w.Await("a last run to find nothing left", func() bool { return w.try(slices.Concat(args[:2], []string{"--verify-timeout=20s"})...).code == 0 })
+	w.wrote(attempts...) // Of each pair, the first never reached the server.
 }
 
 func TestUndoKilledBeforeAndAfterEachWrite(t *testing.T) {

@@ -30,7 +30,7 @@ func (w *world) collect(m *testcluster.Machine) string {
 	w.t.Helper()
 	document := w.on(m, 0, "collect --local").stdout
 	conforms(w.t, document)
-	return "--evidence=" + w.user.write(m.Name+".json", document)
+	return "--evidence=" + w.write(m.Name+".json", document)
 }
 
 func TestNodesEvidenceOfAGhostUnderAStoppedKubelet(t *testing.T) {
@@ -142,7 +142,7 @@ func TestNodesCollectInAPod(t *testing.T) {
 
 		document := w.grant(w.printedRoles("--collect")...).run(0, args("node-1", "--yes")...).says(app.UID()).stdout
 		conforms(t, document)
-		w.run(0, "scan", "--evidence", w.user.write("pod.json", document)).says("the evidence of 1 node")
+		w.run(0, "scan", "--evidence", w.write("pod.json", document)).says("the evidence of 1 node")
 
 		w.run(3, args("--all", "--yes")...).says(`"node": "node-1"`, "node-2 was not read: the pod cannot start", "ssh node-2 sudo kubectl-safety collect --local")
 		w.Create(fx.New("v1", "Namespace", "strict").Label("pod-security.kubernetes.io/enforce", "baseline"))

@@ -255,10 +255,10 @@ func TestWatchSettlesOnWhatAScanFinds(t *testing.T) {
 func (w *world) disturb(random *rand.Rand) {
 	node := random.IntN(2)
 	pod := fx.Pod(fmt.Sprint("app-", random.IntN(5)), fmt.Sprint("node-", node+1))
-	switch existing := w.Get(pod); {
-	case random.IntN(6) == 0:
+	switch existing, die := w.Get(pod), random.IntN(6); {
+	case die == 0:
 		w.kubelets[node].Haunt(pod.Reborn(fmt.Sprintf("01d00000-0000-4000-8000-%012d", random.IntN(1e6))))
-	case random.IntN(6) == 0:
+	case die == 1:
 		w.kubelets[node].Haunt()
 	case existing != nil:
 		_ = w.Resource(existing).Delete(w.t.Context(), existing.Name(), metav1.DeleteOptions{})

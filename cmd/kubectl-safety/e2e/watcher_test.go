@@ -119,8 +119,8 @@ func (v *watcher) awaitLog(phrase string) {
 	v.w.Await("the log to say "+phrase, func() bool { return strings.Contains(v.logged(), phrase) })
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	if !strings.Contains(v.log, "DATA RACE") {
-		v.log = v.log[strings.Index(v.log, phrase):]
+	if _, after, _ := strings.Cut(v.log, phrase); !strings.Contains(v.log, "DATA RACE") {
+		v.log = phrase + after
 	}
 }
 

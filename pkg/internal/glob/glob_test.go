@@ -12,7 +12,7 @@ func TestMatches(t *testing.T) {
 		"*:prod*": {"arn:aws:prod/eu": true, "prod": false},
 	} {
 		for name, want := range names {
-			if New(pattern).Matches(name) != want {
+			if Pattern(pattern).Matches(name) != want {
 				t.Errorf("%q on %q: want %v", pattern, name, want)
 			}
 		}

@@ -108,7 +108,6 @@ func (r *jsonReader) place(err error) error {
 func (r *jsonReader) object() error {
 	line := r.meter.lineAt(r.InputOffset())
 	fields := map[string]json.RawMessage{}
-	var list header
 	hadItems := false
 	for r.More() {
 		token, err := r.Token()
@@ -118,7 +117,7 @@ func (r *jsonReader) object() error {
 		key, _ := token.(string)
 		if key == "items" {
 			hadItems = true
-			if err := r.itemsField(list); err != nil {
+			if err := r.itemsField(headerSoFar(fields)); err != nil {
 				return err
 			}
 			continue
@@ -128,9 +127,6 @@ func (r *jsonReader) object() error {
 			return err
 		}
 		fields[key] = value
-		if len(fields["kind"]) > 0 && len(fields["apiVersion"]) > 0 {
-			_, _ = json.Unmarshal(fields["kind"], &list.Kind), json.Unmarshal(fields["apiVersion"], &list.APIVersion)
-		}
 	}
 	if _, err := r.Token(); err != nil {
 		return err
@@ -140,6 +136,15 @@ func (r *jsonReader) object() error {
 		return err
 	}
 	return r.document(data, line, hadItems)
+}
+
+// headerSoFar is empty unless both the kind and the apiVersion have been read.
+func headerSoFar(fields map[string]json.RawMessage) header {
+	var list header
+	if json.Unmarshal(fields["kind"], &list.Kind) != nil || json.Unmarshal(fields["apiVersion"], &list.APIVersion) != nil {
+		return header{}
+	}
+	return list
 }
 
 func (r *jsonReader) itemsField(list header) error {

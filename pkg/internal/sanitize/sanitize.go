@@ -157,7 +157,8 @@ func render(documents []*document) ([]byte, error) {
 	var out bytes.Buffer
 	onlyJSON := !slices.ContainsFunc(documents, func(d *document) bool { return d.text != nil })
 	for i, d := range documents {
-		if i > 0 && !onlyJSON && !(bytes.HasPrefix(d.text, []byte("---")) && !d.changed) {
+		hasSeparator := bytes.HasPrefix(d.text, []byte("---")) && !d.changed
+		if i > 0 && !onlyJSON && !hasSeparator {
 			out.WriteString("---\n")
 		}
 		switch {

@@ -30,7 +30,7 @@ func TestRecordingsStayWithinTheirLimit(t *testing.T) {
 		saved = append(saved, path)
 	}
 	left, _ := filepath.Glob(filepath.Join(r.Dir, "*"))
-	if want := append(saved[2:], filepath.Join(r.Dir, "safety-notes.json.gz")); !slices.Equal(left, want) {
+	if want := slices.Concat(saved[2:], []string{filepath.Join(r.Dir, "safety-notes.json.gz")}); !slices.Equal(left, want) {
 		t.Errorf("left %q, want %q", left, want)
 	}
 }

@@ -40,30 +40,32 @@ type entry struct {
 // Recorder is a source that keeps every answer of another, to write them as a snapshot.
 type Recorder struct {
 	check.Source
-	out   io.Writer
-	looks []heldLook
+	out io.Writer
+	// first and latest are the ends of a chain of looks.
+	first, latest *heldLook
 }
 
 type heldLook struct {
 	time    state.Time
 	answers []state.Answer
+	next    *heldLook
 }
 
 // Record starts a snapshot, which Close writes to out. A caller that uses Save instead may pass nil.
 func Record(source check.Source, out io.Writer) *Recorder {
-	return &Recorder{Source: source, out: out, looks: []heldLook{{time: source.Now()}}}
+	look := &heldLook{time: source.Now()}
+	return &Recorder{Source: source, out: out, first: look, latest: look}
 }
 
-func (r *Recorder) look() *heldLook { return &r.looks[len(r.looks)-1] }
-
 // Now stands still within a look, as it will on replay.
-func (r *Recorder) Now() state.Time { return r.look().time }
+func (r *Recorder) Now() state.Time { return r.latest.time }
 
 // Settle starts the second look.
 func (r *Recorder) Settle(ctx context.Context, wait time.Duration) (bool, error) {
 	possible, err := r.Source.Settle(ctx, wait)
 	if possible && err == nil {
-		r.looks = append(r.looks, heldLook{time: r.Source.Now()})
+		r.latest.next = &heldLook{time: r.Source.Now()}
+		r.latest = r.latest.next
 	}
 	return possible, err
 }
@@ -84,7 +86,7 @@ func (r *Recorder) Fetch(ctx context.Context, needs []state.Need) ([]state.Answe
 	if err != nil {
 		return nil, err
 	}
-	r.look().answers = append(r.look().answers, answers...)
+	r.latest.answers = append(r.latest.answers, answers...)
 	return append(answers, declined...), nil
 }
 
@@ -108,7 +110,7 @@ func (r *Recorder) Save(w io.Writer) error {
 		fmt.Fprintf(out, "%s\n", check.JSON(line))
 	}
 	writeEntry(entry{Kind: snapshotKind, Format: formatLevel, Cluster: new(r.Cluster())})
-	for _, look := range r.looks {
+	for look := r.first; look != nil; look = look.next {
 		writeEntry(entry{Kind: lookKind, Time: look.time})
 		for _, answer := range look.answers {
 			line := entry{Kind: readKind, Need: &answer.Need, Read: readWithoutCredentials(answer.Read), Objects: len(answer.Objects)}
