@@ -22,9 +22,11 @@ func (c Catalog) Rules() []*Rule {
 
 // Rule finds a rule by ID, or returns nil.
 func (c Catalog) Rule(id string) *Rule {
-	for _, rule := range c.Rules() {
-		if rule.ID == id {
-			return rule
+	for i := range c {
+		for _, rule := range c[i].Rules {
+			if rule.ID == id {
+				return rule
+			}
 		}
 	}
 	return nil

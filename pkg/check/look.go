@@ -29,19 +29,18 @@ const maxRounds = 12
 func Resolve(ctx context.Context, source Source, s *state.State, runs ...func(*state.View)) ([]*state.View, error) {
 	views := make([]*state.View, len(runs))
 	for round := 1; ; round++ {
-		needs := map[state.Need]bool{}
+		var needs map[state.Need]bool
 		// Runs that wait for reads go first, so that the others are repeated only once.
 		for _, due := range []func(*state.View) bool{(*state.View).Waiting, (*state.View).Outdated} {
+			var repeated []*state.View
 			for i, run := range runs {
 				if views[i] == nil || due(views[i]) {
 					views[i] = s.View()
 					run(views[i])
-					for need := range views[i].Pending() {
-						needs[need] = true
-					}
+					repeated = append(repeated, views[i])
 				}
 			}
-			if len(needs) > 0 {
+			if needs = state.PendingIn(repeated...); len(needs) > 0 {
 				break
 			}
 		}

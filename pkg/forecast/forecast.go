@@ -5,6 +5,7 @@ package forecast
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -145,8 +146,20 @@ type future struct {
 }
 
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
-// No part returns early for a pending read, so that all are made in few rounds.
+// No part returns early for a pending read, so that all are made in few rounds. Callers may share the outcome, and must not change it.
 func Of(v *state.View, change Change) Outcome {
+	onlyFences := len(change.Fence) > 0 && change.Apply == nil && len(change.Evict)+len(change.Drain)+len(change.Bind)+len(change.Mended) == 0
+	if !onlyFences {
+		return forecast(v, change)
+	}
+	// Every finding on a dead node asks about the same fence.
+	change.Fence, change.Retain = slices.Clone(change.Fence), slices.Clone(change.Retain)
+	return fences(v, fmt.Sprint(change.Fence, change.Retain), func(v *state.View) Outcome { return forecast(v, change) })
+}
+
+var fences = byKey[Outcome]()
+
+func forecast(v *state.View, change Change) Outcome {
 	f := &future{View: v, change: change, gone: map[string]*state.Pod{}, applied: map[string]*state.Workload{}}
 	f.remove()
 	f.collectGarbage()

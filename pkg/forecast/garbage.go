@@ -20,9 +20,8 @@ func (f *future) collectGarbage() {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		f.collectPods(namespace)
-		claims, _ := state.Claims.Select(f.View, state.Scope{Namespace: namespace})
 		owners := f.ownersIn(namespace, true)
-		for _, claim := range claims {
+		for _, claim := range f.claimsAtStake(namespace) {
 			f.collectClaim(claim, owners.fateOf(&claim.Meta), namespaces[namespace])
 		}
 	}
@@ -33,7 +32,7 @@ func (f *future) collectGarbage() {
 
 func (f *future) collectPods(namespace string) {
 	owners := f.ownersIn(namespace, false)
-	for _, pod := range f.podsIn(namespace) {
+	for _, pod := range podFamily(f.View, namespace).below(slices.Collect(maps.Keys(f.gone))) {
 		with := owners.fateOf(&pod.Meta).with
 		if with == nil || f.gone[pod.UID] != nil {
 			continue
@@ -44,6 +43,23 @@ func (f *future) collectPods(namespace string) {
 			f.foresee(NotRecreated, with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), with.Key()), state.Pods.Ref(pod))
 		}
 	}
+}
+
+// claimsAtStake are those that a pod which goes uses, owns or may own.
+func (f *future) claimsAtStake(namespace string) []*state.Claim {
+	family := claimFamily(f.View, namespace)
+	claims := family.below(slices.Concat(slices.Collect(maps.Keys(f.gone)), family.unread))
+	for _, pod := range slices.Concat(f.Removed, f.Collected) {
+		if pod.Namespace != namespace {
+			continue
+		}
+		for _, name := range claimsOf(pod) {
+			if claim, presence := state.Claims.Within(f.View, namespace, name); presence == state.Present {
+				claims = append(claims, claim)
+			}
+		}
+	}
+	return inOrder(claims)
 }
 
 // collectClaim blames what it cannot tell on the suspect, a removed pod of the namespace.

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -104,7 +103,11 @@ func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
 	}
 	objection = "no node would take it"
 	for _, node := range upstreamNodes(f.View) {
-		switch why := cmp.Or(f.outOfUse(node), needs.objection(node)); {
+		why := f.outOfUse(node)
+		if why == "" {
+			why = needs.objection(node)
+		}
+		switch {
 		case why == "":
 			nodes = append(nodes, node.Name)
 		case node.Name == pod.Spec.NodeName:

@@ -138,7 +138,11 @@ func (f *future) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
 
 // survivingSiblings are the other active pods of a pod's controller.
 func (f *future) survivingSiblings(pod *state.Pod) []*state.Pod {
-	return slices.DeleteFunc(f.podsIn(pod.Namespace), func(other *state.Pod) bool {
+	if pod.Controller() == nil {
+		return nil
+	}
+	siblings := slices.Clone(podFamily(f.View, pod.Namespace).members[pod.Controller().UID])
+	return slices.DeleteFunc(siblings, func(other *state.Pod) bool {
 		return !sameController(pod, other) || other.Finished() || other.Terminating() || f.gone[other.UID] != nil
 	})
 }

@@ -22,6 +22,8 @@ const (
 type View struct {
 	state   *State
 	pending map[Need]bool
+	// awaited are the views of derived values with pending reads, which are too many to copy for every caller.
+	awaited map[*View]bool
 	gaps    map[Gap]bool
 	notices map[string]bool
 	used    map[Need]bool
@@ -34,7 +36,7 @@ type View struct {
 // View starts a fresh record of needs and gaps.
 func (s *State) View() *View {
 	return &View{
-		state: s, pending: map[Need]bool{}, gaps: map[Gap]bool{}, notices: map[string]bool{},
+		state: s, pending: map[Need]bool{}, awaited: map[*View]bool{}, gaps: map[Gap]bool{}, notices: map[string]bool{},
 		used: map[Need]bool{}, tables: map[*Kind]*table{}, applied: s.applied, absorbed: map[*View]bool{},
 	}
 }
@@ -43,11 +45,30 @@ func (s *State) View() *View {
 func (v *View) Now() Time { return v.state.Now }
 
 // Pending returns the reads that were asked for and have not been made.
-func (v *View) Pending() iter.Seq[Need] { return maps.Keys(v.pending) }
+func (v *View) Pending() iter.Seq[Need] { return maps.Keys(PendingIn(v)) }
+
+// PendingIn returns the pending reads of several views.
+func PendingIn(views ...*View) map[Need]bool {
+	needs, seen := map[Need]bool{}, map[*View]bool{}
+	var collect func(*View)
+	collect = func(v *View) {
+		maps.Copy(needs, v.pending)
+		for other := range v.awaited {
+			if !seen[other] {
+				seen[other] = true
+				collect(other)
+			}
+		}
+	}
+	for _, v := range views {
+		collect(v)
+	}
+	return needs
+}
 
 // Waiting reports whether some read is pending. A rule that must read in a
 // certain order returns when it is, and is run again.
-func (v *View) Waiting() bool { return len(v.pending) > 0 }
+func (v *View) Waiting() bool { return len(v.pending)+len(v.awaited) > 0 }
 
 // Used returns the verbs and kinds that were asked for.
 func (v *View) Used() []Need { return slices.Collect(maps.Keys(v.used)) }
@@ -103,7 +124,9 @@ func (v *View) Ask(need Need) (Read, bool) {
 }
 
 func (v *View) absorb(other *View) {
-	maps.Copy(v.pending, other.pending)
+	if other.Waiting() {
+		v.awaited[other] = true
+	}
 	maps.Copy(v.gaps, other.gaps)
 	maps.Copy(v.notices, other.notices)
 	maps.Copy(v.used, other.used)

@@ -55,10 +55,14 @@ func judgeAddress(p *check.Pass, uses []address.Use) {
 		network address.Network
 		node    string
 	}
-	holders := map[place][]address.Use{}
+	type holding struct {
+		place
+		holder state.Ref
+	}
+	holders, counted := map[place][]address.Use{}, map[holding]bool{}
 	add := func(where place, use address.Use) {
-		if !slices.ContainsFunc(holders[where], func(other address.Use) bool { return holder.Same(p.View, other.Pod, use.Pod) }) {
-			holders[where] = append(holders[where], use)
+		if held := (holding{where, holder.Of(p.View, use.Pod)}); !counted[held] {
+			holders[where], counted[held] = append(holders[where], use), true
 		}
 	}
 	for _, use := range uses {
