@@ -27,7 +27,7 @@ import (
 var (
 	benchPods = flag.String("pods", "15000,150000", "the sizes of cluster to measure")
 	benchEtcd = flag.String("etcd", "", "an etcd of 3.6 or later, with which lists come from the API server's cache")
-	benchHold = flag.Duration("hold", 0, "keep each cluster for this long before it is measured, for profiling")
+	benchHold = flag.Bool("hold", false, "keep each cluster for profiling before it is measured, until the file that it names is removed")
 )
 
 // crowded is a control plane that holds a crowd.
@@ -99,12 +99,19 @@ func startCrowd(b *testing.B, c crowd, sick *sickness) *crowded {
 	w.direct = w.user
 	w.direct.kubeconfig = w.write("direct", strings.ReplaceAll(read(b, w.kubeconfig), w.Front.URL, w.Config.Host))
 	w.Await("the API server's caches", func() bool { return w.direct.try("scan", "--kubelets=off", "--settle=0").code < 2 })
-	if *benchHold > 0 {
-		w.answerForKubelets(false)
-		fmt.Println("KUBECONFIG="+w.direct.kubeconfig, "or, with kubelets,", w.kubeconfig)
-		time.Sleep(*benchHold)
+	if *benchHold {
+		w.hold()
 	}
 	return w
+}
+
+func (w *crowded) hold() {
+	w.answerForKubelets(false)
+	marker := w.write("hold", "")
+	fmt.Printf("KUBECONFIG=%s, or with kubelets %s\nTo go on: rm %s\n", w.direct.kubeconfig, w.kubeconfig, marker)
+	for _, err := os.Stat(marker); err == nil; _, err = os.Stat(marker) {
+		time.Sleep(time.Second)
+	}
 }
 
 func (w *crowded) measureScan(code int, want []string) {

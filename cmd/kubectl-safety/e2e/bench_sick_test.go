@@ -48,7 +48,7 @@ func (s *sickness) plant() {
 		s.builtIn.pod(writer)
 		s.builtIn.pod(twin)
 		s.expect("volume.double-mount", fmt.Sprint("disk.csi.test:vol-", i))
-		s.expect("network.duplicate-ip", twin.Status.PodIP)
+		s.expect("calico.mismatch", "pods/"+twin.Status.PodIP)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 // systemNames are names that rules must recognise, so that redaction keeps them.
 var systemNames = func() []string {
-	names := []string{"default", "kube-system", "kube-node-lease", "kube-public"}
+	names := []string{"default", "kube-system", "kube-node-lease", "kube-public", "kubernetes"}
 	for _, plugin := range all.Plugins() {
 		names = append(names, plugin.Words...)
 	}
