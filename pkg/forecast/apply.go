@@ -37,23 +37,35 @@ func keepsData(workload *state.Workload) bool {
 		slices.ContainsFunc(template.Spec.Volumes, func(volume state.PodVolume) bool { return volume.Claim != nil })
 }
 
+// retiredBy includes the pods that a rollout may replace: a template can change in fields that we do not read, such as env.
 func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.Pod {
 	isSet := state.StatefulSets.Is(ref)
-	rolls := !slices.Equal(imagesOf(live), imagesOf(next)) && next.More.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
+	mayRoll := next.Spec.Template != live.Spec.Template && next.More.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
+	rolls := mayRoll && !slices.Equal(imagesOf(live), imagesOf(next))
 	// Which pods a ReplicaSet gives up is not known, so it may be any.
 	shrinks := ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(live.Spec.Replicas, 1)
 	// Of two manifests for one set, the one that keeps fewer members does the harm.
 	if known := f.applied[live.UID]; isSet && (known == nil || ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(known.Spec.Replicas, 1)) {
 		f.applied[live.UID] = next
 	}
-	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
+	var pods []*state.Pod
+	for _, pod := range f.podsIn(live.Namespace) {
+		its, scaledAway := false, shrinks
 		if isSet {
 			ordinal, _ := ordinalOf(pod)
-			return pod.Controller() == nil || pod.Controller().UID != live.UID || !rolls && wantsOrdinal(next, ordinal)
+			its, scaledAway = pod.Controller() != nil && pod.Controller().UID == live.UID, !wantsOrdinal(next, ordinal)
+		} else if strings.HasPrefix(pod.Name, live.Name[:min(len(live.Name), longestPrefix)]) || rolls || shrinks {
+			its = topOwner(f.View, pod).UID == live.UID
 		}
-		return !rolls && !shrinks || topOwner(f.View, pod).UID != live.UID
-	})
+		if its && (mayRoll || scaledAway) {
+			pods, f.certain[pod.UID] = append(pods, pod), f.certain[pod.UID] || rolls || scaledAway
+		}
+	}
+	return pods
 }
+
+// longestPrefix is how much of its controller's name a generated name keeps.
+const longestPrefix = 58
 
 // applied is a workload as `kubectl apply` leaves it: what the manifest omits stays as it is.
 func applied(proposed, live *state.Workload) *state.Workload {

@@ -13,7 +13,7 @@ type family[T state.Object] struct {
 	// members are the objects, and owners the UIDs of their owners, each by the UID of its own owner.
 	members map[string][]T
 	owners  map[string][]string
-	// unread are the owners that could not be read.
+	// unread are the owners that could not be read, and that may matter.
 	unread []string
 }
 
@@ -46,7 +46,7 @@ func (f *family[T]) follow(reader owners, ref state.OwnerRef, followed map[strin
 	}
 	followed[ref.UID] = true
 	switch owner, presence := reader.read(&ref); {
-	case presence == state.Unknown:
+	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
 		f.unread = append(f.unread, ref.UID)
 	case presence == state.Present && owner.UID == ref.UID:
 		for _, above := range owner.Owners {

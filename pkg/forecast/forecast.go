@@ -84,7 +84,12 @@ type Deletion struct {
 	Ephemeral bool
 	// Deferred means that a pod which stays keeps the claim for now.
 	Deferred bool
+	// Uncertain means that the pod goes only if a manifest changes a part of its template that we do not read.
+	Uncertain bool
 }
+
+// Decided reports a deletion that the change neither brings about nor completes.
+func (d Deletion) Decided() bool { return d.Claim.Terminating() && (d.Deferred || d.Uncertain) }
 
 // Danger is a volume, and the pod whose removal endangers it.
 type Danger struct {
@@ -143,6 +148,8 @@ type future struct {
 	gone map[string]*state.Pod
 	// applied holds the StatefulSets that the change edits, by UID, as they would be.
 	applied map[string]*state.Workload
+	// certain holds the UIDs of the pods that the manifests are known to remove.
+	certain map[string]bool
 }
 
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
@@ -160,10 +167,11 @@ func Of(v *state.View, change Change) Outcome {
 var fences = byKey[Outcome]()
 
 func forecast(v *state.View, change Change) Outcome {
-	f := &future{View: v, change: change, gone: map[string]*state.Pod{}, applied: map[string]*state.Workload{}}
+	f := &future{View: v, change: change, gone: map[string]*state.Pod{}, applied: map[string]*state.Workload{}, certain: map[string]bool{}}
 	f.remove()
 	f.collectGarbage()
 	if change.Apply == nil {
+		f.endangerLater()
 		for _, pod := range f.Removed {
 			f.replace(pod)
 		}

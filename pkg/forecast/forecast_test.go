@@ -76,14 +76,19 @@ func TestWhatIsErased(t *testing.T) {
 	erasable := attached.Policy("Delete")
 	ownedBy := func(apiVersion, kind string) fx.Object { return claim.OwnedBy(fx.New(apiVersion, kind, "default/x")) }
 	helper := fx.Pod("helper", "node-2").OwnedBy(app)
+	job := under("Job", "", app)[1]
 	cases{
-		"a claim of nobody's":       {under("StatefulSet", "", app, claim, erasable), ""},
-		"of the pod's, not mounted": {under("StatefulSet", "", app, claim.OwnedBy(app), erasable), "data-erased"},
-		"under Retain":              {under("StatefulSet", "", app, claim.OwnedBy(app), attached), ""},
-		"of an earlier pod's":       {under("StatefulSet", "", app, claim.OwnedBy(app.Reborn("old")), erasable), ""},
-		"through another pod":       {under("StatefulSet", "", app, helper, claim.OwnedBy(helper), erasable), "data-erased not-recreated"},
-		"of an unread ConfigMap":    {under("StatefulSet", "", app, ownedBy("v1", "ConfigMap"), erasable), "data-erased"},
-		"of an unread operator":     {under("StatefulSet", "", app, ownedBy("db.test/v1", "Cluster"), erasable), "unknown"},
+		"a claim of nobody's":          {under("StatefulSet", "", app, claim, erasable), ""},
+		"of the pod's, not mounted":    {under("StatefulSet", "", app, claim.OwnedBy(app), erasable), "data-erased"},
+		"under Retain":                 {under("StatefulSet", "", app, claim.OwnedBy(app), attached), ""},
+		"of an earlier pod's":          {under("StatefulSet", "", app, claim.OwnedBy(app.Reborn("old")), erasable), ""},
+		"through another pod":          {under("StatefulSet", "", app, helper, claim.OwnedBy(helper), erasable), "data-erased not-recreated"},
+		"of an unread ConfigMap":       {under("StatefulSet", "", app, ownedBy("v1", "ConfigMap"), erasable), "data-erased"},
+		"of an unread operator":        {under("StatefulSet", "", app, ownedBy("db.test/v1", "Cluster"), erasable), "unknown"},
+		"a pod of an unread ConfigMap": {under("StatefulSet", "", app, fx.Pod("other", "node-2").OwnedBy(fx.New("v1", "ConfigMap", "default/x"))), "unknown"},
+		"a static pod, of its Node":    {under("StatefulSet", "", app, fx.Pod("other", "node-2").OwnedBy(fx.Node("node-2"))), ""},
+		"of a Job that is cleaned up":  {under("Job", "spec: {ttlSecondsAfterFinished: 60}", app, claim.OwnedBy(job), erasable), "data-erased unknown"},
+		"of a Job that stays":          {under("Job", "", app, claim.OwnedBy(job), erasable), "unknown"},
 		"scaled away": {under("StatefulSet", `spec: {replicas: 0, volumeClaimTemplates: [{metadata: {name: d}}], persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}`,
 			app.Using("d-app-0"), fx.Claim("d-app-0", "pv"), erasable), "data-erased not-recreated"},
 	}.run(t, false)
@@ -91,6 +96,8 @@ func TestWhatIsErased(t *testing.T) {
 
 func TestWhatComesBack(t *testing.T) {
 	second := fx.Pod("app-1", "node-1")
+	shy := app.With(`spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+		{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: a}}}]}}}`)
 	revised := "status: {currentRevision: a, updateRevision: b}"
 	set := fx.Workload("ReplicaSet", "app", 1, app)
 	deployment := fx.Workload("Deployment", "app", 1, app).Reborn("deployment").Annotate(state.DeploymentRevision, "2")
@@ -98,23 +105,26 @@ func TestWhatComesBack(t *testing.T) {
 		return []fx.Object{app.OwnedBy(set), set.OwnedBy(deployment).Annotate(state.DeploymentRevision, revision), deployment}
 	}
 	cases{
-		"a bare pod":              {[]fx.Object{app}, "not-recreated"},
-		"an operator's":           {[]fx.Object{app.OwnedBy(fx.New("db.test/v1", "Cluster", "default/x"))}, "unknown"},
-		"a Deployment's":          {of("2", deployment), ""},
-		"in a rollout":            {of("1", deployment), "unknown"},
-		"in a paused rollout":     {of("1", deployment.With("spec: {paused: true}")), ""},
-		"a surplus replica":       {under("ReplicaSet", "", app, second.OwnedBy(set)), "not-recreated"},
-		"after a Ready member":    {under("StatefulSet", "spec: {replicas: 2}", second, app), ""},
-		"after an unready member": {under("StatefulSet", "spec: {replicas: 2}", second, app.Readiness("False", 0)), "not-recreated"},
-		"the first of ordinals":   {under("StatefulSet", "spec: {ordinals: {start: 1}}", second), ""},
-		"a newer revision":        {under("StatefulSet", revised, app.Label("controller-revision-hash", "a")), "comes-back-changed"},
-		"below the partition":     {under("StatefulSet", revised+", spec: {updateStrategy: {rollingUpdate: {partition: 1}}}", app.Label("controller-revision-hash", "a")), ""},
-		"a daemon":                {under("DaemonSet", "", app), ""},
-		"on a node tainted since": {under("DaemonSet", "", app, fx.Node("node-1").With("spec: {taints: [{key: a, effect: NoSchedule}]}")), "not-recreated"},
-		"a Job's":                 {under("Job", "spec: {backoffLimit: 2}, status: {failed: 1}", app), ""},
-		"its last retry":          {under("Job", "spec: {backoffLimit: 2}, status: {failed: 2}", app), "not-recreated"},
-		"free to move":            {under("StatefulSet", "", app, cordoned), ""},
-		"tied to a cordoned node": {under("StatefulSet", "", app.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}"), cordoned), "cannot-start"},
+		"a bare pod":               {[]fx.Object{app}, "not-recreated"},
+		"an operator's":            {[]fx.Object{app.OwnedBy(fx.New("db.test/v1", "Cluster", "default/x"))}, "unknown"},
+		"a Deployment's":           {of("2", deployment), ""},
+		"in a rollout":             {of("1", deployment), "unknown"},
+		"in a paused rollout":      {of("1", deployment.With("spec: {paused: true}")), ""},
+		"a surplus replica":        {under("ReplicaSet", "", app, second.OwnedBy(set)), "not-recreated"},
+		"after a Ready member":     {under("StatefulSet", "spec: {replicas: 2}", second, app), ""},
+		"after an unready member":  {under("StatefulSet", "spec: {replicas: 2}", second, app.Readiness("False", 0)), "not-recreated"},
+		"the first of ordinals":    {under("StatefulSet", "spec: {ordinals: {start: 1}}", second), ""},
+		"a newer revision":         {under("StatefulSet", revised, app.Label("controller-revision-hash", "a")), "comes-back-changed"},
+		"below the partition":      {under("StatefulSet", revised+", spec: {updateStrategy: {rollingUpdate: {partition: 1}}}", app.Label("controller-revision-hash", "a")), ""},
+		"a daemon":                 {under("DaemonSet", "", app), ""},
+		"on a node tainted since":  {under("DaemonSet", "", app, fx.Node("node-1").With("spec: {taints: [{key: a, effect: NoSchedule}]}")), "not-recreated"},
+		"a Job's":                  {under("Job", "spec: {backoffLimit: 2}, status: {failed: 1}", fx.PendingPod("app-0", "node-1")), ""},
+		"that may exit with 0":     {under("Job", "", app), "unknown"},
+		"kept from the other node": {under("ReplicaSet", "", shy, cordoned, fx.Pod("rival", "node-2").Label("app", "a")), "cannot-start"},
+		"but not by a stranger":    {under("ReplicaSet", "", shy, cordoned, fx.Pod("rival", "node-2").Label("app", "b")), "unknown"},
+		"its last retry":           {under("Job", "spec: {backoffLimit: 2}, status: {failed: 2}", app), "not-recreated"},
+		"free to move":             {under("StatefulSet", "", app, cordoned), ""},
+		"tied to a cordoned node":  {under("StatefulSet", "", app.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}"), cordoned), "cannot-start"},
 	}.run(t, false)
 }
 
@@ -139,10 +149,18 @@ func TestWhoWrites(t *testing.T) {
 
 func TestAFence(t *testing.T) {
 	local := attached.With("spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]}]}}}")
+	const fence = "{key: node.kubernetes.io/out-of-service, operator: Exists"
+	tolerating := func(tolerations string) []fx.Object {
+		owner := fx.Pod("owner", "node-1").With("spec: {tolerations: [%s]}", tolerations)
+		return under("StatefulSet", "", app, owner, claim.OwnedBy(owner), attached.Policy("Delete"))
+	}
 	cases{
-		"moves a disk":             {under("ReplicaSet", "", app.Using("data"), claim, attached), ""},
-		"but not a local one":      {under("StatefulSet", "", app.Using("data"), claim, local), "cannot-start"},
-		"says nothing of a daemon": {under("DaemonSet", "", app), ""},
-		"ends a deleted claim":     {under("StatefulSet", "", app.Using("data"), claim.Deleted(0), attached.Policy("Delete")), "data-erased cannot-start local-data-lost"},
+		"spares a pod that tolerates all": {tolerating("{operator: Exists}"), ""},
+		"goes by the first toleration":    {tolerating(fence + ", tolerationSeconds: 5}, {operator: Exists}"), "data-erased not-recreated"},
+		"lets an evicted pod go later":    {tolerating(fence + "}"), "data-erased"},
+		"moves a disk":                    {under("ReplicaSet", "", app.Using("data"), claim, attached), ""},
+		"but not a local one":             {under("StatefulSet", "", app.Using("data"), claim, local), "cannot-start"},
+		"says nothing of a daemon":        {under("DaemonSet", "", app), ""},
+		"ends a deleted claim":            {under("StatefulSet", "", app.Using("data"), claim.Deleted(0), attached.Policy("Delete")), "data-erased cannot-start local-data-lost"},
 	}.run(t, true)
 }

@@ -19,7 +19,7 @@ func (f *future) collectGarbage() {
 		namespaces[pod.Namespace] = pod
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		f.collectPods(namespace)
+		f.collectPods(namespace, namespaces[namespace])
 		owners := f.ownersIn(namespace, true)
 		for _, claim := range f.claimsAtStake(namespace) {
 			f.collectClaim(claim, owners.fateOf(&claim.Meta), namespaces[namespace])
@@ -30,10 +30,16 @@ func (f *future) collectGarbage() {
 	}
 }
 
-func (f *future) collectPods(namespace string) {
-	owners := f.ownersIn(namespace, false)
-	for _, pod := range podFamily(f.View, namespace).below(slices.Collect(maps.Keys(f.gone))) {
-		with := owners.fateOf(&pod.Meta).with
+// collectPods blames what it cannot tell on the suspect, a removed pod of the namespace.
+func (f *future) collectPods(namespace string, suspect *state.Pod) {
+	owners, family := f.ownersIn(namespace, false), podFamily(f.View, namespace)
+	for _, pod := range family.below(slices.AppendSeq(slices.Clone(family.unread), maps.Keys(f.gone))) {
+		fate := owners.fateOf(&pod.Meta)
+		if fate.unread != nil && isLink(fate.unread) && f.gone[pod.UID] == nil && !pod.Finished() {
+			f.foresee(Unknown, suspect, fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
+				pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
+		}
+		with := fate.with
 		if with == nil || f.gone[pod.UID] != nil {
 			continue
 		}
@@ -62,14 +68,16 @@ func (f *future) claimsAtStake(namespace string) []*state.Claim {
 	return inOrder(claims)
 }
 
-// collectClaim blames what it cannot tell on the suspect, a removed pod of the namespace.
+// collectClaim too blames the suspect.
 func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod) {
 	with := cmp.Or(fate.with, f.lastUser(claim))
 	if with == nil && fate.unread == nil {
 		return
 	}
 	if with != nil {
-		f.Deleted = append(f.Deleted, Deletion{Claim: claim, With: with, Ephemeral: isEphemeral(with, claim), Deferred: f.keptByAnother(claim)})
+		f.Deleted = append(f.Deleted, Deletion{
+			Claim: claim, With: with, Ephemeral: isEphemeral(with, claim), Deferred: f.keptByAnother(claim), Uncertain: f.change.Apply != nil && !f.certain[with.UID],
+		})
 	}
 	if claim.Spec.VolumeName == "" {
 		return
@@ -82,10 +90,8 @@ func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod)
 		f.endanger(DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
 		return
 	}
-	// A custom resource is nearly always an operator's, and outlives pods. A ConfigMap
-	// or the like does nothing by itself: it owns a claim only to take it along.
 	kind := Unknown
-	if fate.unread.APIVersion == "v1" {
+	if isLink(fate.unread) {
 		kind = DataErased
 	}
 	f.endanger(kind, suspect, volume, fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",

@@ -36,13 +36,29 @@ func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
 		got = perhaps("the podFailurePolicy of Job %s goes by how it ends", job.Name)
 	case spec.BackoffLimitPerIndex != nil:
 		got = perhaps("Job %s counts retries for each index", job.Name)
-	case waits && pod.Running():
+	case pod.Running():
 		got = perhaps("if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
 	case job.More.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
 		got = perhaps("Job %s may have all the completions that it needs", job.Name)
 	}
 	got.overlaps = !waits
 	return got
+}
+
+// mayBeCleanedUp returns a pod's Job if the pod's removal may end it, and it is deleted once it has ended.
+func (f *future) mayBeCleanedUp(pod *state.Pod) *state.Workload {
+	if !pod.ControlledBy("Job") || pod.Finished() {
+		return nil
+	}
+	job, _ := f.Controller(pod)
+	if job == nil || f.askJob(pod, job).kind == "" {
+		return nil
+	}
+	// A CronJob keeps only its last few Jobs.
+	if owner := job.Controller(); job.More.Spec.TTLAfterFinished == nil && (owner == nil || owner.Kind != state.CronJobs.Name) {
+		return nil
+	}
+	return job
 }
 
 func endsJob(condition state.Condition) bool {

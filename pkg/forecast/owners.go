@@ -27,7 +27,7 @@ type fate struct {
 type owners struct {
 	*future
 	namespace string
-	// anyKind also reads owners of kinds that we have no record for.
+	// anyKind also reads custom resources.
 	anyKind bool
 	// known holds the owners that have been followed, by UID.
 	known map[string]fate
@@ -106,10 +106,16 @@ func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 			return metaIn(o.Quietly(), kind, o.namespace, ref.Name)
 		}
 	}
-	if !o.anyKind {
+	if !o.anyKind && !isLink(ref) {
 		return nil, state.Unknown
 	}
 	return metaOfAnyKind(o.Quietly(), o.namespace, ref)
+}
+
+// isLink reports a ConfigMap or the like, which does nothing by itself: it owns an object only to
+// take it along. A custom resource is nearly always an operator's, and outlives pods.
+func isLink(ref *state.OwnerRef) bool {
+	return ref.APIVersion == "v1" && ref.Kind != state.ReplicationControllers.Name && ref.Kind != state.Nodes.Name
 }
 
 // metaIn lists a namespace, which takes one read however many owners there are.

@@ -21,13 +21,17 @@ func FenceTaint() state.Taint {
 
 // RemovedByFence reports a pod that does not outlast the fence of its node.
 func RemovedByFence(pod *state.Pod) bool {
-	forEver := slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t state.Toleration) bool { return t.Seconds != nil })
-	return pod.Terminating() || !tolerates(upstreamTolerations(forEver), upstreamTaint(FenceTaint()))
+	_, evicted := evictedBy(pod, upstreamTaint(FenceTaint()))
+	return pod.Terminating() || evicted
 }
 
 // EvictedAfter returns how long a pod stays on a node that has a NoExecute taint. It is false if the pod stays for ever.
 func EvictedAfter(pod *state.Pod, taintKey string) (time.Duration, bool) {
-	taint := corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoExecute}
+	return evictedBy(pod, corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoExecute})
+}
+
+// evictedBy goes by the first toleration that matches, as Kubernetes does.
+func evictedBy(pod *state.Pod, taint corev1.Taint) (time.Duration, bool) {
 	for _, toleration := range pod.Spec.Tolerations {
 		if tolerates(upstreamTolerations([]state.Toleration{toleration}), taint) {
 			return time.Duration(ptr.Deref(toleration.Seconds, 0)) * time.Second, toleration.Seconds != nil
@@ -101,6 +105,7 @@ func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
 			}
 		}
 	}
+	needs.taken = f.takenFrom(r)
 	objection = "no node would take it"
 	for _, node := range upstreamNodes(f.View) {
 		why := f.outOfUse(node)
@@ -136,6 +141,8 @@ type requirements struct {
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []corev1.Toleration
 	volumes     []*state.Volume
+	// taken is where its anti-affinity keeps it from.
+	taken []domain
 }
 
 func requirementsOf(spec *state.PodSpec) requirements {
@@ -158,6 +165,9 @@ func (needs requirements) objection(node *corev1.Node) string {
 		if matches, _ := scheduling.MatchNodeSelectorTerms(node, volume.Spec.NodeAffinity.Required); !matches {
 			return "does not match the node affinity of volume " + volume.Name
 		}
+	}
+	if needs.nodeName == "" && slices.ContainsFunc(needs.taken, func(d domain) bool { return d.has(node) }) {
+		return "is too near a pod that its anti-affinity names"
 	}
 	for _, taint := range node.Spec.Taints {
 		enforced := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && needs.nodeName == ""

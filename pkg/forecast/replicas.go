@@ -3,6 +3,7 @@ package forecast
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,7 +61,10 @@ func (w Workload) replicas(p *check.Pass) int32 {
 			count = live.Spec.Replicas
 		}
 	}
-	return ptr.Deref(count, 1)
+	// A Job runs no more pods than it needs.
+	more := &w.spec.More.Spec
+	completions := ptr.Deref(cmp.Or(more.Completions, more.JobTemplate.Spec.Completions), math.MaxInt32)
+	return min(ptr.Deref(count, 1), completions)
 }
 
 // autoscaler prefers those of the manifests, and of several the nearest.

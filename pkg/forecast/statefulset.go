@@ -22,7 +22,7 @@ func (f *future) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	}
 	more := set.More
 	next := more.Status.UpdateRevision
-	if ordinal < int(more.Spec.Ordinals.Start+more.Spec.UpdateStrategy.RollingUpdate.Partition) {
+	if ordinal < more.Spec.Ordinals.First()+int(more.Spec.UpdateStrategy.RollingUpdate.Partition) {
 		next = more.Status.CurrentRevision
 	}
 	if mine := pod.Labels.Get(appsv1.StatefulSetRevisionLabel); mine != "" && next != "" && mine != next {
@@ -31,14 +31,16 @@ func (f *future) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	return answer{}
 }
 
-func ordinalOf(pod *state.Pod) (int, bool) {
-	dash := strings.LastIndex(pod.Name, "-")
-	ordinal, err := strconv.Atoi(pod.Name[dash+1:])
+func ordinalOf(pod *state.Pod) (int, bool) { return ordinalIn(pod.Name) }
+
+func ordinalIn(name string) (int, bool) {
+	dash := strings.LastIndex(name, "-")
+	ordinal, err := strconv.Atoi(name[dash+1:])
 	return ordinal, dash > 0 && err == nil
 }
 
 func wantsOrdinal(set *state.Workload, ordinal int) bool {
-	first := int(set.More.Spec.Ordinals.Start)
+	first := set.More.Spec.Ordinals.First()
 	return ordinal >= first && ordinal < first+int(ptr.Deref(set.Spec.Replicas, 1))
 }
 
@@ -47,7 +49,7 @@ func (f *future) holdsUp(set *state.Workload, ordinal int) string {
 	if set.More.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
 	}
-	for earlier := int(set.More.Spec.Ordinals.Start); earlier < ordinal; earlier++ {
+	for earlier := set.More.Spec.Ordinals.First(); earlier < ordinal; earlier++ {
 		name := fmt.Sprintf("%s-%d", set.Name, earlier)
 		member, presence := state.Pods.Within(f.View, set.Namespace, name)
 		switch {

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -108,6 +109,17 @@ func (w Workload) Volumes() []*state.PodVolume {
 	return volumes
 }
 
+// HasMemberWith reports a claim that a StatefulSet makes for one of the members that it would have.
+func (w Workload) HasMemberWith(p *check.Pass, claim *state.Claim) bool {
+	ordinal, numbered := ordinalIn(claim.Name)
+	if !numbered || w.spec == nil || w.Ref.Namespace != claim.Namespace {
+		return false
+	}
+	member := &state.Pod{Meta: state.Meta{Name: fmt.Sprintf("%s-%d", w.Ref.Name, ordinal)}}
+	first := w.spec.More.Spec.Ordinals.First()
+	return fromClaimTemplate(w.spec, member, claim.Name) && ordinal >= first && ordinal < first+int(w.replicas(p))
+}
+
 func (w Workload) hasClaimTemplate(name string) bool {
 	if w.spec != nil {
 		for _, template := range w.spec.Spec.ClaimTemplates {
@@ -128,13 +140,3 @@ func (w Workload) Node() string {
 	}
 	return node
 }
-
-// FollowsOthers reports pods that must be on the node of some other pod.
-func (w Workload) FollowsOthers() bool {
-	affinity := w.Pod.Spec.Affinity
-	return affinity != nil && affinity.Pod != nil &&
-		slices.ContainsFunc(affinity.Pod.Required, func(term state.AffinityTerm) bool { return term.TopologyKey == corev1.LabelHostname })
-}
-
-// OnOneNode reports pods that can only ever be on the same node.
-func (w Workload) OnOneNode() bool { return w.Node() != "" || w.FollowsOthers() }

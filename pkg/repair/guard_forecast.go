@@ -70,6 +70,8 @@ func liftFor(step *check.Step, c forecast.Consequence) string {
 		return "scale its workload to 0, wait until the pod is gone, and scale it back"
 	case c.Kind == forecast.AddressReissued:
 		return "first re-create the pod whose address has no record, or record it; then run repair again"
+	case step.Effect.Survivor != nil && c.Kind == forecast.Unknown && slices.Contains(c.Objects, *step.Effect.Survivor):
+		return "run repair with the right to read that owner, or remove the kept pod's owner reference"
 	case c.Kind == forecast.NotRecreated && !step.Effect.Fences && !chosenAgainst:
 		return "fix that, then run repair again; or save the pod's manifest, then delete and create it yourself"
 	}

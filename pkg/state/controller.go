@@ -1,6 +1,9 @@
 package state
 
-import "k8s.io/apimachinery/pkg/util/intstr"
+import (
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
 
 // The annotations by which controllers number the versions of a pod template.
 const (
@@ -30,6 +33,9 @@ type ControllerSpec struct {
 	ClaimRetention      ClaimRetention `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
 	Ordinals            Ordinals       `json:"ordinals,omitzero"`
 
+	JobTemplate          JobTemplate       `json:"jobTemplate,omitzero"`
+	Completions          *int32            `json:"completions,omitempty"`
+	TTLAfterFinished     *int32            `json:"ttlSecondsAfterFinished,omitempty"`
 	BackoffLimit         *int32            `json:"backoffLimit,omitempty"`
 	BackoffLimitPerIndex *int32            `json:"backoffLimitPerIndex,omitempty"`
 	PodFailurePolicy     *PodFailurePolicy `json:"podFailurePolicy,omitempty"`
@@ -56,7 +62,18 @@ type ClaimRetention struct {
 
 // Ordinals says how a StatefulSet numbers its pods.
 type Ordinals struct {
-	Start int32 `json:"start,omitempty"`
+	// Start is nil where a manifest leaves it as it is.
+	Start *int32 `json:"start,omitempty"`
+}
+
+// First is the lowest ordinal.
+func (o Ordinals) First() int { return int(ptr.Deref(o.Start, 0)) }
+
+// JobTemplate is what a CronJob's Jobs have.
+type JobTemplate struct {
+	Spec struct {
+		Completions *int32 `json:"completions,omitempty"`
+	} `json:"spec,omitzero"`
 }
 
 // PodFailurePolicy says which failures count against a Job. The first rule that matches applies.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -55,12 +56,21 @@ type Affinity struct {
 
 // AntiAffinity keeps a pod away from others.
 type AntiAffinity struct {
-	Required []AffinityTerm `json:"requiredDuringSchedulingIgnoredDuringExecution,omitempty"`
+	Required []AntiAffinityTerm `json:"requiredDuringSchedulingIgnoredDuringExecution,omitempty"`
+}
+
+// AntiAffinityTerm is about the pod's own namespace, unless it names or selects some.
+type AntiAffinityTerm struct {
+	TopologyKey       string                `json:"topologyKey,omitempty"`
+	Selector          *metav1.LabelSelector `json:"labelSelector,omitempty"`
+	Namespaces        []string              `json:"namespaces,omitempty"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 }
 
 // AffinityTerm asks for a pod to be beside others.
 type AffinityTerm struct {
-	TopologyKey string `json:"topologyKey,omitempty"`
+	TopologyKey string                `json:"topologyKey,omitempty"`
+	Selector    *metav1.LabelSelector `json:"labelSelector,omitempty"`
 }
 
 // PodSecurityContext keeps what decides ownership changes on mount.

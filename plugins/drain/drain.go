@@ -66,7 +66,7 @@ var notRecreated = &check.Rule{
 
 var cannotMove = &check.Rule{
 	ID: "drain.cannot-move", Severity: check.Warning, Title: "A pod that no other node would take",
-	Explanation: "Its volume, nodeName, selector or affinity ties it to a drained node, or every other node is cordoned, tainted or down. Its replacement stays Pending. " +
+	Explanation: "Its volume, nodeName, selector or affinity ties it to a drained node, or every other node is cordoned, tainted, down, or has a pod that it must avoid. Its replacement stays Pending. " +
 		"Several drains are judged together. CPU, memory, host ports and topology spread are not judged.",
 	Silent: "A pod that some node which is not drained would take.",
 	Advice: "Add or uncordon a node that fits, or move the pod's data. If it may be down until the node is back, ignore the finding.",

@@ -62,6 +62,8 @@ func TestRWOReplicas(t *testing.T) {
 
 		"Recreate":       {Manifests: rt.Objects{recreate, data}},
 		"no surge":       {Manifests: rt.Objects{web.With("spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}"), data}},
+		"one completion": {Manifests: rt.Objects{job.With("spec: {completions: 1}"), data}},
+		"each time":      {Manifests: rt.Objects{fx.New("batch/v1", "CronJob", "default/web").With("spec: {jobTemplate: {spec: %s}}", fx.JSON(job.With("spec: {completions: 1}")["spec"])), data}},
 		"scaled to 0":    {Manifests: rt.Objects{web.With("spec: {replicas: 0}"), data}},
 		"ReadWriteMany":  {Manifests: rt.Objects{web, data.With("spec: {accessModes: [ReadWriteMany]}")}},
 		"tied to a node": {Manifests: rt.Objects{web.With("%s", pinned), data}},

@@ -23,7 +23,7 @@ var drainLosesData = &check.Rule{
 		for _, deleted := range outcome.Deleted {
 			// A pod that has done its work has no use for a claim of its own.
 			spent := !deleted.Claim.Terminating() && (deleted.With.Finished() || deleted.With.Terminating())
-			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Deferred && !spent {
+			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Decided() && !spent {
 				reportErasedByDrain(p, deleted, pv)
 			}
 		}

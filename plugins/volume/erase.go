@@ -20,10 +20,14 @@ var changeLosesData = &check.Rule{
 	Check: func(p *check.Pass) {
 		outcome := forecast.OfPreflight(p, check.FromManifest)
 		for _, deleted := range outcome.Deleted {
-			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Ephemeral && !deleted.Deferred {
+			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Ephemeral && !deleted.Decided() {
 				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
 				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
 				f.Location = manifestOf(p, deleted.With)
+				if deleted.Uncertain {
+					f.Severity, f.Confidence = check.Warning, check.Suspected
+					f.Summary = fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", deleted.With.Name)
+				}
 				p.Report(f)
 			}
 		}

@@ -22,7 +22,7 @@ var rwoReplicas = &check.Rule{
 		for _, w := range forecast.Workloads(p) {
 			for _, volume := range w.Volumes() {
 				storage, ok := exclusiveOf(p, w, volume)
-				if !ok || w.OnOneNode() && !storage.onePod {
+				if !ok || !storage.onePod && w.OnOneNode(p) {
 					continue
 				}
 				if why := w.Concurrency(p); why != "" {
@@ -71,11 +71,12 @@ var sharedClaim = &check.Rule{
 func rivalsOf(p *check.Pass, w forecast.Workload, storage exclusive, others []forecast.Workload) []state.Ref {
 	var rivals []state.Ref
 	for _, other := range others {
-		together := w.FollowsOthers() || other.FollowsOthers() || w.Node() != "" && w.Node() == other.Node()
-		if other.Ref == w.Ref || together && !storage.onePod || slices.Contains(rivals, other.Ref) {
+		if other.Ref == w.Ref || slices.Contains(rivals, other.Ref) {
 			continue
 		}
-		if slices.ContainsFunc(other.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, other, volume, storage) }) && other.Runs(p) {
+		wantsIt := storage.claim != nil && other.HasMemberWith(p, storage.claim) ||
+			slices.ContainsFunc(other.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, other, volume, storage) })
+		if wantsIt && other.Runs(p) && (storage.onePod || !w.Beside(p, other)) {
 			rivals = append(rivals, other.Ref)
 		}
 	}

@@ -143,7 +143,7 @@ func proposedUnenforced(p *check.Pass) {
 			use := disk.Use{Pod: w.Pod, Volume: volume}
 			if use.Source = disk.DescribeInline(p.View, use.Volume); use.Source != nil && !use.Source.Exclusive() && use.Writes() {
 				f := unenforcedFinding(workloadFinding(w, use.Source.Name), w.Ref.String()+" names it inline, where there are no access modes.")
-				if !w.OnOneNode() && w.Concurrency(p) != "" {
+				if !w.OnOneNode(p) && w.Concurrency(p) != "" {
 					f.Severity = check.Warning
 				}
 				p.Report(f)

@@ -12,6 +12,26 @@ func recreated(name string, pod fx.Object) fx.Object {
 	return fx.Workload("Deployment", name, 1, pod).With("spec: {strategy: {type: Recreate}}")
 }
 
+// following ties a workload to the node of the pods with a label.
+func following(workload fx.Object, app string) fx.Object {
+	return workload.With(`spec: {template: {spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+		{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}}]}}}}}`, app)
+}
+
+func TestReplicasThatFollowOthers(t *testing.T) {
+	web := following(fx.Workload("Deployment", "web", 2, first), "cache")
+	cache := func(node string) fx.Object { return fx.Pod("cache-"+node, node).Label("app", "cache") }
+	daemons := fx.Workload("DaemonSet", "cache", 0, cache("a")).With("spec: {template: {metadata: {labels: {app: cache}}}}")
+	want := []string{"warning volume.rwo-replicas default/Deployment/web/data"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"on two nodes": {Objects: with(cache("node-1"), cache("node-2")), Manifests: rt.Objects{web}, Want: want},
+		"a DaemonSet":  {Manifests: rt.Objects{web, data, daemons}, Offline: true, Want: want},
+
+		"one pod":    {Objects: with(cache("node-1")), Manifests: rt.Objects{web}},
+		"each other": {Manifests: rt.Objects{web.With("spec: {template: {metadata: {labels: {app: cache}}}}"), data}},
+	})
+}
+
 func TestReplicasFromElsewhere(t *testing.T) {
 	web := recreated("web", first)
 	omitted := web.With("spec: {replicas: null}")
@@ -39,23 +59,28 @@ func TestReplicasFromElsewhere(t *testing.T) {
 func TestSharedClaim(t *testing.T) {
 	a, b := recreated("a", first), recreated("b", first)
 	cron := fx.New("batch/v1", "CronJob", "default/backup").With("spec: {jobTemplate: {spec: {template: %s}}}", fx.JSON(b.Field("spec", "template")))
-	follows := "spec: {template: {spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname}]}}}}}"
+	members := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "")).With("spec: {volumeClaimTemplates: [{metadata: {name: d}}]}")
+	memberClaim, onMemberClaim := fx.Claim("d-db-0", ""), recreated("b", fx.Pod("b", "").Using("d-db-0"))
 	set := fx.Workload("ReplicaSet", "a-1", 1, first).OwnedBy(a)
 	running := with(a, set, first.OwnedBy(set))
 	want := []string{"warning volume.shared-claim default/data"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"two Deployments":  {Manifests: rt.Objects{a, b, data}, Offline: true, Want: want},
-		"a CronJob":        {Objects: running, Manifests: rt.Objects{cron}, Want: want, Says: "Deployment a"},
-		"a live CronJob":   {Objects: with(cron), Manifests: rt.Objects{a}, Want: want},
-		"pinned bare pods": {Manifests: rt.Objects{first, second, data}, Want: want},
+		"two Deployments":   {Manifests: rt.Objects{a, b, data}, Offline: true, Want: want},
+		"a CronJob":         {Objects: running, Manifests: rt.Objects{cron}, Want: want, Says: "Deployment a"},
+		"a live CronJob":    {Objects: with(cron), Manifests: rt.Objects{a}, Want: want},
+		"following another": {Objects: running, Manifests: rt.Objects{following(b, "cache")}, Want: want},
+		"a member's claim":  {Objects: rt.Objects{members, memberClaim}, Manifests: rt.Objects{members, onMemberClaim}, Want: []string{"warning volume.shared-claim default/d-db-0"}},
+		"pinned bare pods":  {Manifests: rt.Objects{first, second, data}, Want: want},
 
-		"applied again":  {Objects: running, Manifests: rt.Objects{a}},
-		"handed over":    {Objects: running, Manifests: rt.Objects{a.With("spec: {replicas: 0}"), b}},
-		"on its node":    {Objects: running, Manifests: rt.Objects{first.With("metadata: {name: debug}")}},
-		"following it":   {Objects: running, Manifests: rt.Objects{b.With("%s", follows)}},
-		"suspended":      {Objects: running, Manifests: rt.Objects{cron.With("spec: {suspend: true}")}},
-		"a finished pod": {Objects: with(second.Finished(time.Hour)), Manifests: rt.Objects{recreated("c", first)}},
-		"ReadWriteMany":  {Manifests: rt.Objects{a, b, data.With("spec: {accessModes: [ReadWriteMany]}")}},
+		"applied again":     {Objects: running, Manifests: rt.Objects{a}},
+		"handed over":       {Objects: running, Manifests: rt.Objects{a.With("spec: {replicas: 0}"), b}},
+		"on its node":       {Objects: running, Manifests: rt.Objects{first.With("metadata: {name: debug}")}},
+		"following it":      {Objects: with(a, set, first.OwnedBy(set).Label("app", "a")), Manifests: rt.Objects{following(b, "a")}},
+		"following a third": {Manifests: rt.Objects{following(a, "db"), following(b, "db"), data}},
+		"no such member":    {Objects: rt.Objects{members, memberClaim}, Manifests: rt.Objects{members.With("spec: {ordinals: {start: 1}}"), onMemberClaim}},
+		"suspended":         {Objects: running, Manifests: rt.Objects{cron.With("spec: {suspend: true}")}},
+		"a finished pod":    {Objects: with(second.Finished(time.Hour)), Manifests: rt.Objects{recreated("c", first)}},
+		"ReadWriteMany":     {Manifests: rt.Objects{a, b, data.With("spec: {accessModes: [ReadWriteMany]}")}},
 	})
 }
 
@@ -92,6 +117,9 @@ func TestChangeLosesData(t *testing.T) {
 		"beside a larger one": {Objects: live, Manifests: rt.Objects{smaller, set}, Want: want},
 		"renumbered":          {Objects: live, Manifests: rt.Objects{set.With("spec: {ordinals: {start: 2}}")}, Want: want},
 		"a rollout":           {Objects: rt.Objects{set, member, claim.Deleted(0), erasing}, Manifests: rt.Objects{set.With("spec: {template: {spec: {containers: [{image: new}]}}}")}, Want: want},
+		"back to 0":           {Objects: rt.Objects{set.With("spec: {replicas: 1, ordinals: {start: 1}}"), member, claim, erasing}, Manifests: rt.Objects{smaller.With("spec: {ordinals: {start: 0}}")}, Want: want},
+		"held for now":        {Objects: append(rt.Objects{fx.Pod("backup", "node-1").Using("data-db-1").Finished(time.Hour)}, live...), Manifests: rt.Objects{smaller}, Want: want},
+		"perhaps a rollout":   {Objects: rt.Objects{set, member, claim.OwnedBy(member), erasing}, Manifests: rt.Objects{set}, Want: []string{"warning? volume.change-loses-data default/data-db-1"}},
 		"an owner is gone":    {Objects: live, Manifests: rt.Objects{orphan}, Want: want},
 
 		"unchanged":       {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},

@@ -42,6 +42,7 @@ func TestNodesEvidenceOfAGhostUnderAStoppedKubelet(t *testing.T) {
 		must(t, w.ForceDelete(old))
 		w.awaitReady("db-0", "node-2")
 		proof := w.collect(one)
+		t.Log(read(t, w.path("node-1.json")))
 		if strings.Contains(read(t, w.path("node-1.json")), "hunter2") {
 			t.Error("the evidence holds an environment value")
 		}

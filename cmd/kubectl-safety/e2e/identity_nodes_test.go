@@ -88,6 +88,8 @@ func TestNodesPhantom(t *testing.T) {
 			t.Errorf("want it dead on the node and Running in the API: %s\n%s", phase, two.Shell("crictl ps -a; crictl pods"))
 		}
 		stale.Thaw()
+		// The status that the kubelet posted as it started arrives only now, and says NotReady.
+		w.Await("the pod to run again", func() bool { return runs(two, successor) })
 		w.awaitFindings()
 	})
 }

@@ -57,6 +57,10 @@ func TestPoliciesKeepAVolumesData(t *testing.T) {
 	erase := `kubectl patch pv pv-1 -p '{"spec": {"persistentVolumeReclaimPolicy": "Delete"}}'`
 	w.admin.shell(1, erase).says("allow-erase")
 
+	// Nor may a program that names no field manager give an unbound volume a claim's UID.
+	spare := w.awaitPhase(w.Create(newHostDisk(t).volume("spare").Policy("Delete").With("spec: {storageClassName: spare}")), "Available")
+	w.admin.piping(fx.JSON(spare.BoundTo(fx.Claim("gone", "")))).shell(1, "kubectl replace --raw /api/v1/persistentvolumes/spare -f -").says("allow-rebind")
+
 	// Our own rebind passes.
 	claim := w.Create(fx.Claim("data", "pv-1"))
 	w.awaitFindings("volume.claim-uid-mismatch pv-1")

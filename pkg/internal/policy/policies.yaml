@@ -66,11 +66,12 @@ spec:
         variables.phase == 'Bound' && variables.oldUID != '' && (variables.newUID != variables.oldUID ||
         object.spec.?claimRef.?name != oldObject.spec.?claimRef.?name ||
         object.spec.?claimRef.?namespace != oldObject.spec.?claimRef.?namespace)
-    # An export that is applied over an unbound volume is an import too. A binder names no field manager.
+    # An export that is applied over an unbound volume is an import too. A binder names no field manager, and may not create claims.
     - name: getsAUID
       expression: >-
         variables.erases && variables.newUID != '' && variables.newUID != variables.oldUID &&
-        request.options.?fieldManager.orValue('') != ''
+        (request.options.?fieldManager.orValue('') != '' ||
+        authorizer.group('').resource('persistentvolumeclaims').namespace(object.spec.claimRef.namespace).check('create').allowed())
   validations:
     - expression: >-
         !(variables.leavesItsClaim || variables.getsAUID) ||
@@ -109,10 +110,11 @@ spec:
     - name: forced-while-running
       expression: request.options.?gracePeriodSeconds.orValue(-1) == 0 && oldObject.?status.?phase.orValue('') == 'Running'
     # A kubelet knows that the pod has stopped, and the pod garbage collector that its node is gone or fenced.
+    # The others ask for the pod's own grace period, and would retry for ever.
     - name: not-kubernetes-itself
       expression: >-
         !('system:nodes' in request.userInfo.?groups.orValue([])) &&
-        !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(pod-garbage-collector|generic-garbage-collector|namespace-controller|node-controller|statefulset-controller))$')
+        !request.userInfo.username.matches('^system:(kube-controller-manager|kube-scheduler|serviceaccount:kube-system:(pod-garbage-collector|generic-garbage-collector|namespace-controller|node-controller|statefulset-controller))$')
   validations:
     - expression: oldObject.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
       message: >-

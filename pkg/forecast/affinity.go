@@ -1,0 +1,105 @@
+package forecast
+
+import (
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+func selects(selector *metav1.LabelSelector, pod *state.Pod) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(pod.Labels)
+}
+
+// avoided returns the anti-affinity that is surely about the pod's own namespace.
+func avoided(spec *state.PodSpec, namespace string) []state.AntiAffinityTerm {
+	if spec.Affinity == nil || spec.Affinity.Anti == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(spec.Affinity.Anti.Required), func(term state.AntiAffinityTerm) bool {
+		namesOthers := len(term.Namespaces) > 0 || term.NamespaceSelector != nil
+		return namesOthers && !slices.Contains(term.Namespaces, namespace)
+	})
+}
+
+// domain is the nodes that have one value of a label.
+type domain struct{ key, value string }
+
+// takenFrom returns where a pod that stays keeps a replacement away.
+func (f *future) takenFrom(r *Replacement) []domain {
+	var taken []domain
+	for _, term := range avoided(r.spec(), r.Of.Namespace) {
+		for _, pod := range f.podsIn(r.Of.Namespace) {
+			if f.gone[pod.UID] != nil || pod.Finished() || pod.Terminating() || !selects(term.Selector, pod) {
+				continue
+			}
+			if node := state.Nodes.Find(f.View, "", pod.Spec.NodeName); node != nil && node.Labels.Has(term.TopologyKey) {
+				taken = append(taken, domain{term.TopologyKey, node.Labels.Get(term.TopologyKey)})
+			}
+		}
+	}
+	return taken
+}
+
+func (d domain) has(node *corev1.Node) bool {
+	value, labelled := node.Labels[d.key]
+	return labelled && value == d.value
+}
+
+// followed returns the selectors of the pods on whose node the workload's must be.
+func (w Workload) followed() []*metav1.LabelSelector {
+	var selectors []*metav1.LabelSelector
+	if affinity := w.Pod.Spec.Affinity; affinity != nil && affinity.Pod != nil {
+		for _, term := range affinity.Pod.Required {
+			if term.TopologyKey == corev1.LabelHostname {
+				selectors = append(selectors, term.Selector)
+			}
+		}
+	}
+	return selectors
+}
+
+// OnOneNode reports pods that can only ever be on the same node.
+func (w Workload) OnOneNode(p *check.Pass) bool {
+	return w.Node() != "" || slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
+		return selects(selector, w.Pod) || !spreadOut(p, w.Ref.Namespace, selector)
+	})
+}
+
+// Beside reports two workloads that are tied to one node, to each other, or to the same third.
+func (w Workload) Beside(p *check.Pass, other Workload) bool {
+	return w.Node() != "" && w.Node() == other.Node() || w.follows(p, other) || other.follows(p, w)
+}
+
+func (w Workload) follows(p *check.Pass, other Workload) bool {
+	return slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
+		shared := slices.ContainsFunc(other.followed(), func(theirs *metav1.LabelSelector) bool { return reflect.DeepEqual(selector, theirs) })
+		// A pod whose term selects nothing never starts.
+		return selector == nil || selects(selector, other.Pod) || shared && !spreadOut(p, w.Ref.Namespace, selector)
+	})
+}
+
+// spreadOut reports that the selected pods are on several nodes, or that the manifests let them be.
+func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
+	for _, w := range Workloads(p) {
+		many := w.spec != nil && (state.DaemonSets.Is(w.Ref) || w.replicas(p) > 1)
+		if many && w.Ref.Namespace == namespace && selects(selector, w.Pod) && w.Node() == "" && len(w.followed()) == 0 {
+			return true
+		}
+	}
+	nodes := map[string]bool{}
+	if !p.Offline() {
+		pods, _ := state.Pods.Select(p.View, state.Scope{Namespace: namespace})
+		for _, pod := range pods {
+			if pod.Running() && !pod.Terminating() && selects(selector, pod) {
+				nodes[pod.Spec.NodeName] = true
+			}
+		}
+	}
+	return len(nodes) > 1
+}
