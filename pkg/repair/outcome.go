@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -96,7 +97,7 @@ func (x *executor) faults(ctx context.Context, jobs []*job, before *hazards) (ma
 	err = x.forEach(ctx, after.look, jobs,
 		func(j *job, v *state.View) {
 			faults[j] = ""
-			if err := stillRetained(v, j); err != nil {
+			if err := cmp.Or(stillRetained(v, j), survived(v, j)); err != nil {
 				faults[j] = err.Error()
 			} else if j.leftOut == "" && after.has(&j.finding) && after.byID[j.finding.ID].Plan != nil {
 				faults[j] = "a check afterwards still shows the finding"
@@ -173,6 +174,19 @@ func (j *job) retains() []*check.Step {
 		}
 	}
 	return steps
+}
+
+// survived fails if the pod that --keep chose has gone too.
+func survived(v *state.View, j *job) error {
+	for _, step := range j.repair.Steps {
+		if kept := step.Effect.Survivor; kept != nil {
+			pod, presence := state.Pods.Get(v, kept.Namespace, kept.Name)
+			if presence == state.Absent || presence == state.Present && (pod.UID != kept.UID || pod.Terminating()) {
+				return fmt.Errorf("pod %s was to be kept, and has been deleted too", kept.Key())
+			}
+		}
+	}
+	return nil
 }
 
 // stillRetained fails if someone has undone a Retain of the job's.

@@ -25,7 +25,7 @@ func WriteOutcome(w io.Writer, plan *repair.Plan, options Options) error {
 		}
 		fmt.Fprintf(t, "\nJournal: %s\n", text.Safe(plan.Journal))
 		if plan.Report != nil {
-			t.prose("Now: ", now(plan))
+			t.prose("Now: ", now(plan)+narrowed(plan.Report, options.Catalog))
 			t.afterRepair(plan)
 		}
 		return nil
@@ -42,6 +42,18 @@ func now(plan *repair.Plan) string {
 		return text.Count(len(down), "pod") + " not running."
 	}
 	return text.Count(len(down), "pod") + " not running. " + verdict(plan.Report)
+}
+
+// narrowed keeps a clean result of a few rules from being read as an all-clear.
+func narrowed(r *check.Report, catalog check.Catalog) string {
+	leftOut := slices.ContainsFunc(catalog.Rules(), func(rule *check.Rule) bool {
+		ran := slices.ContainsFunc(r.Coverage, func(c check.Coverage) bool { return c.Rule == rule.ID })
+		return !ran && !rule.OptIn && rule.Judges(check.FromCluster)
+	})
+	if !leftOut || r.Fails(check.Warning) {
+		return ""
+	}
+	return " Not all rules were run; `kubectl safety scan` runs them."
 }
 
 func (t terminal) recoveries(recoveries []repair.Recovery) {

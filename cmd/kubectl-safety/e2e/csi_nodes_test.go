@@ -89,7 +89,11 @@ func (w csiWorld) findsTwoWriters() {
 	if devices := loopDevicesOf(filepath.Join(filepath.Base(w.Dir), w.disk+".img")); len(devices) != 2 {
 		w.t.Fatalf("want a device for each node, have %q", devices)
 	}
-	r := w.run(1, "scan", "--rules=volume", "--settle=5s", "-o", "json")
+	var r result
+	w.Await("a finding", func() bool { // A kubelet's answer lags by up to 3 s.
+		r = w.try("scan", "--rules=volume", "--settle=5s", "-o", "json")
+		return r.code == 1
+	})
 	if !slices.ContainsFunc(r.report().Findings, func(f check.Finding) bool {
 		return f.Rule == "volume.double-mount" && f.Severity == check.Critical && slices.Contains(f.Nodes, w.one.Name) && slices.Contains(f.Nodes, w.two.Name)
 	}) {

@@ -137,3 +137,24 @@ func TestAChoiceThatWentWithItsPodDoesNotStopTheNextEviction(t *testing.T) {
 func (w *world) choices() []fx.Object {
 	return w.List("coordination.k8s.io/v1", "Lease", "metadata.namespace=default")
 }
+
+func TestTheKeptPodMustSurvive(t *testing.T) {
+	w := simulated(t)
+	w.plantDoubleMount()
+	db, restore := w.Get(fx.Pod("db", "")), w.Get(fx.Pod("restore", ""))
+	link := w.Create(fx.New("v1", "ConfigMap", "default/link").OwnedBy(restore))
+	w.Patch(db, "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: link, uid: %s}]}", link.UID())
+	w.admin.run(1, "repair", "--yes", "--keep", "default/db").says("would be deleted with it")
+	w.run(1, "repair", "--yes", "--keep", "default/db").says("ConfigMap link, which could not be read")
+	w.wroteNothing()
+
+	w.Patch(db, "metadata: {ownerReferences: []}")
+	w.before(request("EVICT pods/restore"), func() { w.Delete(db) })
+	w.run(4, "repair", "--yes", "--keep", "default/db").says("has been deleted too")
+}
+
+func TestARepairWithFewRulesGivesNoAllClear(t *testing.T) {
+	w := simulated(t)
+	w.plantDoubleMount()
+	w.run(0, "repair", "--yes", "--keep", "default/db", "--rules=volume").says("Not all rules were run")
+}

@@ -66,11 +66,13 @@ spec:
         variables.phase == 'Bound' && variables.oldUID != '' && (variables.newUID != variables.oldUID ||
         object.spec.?claimRef.?name != oldObject.spec.?claimRef.?name ||
         object.spec.?claimRef.?namespace != oldObject.spec.?claimRef.?namespace)
-    # An export that is applied over an unbound volume is an import too. A binder names no field manager, and may not create claims.
+    # An export that is applied over an unbound volume is an import too. A binder names no
+    # field manager, and either has no right to create claims, or is named for its job.
     - name: getsAUID
       expression: >-
         variables.erases && variables.newUID != '' && variables.newUID != variables.oldUID &&
         (request.options.?fieldManager.orValue('') != '' ||
+        !object.metadata.?managedFields.orValue([]).exists(entry, entry.manager.matches('scheduler|kube-controller-manager') && !has(entry.subresource)) &&
         authorizer.group('').resource('persistentvolumeclaims').namespace(object.spec.claimRef.namespace).check('create').allowed())
   validations:
     - expression: >-
