@@ -102,7 +102,7 @@ func (n *Node) ghost(v *state.View, sandbox Sandbox) (Ghost, bool) {
 // kubeletIdleSince reports a kubelet that has not worked since the evidence was collected, and so has stopped nothing.
 func (n *Node) kubeletIdleSince(v *state.View) bool {
 	lease := state.NodeLeases.Find(v, state.NodeLeases.Only, n.Name)
-	if lease == nil || lease.Spec.RenewTime > n.Time {
+	if lease == nil && !state.NodeLeases.Whole(v) || lease != nil && lease.Spec.RenewTime > n.Time {
 		return false
 	}
 	read, _ := v.Runtime(n.Name)

@@ -42,10 +42,10 @@ func TestNodesEvidenceOfAGhostUnderAStoppedKubelet(t *testing.T) {
 		must(t, w.ForceDelete(old))
 		w.awaitReady("db-0", "node-2")
 		proof := w.collect(one)
-		t.Log(read(t, w.path("node-1.json")))
 		if strings.Contains(read(t, w.path("node-1.json")), "hunter2") {
 			t.Error("the evidence holds an environment value")
 		}
+		w.Await("the successor's kubelet, whose answer lags", func() bool { return w.try("scan", proof, "--rules=identity.duplicate").code == 1 })
 		f := w.run(1, "scan", proof, "--rules=identity.duplicate", "-o", "json").finds("identity.duplicate default/db-0").Findings[0]
 		if f.Confidence != check.Confirmed || f.Details["strayUID"] != old.UID() || !runs(one, old) {
 			t.Errorf("%+v", f)
