@@ -3,6 +3,7 @@ package address
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -54,8 +55,9 @@ type Ledger struct {
 	Pools []*Pool
 
 	// uses holds, by pool and key, the uses that may be on the pool's network.
-	uses  map[*Pool]map[string][]Use
-	byPod map[string][]Allocation
+	uses map[*Pool]map[string][]Use
+	// byPod is sorted by namespace and pod. A map of copies would take ten times the memory.
+	byPod []*Allocation
 }
 
 // Ledger is built once for each look.
@@ -65,29 +67,66 @@ func (a *Allocator) Ledger(v *state.View) *Ledger {
 }
 
 func (a *Allocator) buildLedger(v *state.View) *Ledger {
-	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}, byPod: map[string][]Allocation{}}
-	for allocation := range l.Allocations {
-		l.byPod[allocation.PodKey()] = append(l.byPod[allocation.PodKey()], allocation)
-	}
+	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}}
 	for _, pool := range l.Pools {
-		if !pool.Range.IsValid() {
-			continue
-		}
-		l.uses[pool] = map[string][]Use{}
-		for _, use := range Live(v).In(pool.Range) {
-			if !l.elsewhere(v.Quietly(), use, pool) {
-				key := pool.Records.Key(use.IP)
-				l.uses[pool][key] = append(l.uses[pool][key], use)
+		for i := range pool.Allocations {
+			if pool.Allocations[i].Pod != "" {
+				l.byPod = append(l.byPod, &pool.Allocations[i])
 			}
+		}
+	}
+	slices.SortFunc(l.byPod, func(a, b *Allocation) int {
+		if order := byPodName(a, b); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Subject(), b.Subject())
+	})
+	for _, pool := range l.Pools {
+		if pool.Range.IsValid() {
+			l.uses[pool] = l.usesOf(v, pool)
 		}
 	}
 	return l
 }
 
+func byPodName(a, b *Allocation) int {
+	if order := strings.Compare(a.Namespace, b.Namespace); order != 0 {
+		return order
+	}
+	return strings.Compare(a.Pod, b.Pod)
+}
+
+func (l *Ledger) usesOf(v *state.View, pool *Pool) map[string][]Use {
+	inRange, quiet := Live(v).In(pool.Range), v.Quietly()
+	byKey := make(map[string][]Use, len(inRange))
+	for i, use := range inRange {
+		if l.elsewhere(quiet, use, pool) {
+			continue
+		}
+		if key := pool.Records.Key(use.IP); byKey[key] == nil {
+			byKey[key] = inRange[i : i+1 : i+1] // Nearly every key has one use, which needs no copy.
+		} else {
+			byKey[key] = append(byKey[key], use)
+		}
+	}
+	return byKey
+}
+
+// allocatedTo returns a part of byPod.
+func (l *Ledger) allocatedTo(namespace, pod string) []*Allocation {
+	wanted := &Allocation{Namespace: namespace, Pod: pod}
+	first, _ := slices.BinarySearchFunc(l.byPod, wanted, byPodName)
+	end := first
+	for end < len(l.byPod) && byPodName(l.byPod[end], wanted) == 0 {
+		end++
+	}
+	return l.byPod[first:end]
+}
+
 // elsewhere reports that a use is provably on another network than a pool. In doubt it is not.
 func (l *Ledger) elsewhere(v *state.View, use Use, pool *Pool) bool {
 	recorded, onThisNetwork := false, false
-	for _, own := range l.byPod[use.Pod.Key()] {
+	for _, own := range l.allocatedTo(use.Pod.Namespace, use.Pod.Name) {
 		if own.IP != use.IP {
 			continue
 		}
@@ -111,7 +150,14 @@ func (l *Ledger) Allocations(yield func(Allocation) bool) {
 }
 
 // OfPod returns what is allocated to a pod's namespace/name.
-func (l *Ledger) OfPod(key string) []Allocation { return l.byPod[key] }
+func (l *Ledger) OfPod(key string) []Allocation {
+	var allocations []Allocation
+	namespace, pod, _ := strings.Cut(key, "/")
+	for _, allocation := range l.allocatedTo(namespace, pod) {
+		allocations = append(allocations, *allocation)
+	}
+	return allocations
+}
 
 // Uses returns the live uses of one key of a pool.
 func (l *Ledger) Uses(pool *Pool, key string) []Use { return l.uses[pool][key] }
@@ -121,7 +167,7 @@ func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 	var strangers []Use
 	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
 		repeated := len(strangers) > 0 && strangers[len(strangers)-1].Pod == use.Pod
-		if repeated || use.Pod.Key() == allocation.PodKey() {
+		if repeated || use.Pod.Name == allocation.Pod && use.Pod.Namespace == allocation.Namespace {
 			continue
 		}
 		if named := allocation.ListedPod(v); named == nil || !holder.Same(v, named, use.Pod) {
@@ -133,9 +179,9 @@ func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 
 // backing returns the allocation by which a pool of the same network gives a pod the address that it shows.
 func (l *Ledger) backing(use Use, pool *Pool) (Allocation, bool) {
-	for _, own := range l.byPod[use.Pod.Key()] {
+	for _, own := range l.allocatedTo(use.Pod.Namespace, use.Pod.Name) {
 		if own.IP == use.IP && own.Pool.SharesNetwork(pool) {
-			return own, true
+			return *own, true
 		}
 	}
 	return Allocation{}, false

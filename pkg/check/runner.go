@@ -51,11 +51,12 @@ func (r *Runner) Scan(ctx context.Context) (*Scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := &Scan{Looks: []*state.State{first}}
+	scan, systems := &Scan{Looks: []*state.State{first}}, systemsIn(first)
 	if err := r.lookAgain(ctx, scan, passes); err != nil {
 		return nil, err
 	}
 	scan.Report = r.report(scan, passes)
+	scan.Report.Systems = systems
 	return scan, nil
 }
 
@@ -82,7 +83,6 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	}
 	report.merge(findings)
 	report.PassedOver, report.Notices = r.Files.PassedOver, append(report.Notices, r.Files.Notices...)
-	report.Systems = systemsIn(scan.Looks[0])
 	slices.Sort(report.Notices)
 	report.Notices = slices.Compact(report.Notices)
 	return report

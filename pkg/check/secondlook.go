@@ -27,8 +27,10 @@ func (r *Runner) lookAgain(ctx context.Context, scan *Scan, passes []*Pass) erro
 	seen := sightings{}
 	involved := map[string]bool{}
 	for _, pass := range candidates {
-		for _, f := range pass.findings {
-			seen[f.ID] = append(seen[f.ID], f)
+		for i := range pass.findings {
+			f := &pass.findings[i]
+			f.Plan = nil // The second look's replaces it, and it holds on to much of the first.
+			seen[f.ID] = append(seen[f.ID], *f)
 			for _, node := range f.Nodes {
 				involved[node] = true
 			}

@@ -52,7 +52,9 @@ func (s *State) Fork(now Time, keep func(Need) bool) *State {
 }
 
 // Follow makes s the look after earlier, so that heartbeats can be compared.
+// What was derived from earlier is let go, and is built again if it is asked for.
 func (s *State) Follow(earlier *State) {
+	clear(earlier.derived)
 	s.renewals = map[string]Time{}
 	for _, object := range earlier.Objects(NodeLeases.Kind) {
 		if lease, ok := object.(*Lease); ok && lease.Namespace == NodeLeases.Only {

@@ -15,7 +15,7 @@ type Tag struct{ Key, Value string }
 
 // tagsOf converts a map.
 func tagsOf(entries map[string]string) Tags {
-	var tags Tags
+	tags := slices.Grow(Tags(nil), len(entries))
 	for key, value := range entries {
 		tags = append(tags, Tag{key, value})
 	}
@@ -57,11 +57,16 @@ func (t Tags) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a JSON object. A value that YAML turned into a number or
 // a boolean is kept as its text.
 func (t *Tags) UnmarshalJSON(data []byte) error {
+	var entries map[string]string
+	if json.Unmarshal(data, &entries) == nil {
+		*t = tagsOf(entries)
+		return nil
+	}
 	var raw map[string]json.RawMessage
 	if err := json.Unmarshal(data, &raw); err != nil {
 		return err
 	}
-	entries := make(map[string]string, len(raw))
+	entries = make(map[string]string, len(raw))
 	for key, value := range raw {
 		var text string
 		if json.Unmarshal(value, &text) != nil {

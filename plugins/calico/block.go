@@ -1,6 +1,7 @@
 package calico
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -38,10 +39,10 @@ type blockSpec struct {
 
 // attribute says who holds an address.
 type attribute struct {
-	Handle     string            `json:"handle_id,omitempty"`
-	Secondary  map[string]string `json:"secondary,omitempty"`
-	Alternate  map[string]string `json:"alternateOwnerAttrs,omitempty"`
-	ReleasedAt string            `json:"releasedAt,omitempty"`
+	Handle     string     `json:"handle_id,omitempty"`
+	Secondary  state.Tags `json:"secondary,omitempty"`
+	Alternate  state.Tags `json:"alternateOwnerAttrs,omitempty"`
+	ReleasedAt string     `json:"releasedAt,omitempty"`
 }
 
 var (
@@ -57,6 +58,14 @@ var (
 // UnmarshalJSON also notes the fields that we do not know, because Calico changes this format.
 func (s *blockSpec) UnmarshalJSON(data []byte) error {
 	type plain blockSpec
+	known := struct {
+		*plain
+		AffinityClaimTime, StrictAffinity json.RawMessage
+	}{plain: (*plain)(s)}
+	strict := json.NewDecoder(bytes.NewReader(data))
+	if strict.DisallowUnknownFields(); strict.Decode(&known) == nil {
+		return nil
+	}
 	var fields map[string]json.RawMessage
 	var nested struct {
 		Attributes []map[string]json.RawMessage `json:"attributes"`
@@ -72,7 +81,7 @@ func (s *blockSpec) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func unknownKeys[V any](fields map[string]V, known []string) []string {
+func unknownKeys(fields map[string]json.RawMessage, known []string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool { return slices.Contains(known, key) })
 }
 
@@ -87,8 +96,19 @@ func (a attribute) sandbox() string { return a.handleID()[strings.LastIndex(a.ha
 
 // isPods leaves out tunnels, Windows' reserved addresses, LoadBalancers and VMs, none of which a pod's absence frees.
 func (a attribute) isPods() bool {
-	ofVM := strings.Contains(a.Handle, ".vmi.") || a.Secondary["vmi-name"] != "" || len(a.Alternate) > 0
-	return a.Secondary["pod"] != "" && a.Secondary["namespace"] != "" && a.Secondary["type"] == "" && a.Handle != "" && !ofVM
+	ofVM := strings.Contains(a.Handle, ".vmi.") || a.Secondary.Get("vmi-name") != "" || len(a.Alternate) > 0
+	return a.Secondary.Get("pod") != "" && a.Secondary.Get("namespace") != "" && a.Secondary.Get("type") == "" && a.Handle != "" && !ofVM
+}
+
+// unknownToAPod returns the fields that the entry of an ordinary pod does not have.
+func (a attribute) unknownToAPod() []string {
+	var unknown []string
+	for _, field := range a.Secondary {
+		if !slices.Contains(podFields, field.Key) {
+			unknown = append(unknown, field.Key)
+		}
+	}
+	return unknown
 }
 
 // cooling reports an address that has been freed, and rests before it is queued.

@@ -44,8 +44,21 @@ func (p *pool) servesPods() bool {
 	return p.defined != nil && !p.defined.Spec.Disabled && (len(p.defined.Spec.AllowedUses) == 0 || slices.Contains(p.defined.Spec.AllowedUses, "Workload"))
 }
 
-func (p *pool) add(b *block) {
-	p.listed, p.byRange[b.prefix()] = append(p.listed, b), b
+func (p *pool) add(b *block) { p.listed, p.byRange[b.prefix()] = append(p.listed, b), b }
+
+// fill gives the model the allocations of all blocks.
+func (p *pool) fill() {
+	count := 0
+	for _, b := range p.listed {
+		count += len(b.Spec.Attributes)
+	}
+	p.model.Allocations = make([]address.Allocation, 0, count)
+	for _, b := range p.listed {
+		p.addAllocations(b)
+	}
+}
+
+func (p *pool) addAllocations(b *block) {
 	for ordinal, holder := range b.holders {
 		if holder.cooling() {
 			continue
@@ -53,7 +66,7 @@ func (p *pool) add(b *block) {
 		ip := b.addressAt(ordinal)
 		allocation := address.Allocation{Pool: p.model, Key: ip.String(), IP: ip}
 		if holder.isPods() {
-			allocation.Namespace, allocation.Pod, allocation.Sandbox = holder.Secondary["namespace"], holder.Secondary["pod"], holder.sandbox()
+			allocation.Namespace, allocation.Pod, allocation.Sandbox = holder.Secondary.Get("namespace"), holder.Secondary.Get("pod"), holder.sandbox()
 		}
 		p.model.Allocations = append(p.model.Allocations, allocation)
 	}
@@ -90,7 +103,7 @@ func (p *pool) Holder(v *state.View, ip netip.Addr) (string, state.Presence) {
 		return "", state.Unknown
 	}
 	if holder, taken := current.holderAt(current.ordinalOf(ip)); taken && !holder.cooling() {
-		return state.Key(holder.Secondary["namespace"], holder.Secondary["pod"]), state.Present
+		return state.Key(holder.Secondary.Get("namespace"), holder.Secondary.Get("pod")), state.Present
 	}
 	return "", state.Absent
 }
@@ -152,11 +165,11 @@ func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
 	f.Objects = append(f.Objects, e.block)
 	f.Witness += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
-	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), e.holder.Secondary["node"], e.holder.handleID())}
-	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, e.holder.Secondary["node"]
-	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary["timestamp"], strconv.FormatUint(e.sequence, 10)
+	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), e.holder.Secondary.Get("node"), e.holder.handleID())}
+	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, e.holder.Secondary.Get("node")
+	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary.Get("timestamp"), strconv.FormatUint(e.sequence, 10)
 	var blocks []string
-	for _, held := range addressesByHandle(v)[e.holder.handleID()] {
+	for _, held := range addressesOf(v, e.holder.handleID()) {
 		blocks = append(blocks, held.cidr)
 	}
 	f.Details["handleBlocks"] = strings.Join(blocks, " ")
@@ -195,14 +208,14 @@ func superseded(_ *state.View, a address.Allocation, pod *state.Pod) bool {
 
 func (e entry) supersededIn(pod *state.Pod) bool {
 	current := pod.Annotations.Get(sandboxKey)
-	another := current != "" && current != e.holder.sandbox() || current == "" && pod.Spec.NodeName != e.holder.Secondary["node"]
+	another := current != "" && current != e.holder.sandbox() || current == "" && pod.Spec.NodeName != e.holder.Secondary.Get("node")
 	return another && pod.Running() && len(pod.IPs()) > 0 && !slices.ContainsFunc(address.Of(pod), func(use address.Use) bool { return use.IP == e.ip })
 }
 
 // collects reports a leak that kube-controllers frees after its grace period. It frees those of a deleted Node at once, so there it has failed.
 func collects(v *state.View, a address.Allocation) bool {
 	e := entryOf(a)
-	return collectorWorks(v) && state.Nodes.Find(v, "", e.holder.Secondary["node"]) != nil
+	return collectorWorks(v) && state.Nodes.Find(v, "", e.holder.Secondary.Get("node")) != nil
 }
 
 var collectorWorks = state.Derive(func(v *state.View) bool {

@@ -1,6 +1,7 @@
 package calico
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -56,8 +57,8 @@ func (g *group) writable(v *state.View, planned state.Ref) (*block, error) {
 // refusal says why the entry must not be freed now, or returns its block. The pod is read after the block.
 func (e entry) refusal(v *state.View) (*block, error) {
 	b, err := e.writable(v, e.block)
-	pod, presence := state.Pods.Get(v, e.holder.Secondary["namespace"], e.holder.Secondary["pod"])
-	unknown := unknownKeys(e.holder.Secondary, podFields)
+	pod, presence := state.Pods.Get(v, e.holder.Secondary.Get("namespace"), e.holder.Secondary.Get("pod"))
+	unknown := e.holder.unknownToAPod()
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,7 +70,7 @@ func (e entry) refusal(v *state.View) (*block, error) {
 		return nil, fmt.Errorf("pod %s may be using %s", pod.Key(), e.ip)
 	}
 	// A sandbox that still has one of its addresses is not gone.
-	for _, held := range addressesByHandle(v)[e.holder.handleID()] {
+	for _, held := range addressesOf(v, e.holder.handleID()) {
 		if uses := address.Live(v).On(held.ip); len(uses) > 0 {
 			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses[0].Pod.Key(), held.ip)
 		}
@@ -83,14 +84,38 @@ type heldAddress struct {
 	cidr string
 }
 
-var addressesByHandle = state.Derive(func(v *state.View) map[string][]heldAddress {
-	byHandle := map[string][]heldAddress{}
+// addressesOf returns what the listed blocks give to a handle.
+func addressesOf(v *state.View, handleID string) []heldAddress {
+	var held []heldAddress
+	all := slotsByHandle(v)
+	i, _ := slices.BinarySearchFunc(all, handleID, func(s slot, id string) int { return strings.Compare(s.handleID, id) })
+	for ; i < len(all) && all[i].handleID == handleID; i++ {
+		held = append(held, heldAddress{ip: all[i].block.addressAt(all[i].ordinal), cidr: all[i].block.Spec.CIDR})
+	}
+	return held
+}
+
+// slot is an ordinal that is taken.
+type slot struct {
+	handleID string
+	block    *block
+	ordinal  int
+}
+
+var slotsByHandle = state.Derive(func(v *state.View) []slot {
+	var all []slot
 	for _, b := range survey(v).blocks {
 		for ordinal, holder := range b.holders {
-			byHandle[holder.handleID()] = append(byHandle[holder.handleID()], heldAddress{ip: b.addressAt(ordinal), cidr: b.Spec.CIDR})
+			all = append(all, slot{holder.handleID(), b, ordinal})
 		}
 	}
-	return byHandle
+	slices.SortFunc(all, func(a, b slot) int {
+		if order := strings.Compare(a.handleID, b.handleID); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.block.Name, b.block.Name), a.ordinal-b.ordinal)
+	})
+	return all
 })
 
 // free is Calico's own release. Its writers coordinate only by the block's resourceVersion.

@@ -20,10 +20,12 @@ func entryFrom(v *state.View, f check.Finding) (entry, error) {
 	sequence, sequenceErr := strconv.ParseUint(f.Details["sequence"], 10, 64)
 	namespace, pod, _ := strings.Cut(f.Details["podref"], "/")
 	e := entry{ip: ip, sequence: sequence, holder: attribute{
-		Handle:    f.Details["handle"],
-		Secondary: map[string]string{"namespace": namespace, "pod": pod, "node": f.Details["node"], "timestamp": f.Details["timestamp"]},
+		Handle: f.Details["handle"],
+		Secondary: state.Tags{
+			{Key: "namespace", Value: namespace}, {Key: "node", Value: f.Details["node"]}, {Key: "pod", Value: pod}, {Key: "timestamp", Value: f.Details["timestamp"]},
+		},
 	}}
-	maps.DeleteFunc(e.holder.Secondary, func(_, value string) bool { return value == "" })
+	e.holder.Secondary = slices.DeleteFunc(e.holder.Secondary, func(field state.Tag) bool { return field.Value == "" })
 	for _, g := range groups {
 		if i := slices.IndexFunc(f.Objects, g.blocks.Is); i >= 0 {
 			e.group, e.block = g, f.Objects[i]
@@ -67,7 +69,7 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 	if holder, taken := b.holderAt(ordinal); taken && holder.Handle == e.holder.Handle {
 		return nil, nil
 	} else if taken {
-		return nil, fmt.Errorf("%s has since been given to %s", e.ip, cmp.Or(holder.Secondary["pod"], holder.Handle))
+		return nil, fmt.Errorf("%s has since been given to %s", e.ip, cmp.Or(holder.Secondary.Get("pod"), holder.Handle))
 	}
 	allocations := slices.Clone(b.Spec.Allocations)
 	allocations[ordinal] = new(len(b.Spec.Attributes))

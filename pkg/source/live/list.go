@@ -3,10 +3,8 @@ package live
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -179,38 +177,4 @@ func (p *pager) collect(objects []state.Object) {
 	if p.kind == state.Pods.Kind && p.scope == (state.Scope{}) {
 		p.options.Progress(fmt.Sprintf("listing: %d pods", p.count))
 	}
-}
-
-func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
-	var list struct {
-		Kind     string            `json:"kind"`
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	if err := json.NewDecoder(body).Decode(&list); err != nil {
-		return nil, err
-	}
-	if !strings.HasSuffix(list.Kind, "List") {
-		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
-	}
-	onMeta(list.Metadata)
-	objects := make([]state.Object, len(list.Items))
-	sharer := wire.NewSharer()
-	for i, item := range list.Items {
-		var err error
-		if objects[i], err = s.decodeJSON(item, kind, sharer); err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
-}
-
-func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *wire.Sharer) (state.Object, error) {
-	object := kind.New()
-	if err := json.Unmarshal(data, object); err != nil {
-		return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, object.Metadata().Key(), err)}
-	}
-	s.options.Schema.Prune(object)
-	sharer.Share(object)
-	return object, nil
 }
