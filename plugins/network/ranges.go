@@ -68,6 +68,9 @@ var outsideRange = &check.Rule{
 
 // strayed returns the uses outside a node's ranges, if they are all older than those within.
 func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
+	if !slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return showsOneOutside(pod, ranges) }) {
+		return nil // Nearly every node, for a fraction of the work below.
+	}
 	var outside []address.Use
 	var lastOutside, firstWithin state.Time
 	for _, pod := range v.PodsOn(node) {
@@ -90,6 +93,13 @@ func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
 		return nil
 	}
 	return outside
+}
+
+func showsOneOutside(pod *state.Pod, ranges []netip.Prefix) bool {
+	return !pod.Spec.HostNetwork && slices.ContainsFunc(pod.IPs(), func(text string) bool {
+		ip, _ := address.Parse(text)
+		return !within(ranges, ip)
+	})
 }
 
 func within(ranges []netip.Prefix, ip netip.Addr) bool {
