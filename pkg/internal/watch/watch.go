@@ -19,7 +19,7 @@ import (
 
 const (
 	// restFactor is how many times longer we rest than the rules took, which bounds our use of the CPU.
-	restFactor = 8
+	restFactor = 6
 	leastRest  = time.Second
 
 	longestReconnectPause = 15 * time.Second
