@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	"net/http"
 	"os"
 	"os/user"
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -63,7 +63,8 @@ func EventRight() check.Right { return check.Right{Kind: state.Events.Kind, Verb
 func (x *executor) leaveEvents(ctx context.Context, repair *Planned) {
 	for _, r := range x.written {
 		namespace := cmp.Or(r.target.Namespace, metav1.NamespaceDefault)
-		if !x.withoutEvents[namespace] {
+		outsideScope := x.Namespace != "" && namespace != x.Namespace
+		if !outsideScope && !x.withoutEvents[namespace] {
 			x.withoutEvents[namespace] = x.post(ctx, api.Path(state.Events.Kind, namespace, ""), check.JSON(x.eventOf(r, repair)), discard) != nil
 		}
 	}

@@ -1,12 +1,14 @@
 package testcluster
 
 import (
+	"flag"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -42,12 +44,26 @@ func WithNodes(t *testing.T, options Options, test func(*Cluster)) {
 		_ = os.RemoveAll(dir)
 	}()
 	cmd := exec.Command("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
-		os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$", "-test.v", "-test.timeout=15m")
+		os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$", "-test.v")
+	cmd.Args = append(cmd.Args, innerFlags()...)
 	cmd.Env, cmd.SysProcAttr = append(os.Environ(), isolatedVariable+"=1", "TMPDIR="+dir), dieWithParent()
 	out, err := cmd.CombinedOutput()
 	if t.Logf("%s", out); err != nil || !regexp.MustCompile(`(?m)^--- PASS: `).Match(out) {
 		t.Fatalf("the test failed in its namespaces: %v", err)
 	}
+}
+
+// innerFlags passes on the tests' own flags. The inner run times out first, so that its log is kept.
+func innerFlags() []string {
+	var flags []string
+	flag.Visit(func(f *flag.Flag) {
+		if !strings.HasPrefix(f.Name, "test.") {
+			flags = append(flags, "-"+f.Name+"="+f.Value.String())
+		} else if f.Name == "test.timeout" && f.Value.String() != "0s" {
+			flags = append(flags, "-test.timeout=15m")
+		}
+	})
+	return flags
 }
 
 // explainFailure shows what went wrong on the nodes, which are gone once the test has ended.

@@ -115,9 +115,9 @@ func (r *round) identifyRuns() {
 	})
 }
 
-// changes is false for a read, a question about rights and a dry run.
+// changes is false for a read, a review and a dry run.
 func changes(request *http.Request) bool {
-	if request.Method == http.MethodGet || strings.HasPrefix(request.URL.Path, "/apis/authorization.k8s.io/") {
+	if request.Method == http.MethodGet || strings.HasSuffix(request.URL.Path, "reviews") {
 		return false
 	}
 	body, _ := io.ReadAll(request.Body)
