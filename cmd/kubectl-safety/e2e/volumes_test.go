@@ -154,6 +154,9 @@ func TestFenceSetsRetainFirstAndIsLiftedAfterAReboot(t *testing.T) {
 
 	node := w.kubelets[0].Node
 	w.kubelets[0].Become(testcluster.Healthy)
+	w.Await("its Lease, without which the node controller undoes Ready", func() bool {
+		return w.Get(fx.Lease("node-1", 0)).Text("spec", "renewTime") > fx.Ago(time.Minute)
+	})
 	must(t, w.SetStatus(node, fx.Node("node-1")))
 	w.awaitFindings("volume.out-of-service-live node-1")
 	w.run(1, "repair", "--yes").says("--rebooted node-1")
