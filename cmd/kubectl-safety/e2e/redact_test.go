@@ -47,8 +47,10 @@ func (w *world) expectRedacted(live *check.Report, code int) {
 	for _, m := range originalValue.FindAllStringSubmatch(plain, -1) {
 		isDriver := strings.Contains(plain, `"driver":"`+m[1]+`"`) || strings.Contains(plain, `"CSIDriver","metadata":{"name":"`+m[1]+`"`)
 		asValue := regexp.MustCompile(`[:,\[]"` + regexp.QuoteMeta(m[1]) + `"[,}\]]`)
+		// Within a longer word, "db-0" is only part of a random UID.
+		inText := strings.ContainsAny(m[1], "-.") && regexp.MustCompile(`\b`+regexp.QuoteMeta(m[1])+`\b`).MatchString(redacted)
 		isSystemName := slices.Contains(systemNames, strings.TrimRight(m[1], "-0123456789")) || slices.Contains(systemNames, m[1])
-		if !isSystemName && !isDriver && !numberOrVersion.MatchString(m[1]) && (asValue.MatchString(redacted) || strings.ContainsAny(m[1], "-.") && strings.Contains(redacted, m[1])) {
+		if !isSystemName && !isDriver && !numberOrVersion.MatchString(m[1]) && (asValue.MatchString(redacted) || inText) {
 			w.t.Errorf("the redacted snapshot holds %q", m[1])
 		}
 	}

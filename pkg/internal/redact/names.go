@@ -114,7 +114,8 @@ func (n *names) replacement(original string) string {
 				candidate[i] = '-'
 			}
 		}
-		if !n.taken[string(candidate)] && string(candidate) != lower {
+		// Whoever searches the file for a name must not find it within its replacement.
+		if !n.taken[string(candidate)] && !strings.Contains(string(candidate), lower) {
 			n.replacements[lower], n.taken[string(candidate)] = string(candidate), true
 		}
 	}
