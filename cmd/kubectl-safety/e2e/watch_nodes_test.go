@@ -16,7 +16,7 @@ import (
 var churnFor = flag.Duration("churn", 45*time.Second, "how long watch is kept busy with harmless changes")
 
 func TestNodesWatchABriefDoubleMount(t *testing.T) {
-	onMachines(t, func(w *world, one, two *testcluster.Machine) {
+	aloneOnMachines(t, func(w *world, one, two *testcluster.Machine) {
 		w.bind(newHostDisk(t).volume("pv-1"), "data")
 		w.Create(quick("a", one.Name).Using("data"))
 		w.awaitReady("a", one.Name)

@@ -17,13 +17,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 )
 
-const (
-	// restFactor is how many times longer we rest than the rules took, which bounds our use of the CPU.
-	restFactor = 6
-	leastRest  = time.Second
-
-	longestReconnectPause = 15 * time.Second
-)
+const longestReconnectPause = 15 * time.Second
 
 // Watcher watches one cluster.
 type Watcher struct {
@@ -108,7 +102,6 @@ type scanResult struct {
 
 func (s *session) run(ctx context.Context) error {
 	results := make(chan scanResult, maxScans)
-	var lastCost time.Duration
 	for next := time.After(0); ; {
 		select {
 		case <-ctx.Done():
@@ -118,13 +111,11 @@ func (s *session) run(ctx context.Context) error {
 				return err
 			}
 		case <-next:
-			began := time.Now()
-			if err := s.nominate(ctx, results); err != nil {
+			began, mirror := time.Now(), &timedSource{Source: s.mirror}
+			if err := s.nominate(ctx, mirror, results); err != nil {
 				return err
 			}
-			// One slow round has mostly waited for a first read.
-			cost := time.Since(began)
-			next, lastCost = time.After(max(leastRest, restFactor*min(cost, lastCost))), cost
+			next = time.After(restAfter(time.Since(began), mirror.waited))
 		}
 		// Until a scan has ended, no findings would pass for a healthy cluster.
 		if !s.newest.IsZero() {
@@ -133,9 +124,9 @@ func (s *session) run(ctx context.Context) error {
 	}
 }
 
-func (s *session) nominate(ctx context.Context, results chan<- scanResult) error {
+func (s *session) nominate(ctx context.Context, mirror check.Source, results chan<- scanResult) error {
 	runner, filter := s.Runner, s.Filter
-	runner.Source, filter.Warn = s.mirror, func(string) {}
+	runner.Source, filter.Warn = mirror, func(string) {}
 	seen, err := scan.Run(ctx, &runner, filter)
 	if err != nil {
 		return err
