@@ -1,8 +1,9 @@
 package state
 
 import (
-	"encoding/json"
 	"errors"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )

@@ -3,7 +3,11 @@ package state
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Tags is a small string map, such as labels, kept as a sorted slice because
@@ -12,16 +16,6 @@ type Tags []Tag
 
 // Tag is one entry of Tags.
 type Tag struct{ Key, Value string }
-
-// tagsOf converts a map.
-func tagsOf(entries map[string]string) Tags {
-	tags := slices.Grow(Tags(nil), len(entries))
-	for key, value := range entries {
-		tags = append(tags, Tag{key, value})
-	}
-	slices.SortFunc(tags, func(a, b Tag) int { return cmp.Compare(a.Key, b.Key) })
-	return tags
-}
 
 // Lookup returns the value of key and whether it is set.
 func (t Tags) Lookup(key string) (string, bool) {
@@ -57,23 +51,45 @@ func (t Tags) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a JSON object. A value that YAML turned into a number or
 // a boolean is kept as its text.
 func (t *Tags) UnmarshalJSON(data []byte) error {
-	var entries map[string]string
-	if json.Unmarshal(data, &entries) == nil {
-		*t = tagsOf(entries)
-		return nil
-	}
-	var raw map[string]json.RawMessage
-	if err := json.Unmarshal(data, &raw); err != nil {
+	return jsonv2.Unmarshal(data, (*tagReader)(t), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// tagReader fills Tags without a map in between.
+type tagReader Tags
+
+func (t *tagReader) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	*t = nil
+	switch opening, err := in.ReadToken(); {
+	case err != nil, opening.Kind() == 'n':
 		return err
+	case opening.Kind() != '{':
+		return fmt.Errorf("labels and annotations are maps, and %.40q is none", opening.String())
 	}
-	entries = make(map[string]string, len(raw))
-	for key, value := range raw {
-		var text string
-		if json.Unmarshal(value, &text) != nil {
-			text = string(value)
+	tags := make(Tags, 0, 16)
+	for in.PeekKind() != '}' {
+		key, keyErr := readText(in)
+		value, valueErr := readText(in)
+		if err := cmp.Or(keyErr, valueErr); err != nil {
+			return err
 		}
-		entries[key] = text
+		tags = append(tags, Tag{key, value})
 	}
-	*t = tagsOf(entries)
-	return nil
+	slices.Reverse(tags) // Of two with one key, the last counts.
+	slices.SortStableFunc(tags, func(a, b Tag) int { return cmp.Compare(a.Key, b.Key) })
+	*t = append(*t, slices.CompactFunc(tags, func(a, b Tag) bool { return a.Key == b.Key })...)
+	_, err := in.ReadToken()
+	return err
+}
+
+// readText returns a string's value, "" for null, and any other value as it is written.
+func readText(in *jsontext.Decoder) (string, error) {
+	if in.PeekKind() == '"' {
+		token, err := in.ReadToken()
+		return token.String(), err
+	}
+	value, err := in.ReadValue()
+	if value.Kind() == 'n' {
+		return "", err
+	}
+	return string(value), err
 }

@@ -188,6 +188,18 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// kubectl's library reads one document and drops the rest, whichever line break comes before it.
+func TestNoDocumentIsDroppedBehindAnother(t *testing.T) {
+	for _, lineBreak := range []string{"\n", "\r\n", "\r", "\u0085", "\u2028", "\u2029"} {
+		for _, separator := range []string{"---", "...", "%YAML 1.1" + lineBreak + "---"} {
+			text := "apiVersion: v1\nkind: Pod\nmetadata: {name: a}" + lineBreak + separator + lineBreak + `{apiVersion: v1, kind: Node, metadata: {name: b}}`
+			if all, err := objects(strings.NewReader(text)); err == nil && len(all) != 2 {
+				t.Errorf("%q: %d objects and no error", text, len(all))
+			}
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, text := range shapes {
 		f.Add([]byte(text))

@@ -3,14 +3,16 @@ package input
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 )
 
-// meter counts lines for a json.Decoder, and stops it from buffering without end.
+// meter counts lines for a decoder, and stops it from buffering without end.
 type meter struct {
 	in       io.Reader
 	offset   int64
@@ -48,29 +50,31 @@ func (m *meter) lineAt(offset int64) int {
 
 type jsonReader struct {
 	*emitter
-	*json.Decoder
+	*jsontext.Decoder
 	meter *meter
+	// scratch is where an item is unindented.
+	scratch []byte
 }
 
 func (e *emitter) readJSON(in io.Reader) error {
 	r := &jsonReader{emitter: e, meter: &meter{in: in}}
-	r.Decoder = json.NewDecoder(r.meter)
+	r.Decoder = jsontext.NewDecoder(r.meter, json.DefaultOptionsV1())
 	for {
 		r.allowAnother()
-		token, err := r.Token()
+		token, err := r.ReadToken()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
-		case token == json.Delim('{'):
+		case token.Kind() == '{':
 			err = r.object()
-		case token == json.Delim('['):
+		case token.Kind() == '[':
 			if err = r.items(header{}); err == nil {
 				err = r.endList(header{}, false)
 			}
 		case err != nil && r.atYAML():
-			return e.readYAML(bufio.NewReader(io.MultiReader(r.Buffered(), in)), r.meter.lineAt(r.InputOffset()))
+			return e.readYAML(bufio.NewReader(io.MultiReader(bytes.NewReader(r.UnreadBuffer()), in)), r.meter.lineAt(r.InputOffset()))
 		case err == nil:
-			err = fmt.Errorf("expected an object, found %.40q", fmt.Sprint(token))
+			err = fmt.Errorf("expected an object, found %.40q", token.String())
 		}
 		if err != nil {
 			return r.place(err)
@@ -80,7 +84,7 @@ func (e *emitter) readJSON(in io.Reader) error {
 
 // atYAML reports a document separator or a comment: JSON may be one document of a YAML stream.
 func (r *jsonReader) atYAML() bool {
-	rest, _ := io.ReadAll(r.Buffered())
+	rest := bytes.TrimSpace(r.UnreadBuffer())
 	return bytes.HasPrefix(rest, []byte("--")) || bytes.HasPrefix(rest, []byte("#"))
 }
 
@@ -88,18 +92,11 @@ func (r *jsonReader) allowAnother() { r.meter.limit = r.InputOffset() + int64(r.
 
 func (r *jsonReader) place(err error) error {
 	offset := r.InputOffset()
-	if _, broken := errors.AsType[*json.SyntaxError](err); broken {
-		// The decoder's own offset restarts with each value, so find the fault again.
-		rest, _ := io.ReadAll(r.Buffered())
-		value := bytes.TrimLeft(rest, " \t\r\n,:")
-		offset += int64(len(rest) - len(value))
-		if again, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(value)).Decode(new(json.RawMessage))); ok {
-			offset += again.Offset - 1
-		}
-		err = fmt.Errorf("not valid JSON: %w", err)
+	if broken, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
+		offset, err = broken.ByteOffset, fmt.Errorf("not valid JSON: %w", broken.Err)
 	}
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+	if errors.Is(err, errTooLarge) {
+		err = errTooLarge
 	}
 	return r.errorAt(r.meter.lineAt(offset), err)
 }
@@ -109,12 +106,12 @@ func (r *jsonReader) object() error {
 	line := r.meter.lineAt(r.InputOffset())
 	fields := map[string]json.RawMessage{}
 	hadItems := false
-	for r.More() {
-		token, err := r.Token()
+	for r.PeekKind() != '}' {
+		token, err := r.ReadToken()
 		if err != nil {
 			return err
 		}
-		key, _ := token.(string)
+		key := token.String()
 		if key == "items" {
 			hadItems = true
 			if err := r.itemsField(headerSoFar(fields)); err != nil {
@@ -122,13 +119,13 @@ func (r *jsonReader) object() error {
 			}
 			continue
 		}
-		var value json.RawMessage
-		if err := r.Decode(&value); err != nil {
+		value, err := r.ReadValue()
+		if err != nil {
 			return err
 		}
-		fields[key] = value
+		fields[key] = value.Clone()
 	}
-	if _, err := r.Token(); err != nil {
+	if _, err := r.ReadToken(); err != nil {
 		return err
 	}
 	data, err := json.Marshal(fields)
@@ -148,11 +145,11 @@ func headerSoFar(fields map[string]json.RawMessage) header {
 }
 
 func (r *jsonReader) itemsField(list header) error {
-	token, err := r.Token()
+	token, err := r.ReadToken()
 	switch {
-	case err != nil, token == nil:
+	case err != nil, token.Kind() == 'n':
 		return err
-	case token != json.Delim('['):
+	case token.Kind() != '[':
 		return errors.New("items is not a list")
 	}
 	return r.items(list)
@@ -160,28 +157,26 @@ func (r *jsonReader) itemsField(list header) error {
 
 // items reads the elements of an array, and its closing bracket.
 func (r *jsonReader) items(list header) error {
-	for r.More() {
-		r.allowAnother()
-		var item json.RawMessage
-		if err := r.Decode(&item); err != nil {
+	for r.allowAnother(); r.PeekKind() != ']'; r.allowAnother() {
+		item, err := r.ReadValue()
+		if err != nil {
 			return err
 		}
 		line := r.meter.lineAt(r.InputOffset() - int64(len(item)))
-		if err := r.item(unindent(item), line, list); err != nil {
+		if err := r.item(r.unindented(item), line, list); err != nil {
 			return err
 		}
 	}
-	r.allowAnother()
-	_, err := r.Token()
+	_, err := r.ReadToken()
 	return err
 }
 
-// unindent drops, in place, two thirds of what kubectl prints, so that it is not
-// parsed again. In valid JSON no string holds a line break.
-func unindent(valid []byte) []byte {
-	kept := valid[:0]
+// unindented returns a copy without two thirds of what kubectl prints, so that those
+// are not parsed again. In valid JSON no string holds a line break.
+func (r *jsonReader) unindented(valid []byte) []byte {
+	r.scratch = r.scratch[:0]
 	for line := range bytes.Lines(valid) {
-		kept = append(kept, bytes.TrimLeft(line, " ")...)
+		r.scratch = append(r.scratch, bytes.TrimLeft(line, " ")...)
 	}
-	return kept
+	return bytes.Clone(r.scratch)
 }

@@ -3,10 +3,11 @@ package input
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // itemBatchBytes is how much of a dump's list is parsed at once. An anchor in one batch does not reach the next.
@@ -93,14 +94,14 @@ func (s *splitter) take(line []byte, number int) error {
 			return err
 		}
 	}
-	if key := topLevelKey.FindSubmatch(line); key != nil {
+	if key := keyOf(line); key != "" {
 		// Outputs appended to one file have no separator; the keys just start again.
-		if s.keys[string(key[1])] {
+		if s.keys[key] {
 			if err := s.endDocument(); err != nil {
 				return err
 			}
 		}
-		s.keys[string(key[1])] = true
+		s.keys[key] = true
 		if itemsKey.Match(line) {
 			s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
 		}
@@ -110,6 +111,17 @@ func (s *splitter) take(line []byte, number int) error {
 	}
 	s.text = append(s.text, line...)
 	return nil
+}
+
+// keyOf returns the top-level key that starts a line, if it is one that topLevelKey knows.
+func keyOf(line []byte) string {
+	if bytes.HasPrefix(line, []byte(" ")) { // Nearly every line, and matching is slow.
+		return ""
+	}
+	if match := topLevelKey.FindSubmatch(line); match != nil {
+		return string(match[1])
+	}
+	return ""
 }
 
 // followItems notes where an item starts, or the list ends.
@@ -224,12 +236,12 @@ func Separated(text []byte) []byte {
 	for line := range bytes.Lines(text) {
 		if startsWith(line, "---") {
 			clear(keys)
-		} else if key := topLevelKey.FindSubmatch(line); key != nil {
-			if keys[string(key[1])] {
+		} else if key := keyOf(line); key != "" {
+			if keys[key] {
 				separated = append(separated, "---\n"...)
 				clear(keys)
 			}
-			keys[string(key[1])] = true
+			keys[key] = true
 		}
 		separated = append(separated, line...)
 	}

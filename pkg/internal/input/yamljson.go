@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -22,9 +23,10 @@ var (
 )
 
 // toJSON gives YAML the meaning that it has for kubectl. Its errors carry the line within the text.
-// A batch from the middle of a long list cannot hide trailing text, so it is vetted only if it has anchors.
 func toJSON(text []byte, isBatch bool) ([]byte, error) {
-	if !isBatch || bytes.IndexByte(text, '&') >= 0 && anchor.Match(text) {
+	// Vetting parses the text a second time. A batch from the middle of a long list has no trailing text.
+	hasAnchors := bytes.IndexByte(text, '&') >= 0 && anchor.Match(text)
+	if hasAnchors || !isBatch && mayEndEarly(text) {
 		if err := vet(text); err != nil {
 			return nil, err
 		}
@@ -34,6 +36,13 @@ func toJSON(text []byte, isBatch bool) ([]byte, error) {
 		return nil, syntaxError(text, err)
 	}
 	return data, nil
+}
+
+// mayEndEarly is false for what kubectl prints: a mapping at the margin, which only
+// a directive or a separator can end. The splitter has cut at each separator that follows a line feed.
+func mayEndEarly(text []byte) bool {
+	contains := func(part string) bool { return bytes.Contains(text, []byte(part)) }
+	return !bytes.HasPrefix(text, []byte("apiVersion: ")) || slices.ContainsFunc([]string{"\n%", "\r-", "\r.", "\r%", "\u0085", "\u2028", "\u2029"}, contains)
 }
 
 // vet refuses what kubectl's library would drop in silence, or would expand without end.

@@ -28,12 +28,18 @@ func (c *common) share(text []byte) string {
 	if shared, ok := c.strings[string(text)]; ok {
 		return shared
 	}
+	return c.shareString(string(text))
+}
+
+func (c *common) shareString(text string) string {
+	if shared, ok := c.strings[text]; ok {
+		return shared
+	}
 	if len(c.strings) == rememberedStrings {
 		clear(c.strings)
 	}
-	shared := string(text)
-	c.strings[shared] = shared
-	return shared
+	c.strings[text] = text
+	return text
 }
 
 // remember copies the slice header or pointer, because pruning may yet replace the record's own.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"reflect"
+	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -30,7 +31,7 @@ func (s *Sharer) Share(object state.Object) { s.walk(reflect.ValueOf(object)) }
 func (s *Sharer) walk(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(s.share([]byte(v.String())))
+		v.SetString(s.shareString(v.String()))
 	case reflect.Pointer:
 		s.walk(v.Elem())
 	case reflect.Slice:
@@ -38,16 +39,31 @@ func (s *Sharer) walk(v reflect.Value) {
 			s.walk(v.Index(i))
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() && !v.Field(i).IsZero() {
-				s.field(structField{v.Type(), i}, v.Field(i))
+		for i, option := range optionsOf(v.Type()) {
+			if field := v.Field(i); field.CanSet() && !field.IsZero() {
+				s.field(structField{v.Type(), i}, option, field)
 			}
 		}
 	}
 }
 
-func (s *Sharer) field(at structField, v reflect.Value) {
-	switch at.owner.Field(at.index).Tag.Get("wire") {
+var optionsByType sync.Map // reflect.Type to []string
+
+// optionsOf returns the wire tag of each field of a struct.
+func optionsOf(owner reflect.Type) []string {
+	cached, _ := optionsByType.Load(owner)
+	options, ok := cached.([]string)
+	if !ok {
+		for field := range owner.Fields() {
+			options = append(options, field.Tag.Get("wire"))
+		}
+		optionsByType.Store(owner, options)
+	}
+	return options
+}
+
+func (s *Sharer) field(at structField, option string, v reflect.Value) {
+	switch option {
 	case "unique":
 	case "shared":
 		if previous, ok := s.previous[at]; ok && reflect.DeepEqual(previous.Interface(), v.Interface()) {

@@ -19,6 +19,9 @@ var errMalformed = errors.New("malformed protobuf")
 
 // Decoder decodes objects of one kind. It is not safe for concurrent use.
 type Decoder struct {
+	// Known, if set, returns the record of a version that was decoded before, or nil.
+	Known func(Version) state.Object
+
 	kind   *state.Kind
 	schema *state.Schema
 	plan   *message
@@ -33,6 +36,11 @@ func NewDecoder(kind *state.Kind, schema *state.Schema) *Decoder {
 
 // Decode returns the pruned record of one message. It keeps no part of data.
 func (d *Decoder) Decode(data []byte) (state.Object, error) {
+	if d.Known != nil {
+		if known := d.Known(versionOf(data)); known != nil {
+			return known, nil
+		}
+	}
 	object := d.kind.New()
 	if pod, ok := object.(*state.Pod); ok {
 		d.scratch.lend(pod)

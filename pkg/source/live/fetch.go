@@ -30,6 +30,7 @@ var stages = []stage{
 	{"reading allocations", 16, func(n state.Need) bool { return n.Kind != nil && n.Kind.Claim }},
 	{"listing", 8, func(n state.Need) bool { return n.Verb == state.List }},
 	{"asking kubelets", 64, func(n state.Need) bool { return n.Verb == state.RunningPods || n.Verb == state.DesiredPods }},
+	{"asking pods", 64, func(n state.Need) bool { return n.Verb == state.PodLog || n.Verb == state.PodProxy }},
 	{"probing API servers", 1, func(n state.Need) bool { return n.Verb == state.ProbeCaches }},
 	{"confirming", 16, func(state.Need) bool { return true }},
 }

@@ -1,11 +1,13 @@
 package live
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/wire"
@@ -13,28 +15,30 @@ import (
 )
 
 // decodeJSONList holds one item's text at a time, because a page of Calico's blocks can be 50 MB.
-func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
+// known is nil for a kubelet's pods, which are not the API's.
+func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
 	var objects []state.Object
 	var listKind string
 	var meta metav1.ListMeta
-	decoder := json.NewDecoder(body)
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		var field json.Token
-		switch field, err = decoder.Token(); {
-		case err != nil:
-		case field == "items":
-			objects, err = s.decodeItems(decoder, kind)
-		case field == "kind":
-			err = decoder.Decode(&listKind)
-		case field == "metadata":
-			err = decoder.Decode(&meta)
-		default:
-			err = decoder.Decode(new(json.RawMessage))
-		}
+	decoder := jsontext.NewDecoder(body, json.DefaultOptionsV1())
+	opening, err := decoder.ReadToken()
+	if err == nil && opening.Kind() != '{' {
+		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
 	}
-	if err == nil {
-		_, err = decoder.Token() // A reply that was cut short has no closing brace.
+	// A reply that was cut short has no closing brace.
+	for err == nil && decoder.PeekKind() != '}' {
+		var field jsontext.Token
+		switch field, err = decoder.ReadToken(); {
+		case err != nil:
+		case field.String() == "items":
+			objects, err = s.decodeItems(decoder, kind, known)
+		case field.String() == "kind":
+			err = jsonv2.UnmarshalDecode(decoder, &listKind)
+		case field.String() == "metadata":
+			err = jsonv2.UnmarshalDecode(decoder, &meta)
+		default:
+			err = decoder.SkipValue()
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -43,34 +47,46 @@ func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, onMeta func(me
 		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
 	}
 	onMeta(meta)
+	// Reading to the end lets the connection be used again.
+	_, _ = io.Copy(io.Discard, body)
 	return objects, nil
 }
 
-func (s *Source) decodeItems(decoder *json.Decoder, kind *state.Kind) ([]state.Object, error) {
-	switch opening, err := decoder.Token(); {
-	case err != nil, opening == nil:
+func (s *Source) decodeItems(decoder *jsontext.Decoder, kind *state.Kind, known finder) ([]state.Object, error) {
+	switch opening, err := decoder.ReadToken(); {
+	case err != nil, opening.Kind() == 'n':
 		return nil, err
-	case opening != json.Delim('['):
+	case opening.Kind() != '[':
 		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
 	}
 	var objects []state.Object
-	var item json.RawMessage
 	sharer := wire.NewSharer()
-	for decoder.More() {
-		if err := decoder.Decode(&item); err != nil {
-			return nil, err
-		}
-		object, err := s.decodeJSON(item, kind, sharer)
+	for decoder.PeekKind() != ']' {
+		item, err := decoder.ReadValue()
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, object)
-		if kind.Custom() { // A kubelet's pods also come this way, and are not the API's.
-			s.known.reuse(kind, objects[len(objects)-1:])
+		object := known.inJSON(item)
+		if object == nil {
+			if object, err = s.decodeJSON(item, kind, sharer); err != nil {
+				return nil, err
+			}
 		}
+		objects = append(objects, object)
 	}
-	_, err := decoder.Token()
+	_, err := decoder.ReadToken()
 	return objects, err
+}
+
+// inJSON returns the known record of an item, or nil.
+func (known finder) inJSON(item []byte) state.Object {
+	var head struct {
+		Metadata wire.Version `json:"metadata"`
+	}
+	if known == nil || jsonv2.Unmarshal(item, &head, jsontext.AllowDuplicateNames(true)) != nil {
+		return nil
+	}
+	return known(head.Metadata)
 }
 
 func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *wire.Sharer) (state.Object, error) {

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/wire"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // knownRecords holds the latest whole list of each kind, sorted. A later read that
-// brings the same version of an object shares its record, so a second check costs little memory.
+// brings the same version of an object shares its record, so a second check decodes only what has changed.
 type knownRecords struct {
 	mutex sync.Mutex
 	lists map[*state.Kind][]state.Object
@@ -32,31 +33,49 @@ func (k *knownRecords) set(kind *state.Kind, sorted []state.Object) {
 	k.lists[kind] = sorted
 }
 
-// namesake returns the known record with an object's name and UID, or nil.
-func (k *knownRecords) namesake(kind *state.Kind, object state.Object) state.Object {
+// finder returns the known record of a version of an object, or nil.
+type finder func(wire.Version) state.Object
+
+func (k *knownRecords) list(kind *state.Kind) []state.Object {
 	k.mutex.Lock()
-	list := k.lists[kind]
-	k.mutex.Unlock()
-	if i, found := slices.BinarySearchFunc(list, object, byName); found && list[i].Metadata().UID == object.Metadata().UID {
-		return list[i]
-	}
-	return nil
+	defer k.mutex.Unlock()
+	return k.lists[kind]
 }
 
-// reuse replaces each object that has not changed with its known record.
-func (k *knownRecords) reuse(kind *state.Kind, objects []state.Object) {
-	for i, object := range objects {
-		version := object.Metadata().ResourceVersion
-		if known := k.namesake(kind, object); known != nil && version != "" && known.Metadata().ResourceVersion == version {
-			objects[i] = known
-		}
+// finder is nil if no record of the kind is known.
+func (k *knownRecords) finder(kind *state.Kind) finder {
+	list := k.list(kind)
+	if len(list) == 0 {
+		return nil
 	}
+	return func(version wire.Version) state.Object {
+		known := namesake(list, version)
+		if known == nil || version.ResourceVersion == "" || known.Metadata().ResourceVersion != version.ResourceVersion {
+			return nil
+		}
+		return known
+	}
+}
+
+// namesake returns the record with that name and UID, in any version, or nil.
+func namesake(sorted []state.Object, wanted wire.Version) state.Object {
+	i, found := slices.BinarySearchFunc(sorted, wanted, func(object state.Object, wanted wire.Version) int {
+		meta := object.Metadata()
+		if meta.Namespace != wanted.Namespace {
+			return strings.Compare(meta.Namespace, wanted.Namespace)
+		}
+		return strings.Compare(meta.Name, wanted.Name)
+	})
+	if !found || sorted[i].Metadata().UID != wanted.UID {
+		return nil
+	}
+	return sorted[i]
 }
 
 // asListed returns the listed record for a pod that a kubelet runs just as the API
 // describes it, and else the kubelet's own. That halves the memory of a scan.
 func (k *knownRecords) asListed(running *state.Pod, node string) *state.Pod {
-	listed, ok := k.namesake(state.Pods.Kind, running).(*state.Pod)
+	listed, ok := namesake(k.list(state.Pods.Kind), wire.Version{Namespace: running.Namespace, Name: running.Name, UID: running.UID}).(*state.Pod)
 	if !ok || listed.Spec.NodeName != node || listed.Static() {
 		return running
 	}

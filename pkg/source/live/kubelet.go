@@ -46,7 +46,7 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 	}
 	request := api.Request{Path: api.Path(state.Nodes.Kind, "", answer.Name) + endpoint}
 	err := s.get(ctx, proxyTimeout, request, func(response *http.Response) error {
-		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, func(metav1.ListMeta) {})
+		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, nil, func(metav1.ListMeta) {})
 		for _, object := range objects {
 			if pod, ok := object.(*state.Pod); ok {
 				if answer.Verb == state.RunningPods {

@@ -99,6 +99,7 @@ func (s *Source) listOnce(ctx context.Context, kind *state.Kind, scope state.Sco
 		var decoder *wire.Decoder
 		if !kind.Custom() {
 			decoder = wire.NewDecoder(kind, s.options.Schema)
+			decoder.Known = s.known.finder(kind)
 		}
 		p.decoders <- decoder
 	}
@@ -133,7 +134,7 @@ func (p *pager) page(ctx context.Context, token string) error {
 		if decoder != nil && strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
 			objects, err = decoder.DecodeList(response.Body, onMeta)
 		} else {
-			objects, err = p.decodeJSONList(response.Body, p.kind, onMeta)
+			objects, err = p.decodeJSONList(response.Body, p.kind, p.known.finder(p.kind), onMeta)
 		}
 		if err != nil && token == "" && continued {
 			// Asking for the first page again would start another snapshot.
@@ -170,7 +171,6 @@ func (p *pager) request(token string) api.Request {
 }
 
 func (p *pager) collect(objects []state.Object) {
-	p.known.reuse(p.kind, objects)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.pages, p.count = append(p.pages, objects), p.count+len(objects)

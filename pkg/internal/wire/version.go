@@ -1,0 +1,40 @@
+package wire
+
+// Version names one state of one object.
+type Version struct {
+	Namespace       string `json:"namespace"`
+	Name            string `json:"name"`
+	UID             string `json:"uid"`
+	ResourceVersion string `json:"resourceVersion"`
+}
+
+// The numbers of ObjectMeta's fields. Kubernetes writes fields in order.
+const (
+	nameField            = 1
+	namespaceField       = 3
+	uidField             = 5
+	resourceVersionField = 6
+)
+
+// versionOf reads the start of an object's metadata. What is malformed has no version.
+func versionOf(object []byte) Version {
+	var version Version
+	number, metadata, _, err := next(object)
+	if err != nil || number != 1 {
+		return Version{}
+	}
+	for rest := metadata.bytes; err == nil && number < resourceVersionField; {
+		var v value
+		switch number, v, rest, err = next(rest); number {
+		case nameField:
+			version.Name = string(v.bytes)
+		case namespaceField:
+			version.Namespace = string(v.bytes)
+		case uidField:
+			version.UID = string(v.bytes)
+		case resourceVersionField:
+			version.ResourceVersion = string(v.bytes)
+		}
+	}
+	return version
+}
