@@ -16,7 +16,10 @@ func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
 		reported := map[string]bool{}
 		for allocation := range l.Allocations {
 			uses := l.Uses(allocation.Pool, allocation.Key)
-			own := slices.IndexFunc(uses, func(use Use) bool { return use.Pod.Key() == allocation.PodKey() && use.Active(p.View) })
+			if len(uses) < 2 {
+				continue
+			}
+			own := slices.IndexFunc(uses, func(use Use) bool { return allocation.Names(use.Pod) && use.Active(p.View) })
 			if own < 0 || reported[allocation.Subject()] {
 				continue
 			}
@@ -88,6 +91,9 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
 		for allocation := range l.Allocations {
 			strangers := l.Strangers(p.View, allocation)
+			if len(strangers) == 0 {
+				continue
+			}
 			proven := slices.DeleteFunc(slices.Clone(strangers), func(use Use) bool { return !l.clashes(p.View, use, allocation) })
 			if len(proven) > 0 {
 				f := mismatchFinding(p, allocation, proven, check.Confirmed)
@@ -96,7 +102,7 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 					a.offerNewAddress(p, &f, proven[0], allocation.Pool)
 				}
 				p.Report(f)
-			} else if len(strangers) > 0 && allocation.PodGone(p.View) {
+			} else if allocation.PodGone(p.View) {
 				// It would be an orphan, but for a use that we cannot rule out.
 				p.Report(mismatchFinding(p, allocation, strangers, check.Suspected))
 			}

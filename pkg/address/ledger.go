@@ -3,6 +3,7 @@ package address
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -57,7 +58,8 @@ type Ledger struct {
 	// uses holds, by pool and key, the uses that may be on the pool's network.
 	uses map[*Pool]map[string][]Use
 	// byPod is sorted by namespace and pod. A map of copies would take ten times the memory.
-	byPod []*Allocation
+	// It is built on first use, because most scans need none.
+	byPod func() []*Allocation
 }
 
 // Ledger is built once for each look.
@@ -68,19 +70,7 @@ func (a *Allocator) Ledger(v *state.View) *Ledger {
 
 func (a *Allocator) buildLedger(v *state.View) *Ledger {
 	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}}
-	for _, pool := range l.Pools {
-		for i := range pool.Allocations {
-			if pool.Allocations[i].Pod != "" {
-				l.byPod = append(l.byPod, &pool.Allocations[i])
-			}
-		}
-	}
-	slices.SortFunc(l.byPod, func(a, b *Allocation) int {
-		if order := byPodName(a, b); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Subject(), b.Subject())
-	})
+	l.byPod = sync.OnceValue(l.sortByPod)
 	for _, pool := range l.Pools {
 		if pool.Range.IsValid() {
 			l.uses[pool] = l.usesOf(v, pool)
@@ -89,18 +79,44 @@ func (a *Allocator) buildLedger(v *state.View) *Ledger {
 	return l
 }
 
-func byPodName(a, b *Allocation) int {
-	if order := strings.Compare(a.Namespace, b.Namespace); order != 0 {
-		return order
+func (l *Ledger) sortByPod() []*Allocation {
+	var sorted []*Allocation
+	for _, pool := range l.Pools {
+		sorted = slices.Grow(sorted, len(pool.Allocations))
+		for i := range pool.Allocations {
+			if pool.Allocations[i].Pod != "" {
+				sorted = append(sorted, &pool.Allocations[i])
+			}
+		}
 	}
-	return strings.Compare(a.Pod, b.Pod)
+	slices.SortFunc(sorted, func(a, b *Allocation) int {
+		if order := a.comparePod(b.Namespace, b.Pod); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Subject(), b.Subject())
+	})
+	return sorted
+}
+
+func (a *Allocation) comparePod(namespace, pod string) int {
+	if a.Namespace != namespace {
+		return strings.Compare(a.Namespace, namespace)
+	}
+	return strings.Compare(a.Pod, pod)
 }
 
 func (l *Ledger) usesOf(v *state.View, pool *Pool) map[string][]Use {
 	inRange, quiet := Live(v).In(pool.Range), v.Quietly()
-	byKey := make(map[string][]Use, len(inRange))
+	byKey := make(map[string][]Use, min(len(inRange), len(pool.Allocations)))
+	// Nearly every address is used by the pod that it is allocated to, and so is on the pool's network.
+	recorded := make([]bool, len(inRange))
+	for _, allocation := range pool.Allocations {
+		if i := inRange.search(allocation.IP); i < len(inRange) && inRange[i].IP == allocation.IP && allocation.Names(inRange[i].Pod) {
+			recorded[i] = true
+		}
+	}
 	for i, use := range inRange {
-		if l.elsewhere(quiet, use, pool) {
+		if !recorded[i] && l.elsewhere(quiet, use, pool) {
 			continue
 		}
 		if key := pool.Records.Key(use.IP); byKey[key] == nil {
@@ -114,13 +130,13 @@ func (l *Ledger) usesOf(v *state.View, pool *Pool) map[string][]Use {
 
 // allocatedTo returns a part of byPod.
 func (l *Ledger) allocatedTo(namespace, pod string) []*Allocation {
-	wanted := &Allocation{Namespace: namespace, Pod: pod}
-	first, _ := slices.BinarySearchFunc(l.byPod, wanted, byPodName)
+	sorted := l.byPod()
+	first := sort.Search(len(sorted), func(i int) bool { return sorted[i].comparePod(namespace, pod) >= 0 })
 	end := first
-	for end < len(l.byPod) && byPodName(l.byPod[end], wanted) == 0 {
+	for end < len(sorted) && sorted[end].comparePod(namespace, pod) == 0 {
 		end++
 	}
-	return l.byPod[first:end]
+	return sorted[first:end]
 }
 
 // elsewhere reports that a use is provably on another network than a pool. In doubt it is not.
@@ -162,12 +178,30 @@ func (l *Ledger) OfPod(key string) []Allocation {
 // Uses returns the live uses of one key of a pool.
 func (l *Ledger) Uses(pool *Pool, key string) []Use { return l.uses[pool][key] }
 
+// holderOf returns the listed pod that an allocation names, or nil.
+func (l *Ledger) holderOf(v *state.View, allocation Allocation) *state.Pod {
+	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
+		if allocation.Names(use.Pod) {
+			return use.Pod
+		}
+	}
+	return allocation.ListedPod(v)
+}
+
+// namesPods reports whether any address is allocated to a pod.
+func (l *Ledger) namesPods() bool {
+	for range l.Allocations {
+		return true
+	}
+	return false
+}
+
 // Strangers returns one use for each pod that shows an allocation's address, and is not its holder.
 func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 	var strangers []Use
 	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
 		repeated := len(strangers) > 0 && strangers[len(strangers)-1].Pod == use.Pod
-		if repeated || use.Pod.Name == allocation.Pod && use.Pod.Namespace == allocation.Namespace {
+		if repeated || allocation.Names(use.Pod) {
 			continue
 		}
 		if named := allocation.ListedPod(v); named == nil || !holder.Same(v, named, use.Pod) {
@@ -192,7 +226,7 @@ func (l *Ledger) clashes(v *state.View, stranger Use, allocation Allocation) boo
 	if !stranger.Active(v) {
 		return false
 	}
-	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation.Pool, allocation.Key)), func(use Use) bool { return use.Pod.Key() != allocation.PodKey() || use.Guessed })
+	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation.Pool, allocation.Key)), func(use Use) bool { return !allocation.Names(use.Pod) || use.Guessed })
 	if backing, recorded := l.backing(stranger, allocation.Pool); recorded {
 		// Either pod's network may have been set apart from the other pool on purpose.
 		return !slices.ContainsFunc(own, func(use Use) bool { return l.elsewhere(v, use, backing.Pool) })

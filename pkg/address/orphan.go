@@ -42,7 +42,7 @@ func (a *Allocator) abandoned(v *state.View, allocation Allocation) (successor *
 // Orphan completes a rule that finds the addresses of pods that are gone, and reports how full each pool is.
 func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
-		allPodsListed := len(l.byPod) == 0 || state.Pods.Whole(p.View)
+		allPodsListed := !l.namesPods() || state.Pods.Whole(p.View)
 		for _, pool := range l.Pools {
 			waiting := pool.Records.Waiting(p.Quietly())
 			var symptoms []string
@@ -53,7 +53,7 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 			for _, allocation := range pool.Allocations {
 				switch {
 				case allocation.Pod == "":
-				case DueSince(p.View, allocation.ListedPod(p.View)) != 0:
+				case DueSince(p.View, l.holderOf(p.View, allocation)) != 0:
 					usage.Held++
 				case allPodsListed && len(l.Uses(pool, allocation.Key)) == 0:
 					if successor, ok := a.abandoned(p.View, allocation); ok {

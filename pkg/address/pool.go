@@ -78,6 +78,11 @@ const (
 // PodKey is the pod as namespace/name.
 func (a Allocation) PodKey() string { return state.Key(a.Namespace, a.Pod) }
 
+// Names reports whether the allocation is to a pod of this one's namespace and name.
+func (a Allocation) Names(pod *state.Pod) bool {
+	return pod.Name == a.Pod && pod.Namespace == a.Namespace
+}
+
 // Subject names the allocation in findings.
 func (a Allocation) Subject() string { return a.Pool.Object.Key() + "/" + a.Key }
 

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -43,7 +44,7 @@ func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod
 		for _, allocation := range pool.Allocations {
 			recorded[allocation.Key] = true
 		}
-		served := l.servedBy(v, pool)
+		served := sync.OnceValue(func() neighbours { return l.servedBy(v, pool) })
 		for key, uses := range l.uses[pool] {
 			if recorded[key] {
 				continue
@@ -56,8 +57,8 @@ func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod
 			more := true
 			if i := slices.IndexFunc(uses, func(use Use) bool { return pool.Records.Origin(v, use) == Issued }); i >= 0 {
 				more = yield(uses[i], nil)
-			} else if i := slices.IndexFunc(uses, func(use Use) bool { return use.Primary() && served.beside(use.Pod) != nil }); i >= 0 {
-				more = yield(uses[i], served.beside(uses[i].Pod))
+			} else if i := slices.IndexFunc(uses, func(use Use) bool { return use.Primary() && served().beside(use.Pod) != nil }); i >= 0 {
+				more = yield(uses[i], served().beside(uses[i].Pod))
 			}
 			if !more {
 				return
@@ -74,7 +75,7 @@ func (l *Ledger) servedBy(v *state.View, pool *Pool) neighbours {
 	served := neighbours{}
 	for _, allocation := range pool.Allocations {
 		for _, use := range l.Uses(pool, allocation.Key) {
-			if use.Primary() && use.Pod.Key() == allocation.PodKey() && use.Active(v) {
+			if use.Primary() && allocation.Names(use.Pod) && use.Active(v) {
 				served[use.Pod.Spec.NodeName] = append(served[use.Pod.Spec.NodeName], use.Pod)
 			}
 		}

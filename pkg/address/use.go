@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -63,7 +64,13 @@ func Live(v *state.View) Uses { return live(v) }
 
 var live = state.Derive(func(v *state.View) Uses {
 	pods := state.Pods.All(v)
-	uses := make(Uses, 0, len(pods))
+	expected := len(pods)
+	for _, pod := range pods {
+		if expected += max(len(pod.Status.PodIPs)-1, 0); HasInterfaces(pod) {
+			expected++
+		}
+	}
+	uses := make(Uses, 0, expected)
 	for _, pod := range pods {
 		if !pod.Finished() {
 			uses = appendUses(uses, pod)
@@ -116,10 +123,15 @@ func (u Uses) On(ip netip.Addr) Uses { return u.In(netip.PrefixFrom(ip, ip.BitLe
 
 // In returns the uses within a range.
 func (u Uses) In(prefix netip.Prefix) Uses {
-	start, _ := slices.BinarySearchFunc(u, prefix.Masked().Addr(), func(use Use, ip netip.Addr) int { return use.IP.Compare(ip) })
+	start := u.search(prefix.Masked().Addr())
 	end := start
 	for end < len(u) && prefix.Contains(u[end].IP) {
 		end++
 	}
 	return u[start:end]
+}
+
+// search returns where the uses of an address start, or would start.
+func (u Uses) search(ip netip.Addr) int {
+	return sort.Search(len(u), func(i int) bool { return !u[i].IP.Less(ip) })
 }

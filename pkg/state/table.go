@@ -76,8 +76,8 @@ func compareObjects(a, b Object) int {
 }
 
 func (m *Meta) compare(namespace, name string) int {
-	if c := strings.Compare(m.Namespace, namespace); c != 0 {
-		return c
+	if m.Namespace != namespace {
+		return strings.Compare(m.Namespace, namespace)
 	}
 	return strings.Compare(m.Name, name)
 }

@@ -31,6 +31,8 @@ type View struct {
 	// applied is the state's count of Apply calls when the view was made.
 	applied  int
 	absorbed map[*View]bool
+	// noted holds, for each kind whose list has been asked for, the state's count of Apply calls at the time.
+	noted map[*Kind]int
 }
 
 // View starts a fresh record of needs and gaps.
@@ -81,6 +83,7 @@ func (v *View) Notices() []string { return slices.Sorted(maps.Keys(v.notices)) }
 func (v *View) Quietly() *View {
 	quiet := *v
 	quiet.gaps, quiet.notices, quiet.absorbed = map[Gap]bool{}, map[string]bool{}, map[*View]bool{}
+	quiet.noted = nil
 	return &quiet
 }
 
@@ -150,10 +153,22 @@ func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
 	return read, ok
 }
 
+// needList asks for the list of a whole kind. Rules look up every pod's node or claim, so asking again must be quick.
+func (v *View) needList(kind *Kind) {
+	if applied, ok := v.noted[kind]; ok && applied == v.state.applied {
+		return
+	}
+	v.list(kind, Scope{})
+	if v.noted == nil {
+		v.noted = map[*Kind]int{}
+	}
+	v.noted[kind] = v.state.applied
+}
+
 // All returns the records that were listed. It suits rules that rest on what is
 // present; one that rests on an absence also needs Whole or Get.
 func (k Of[T]) All(v *View) []T {
-	v.list(k.Kind, Scope{})
+	v.needList(k.Kind)
 	return typed[T](v.state.tables[k.Kind].within(Scope{Namespace: k.Only}))
 }
 
@@ -174,7 +189,7 @@ func (k Of[T]) Served(v *View) bool {
 
 // Find returns a listed record, or nil. Nil is no proof of absence.
 func (k Of[T]) Find(v *View, namespace, name string) T {
-	v.list(k.Kind, Scope{})
+	v.needList(k.Kind)
 	record, _ := v.state.Find(k.Kind, namespace, name).(T)
 	return record
 }

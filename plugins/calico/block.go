@@ -1,15 +1,16 @@
 package calico
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -33,6 +34,8 @@ type blockSpec struct {
 	Sequence  *uint64           `json:"sequenceNumber,omitempty"`
 	Sequences map[string]uint64 `json:"sequenceNumberForAllocation,omitempty"`
 	Deleted   bool              `json:"deleted,omitempty"`
+	// parsed is CIDR, if that is a block's.
+	parsed netip.Prefix
 	// Unknown names the fields that this release does not know. It is ours, so that a snapshot keeps it.
 	Unknown []string `json:"unknownFields,omitempty"`
 }
@@ -57,13 +60,14 @@ var (
 
 // UnmarshalJSON also notes the fields that we do not know, because Calico changes this format.
 func (s *blockSpec) UnmarshalJSON(data []byte) error {
+	defer func() { s.parsed = parseBlock(s.CIDR) }()
 	type plain blockSpec
 	known := struct {
 		*plain
-		AffinityClaimTime, StrictAffinity json.RawMessage
+		AffinityClaimTime json.RawMessage `json:"affinityClaimTime"`
+		StrictAffinity    json.RawMessage `json:"strictAffinity"`
 	}{plain: (*plain)(s)}
-	strict := json.NewDecoder(bytes.NewReader(data))
-	if strict.DisallowUnknownFields(); strict.Decode(&known) == nil {
+	if jsonv2.Unmarshal(data, &known, jsonv2.RejectUnknownMembers(true)) == nil {
 		return nil
 	}
 	var fields map[string]json.RawMessage
@@ -118,8 +122,10 @@ func (a attribute) cooling() bool { return a.ReleasedAt != "" && a.Handle == "" 
 const maxHostBits = 20
 
 // prefix is invalid if the block's CIDR is no block's.
-func (b *block) prefix() netip.Prefix {
-	prefix, err := netip.ParsePrefix(b.Spec.CIDR)
+func (b *block) prefix() netip.Prefix { return b.Spec.parsed }
+
+func parseBlock(cidr string) netip.Prefix {
+	prefix, err := netip.ParsePrefix(cidr)
 	if err != nil || prefix.Addr().BitLen()-prefix.Bits() > maxHostBits {
 		return netip.Prefix{}
 	}
@@ -138,7 +144,7 @@ func (b *block) addressAt(ordinal int) netip.Addr {
 
 // ordinalOf is for an address within the block.
 func (b *block) ordinalOf(ip netip.Addr) int {
-	bytes := ip.AsSlice()
+	bytes := ip.As16()
 	return int(binary.BigEndian.Uint32(bytes[len(bytes)-4:])) & (b.size() - 1)
 }
 

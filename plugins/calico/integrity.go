@@ -27,7 +27,7 @@ var wrongNode = &check.Rule{
 		for allocation := range ledger.Allocations {
 			for _, use := range ledger.Uses(allocation.Pool, allocation.Key) {
 				recorded, actual := entryOf(allocation).holder.Secondary.Get("node"), use.Pod.Spec.NodeName
-				if use.InStatus() && use.Pod.Key() == allocation.PodKey() && recorded != actual && use.Active(p.View) && state.Nodes.Find(p.View, "", recorded) != nil {
+				if use.InStatus() && recorded != actual && allocation.Names(use.Pod) && use.Active(p.View) && state.Nodes.Find(p.View, "", recorded) != nil {
 					f := allocation.Finding(p.View)
 					f.Summary = fmt.Sprintf("Pod %s uses %s on %s, and its block says %s, so Calico will free it.", use.Pod.Key(), use.IP, actual, recorded)
 					f.Fold.Summary = "addresses in use are recorded on other nodes, so Calico will free them."

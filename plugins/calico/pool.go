@@ -110,15 +110,13 @@ func (p *pool) Holder(v *state.View, ip netip.Addr) (string, state.Presence) {
 
 // Origin goes by the annotation in which Calico's plugin notes what it has set up.
 func (p *pool) Origin(_ *state.View, use address.Use) address.Origin {
-	annotations := use.Pod.Annotations
-	switch {
-	case annotations.Has(noIPAMKey):
+	if use.Pod.Annotations.Has(noIPAMKey) {
 		return address.Elsewhere
-	case slices.ContainsFunc(strings.Split(annotations.Get(addressesKey), ","), func(text string) bool {
-		ip, _ := address.Parse(text)
-		return ip == use.IP
-	}):
-		return address.Issued
+	}
+	for text := range strings.SplitSeq(use.Pod.Annotations.Get(addressesKey), ",") {
+		if ip, _ := address.Parse(text); ip == use.IP {
+			return address.Issued
+		}
 	}
 	return address.Possible
 }
@@ -165,8 +163,9 @@ func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
 	f.Objects = append(f.Objects, e.block)
 	f.Witness += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
-	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), e.holder.Secondary.Get("node"), e.holder.handleID())}
-	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, e.holder.Secondary.Get("node")
+	node := e.holder.Secondary.Get("node")
+	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), node, e.holder.handleID())}
+	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, node
 	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary.Get("timestamp"), strconv.FormatUint(e.sequence, 10)
 	var blocks []string
 	for _, held := range addressesOf(v, e.holder.handleID()) {

@@ -103,7 +103,11 @@ type slot struct {
 }
 
 var slotsByHandle = state.Derive(func(v *state.View) []slot {
-	var all []slot
+	count := 0
+	for _, b := range survey(v).blocks {
+		count += len(b.Spec.Attributes)
+	}
+	all := make([]slot, 0, count)
 	for _, b := range survey(v).blocks {
 		for ordinal, holder := range b.holders {
 			all = append(all, slot{holder.handleID(), b, ordinal})
