@@ -137,6 +137,9 @@ func (r *reader) parseYAML(part []byte) error {
 // survivesRewriting makes sure that kubectl would read a document the same if we printed it without an edit.
 func survivesRewriting(d *document) error {
 	rewritten, err := encode(d.root)
+	if err == nil && bytes.Equal(rewritten, bytes.TrimPrefix(d.text, []byte("---\n"))) {
+		return nil
+	}
 	before, errBefore := kubeyaml.YAMLToJSON(d.text)
 	after, errAfter := kubeyaml.YAMLToJSON(rewritten)
 	if errors.Join(err, errBefore, errAfter) != nil || !bytes.Equal(before, after) {
