@@ -7,11 +7,16 @@ import (
 	"runtime/metrics"
 )
 
-// The heap may grow by the larger of these between two collections. Go's default
-// lets it double, which collects a small heap too often, and wastes 200 MB on a large one.
+// Go's default lets the heap double between two collections. That collects a small heap
+// too often, and wastes 200 MB on a large one. So the heap may grow by the largest of:
 const (
-	headroomBytes   = 24 << 20
-	headroomPercent = 10
+	headroomBytes = 16 << 20
+	// a share of what is live,
+	leastPercent = 10
+	// and a share of all that was ever allocated, so that work with much garbage is not spent collecting.
+	allocatedPercent = 10
+	// mostPercent bounds that last share.
+	mostPercent = 50
 )
 
 // paceCollector sets the collector's target now, and again after each collection.
@@ -19,9 +24,13 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	// Go scales its least heap size, 4 MB, by the same percentage.
-	debug.SetGCPercent(max(headroomPercent, int(100*headroomBytes/max(live[0].Value.Uint64(), 4<<20))))
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(heap)
+	debug.SetGCPercent(growthPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
+
+func growthPercent(live, allocated uint64) int {
+	live = max(live, 4<<20) // Go scales its least heap size, 4 MB, by the same percentage.
+	return int(max(100*headroomBytes/live, leastPercent, min(allocatedPercent*allocated/live, mostPercent)))
 }

@@ -2,6 +2,7 @@ package address
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"sort"
 	"strings"
@@ -60,6 +61,8 @@ type Ledger struct {
 	// byPod is sorted by namespace and pod. A map of copies would take ten times the memory.
 	// It is built on first use, because most scans need none.
 	byPod func() []*Allocation
+	// lowest holds each pool's lowestIssued, which every forecast of a plan asks for.
+	lowest map[*Pool]func() netip.Addr
 }
 
 // Ledger is built once for each look.
@@ -69,9 +72,10 @@ func (a *Allocator) Ledger(v *state.View) *Ledger {
 }
 
 func (a *Allocator) buildLedger(v *state.View) *Ledger {
-	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}}
+	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}, lowest: map[*Pool]func() netip.Addr{}}
 	l.byPod = sync.OnceValue(l.sortByPod)
 	for _, pool := range l.Pools {
+		l.lowest[pool] = sync.OnceValue(func() netip.Addr { return l.lowestIssued(pool) })
 		if pool.Range.IsValid() {
 			l.uses[pool] = l.usesOf(v, pool)
 		}

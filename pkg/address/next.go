@@ -42,7 +42,7 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []Newcomer) []Rei
 		return nil
 	}
 	var found []Reissue
-	lowest := l.lowestIssued(pool)
+	lowest := l.lowest[pool]()
 	for ip := range pool.Records.Free(v, asking[0].Like) {
 		// A file on the node may start the range later, so an address below all that are seen may never be issued.
 		if !pool.Queued && ip.Less(lowest) {

@@ -31,8 +31,14 @@ type View struct {
 	// applied is the state's count of Apply calls when the view was made.
 	applied  int
 	absorbed map[*View]bool
-	// noted holds, for each kind whose list has been asked for, the state's count of Apply calls at the time.
-	noted map[*Kind]int
+	// noted are the whole lists that have been asked for.
+	noted []notedList
+}
+
+// notedList is a kind, and the state's count of Apply calls when its list was asked for.
+type notedList struct {
+	kind    *Kind
+	applied int
 }
 
 // View starts a fresh record of needs and gaps.
@@ -155,14 +161,10 @@ func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
 
 // needList asks for the list of a whole kind. Rules look up every pod's node or claim, so asking again must be quick.
 func (v *View) needList(kind *Kind) {
-	if applied, ok := v.noted[kind]; ok && applied == v.state.applied {
-		return
+	if note := (notedList{kind, v.state.applied}); !slices.Contains(v.noted, note) {
+		v.list(kind, Scope{})
+		v.noted = append(v.noted, note)
 	}
-	v.list(kind, Scope{})
-	if v.noted == nil {
-		v.noted = map[*Kind]int{}
-	}
-	v.noted[kind] = v.state.applied
 }
 
 // All returns the records that were listed. It suits rules that rest on what is

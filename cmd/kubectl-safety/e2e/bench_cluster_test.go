@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,6 +64,7 @@ func BenchmarkCluster(b *testing.B) {
 func BenchmarkPlanning(b *testing.B) {
 	sick := &sickness{crowd: crowd{pods: 15000}, meshedPerFailure: 6}
 	w := startCrowd(b, sick.crowd, sick)
+	defer w.renewLeases()()
 	planning := w.direct.running("repair --dry-run", 1, "repair", "--dry-run", "--max-repairs=1000", "--settle=0", "--kubelets=off", "-o", "json")
 	planning.check = func(r result) {
 		if planned := len(r.plan().Repairs); planned < 500 {
@@ -69,6 +72,24 @@ func BenchmarkPlanning(b *testing.B) {
 		}
 	}
 	compare(b, "500 repairs among 15000 pods", *benchRounds, w.direct.scanning("scan", 1, sick.want, "--kubelets=off"), planning)
+}
+
+// renewLeases renews each node's Lease every 10 s, as kubelets do, until it is stopped.
+func (w *crowded) renewLeases() (stop func()) {
+	ctx, cancel := context.WithCancel(w.b.Context())
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		tick := time.Tick(10 * time.Second / time.Duration(w.crowd.nodes()))
+		for n := 0; ctx.Err() == nil; n++ {
+			into(w.b, w.Store).lease(n % w.crowd.nodes())
+			w.Store.Flush()
+			<-tick
+		}
+	})
+	return func() {
+		cancel()
+		renewing.Wait()
+	}
 }
 
 func into(b *testing.B, store *testcluster.Store) storage {

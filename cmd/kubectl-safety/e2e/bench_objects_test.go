@@ -191,10 +191,7 @@ func (put storage) startOf(pod *corev1.Pod) {
 func (c crowd) each(yield storage) {
 	for n := range c.nodes() {
 		yield("minions/"+nodeName(n), c.node(n))
-		lease := leaseTemplate.DeepCopy()
-		identify(&lease.ObjectMeta, corev1.NamespaceNodeLease, nodeName(n))
-		lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(2 * time.Hour))) // It stands for all later renewals.
-		yield("leases/"+lease.Namespace+"/"+lease.Name, lease)
+		yield.lease(n)
 	}
 	for i := range c.pods {
 		pod := c.pod(i)
@@ -224,4 +221,11 @@ func (c crowd) each(yield storage) {
 		yield("persistentvolumes/"+volume.Name, volume)
 		yield("volumeattachments/"+attachment.Name, attachment)
 	}
+}
+
+func (put storage) lease(node int) {
+	lease := leaseTemplate.DeepCopy()
+	identify(&lease.ObjectMeta, corev1.NamespaceNodeLease, nodeName(node))
+	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(2 * time.Hour))) // For a scan, it stands for all later renewals.
+	put("leases/"+lease.Namespace+"/"+lease.Name, lease)
 }

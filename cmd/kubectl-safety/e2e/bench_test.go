@@ -23,6 +23,7 @@ type contender struct {
 	command func() *exec.Cmd
 	check   func(result)
 	seconds []float64
+	cpu     []float64
 	peaks   []float64
 }
 
@@ -53,6 +54,7 @@ func (c *contender) run(b *testing.B) {
 		select {
 		case took := <-done:
 			c.seconds, c.peaks = append(c.seconds, took.Seconds()), append(c.peaks, peak)
+			c.cpu = append(c.cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 			c.check(result{b, c.name, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()})
 			return
 		case <-time.After(10 * time.Millisecond):
@@ -72,8 +74,8 @@ func compare(b *testing.B, title string, rounds int, contenders ...*contender) {
 	}
 	fmt.Printf("\n%s, medians of %d\n", title, rounds)
 	for _, c := range contenders {
-		fmt.Printf("  %-34s %6.2f s (%.2f to %.2f)  %5.2f x  %5.0f MB\n", c.name, median(c.seconds), slices.Min(c.seconds), slices.Max(c.seconds),
-			median(c.seconds)/median(contenders[0].seconds), median(c.peaks))
+		fmt.Printf("  %-34s %6.2f s (%.2f to %.2f)  %5.2f x  %6.2f s of CPU  %5.0f MB\n", c.name, median(c.seconds), slices.Min(c.seconds), slices.Max(c.seconds),
+			median(c.seconds)/median(contenders[0].seconds), median(c.cpu), median(c.peaks))
 	}
 }
 
