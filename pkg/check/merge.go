@@ -22,6 +22,7 @@ func worstOfEach(findings []Finding) []Finding {
 
 func splitRepeats(findings []Finding) (worst, repeats []Finding) {
 	position := make(map[string]int, len(findings))
+	worst = make([]Finding, 0, len(findings))
 	for _, f := range findings {
 		i, repeated := position[f.ID]
 		if !repeated {
@@ -102,7 +103,7 @@ func (f Finding) raisedTo(worst *Finding) Finding {
 		return f
 	}
 	raised := f
-	raised.unraised = &f
+	raised.unraised = new(f)
 	raised.Severity, raised.Confidence = worst.Severity, worst.Confidence
 	raised.Summary += " " + worst.Summary
 	raised.Evidence = slices.Concat(f.Evidence, []string{fmt.Sprintf("It stands for %s on %s too, which is %s.", worst.Rule, worst.Subject, worst.Severity)}, worst.Evidence)

@@ -65,6 +65,9 @@ func (p *Pass) Report(f Finding) {
 	f.Nodes = slices.Compact(f.Nodes)
 	f.Objects = append([]state.Ref{}, f.Objects...)
 	f.Evidence = append([]string{}, f.Evidence...)
+	if len(p.findings) == cap(p.findings) {
+		p.findings = slices.Grow(p.findings, len(p.findings)) // Findings are large, and append grows by only a quarter.
+	}
 	p.findings = append(p.findings, f)
 }
 

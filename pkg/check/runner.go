@@ -69,6 +69,7 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	}
 	var findings []Finding
 	for _, pass := range passes {
+		findings = slices.Grow(findings, len(pass.findings))
 		for _, f := range pass.findings {
 			report.seen[f.ID] = true
 			r.cite(&f, scan.Looks[0])

@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -132,51 +130,4 @@ func (r *reader) parseYAML(part []byte) error {
 	}
 	d.root = root
 	return survivesRewriting(d)
-}
-
-// survivesRewriting makes sure that kubectl would read a document the same if we printed it without an edit.
-func survivesRewriting(d *document) error {
-	rewritten, err := encode(d.root)
-	if err == nil && bytes.Equal(rewritten, bytes.TrimPrefix(d.text, []byte("---\n"))) {
-		return nil
-	}
-	before, errBefore := kubeyaml.YAMLToJSON(d.text)
-	after, errAfter := kubeyaml.YAMLToJSON(rewritten)
-	if errors.Join(err, errBefore, errAfter) != nil || !bytes.Equal(before, after) {
-		return errors.New("a document is written in a way that rewriting would change; export it again with `kubectl get ... -o yaml`")
-	}
-	return nil
-}
-
-func encode(root *yaml.Node) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	err := errors.Join(encoder.Encode(root), encoder.Close())
-	return out.Bytes(), err
-}
-
-// render writes JSON only if all of the input was JSON.
-func render(documents []*document) ([]byte, error) {
-	var out bytes.Buffer
-	onlyJSON := !slices.ContainsFunc(documents, func(d *document) bool { return d.text != nil })
-	for i, d := range documents {
-		hasSeparator := bytes.HasPrefix(d.text, []byte("---")) && !d.changed
-		if i > 0 && !onlyJSON && !hasSeparator {
-			out.WriteString("---\n")
-		}
-		switch {
-		case d.text == nil:
-			writeJSON(&out, d.root, "\n") // JSON is YAML too.
-			out.WriteByte('\n')
-		case d.changed:
-			rewritten, err := encode(d.root)
-			if err != nil {
-				return nil, err
-			}
-			out.Write(rewritten)
-		default:
-			out.Write(d.text)
-		}
-	}
-	return out.Bytes(), nil
 }
