@@ -3,7 +3,11 @@ package state
 import (
 	"regexp"
 	"strings"
+	"time"
 )
+
+// RuntimeLag is more than a kubelet's answer, which comes from a cache, can be behind its runtime.
+const RuntimeLag = 5 * time.Second
 
 // Kubelets is what the nodes say they run.
 type Kubelets struct {
@@ -15,13 +19,15 @@ type Kubelets struct {
 	Silent []*Node
 	// Denied says why no kubelet could be asked, if none could.
 	Denied string
+
+	asked Time
 }
 
 // Kubelets asks every node. A silent node that claims to be Ready is a gap.
 func (v *View) Kubelets() *Kubelets { return kubelets(v) }
 
 var kubelets = Derive(func(v *View) *Kubelets {
-	all := &Kubelets{Running: map[string][]*Pod{}}
+	all := &Kubelets{Running: map[string][]*Pod{}, asked: v.Now()}
 	denied := map[string]bool{}
 	for _, node := range Nodes.All(v) {
 		if node.Virtual() {
@@ -144,14 +150,15 @@ func (v *View) ghost(node string, pod *Pod) (Ghost, bool) {
 }
 
 // Runs reports whether a pod has running containers according to its kubelet,
-// and whether the kubelet has said.
+// and whether the kubelet has said. Its answer says nothing of a pod that has only just started.
 func (k *Kubelets) Runs(pod *Pod) (runs, known bool) {
 	running, known := k.Running[pod.Spec.NodeName]
 	uid := pod.RuntimeUID()
 	for _, candidate := range running {
-		if candidate.UID == uid {
-			return len(candidate.Spec.Containers) > 0, true
+		if candidate.UID == uid && len(candidate.Spec.Containers) > 0 {
+			return true, true
 		}
 	}
-	return false, known
+	justStarted := pod.Running() && k.asked.Sub(pod.Started()).Abs() < RuntimeLag
+	return false, known && !justStarted
 }

@@ -46,3 +46,10 @@ func TestDuplicateAndGhost(t *testing.T) {
 		"a virtual node is not asked": {Objects: rt.Objects{fx.Node("node-1").Label("type", "virtual-kubelet")}, Kubelets: map[string]state.Outcome{"node-1": state.Failed}},
 	})
 }
+
+func TestASuccessorThatItsKubeletDoesNotListYet(t *testing.T) {
+	rt.Run(t, Plugin(), map[string]rt.Case{"just started": {
+		Objects: rt.Objects{db.RunningFor(0)}, Lost: rt.Objects{db}, Ghosts: rt.Objects{stray}, Rules: []string{duplicate.ID},
+		Want: []string{"critical? identity.duplicate default/db-0"},
+	}})
+}

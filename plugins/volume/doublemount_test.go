@@ -86,3 +86,10 @@ func TestKeep(t *testing.T) {
 		"static pod":              {Objects: with(first, second.Annotate("kubernetes.io/config.mirror", "hash")), Keep: keepFirst, Want: critical, Blocked: "static pod"},
 	})
 }
+
+func TestAWriterThatItsKubeletDoesNotListYet(t *testing.T) {
+	rt.Run(t, Plugin(), map[string]rt.Case{"just started": {
+		Objects: rt.Objects{data, pv, first, second.RunningFor(0)}, Lost: rt.Objects{second}, Rules: []string{doubleMount.ID},
+		Want: []string{"critical volume.double-mount disk.csi.test:vol-1"},
+	}})
+}

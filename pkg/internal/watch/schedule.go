@@ -10,7 +10,10 @@ const (
 	maxScans = 4
 	// leisurelyPause is the least time between scans for what is not urgent.
 	leisurelyPause = 3 * time.Second
-	longestRetry   = 10 * time.Minute
+	// firstRetry is short, because a scan may only have come before a kubelet showed the fault.
+	firstRetry   = 3 * time.Second
+	retryGrowth  = 4
+	longestRetry = 10 * time.Minute
 )
 
 // schedule decides when a scan is due. A scan lists the whole cluster, so one
@@ -57,7 +60,7 @@ func (s *schedule) started(differences map[string]bool, now time.Time) {
 	}
 	for key := range differences {
 		if earlier := s.tried[key]; now.After(earlier.next) {
-			pause := min(max(2*earlier.pause, s.settle+leisurelyPause), longestRetry)
+			pause := min(max(retryGrowth*earlier.pause, firstRetry), longestRetry)
 			s.tried[key] = attempt{next: now.Add(pause), pause: pause}
 		}
 	}

@@ -52,3 +52,16 @@ func TestARejectedNominationIsTriedLessAndLessOften(t *testing.T) {
 		t.Error("a new nomination had to wait for the old one")
 	}
 }
+
+func TestAScanThatCameTooEarlyIsSoonRepeated(t *testing.T) {
+	s, began := schedule{settle: 15 * time.Second}, time.Unix(0, 0)
+	fault := map[string]bool{"a": true}
+	s.started(fault, began)
+	if s.due(fault, began.Add(5*time.Second)) {
+		t.Error("a scan was repeated while it waited for its second check")
+	}
+	s.running = 0
+	if !s.due(fault, began.Add(5*time.Second)) {
+		t.Error("a fault of 25 s would be over before the next scan had checked it twice")
+	}
+}

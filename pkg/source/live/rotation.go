@@ -12,12 +12,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-const (
-	// retryPause is how soon a read that has failed is made again.
-	retryPause = 10 * time.Second
-	// runtimeLag is more than a kubelet's answer can be behind its runtime.
-	runtimeLag = 5 * time.Second
-)
+// retryPause is how soon a read that has failed is made again.
+const retryPause = 10 * time.Second
 
 // rotation repeats the reads that cannot be watched, and answers with the latest result.
 type rotation struct {
@@ -78,7 +74,7 @@ func (r *rotation) takeDue(now time.Time) []state.Need {
 	for node, changes := range r.changed {
 		entry := r.entries[state.Need{Verb: state.RunningPods, Name: node}]
 		maps.DeleteFunc(changes, func(_ string, change podChange) bool {
-			return entry == nil && now.Sub(change.at) > time.Minute || entry != nil && entry.asked.Sub(change.at) > runtimeLag+r.interval
+			return entry == nil && now.Sub(change.at) > time.Minute || entry != nil && entry.asked.Sub(change.at) > state.RuntimeLag+r.interval
 		})
 		if len(changes) == 0 {
 			delete(r.changed, node)
@@ -160,7 +156,7 @@ func (r *rotation) podChanged(pod *state.Pod, deleted bool) {
 	case node == "" || pod.Mirror():
 	case deleted && pod.Running():
 		r.forced = append(r.forced, forceDelete{pod: pod, at: now})
-		r.changed[node][pod.UID] = podChange{at: now.Add(-runtimeLag)}
+		r.changed[node][pod.UID] = podChange{at: now.Add(-state.RuntimeLag)}
 		for _, verb := range []state.Verb{state.RunningPods, state.DesiredPods} {
 			if entry := r.entries[state.Need{Verb: verb, Name: node}]; entry != nil {
 				entry.due = now
@@ -182,7 +178,7 @@ func (r *rotation) updated(entry *rotated) state.Answer {
 	}
 	answer.Pods = slices.Clone(answer.Pods)
 	for uid, change := range changes {
-		if entry.asked.Sub(change.at) > runtimeLag {
+		if entry.asked.Sub(change.at) > state.RuntimeLag {
 			continue
 		}
 		answer.Pods = slices.DeleteFunc(answer.Pods, func(pod *state.Pod) bool { return pod.UID == uid })
