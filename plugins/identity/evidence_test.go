@@ -21,6 +21,10 @@ func TestGhostsFromNodeEvidence(t *testing.T) {
 			Objects: rt.Objects{stopped}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules,
 			Want: []string{"critical identity.ghost default/db-0"}, Says: "the container runtime of node-1 ran uid uid-db-0",
 		},
+		"its kubelet stopped before its first Lease": {
+			Objects: rt.Objects{stopped}, WithoutLease: "node-1", Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules,
+			Want: []string{"critical identity.ghost default/db-0"},
+		},
 		"with a successor": {
 			Objects: rt.Objects{stopped, successor}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules, Want: []string{"critical identity.duplicate default/db-0"},
 		},

@@ -201,6 +201,7 @@ func TestNodesAndMounts(t *testing.T) {
 	subPath := first.With("spec: {containers: [{name: app, volumeMounts: [{name: data, subPath: a}]}]}")
 	waiting := fx.PendingPod("a", "node-1").Using("data")
 	damaged := fx.Event(waiting, "FailedMount", "mount: wrong fs type, bad option, bad superblock on /dev/xvdba")
+	damagedBefore := fx.Event(waiting, "FailedMount", "'fsck' found errors on device").With("metadata: {name: a.earlier}, lastTimestamp: %q", fx.Ago(5*time.Minute))
 	group := func(pod fx.Object) fx.Object { return pod.With("spec: {securityContext: {fsGroup: 1000}}") }
 	large := pv.With("spec: {capacity: {storage: 1Ti}}")
 	scratch, optIn := fx.Pod("build", "node-1").Mounting("emptyDir: {}"), []string{"volume.emptydir-io"}
@@ -211,6 +212,7 @@ func TestNodesAndMounts(t *testing.T) {
 		"old, vendor's":  {Objects: rt.Objects{version("v1.20.7-eks-135321")}, Want: []string{"warning? volume.old-kubelet node-1"}},
 
 		"bad superblock":   {Objects: with(waiting, damaged), Want: []string{"warning volume.unmountable default/a"}},
+		"the latest error": {Objects: with(waiting, damagedBefore, damaged), Want: []string{"warning volume.unmountable default/a"}, Says: "bad superblock"},
 		"an earlier pod's": {Objects: with(waiting.Reborn("new"), damaged)},
 		"has started":      {Objects: with(first, damaged)},
 		"a missing Secret": {Objects: with(waiting, fx.Event(waiting, "FailedMount", `secret "x" not found`))},

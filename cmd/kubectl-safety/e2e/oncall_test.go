@@ -68,3 +68,15 @@ func TestTheAuditTrail(t *testing.T) {
 		t.Errorf("want an Event for each write: %s", fx.JSON(events))
 	}
 }
+
+func TestNoEventIsLeftOutsideTheNamespace(t *testing.T) {
+	w := simulated(t)
+	w.plantLeak()
+	w.run(0, "repair", "--yes", "-n", "default")
+	if w.allocated("5") {
+		t.Fatal("the address of the namespace's pod is still allocated")
+	}
+	if events := w.List("v1", "Event", "reason=SafetyRepair"); len(events) != 0 {
+		t.Errorf("want no Event in the pool's namespace: %s", fx.JSON(events))
+	}
+}

@@ -23,6 +23,9 @@ func TestNodesPoliciesStopOnlyForceDeletes(t *testing.T) {
 			t.Fatal("the pod is gone")
 		}
 		evict(0, "dryRun: [All]")
+		// The scheduler's preemption deletes with the pod's own grace period, which may be 0.
+		w.admin.shell(0, "kubectl delete pod db-0 --force --grace-period=0 --dry-run=server --as=system:kube-scheduler --as-group=system:masters")
+		w.admin.shell(1, "kubectl delete pod db-0 --force --grace-period=0 --dry-run=server --as=someone --as-group=system:masters").says("allow-force-delete")
 		w.admin.shell(0, "kubectl annotate pod db-0 kubectl-safety.github.io/allow-force-delete=true")
 		w.admin.shell(0, "kubectl delete pod db-0 --force --grace-period=0 --dry-run=server")
 		w.admin.shell(0, "kubectl annotate pod db-0 kubectl-safety.github.io/allow-force-delete-")

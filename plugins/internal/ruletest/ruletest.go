@@ -31,6 +31,8 @@ type Case struct {
 	Ghosts, Lost Objects
 	// Forced makes it a run of `watch`, which saw these pods deleted by force.
 	Forced Objects
+	// WithoutLease is a node whose kubelet stopped before it made one.
+	WithoutLease string
 	// Kubelets overrides how a node's kubelet answers.
 	Kubelets map[string]state.Outcome
 	// Pages holds the log or metrics of pods, by "name" or "name:port". A leading "!" makes it an error, with the rest as its state.Cause.

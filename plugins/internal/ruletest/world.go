@@ -37,7 +37,7 @@ func (c Case) world(t *testing.T, schema *state.Schema) *world {
 
 func (w *world) add(objects Objects) {
 	for _, object := range objects {
-		if object.Text("kind") == "Node" {
+		if object.Text("kind") == "Node" && object.Name() != w.WithoutLease {
 			silence := time.Hour
 			if strings.Contains(fixture.JSON(object.Field("status", "conditions")), `"True"`) {
 				silence = 0
