@@ -112,8 +112,8 @@ func (w *world) runAzure() {
 func (w *world) plantDoubleMount() {
 	w.Create(fx.New("storage.k8s.io/v1", "CSIDriver", "disk.csi.test").With("spec: {attachRequired: false}"))
 	w.Create(fx.Volume("pv-1", fx.CSI("vol-1")).BoundTo(w.Create(fx.Claim("data", "pv-1"))))
-	w.Create(fx.Pod("db", "node-1").Using("data"))
-	w.Create(fx.Pod("restore", "node-2").Using("data").RunningFor(5 * time.Minute))
+	w.awaitPhase(w.Create(fx.Pod("db", "node-1").Using("data")), "Running")
+	w.awaitPhase(w.Create(fx.Pod("restore", "node-2").Using("data").RunningFor(5*time.Minute)), "Running")
 }
 
 const (

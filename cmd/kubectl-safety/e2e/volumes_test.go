@@ -223,6 +223,7 @@ func TestHandOverIsSilentAndADeadNodeLetsGoAfterTheFence(t *testing.T) {
 		})
 	}
 	silentUntil("the Multi-Attach event", func() bool { return strings.Contains(fx.JSON(w.List("v1", "Event")), "Multi-Attach error") })
+	w.Create(fx.Event(old, "Killing", "Stopping container app")) // As a real kubelet reports.
 	w.Delete(old)
 	silentUntil("the hand-over", func() bool { return testcluster.Ready(w.Get(successor)) })
 

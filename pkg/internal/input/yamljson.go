@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,8 @@ func toJSON(text []byte, isBatch bool) ([]byte, error) {
 	}
 	data, err := kubeyaml.YAMLToJSON(text)
 	if err != nil {
-		return nil, syntaxError(text, err)
+		// The two parsers blame different lines, and a mistake gets the same one whether or not it was vetted.
+		return nil, cmp.Or(vet(text), syntaxError(text, err))
 	}
 	return data, nil
 }
