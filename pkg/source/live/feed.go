@@ -88,6 +88,7 @@ func (f *feed) run(ctx context.Context) {
 		if err != nil {
 			answer.Read, answer.Objects = source.failedRead(f.need, err), nil
 		}
+		f.mirror.rotation.listed(answer.Objects)
 		f.set(answer.Read, answer.Objects)
 		markListed()
 		switch began := time.Now(); {

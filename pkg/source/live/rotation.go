@@ -169,6 +169,16 @@ func (r *rotation) podChanged(pod *state.Pod, deleted bool) {
 	}
 }
 
+// listed notes the pods that started too lately for their kubelet's answer. No watch event tells of those.
+func (r *rotation) listed(objects []state.Object) {
+	now := r.source.Now()
+	for _, object := range objects {
+		if pod, ok := object.(*state.Pod); ok && pod.Running() && now.Sub(pod.Started()) < r.interval+state.RuntimeLag {
+			r.podChanged(pod, false)
+		}
+	}
+}
+
 // updated is a kubelet's answer with the changes that it has reported since.
 // Without them, every pod that starts or ends would look like a phantom or a ghost.
 func (r *rotation) updated(entry *rotated) state.Answer {
