@@ -126,12 +126,13 @@ func TestWhereaboutsFreesALiveAddressWhenAStrayEnds(t *testing.T) {
 		one.Shell("systemctl restart kubelet")
 		w.awaitFindings("identity.duplicate default/db-0")
 
+		time.Sleep(15 * time.Second) // An overlap that the events are sure to show afterwards.
 		stale.Thaw()
 		key := strings.TrimPrefix(successor.Text("status", "podIP"), "10.50.0.")
-		f := w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/" + key).Findings[0]
+		f := w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/"+key, "identity.past-duplicate default/db-0").Findings[0]
 		w.run(1, "repair", "--yes").says("--only " + f.ID)
 		w.wroteNothing()
-		w.run(0, "repair", "--yes", "--only", f.ID, "--settle=5s")
+		w.run(1, "repair", "--yes", "--only", f.ID, "--settle=5s").says("repaired Re-create", "Now: 1 warning.") // The past duplicate.
 		if pods := w.unrecordedPods(); len(pods) > 0 || w.Get(successor).UID() == successor.UID() {
 			t.Errorf("want db-0 re-created; unrecorded: %q", pods)
 		}
