@@ -126,6 +126,30 @@ func TestLinesStayTrueAcrossBatches(t *testing.T) {
 	}
 }
 
+func TestAnAnchorReachesPastAShortBatch(t *testing.T) {
+	filler := item(podYAML, "")
+	count := 4 * batchBytes / len(filler)
+	all, err := objects(strings.NewReader("kind: List\nitems:\n" + strings.Repeat(filler, count) + "- &first {kind: Node}\n" + strings.Repeat(filler, count) + "- *first\n"))
+	if err != nil || len(all) != 2*count+2 || all[len(all)-1].Kind != "Node" {
+		t.Errorf("%v: %d objects", err, len(all))
+	}
+}
+
+// Documents are converted side by side.
+func TestTheFirstFaultOfAFileIsTheOneReported(t *testing.T) {
+	for name, later := range map[string]io.Reader{"broken": strings.NewReader("a: [\n"), "endless": &endless{text: "x"}} {
+		var kinds []string
+		text := io.MultiReader(strings.NewReader("kind: A\n---\nkind: B\n---\nkind: C\n  a: b\n---\nkind: D\n---\n"), later)
+		err := Read("f", text, Visitor{Object: func(object Object) error {
+			kinds = append(kinds, object.Kind)
+			return nil
+		}})
+		if err == nil || !strings.HasPrefix(err.Error(), "f:6: ") || strings.Join(kinds, "") != "AB" {
+			t.Errorf("%s: read %v, then %v", name, kinds, err)
+		}
+	}
+}
+
 func TestAKYAMLListIsReadInBatches(t *testing.T) {
 	const count = 150_000 // It has too many values to be parsed whole.
 	entry := "    kind: \"Pod\",\n    note: \"}, {\",\n"
@@ -170,7 +194,8 @@ func TestLimits(t *testing.T) {
 		"JSON nesting":       {then(`{"a": `, "["), "depth"},
 		"YAML line":          {then("kind: ", "x"), "larger than 32 MiB"},
 		"YAML object":        {then("kind: Pod\na:\n", "  - some words that fill the line\n"), "larger than 32 MiB"},
-		"YAML nesting":       {strings.NewReader("kind: Pod\na: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)), "more than 200 levels"},
+		"YAML nesting":       {strings.NewReader("kind: Pod\na: " + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)), "depth"},
+		"alias cycle":        {strings.NewReader("kind: Pod\na: &a [*a]"), "more than 200 levels"},
 		"aliases":            {strings.NewReader(laughs), "aliases expand"},
 		"no kinds":           {then("[", "{},"), "have no kind"},
 		"bomb":               {then("", compressed(strings.Repeat("#"+strings.Repeat(" ", 1<<15)+"\n", 256))), "times its size"},

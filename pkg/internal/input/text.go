@@ -70,7 +70,7 @@ func checkDensity(text []byte, limit int) error {
 // output, and the code fences of a paste, so that line numbers stay true.
 func Text(r io.Reader) *bufio.Reader {
 	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	return bufio.NewReaderSize(&denoiser{in: bufio.NewReaderSize(lineFeeds{bufio.NewReader(decoded)}, bufferSize), lineStart: true}, bufferSize)
+	return bufio.NewReaderSize(&denoiser{in: bufio.NewReader(lineFeeds{bufio.NewReader(decoded)}), lineStart: true}, bufferSize)
 }
 
 // lineFeeds turns a carriage return that ends a line alone into a line feed.

@@ -3,15 +3,18 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
-
-	json "github.com/go-json-experiment/json/v1"
 )
 
-// itemBatchBytes is how much of a dump's list is parsed at once. An anchor in one batch does not reach the next.
-const itemBatchBytes = 256 << 10
+// How much of a dump's list is parsed at once. Parsing takes some 30 times that in memory.
+const (
+	batchBytes = 32 << 10
+	// An anchor in one batch does not reach the next, so a batch that has one is longer.
+	anchoredBatchBytes = 256 << 10
+)
 
 var (
 	topLevelKey = regexp.MustCompile(`^["']?(apiVersion|kind|items)["']?\s*:(\s|$)`)
@@ -22,32 +25,33 @@ var (
 // splitter cuts YAML into documents, and long lists into batches of items, by their
 // indentation alone: no parser streams within a document.
 type splitter struct {
-	*emitter
-	// text is the document so far, without the items that have been emitted. It starts at line first.
-	text  []byte
-	first int
-	// itemsAt is where the items start in text, and emittedLines how many lines have been cut out there.
-	itemsAt, emittedLines int
-	// itemLines are the lines on which the items in text start.
-	itemLines       []int
+	*converter
+	// piece is the document so far, without the batches that have been cut out of it.
+	piece
 	keys            map[string]bool
 	inItems, inFlow bool
 	itemIndent      int
 }
 
 func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
-	s := &splitter{emitter: e, keys: map[string]bool{}}
+	s := &splitter{converter: &converter{emitter: e}, keys: map[string]bool{}}
+	err := s.split(in, firstLine)
+	// A fault in a piece that still waits comes earlier in the file.
+	return cmp.Or(s.flush(), err)
+}
+
+func (s *splitter) split(in *bufio.Reader, firstLine int) error {
 	var line []byte
 	for number := firstLine; ; number++ {
 		var err error
 		if line, err = readLine(in, line[:0]); err != nil && !errors.Is(err, io.EOF) {
-			return e.errorAt(number, err)
+			return s.errorAt(number, err)
 		}
 		if failure := s.take(line, number); failure != nil {
 			return failure
 		}
-		if len(s.text) > e.visit.maxBytes {
-			return e.errorAt(number, errTooLarge)
+		if len(s.text) > s.visit.maxBytes {
+			return s.errorAt(number, errTooLarge)
 		}
 		if err != nil {
 			return s.endDocument()
@@ -78,7 +82,7 @@ func (s *splitter) take(line []byte, number int) error {
 		return s.take(bytes.TrimLeft(line[3:], " \t"), number)
 	case !started && (blank || line[0] == '%'):
 		if source, ok := bytes.CutPrefix(line, helmSource); ok {
-			s.template = string(bytes.TrimSpace(source))
+			s.chartFile = string(bytes.TrimSpace(source))
 		}
 		return nil
 	case !started && startsWith(content, "-"):
@@ -106,10 +110,11 @@ func (s *splitter) take(line []byte, number int) error {
 			s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
 		}
 	}
-	if len(s.text) == 0 && s.emittedLines == 0 {
+	if len(s.text) == 0 && s.cutLines == 0 {
 		s.first = number
 	}
 	s.text = append(s.text, line...)
+	s.hasAnchors = s.hasAnchors || hasAnchor(line)
 	return nil
 }
 
@@ -134,8 +139,8 @@ func (s *splitter) followItems(content []byte, indent, number int) error {
 		s.inItems = s.itemIndent >= 0 && (indent > 0 || dash)
 		return nil
 	}
-	if len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.Unbatched {
-		if err := s.emitBatch(); err != nil {
+	if s.batchIsFull() {
+		if err := s.cutBatch(); err != nil {
 			return err
 		}
 	}
@@ -143,11 +148,22 @@ func (s *splitter) followItems(content []byte, indent, number int) error {
 	return nil
 }
 
-func (s *splitter) emitBatch() error {
-	_, _, err := s.emitItems(true)
-	s.emittedLines += bytes.Count(s.text[s.itemsAt:], []byte("\n"))
+func (s *splitter) batchIsFull() bool {
+	limit := batchBytes
+	if s.hasAnchors {
+		limit = anchoredBatchBytes
+	}
+	return len(s.text)-s.itemsAt >= limit && !s.visit.Unbatched
+}
+
+// cutBatch hands on the items so far, under a copy of the lines that come before the first.
+func (s *splitter) cutBatch() error {
+	batch := s.piece
+	batch.text, batch.isBatch = bytes.Clone(s.text), true
+	s.cutLines += bytes.Count(s.text[s.itemsAt:], []byte("\n"))
 	s.text, s.itemLines = s.text[:s.itemsAt], nil
-	return err
+	s.hasAnchors = hasAnchor(s.text)
+	return s.add(batch)
 }
 
 // followFlow does for `kubectl get -o kyaml` what followItems does for -o yaml. It reports whether it has used the line up.
@@ -157,9 +173,9 @@ func (s *splitter) followFlow(line []byte, number int) (used bool, err error) {
 		s.inFlow, s.itemsAt = true, len(s.text)+len(line)
 		s.itemLines = append(s.itemLines, number)
 	case s.inFlow && string(text) == "  }, {":
-		if used = len(s.text)-s.itemsAt >= itemBatchBytes && !s.visit.Unbatched; used {
+		if used = s.batchIsFull(); used {
 			s.text = append(s.text, "  }]}\n"...)
-			err = s.emitBatch()
+			err = s.cutBatch()
 		}
 		s.itemLines = append(s.itemLines, number)
 	case bytes.HasPrefix(text, []byte("  }]")):
@@ -174,59 +190,13 @@ func startsWith(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || bytes.IndexByte([]byte(" \t\r\n"), rest[0]) >= 0)
 }
 
-// emitItems converts the text, and emits its items if it is a list.
-func (s *splitter) emitItems(isBatch bool) (data []byte, isList bool, err error) {
-	if err := s.visit.checkDensity(s.text); err != nil {
-		return nil, false, s.errorAt(s.first, err)
-	}
-	if data, err = toJSON(s.text, isBatch); err != nil {
-		return nil, false, s.place(err)
-	}
-	var list struct {
-		Items []json.RawMessage `json:"items"`
-	}
-	if data[0] == '[' {
-		err = json.Unmarshal(data, &list.Items)
-	} else {
-		err = json.Unmarshal(data, &list)
-	}
-	// What is no object, or has items of another type, is no list.
-	isList = err == nil && (list.Items != nil || s.itemsAt > 0)
-	for i, item := range list.Items {
-		line := s.first // A list in flow style has no dashes.
-		if len(s.itemLines) == len(list.Items) {
-			line = s.itemLines[i]
-		}
-		if err := s.item(item, line, header{}); err != nil {
-			return nil, false, err
-		}
-	}
-	return data, isList, nil
-}
-
-// place turns a line of the text into one of the file.
-func (s *splitter) place(err error) error {
-	placed, _ := errors.AsType[*Error](err)
-	line := s.first + placed.Line - 1
-	if placed.Line > bytes.Count(s.text[:s.itemsAt], []byte("\n")) {
-		line += s.emittedLines
-	}
-	return &Error{File: s.file, Line: line, Err: placed.Err}
-}
-
 func (s *splitter) endDocument() error {
-	defer func() { *s = splitter{emitter: s.emitter, keys: map[string]bool{}}; s.template = "" }()
-	if len(s.text) == 0 {
+	document := s.piece
+	*s = splitter{converter: s.converter, keys: map[string]bool{}}
+	if len(document.text) == 0 {
 		return nil
 	}
-	data, isList, err := s.emitItems(false)
-	switch {
-	case err != nil, string(data) == "null":
-		return err
-	case data[0] == '[':
-		return s.endList(header{}, false)
-	}
-	return s.document(data, s.first, isList)
+	return s.add(document)
 }
 
 // Separated puts a --- between outputs that were appended to one file, so that any YAML reader sees the documents that ours does.

@@ -20,31 +20,34 @@ var (
 	errTemplate    = errors.New("this is a template that has not been rendered; run `helm template` or your own tool first, and pass its output")
 	templateAction = regexp.MustCompile(`(?m)(^|:|-)\s*\{\{`)
 	yamlPosition   = regexp.MustCompile(`^yaml: line (\d+): `)
-	anchor         = regexp.MustCompile(`[\s\[{,]&[^\s&]`)
+	marginKey      = regexp.MustCompile(`^[a-zA-Z]+:\s`)
+	anchor         = regexp.MustCompile(`(^|[^\w&])&[^\s&]`)
 )
 
 // toJSON gives YAML the meaning that it has for kubectl. Its errors carry the line within the text.
-func toJSON(text []byte, isBatch bool) ([]byte, error) {
+func (p piece) toJSON() ([]byte, error) {
 	// Vetting parses the text a second time. A batch from the middle of a long list has no trailing text.
-	hasAnchors := bytes.IndexByte(text, '&') >= 0 && anchor.Match(text)
-	if hasAnchors || !isBatch && mayEndEarly(text) {
-		if err := vet(text); err != nil {
+	if p.hasAnchors || !p.isBatch && mayEndEarly(p.text) {
+		if err := vet(p.text); err != nil {
 			return nil, err
 		}
 	}
-	data, err := kubeyaml.YAMLToJSON(text)
+	data, err := kubeyaml.YAMLToJSON(p.text)
 	if err != nil {
 		// The two parsers blame different lines, and a mistake gets the same one whether or not it was vetted.
-		return nil, cmp.Or(vet(text), syntaxError(text, err))
+		return nil, cmp.Or(vet(p.text), syntaxError(p.text, err))
 	}
 	return data, nil
 }
 
-// mayEndEarly is false for what kubectl prints: a mapping at the margin, which only
+// hasAnchor errs towards yes.
+func hasAnchor(text []byte) bool { return bytes.IndexByte(text, '&') >= 0 && anchor.Match(text) }
+
+// mayEndEarly is false for a mapping at the margin, which only
 // a directive or a separator can end. The splitter has cut at each separator that follows a line feed.
 func mayEndEarly(text []byte) bool {
 	contains := func(part string) bool { return bytes.Contains(text, []byte(part)) }
-	return !bytes.HasPrefix(text, []byte("apiVersion: ")) || slices.ContainsFunc([]string{"\n%", "\r-", "\r.", "\r%", "\u0085", "\u2028", "\u2029"}, contains)
+	return !marginKey.Match(text) || slices.ContainsFunc([]string{"\n%", "\r-", "\r.", "\r%", "\u0085", "\u2028", "\u2029"}, contains)
 }
 
 // vet refuses what kubectl's library would drop in silence, or would expand without end.
