@@ -4,7 +4,8 @@
 // Records are pruned copies of the upstream types under upstream's JSON names,
 // so one definition serves JSON, YAML and protobuf. Records share equal parts, so
 // nothing may change one. The tag wire:"unique" marks strings that are not worth
-// sharing, and wire:"shared" the slices and pointers that are.
+// sharing, and wire:"shared" the slices and pointers that are. Those that are
+// alike only once they are pruned have wire:"pruned", or "filtered" if they are annotations.
 package state
 
 import (

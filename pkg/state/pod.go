@@ -33,8 +33,8 @@ type PodSpec struct {
 	GraceSeconds  *int64 `json:"terminationGracePeriodSeconds,omitempty" wire:"shared"`
 	// AutomountToken is also true when the pod was seen to have the token volume.
 	AutomountToken  *bool                `json:"automountServiceAccountToken,omitempty"`
-	InitContainers  []Container          `json:"initContainers,omitempty"`
-	Containers      []Container          `json:"containers,omitempty"`
+	InitContainers  []Container          `json:"initContainers,omitempty" wire:"pruned"`
+	Containers      []Container          `json:"containers,omitempty" wire:"pruned"`
 	Ephemeral       []EphemeralContainer `json:"ephemeralContainers,omitempty"`
 	Volumes         []PodVolume          `json:"volumes,omitempty"`
 	SecurityContext *PodSecurityContext  `json:"securityContext,omitempty" wire:"shared"`
@@ -134,9 +134,9 @@ type PodStatus struct {
 	Phase          string            `json:"phase,omitempty"`
 	PodIP          string            `json:"podIP,omitempty" wire:"unique"`
 	PodIPs         []PodIP           `json:"podIPs,omitempty"`
-	Conditions     []Condition       `json:"conditions,omitempty"`
-	InitContainers []ContainerStatus `json:"initContainerStatuses,omitempty"`
-	Containers     []ContainerStatus `json:"containerStatuses,omitempty"`
+	Conditions     []Condition       `json:"conditions,omitempty" wire:"pruned"`
+	InitContainers []ContainerStatus `json:"initContainerStatuses,omitempty" wire:"pruned"`
+	Containers     []ContainerStatus `json:"containerStatuses,omitempty" wire:"pruned"`
 	Ephemeral      []ContainerStatus `json:"ephemeralContainerStatuses,omitempty"`
 }
 

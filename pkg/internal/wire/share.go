@@ -11,7 +11,9 @@ const (
 // common is what recent records had, for the next to share.
 type common struct {
 	strings map[string]string
-	parts   map[partKey]reflect.Value
+	// parts are found by their protobuf, which saves decoding them.
+	parts map[partKey]reflect.Value
+	alike alike
 }
 
 type partKey struct {
@@ -20,7 +22,7 @@ type partKey struct {
 }
 
 func newCommon() common {
-	return common{strings: map[string]string{}, parts: map[partKey]reflect.Value{}}
+	return common{strings: map[string]string{}, parts: map[partKey]reflect.Value{}, alike: alike{}}
 }
 
 // share returns one copy of a string that many records repeat.

@@ -44,7 +44,7 @@ func (d *Decoder) Decode(data []byte) (state.Object, error) {
 	object := d.kind.New()
 	if pod, ok := object.(*state.Pod); ok {
 		d.scratch.lend(pod)
-		defer d.scratch.reclaim(pod)
+		defer d.scratch.reclaim(pod, d.alike)
 	}
 	if err := d.plan.decode(d, data, reflect.ValueOf(object).Elem()); err != nil {
 		return nil, fmt.Errorf("decoding a %s: %w", d.kind.Name, err)

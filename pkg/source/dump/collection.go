@@ -37,7 +37,7 @@ func (l *loader) merge() error {
 		}
 	}
 	l.dropDeleted()
-	l.files = nil
+	l.files, l.sharer = nil, nil
 	slices.SortFunc(l.account.PassedOver, func(a, b check.PassedOver) int { return cmp.Compare(a.File, b.File) })
 	return nil
 }
