@@ -10,13 +10,13 @@ import (
 // Go's default lets the heap double between two collections. That collects a small heap
 // too often, and wastes 200 MB on a large one. So the heap may grow by the largest of:
 const (
-	headroomBytes = 16 << 20
+	headroomBytes = 14 << 20
 	// a share of what is live,
-	leastPercent = 10
+	leastPercent = 8
 	// and a share of all that was ever allocated, so that work with much garbage is not spent collecting.
-	allocatedPercent = 10
+	allocatedPercent = 4
 	// mostPercent bounds that last share.
-	mostPercent = 50
+	mostPercent = 33
 )
 
 // paceCollector sets the collector's target now, and again after each collection.

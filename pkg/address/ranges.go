@@ -45,13 +45,15 @@ var NodeRanges = state.NewSlot[func(*state.View) []Range]()
 var IgnoresPodCIDR = state.NewSlot[func(*state.View) bool]()
 
 // AllNodeRanges returns those of every plugin.
-func AllNodeRanges(v *state.View) []Range {
+func AllNodeRanges(v *state.View) []Range { return slices.Clone(allNodeRanges(v)) }
+
+var allNodeRanges = state.Derive(func(v *state.View) []Range {
 	var ranges []Range
 	for _, find := range NodeRanges.All(v) {
 		ranges = append(ranges, find(v)...)
 	}
 	return ranges
-}
+})
 
 // Overlap completes a rule that finds two nodes which hand out the same addresses.
 func Overlap(rule check.Rule) *check.Rule {

@@ -40,7 +40,7 @@ const (
 
 var (
 	inputs = check.Inputs{
-		Lists:    []*state.Kind{groups[0].blocks.Kind, state.Pods.Kind},
+		Lists:    []*state.Kind{groups[0].blocks.Kind, groups[0].pools.Kind, state.Pods.Kind},
 		OnDemand: slices.Concat(groups[0].kinds(), groups[1].kinds(), []*state.Kind{state.Nodes.Kind, state.Events.Kind}),
 	}
 	agent = cni.Daemon{Label: "k8s-app", Name: "calico-node", Container: "calico-node", Signs: regexp.MustCompile(`calico-node|calico/node[:@]|canal$`)}

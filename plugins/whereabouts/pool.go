@@ -46,7 +46,7 @@ var listPools = state.Derive(func(v *state.View) []*pool {
 	var all []*pool
 	slicers := slicePools.All(v)
 	for _, record := range pools.All(v) {
-		p := &pool{ipPool: record}
+		p := &pool{ipPool: record, entries: make([]entry, 0, len(record.Spec.Allocations))}
 		p.parseRange()
 		p.parseName(v, slicers)
 		for _, key := range slices.SortedFunc(maps.Keys(record.Spec.Allocations), byOffset) {
@@ -67,6 +67,7 @@ func (p *pool) buildModel() {
 	if p.problem == nil {
 		p.model.Range = p.prefix
 	}
+	p.model.Allocations = make([]address.Allocation, 0, len(p.entries))
 	for _, e := range p.entries {
 		p.model.Allocations = append(p.model.Allocations, address.Allocation{
 			Pool: p.model, Key: e.key, IP: e.ip, Namespace: e.pod.namespace, Pod: e.pod.name, Sandbox: e.ID,

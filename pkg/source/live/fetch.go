@@ -41,18 +41,17 @@ func (s *Source) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer,
 	answers := make([]state.Answer, 0, len(needs))
 	rest := slices.Clone(needs)
 	for _, stage := range stages {
-		var batch []state.Answer
+		first := len(answers)
 		rest = slices.DeleteFunc(rest, func(need state.Need) bool {
 			taken := stage.takes(need)
 			if taken {
-				batch = append(batch, state.Answer{Need: need})
+				answers = append(answers, state.Answer{Need: need})
 			}
 			return taken
 		})
-		if err := s.fetchStage(ctx, stage, batch); err != nil {
+		if err := s.fetchStage(ctx, stage, answers[first:]); err != nil {
 			return nil, err
 		}
-		answers = append(answers, batch...)
 	}
 	return answers, nil
 }
