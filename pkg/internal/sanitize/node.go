@@ -70,28 +70,33 @@ func comments(nodes []*yaml.Node) []string {
 // maxDepth is beyond what the ordinary reader lets through.
 const maxDepth = 500
 
-// expand copies a tree with its aliases and merges written out, so that an edit
-// changes one place only. kyaml's DeAnchor lets the first of two keys win, and kubectl the last.
-func (r *reader) expand(to, from *yaml.Node, depth int) error {
+// expand writes out a tree's aliases and merges, so that an edit changes one
+// place only. kyaml's DeAnchor lets the first of two keys win, and kubectl the last.
+func (r *reader) expand(node *yaml.Node, depth int, inAlias bool) error {
 	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
 		return errTooMany
 	}
-	if from.Kind == yaml.AliasNode {
-		return r.expand(to, from.Alias, depth+1)
+	if node.Kind == yaml.AliasNode {
+		*node = *node.Alias
+		return r.expand(node, depth+1, true)
 	}
-	*to = *from
-	to.Anchor, to.Content = "", make([]*yaml.Node, len(from.Content))
-	for i, child := range from.Content {
-		to.Content[i] = &yaml.Node{}
-		if err := r.expand(to.Content[i], child, depth+1); err != nil {
+	node.Anchor = ""
+	if inAlias {
+		node.Content = slices.Clone(node.Content)
+	}
+	for i := range node.Content {
+		if inAlias {
+			node.Content[i] = new(*node.Content[i])
+		}
+		if err := r.expand(node.Content[i], depth+1, inAlias); err != nil {
 			return err
 		}
 	}
-	switch to.Kind {
+	switch node.Kind {
 	case yaml.MappingNode:
-		to.Content = lastOfEachKey(merged(to.Content))
+		node.Content = lastOfEachKey(merged(node.Content))
 	case yaml.ScalarNode:
-		keepValue(to)
+		keepValue(node)
 	}
 	return nil
 }

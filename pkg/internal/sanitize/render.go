@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -13,8 +14,8 @@ import (
 // survivesRewriting makes sure that kubectl would read a document the same if we printed it without an edit.
 func survivesRewriting(d *document) error {
 	rewritten, err := encode(d.root)
-	if err == nil && bytes.Equal(rewritten, bytes.TrimPrefix(d.text, []byte("---\n"))) {
-		return nil
+	if errors.Is(err, errTooLarge) || err == nil && bytes.Equal(rewritten, bytes.TrimPrefix(d.text, []byte("---\n"))) {
+		return err
 	}
 	before, errBefore := kubeyaml.YAMLToJSON(d.text)
 	after, errAfter := kubeyaml.YAMLToJSON(rewritten)
@@ -24,13 +25,22 @@ func survivesRewriting(d *document) error {
 	return nil
 }
 
-// encode prints a List's items one by one, because the library keeps all that it has printed of a document: 1 GB at our limit.
+// maxEncodedNodes bounds what is printed at once, because the library keeps about 1 KB for each node until it has finished.
+const maxEncodedNodes = 250_000
+
+var errTooLarge = fmt.Errorf("an object has more than %d values; export it again with `kubectl get ... -o yaml`", maxEncodedNodes)
+
+// encode prints the items of a List one by one.
 func encode(root *yaml.Node) ([]byte, error) {
 	list := root.Content[0]
 	items := find(list, "items")
-	if items == nil || items.Kind != yaml.SequenceNode || len(items.Content) == 0 || list.Style|items.Style != 0 {
+	if items == nil || items.Kind != yaml.SequenceNode || len(items.Content) == 0 {
 		return encodeWhole(root)
 	}
+	if list.Style|items.Style != 0 && countNodes(root) <= maxEncodedNodes {
+		return encodeWhole(root) // A short list in flow style stays so.
+	}
+	list.Style, items.Style = 0, 0
 	all, placeholder := items.Content, rand.Text()
 	items.Content = []*yaml.Node{{Kind: yaml.ScalarNode, Value: "items-" + placeholder}}
 	frame, err := encodeWhole(root)
@@ -51,10 +61,21 @@ func encode(root *yaml.Node) ([]byte, error) {
 }
 
 func encodeWhole(node *yaml.Node) ([]byte, error) {
+	if countNodes(node) > maxEncodedNodes {
+		return nil, errTooLarge
+	}
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	err := errors.Join(encoder.Encode(node), encoder.Close())
 	return out.Bytes(), err
+}
+
+func countNodes(node *yaml.Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countNodes(child)
+	}
+	return count
 }
 
 // render writes JSON only if all of the input was JSON.

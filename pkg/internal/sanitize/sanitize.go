@@ -115,13 +115,13 @@ func (r *reader) parse(content []byte) error {
 }
 
 func (r *reader) parseYAML(part []byte) error {
-	d, parsed := &document{text: part}, &yaml.Node{}
+	d, root := &document{text: part}, &yaml.Node{}
 	r.documents = append(r.documents, d)
-	if err := yaml.Unmarshal(part, parsed); err != nil || parsed.Kind == 0 {
+	if err := yaml.Unmarshal(part, root); err != nil || root.Kind == 0 {
 		return err
 	}
-	root, before := &yaml.Node{}, r.nodes
-	if err := r.expand(root, parsed, 0); err != nil {
+	before := r.nodes
+	if err := r.expand(root, 0, false); err != nil {
 		return err
 	}
 	if len(collect(root, d, "")) == 0 {

@@ -2,6 +2,7 @@ package sanitize
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -70,5 +71,23 @@ func TestAnAliasBehindADuplicateKeyIsRefused(t *testing.T) {
 		if _, err := Files([]string{"-"}, strings.NewReader("apiVersion: v1\nkind: PersistentVolume\n"+hidden+"a0: 1\n")); err == nil {
 			t.Errorf("it read %s", hidden)
 		}
+	}
+}
+
+func TestALongListIsPrintedItemByItemAndAHugeObjectIsRefused(t *testing.T) {
+	volume := func(metadata string, values int) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolume, metadata: {name: a%s}, x: [%s]}", metadata, strings.Repeat("1,", values))
+	}
+	list := func(item string) string { return "{apiVersion: v1, kind: List, items: [" + item + ", " + item + "]}" }
+
+	want, err := yaml.YAMLToJSON([]byte(list(volume("", maxEncodedNodes/2))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := yaml.YAMLToJSON(sanitized(t, list(volume(", uid: old", maxEncodedNodes/2))).Text); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("%v: got %.200s", err, got)
+	}
+	if _, err := Files([]string{"-"}, strings.NewReader(volume(", uid: old", maxEncodedNodes))); !errors.Is(err, errTooLarge) {
+		t.Errorf("a huge object gave %v", err)
 	}
 }
