@@ -87,7 +87,7 @@ func (s Settings) Drains(pod *state.Pod) bool {
 // KeepTouched drops the findings that a change neither brings about nor touches.
 func (s *Scan) KeepTouched(change *Change) {
 	touched := map[state.Ref]bool{}
-	for need := range change.Proposed.Reads() {
+	for need := range change.Proposed.EachRead() {
 		for _, object := range change.Proposed.Objects(need.Kind) {
 			touched[need.Kind.Ref(object)] = true
 		}
@@ -120,7 +120,7 @@ func (s *Scan) ExcuseOtherNamespaces(change *Change, catalog Catalog) {
 	if len(change.Drain) > 0 || pods.Outcome != state.Partial {
 		return
 	}
-	for need := range change.Proposed.Reads() {
+	for need := range change.Proposed.EachRead() {
 		for _, object := range change.Proposed.Objects(need.Kind) {
 			if namespace := object.Metadata().Namespace; need.Kind != state.Namespaces.Kind && (!pods.Covers(namespace) || !claims.Covers(namespace)) {
 				return

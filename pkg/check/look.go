@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -55,17 +54,19 @@ func Resolve(ctx context.Context, source Source, s *state.State, runs ...func(*s
 			}
 			return views, nil
 		}
-		if err := fetch(ctx, source, s, slices.Collect(maps.Keys(needs))); err != nil {
+		if err := fetch(ctx, source, s, needs); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func fetch(ctx context.Context, source Source, s *state.State, needs []state.Need) error {
-	needs = slices.DeleteFunc(needs, func(need state.Need) bool {
-		_, met := s.Read(need)
-		return met
-	})
+func fetch(ctx context.Context, source Source, s *state.State, wanted map[state.Need]bool) error {
+	needs := make([]state.Need, 0, len(wanted))
+	for need := range wanted {
+		if _, met := s.Read(need); !met {
+			needs = append(needs, need)
+		}
+	}
 	answers, err := source.Fetch(ctx, needs)
 	if err != nil {
 		return err
@@ -124,7 +125,7 @@ func (r *Runner) prefetch(ctx context.Context, s *state.State, rules []*Rule) er
 			needs[state.Need{Verb: state.NodeEvidence}] = true
 		}
 	}
-	if err := fetch(ctx, r.Source, s, slices.Collect(maps.Keys(needs))); err != nil {
+	if err := fetch(ctx, r.Source, s, needs); err != nil {
 		return err
 	}
 	for _, rule := range rules {
@@ -134,5 +135,5 @@ func (r *Runner) prefetch(ctx context.Context, s *state.State, rules []*Rule) er
 			}
 		}
 	}
-	return fetch(ctx, r.Source, s, slices.Collect(maps.Keys(needs)))
+	return fetch(ctx, r.Source, s, needs)
 }

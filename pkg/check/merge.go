@@ -16,13 +16,14 @@ func (f *Finding) worseThan(other *Finding) bool {
 
 // worstOfEach keeps one finding for each ID: the worst, or the first of equals.
 func worstOfEach(findings []Finding) []Finding {
-	worst, _ := splitRepeats(findings)
+	worst, _ := splitRepeats(slices.Clone(findings))
 	return worst
 }
 
+// splitRepeats overwrites findings.
 func splitRepeats(findings []Finding) (worst, repeats []Finding) {
 	position := make(map[string]int, len(findings))
-	worst = make([]Finding, 0, len(findings))
+	worst = findings[:0]
 	for _, f := range findings {
 		i, repeated := position[f.ID]
 		if !repeated {

@@ -38,6 +38,7 @@ func (s *Scan) Latest() *state.State { return s.Looks[len(s.Looks)-1] }
 func (r *Runner) NewState() *state.State {
 	s := state.New(r.Source.Now())
 	s.Strict, s.Schema = r.Strict, r.Schema
+	s.Advisory = r.Settings.Change != nil
 	return s
 }
 
@@ -67,14 +68,18 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 		Uninspected: uninspected(scan.Looks[0]), seen: map[string]bool{}, noticesOf: map[string][]string{},
 		judged: map[Origin]bool{FromCluster: !r.Settings.Offline(), FromManifest: r.Settings.Change != nil, FromDrain: len(r.Settings.Draining()) > 0},
 	}
-	var findings []Finding
+	count := 0
 	for _, pass := range passes {
-		findings = slices.Grow(findings, len(pass.findings))
+		count += len(pass.findings)
+	}
+	findings := make([]Finding, 0, count)
+	for _, pass := range passes {
 		for _, f := range pass.findings {
 			report.seen[f.ID] = true
 			r.cite(&f, scan.Looks[0])
 			findings = append(findings, f)
 		}
+		pass.findings = nil // Findings are large, so only one copy is kept.
 		coverage := pass.coverage()
 		report.Coverage = append(report.Coverage, coverage)
 		report.noticesOf[pass.rule.ID] = pass.Notices()
@@ -116,7 +121,7 @@ func (r *Runner) cite(f *Finding, s *state.State) {
 
 func uninspected(s *state.State) []string {
 	var nodes []string
-	for need, read := range s.Reads() {
+	for need, read := range s.EachRead() {
 		if need.Verb == state.RunningPods && (read.Outcome == state.Failed || read.Outcome == state.Refused) {
 			nodes = append(nodes, need.Name)
 		}
@@ -127,7 +132,7 @@ func uninspected(s *state.State) []string {
 
 func examined(s *state.State) map[string]int {
 	counts := map[string]int{}
-	for need, read := range s.Reads() {
+	for need, read := range s.EachRead() {
 		switch {
 		case need.Verb == state.List && need.Scope == state.Scope{} && len(s.Objects(need.Kind)) > 0:
 			counts[countedAs(need.Kind, s.Schema)] = len(s.Objects(need.Kind))

@@ -107,7 +107,9 @@ func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
 	}
 	needs.taken = f.takenFrom(r)
 	objection = "no node would take it"
-	for _, node := range upstreamNodes(f.View) {
+	all := upstreamNodes(f.View)
+	nodes = make([]string, 0, len(all))
+	for _, node := range all {
 		why := f.outOfUse(node)
 		if why == "" {
 			why = needs.objection(node)

@@ -117,8 +117,9 @@ func (t terminal) consequences(consequences []forecast.Consequence, said string)
 // blocked shows findings with one obstacle together, so that its command is printed once.
 func (t terminal) blocked(blocked []repair.Blocked, shown int) {
 	var causes []string
-	alike := map[string][]repair.Blocked{}
-	for _, b := range blocked {
+	alike := map[string][]*repair.Blocked{}
+	for i := range blocked {
+		b := &blocked[i]
 		cause := strings.Join(slices.Concat([]string{b.Reason, b.Lift}, b.Commands, b.Advice), "\n")
 		if alike[cause] == nil {
 			causes = append(causes, cause)

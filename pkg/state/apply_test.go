@@ -55,3 +55,27 @@ func TestNarrowListsUpdateOnlyTheirScope(t *testing.T) {
 		t.Errorf("got %v, want %v; outdated: %t", got, want, seen.Outdated())
 	}
 }
+
+func TestOnlyAnAdvisoryLookTakesANamespaceFromTheWholeList(t *testing.T) {
+	shop := Scope{Namespace: "shop"}
+	for name, c := range map[string]struct {
+		advisory  bool
+		whole     Outcome
+		scope     Scope
+		wantFresh bool
+	}{
+		"advisory":           {advisory: true, whole: Complete, scope: shop},
+		"before a write":     {whole: Complete, scope: shop, wantFresh: true},
+		"a partial list":     {advisory: true, whole: Partial, scope: shop, wantFresh: true},
+		"the pods of a node": {advisory: true, whole: Complete, scope: OnNode("n"), wantFresh: true},
+	} {
+		s, list := New(0), listOf(Scope{}, podOn("shop", "a", "n", "1"), podOn("bank", "b", "n", "1"))
+		s.Advisory, list.Outcome = c.advisory, c.whole
+		s.Apply(list)
+		v := s.View()
+		pods, whole := Pods.Select(v, c.scope)
+		if v.Waiting() != c.wantFresh || !c.wantFresh && (!whole || len(pods) != 1) {
+			t.Errorf("%s: %d pods, whole %t, waiting %t", name, len(pods), whole, v.Waiting())
+		}
+	}
+}

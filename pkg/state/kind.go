@@ -1,9 +1,6 @@
 package state
 
-import (
-	"path"
-	"reflect"
-)
+import "reflect"
 
 // Kind describes one API resource and the record that holds it.
 type Kind struct {
@@ -45,7 +42,12 @@ func (k *Kind) New() Object { return k.newRecord() }
 func (k *Kind) Custom() bool { return k.Upstream == nil }
 
 // APIVersion is the kind's "group/version".
-func (k *Kind) APIVersion() string { return path.Join(k.Group, k.Version) }
+func (k *Kind) APIVersion() string {
+	if k.Group == "" {
+		return k.Version
+	}
+	return k.Group + "/" + k.Version
+}
 
 // String is the name that kubectl accepts without ambiguity.
 func (k *Kind) String() string {

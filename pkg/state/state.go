@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"maps"
 	"sort"
 )
@@ -19,6 +20,8 @@ type State struct {
 	Now Time
 	// Strict makes every kubelet or pod that could not be asked a gap.
 	Strict bool
+	// Advisory marks a look on which no write rests. It does not list a namespace again that it has listed with all others.
+	Advisory bool
 	// Schema holds what the plugins provide. Without one, every slot is empty.
 	Schema *Schema
 
@@ -39,7 +42,7 @@ func New(now Time) *State {
 // the others are made again when a rule needs them.
 func (s *State) Fork(now Time, keep func(Need) bool) *State {
 	fork := New(now)
-	fork.Strict, fork.Schema, fork.renewals = s.Strict, s.Schema, s.renewals
+	fork.Strict, fork.Advisory, fork.Schema, fork.renewals = s.Strict, s.Advisory, s.Schema, s.renewals
 	for need, read := range s.reads {
 		if keep(need) {
 			fork.reads[need] = read
@@ -72,12 +75,15 @@ func (s *State) Read(need Need) (Read, bool) {
 // Reads returns every need that has been met.
 func (s *State) Reads() map[Need]Read { return maps.Clone(s.reads) }
 
+// EachRead is Reads without the copy.
+func (s *State) EachRead() iter.Seq2[Need, Read] { return maps.All(s.reads) }
+
+// Within returns the records that a list of the scope would hold, sorted. The slice is shared.
+func (s *State) Within(kind *Kind, scope Scope) []Object { return s.tables[kind].within(scope) }
+
 // Objects returns the records of a kind, sorted. The slice is shared.
 func (s *State) Objects(kind *Kind) []Object {
-	if t := s.tables[kind]; t != nil {
-		return t.objects
-	}
-	return nil
+	return s.Within(kind, Scope{})
 }
 
 // Find returns a record, or nil. Nil is no proof of absence.

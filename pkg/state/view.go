@@ -26,13 +26,19 @@ type View struct {
 	awaited map[*View]bool
 	gaps    map[Gap]bool
 	notices map[string]bool
-	used    map[Need]bool
+	used    map[access]bool
 	tables  map[*Kind]*table
 	// applied is the state's count of Apply calls when the view was made.
 	applied  int
 	absorbed map[*View]bool
 	// noted are the whole lists that have been asked for.
 	noted []notedList
+}
+
+// access is the part of a Need that a role has to allow. A plan has a view for each finding, so it is kept small.
+type access struct {
+	verb Verb
+	kind *Kind
 }
 
 // notedList is a kind, and the state's count of Apply calls when its list was asked for.
@@ -45,7 +51,7 @@ type notedList struct {
 func (s *State) View() *View {
 	return &View{
 		state: s, pending: map[Need]bool{}, awaited: map[*View]bool{}, gaps: map[Gap]bool{}, notices: map[string]bool{},
-		used: map[Need]bool{}, tables: map[*Kind]*table{}, applied: s.applied, absorbed: map[*View]bool{},
+		used: map[access]bool{}, tables: map[*Kind]*table{}, applied: s.applied, absorbed: map[*View]bool{},
 	}
 }
 
@@ -79,7 +85,13 @@ func PendingIn(views ...*View) map[Need]bool {
 func (v *View) Waiting() bool { return len(v.pending)+len(v.awaited) > 0 }
 
 // Used returns the verbs and kinds that were asked for.
-func (v *View) Used() []Need { return slices.Collect(maps.Keys(v.used)) }
+func (v *View) Used() []Need {
+	var needs []Need
+	for used := range v.used {
+		needs = append(needs, Need{Verb: used.verb, Kind: used.kind})
+	}
+	return needs
+}
 
 // Notices returns the optional evidence that we may not read, sorted.
 func (v *View) Notices() []string { return slices.Sorted(maps.Keys(v.notices)) }
@@ -121,7 +133,7 @@ func (v *View) Outdated() bool {
 
 // Ask returns the result of a read, or notes the need and returns false.
 func (v *View) Ask(need Need) (Read, bool) {
-	v.used[Need{Verb: need.Verb, Kind: need.Kind}] = true
+	v.used[access{verb: need.Verb, kind: need.Kind}] = true
 	if need.Kind != nil {
 		v.tables[need.Kind] = v.state.tables[need.Kind]
 	}
@@ -152,6 +164,9 @@ func (v *View) Notice(reason string) {
 }
 
 func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
+	if v.state.Advisory && scope.Field == "" && kind.Only == "" && v.state.reads[Need{Verb: List, Kind: kind}].Outcome == Complete {
+		scope = Scope{}
+	}
 	read, ok := v.Ask(Need{Verb: List, Kind: kind, Scope: scope})
 	if ok && !read.Covers(scope.Namespace) && read.Outcome != Unproven {
 		v.Unread(kind, read)
@@ -172,6 +187,19 @@ func (v *View) needList(kind *Kind) {
 func (k Of[T]) All(v *View) []T {
 	v.needList(k.Kind)
 	return typed[T](v.state.tables[k.Kind].within(Scope{Namespace: k.Only}))
+}
+
+// Each is All without the copy, which for the pods of a large cluster is a megabyte.
+func (k Of[T]) Each(v *View) iter.Seq[T] {
+	v.needList(k.Kind)
+	objects := v.state.Within(k.Kind, Scope{Namespace: k.Only})
+	return func(yield func(T) bool) {
+		for _, object := range objects {
+			if record, ok := object.(T); ok && !yield(record) {
+				return
+			}
+		}
+	}
 }
 
 // Whole reports whether All holds every object of the kind.

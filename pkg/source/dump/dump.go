@@ -54,7 +54,7 @@ func Load(options Options) (check.Source, error) {
 		return nil, errors.New("--assume-complete is refused for a must-gather: it lacks application pods, so live addresses would look leaked")
 	}
 	l.checkConsistency()
-	return &source{loader: l}, nil
+	return newSource(l), nil
 }
 
 // nothingIn gives a broken file as the cause, if there is one.
@@ -74,7 +74,19 @@ func Account(loaded check.Source) check.Files {
 }
 
 // source is one look, of known or unknown coverage.
-type source struct{ *loader }
+type source struct {
+	*loader
+	lists wholeLists
+}
+
+func newSource(l *loader) *source {
+	s := &source{loader: l, lists: newWholeLists()}
+	for _, kind := range l.options.Schema.Kinds {
+		s.lists.Apply(state.Answer{Need: wholeList(kind), Read: l.coverage(kind), Objects: slices.Collect(maps.Values(l.objects[kind]))})
+	}
+	l.objects = nil
+	return s
+}
 
 func (s *source) Cluster() state.Cluster {
 	var names []string
@@ -99,14 +111,8 @@ func (s *source) Fetch(_ context.Context, needs []state.Need) ([]state.Answer, e
 func (s *source) answer(need state.Need) state.Answer {
 	answer := state.Answer{Need: need}
 	switch need.Verb {
-	case state.List:
-		answer.Read = s.coverage(need.Kind)
-		answer.Objects = slices.Collect(maps.Values(s.objects[need.Kind]))
-	case state.Get:
-		answer.Read = s.coverage(need.Kind)
-		if object, ok := s.objects[need.Kind][state.Key(need.Namespace, need.Name)]; ok {
-			answer.Read, answer.Objects = state.Read{Outcome: state.Complete}, []state.Object{object}
-		}
+	case state.List, state.Get:
+		return s.objectsFor(need)
 	case state.RunningPods, state.DesiredPods:
 		answer.Read = s.kubelet(need)
 	default:
@@ -114,6 +120,17 @@ func (s *source) answer(need state.Need) state.Answer {
 		if data, ok := s.readings[need]; ok {
 			answer.Read = state.Read{Outcome: state.Complete, Data: data}
 		}
+	}
+	return answer
+}
+
+func (s *source) objectsFor(need state.Need) state.Answer {
+	answer, listed := s.lists.answer(need)
+	switch {
+	case !listed:
+		answer.Read = s.coverage(need.Kind)
+	case need.Verb == state.Get && len(answer.Objects) > 0:
+		answer.Read = state.Read{Outcome: state.Complete}
 	}
 	return answer
 }

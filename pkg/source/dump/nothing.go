@@ -11,5 +11,5 @@ import (
 func Nothing(schema *state.Schema) check.Source {
 	l := newLoader(Options{Paths: []string{"manifests only"}, Schema: schema})
 	l.newest = state.At(time.Now())
-	return &source{loader: l}
+	return &source{loader: l, lists: newWholeLists()}
 }

@@ -17,6 +17,8 @@ type recordedLook struct {
 	answers map[state.Need]*state.Answer
 	// order is the position of each answer, so that a later read still wins.
 	order map[state.Need]int
+	// lists holds the whole lists that a read has fallen back on.
+	lists wholeLists
 }
 
 // snapshotReader parses a snapshot.
@@ -76,7 +78,7 @@ func (s *snapshotReader) entry(object input.Object, schema *state.Schema) error 
 	case line.Kind == snapshotKind:
 		s.cluster, s.format = *line.Cluster, line.Format
 	case line.Kind == lookKind:
-		s.looks = append(s.looks, recordedLook{line.Time, map[state.Need]*state.Answer{}, map[state.Need]int{}})
+		s.looks = append(s.looks, recordedLook{time: line.Time, answers: map[state.Need]*state.Answer{}, order: map[state.Need]int{}, lists: newWholeLists()})
 	case line.Kind == endKind && len(s.looks) > 0:
 		s.ended = true
 	case line.Kind == readKind && line.Need != nil && line.Read != nil && line.Objects >= 0 && len(s.looks) > 0:
@@ -145,25 +147,20 @@ func (r *replay) answer(need state.Need) state.Answer {
 		if answer := look.answers[need]; answer != nil {
 			return *answer
 		}
-		if list := look.answers[state.Need{Verb: state.List, Kind: need.Kind}]; list != nil && need.Kind != nil {
-			return fromList(need, list)
+		if list := look.answers[wholeList(need.Kind)]; list != nil && need.Kind != nil {
+			return look.fromList(need, list)
 		}
 	}
 	return state.Answer{Need: need, Read: notRecorded(need)}
 }
 
-func fromList(need state.Need, list *state.Answer) state.Answer {
-	answer := state.Answer{Need: need, Read: list.Read, Objects: list.Objects}
+func (look recordedLook) fromList(need state.Need, list *state.Answer) state.Answer {
 	if only := need.Kind.Only; only != "" && need.Namespace != only {
 		return state.Answer{Need: need, Read: notRecorded(need)}
 	}
-	if need.Verb == state.Get {
-		answer.Objects = nil
-		for _, object := range list.Objects {
-			if meta := object.Metadata(); meta.Name == need.Name && meta.Namespace == need.Namespace {
-				answer.Objects = []state.Object{object}
-			}
-		}
+	if _, indexed := look.lists.Read(list.Need); !indexed {
+		look.lists.Apply(*list)
 	}
+	answer, _ := look.lists.answer(need)
 	return answer
 }

@@ -48,7 +48,7 @@ func Repair(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 	for _, danger := range outcome.Endangered {
 		repair.Steps = append(repair.Steps, Retain(danger.Volume, "removing pod "+danger.With.Key()+" would otherwise erase it"))
 	}
-	var doomed []state.Ref
+	doomed := slices.Grow([]state.Ref(nil), len(outcome.Removed)+len(outcome.Collected))
 	for _, pod := range slices.Concat(outcome.Removed, outcome.Collected) {
 		doomed = append(doomed, state.Pods.Ref(pod))
 	}
