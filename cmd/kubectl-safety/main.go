@@ -25,7 +25,7 @@ var version string
 var demo []byte
 
 func main() {
-	paceCollector()
+	paceCollector(time.Now())
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}

@@ -1,21 +1,25 @@
 package main
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestGrowthPercent(t *testing.T) {
 	const mb = 1 << 20
 	for _, c := range []struct {
 		name            string
-		live, allocated uint64
+		live, allocated float64
+		elapsed         time.Duration
 		want            int
 	}{
-		{"before the first collection", 0, 0, 350},
-		{"a small heap gets the headroom", 14 * mb, 20 * mb, 100},
-		{"a large heap with little garbage", 400 * mb, 400 * mb, 8},
-		{"more garbage earns more room", 400 * mb, 2000 * mb, 20},
-		{"a long run is bounded", 400 * mb, 1 << 50, 33},
+		{"before the first collection", 0, 0, 0, 350},
+		{"a small heap, however fast it fills", 28 * mb, 9000 * mb, time.Second, 50},
+		{"a large heap that waits for a server", 400 * mb, 800 * mb, 20 * time.Second, 8},
+		{"faster work earns more room", 400 * mb, 800 * mb, 2 * time.Second, 33},
+		{"the room is bounded", 400 * mb, 9000 * mb, time.Second, 48},
 	} {
-		if got := growthPercent(c.live, c.allocated); got != c.want {
+		if got := growthPercent(c.live, c.allocated, c.elapsed); got != c.want {
 			t.Errorf("%s: the heap may grow by %d%%, want %d%%", c.name, got, c.want)
 		}
 	}
