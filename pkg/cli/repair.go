@@ -96,6 +96,9 @@ func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 	if err != nil {
 		return err
 	}
+	if err := session.StartLeaseWatch(ctx); err != nil {
+		return err
+	}
 	scan, err := a.scan(ctx, &f.scanFlags, t)
 	if err != nil {
 		return err

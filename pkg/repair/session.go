@@ -63,6 +63,12 @@ type Session struct {
 	planned *state.State
 }
 
+// StartLeaseWatch takes a first sample of the node Leases, so that a scan's time counts towards the watch that a plan may need.
+func (s *Session) StartLeaseWatch(ctx context.Context) error {
+	_, err := s.Runner.Source.Fetch(ctx, []state.Need{{Verb: state.List, Kind: state.NodeLeases.Kind}})
+	return err
+}
+
 // attested records an answer given at the terminal.
 func (s *Session) attested(flag, value string) {
 	switch flag {

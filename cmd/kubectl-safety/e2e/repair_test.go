@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
@@ -155,6 +157,19 @@ func TestWritesNothingUnlessConfirmed(t *testing.T) {
 		t.Errorf("want the first write of each repair: %+v", writes)
 	}
 	w.expect(leakFinding, staleFinding, validatorFinding)
+}
+
+func TestTheScanCountsTowardsTheWatchOfLeases(t *testing.T) {
+	w := simulated(t)
+	w.Front.Take()
+	w.run(0, "repair", "--dry-run")
+	requests := w.Front.Take()
+	first := func(resource string) int {
+		return slices.IndexFunc(requests, func(r testcluster.Request) bool { return strings.HasSuffix(r.Path, "/"+resource) })
+	}
+	if first("leases") < 0 || first("leases") > first("pods") {
+		t.Errorf("the Leases were not listed before the pods: %+v", requests)
+	}
 }
 
 func TestAPlanIsOnlyPermission(t *testing.T) {
