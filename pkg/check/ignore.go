@@ -120,23 +120,27 @@ func (e *ignoreEntry) matches(f *Finding) bool {
 // ignoreIndex spares each finding a look at every entry. Its values are positions in the list.
 type ignoreIndex struct {
 	list IgnoreList
-	// byID is keyed by the first digits of an id, and bySubject by what comes before the first *.
-	byID, bySubject map[string][]int
+	// byID is keyed by the first digits of an id.
+	byID map[string][]int
+	// bySubject is keyed by what comes before a subject's first *, and then by what follows its last.
+	bySubject map[string]map[string][]int
 }
 
 const idDigits = 8
 
 // indexFor leaves out the entries for other contexts, and those that have expired while `watch` ran.
 func (list IgnoreList) indexFor(r *Report) ignoreIndex {
-	index := ignoreIndex{list: list, byID: map[string][]int{}, bySubject: map[string][]int{}}
+	index := ignoreIndex{list: list, byID: map[string][]int{}, bySubject: map[string]map[string][]int{}}
 	for i, entry := range list {
-		start, _, _ := strings.Cut(entry.Subject, "*")
+		start, end := glob.Pattern(entry.Subject).Ends()
 		switch {
 		case !glob.Pattern(entry.Context).Matches(r.Cluster.Context), entry.Expires != "" && !r.Time.Std().Before(entry.until):
 		case entry.ID != "":
 			index.byID[entry.ID[:idDigits]] = append(index.byID[entry.ID[:idDigits]], i)
+		case index.bySubject[start] == nil:
+			index.bySubject[start] = map[string][]int{end: {i}}
 		default:
-			index.bySubject[start] = append(index.bySubject[start], i)
+			index.bySubject[start][end] = append(index.bySubject[start][end], i)
 		}
 	}
 	return index
@@ -146,7 +150,10 @@ func (list IgnoreList) indexFor(r *Report) ignoreIndex {
 func (index ignoreIndex) match(f *Finding) *ignoreEntry {
 	candidates := slices.Clone(index.byID[f.ID[:min(idDigits, len(f.ID))]])
 	for length := range len(f.Subject) + 1 {
-		candidates = append(candidates, index.bySubject[f.Subject[:length]]...)
+		byEnd := index.bySubject[f.Subject[:length]]
+		for from := length; byEnd != nil && from <= len(f.Subject); from++ {
+			candidates = append(candidates, byEnd[f.Subject[from:]]...)
+		}
 	}
 	slices.Sort(candidates)
 	for _, i := range candidates {

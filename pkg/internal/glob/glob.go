@@ -21,3 +21,9 @@ func (p Pattern) Matches(name string) bool {
 	}
 	return false
 }
+
+// Ends returns what every matching name starts with, and what the rest of it ends with.
+func (p Pattern) Ends() (start, end string) {
+	start, rest, _ := strings.Cut(string(p), "*")
+	return start, rest[strings.LastIndex(rest, "*")+1:]
+}
