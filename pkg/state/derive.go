@@ -36,7 +36,7 @@ func (v *View) expired() bool {
 
 var podsByNode = Derive(func(v *View) map[string][]*Pod {
 	index := map[string][]*Pod{}
-	for _, pod := range Pods.All(v) {
+	for pod := range Pods.Each(v) {
 		index[pod.Spec.NodeName] = append(index[pod.Spec.NodeName], pod)
 	}
 	return index
@@ -47,7 +47,7 @@ func (v *View) PodsOn(node string) []*Pod { return podsByNode(v)[node] }
 
 var podsByClaim = Derive(func(v *View) map[[2]string][]*Pod {
 	index := map[[2]string][]*Pod{}
-	for _, pod := range Pods.All(v) {
+	for pod := range Pods.Each(v) {
 		for i := range pod.Spec.Volumes {
 			name := pod.ClaimName(&pod.Spec.Volumes[i])
 			key := [2]string{pod.Namespace, name}

@@ -68,7 +68,7 @@ func (n *Node) ofVirtualCluster() bool {
 // populated holds the namespaces that have a pod.
 var populated = Derive(func(v *View) map[string]bool {
 	namespaces := map[string]bool{}
-	for _, pod := range Pods.All(v) {
+	for pod := range Pods.Each(v) {
 		namespaces[pod.Namespace] = true
 	}
 	return namespaces

@@ -67,7 +67,7 @@ var unmanaged = &check.Rule{
 			return
 		}
 		migrating := config.mayBeMigrating() && slices.ContainsFunc(state.Nodes.All(p.View), func(node *state.Node) bool { return node.Labels.Has(migrationLabel) })
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			if endpoints.Find(p.View, pod.Namespace, pod.Name) != nil || !pod.Running() || p.Now().Sub(pod.Started()) < time.Minute ||
 				!cni.Judged(p.View, pod) || agent.On(p.View, pod.Spec.NodeName) == nil {
 				continue

@@ -24,7 +24,7 @@ var noNode = &check.Rule{
 		if !state.Nodes.Whole(p.View) {
 			return
 		}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			node := pod.Spec.NodeName
 			if node == "" || pod.Finished() || pod.Mirror() || pod.ControlledBy("DaemonSet") || p.Now().Sub(pod.Created) < collectedWithin ||
 				!state.Nodes.Gone(p.View, "", node) || p.RemovedWithin(node, collectedWithin) {

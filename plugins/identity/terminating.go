@@ -24,7 +24,7 @@ var stuckTerminating = &check.Rule{
 
 	TwoLooks: true, Inputs: terminatingInputs,
 	Check: func(p *check.Pass) {
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			node := pod.Spec.NodeName
 			if !pod.Terminating() || p.Now().Sub(pod.Deleted) < stuckAfter || node == "" || heldByFinalizers(pod) || p.Pulse(node) != state.Beating {
 				continue

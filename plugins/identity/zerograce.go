@@ -33,7 +33,7 @@ var zeroGrace = &check.Rule{
 				reportTemplate(p, set, check.FromCluster)
 			}
 		}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			// A manifest that mends the set must not be stopped by the pods that it replaces.
 			if pod.Spec.Grace() == 0 && pod.Controller() != nil && !proposed[state.Key(pod.Namespace, pod.Controller().Name)] {
 				reportPod(p, pod, check.FromCluster)

@@ -71,7 +71,7 @@ var selected = state.Derive(func(v *state.View) []*state.Pod {
 	}
 	excluded := c.config.excluded()
 	var pods []*state.Pod
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		if pod.Spec.HostNetwork || pod.Finished() || pod.Annotations.Has(sidecarKey) || slices.Contains(excluded, pod.Namespace) || ztunnel.Is(pod) || daemon.Is(pod) {
 			continue
 		}

@@ -60,7 +60,7 @@ func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
 
 var count = state.Derive(func(v *state.View) census {
 	var c census
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		switch {
 		case pod.Annotations.Has(sidecarKey) && pod.Spec.Container("istio-validation") != nil:
 			c.sidecars = append(c.sidecars, pod)

@@ -88,7 +88,7 @@ func guestAdvice(settings check.Settings, namespace, pod string) []string {
 // launchers holds the launchers that have not finished, by VM.
 var launchers = state.Derive(func(v *state.View) map[state.Ref][]*state.Pod {
 	byMachine := map[state.Ref][]*state.Pod{}
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		if !isLauncher(pod) || pod.Finished() {
 			continue
 		}

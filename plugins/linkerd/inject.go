@@ -24,7 +24,7 @@ var notInjected = &check.Rule{
 			p.NotApplicable("Linkerd is not installed")
 			return
 		}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			if !injectable(p.View, pod) || !asksForInjection(p.View, pod) {
 				continue
 			}

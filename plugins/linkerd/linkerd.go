@@ -67,7 +67,7 @@ type census struct {
 
 var count = state.Derive(func(v *state.View) census {
 	var c census
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		meshed := pod.Spec.Container(proxy) != nil
 		if meshed && pod.Spec.Container("linkerd-init") == nil {
 			c.cni = append(c.cni, pod)

@@ -22,7 +22,7 @@ var definitionMissing = &check.Rule{
 		for ref, pod := range check.ProposedPods(p) {
 			collect(p, found, ref, pod, check.FromManifest)
 		}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			if !pod.Finished() && !pod.Terminating() {
 				collect(p, found, state.Pods.Ref(pod), pod, check.FromCluster)
 			}

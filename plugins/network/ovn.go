@@ -72,7 +72,7 @@ func isOVNs(use address.Use) bool {
 // allUses is address.Live, with what only OVN's annotation shows.
 func allUses(v *state.View) address.Uses {
 	var more address.Uses
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		more = append(more, ovnUses(pod)...)
 	}
 	if len(more) == 0 {

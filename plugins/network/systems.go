@@ -45,7 +45,7 @@ const recordsUnchecked = "its own record of addresses, so leaks there are not se
 func networkSystems(v *state.View) []check.System {
 	daemonSets := map[string]bool{}
 	var addressed *state.Pod
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		if pod.ControlledBy("DaemonSet") {
 			daemonSets[pod.Controller().Name] = true
 		}

@@ -47,7 +47,7 @@ var unmountable = &check.Rule{
 
 	Inputs: mountInputs,
 	Check: func(p *check.Pass) {
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			if !mounting(pod) || len(pod.Spec.Volumes) == 0 {
 				continue
 			}

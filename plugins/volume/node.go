@@ -104,12 +104,12 @@ var emptyDirIO = &check.Rule{
 	OptIn: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}},
 	Check: func(p *check.Pass) {
 		stateful := map[string]bool{}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			if pod.Running() && slices.ContainsFunc(pod.Spec.Volumes, func(volume state.PodVolume) bool { return volume.Claim != nil }) {
 				stateful[pod.Spec.NodeName] = true
 			}
 		}
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			for _, volume := range pod.Spec.Volumes {
 				if dir := volume.EmptyDir; dir != nil && dir.Medium == "" && dir.SizeLimit == nil && pod.Running() && stateful[pod.Spec.NodeName] {
 					p.Report(check.Finding{

@@ -114,7 +114,7 @@ var unprotectedClaim = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
-		for _, pod := range state.Pods.All(p.View) {
+		for pod := range state.Pods.Each(p.View) {
 			for i := range pod.Spec.Volumes {
 				name := pod.ClaimName(&pod.Spec.Volumes[i])
 				if name == "" || !pod.Running() || pod.Terminating() {

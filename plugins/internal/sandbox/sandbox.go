@@ -31,7 +31,7 @@ func Failures(v *state.View) []Failure { return failures(v) }
 
 var failures = state.Derive(func(v *state.View) []Failure {
 	var waiting []*state.Pod
-	for _, pod := range state.Pods.All(v) {
+	for pod := range state.Pods.Each(v) {
 		if Waiting(pod) {
 			waiting = append(waiting, pod)
 		}
