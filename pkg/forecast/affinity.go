@@ -11,11 +11,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-func selects(selector *metav1.LabelSelector, pod *state.Pod) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(pod.Labels)
-}
-
 // avoided returns the anti-affinity that is surely about the pod's own namespace.
 func avoided(spec *state.PodSpec, namespace string) []state.AntiAffinityTerm {
 	if spec.Affinity == nil || spec.Affinity.Anti == nil {
@@ -35,7 +30,7 @@ func (f *future) takenFrom(r *Replacement) []domain {
 	var taken []domain
 	for _, term := range avoided(r.spec(), r.Of.Namespace) {
 		for _, pod := range f.podsIn(r.Of.Namespace) {
-			if f.gone[pod.UID] != nil || pod.Finished() || pod.Terminating() || !selects(term.Selector, pod) {
+			if f.gone[pod.UID] != nil || pod.Finished() || pod.Terminating() || !pod.Labels.Match(term.Selector) {
 				continue
 			}
 			if node := state.Nodes.Find(f.View, "", pod.Spec.NodeName); node != nil && node.Labels.Has(term.TopologyKey) {
@@ -67,7 +62,7 @@ func (w Workload) followed() []*metav1.LabelSelector {
 // OnOneNode reports pods that can only ever be on the same node.
 func (w Workload) OnOneNode(p *check.Pass) bool {
 	return w.Node() != "" || slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
-		return selects(selector, w.Pod) || !spreadOut(p, w.Ref.Namespace, selector)
+		return w.Pod.Labels.Match(selector) || !spreadOut(p, w.Ref.Namespace, selector)
 	})
 }
 
@@ -80,7 +75,7 @@ func (w Workload) follows(p *check.Pass, other Workload) bool {
 	return slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
 		shared := slices.ContainsFunc(other.followed(), func(theirs *metav1.LabelSelector) bool { return reflect.DeepEqual(selector, theirs) })
 		// A pod whose term selects nothing never starts.
-		return selector == nil || selects(selector, other.Pod) || shared && !spreadOut(p, w.Ref.Namespace, selector)
+		return selector == nil || other.Pod.Labels.Match(selector) || shared && !spreadOut(p, w.Ref.Namespace, selector)
 	})
 }
 
@@ -88,7 +83,7 @@ func (w Workload) follows(p *check.Pass, other Workload) bool {
 func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
 	for _, w := range Workloads(p) {
 		many := w.spec != nil && (state.DaemonSets.Is(w.Ref) || w.replicas(p) > 1)
-		if many && w.Ref.Namespace == namespace && selects(selector, w.Pod) && w.Node() == "" && len(w.followed()) == 0 {
+		if many && w.Ref.Namespace == namespace && w.Pod.Labels.Match(selector) && w.Node() == "" && len(w.followed()) == 0 {
 			return true
 		}
 	}
@@ -96,7 +91,7 @@ func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) 
 	if !p.Offline() {
 		pods, _ := state.Pods.Select(p.View, state.Scope{Namespace: namespace})
 		for _, pod := range pods {
-			if pod.Running() && !pod.Terminating() && selects(selector, pod) {
+			if pod.Running() && !pod.Terminating() && pod.Labels.Match(selector) {
 				nodes[pod.Spec.NodeName] = true
 			}
 		}

@@ -36,6 +36,5 @@ type BudgetStatus struct {
 
 // Covers reports whether the budget selects a pod. An empty selector selects all, and none selects nothing.
 func (b *Budget) Covers(pod *Pod) bool {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	return err == nil && b.Namespace == pod.Namespace && selector.Matches(pod.Labels)
+	return b.Namespace == pod.Namespace && pod.Labels.Match(b.Spec.Selector)
 }

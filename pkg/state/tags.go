@@ -8,6 +8,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Tags is a small string map, such as labels, kept as a sorted slice because
@@ -37,6 +38,12 @@ func (t Tags) Get(key string) string {
 func (t Tags) Has(key string) bool {
 	_, ok := t.Lookup(key)
 	return ok
+}
+
+// Match reports whether a selector selects these labels. One that is nil or invalid selects nothing.
+func (t Tags) Match(selector *metav1.LabelSelector) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(t)
 }
 
 // MarshalJSON writes a JSON object.
