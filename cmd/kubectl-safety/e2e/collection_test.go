@@ -52,14 +52,14 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 	gather := folder{
 		"cluster-scoped-resources/core/nodes/node-1.yaml": asYAML(fx.Node("node-1")),
 		"namespaces/openshift-dns/core/pods.yaml":         asYAML(list("Pod", platform)),
-		"nodes/debug":              "[a/b/c]\n" + fx.JSON(liveHolder),
+		"nodes/debug":              "[a/b/c]\n" + asYAML(liveHolder),
 		"insights-data/old.tar.gz": gzipped(folder{"config/pod/old.json": fx.JSON(liveHolder), "broken.json": "{"}.tar(t)),
 		"aggregated-discovery-apis.yaml": `{apiVersion: apidiscovery.k8s.io/v2, kind: APIGroupDiscoveryList, items: [
 			{metadata: {name: apps}, versions: [{resources: [{resource: deployments}]}]},
 			{metadata: {name: whereabouts.cni.cncf.io}, versions: [{resources: [{resource: ippools}]}]}]}`,
 	}
 	for _, r := range u.everyPacking(t, gather, 3) {
-		r.says("1 pod, 1 node", "Passed over 3 files", "nodes/debug: it holds no objects", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
+		r.says("1 pod, 1 node", "Passed over 3 files", "nodes/debug: it has objects among", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
 	}
 	bundle := folder{
 		"cluster-info/cluster_version.json": `{"info": {}}`, "run-pod/helper.json": untyped, "run-pod/typed.json": fx.JSON(fx.Pod("shop/helper", "node-1")),
@@ -78,13 +78,25 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 	}
 }
 
+func TestTheInnermostCollectorJudgesAFile(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	nodes, volumes, rest := sharing()
+	inner := folder{"cilium-sysdump.log": "collecting", "more.yaml": asYAML(list("", slices.Concat(volumes, rest)...))}
+	u.writeAll(folder{"cluster-info/cluster_version.json": `{"info": {}}`, "cluster-resources/nodes.json": fx.JSON(nodes), "inner.tar": inner.tar(t)}.under("both"))
+	for range 20 { // The collectors are kept in a map.
+		u.run(1, "scan", "--from", "both").says("volume.double-mount")
+	}
+}
+
 func TestNothingInAFolderIsDroppedInSilence(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	nodes, volumes, rest := sharing()
 	own := folder{
 		"cluster-resources/nodes.yaml": asYAML(list("", nodes...)), "support-bundle/pv.log": asYAML(list("", volumes...)),
-		"namespaces/default/apps/all.yaml": asYAML(list("", rest...)), "README.md": "# Notes", "settings.json": "{broken", ".old.yaml": "kind: Pod",
+		"namespaces/default/apps/all.yaml": asYAML(list("", rest...)), "README.md": "# Notes\nWe applied this.\n\n    apiVersion: v1\n    kind: Pod\n",
+		"settings.json": "{broken", ".old.yaml": "kind: Pod",
 	}
 	for _, r := range u.everyPacking(t, own, 1, "--assume-complete") {
 		r.says("volume.double-mount", "Passed over 3 files", "settings.json: not valid").neverSays("INCOMPLETE")
@@ -95,6 +107,9 @@ func TestNothingInAFolderIsDroppedInSilence(t *testing.T) {
 	for name, content := range (folder{
 		"pv.yaml": whole[:len(whole)/2], "empty.yaml": "", "refused.json": "Error from server (Forbidden): no", "table.yaml": "NAME   CAPACITY\n",
 		"pv.yaml.gz": gzipped(whole)[:60], "wide.yaml": strings.Join(strings.Split(whole, ""), "\x00"),
+		"wide.txt": strings.Join(strings.Split(whole, ""), "\x00"), "terminal.txt": "$ kubectl get pv -o yaml\n" + whole, "pv.json.zst": "\x28\xb5\x2f\xfd",
+		"curl.json": `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 403}`, "later.yaml": asYAML(nodes[0]) + "error: You must be logged in\n",
+		"lower.json": fx.JSON(fx.New("v1", "pod", "a")), "core.json": fx.JSON(fx.New("core/v1", "Pod", "a")),
 	}) {
 		u.write("with/"+name+"/nodes.yaml", asYAML(list("", append(nodes, rest[1].With("spec: {volumes: null}"))...)))
 		u.run(0, "scan", "--assume-complete", "--from", "with/"+name)

@@ -31,9 +31,9 @@ func (w *walker) stream(file File, depth int) error {
 	raw := file.content
 	in := bufio.NewReader(raw)
 	file.content = in
-	head, _ := in.Peek(262)
+	head, _ := in.Peek(tarMagicEnd)
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	isTar, isZip, isGzip, isXZ := len(head) == 262 && string(head[257:]) == "ustar", starts("PK\x03\x04"), starts("\x1f\x8b"), starts("\xfd7zXZ\x00")
+	isTar, isZip, isGzip, isXZ := startsTar(head), starts("PK\x03\x04"), starts("\x1f\x8b"), starts("\xfd7zXZ\x00")
 	var err error
 	switch {
 	case !isTar && !isZip && !isGzip && !isXZ:
@@ -41,7 +41,7 @@ func (w *walker) stream(file File, depth int) error {
 	case depth > maxNesting:
 		err = fmt.Errorf("archives are nested more than %d deep; unpack the outer ones", maxNesting)
 	case isTar:
-		err = w.untar(file, depth+1)
+		err = w.untarAll(file, in, depth+1)
 	case isZip:
 		err = w.unzip(file, raw, depth+1)
 	case isGzip:
@@ -70,6 +70,32 @@ func (w *walker) decompress(file File, depth int, open func(io.Reader) (io.Reade
 	return err
 }
 
+const tarMagicEnd = 262
+
+func startsTar(head []byte) bool {
+	return len(head) == tarMagicEnd && bytes.HasSuffix(head, []byte("ustar"))
+}
+
+// untarAll also reads the archives that were joined to the first with cat. Each ends in blocks of zeros.
+func (w *walker) untarAll(file File, in *bufio.Reader, depth int) error {
+	const blockSize = 512
+	for {
+		head, _ := in.Peek(tarMagicEnd)
+		var err error
+		switch {
+		case startsTar(head):
+			err = w.untar(file, depth)
+		case len(head) == 0 || head[0] != 0:
+			return nil
+		default:
+			_, _ = in.Discard(blockSize) // After a short block there is no head.
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 func (w *walker) untar(file File, depth int) error {
 	in := &counter{Reader: file.content}
 	archive := tar.NewReader(in)
@@ -91,6 +117,8 @@ func (w *walker) untar(file File, depth int) error {
 			if err := w.member(file, entry.Name, archive, depth); err != nil {
 				return err
 			}
+		case entry.Typeflag != tar.TypeXGlobalHeader:
+			w.skipIrregular(file.Name+memberPath(entry.Name), entry.FileInfo().Mode())
 		}
 	}
 }
@@ -119,6 +147,7 @@ func (w *walker) unzip(file File, raw io.Reader, depth int) error {
 	}
 	for _, entry := range archive.File {
 		if !entry.Mode().IsRegular() {
+			w.skipIrregular(file.Name+memberPath(entry.Name), entry.Mode())
 			continue
 		}
 		content, err := entry.Open()
@@ -142,11 +171,13 @@ func regularFile(r io.Reader) (*os.File, fs.FileInfo) {
 	return nil, nil
 }
 
+func memberPath(name string) string { return path.Clean("/" + strings.ReplaceAll(name, `\`, "/")) }
+
 func (w *walker) member(archive File, name string, content io.Reader, depth int) error {
-	name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))
+	name = memberPath(name)
 	for part := range strings.SplitSeq(name, "/") {
 		if w.skips(part) {
-			w.skipped(archive.Name + name)
+			w.skipped(archive.Name+name, whyHidden)
 			return nil
 		}
 	}

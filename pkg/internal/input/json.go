@@ -83,9 +83,10 @@ func (e *emitter) readJSON(in io.Reader) error {
 }
 
 // atYAML reports a document separator or a comment: JSON may be one document of a YAML stream.
+// An error of kubectl's is worded there too.
 func (r *jsonReader) atYAML() bool {
 	rest := bytes.TrimSpace(r.UnreadBuffer())
-	return bytes.HasPrefix(rest, []byte("--")) || bytes.HasPrefix(rest, []byte("#"))
+	return bytes.HasPrefix(rest, []byte("--")) || bytes.HasPrefix(rest, []byte("#")) || kubectlFailure.Match(rest)
 }
 
 func (r *jsonReader) allowAnother() { r.meter.limit = r.InputOffset() + int64(r.visit.maxBytes) }
@@ -150,7 +151,7 @@ func (r *jsonReader) itemsField(list header) error {
 	case err != nil, token.Kind() == 'n':
 		return err
 	case token.Kind() != '[':
-		return errors.New("items is not a list")
+		return errItems
 	}
 	return r.items(list)
 }

@@ -10,7 +10,7 @@ import (
 
 // WalkManifests is Walk for what is to be applied. Like kubectl, it also visits hidden files and folders.
 func WalkManifests(root string, stdin io.Reader, visit func(File) error) error {
-	return (&walker{visit: visit, skips: neverApplied, skipped: func(string) {}}).walk(root, stdin)
+	return (&walker{visit: visit, skips: neverApplied, skipped: func(_, _ string) {}}).walk(root, stdin)
 }
 
 // neverApplied covers git's own folder, editors' copies and the resource forks of macOS.

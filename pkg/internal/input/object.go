@@ -54,10 +54,12 @@ func (v Visitor) checkDensity(text []byte) error {
 // ErrEmpty is returned for a file that holds no text at all.
 var ErrEmpty = errors.New("the file is empty; the command that wrote it may have failed")
 
+var errItems = errors.New("items is not a list; save the objects again with `kubectl get ... -o yaml`")
+
 var (
 	tableOutput    = regexp.MustCompile(`^((NAMESPACE|NAME|LAST SEEN)\s{2,}[A-Z]|Name:\s{2,}\S)`)
 	kubectlFailure = regexp.MustCompile(`^(Error from server|error: |Unable to connect to the server|The connection to the server)`)
-	jsonStart      = regexp.MustCompile(`^(\{\s*("|\}|$)|\[\s*(\{\s*("|\}|$)|\]|"|$))`)
+	jsonStart      = regexp.MustCompile(`^(\{\s*("|\}|$)|\[[\s[]*(\{\s*("|\}|$)|\]|"|$))`)
 )
 
 // Read streams the objects of one file.
@@ -73,14 +75,19 @@ func (e *emitter) read(in *bufio.Reader, head []byte) error {
 	case tableOutput.Match(head):
 		return errors.New("this is kubectl's table or describe output, not objects; save it again with `kubectl get ... -o yaml`")
 	case kubectlFailure.Match(head):
-		message, _, _ := bytes.Cut(head[:min(len(head), 200)], []byte("\n"))
-		return fmt.Errorf("kubectl failed while writing this file (%s); fix that and save it again", bytes.TrimSpace(message))
-	case bytes.IndexByte(head, 0) >= 0:
+		return failedWith(head)
+	case bytes.IndexByte(head, 0) >= 0, packedOtherwise(head):
 		return errEncoding
 	case jsonStart.Match(head):
 		return e.readJSON(in)
 	}
 	return e.readYAML(in, 1)
+}
+
+// failedWith takes a text that starts with an error of kubectl's.
+func failedWith(text []byte) error {
+	message, _, _ := bytes.Cut(text[:min(len(text), 200)], []byte("\n"))
+	return fmt.Errorf("kubectl failed while writing this file (%s); fix that and save it again", bytes.TrimSpace(message))
 }
 
 func describe(err error) error {
@@ -124,8 +131,16 @@ func (e *emitter) item(data []byte, line int, list header) error {
 		Items []json.RawMessage `json:"items"`
 	}
 	// What is not an object, or has fields of other types, simply has no kind.
-	_ = json.Unmarshal(data, &object)
-	if strings.HasSuffix(object.Kind, "List") && object.Items != nil {
+	if data[0] == '[' {
+		_ = json.Unmarshal(data, &object.Items)
+	} else {
+		_ = json.Unmarshal(data, &object)
+	}
+	switch {
+	case object.Items == nil:
+	case object.Kind == "":
+		return e.nested(object.Items, line, list)
+	case strings.HasSuffix(object.Kind, "List"):
 		return e.nested(object.Items, line, object.header)
 	}
 	found := Object{object.APIVersion, object.Kind, data, state.Location{File: e.file, Line: line, Template: e.template}}
@@ -173,6 +188,7 @@ func (e *emitter) document(fields []byte, line int, hadItems bool) error {
 	}
 	var document struct {
 		header
+		Items    json.RawMessage `json:"items"`
 		Metadata struct {
 			Continue string `json:"continue"`
 		} `json:"metadata"`
@@ -180,6 +196,9 @@ func (e *emitter) document(fields []byte, line int, hadItems bool) error {
 	_ = json.Unmarshal(fields, &document)
 	if !hadItems && !strings.HasSuffix(document.Kind, "List") {
 		return e.emit(Object{document.APIVersion, document.Kind, fields, state.Location{File: e.file, Line: line, Template: e.template}}, header{})
+	}
+	if len(document.Items) > 0 && document.Items[0] != '[' && string(document.Items) != "null" {
+		return e.errorAt(line, errItems)
 	}
 	if document.Kind == "" && document.APIVersion != "" {
 		// kubectl writes the kind last.

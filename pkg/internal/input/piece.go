@@ -3,6 +3,8 @@ package input
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"strings"
 	"sync"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -108,11 +110,17 @@ func (c *converter) emitPiece(p converted) error {
 	return c.document(p.json, p.first, p.isList)
 }
 
+var errFarAnchor = fmt.Errorf("an alias from here on has no anchor within %d KiB; write the aliases out with `yq 'explode(.)'`, or save the list as JSON", anchoredBatchBytes>>10)
+
 // place turns a line of the text into one of the file.
 func (p piece) place(file string, err error) error {
 	placed, _ := errors.AsType[*Error](err)
+	linesBeforeItems := bytes.Count(p.text[:p.itemsAt], []byte("\n"))
+	if p.cutLines > 0 && strings.Contains(placed.Err.Error(), "unknown anchor") {
+		placed = &Error{Line: linesBeforeItems + 1, Err: errFarAnchor}
+	}
 	line := p.first + placed.Line - 1
-	if placed.Line > bytes.Count(p.text[:p.itemsAt], []byte("\n")) {
+	if placed.Line > linesBeforeItems {
 		line += p.cutLines
 	}
 	return &Error{File: file, Line: line, Err: placed.Err}

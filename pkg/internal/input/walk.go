@@ -11,8 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -45,9 +43,13 @@ func (f File) Path() string {
 // Read streams the file's objects. A file that was not named is passed over unless it may hold some.
 func (f File) Read(visit Visitor) error {
 	in, head, err := f.open()
-	if err == nil && (f.Named || f.hasDataExtension() || startsLikeObjects(head)) {
+	switch {
+	case err != nil:
+	case f.Named || f.hasDataExtension() || startsLikeObjects(head):
 		visit.maxBytes = cmp.Or(visit.maxBytes, maxObjectBytes)
 		err = (&emitter{file: f.Name, visit: visit}).read(in, head)
+	default:
+		err = hiddenObjects(head)
 	}
 	if err == nil {
 		return nil
@@ -70,37 +72,17 @@ func (f File) open() (*bufio.Reader, []byte, error) {
 	return in, bytes.Clone(head), err
 }
 
-var (
-	typeKey = regexp.MustCompile(`(?m)(^\s*(- +)?|[{,]\s*)["']?(apiVersion|kind)["']?\s*:`)
-	// dataStart is a first line of YAML or JSON, as opposed to prose or a script.
-	dataStart = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*(\{|\[\s*\{|(- +)?["']?[\w.-]+["']?:(\s|$))`)
-)
-
-func startsLikeObjects(head []byte) bool {
-	return bytes.Contains(head, []byte("apiVersion")) && dataStart.Match(head) && typeKey.Match(head)
-}
-
-// ClaimsObjects reports the start of a file that holds objects, or that a failed command left in their place.
-func ClaimsObjects(head []byte) bool {
-	head = bytes.ReplaceAll(head, []byte{0}, nil) // UTF-16 without a mark is refused, and not passed over.
-	return typeKey.Match(head) || kubectlFailure.Match(head) || tableOutput.Match(head)
-}
-
-func (f File) hasDataExtension() bool {
-	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(f.Path())))
-}
-
 // Text returns the file's content as UTF-8.
 func (f File) Text() io.Reader { return Text(f.content) }
 
 // Walk visits a file, a folder, an archive or standard input. Archives are
 // recognised by content, and never unpacked to disk.
 func Walk(root string, stdin io.Reader, visit func(File) error) error {
-	return WalkAll(root, stdin, visit, func(string) {})
+	return WalkAll(root, stdin, visit, func(_, _ string) {})
 }
 
-// WalkAll is Walk that also names the hidden files and folders, which it does not visit.
-func WalkAll(root string, stdin io.Reader, visit func(File) error, skipped func(name string)) error {
+// WalkAll is Walk that also names what it does not visit, and says why.
+func WalkAll(root string, stdin io.Reader, visit func(File) error, skipped func(name, why string)) error {
 	return (&walker{visit: visit, skips: hidden, skipped: skipped}).walk(root, stdin)
 }
 
@@ -125,16 +107,26 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 		case err != nil:
 			return w.unreadable(File{Name: name}, err)
 		case name != filepath.Clean(root) && w.skips(entry.Name()):
-			if w.skipped(name); entry.IsDir() {
+			if w.skipped(name, whyHidden); entry.IsDir() {
 				return filepath.SkipDir
 			}
 			return nil
 		}
-		if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-			return nil
+		if info, err := os.Stat(name); err != nil || info.Mode().IsRegular() {
+			return w.open(name, false)
 		}
-		return w.open(name, false)
+		// A link to a folder is not followed: in someone else's dump it can lead anywhere on this machine.
+		w.skipIrregular(name, entry.Type())
+		return nil
 	})
+}
+
+const whyHidden = "it is hidden, or an editor's copy"
+
+func (w *walker) skipIrregular(name string, mode fs.FileMode) {
+	if !mode.IsDir() {
+		w.skipped(name, "it is a link or a special file, and is not followed")
+	}
 }
 
 // hidden covers version control, editors' copies and the resource forks of macOS.
@@ -146,7 +138,7 @@ type walker struct {
 	visit func(File) error
 	// skips reports the name of a file or folder that is not visited.
 	skips    func(string) bool
-	skipped  func(string)
+	skipped  func(name, why string)
 	unpacked int64
 }
 

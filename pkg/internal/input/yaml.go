@@ -17,9 +17,8 @@ const (
 )
 
 var (
-	topLevelKey = regexp.MustCompile(`^["']?(apiVersion|kind|items)["']?\s*:(\s|$)`)
-	itemsKey    = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
-	helmSource  = []byte("# Source: ")
+	itemsKey   = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
+	helmSource = []byte("# Source: ")
 )
 
 // splitter cuts YAML into documents, and long lists into batches of items, by their
@@ -28,13 +27,13 @@ type splitter struct {
 	*converter
 	// piece is the document so far, without the batches that have been cut out of it.
 	piece
-	keys            map[string]bool
+	keys            topKeys
 	inItems, inFlow bool
 	itemIndent      int
 }
 
 func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
-	s := &splitter{converter: &converter{emitter: e}, keys: map[string]bool{}}
+	s := &splitter{converter: &converter{emitter: e}}
 	err := s.split(in, firstLine)
 	// A fault in a piece that still waits comes earlier in the file.
 	return cmp.Or(s.flush(), err)
@@ -72,15 +71,17 @@ func readLine(in *bufio.Reader, line []byte) ([]byte, error) {
 
 func (s *splitter) take(line []byte, number int) error {
 	content := bytes.TrimLeft(line, " ")
-	blank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	blank := isBlank(content)
 	started := len(s.text) > 0
 	switch {
-	case startsWith(line, "---"), startsWith(line, "..."):
+	case isSeparator(line):
 		if err := s.endDocument(); err != nil {
 			return err
 		}
 		return s.take(bytes.TrimLeft(line[3:], " \t"), number)
-	case !started && (blank || line[0] == '%'):
+	case len(content) == len(line) && kubectlFailure.Match(line):
+		return s.errorAt(number, failedWith(line))
+	case !started && (blank || isDirective(line)):
 		if source, ok := bytes.CutPrefix(line, helmSource); ok {
 			s.chartFile = string(bytes.TrimSpace(source))
 		}
@@ -98,17 +99,8 @@ func (s *splitter) take(line []byte, number int) error {
 			return err
 		}
 	}
-	if key := keyOf(line); key != "" {
-		// Outputs appended to one file have no separator; the keys just start again.
-		if s.keys[key] {
-			if err := s.endDocument(); err != nil {
-				return err
-			}
-		}
-		s.keys[key] = true
-		if itemsKey.Match(line) {
-			s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
-		}
+	if err := s.followKeys(line, number); err != nil {
+		return err
 	}
 	if len(s.text) == 0 && s.cutLines == 0 {
 		s.first = number
@@ -118,15 +110,18 @@ func (s *splitter) take(line []byte, number int) error {
 	return nil
 }
 
-// keyOf returns the top-level key that starts a line, if it is one that topLevelKey knows.
-func keyOf(line []byte) string {
-	if bytes.HasPrefix(line, []byte(" ")) { // Nearly every line, and matching is slow.
-		return ""
+// followKeys notes where an appended output starts, or a list's items do.
+func (s *splitter) followKeys(line []byte, number int) error {
+	again, err := s.keys.startAgain(line)
+	if again {
+		keys := s.keys
+		err = s.endDocument()
+		s.keys = keys
 	}
-	if match := topLevelKey.FindSubmatch(line); match != nil {
-		return string(match[1])
+	if keyOf(line) == "items" && itemsKey.Match(line) {
+		s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
 	}
-	return ""
+	return s.errorAt(number, err)
 }
 
 // followItems notes where an item starts, or the list ends.
@@ -190,30 +185,21 @@ func startsWith(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || bytes.IndexByte([]byte(" \t\r\n"), rest[0]) >= 0)
 }
 
+func isSeparator(line []byte) bool { return startsWith(line, "---") || startsWith(line, "...") }
+
+func isDirective(line []byte) bool { return bytes.HasPrefix(line, []byte("%")) }
+
+// isBlank includes a comment.
+func isBlank(line []byte) bool {
+	content := bytes.TrimSpace(line)
+	return len(content) == 0 || content[0] == '#'
+}
+
 func (s *splitter) endDocument() error {
 	document := s.piece
-	*s = splitter{converter: s.converter, keys: map[string]bool{}}
+	*s = splitter{converter: s.converter}
 	if len(document.text) == 0 {
 		return nil
 	}
 	return s.add(document)
-}
-
-// Separated puts a --- between outputs that were appended to one file, so that any YAML reader sees the documents that ours does.
-func Separated(text []byte) []byte {
-	var separated []byte
-	keys := map[string]bool{}
-	for line := range bytes.Lines(text) {
-		if startsWith(line, "---") {
-			clear(keys)
-		} else if key := keyOf(line); key != "" {
-			if keys[key] {
-				separated = append(separated, "---\n"...)
-				clear(keys)
-			}
-			keys[key] = true
-		}
-		separated = append(separated, line...)
-	}
-	return separated
 }

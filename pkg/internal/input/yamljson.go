@@ -32,10 +32,16 @@ func (p piece) toJSON() ([]byte, error) {
 			return nil, err
 		}
 	}
+	if data, err := kubeyaml.YAMLToJSONStrict(p.text); err == nil {
+		return data, nil
+	}
+	// The text is broken, or repeats a key. The two parsers blame different lines, so vetting goes first.
+	if err := vet(p.text); err != nil {
+		return nil, err
+	}
 	data, err := kubeyaml.YAMLToJSON(p.text)
 	if err != nil {
-		// The two parsers blame different lines, and a mistake gets the same one whether or not it was vetted.
-		return nil, cmp.Or(vet(p.text), syntaxError(p.text, err))
+		return nil, syntaxError(p.text, err)
 	}
 	return data, nil
 }
@@ -64,7 +70,7 @@ func vet(text []byte) error {
 		return syntaxError(text, err)
 	}
 	growth := 0
-	return measure(&document, 0, false, &growth)
+	return cmp.Or(measure(&document, 0, false, &growth), refuseRunTogether(&document))
 }
 
 // measure adds to growth what aliases expand to.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -57,6 +58,9 @@ func (r *reader) jsonNode(decoder *json.Decoder) (*yaml.Node, error) {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, nil
 }
 
+// notInYAML are the characters that JSON may hold as they are, and that a YAML reader would refuse or change.
+var notInYAML = regexp.MustCompile(`[\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]`)
+
 // writeJSON indents as kubectl does. newline ends with the current indentation.
 func writeJSON(out *bytes.Buffer, node *yaml.Node, newline string) {
 	if node.Kind == yaml.ScalarNode {
@@ -65,7 +69,7 @@ func writeJSON(out *bytes.Buffer, node *yaml.Node, newline string) {
 			return
 		}
 		quoted, _ := json.Marshal(node.Value)
-		out.Write(quoted)
+		out.Write(notInYAML.ReplaceAllFunc(quoted, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }))
 		return
 	}
 	brackets, inner := "[]", newline+"    "

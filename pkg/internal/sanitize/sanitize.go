@@ -84,10 +84,13 @@ func (r *reader) file(file input.File) error {
 		r.passedOver = append(r.passedOver, file.Name)
 		return nil
 	}
-	if err := r.parse(content); err != nil {
-		return &input.Error{File: file.Name, Err: err}
+	err = r.parse(content)
+	if placed, ok := errors.AsType[*input.Error](err); ok {
+		placed.File = file.Name
+	} else if err != nil {
+		err = &input.Error{File: file.Name, Err: err}
 	}
-	return nil
+	return err
 }
 
 var errTooMany = errors.New("there are too many objects to hold at once; sanitise one namespace's claims and their volumes at a time")
@@ -99,7 +102,11 @@ func (r *reader) parse(content []byte) error {
 			return err
 		}
 	}
-	parts := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(input.Separated(content))))
+	separated, err := input.Separated(content)
+	if err != nil {
+		return err
+	}
+	parts := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(separated)))
 	for {
 		part, err := parts.Read()
 		if errors.Is(err, io.EOF) {

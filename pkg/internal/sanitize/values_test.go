@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -89,5 +91,37 @@ func TestALongListIsPrintedItemByItemAndAHugeObjectIsRefused(t *testing.T) {
 	}
 	if _, err := Files([]string{"-"}, strings.NewReader(volume(", uid: old", maxEncodedNodes))); !errors.Is(err, errTooLarge) {
 		t.Errorf("a huge object gave %v", err)
+	}
+}
+
+func TestEveryDocumentKeepsItsOwnFields(t *testing.T) {
+	const volume, other = "apiVersion: v1\nkind: PersistentVolume\nmetadata: {name: a, uid: old}\n", "data: {a: \"\\u0085\\u007f\"}\napiVersion: v1\nkind: ConfigMap\n"
+	want, _ := yaml.YAMLToJSON([]byte(other))
+	jsonFile := filepath.Join(t.TempDir(), "other.json")
+	if err := os.WriteFile(jsonFile, want, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		text  string
+		paths []string
+	}{
+		"after an end marker":  {text: volume + "...\n" + other},
+		"after a directive":    {text: "%YAML 1.1\n---\n" + volume + "...\n%YAML 1.1\n---\n" + other},
+		"beside its separator": {text: volume + `--- {data: {a: "\u0085\u007f"}, apiVersion: v1, kind: ConfigMap}`},
+		"JSON among YAML":      {text: volume, paths: []string{jsonFile}},
+	} {
+		result, err := Files(append([]string{"-"}, c.paths...), strings.NewReader(c.text))
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		documents := bytes.Split(result.Text, []byte("---\n"))
+		if got, err := yaml.YAMLToJSON(documents[len(documents)-1]); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s: %v\n%s", name, err, result.Text)
+		}
+	}
+	// kubectl prints this key first, and people write it last.
+	_, err := Files([]string{"-"}, strings.NewReader(volume+"allowVolumeExpansion: true\napiVersion: storage.k8s.io/v1\nkind: StorageClass\n"))
+	if err == nil || !strings.HasPrefix(err.Error(), "stdin:5: two objects run together") {
+		t.Errorf("a key between two outputs: %v", err)
 	}
 }

@@ -42,13 +42,13 @@ func (l *loader) merge() error {
 	return nil
 }
 
+// collectorOf returns the innermost collector whose folder holds a file.
 func (l *loader) collectorOf(f *loadedFile) (collector, bool) {
-	for c := range l.collectors {
-		if strings.HasPrefix(f.path, c.root) && !f.named {
-			return c, true
-		}
+	around := slices.DeleteFunc(slices.Collect(maps.Keys(l.collectors)), func(c collector) bool { return !strings.HasPrefix(f.path, c.root) })
+	if len(around) == 0 || f.named {
+		return collector{}, false
 	}
-	return collector{}, false
+	return slices.MaxFunc(around, func(a, b collector) int { return cmp.Or(cmp.Compare(a.root, b.root), cmp.Compare(a.layout, b.layout)) }), true
 }
 
 func (l *loader) recognised(which layout) bool {
@@ -83,7 +83,7 @@ func (l *loader) takeExtra(f *loadedFile) error {
 	switch nested := len(f.archive) > len(c.root) && strings.HasPrefix(filepath.ToSlash(f.archive), c.root); {
 	case nested:
 		l.passOver(f.name, "it is in an archive that the "+string(c.layout)+" only carries")
-	case f.err != nil && !hadRecords && (errors.Is(f.err, errNoKind) || !l.namesNeededKind(f)):
+	case f.err != nil && !hadRecords && (errors.Is(f.err, errNoKind) || errors.Is(f.err, input.ErrAmongText) || !l.namesNeededKind(f)):
 		l.passOver(f.name, reasonOf(f.err))
 	case hadRecords && len(f.records) == 0:
 		l.passOver(f.name, "the "+string(c.layout)+" has the whole list of its objects")

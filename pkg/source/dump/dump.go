@@ -34,7 +34,7 @@ func Load(options Options) (check.Source, error) {
 	l := newLoader(options)
 	for _, path := range options.Paths {
 		before, first := l.documents, len(l.files)
-		if err := input.WalkAll(path, options.Stdin, l.file, func(name string) { l.passOver(name, "it is hidden, or an editor's copy") }); err != nil {
+		if err := input.WalkAll(path, options.Stdin, l.file, l.passOver); err != nil {
 			return nil, err
 		}
 		if l.documents == before {

@@ -2,6 +2,7 @@ package dump
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -214,8 +215,8 @@ func (f *loadedFile) foreign(object input.Object) error {
 	if !f.used && !f.named && strings.HasSuffix(f.path, ".log") && strings.HasPrefix(object.APIVersion, "audit.k8s.io/") {
 		return errOnlyALog
 	}
-	if object.APIVersion == "" && slices.ContainsFunc(f.options.Schema.Kinds, func(kind *state.Kind) bool { return kind.Name == object.Kind }) {
-		return fmt.Errorf("this %s has no apiVersion; add it, or save it with `kubectl get ... -o yaml`", object.Kind)
+	if err := cmp.Or(mistyped(object, f.options.Schema), failedRequest(object)); err != nil {
+		return err
 	}
 	f.count()
 	f.strays = true
