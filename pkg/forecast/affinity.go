@@ -17,28 +17,53 @@ func avoided(spec *state.PodSpec, namespace string) []state.AntiAffinityTerm {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(spec.Affinity.Anti.Required), func(term state.AntiAffinityTerm) bool {
-		namesOthers := len(term.Namespaces) > 0 || term.NamespaceSelector != nil
-		return namesOthers && !slices.Contains(term.Namespaces, namespace)
+		selector := term.NamespaceSelector
+		selectsAll := selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0
+		namesNone := selector == nil && len(term.Namespaces) == 0
+		return !selectsAll && !namesNone && !slices.Contains(term.Namespaces, namespace)
 	})
 }
 
 // domain is the nodes that have one value of a label.
 type domain struct{ key, value string }
 
-// takenFrom returns where a pod that stays keeps a replacement away.
+// takenFrom returns where a pod that stays keeps a replacement away. The scheduler heeds the anti-affinity of both.
 func (f *future) takenFrom(r *Replacement) []domain {
 	var taken []domain
-	for _, term := range avoided(r.spec(), r.Of.Namespace) {
-		for _, pod := range f.podsIn(r.Of.Namespace) {
-			if f.gone[pod.UID] != nil || pod.Finished() || pod.Terminating() || !pod.Labels.Match(term.Selector) {
-				continue
+	take := func(other *state.Pod, topologyKey string) {
+		if f.gone[other.UID] != nil || other.Finished() || other.Terminating() {
+			return
+		}
+		if node := state.Nodes.Find(f.View, "", other.Spec.NodeName); node != nil && node.Labels.Has(topologyKey) {
+			taken = append(taken, domain{topologyKey, node.Labels.Get(topologyKey)})
+		}
+	}
+	namespace := r.Of.Namespace
+	for _, term := range avoided(r.spec(), namespace) {
+		for _, other := range f.podsIn(namespace) {
+			if other.Labels.Match(term.Selector) {
+				take(other, term.TopologyKey)
 			}
-			if node := state.Nodes.Find(f.View, "", pod.Spec.NodeName); node != nil && node.Labels.Has(term.TopologyKey) {
-				taken = append(taken, domain{term.TopologyKey, node.Labels.Get(term.TopologyKey)})
+		}
+	}
+	for _, other := range withAntiAffinity(f.View, namespace) {
+		for _, term := range avoided(&other.Spec, namespace) {
+			if other.UID != r.Of.UID && r.Of.Labels.Match(term.Selector) {
+				take(other, term.TopologyKey)
 			}
 		}
 	}
 	return taken
+}
+
+var withAntiAffinityIn = byKey[[]*state.Pod]()
+
+// withAntiAffinity is shared by all forecasts, because few pods have any.
+func withAntiAffinity(v *state.View, namespace string) []*state.Pod {
+	return withAntiAffinityIn(v, namespace, func(v *state.View) []*state.Pod {
+		pods, _ := state.Pods.Select(v, state.Scope{Namespace: namespace})
+		return slices.DeleteFunc(pods, func(pod *state.Pod) bool { return len(avoided(&pod.Spec, namespace)) == 0 })
+	})
 }
 
 func (d domain) has(node *corev1.Node) bool {

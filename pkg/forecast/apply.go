@@ -18,16 +18,63 @@ func (f *future) retired() []*state.Pod {
 	}
 	var pods []*state.Pod
 	for _, kind := range []state.Of[*state.Workload]{state.StatefulSets, state.Deployments, state.ReplicaSets, state.DaemonSets} {
-		for _, proposed := range kind.All(f.change.Apply.View()) {
+		for _, proposed := range f.proposed(kind) {
 			if !keepsData(proposed) {
 				continue
 			}
-			if live, presence := kind.Get(f.View, proposed.Namespace, proposed.Name); presence == state.Present {
-				pods = append(pods, f.retiredBy(kind.Ref(live), live, applied(proposed, live))...)
+			live, presence := kind.Get(f.View, proposed.Namespace, proposed.Name)
+			if presence != state.Present {
+				continue
 			}
+			next := applied(proposed, live)
+			f.capReplicas(kind.Ref(live), next)
+			pods = append(pods, f.retiredBy(kind.Ref(live), live, next)...)
+			pods = append(pods, f.renumberedBy(proposed, live, next)...)
 		}
 	}
 	return pods
+}
+
+// proposed returns the manifests of a kind, and an empty patch for a workload that only its autoscaler stands for.
+func (f *future) proposed(kind state.Of[*state.Workload]) []*state.Workload {
+	manifests := f.change.Apply.View()
+	workloads := kind.All(manifests)
+	for autoscaler := range state.Autoscalers.Each(manifests) {
+		if target := autoscaler.Spec.Target; target.Kind == kind.Name && kind.Find(manifests, autoscaler.Namespace, target.Name) == nil {
+			workloads = append(workloads, &state.Workload{Meta: state.Meta{Namespace: autoscaler.Namespace, Name: target.Name}})
+		}
+	}
+	return workloads
+}
+
+// capReplicas does what the manifests' autoscalers do at once, whatever the load.
+func (f *future) capReplicas(ref state.Ref, next *state.Workload) {
+	for autoscaler := range state.Autoscalers.Each(f.change.Apply.View()) {
+		if most := autoscaler.Spec.MaxReplicas; autoscaler.Scales(ref) && most > 0 && most < ptr.Deref(next.Spec.Replicas, 1) {
+			next.Spec.Replicas = &most
+		}
+	}
+}
+
+// renumberedBy returns the members that go if a StatefulSet's ordinals start at 0 again.
+// Applying a whole manifest without the field resets it, if the previous manifest had set it.
+func (f *future) renumberedBy(proposed, live, next *state.Workload) []*state.Pod {
+	if proposed.Template() == nil || proposed.More.Spec.Ordinals.Start != nil || live.More.Spec.Ordinals.First() == 0 {
+		return nil
+	}
+	reset := *next
+	reset.More.Spec.Ordinals = state.Ordinals{}
+	f.applied[live.UID] = append(f.applied[live.UID], &reset)
+	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
+		ordinal, _ := ordinalOf(pod)
+		goes := isMember(pod, live) && wantsOrdinal(next, ordinal) && !wantsOrdinal(&reset, ordinal)
+		f.renumbered[pod.UID] = f.renumbered[pod.UID] || goes
+		return !goes
+	})
+}
+
+func isMember(pod *state.Pod, set *state.Workload) bool {
+	return pod.Controller() != nil && pod.Controller().UID == set.UID
 }
 
 // keepsData spares the reads for a stateless workload. A manifest without a template patches one that may have data.
@@ -44,16 +91,15 @@ func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.P
 	rolls := mayRoll && !slices.Equal(imagesOf(live), imagesOf(next))
 	// Which pods a ReplicaSet gives up is not known, so it may be any.
 	shrinks := ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(live.Spec.Replicas, 1)
-	// Of two manifests for one set, the one that keeps fewer members does the harm.
-	if known := f.applied[live.UID]; isSet && (known == nil || ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(known.Spec.Replicas, 1)) {
-		f.applied[live.UID] = next
+	if isSet {
+		f.applied[live.UID] = append(f.applied[live.UID], next)
 	}
 	var pods []*state.Pod
 	for _, pod := range f.podsIn(live.Namespace) {
 		its, scaledAway := false, shrinks
 		if isSet {
 			ordinal, _ := ordinalOf(pod)
-			its, scaledAway = pod.Controller() != nil && pod.Controller().UID == live.UID, !wantsOrdinal(next, ordinal)
+			its, scaledAway = isMember(pod, live), !wantsOrdinal(next, ordinal)
 		} else if strings.HasPrefix(pod.Name, live.Name[:min(len(live.Name), longestPrefix)]) || rolls || shrinks {
 			its = topOwner(f.View, pod).UID == live.UID
 		}

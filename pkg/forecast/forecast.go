@@ -86,6 +86,8 @@ type Deletion struct {
 	Deferred bool
 	// Uncertain means that the pod goes only if a manifest changes a part of its template that we do not read.
 	Uncertain bool
+	// Renumbered means that the pod goes only if its StatefulSet's ordinals, which the manifest omits, are reset.
+	Renumbered bool
 }
 
 // Decided reports a deletion that the change neither brings about nor completes.
@@ -146,10 +148,10 @@ type future struct {
 	Outcome
 	// gone maps the UID of each pod that goes to the removed pod that it goes with.
 	gone map[string]*state.Pod
-	// applied holds the StatefulSets that the change edits, by UID, as they would be.
-	applied map[string]*state.Workload
-	// certain holds the UIDs of the pods that the manifests are known to remove.
-	certain map[string]bool
+	// applied holds, by UID, each way in which the change may leave a StatefulSet.
+	applied map[string][]*state.Workload
+	// certain holds the UIDs of the pods that the manifests are known to remove, and renumbered those that a reset of the ordinals would.
+	certain, renumbered map[string]bool
 }
 
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
@@ -167,7 +169,10 @@ func Of(v *state.View, change Change) Outcome {
 var fences = byKey[Outcome]()
 
 func forecast(v *state.View, change Change) Outcome {
-	f := &future{View: v, change: change, gone: map[string]*state.Pod{}, applied: map[string]*state.Workload{}, certain: map[string]bool{}}
+	f := &future{
+		View: v, change: change, gone: map[string]*state.Pod{},
+		applied: map[string][]*state.Workload{}, certain: map[string]bool{}, renumbered: map[string]bool{},
+	}
 	f.remove()
 	f.collectGarbage()
 	if change.Apply == nil {

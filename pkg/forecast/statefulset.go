@@ -77,12 +77,18 @@ func (f *future) comesBackReady(member *state.Pod) bool {
 // scaledAway reports a claim that its StatefulSet deletes once a surplus member is gone.
 func (f *future) scaledAway(pod *state.Pod, claim *state.Claim) bool {
 	set, _ := f.Controller(pod)
-	if set != nil && f.applied[set.UID] != nil {
-		set = f.applied[set.UID]
-	}
 	ordinal, ok := ordinalOf(pod)
-	return set != nil && ok && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name) &&
-		set.More.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+	if set == nil || !ok {
+		return false
+	}
+	versions := f.applied[set.UID]
+	if versions == nil {
+		versions = []*state.Workload{set}
+	}
+	return slices.ContainsFunc(versions, func(set *state.Workload) bool {
+		deletes := set.More.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+		return deletes && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name)
+	})
 }
 
 func fromClaimTemplate(set *state.Workload, pod *state.Pod, claim string) bool {

@@ -17,6 +17,11 @@ func TestDrain(t *testing.T) {
 	web := fx.Pod("web-0", "node-1").Label("app", "web")
 	budget := fx.New("policy/v1", "PodDisruptionBudget", "default/web").With("spec: {selector: {matchLabels: {app: web}}}, status: {desiredHealthy: 1, currentHealthy: 1}")
 	loose := budget.With("status: {disruptionsAllowed: 1}")
+	avoiding := func(pod fx.Object, app, more string) fx.Object {
+		return pod.With(`spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+			{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}, %s}]}}}`, app, more)
+	}
+	db := fx.Pod("db", "node-2").Label("app", "db")
 	want := func(severity, rule string) []string { return []string{severity + " drain." + rule + " default/web-0"} }
 	cases := map[string]rt.Case{
 		"ordinary":        {Objects: under("ReplicaSet", web, loose)},
@@ -30,14 +35,18 @@ func TestDrain(t *testing.T) {
 		"an unready pod":    {Objects: under("ReplicaSet", web.Readiness("False", 0), budget)},
 		"forbidden budgets": {Objects: under("ReplicaSet", web, budget), Forbidden: state.Budgets.Kind, Notice: "forbidden"},
 
-		"a bare pod":     {Objects: rt.Objects{web}, Want: want("warning", "not-recreated")},
-		"an operator's":  {Objects: rt.Objects{web.OwnedBy(fx.New("db.test/v1", "Cluster", "default/db"))}, Want: want("info?", "not-recreated")},
-		"a surplus pod":  {Objects: under("ReplicaSet", web, fx.Pod("web-1", "node-2").OwnedBy(fx.Workload("ReplicaSet", "web", 1, web)))},
-		"a selector":     {Objects: under("ReplicaSet", web.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}")), Want: want("warning", "cannot-move")},
-		"no node left":   {Objects: under("ReplicaSet", web), Drain: []string{"node-1", "node-2"}, Rules: []string{"drain.cannot-move"}, Want: want("warning", "cannot-move")},
-		"a tainted node": {Objects: under("ReplicaSet", web, fx.Node("node-2").With("spec: {taints: [{key: gpu, effect: NoSchedule}]}")), Want: want("warning", "cannot-move")},
-		"a cache":        {Objects: under("ReplicaSet", web.Mounting("emptyDir: {}")), Want: want("info", "local-data")},
-		"a hostPath":     {Objects: under("StatefulSet", web.Mounting("hostPath: {path: /srv/db}")), Want: want("warning", "local-data")},
+		"a bare pod":         {Objects: rt.Objects{web}, Want: want("warning", "not-recreated")},
+		"an operator's":      {Objects: rt.Objects{web.OwnedBy(fx.New("db.test/v1", "Cluster", "default/db"))}, Want: want("info?", "not-recreated")},
+		"a surplus pod":      {Objects: under("ReplicaSet", web, fx.Pod("web-1", "node-2").OwnedBy(fx.Workload("ReplicaSet", "web", 1, web)))},
+		"a selector":         {Objects: under("ReplicaSet", web.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}")), Want: want("warning", "cannot-move")},
+		"no node left":       {Objects: under("ReplicaSet", web), Drain: []string{"node-1", "node-2"}, Rules: []string{"drain.cannot-move"}, Want: want("warning", "cannot-move")},
+		"a tainted node":     {Objects: under("ReplicaSet", web, fx.Node("node-2").With("spec: {taints: [{key: gpu, effect: NoSchedule}]}")), Want: want("warning", "cannot-move")},
+		"it avoids a pod":    {Objects: under("ReplicaSet", avoiding(web, "db", "namespaceSelector: {}"), db), Want: want("warning", "cannot-move")},
+		"a pod avoids it":    {Objects: under("ReplicaSet", web, avoiding(db, "web", "")), Want: want("warning", "cannot-move")},
+		"avoided elsewhere":  {Objects: under("ReplicaSet", web, avoiding(db, "web", "namespaces: [shop]"))},
+		"another is avoided": {Objects: under("ReplicaSet", web, avoiding(db, "db", ""))},
+		"a cache":            {Objects: under("ReplicaSet", web.Mounting("emptyDir: {}")), Want: want("info", "local-data")},
+		"a hostPath":         {Objects: under("StatefulSet", web.Mounting("hostPath: {path: /srv/db}")), Want: want("warning", "local-data")},
 	}
 	for name, c := range cases {
 		if c.Drain == nil {

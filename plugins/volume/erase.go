@@ -11,7 +11,7 @@ import (
 
 var changeLosesData = &check.Rule{
 	ID: "volume.change-loses-data", Severity: check.Critical, Title: "Manifests that would erase a volume",
-	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes. A rollout or a scale-down completes the deletion " +
+	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes, also one by an autoscaler's maxReplicas. A rollout or a scale-down completes the deletion " +
 		"of a claim that is Terminating, or that belongs to a pod. A claim whose owners do not exist is deleted at once. Under Delete, each erases the data.",
 	Silent: "Volumes under Retain, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
 	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
@@ -24,7 +24,11 @@ var changeLosesData = &check.Rule{
 				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
 				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
 				f.Location = manifestOf(p, deleted.With)
-				if deleted.Uncertain {
+				switch {
+				case deleted.Renumbered:
+					f.Severity, f.Confidence = check.Warning, check.Suspected
+					f.Summary = fmt.Sprintf("The manifest omits ordinals.start. If applying it resets that, pod %s goes, and the claim and its data with it.", deleted.With.Name)
+				case deleted.Uncertain:
 					f.Severity, f.Confidence = check.Warning, check.Suspected
 					f.Summary = fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", deleted.With.Name)
 				}
@@ -45,12 +49,17 @@ func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary 
 	}
 }
 
-// manifestOf returns where the workload of a pod is. A controller starts its pods' names with its own.
+// manifestOf returns where the workload of a pod is, or else its autoscaler. A controller starts its pods' names with its own.
 func manifestOf(p *check.Pass, pod *state.Pod) *state.Location {
 	var found *state.Workload
 	for _, workload := range check.ProposedWorkloads(p) {
 		if workload.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, workload.Name+"-") && (found == nil || len(workload.Name) > len(found.Name)) {
 			found = workload
+		}
+	}
+	for _, autoscaler := range check.Proposed(p, state.Autoscalers) {
+		if found == nil && autoscaler.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, autoscaler.Spec.Target.Name+"-") {
+			return autoscaler.Source
 		}
 	}
 	if found == nil {

@@ -111,19 +111,28 @@ func TestChangeLosesData(t *testing.T) {
 	live, smaller := rt.Objects{set, member, claim, erasing}, set.With("spec: {replicas: 1}")
 	want := []string{"critical volume.change-loses-data default/data-db-1"}
 	orphan := claim.OwnedBy(set.Reborn("old"))
+	atMost := func(replicas int) fx.Object {
+		return fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/db").With("spec: {scaleTargetRef: {kind: StatefulSet, name: db}, maxReplicas: %d}", replicas)
+	}
+	fromOne := rt.Objects{set.With("spec: {replicas: 1, ordinals: {start: 1}}"), member, claim, erasing}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a scale-down":        {Objects: live, Manifests: rt.Objects{smaller}, Want: want, Says: "kubectl patch pv pv-1"},
 		"under a live policy": {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: null}")}, Want: want},
 		"beside a larger one": {Objects: live, Manifests: rt.Objects{smaller, set}, Want: want},
 		"renumbered":          {Objects: live, Manifests: rt.Objects{set.With("spec: {ordinals: {start: 2}}")}, Want: want},
 		"a rollout":           {Objects: rt.Objects{set, member, claim.Deleted(0), erasing}, Manifests: rt.Objects{set.With("spec: {template: {spec: {containers: [{image: new}]}}}")}, Want: want},
-		"back to 0":           {Objects: rt.Objects{set.With("spec: {replicas: 1, ordinals: {start: 1}}"), member, claim, erasing}, Manifests: rt.Objects{smaller.With("spec: {ordinals: {start: 0}}")}, Want: want},
+		"back to 0":           {Objects: fromOne, Manifests: rt.Objects{smaller.With("spec: {ordinals: {start: 0}}")}, Want: want},
 		"held for now":        {Objects: append(rt.Objects{fx.Pod("backup", "node-1").Using("data-db-1").Finished(time.Hour)}, live...), Manifests: rt.Objects{smaller}, Want: want},
 		"perhaps a rollout":   {Objects: rt.Objects{set, member, claim.OwnedBy(member), erasing}, Manifests: rt.Objects{set}, Want: []string{"warning? volume.change-loses-data default/data-db-1"}},
+		"ordinals omitted":    {Objects: fromOne, Manifests: rt.Objects{smaller}, Want: []string{"warning? volume.change-loses-data default/data-db-1"}, Says: "ordinals.start"},
+		"an autoscaler":       {Objects: live, Manifests: rt.Objects{atMost(1)}, Want: want},
+		"beside its set":      {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}"), atMost(1)}, Want: want},
 		"an owner is gone":    {Objects: live, Manifests: rt.Objects{orphan}, Want: want},
 
 		"unchanged":       {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
 		"omitted":         {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
+		"room to scale":   {Objects: live, Manifests: rt.Objects{atMost(2)}},
+		"ordinals kept":   {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
 		"claims retained": {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
 		"volume retained": {Objects: rt.Objects{set, member, claim, erasing.Policy("Retain")}, Manifests: rt.Objects{smaller}},
 	})

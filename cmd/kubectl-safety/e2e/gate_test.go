@@ -44,6 +44,11 @@ func TestAScaleDownThatErasesAVolumeFailsTheGate(t *testing.T) {
 	}
 	w.write("smaller.yaml", manifest(set.With("spec: {replicas: 1}")))
 	w.run(1, "preflight", "-f", "smaller.yaml").startsWith("FAIL: 1 critical").says("volume.change-loses-data default/data-db-1", "at smaller.yaml")
+	autoscaler := fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/db").With("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}, maxReplicas: 1}")
+	w.write("capped.yaml", manifest(autoscaler))
+	w.run(1, "preflight", "-f", "capped.yaml").says("volume.change-loses-data default/data-db-1", "at capped.yaml")
+	w.run(0, "snapshot", "before.json.gz", "--kubelets=off")
+	w.run(1, "preflight", "-f", "capped.yaml", "--from", "before.json.gz").says("volume.change-loses-data default/data-db-1")
 	w.wroteNothing()
 
 	w.admin.shell(0, "kubectl apply -f smaller.yaml")

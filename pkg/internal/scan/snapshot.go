@@ -38,13 +38,22 @@ func RecordedKinds() []*state.Kind {
 	return append(check.SourceKinds(), state.Events.Kind, state.NodeLeases.Kind)
 }
 
-// Extend adds what planning and `inspect` read, so that the snapshot can answer those too.
+// gateKinds are what only `preflight` reads. A snapshot has them if the user may list them.
+func gateKinds() []*state.Kind {
+	kinds := []*state.Kind{state.Budgets.Kind, state.Autoscalers.Kind}
+	for _, kind := range state.WorkloadKinds() {
+		kinds = append(kinds, kind.Kind)
+	}
+	return kinds
+}
+
+// Extend adds what planning, `preflight` and `inspect` read, so that the snapshot can answer those too.
 func (r *Recording) Extend(ctx context.Context, catalog check.Catalog, progress func(string)) error {
 	session := &repair.Session{Runner: &r.runner, Catalog: catalog, Progress: progress, Log: progress}
 	if _, err := session.Plan(ctx, r.Scan); err != nil {
 		return err
 	}
-	return ListAll(ctx, r.recorder, r.Looks[0], RecordedKinds())
+	return ListAll(ctx, r.recorder, r.Looks[0], append(RecordedKinds(), gateKinds()...))
 }
 
 // Save writes the snapshot, compressed.
