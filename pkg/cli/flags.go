@@ -66,6 +66,19 @@ func connectionOf(cmd *cobra.Command) []string {
 	return givenFlags(cmd, func(name string) bool { return slices.Contains(connectionFlags, name) })
 }
 
+// addressFlags may hold a password.
+var addressFlags = []string{"server", "proxy-url"}
+
+// withoutCredentials takes an error's text, which may repeat an address however malformed that is.
+func withoutCredentials(cmd *cobra.Command, message string) string {
+	for _, name := range addressFlags {
+		if address, _ := cmd.Flags().GetString(name); address != "" {
+			message = strings.ReplaceAll(message, address, secret.FromAddress(address))
+		}
+	}
+	return secret.FromURLs(message)
+}
+
 // givenFlags spells out the flags that the user set, and that keep accepts.
 func givenFlags(cmd *cobra.Command, keep func(name string) bool) []string {
 	var words []string
@@ -78,7 +91,7 @@ func givenFlags(cmd *cobra.Command, keep func(name string) bool) []string {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
-			if flag.Name == "server" || flag.Name == "proxy-url" {
+			if slices.Contains(addressFlags, flag.Name) {
 				value = secret.FromAddress(value)
 			}
 			if value == flag.NoOptDefVal && value != "" {

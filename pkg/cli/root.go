@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -68,7 +67,7 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 			})
 		}
 	}
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	a.progress.clear()
 	if err == nil {
 		return 0
@@ -78,7 +77,7 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 		ending = exit{exitError, err}
 	}
 	if ending.cause != nil {
-		fmt.Fprintln(a.ErrOut, "error:", text.Safe(text.OneLine(secret.FromURLs(ending.cause.Error()))))
+		fmt.Fprintln(a.ErrOut, "error:", text.Safe(text.OneLine(withoutCredentials(cmd, ending.cause.Error()))))
 	}
 	return ending.code
 }

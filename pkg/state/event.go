@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 )
 
 // Events is the core Event kind. Events are many, so rules read them with Select.
@@ -38,6 +40,9 @@ func (e *Event) Last() Time {
 	}
 	return cmp.Or(e.LastTimestamp, e.EventTime, e.Created)
 }
+
+// Quote is the message without credentials, for a report.
+func (e *Event) Quote() string { return secret.FromProse(e.Message) }
 
 // Host is the node whose kubelet sent the event.
 func (e *Event) Host() string { return cmp.Or(e.From.Host, e.ReportingInstance) }

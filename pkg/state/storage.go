@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 )
 
 // The kinds that describe storage.
@@ -99,6 +101,9 @@ type Attachment struct {
 type AttachError struct {
 	Message string `json:"message,omitempty"`
 }
+
+// Quote is the message without credentials, for a report.
+func (e *AttachError) Quote() string { return secret.FromProse(e.Message) }
 
 // CSIDriver says how Kubernetes treats a driver's volumes.
 type CSIDriver struct {

@@ -69,7 +69,7 @@ var (
 
 func causeOf(failure sandbox.Failure) string {
 	const longest = 200
-	cause := preamble.ReplaceAllString(failure.Event.Message, "")
+	cause := preamble.ReplaceAllString(failure.Event.Quote(), "")
 	cause = particular.ReplaceAllString(cause, "ID")
 	cause = regexp.MustCompile(`\b`+regexp.QuoteMeta(failure.Pod.Name)+`\b`).ReplaceAllString(cause, "POD")
 	if letters := []rune(cause); len(letters) > longest {

@@ -76,7 +76,7 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 	f.Holders = []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "waiting"}}
 	f.Evidence = []string{fmt.Sprintf("The pod was created at %s, and has not started on %s.", pod.Created, pod.Spec.NodeName)}
 	if refusal != nil {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s Kubernetes said: %s", refusal.Last(), refusal.Message))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s Kubernetes said: %s", refusal.Last(), refusal.Quote()))
 	}
 	holder := "a client outside this cluster, or a node without a pod for it"
 	if len(nodes) > 0 {

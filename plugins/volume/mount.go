@@ -61,7 +61,7 @@ var unmountable = &check.Rule{
 				p.Report(check.Finding{
 					Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
 					Summary:  "The pod cannot start, because its disk has no valid filesystem.",
-					Evidence: []string{fmt.Sprintf("At %s its kubelet said: %s", latest.Last(), latest.Message)},
+					Evidence: []string{fmt.Sprintf("At %s its kubelet said: %s", latest.Last(), latest.Quote())},
 				})
 			}
 		}

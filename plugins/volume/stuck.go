@@ -40,7 +40,7 @@ var stuckAttachment = &check.Rule{
 			}
 			for _, failure := range []*state.AttachError{attachment.Status.AttachError, attachment.Status.DetachError} {
 				if failure != nil {
-					f.Evidence = append(f.Evidence, "The attacher says: "+failure.Message)
+					f.Evidence = append(f.Evidence, "The attacher says: "+failure.Quote())
 				}
 			}
 			p.Report(f)

@@ -59,11 +59,14 @@ func (w *world) expectRedacted(live *check.Report, code int) {
 func TestSnapshotsHoldNoCredentials(t *testing.T) {
 	w := simulated(t)
 	const secret = "hunter2"
-	pod := w.Create(fx.Pod("acme-billing", "node-1").Label("acme.example/team", "Payroll").
+	pod := w.Create(fx.Pod("acme-billing", "node-1").Label("acme.example/team", "Payroll").Label("driver", "billing").
 		Annotate("k8s.v1.cni.cncf.io/networks", `[{"name": "storage", "cni-args": {"key": "`+secret+`"}}]`))
 	w.Create(fx.Definition("storage", `{"type": "static"}`))
 	w.Create(fx.Event(pod, "Unhealthy", "Readiness probe failed: no such user: "+secret))
 	w.Create(fx.Event(pod, "FailedMount", "mount smb://acme:"+secret+"@files/share?key="+secret+" with password="+secret+" failed"))
+	waiting := w.Create(fx.PendingPod("waiting", "node-1").Using("files"))
+	w.Create(fx.Event(waiting, "FailedMount", "Mounting arguments: -t cifs -o user=acme%"+secret+" //files/exports/acme\nwrong fs type, bad option, bad superblock"))
+	w.Create(fx.Volume("pv-cache", fx.CSI("redis://:"+secret+"@cache/1")))
 	server := "--server=" + strings.Replace(w.Front.URL, "://", "://me:"+secret+"@", 1)
 	// A password in the address takes the token's place, as it would for a gateway that logs users in.
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -76,11 +79,14 @@ func TestSnapshotsHoldNoCredentials(t *testing.T) {
 		t.Error(plain)
 	}
 	w.plantDoubleMount()
-	w.run(1, "scan", server, "-o", "wide").says("--server=").neverSays(secret)
+	w.run(1, "scan", server, "-o", "wide", "--rules=volume.double-mount,volume.unmountable").says("--server=", "volume.unmountable").neverSays(secret)
 	closed, refusing := listening(t)
 	must(t, closed.Close())
 	for _, flag := range []string{"--server=", "--proxy-url="} {
-		w.run(2, "scan", flag+strings.Replace(refusing, "://", "://me:"+secret+"@", 1)).neverSays(secret)
+		for _, password := range []string{secret, "it's" + secret, "my " + secret} {
+			w.run(2, "scan", flag+strings.Replace(refusing, "://", "://me:"+password+"@", 1)).neverSays(secret)
+		}
+		w.run(2, "scan", flag+strings.TrimLeft(refusing, "htps:/")+"/?token="+secret).neverSays(secret)
 	}
 
 	w.run(0, "snapshot", "--redact", "out.json.gz").says("out.json.gz.key", "do not send")

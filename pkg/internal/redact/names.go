@@ -13,7 +13,7 @@ import (
 var kubernetesWords = []string{
 	"default", "kube-system", "kube-node-lease", "kube-public", "kubernetes", "kubernetes.io", "k8s.io", "kubernetes.io/csi", "kubernetes.io/rbd",
 	"kubectl-safety.github.io", "true", "false", "True", "False", "aws", "rbd", "enabled", "disabled", "linux", "windows", "api", "eth0", "net1", "net2", "sha256",
-	"Multi-Attach", "IPv4", "IPv6", "kubelets=off",
+	"Multi-Attach", "IPv4", "IPv6", "kubelets=off", "i/o", "input/output", "nodes/proxy",
 }
 
 // names replaces words: runs of letters and digits.
@@ -119,8 +119,19 @@ func (n *names) replacement(original string) string {
 			n.replacements[lower], n.taken[string(candidate)] = string(candidate), true
 		}
 	}
-	if original != lower {
-		return strings.ToUpper(n.replacements[lower])
+	return inCaseOf(original, n.replacements[lower])
+}
+
+// inCaseOf keeps apart the words that differ only in case.
+func inCaseOf(original, replacement string) string {
+	if original == strings.ToUpper(original) && original != strings.ToLower(original) {
+		return strings.ToUpper(replacement)
 	}
-	return n.replacements[lower]
+	letters := []rune(replacement)
+	for i, letter := range []rune(original) {
+		if unicode.IsUpper(letter) {
+			letters[i] = unicode.ToUpper(letters[i])
+		}
+	}
+	return string(letters)
 }

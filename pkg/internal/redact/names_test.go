@@ -15,3 +15,10 @@ func TestAReplacementNeverHoldsItsWord(t *testing.T) {
 		}
 	}
 }
+
+func TestWordsThatDifferInCaseStillDo(t *testing.T) {
+	n := newNames()
+	if a, b := n.words("DataVol"), n.words("Datavol"); a == b || !strings.EqualFold(a, b) {
+		t.Errorf("%q and %q", a, b)
+	}
+}

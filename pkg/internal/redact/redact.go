@@ -74,7 +74,7 @@ func (r *redactor) learn(text string, at position) string {
 	r.addresses.learn(text)
 	switch class := at.classify(text); {
 	case at.isKey:
-	case at.field == "driver" || at.field == "attacher" || at.field == "name" && at.kind == state.CSIDrivers.Name:
+	case !at.userMap && (at.field == "driver" || at.field == "attacher" || at.field == "name" && at.kind == state.CSIDrivers.Name):
 		r.keep(text)
 	case class == aName:
 		for _, run := range nameRun.FindAllString(text, -1) {
@@ -115,14 +115,16 @@ func (r *redactor) name(text string) string {
 
 var (
 	nameRun = regexp.MustCompile(`[\pL\pN]+(?:[.:-]+[\pL\pN]+)*(?:::)?`)
+	// pathRun is a nameRun, or several that slashes join.
+	pathRun = regexp.MustCompile(`/?` + nameRun.String() + `(?:/` + nameRun.String() + `)*`)
 	quoted  = regexp.MustCompile(`"[^"\s]*"`)
 )
 
 // prose keeps the plain words, by which rules know a message, and replaces what is or may be a name.
 func (r *redactor) prose(text string) string {
 	return replaceAround(quoted, text, r.name, func(unquoted string) string {
-		return nameRun.ReplaceAllStringFunc(unquoted, func(run string) string {
-			if r.learnt[run] || strings.ContainsAny(run, "0123456789.:-") {
+		return pathRun.ReplaceAllStringFunc(unquoted, func(run string) string {
+			if r.learnt[run] || strings.ContainsAny(run, "0123456789.:-/") {
 				return r.name(run)
 			}
 			return run

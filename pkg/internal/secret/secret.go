@@ -1,4 +1,4 @@
-// Package secret takes credentials out of text.
+// Package secret takes credentials out of text. It knows them by their shape, or by the name before them.
 package secret
 
 import (
@@ -7,10 +7,11 @@ import (
 )
 
 var (
-	// userInfo is greedy, because a password may hold an @ or a slash. A database address may lack the scheme.
-	userInfo = regexp.MustCompile(`(://)[^\s"']*@|(^|[\s"'=(])[\w.-]+:[^\s"'/@]+@(tcp\(|[\w.-]+:\d)`)
-	query    = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
-	setting  = regexp.MustCompile(`(?i)((?:password|passwd|pwd|secret|token|api_?key|access_?key|account_?key)\\?"?\s?[=:]\s?\\?"?|\bBearer )[^\s"',;&\\]+`)
+	// userInfo is greedy, because a password may hold an @ or a slash, and within quotes a space.
+	userInfo = regexp.MustCompile(`("\w+://)[^"\n]*@|(://)[^\s"]*@`)
+	// login is user information without a scheme, as in a database's address. An image's digest only looks like it.
+	login = regexp.MustCompile(`(^|[\s"'=(]|//)[\w.-]+:[^\s"'/@]+@(sha\d+:)?`)
+	query = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
 )
 
 // FromURLs drops the user information and the query of every URL in a text.
@@ -18,16 +19,41 @@ func FromURLs(text string) string {
 	if !strings.ContainsAny(text, "@?#") {
 		return text
 	}
-	return query.ReplaceAllString(userInfo.ReplaceAllString(text, "$1$2$3"), "$1")
+	text = login.ReplaceAllStringFunc(userInfo.ReplaceAllString(text, "$1$2"), func(match string) string {
+		if parts := login.FindStringSubmatch(match); parts[2] == "" {
+			return parts[1]
+		}
+		return match
+	})
+	return query.ReplaceAllString(text, "$1")
 }
 
-// FromProse is FromURLs that also hides the value of a setting such as password=.
-func FromProse(text string) string { return setting.ReplaceAllString(FromURLs(text), "${1}xxx") }
+const (
+	secretName = `(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?)`
+	// value is quoted, or ends with its word.
+	value = `(?:\\"(?:[^"\\]|\\[^"])*\\"|"[^"]*"|'[^']*'|[^\s,]+)`
+)
 
-// FromAddress is FromURLs for a flag's value, which may lack its scheme.
+var (
+	setting = regexp.MustCompile(`(?i)(` + secretName + `\\?["']?\s?[=:]\s?|(?:^|\s)--?[\w-]*` + secretName + ` |\.password -v |\bBearer |\bAuthorization: \w+ )` + value)
+	// mountOptions are quoted by a kubelet whose mount has failed. Each filesystem has its own names for a password.
+	mountOptions = regexp.MustCompile(`(\s-o )\S+`)
+)
+
+// FromProse is FromURLs that also hides mount options, and the value of a setting such as password=.
+func FromProse(text string) string {
+	return mountOptions.ReplaceAllString(setting.ReplaceAllString(FromURLs(text), "${1}xxx"), "${1}xxx")
+}
+
+// FromAddress is FromURLs for a text that is one address, which may lack its scheme.
 func FromAddress(address string) string {
-	if !strings.Contains(address, "://") {
-		return address[strings.LastIndex(address, "@")+1:]
+	scheme, rest, found := strings.Cut(address, "://")
+	if scheme += "://"; !found {
+		scheme, rest = "", address
 	}
-	return FromURLs(address)
+	rest = rest[strings.LastIndex(rest, "@")+1:]
+	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	return scheme + rest
 }

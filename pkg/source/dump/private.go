@@ -19,7 +19,7 @@ func withoutCredentials(object state.Object) state.Object {
 		for _, failure := range []**state.AttachError{&attachment.Status.AttachError, &attachment.Status.DetachError} {
 			if *failure != nil {
 				*failure = new(**failure)
-				(*failure).Message = secret.FromProse((*failure).Message)
+				(*failure).Message = (*failure).Quote()
 			}
 		}
 		return &attachment

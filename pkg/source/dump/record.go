@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/redact"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -105,9 +106,14 @@ func (r *Recorder) SaveRedacted(w io.Writer, catalog check.Catalog) (map[string]
 // Save writes what has been read so far.
 func (r *Recorder) Save(w io.Writer) error {
 	out := bufio.NewWriter(w) // It keeps the first error for Flush.
+	placeholders := secret.Placeholders{}
 	writeEntry := func(line entry) {
 		line.APIVersion = check.APIVersion
-		fmt.Fprintf(out, "%s\n", check.JSON(line))
+		data := check.JSON(line)
+		if line.Read != nil && len(line.Read.Pods) > 0 {
+			data = placeholders.InJSON(data)
+		}
+		fmt.Fprintf(out, "%s\n", data)
 	}
 	writeEntry(entry{Kind: snapshotKind, Format: formatLevel, Cluster: new(r.Cluster())})
 	for look := r.first; look != nil; look = look.next {
@@ -122,7 +128,7 @@ func (r *Recorder) Save(w io.Writer) error {
 			}
 			writeEntry(line)
 			for _, object := range answer.Objects {
-				fields := bytes.TrimPrefix(check.JSON(withoutCredentials(object)), []byte("{"))
+				fields := bytes.TrimPrefix(placeholders.InJSON(check.JSON(withoutCredentials(object))), []byte("{"))
 				fmt.Fprintf(out, "{\"apiVersion\":%q,\"kind\":%q,%s\n", answer.Kind.APIVersion(), answer.Kind.Name, fields)
 			}
 		}

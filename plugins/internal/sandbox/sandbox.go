@@ -60,7 +60,7 @@ var failures = state.Derive(func(v *state.View) []Failure {
 
 // Quote is the kubelet's word, as evidence.
 func (f Failure) Quote() string {
-	return fmt.Sprintf("At %s the kubelet said of pod %s: %s", f.Event.Last(), f.Pod.Key(), f.Event.Message)
+	return fmt.Sprintf("At %s the kubelet said of pod %s: %s", f.Event.Last(), f.Pod.Key(), f.Event.Quote())
 }
 
 // Explain quotes, in a finding, the first of the sandbox errors that it is the cause of, and stands for their own findings.

@@ -1,0 +1,44 @@
+package secret
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+)
+
+// inString is a character of a JSON string, but for white space.
+const inString = `(?:[^\s"\\]|\\u00..)`
+
+var (
+	fieldLogin = regexp.MustCompile(`(://|["/=][\w.-]*:(?://)?)(` + inString + `+?)(@(?:sha\d+:)?)`)
+	fieldQuery = regexp.MustCompile(`(://[^\s"?]*\?)(` + inString + `+)()`)
+)
+
+// Placeholders numbers the credentials within fields such as a volume's handle. Those
+// identify an object, so fields that differed still do, and equal ones stay equal.
+type Placeholders map[string]int
+
+// InJSON replaces each password or query of an address.
+func (p Placeholders) InJSON(data []byte) []byte {
+	if bytes.Count(data, []byte("@")) > bytes.Count(data, []byte("@sha256:")) { // Matching is slow.
+		data = p.replace(fieldLogin, data)
+	}
+	if bytes.Contains(data, []byte("?")) {
+		data = p.replace(fieldQuery, data)
+	}
+	return data
+}
+
+func (p Placeholders) replace(pattern *regexp.Regexp, data []byte) []byte {
+	return pattern.ReplaceAllFunc(data, func(match []byte) []byte {
+		parts := pattern.FindSubmatch(match)
+		before, hidden, after := parts[1], string(parts[2]), parts[3]
+		if bytes.HasPrefix(after, []byte("@sha")) {
+			return match
+		}
+		if p[hidden] == 0 {
+			p[hidden] = len(p) + 1
+		}
+		return fmt.Appendf(nil, "%sxxx%d%s", before, p[hidden], after)
+	})
+}
