@@ -146,11 +146,14 @@ func signOfLife(v *state.View, name string) string {
 	if read.Cause == state.CauseTunnel {
 		v.Notice(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason))
 	}
-	if pulse := v.WatchedPulse(name); pulse != "" && pulse != state.Frozen {
+	if renewed(v.WatchedPulse(name)) {
 		return "its Lease is still being renewed"
 	}
 	return ""
 }
+
+// renewed reports a Lease that has moved at all.
+func renewed(pulse state.Pulse) bool { return pulse == state.Beating || pulse == state.Faltering }
 
 func (g *guards) poweredOff(node string) bool { return slices.Contains(g.attest.PoweredOff, node) }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -70,7 +71,7 @@ func (g *guards) departedNodes(v *state.View) []obstacle {
 	for _, node := range v.Departed() {
 		if !g.poweredOff(node) {
 			obstacles = append(obstacles, obstacle{node: node, why: "its Node was deleted lately, which stops nothing on the machine", mayBeOff: true})
-		} else if state.NodeLeases.Find(v, corev1.NamespaceNodeLease, node) != nil && v.WatchedPulse(node) == state.Beating {
+		} else if state.NodeLeases.Find(v, corev1.NamespaceNodeLease, node) != nil && renewed(v.WatchedPulse(node)) {
 			obstacles = append(obstacles, obstacle{node: node, why: flagPoweredOff + " is refused: its Lease is still being renewed"})
 		}
 	}
@@ -117,7 +118,24 @@ func (g *guards) obstacle(v *state.View, node string) (obstacle, bool) {
 		return obstacle{node: node, why: read.Reason, mayBeOff: mayBeOff}, true
 	}
 	pulse := v.WatchedPulse(node)
+	if renewed(pulse) && justBack(v, node) {
+		return obstacle{node: node, why: fmt.Sprintf("it has just come back, and its kubelet may need %.0f s to stop deleted pods", catchUp.Seconds())}, true
+	}
 	return obstacle{node: node, why: "its Lease is not being renewed", mayBeOff: pulse == state.Frozen}, pulse != "" && pulse != state.Beating
+}
+
+// catchUp is how long a kubelet that is back may take to hear of a deletion. Its Lease
+// moves at once, but its watch of pods is retried after a backoff of up to a minute.
+const catchUp = 90 * time.Second
+
+// justBack leaves out a node that has only just joined, which has missed nothing.
+func justBack(v *state.View, name string) bool {
+	node := state.Nodes.Find(v.Quietly(), "", name)
+	if node == nil {
+		return false
+	}
+	ready := node.ReadyCondition()
+	return ready.Since.Sub(node.Created) > state.LeaseWatch && v.Now().Sub(ready.Since).Abs() < catchUp
 }
 
 // sighting is a pod that a kubelet has.

@@ -18,6 +18,7 @@ import (
 type cluster struct {
 	objects   []fx.Object
 	kubelets  map[string]state.Outcome
+	pulses    map[string]state.Pulse
 	forbidden *state.Kind
 	vetoes    []check.Veto
 	attest    Attestations
@@ -34,7 +35,7 @@ func (c *cluster) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer
 		case answer.Verb == state.RunningPods, answer.Verb == state.DesiredPods:
 			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete)}
 		case answer.Verb == state.WatchLeases:
-			answer.Read = state.Read{Outcome: state.Complete}
+			answer.Read = state.Read{Outcome: state.Complete, Pulses: c.pulses}
 		}
 	}
 	return answers, err
@@ -84,6 +85,12 @@ func TestGuards(t *testing.T) {
 	evictAndRelease.Effect = release.Effect
 
 	off, down := Attestations{PoweredOff: []string{"node-2"}, Fence: true}, map[string]state.Outcome{"node-2": state.Failed}
+	unasked := func(pulse state.Pulse, age, readyFor time.Duration) cluster {
+		node := fx.Node("node-2").Readiness("True", readyFor).With("metadata: {creationTimestamp: %q}", fx.Ago(age))
+		return cluster{
+			objects: objects(node, fx.Lease("node-2", 0)), kubelets: map[string]state.Outcome{"node-2": state.Forbidden}, pulses: map[string]state.Pulse{"node-2": pulse},
+		}
+	}
 	veto := func(verdict check.Verdict) []check.Veto {
 		return []check.Veto{func(*state.View, *check.Step) check.Verdict { return verdict }}
 	}
@@ -106,12 +113,20 @@ func TestGuards(t *testing.T) {
 		"which answers all the same": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Refused}, attest: off}, release, "is refused"},
 		"without the nodes":          {cluster{forbidden: state.Nodes.Kind}, release, "undecided"},
 
+		"by a Lease that moves": {unasked(state.Beating, time.Hour, 5*time.Minute), release, "allowed"},
+		"and has lapsed":        {unasked(state.Faltering, time.Hour, 5*time.Minute), release, "not being renewed"},
+		"of a node just back":   {unasked(state.Beating, time.Hour, time.Minute), release, "just come back"},
+		"of a node just joined": {unasked(state.Beating, 70*time.Second, time.Minute), release, "allowed"},
+
 		"after a Node's deletion": {cluster{objects: objects(removal)}, release, "--powered-off node-9"},
 		"which is off":            {cluster{objects: objects(removal), attest: Attestations{PoweredOff: []string{"node-9"}}}, release, "allowed"},
-		"by its cloud":            {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "allowed"},
-		"long ago":                {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
-		"of a static pod's name":  {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
-		"whose kubelet answers":   {cluster{}, releaseStatic, "allowed"},
+		"though its Lease stirs": {cluster{
+			objects: objects(removal, fx.Lease("node-9", 0)), pulses: map[string]state.Pulse{"node-9": state.Faltering}, attest: Attestations{PoweredOff: []string{"node-9"}},
+		}, release, "is refused"},
+		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "allowed"},
+		"long ago":               {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
+		"of a static pod's name": {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
+		"whose kubelet answers":  {cluster{}, releaseStatic, "allowed"},
 
 		"a fence without kubelets": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Forbidden}, attest: off}, fence, "--accept-uninspected node-2"},
 		"a fence":                  {cluster{objects: objects(dead), kubelets: down, attest: off}, fence, "allowed"},

@@ -16,6 +16,8 @@ const (
 	minSpan     = 12 * time.Second
 	maxSpan     = 25 * time.Second
 	samplePause = 4 * time.Second
+	// maxAge is how much older than at its freshest a Lease may be seen, with time for the lists.
+	maxAge = 15 * time.Second
 )
 
 type leaseSample struct {
@@ -71,13 +73,25 @@ func (h *leaseHistory) pulses() map[string]state.Pulse {
 		switch before, between := first.renewals[node], middle.renewals[node]; {
 		case before == now:
 			pulses[node] = state.Frozen
-		case before != between && between != now:
+		case before != between && between != now && !h.lapsed(node, first.at):
 			pulses[node] = state.Beating
 		default:
 			pulses[node] = state.Faltering
 		}
 	}
 	return pulses
+}
+
+// lapsed reports a Lease that was overdue in some sample since a time, as that of a node which has come back meanwhile.
+// It compares ages with each other, because the node's clock may be off.
+func (h *leaseHistory) lapsed(node string, since time.Time) bool {
+	var ages []time.Duration
+	for _, sample := range h.samples {
+		if !sample.at.Before(since) {
+			ages = append(ages, sample.at.Sub(sample.renewals[node].Std()))
+		}
+	}
+	return slices.Max(ages)-slices.Min(ages) > maxAge
 }
 
 func (h *leaseHistory) earliestEnd() time.Time {
