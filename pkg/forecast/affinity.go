@@ -17,11 +17,15 @@ func avoided(spec *state.PodSpec, namespace string) []state.AntiAffinityTerm {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(spec.Affinity.Anti.Required), func(term state.AntiAffinityTerm) bool {
-		selector := term.NamespaceSelector
-		selectsAll := selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0
-		namesNone := selector == nil && len(term.Namespaces) == 0
-		return !selectsAll && !namesNone && !slices.Contains(term.Namespaces, namespace)
+		namesNone := term.NamespaceSelector == nil && len(term.Namespaces) == 0
+		return !namesNone && !slices.Contains(term.Namespaces, namespace) && !selectsByName(term.NamespaceSelector, namespace)
 	})
+}
+
+// selectsByName is false for a selector that asks about other labels of the namespace, which are not read.
+func selectsByName(selector *metav1.LabelSelector, namespace string) bool {
+	aboutAnother := func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName }
+	return state.Tags{{Key: corev1.LabelMetadataName, Value: namespace}}.Match(selector) && !slices.ContainsFunc(selector.MatchExpressions, aboutAnother)
 }
 
 // domain is the nodes that have one value of a label.

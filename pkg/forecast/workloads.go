@@ -50,8 +50,9 @@ func Workloads(p *check.Pass) []Workload {
 		if slices.ContainsFunc(all, func(w Workload) bool { return autoscaler.Scales(w.Ref) }) {
 			continue
 		}
-		ref := state.Ref{APIVersion: "apps/v1", Kind: autoscaler.Spec.Target.Kind, Namespace: autoscaler.Namespace, Name: autoscaler.Spec.Target.Name}
-		if live := liveWorkload(p, ref); live != nil && live.Template() != nil {
+		target := autoscaler.Spec.Target
+		ref := state.Ref{APIVersion: "apps/v1", Kind: target.Kind, Namespace: autoscaler.Namespace, Name: target.Name}
+		if live := liveWorkload(p, ref); live != nil && live.Template() != nil && autoscaler.Scales(ref) {
 			pod := live.Pod()
 			pod.Source = autoscaler.Source
 			all = append(all, Workload{Ref: ref, Pod: pod, spec: live})

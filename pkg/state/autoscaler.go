@@ -1,6 +1,7 @@
 package state
 
 import (
+	"path"
 	"reflect"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -26,11 +27,14 @@ type AutoscalerSpec struct {
 
 // ScaleTarget is a workload in the autoscaler's namespace.
 type ScaleTarget struct {
-	Kind string `json:"kind,omitempty"`
-	Name string `json:"name,omitempty"`
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	Name       string `json:"name,omitempty"`
 }
 
 // Scales reports whether the autoscaler is for a workload.
 func (a *Autoscaler) Scales(workload Ref) bool {
-	return a.Namespace == workload.Namespace && a.Spec.Target == ScaleTarget{Kind: workload.Kind, Name: workload.Name}
+	target := a.Spec.Target
+	sameGroup := target.APIVersion == "" || path.Dir(target.APIVersion) == path.Dir(workload.APIVersion)
+	return sameGroup && a.Namespace == workload.Namespace && target.Kind == workload.Kind && target.Name == workload.Name
 }

@@ -129,12 +129,13 @@ func TestChangeLosesData(t *testing.T) {
 		"beside its set":      {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}"), atMost(1)}, Want: want},
 		"an owner is gone":    {Objects: live, Manifests: rt.Objects{orphan}, Want: want},
 
-		"unchanged":       {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
-		"omitted":         {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
-		"room to scale":   {Objects: live, Manifests: rt.Objects{atMost(2)}},
-		"ordinals kept":   {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
-		"claims retained": {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
-		"volume retained": {Objects: rt.Objects{set, member, claim, erasing.Policy("Retain")}, Manifests: rt.Objects{smaller}},
+		"unchanged":           {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
+		"omitted":             {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
+		"another group's set": {Objects: live, Manifests: rt.Objects{atMost(1).With("spec: {scaleTargetRef: {apiVersion: sets.test/v1}}")}},
+		"room to scale":       {Objects: live, Manifests: rt.Objects{atMost(2)}},
+		"ordinals kept":       {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
+		"claims retained":     {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
+		"volume retained":     {Objects: rt.Objects{set, member, claim, erasing.Policy("Retain")}, Manifests: rt.Objects{smaller}},
 	})
 }
 

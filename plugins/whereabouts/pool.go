@@ -44,8 +44,12 @@ func (e entry) subject() string { return e.pool.Key() + "/" + e.key }
 
 var listPools = state.Derive(func(v *state.View) []*pool {
 	var all []*pool
-	slicers := slicePools.All(v)
-	for _, record := range pools.All(v) {
+	var slicers []*slicePool
+	records := pools.All(v)
+	if len(records) > 0 {
+		slicers = slicePools.All(v)
+	}
+	for _, record := range records {
 		p := &pool{ipPool: record, entries: make([]entry, 0, len(record.Spec.Allocations))}
 		p.parseRange()
 		p.parseName(v, slicers)

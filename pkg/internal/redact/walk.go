@@ -42,7 +42,7 @@ var (
 	}
 	constant = regexp.MustCompile(`^[A-Z][A-Za-z]*[a-z][A-Za-z]*$`)
 	// fieldName is unlike an id or an address, which are keys too.
-	fieldName = regexp.MustCompile(`^[\w]{0,40}$`)
+	fieldName = regexp.MustCompile(`^(\w{0,40}|[a-z]+([A-Z][a-z]+)+)$`)
 	timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d`)
 	// constantFields hold a constant, such as ReadWriteOnce, unless their text has another shape.
 	constantFields = regexp.MustCompile(`(?i)(phase|status|state|reason|effect|operator|policy|modes?|medium|allowedUses|when\w+|^value)$`)

@@ -10,7 +10,7 @@ import (
 const inString = `(?:[^\s"\\]|\\u00..)`
 
 var (
-	fieldLogin = regexp.MustCompile(`(://|["/=][\w.-]*:(?://)?)(` + inString + `+?)(@(?:sha\d+:)?)`)
+	fieldLogin = regexp.MustCompile(`(://|[^\w.@:-][\w.-]*:(?://)?)(` + inString + `+?)(@(?:sha\d+:)?)`)
 	fieldQuery = regexp.MustCompile(`(://[^\s"?]*\?)(` + inString + `+)()`)
 )
 

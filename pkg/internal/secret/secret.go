@@ -9,9 +9,7 @@ import (
 var (
 	// userInfo is greedy, because a password may hold an @ or a slash, and within quotes a space.
 	userInfo = regexp.MustCompile(`("\w+://)[^"\n]*@|(://)[^\s"]*@`)
-	// login is user information without a scheme, as in a database's address. An image's digest only looks like it.
-	login = regexp.MustCompile(`(^|[\s"'=(]|//)[\w.-]+:[^\s"'/@]+@(sha\d+:)?`)
-	query = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
+	query    = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
 )
 
 // FromURLs drops the user information and the query of every URL in a text.
@@ -19,13 +17,7 @@ func FromURLs(text string) string {
 	if !strings.ContainsAny(text, "@?#") {
 		return text
 	}
-	text = login.ReplaceAllStringFunc(userInfo.ReplaceAllString(text, "$1$2"), func(match string) string {
-		if parts := login.FindStringSubmatch(match); parts[2] == "" {
-			return parts[1]
-		}
-		return match
-	})
-	return query.ReplaceAllString(text, "$1")
+	return query.ReplaceAllString(userInfo.ReplaceAllString(text, "$1$2"), "$1")
 }
 
 const (
@@ -36,13 +28,21 @@ const (
 
 var (
 	setting = regexp.MustCompile(`(?i)(` + secretName + `\\?["']?\s?[=:]\s?|(?:^|\s)--?[\w-]*` + secretName + ` |\.password -v |\bBearer |\bAuthorization: \w+ )` + value)
+	// login is user information without a scheme, as in a database's address. An image's digest only looks like it.
+	login = regexp.MustCompile(`((?:^|[\s"'=(^]|//)[\w.-]+:)[^\s"'/@]+@(sha\d+:)?`)
 	// mountOptions are quoted by a kubelet whose mount has failed. Each filesystem has its own names for a password.
 	mountOptions = regexp.MustCompile(`(\s-o )\S+`)
 )
 
 // FromProse is FromURLs that also hides mount options, and the value of a setting such as password=.
 func FromProse(text string) string {
-	return mountOptions.ReplaceAllString(setting.ReplaceAllString(FromURLs(text), "${1}xxx"), "${1}xxx")
+	text = login.ReplaceAllStringFunc(FromURLs(text), func(match string) string {
+		if parts := login.FindStringSubmatch(match); parts[2] == "" {
+			return parts[1] + "xxx@"
+		}
+		return match
+	})
+	return mountOptions.ReplaceAllString(setting.ReplaceAllString(text, "${1}xxx"), "${1}xxx")
 }
 
 // FromAddress is FromURLs for a text that is one address, which may lack its scheme.

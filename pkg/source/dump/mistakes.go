@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -31,8 +30,8 @@ func mistyped(object input.Object, schema *state.Schema) error {
 // failedRequest refuses what an API server sends in place of the objects, as curl saves it.
 func failedRequest(object input.Object) error {
 	var status metav1.Status
-	if object.APIVersion != "v1" || object.Kind != "Status" || json.Unmarshal(object.JSON, &status) != nil || status.Status != metav1.StatusFailure {
-		return nil
+	if object.APIVersion == "v1" && object.Kind == "Status" && object.Decode(&status) == nil && status.Status == metav1.StatusFailure {
+		return fmt.Errorf("the request that wrote this file failed (%.200s); fix that and save it again", status.Message)
 	}
-	return fmt.Errorf("the request that wrote this file failed (%.200s); fix that and save it again", status.Message)
+	return nil
 }
