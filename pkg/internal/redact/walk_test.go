@@ -28,8 +28,7 @@ func TestEveryFieldOfARecordKeepsItsName(t *testing.T) {
 			}
 		}
 	}
-	kinds := append(state.NewSchema().Kinds, state.Pods.Kind, state.StatefulSets.Kind, state.Budgets.Kind, state.Autoscalers.Kind)
-	for _, kind := range kinds {
+	for _, kind := range append(state.NewSchema().Kinds, state.Pods.Kind, state.StatefulSets.Kind, state.Budgets.Kind, state.Autoscalers.Kind) {
 		visit(reflect.TypeOf(kind.New()))
 	}
 	if !seen[reflect.TypeFor[state.AntiAffinity]()] {
