@@ -9,7 +9,9 @@ import (
 var (
 	// userInfo is greedy, because a password may hold an @ or a slash, and within quotes a space.
 	userInfo = regexp.MustCompile(`("\w+://)[^"\n]*@|(://)[^\s"]*@`)
-	query    = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
+	// hostLogin is user information without a scheme, before a host and its port.
+	hostLogin = regexp.MustCompile(`(^|[\s"'=(])[\w.-]+:[^\s"'/@]+@(tcp\(|[\w.-]+:\d)`)
+	query     = regexp.MustCompile(`(://[^\s"'?#]*)[?#][^\s"']*`)
 )
 
 // FromURLs drops the user information and the query of every URL in a text.
@@ -17,7 +19,9 @@ func FromURLs(text string) string {
 	if !strings.ContainsAny(text, "@?#") {
 		return text
 	}
-	return query.ReplaceAllString(userInfo.ReplaceAllString(text, "$1$2"), "$1")
+	text = userInfo.ReplaceAllString(text, "$1$2")
+	text = hostLogin.ReplaceAllString(text, "$1$2")
+	return query.ReplaceAllString(text, "$1")
 }
 
 const (

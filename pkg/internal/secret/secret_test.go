@@ -9,7 +9,7 @@ func TestFromProse(t *testing.T) {
 		`dial "postgres://app:p@ss/w?rd@db:5432/shop?sslpassword=x": refused`: `dial "postgres://db:5432/shop": refused`,
 		`Get "http://10.0.0.1:80/ready?token=abc#x": EOF`:                     `Get "http://10.0.0.1:80/ready": EOF`,
 		`parse "https://bob:it's mine@api": no`:                               `parse "https://api": no`,
-		`open app:hunter2@tcp(db:3306)/shop, bob:hunter2@db/x`:                `open app:xxx@tcp(db:3306)/shop, bob:xxx@db/x`,
+		`open app:hunter2@tcp(db:3306)/shop, bob:hunter2@db/x`:                `open tcp(db:3306)/shop, bob:xxx@db/x`,
 		`Mounting arguments: -t cifs -o user=a%hunter2,vers=3 //a/b`:          `Mounting arguments: -t cifs -o xxx //a/b`,
 		`username=a,password=hunter;2,vers=3`:                                 `username=a,password=xxx,vers=3`,
 		`{"token": "a b", \"secretKey\":\"a b\"} password: 'a b'`:             `{"token": xxx, \"secretKey\":xxx} password: xxx`,
@@ -52,6 +52,12 @@ func TestFieldsStayAlikeAndUnlike(t *testing.T) {
 func TestAnErrorKeepsANameThatOnlyLooksLikeALogin(t *testing.T) {
 	const message = `the kubeconfig has no context "oidc:alice@prod"`
 	if got := FromURLs(message); got != message {
+		t.Error(got)
+	}
+}
+
+func TestAnErrorLosesALoginBeforeAHostAndPort(t *testing.T) {
+	if got := FromURLs(`host must be a URL: "bob:hunter2@api:6443/x"`); got != `host must be a URL: "api:6443/x"` {
 		t.Error(got)
 	}
 }
