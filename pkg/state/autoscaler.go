@@ -1,7 +1,6 @@
 package state
 
 import (
-	"path"
 	"reflect"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -35,6 +34,6 @@ type ScaleTarget struct {
 // Scales reports whether the autoscaler is for a workload.
 func (a *Autoscaler) Scales(workload Ref) bool {
 	target := a.Spec.Target
-	sameGroup := target.APIVersion == "" || path.Dir(target.APIVersion) == path.Dir(workload.APIVersion)
+	sameGroup := target.APIVersion == "" || groupOf(target.APIVersion) == groupOf(workload.APIVersion)
 	return sameGroup && a.Namespace == workload.Namespace && target.Kind == workload.Kind && target.Name == workload.Name
 }

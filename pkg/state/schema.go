@@ -48,16 +48,22 @@ func NewSchema() *Schema {
 // Kind finds a kind by group and name, whatever the version, or returns nil.
 // The group matters: several vendors have a kind called IPPool.
 func (s *Schema) Kind(apiVersion, name string) *Kind {
-	group, _, found := strings.Cut(apiVersion, "/")
-	if !found {
-		group = ""
-	}
+	group := groupOf(apiVersion)
 	for _, kind := range s.Kinds {
 		if kind.Name == name && kind.Group == group {
 			return kind
 		}
 	}
 	return nil
+}
+
+// groupOf is empty for the core group.
+func groupOf(apiVersion string) string {
+	group, _, found := strings.Cut(apiVersion, "/")
+	if !found {
+		return ""
+	}
+	return group
 }
 
 // Prune drops from a decoded record what the schema does not keep.

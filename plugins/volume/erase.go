@@ -11,7 +11,8 @@ import (
 
 var changeLosesData = &check.Rule{
 	ID: "volume.change-loses-data", Severity: check.Critical, Title: "Manifests that would erase a volume",
-	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes, also one by an autoscaler's maxReplicas. A rollout or a scale-down completes the deletion " +
+	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes, " +
+		"also one by an autoscaler's maxReplicas. A rollout or a scale-down completes the deletion " +
 		"of a claim that is Terminating, or that belongs to a pod. A claim whose owners do not exist is deleted at once. Under Delete, each erases the data.",
 	Silent: "Volumes under Retain, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
 	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
@@ -24,13 +25,8 @@ var changeLosesData = &check.Rule{
 				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
 				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
 				f.Location = manifestOf(p, deleted.With)
-				switch {
-				case deleted.Renumbered:
-					f.Severity, f.Confidence = check.Warning, check.Suspected
-					f.Summary = fmt.Sprintf("The manifest omits ordinals.start. If applying it resets that, pod %s goes, and the claim and its data with it.", deleted.With.Name)
-				case deleted.Uncertain:
-					f.Severity, f.Confidence = check.Warning, check.Suspected
-					f.Summary = fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", deleted.With.Name)
+				if condition := conditionOf(deleted); condition != "" {
+					f.Severity, f.Confidence, f.Summary = check.Warning, check.Suspected, condition
 				}
 				p.Report(f)
 			}
@@ -39,6 +35,18 @@ var changeLosesData = &check.Rule{
 			judgeOwners(p, claim)
 		}
 	},
+}
+
+// conditionOf says what a deletion depends on, or returns "" for one that is certain.
+func conditionOf(deleted forecast.Deletion) string {
+	pod := deleted.With.Name
+	switch {
+	case deleted.Renumbered:
+		return fmt.Sprintf("The manifest omits ordinals.start. If applying it resets that, pod %s goes, and the claim and its data with it.", pod)
+	case deleted.Uncertain:
+		return fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", pod)
+	}
+	return ""
 }
 
 func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary string) check.Finding {
@@ -57,15 +65,15 @@ func manifestOf(p *check.Pass, pod *state.Pod) *state.Location {
 			found = workload
 		}
 	}
+	if found != nil {
+		return found.Source
+	}
 	for _, autoscaler := range check.Proposed(p, state.Autoscalers) {
-		if found == nil && autoscaler.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, autoscaler.Spec.Target.Name+"-") {
+		if autoscaler.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, autoscaler.Spec.Target.Name+"-") {
 			return autoscaler.Source
 		}
 	}
-	if found == nil {
-		return nil
-	}
-	return found.Source
+	return nil
 }
 
 // judgeOwners reports an exported claim that still names owners of the cluster that it came from.

@@ -27,9 +27,8 @@ type topKeys struct {
 // maxTopKeys is far more than an object has.
 const maxTopKeys = 64
 
-// startAgain reports a line that is part of the next output. It fails if an earlier line may have been so too.
-func (k *topKeys) startAgain(line []byte) (bool, error) {
-	key := keyOf(line)
+// startAgain takes a line's keyOf, and reports one that is part of the next output. It fails if an earlier key may have been so too.
+func (k *topKeys) startAgain(key string) (bool, error) {
 	if key == "" {
 		return false, nil
 	}
@@ -80,7 +79,7 @@ func Separated(text []byte) ([]byte, error) {
 			continue
 		}
 		afterEarlyKey := keys.early
-		switch again, err := keys.startAgain(line); {
+		switch again, err := keys.startAgain(keyOf(line)); {
 		case err != nil, again && afterEarlyKey: // No rule reads an early key, but it must be printed with its own object.
 			return nil, &Error{Line: number, Err: errRunTogether}
 		case again:

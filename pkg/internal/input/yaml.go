@@ -112,13 +112,14 @@ func (s *splitter) take(line []byte, number int) error {
 
 // followKeys notes where an appended output starts, or a list's items do.
 func (s *splitter) followKeys(line []byte, number int) error {
-	again, err := s.keys.startAgain(line)
+	key := keyOf(line)
+	again, err := s.keys.startAgain(key)
 	if again {
 		keys := s.keys
 		err = s.endDocument()
 		s.keys = keys
 	}
-	if keyOf(line) == "items" && itemsKey.Match(line) {
+	if key == "items" && itemsKey.Match(line) {
 		s.inItems, s.itemIndent, s.itemsAt = true, -1, len(s.text)+len(line)
 	}
 	return s.errorAt(number, err)

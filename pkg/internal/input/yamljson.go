@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -27,8 +28,9 @@ var (
 // toJSON gives YAML the meaning that it has for kubectl. Its errors carry the line within the text.
 func (p piece) toJSON() ([]byte, error) {
 	// Vetting parses the text a second time. A batch from the middle of a long list has no trailing text.
+	vetOnce := sync.OnceValue(func() error { return vet(p.text) })
 	if p.hasAnchors || !p.isBatch && mayEndEarly(p.text) {
-		if err := vet(p.text); err != nil {
+		if err := vetOnce(); err != nil {
 			return nil, err
 		}
 	}
@@ -36,7 +38,7 @@ func (p piece) toJSON() ([]byte, error) {
 		return data, nil
 	}
 	// The text is broken, or repeats a key. The two parsers blame different lines, so vetting goes first.
-	if err := vet(p.text); err != nil {
+	if err := vetOnce(); err != nil {
 		return nil, err
 	}
 	data, err := kubeyaml.YAMLToJSON(p.text)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/redact"
 	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
@@ -38,13 +39,9 @@ func RecordedKinds() []*state.Kind {
 	return append(check.SourceKinds(), state.Events.Kind, state.NodeLeases.Kind)
 }
 
-// gateKinds are what only `preflight` reads. A snapshot has them if the user may list them.
+// gateKinds are what `preflight` reads besides. A snapshot has them if the user may list them.
 func gateKinds() []*state.Kind {
-	kinds := []*state.Kind{state.Budgets.Kind, state.Autoscalers.Kind}
-	for _, kind := range state.WorkloadKinds() {
-		kinds = append(kinds, kind.Kind)
-	}
-	return kinds
+	return append(forecast.WorkloadInputs().Kinds(), state.Budgets.Kind)
 }
 
 // Extend adds what planning, `preflight` and `inspect` read, so that the snapshot can answer those too.

@@ -26,12 +26,17 @@ func FromURLs(text string) string {
 
 const (
 	secretName = `(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?)`
+	// What comes before a secret value: password=, --password, iscsiadm's option, or an HTTP header.
+	asField  = secretName + `\\?["']?\s?[=:]\s?`
+	asFlag   = `(?:^|\s)--?[\w-]*` + secretName + ` `
+	asISCSI  = `\.password -v `
+	asHeader = `\bBearer |\bAuthorization: \w+ `
 	// value is quoted, or ends with its word.
 	value = `(?:\\"(?:[^"\\]|\\[^"])*\\"|"[^"]*"|'[^']*'|[^\s,]+)`
 )
 
 var (
-	setting = regexp.MustCompile(`(?i)(` + secretName + `\\?["']?\s?[=:]\s?|(?:^|\s)--?[\w-]*` + secretName + ` |\.password -v |\bBearer |\bAuthorization: \w+ )` + value)
+	setting = regexp.MustCompile(`(?i)(` + asField + `|` + asFlag + `|` + asISCSI + `|` + asHeader + `)` + value)
 	// login is user information without a scheme, as in a database's address. An image's digest only looks like it.
 	login = regexp.MustCompile(`((?:^|[\s"'=(^]|//)[\w.-]+:)[^\s"'/@]+@(sha\d+:)?`)
 	// mountOptions are quoted by a kubelet whose mount has failed. Each filesystem has its own names for a password.
@@ -52,7 +57,9 @@ func FromProse(text string) string {
 // FromAddress is FromURLs for a text that is one address, which may lack its scheme.
 func FromAddress(address string) string {
 	scheme, rest, found := strings.Cut(address, "://")
-	if scheme += "://"; !found {
+	if found {
+		scheme += "://"
+	} else {
 		scheme, rest = "", address
 	}
 	rest = rest[strings.LastIndex(rest, "@")+1:]
