@@ -64,12 +64,10 @@ func (f *future) renumberedBy(proposed, live, next *state.Workload) []*state.Pod
 	}
 	reset := *next
 	reset.More.Spec.Ordinals = state.Ordinals{}
-	f.applied[live.UID] = append(f.applied[live.UID], &reset)
+	f.reset[live.UID] = append(f.reset[live.UID], &reset)
 	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
 		ordinal, _ := ordinalOf(pod)
-		goes := isMember(pod, live) && wantsOrdinal(next, ordinal) && !wantsOrdinal(&reset, ordinal)
-		f.renumbered[pod.UID] = f.renumbered[pod.UID] || goes
-		return !goes
+		return !isMember(pod, live) || wantsOrdinal(&reset, ordinal)
 	})
 }
 

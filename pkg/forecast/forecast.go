@@ -150,8 +150,10 @@ type future struct {
 	gone map[string]*state.Pod
 	// applied holds, by UID, each way in which the change may leave a StatefulSet.
 	applied map[string][]*state.Workload
-	// certain holds the UIDs of the pods that the manifests are known to remove, and renumbered those that a reset of the ordinals would.
-	certain, renumbered map[string]bool
+	// certain holds the UIDs of the pods that the manifests are known to remove.
+	certain map[string]bool
+	// reset is like applied, for the sets whose ordinals may start at 0 again.
+	reset map[string][]*state.Workload
 }
 
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
@@ -171,7 +173,7 @@ var fences = byKey[Outcome]()
 func forecast(v *state.View, change Change) Outcome {
 	f := &future{
 		View: v, change: change, gone: map[string]*state.Pod{},
-		applied: map[string][]*state.Workload{}, certain: map[string]bool{}, renumbered: map[string]bool{},
+		applied: map[string][]*state.Workload{}, certain: map[string]bool{}, reset: map[string][]*state.Workload{},
 	}
 	f.remove()
 	f.collectGarbage()

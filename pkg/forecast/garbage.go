@@ -77,7 +77,7 @@ func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod)
 	if with != nil {
 		f.Deleted = append(f.Deleted, Deletion{
 			Claim: claim, With: with, Ephemeral: isEphemeral(with, claim), Deferred: f.keptByAnother(claim), Uncertain: f.change.Apply != nil && !f.certain[with.UID],
-			Renumbered: f.renumbered[with.UID] && fate.with == nil && !claim.Terminating(),
+			Renumbered: f.onlyIfRenumbered(with, claim) && fate.with == nil && !claim.Terminating(),
 		})
 	}
 	if claim.Spec.VolumeName == "" {

@@ -77,15 +77,25 @@ func (f *future) comesBackReady(member *state.Pod) bool {
 // scaledAway reports a claim that its StatefulSet deletes once a surplus member is gone.
 func (f *future) scaledAway(pod *state.Pod, claim *state.Claim) bool {
 	set, _ := f.Controller(pod)
-	ordinal, ok := ordinalOf(pod)
-	if set == nil || !ok {
+	if set == nil {
 		return false
 	}
 	versions := f.applied[set.UID]
 	if versions == nil {
 		versions = []*state.Workload{set}
 	}
-	return slices.ContainsFunc(versions, func(set *state.Workload) bool {
+	return anyScalesAway(versions, pod, claim) || anyScalesAway(f.reset[set.UID], pod, claim)
+}
+
+// onlyIfRenumbered reports a claim that is scaled away by nothing but a reset of its StatefulSet's ordinals.
+func (f *future) onlyIfRenumbered(pod *state.Pod, claim *state.Claim) bool {
+	owner := pod.Controller()
+	return owner != nil && anyScalesAway(f.reset[owner.UID], pod, claim) && !anyScalesAway(f.applied[owner.UID], pod, claim)
+}
+
+func anyScalesAway(versions []*state.Workload, pod *state.Pod, claim *state.Claim) bool {
+	ordinal, ok := ordinalOf(pod)
+	return ok && slices.ContainsFunc(versions, func(set *state.Workload) bool {
 		deletes := set.More.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
 		return deletes && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name)
 	})
