@@ -1,6 +1,7 @@
 package address
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -129,18 +130,7 @@ func DueSince(v *state.View, pod *state.Pod) state.Time {
 	if pod == nil {
 		return 0
 	}
-	since := pod.Deleted
-	if pod.Finished() && since == 0 {
-		since = pod.Created
-		for status := range pod.Statuses() {
-			if ended := status.State.Terminated; ended != nil {
-				since = max(since, ended.FinishedAt)
-			}
-		}
-		for _, condition := range pod.Status.Conditions {
-			since = max(since, condition.Since)
-		}
-	}
+	since := cmp.Or(pod.Deleted, pod.Ended())
 	if since == 0 || v.Now().Sub(since) < HeldAfter {
 		return 0
 	}

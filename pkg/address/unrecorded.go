@@ -101,7 +101,7 @@ func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighb
 		Summary:  fmt.Sprintf("Pod %s uses %s, and the pool takes that for free.", use.Pod.Key(), use.IP),
 		Fold:     check.Fold{Subject: name, Summary: "addresses are in use, and the pool takes them for free."},
 		Details:  map[string]string{"ip": use.IP.String(), "pool": name, "key": key},
-		Evidence: []string{fmt.Sprintf("The pod is running and shows %s. The pool, read afterwards, has no key %s.", use.IP, key)},
+		Evidence: []string{fmt.Sprintf("The pod is live and shows %s. The pool, read afterwards, has no key %s.", use.IP, key)},
 	}
 	a.offerNewAddress(p, &f, use, pool)
 	if neighbour == nil {

@@ -42,10 +42,10 @@ func (u Use) Holder(condition string) check.Holder {
 }
 
 // Active reports a use that is good enough to raise an alarm; any use is good
-// enough to keep an address. A pod that is not running, or that a live kubelet
-// is stopping, may show an address that it has already given back.
+// enough to keep an address. A pod that neither runs nor restarts, or that a live
+// kubelet is stopping, may show an address that it has already given back.
 func (u Use) Active(v *state.View) bool {
-	if u.Guessed || !u.Pod.Running() {
+	if u.Guessed || !u.Pod.Running() && !u.Pod.Restarting() {
 		return false
 	}
 	node := state.Nodes.Find(v, "", u.Pod.Spec.NodeName)

@@ -58,8 +58,10 @@ func (s *Source) attaches(v *state.View) bool {
 	return len(NodesHaving(v, s.AttachName)) > 0 || s.Volume != nil && len(attachmentsByVolume(v)[s.Volume.Name]) > 0
 }
 
-// LocalFilesystem reports an fsType that only one kernel at a time can mount.
-func (s *Source) LocalFilesystem() bool { return !s.Raw && localFilesystem.MatchString(s.FSType) }
+// LocalFilesystem reports an fsType that only one kernel at a time can mount. That is a block driver's default too.
+func (s *Source) LocalFilesystem() bool {
+	return !s.Raw && (localFilesystem.MatchString(s.FSType) || s.FSType == "" && s.class == Block)
+}
 
 // Class is that of the first source which tells one.
 func (d *Disk) Class(v *state.View) Class {

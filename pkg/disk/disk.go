@@ -3,6 +3,7 @@ package disk
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -66,6 +67,21 @@ func (d *Disk) Uses() []Use {
 		uses = append(uses, source.Uses...)
 	}
 	return uses
+}
+
+// unmountReported is far longer than a node takes to unmount a finished pod's disk and say so.
+const unmountReported = 2 * time.Minute
+
+// ExplainedOn reports a pod that accounts for the disk in a node's volumesInUse. One that never got the disk does too.
+func (d *Disk) ExplainedOn(v *state.View, node *state.Node) bool {
+	reported := v.Now()
+	if !node.Ready() {
+		reported = node.ReadyCondition().Since
+	}
+	return slices.ContainsFunc(d.Uses(), func(use Use) bool {
+		unmounted := use.Pod.Finished() && reported.Sub(use.Pod.Ended()) > unmountReported
+		return use.Pod.Spec.NodeName == node.Name && !unmounted
+	})
 }
 
 // HasAttachName reports whether a name in a node's status stands for the disk.

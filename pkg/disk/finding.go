@@ -80,6 +80,8 @@ func (u User) evidence() string {
 		return sentence + ". The API does not have this pod."
 	case u.LastKnown:
 		return sentence + ". Its node is not Ready or could not be read, so Running is only its last report."
+	case u.Pod.Restarting():
+		return sentence + ", and keeps it mounted while its containers restart."
 	}
 	return fmt.Sprintf("%s, and has run since %s.", sentence, u.Pod.Started())
 }

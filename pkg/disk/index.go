@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -136,10 +137,23 @@ func (x *Index) joinVague() {
 				}
 			}
 		}
+		maps.DeleteFunc(fits, func(_ *Source, others []*Source) bool { return !mayBeOne(others) })
 		for source, others := range fits {
-			if len(others) == 1 && len(fits[others[0]]) == 1 {
-				source.join(others[0])
+			for _, other := range others {
+				if fits[other] != nil {
+					source.join(other)
+				}
 			}
 		}
 	}
+}
+
+// mayBeOne reports that no two of some sources contradict each other.
+func mayBeOne(sources []*Source) bool {
+	for i, source := range sources {
+		if slices.ContainsFunc(sources[:i], func(other *Source) bool { return source.identity.contradicts(other.identity) }) {
+			return false
+		}
+	}
+	return true
 }

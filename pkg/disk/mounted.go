@@ -120,11 +120,24 @@ func addOrphanedMounts(v *state.View, found map[*Disk][]User) {
 	for d := range Mountings(v) {
 		for _, m := range Orphaned(v, d) {
 			overlaps := slices.ContainsFunc(d.Uses(), func(use Use) bool {
-				return use.Pod.Spec.NodeName != m.Node.Name && use.Pod.Running() && use.Pod.Started() < m.Node.Time
+				return use.Pod.Spec.NodeName != m.Node.Name && ranBefore(use.Pod, m.Node.Time)
 			})
 			if overlaps && !slices.ContainsFunc(found[d], func(ghost User) bool { return ghost.Node == m.Node.Name }) {
 				found[d] = append(found[d], User{Use: Use{Source: d.Sources[0]}, Node: m.Node.Name, Ghost: true, LastKnown: m.Node.Old, Mounting: m})
 			}
 		}
 	}
+}
+
+// ranBefore reports a live pod that had started by some time.
+func ranBefore(pod *state.Pod, moment state.Time) bool {
+	if !pod.Restarting() {
+		return pod.Running() && pod.Started() < moment
+	}
+	for status := range pod.Statuses() {
+		if last := status.Last.Terminated; last != nil && last.StartedAt < moment {
+			return true
+		}
+	}
+	return false
 }

@@ -110,10 +110,15 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 		s.identity = identity
 		return s
 	}
+	if traits.Fences { // Such a disk moves between nodes, whatever one PV's affinity says.
+		s.identity.Aliases = []string{s.Name}
+	}
 	if node := spec.Node(); node != "" && cmp.Or(s.class, s.likely) != SharedFilesystem {
 		s.Name += "@" + node // Node-local drivers reuse handles from node to node.
 	}
-	s.identity.Aliases = []string{s.Name}
+	if s.identity.Aliases == nil {
+		s.identity.Aliases = []string{s.Name}
+	}
 	for _, attribute := range attributes {
 		if slices.Contains(traits.Attributes, attribute.Key) && attribute.Value != "" {
 			s.identity.Qualifiers = append(s.identity.Qualifiers, state.Tag{Key: strings.ToLower(attribute.Key), Value: strings.TrimSuffix(attribute.Value, "/")})

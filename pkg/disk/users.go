@@ -98,13 +98,13 @@ func Users(v *state.View, d *Disk) []User {
 	position := map[*state.Pod]int{}
 	for _, use := range d.Uses() {
 		user := User{Use: use, Node: use.Pod.Spec.NodeName}
-		runs, known := v.Kubelets().Runs(use.Pod)
+		mounts, known := hasMounts(v.Kubelets(), use.Pod)
 		if !known {
 			node := state.Nodes.Find(v, "", user.Node)
-			runs, user.LastKnown = use.Pod.Running(), node == nil || !node.Ready()
+			mounts, user.LastKnown = use.Pod.Running() || use.Pod.Restarting(), node == nil || !node.Ready()
 		}
 		switch i, repeated := position[use.Pod]; {
-		case !runs || !use.Mounted():
+		case !mounts || !use.Mounted():
 		case !repeated:
 			position[use.Pod] = len(users)
 			users = append(users, user)
@@ -113,6 +113,15 @@ func Users(v *state.View, d *Disk) []User {
 		}
 	}
 	return users
+}
+
+// hasMounts is the kubelet's word on a pod. One in a crash loop has only its sandbox, and its volumes stay mounted.
+func hasMounts(kubelets *state.Kubelets, pod *state.Pod) (mounts, known bool) {
+	runs, known := kubelets.Runs(pod)
+	if runs || !pod.Restarting() {
+		return runs, known
+	}
+	return slices.ContainsFunc(kubelets.Running[pod.Spec.NodeName], func(sandbox *state.Pod) bool { return sandbox.UID == pod.RuntimeUID() }), known
 }
 
 // unlistedUsers are those for which the API has no pod.
@@ -158,10 +167,8 @@ func addSilentNodes(v *state.View, found map[*Disk][]User) {
 			if d == nil || slices.ContainsFunc(found[d], func(ghost User) bool { return ghost.Node == node.Name }) {
 				continue
 			}
-			// A pod there explains the entry, also one that never got the disk.
-			explained := slices.ContainsFunc(d.Uses(), func(use Use) bool { return use.Pod.Spec.NodeName == node.Name })
 			source := d.Sources[0]
-			if !explained && !source.Fences && d.Exclusive() {
+			if !d.ExplainedOn(v, node) && !source.Fences && d.Exclusive() {
 				found[d] = append(found[d], User{Use: Use{Source: source}, Node: node.Name, Ghost: true, LastKnown: true})
 			}
 		}

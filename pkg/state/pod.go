@@ -232,6 +232,50 @@ func (p *Pod) Running() bool {
 	return false
 }
 
+// Restarting reports a pod in a crash loop, between two runs of a container. It keeps its address and its mounts.
+func (p *Pod) Restarting() bool {
+	if p.Finished() || p.Terminating() || p.Running() || p.SandboxLost() != 0 {
+		return false
+	}
+	for status := range p.Statuses() {
+		backingOff := status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
+		if backingOff || status.State.Terminated != nil && status.Restarts > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// SandboxLost is since when the kubelet has said that the pod has no sandbox, or 0.
+// Its status may still show the address of the last one.
+func (p *Pod) SandboxLost() Time {
+	if i := slices.IndexFunc(p.Status.Conditions, Condition.noSandbox); i >= 0 {
+		return p.Status.Conditions[i].Since
+	}
+	return 0
+}
+
+func (c Condition) noSandbox() bool {
+	return c.Type == string(corev1.PodReadyToStartContainers) && c.Status == "False"
+}
+
+// Ended is the latest time in the status of a pod that has finished, or 0 if it has not.
+func (p *Pod) Ended() Time {
+	if !p.Finished() {
+		return 0
+	}
+	latest := p.Created
+	for status := range p.Statuses() {
+		if ended := status.State.Terminated; ended != nil {
+			latest = max(latest, ended.FinishedAt)
+		}
+	}
+	for _, condition := range p.Status.Conditions {
+		latest = max(latest, condition.Since)
+	}
+	return latest
+}
+
 // Started is the earliest start in any container's current state: the sandbox
 // existed by then. It is zero if nothing has started.
 func (p *Pod) Started() Time {

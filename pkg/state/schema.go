@@ -77,7 +77,7 @@ func (s *Schema) Prune(object Object) {
 			record.Status.PodIPs = nil
 		}
 		record.Status.Conditions = keep(record.Status.Conditions, func(c Condition) bool {
-			return c.Type == "Ready" || c.Type == "DisruptionTarget"
+			return c.Type == "Ready" || c.Type == "DisruptionTarget" || c.noSandbox() && !record.Finished()
 		})
 	case *Workload:
 		if template := record.Template(); template != nil {

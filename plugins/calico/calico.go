@@ -51,6 +51,8 @@ func applies(p *check.Pass) *state.Kind {
 	switch found := survey(p.View); {
 	case found.withheld != "":
 		p.Skip(found.withheld)
+	case found.leftOver:
+		p.NotApplicable("another CNI has replaced Calico, whose blocks are left over")
 	case found.group == nil:
 		p.NotApplicable("the cluster has no Calico IPAM blocks")
 	default:

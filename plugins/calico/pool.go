@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -146,16 +146,28 @@ func (p *pool) Free(_ *state.View, pod *state.Pod) iter.Seq[netip.Addr] {
 	}
 }
 
-// Waiting cannot tell which pool a pod asked, so it goes by the address family.
 func (p *pool) Waiting(v *state.View) []*state.Pod {
 	var waiting []*state.Pod
 	for _, failure := range sandbox.Failures(v) {
 		full, ok := sandbox.Exhaustion(failure.Event.Message)
-		if ok && full.System == sandbox.Calico && p.servesPods() && strings.Contains(failure.Event.Message, "IPv6") == p.model.Range.Addr().Is6() {
+		if ok && full.System == sandbox.Calico && p.servesPods() && p.meantBy(failure.Event.Message) {
 			waiting = append(waiting, failure.Pod)
 		}
 	}
 	return waiting
+}
+
+var fullPools = regexp.MustCompile(`available in pools: \[([^\]]+)\]`)
+
+// meantBy goes by the pools that a sandbox error names. Some wordings have only the address family.
+func (p *pool) meantBy(message string) bool {
+	if named := fullPools.FindStringSubmatch(message); named != nil {
+		return slices.ContainsFunc(strings.Fields(named[1]), func(cidr string) bool {
+			prefix, err := netip.ParsePrefix(cidr)
+			return err == nil && prefix.Overlaps(p.model.Range)
+		})
+	}
+	return strings.Contains(message, "IPv6") == p.model.Range.Addr().Is6()
 }
 
 // Describe adds all that `undo` needs to put an entry back.
@@ -219,10 +231,8 @@ func collects(v *state.View, a address.Allocation) bool {
 
 var collectorWorks = state.Derive(func(v *state.View) bool {
 	config, _ := survey(v).group.controllers.Get(v.Quietly(), "", theOnlyOne)
-	if config != nil && config.Spec.Controllers.Node != nil {
-		if grace, err := time.ParseDuration(config.Spec.Controllers.Node.LeakGracePeriod); err == nil && grace == 0 {
-			return false
-		}
+	if config != nil && !config.collectsLeaks() {
+		return false
 	}
 	return slices.ContainsFunc(state.Pods.All(v), func(pod *state.Pod) bool {
 		return pod.Labels.Get("k8s-app") == "calico-kube-controllers" && pod.Ready()

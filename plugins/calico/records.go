@@ -3,6 +3,7 @@ package calico
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -110,4 +111,14 @@ type controllersConfig struct {
 			} `json:"node,omitempty"`
 		} `json:"controllers"`
 	} `json:"spec"`
+}
+
+// collectsLeaks is false without the node controller, which the collector is part of, and with a grace period of 0.
+func (c *controllersConfig) collectsLeaks() bool {
+	controller := c.Spec.Controllers.Node
+	if controller == nil {
+		return false
+	}
+	grace, err := time.ParseDuration(controller.LeakGracePeriod)
+	return err != nil || grace != 0
 }

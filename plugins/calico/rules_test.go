@@ -47,6 +47,7 @@ func TestOrphan(t *testing.T) {
 	collector := fx.Installer("calico-kube-controllers", "node-2")
 	waiting := fx.PendingPod("new", "node-1")
 	full := fx.Event(waiting, "FailedCreatePodSandBox", "failed to request IPv4 addresses: Assigned 0 out of 1 requested IPv4 addresses; No IPs available in pools")
+	naming := func(pools string) fx.Object { return full.With("message: %q", full.Text("message")+": ["+pools+"]") }
 	back := fx.Pod("gone", "node-2").OnCalico("ccc", "10.245.0.8")
 	itsBlock := fx.NewBlock("10.245.0.8/29", "node-2").Assign(fx.PodHolder("gone", "node-2", "ccc")).Object()
 	six := fx.NewBlock("fd00::/125", "node-1").Assign(gone).Object()
@@ -64,6 +65,9 @@ func TestOrphan(t *testing.T) {
 		"its pod is back":          {Objects: leaking(back, itsBlock), Want: warning, Steps: releases, Says: "earlier sandbox"},
 		"the collector is Ready":   {Objects: leaking(collector), Want: info},
 		"collection is off":        {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {node: {leakGracePeriod: 0s}}")), Want: warning},
+		"no node controller":       {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {}")), Want: warning},
+		"its pool is named":        {Objects: leaking(collector, waiting, naming("10.9.0.0/29 10.245.0.0/24")), Want: []string{"critical " + leak}},
+		"another pool is full":     {Objects: leaking(collector, waiting, naming("10.9.0.0/29")), Want: info},
 		"its node is gone too":     {Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Want: warning},
 		"pods wait for an address": {Objects: leaking(collector, waiting, full), Want: []string{"critical " + leak}},
 
@@ -76,6 +80,7 @@ func TestOrphan(t *testing.T) {
 		"healthy":                   {Objects: cluster()},
 		"its pod has no address":    {Objects: leaking(fx.PendingPod("gone", "node-1"))},
 		"freed by the second check": {Objects: leaking(), Later: rt.Objects{blockWith()}},
+		"Calico has been replaced":  {Objects: rt.Objects{v4, blockWith(gone), fx.Installer("cilium", "node-1").OwnedBy(fx.New("apps/v1", "DaemonSet", "cilium")), fx.Pod("new", "node-1").IP(leakedIP)}},
 		"a deleted block":           {Objects: cluster(itsBlock.With("spec: {deleted: true}"))},
 		"blocks may not be read":    {Objects: leaking(), Forbidden: groups[0].blocks.Kind, Notice: "forbidden"},
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
 )
 
 // installation is what the API shows of Calico's IPAM.
@@ -15,6 +16,8 @@ type installation struct {
 	group *group
 	// withheld says why, if the blocks of a Calico cluster may not be read.
 	withheld string
+	// leftOver means that the blocks are those of a Calico which has been removed.
+	leftOver bool
 	// blocks are those that are not marked as deleted.
 	blocks []*block
 	pools  []*address.Pool
@@ -35,6 +38,8 @@ var survey = state.Derive(func(v *state.View) *installation {
 		case read.Denied():
 			v.Unread(g.blocks.Kind, read)
 			return &installation{withheld: read.Reason}
+		case hasBlocks(v, g) && replaced(v.Quietly()):
+			return &installation{leftOver: true}
 		}
 		return surveyGroup(v, g)
 	}
@@ -46,6 +51,9 @@ func hasBlocks(v *state.View, g *group) bool { return len(g.blocks.All(v.Quietly
 func runsCalico(v *state.View) bool {
 	return agent.Recognised(v) || slices.ContainsFunc(state.Pods.All(v), func(pod *state.Pod) bool { return pod.Annotations.Has(addressesKey) })
 }
+
+// replaced reports that no pod shows a sign of Calico, while another CNI runs. Removing Calico leaves its blocks behind.
+func replaced(v *state.View) bool { return !runsCalico(v) && len(cni.Systems(v)) > 0 }
 
 func surveyGroup(v *state.View, g *group) *installation {
 	found := &installation{group: g, blocks: slices.DeleteFunc(g.blocks.All(v), func(b *block) bool { return b.Spec.Deleted })}

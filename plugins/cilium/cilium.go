@@ -16,20 +16,18 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
-const configName = "cilium-config"
-
 // Plugin returns the cilium rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "cilium", Title: "Cilium's policy applies to every pod",
 		Words: []string{
 			"cilium", "cilium-agent", "cilium-cni", "cilium-config", "cilium-operator", "cilium.io", "io.cilium.migration",
-			"kube-dns", "operator-status", "never", "always",
+			"kube-dns", "operator-status", "never", "always", "none", "portmap",
 		},
 		Rules:      []*check.Rule{unmanaged, staleEndpoint, operatorError},
-		Provides:   []state.Provision{address.NodeRanges.Provide(nodeRanges), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(listNodes(v)) > 0 })},
-		Reads:      check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}},
-		ConfigKeys: []string{"disable-endpoint-crd", "custom-cni-conf", "enable-policy"}, Annotations: attach.Annotations(),
+		Provides:   []state.Provision{address.NodeRanges.Provide(nodeRanges), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(allocatingNodes(v)) > 0 })},
+		Reads:      check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}, ConfigMaps: []string{configName}},
+		ConfigKeys: []string{"cni-chaining-mode", "disable-endpoint-crd", "custom-cni-conf", "enable-policy"}, Annotations: attach.Annotations(),
 	}
 }
 
@@ -81,43 +79,6 @@ var unmanaged = &check.Rule{
 			}
 		}
 	},
-}
-
-// config is cilium-config, or nil if there is none.
-type config struct{ *state.ConfigMap }
-
-// mayBeMigrating is false once Cilium writes every node's CNI configuration. The nodes' labels outlive that.
-func (c config) mayBeMigrating() bool {
-	return c.ConfigMap == nil || c.Data.Get("custom-cni-conf") == "true"
-}
-
-// readConfig also says why the rule does not apply, if it does not.
-func readConfig(p *check.Pass) (c config, enforcing bool) {
-	pods := state.Pods.All(p.View)
-	i := slices.IndexFunc(pods, agent.Is)
-	switch {
-	case len(endpoints.All(p.View)) == 0:
-		p.NotApplicable("there is no CiliumEndpoint at all")
-		return c, false
-	case i < 0:
-		const why = "no Cilium agent is recognised, so whether Cilium manages every pod was not checked"
-		p.Notice(why)
-		p.Skip(why)
-		return c, false
-	}
-	var presence state.Presence
-	c.ConfigMap, presence = state.ConfigMaps.Get(p.View, pods[i].Namespace, configName)
-	switch {
-	case presence != state.Present:
-		return c, presence == state.Absent
-	case c.Data.Get("disable-endpoint-crd") == "true":
-		p.NotApplicable("CiliumEndpoints are turned off")
-	case c.mayBeMigrating() && c.Data.Get("enable-policy") == "never":
-		p.NotApplicable("the cluster is migrating to Cilium")
-	default:
-		return c, true
-	}
-	return c, false
 }
 
 // choseAnotherPlugin reports a pod that has asked Multus for a default network which is not Cilium's.

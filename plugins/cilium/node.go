@@ -44,9 +44,21 @@ func listNodes(v *state.View) []*ciliumNode {
 	return ciliumNodes.All(v)
 }
 
+// allocatingNodes is empty where Cilium is chained to another CNI plugin, which then gives pods their addresses.
+func allocatingNodes(v *state.View) []*ciliumNode {
+	nodes := listNodes(v)
+	if len(nodes) == 0 {
+		return nil
+	}
+	if c, _ := configBeside(v.Quietly(), anAgent(v)); c.chained() {
+		return nil
+	}
+	return nodes
+}
+
 func nodeRanges(v *state.View) []address.Range {
 	var ranges []address.Range
-	for _, node := range listNodes(v) {
+	for _, node := range allocatingNodes(v) {
 		ipam := node.Spec.IPAM
 		if node.Terminating() || len(ipam.Pool) > 0 {
 			continue

@@ -18,7 +18,7 @@ var pastDuplicate = &check.Rule{
 	ID: "identity.past-duplicate", Severity: check.Warning, Title: "Events show that one pod name ran twice",
 	Explanation: "A kubelet started or stopped a container of a pod after that pod's successor had started. The overlap may be over, " +
 		"but both copies could write meanwhile. The API keeps events for about an hour, and then this finding ends.",
-	Silent: "Overlaps of up to 10 seconds, and those that only the nodes' clocks show, while the API server received the events in the ordinary order.",
+	Silent: "Static pods, overlaps of up to 10 seconds, and those that only the nodes' clocks show, while the API server received the events in the ordinary order.",
 	Advice: "Check the application's data for writes by two copies. Then find the cause: a force delete, or a kubelet that read a stale API server.",
 
 	Inputs: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Events.Kind}},
@@ -120,14 +120,17 @@ func copiesByName(v *state.View, events []*state.Event) map[string][]*podCopy {
 			c.started = at
 		}
 	}
-	for _, copies := range byName {
+	for name, copies := range byName {
 		pod := state.Pods.Find(v, copies[0].ref.Namespace, copies[0].ref.Name)
 		if pod == nil {
 			continue
 		}
-		ref := state.Pods.Ref(pod)
-		ref.UID = pod.RuntimeUID()
-		c := copyOf(ref, pod.Spec.NodeName)
+		if pod.Mirror() {
+			// A kubelet never runs two static pods of one name, and a reverted manifest has its old UID again.
+			delete(byName, name)
+			continue
+		}
+		c := copyOf(state.Pods.Ref(pod), pod.Spec.NodeName)
 		if c.current = true; c.started.node == 0 && pod.Started() != 0 {
 			// Its event has been lost. It started no earlier than it was created.
 			c.started = moment{node: max(pod.Started(), pod.Created), server: pod.Created}

@@ -38,6 +38,7 @@ func TestPastDuplicate(t *testing.T) {
 		"it still runs": {
 			Objects: ruletest.Objects{successor, started, late}, Ghosts: ruletest.Objects{old}, Want: []string{"critical identity.duplicate default/db-0"},
 		},
+		"a static pod, reverted":       {Objects: ruletest.Objects{successor.Annotate("kubernetes.io/config.mirror", successor.UID()), started, late}},
 		"an ordinary update":           {Objects: ruletest.Objects{successor, began, started, sent(old, "Killing", 11*minute, 11*minute)}},
 		"the old node's clock is fast": {Objects: ruletest.Objects{successor, started, sent(old, "Killing", 5*minute, 10*minute+2*time.Second)}},
 		"the new node's clock is slow": {

@@ -70,7 +70,7 @@ func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 			continue
 		}
 		for _, node := range nodes {
-			if slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Spec.NodeName == node }) {
+			if d.ExplainedOn(p.View, unseen[node]) {
 				continue
 			}
 			for _, use := range d.Uses() {

@@ -17,7 +17,7 @@ var duplicateIP = &check.Rule{
 	ID: "network.duplicate-ip", Severity: check.Critical, Title: "One address on two live pods of one network",
 	Explanation: "The CNI plugin lost its record of an address and issued it again, so traffic for one pod can reach the other. " +
 		"It is a suspected warning if one of them is on a node that is not Ready, or if they are on different nodes of a network whose plugin is unknown.",
-	Silent: "hostNetwork pods, pods that are not running, a terminating pod on a Ready node, the pods of one VM, different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
+	Silent: "hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, the pods of one VM, different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
 	Advice: "Re-create both pods: the plugin may take the address back from either when the other ends. Then look at its state on the node.",
 
 	TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},
@@ -119,7 +119,11 @@ func duplicateFinding(p *check.Pass, holders []address.Use) check.Finding {
 		}
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(use.Pod)), append(f.Nodes, use.Pod.Spec.NodeName)
 		f.Holders = append(f.Holders, use.Holder(condition))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it, and has run since %s.", use.Pod.Key(), use.Pod.Spec.NodeName, use.Pod.Started()))
+		alive := "has run since " + use.Pod.Started().String()
+		if use.Pod.Restarting() {
+			alive = "keeps it while its containers restart"
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it, and %s.", use.Pod.Key(), use.Pod.Spec.NodeName, alive))
 	}
 	if certain < 2 {
 		f.Severity, f.Confidence = check.Warning, check.Suspected

@@ -18,7 +18,7 @@ func Plugin() check.Plugin {
 			"spiderpool-agent", "azure-ip-masq-agent", "primary",
 		},
 		Rules:       []*check.Rule{duplicateIP, cidrOverlap, outsideRange, exhausted, sandboxFailing},
-		Annotations: append(attach.Annotations(), kubeOVNRouterKey, ovnSubnetsKey, ovnNetworksKey), Trace: trace,
+		Annotations: append(attach.Annotations(), antreaPoolsKey, kubeOVNRouterKey, ovnSubnetsKey, ovnNetworksKey), Trace: trace,
 		Provides: []state.Provision{
 			address.Networks.Provide(networkOf),
 			address.NodeRanges.Provide(podCIDRs, ovnSubnets), address.IgnoresPodCIDR.Provide(hasOwnRanges), check.Systems.Provide(networkSystems),

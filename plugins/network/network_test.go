@@ -18,6 +18,7 @@ func TestDuplicateIP(t *testing.T) {
 		"cluster network":      {Objects: rt.Objects{a, b}, Want: []string{"critical network.duplicate-ip 10.244.1.7"}},
 		"IPv6, spelt two ways": {Objects: rt.Objects{a.IP("fd00::7"), b.IP("FD00:0::7")}, Want: []string{"critical network.duplicate-ip fd00::7"}},
 		"dead node":            {Objects: rt.Objects{a.Deleted(time.Hour), b, fx.Node("node-1").Readiness("Unknown", time.Hour)}, Want: []string{"warning? network.duplicate-ip 10.244.1.7"}},
+		"in a crash loop":      {Objects: rt.Objects{a, b.CrashLooping()}, Want: []string{"critical network.duplicate-ip 10.244.1.7"}, Says: "while its containers restart"},
 		"secondary network":    {Objects: rt.Objects{dhcp, second("a", "node-1", "lan"), second("b", "node-2", "lan")}, Want: onLAN},
 		"per-node, one node":   {Objects: rt.Objects{local, second("a", "node-1", "lan"), second("b", "node-1", "lan")}, Want: onLAN},
 
@@ -26,6 +27,7 @@ func TestDuplicateIP(t *testing.T) {
 		"hostNetwork":           {Objects: rt.Objects{a.With("spec: {hostNetwork: true}"), b.With("spec: {hostNetwork: true}")}},
 		"finished":              {Objects: rt.Objects{a.Finished(time.Hour), b}},
 		"terminating":           {Objects: rt.Objects{a.Deleted(0), b}},
+		"its sandbox has died":  {Objects: rt.Objects{a.WithoutSandbox(time.Minute), b}},
 		"stale after a reboot":  {Objects: rt.Objects{a, b}, Later: rt.Objects{a.IP("10.244.1.8")}},
 		"status and annotation": {Objects: rt.Objects{a.Annotate("k8s.v1.cni.cncf.io/network-status", `[{"ips":["10.244.1.7"],"default":true}]`)}},
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -45,7 +46,8 @@ var outsideRange = &check.Rule{
 	ID: "network.outside-range", Severity: check.Warning, Title: "A pod whose address is not in its node's range",
 	Explanation: "The pod got its address before the node's CNI plugin was there, as from the runtime's default bridge, or before the node's range changed. Other nodes cannot reach it. " +
 		"That the range is in use is shown by the node's newer pods, which are all within it.",
-	Silent: "Nodes on which no newer pod is in the range, allocators that do not use it, hostNetwork pods, VMs, and pods with another default network.",
+	Silent: "Nodes on which no newer pod is in the range, clusters where most nodes have no pod in theirs, allocators that do not use it, hostNetwork pods, VMs, " +
+		"and pods with another default network or an Antrea pool.",
 	Advice: "Re-create the pod.",
 	Repair: "Evicts the pod, and waits for a replacement that runs. Bare pods get advice.",
 
@@ -58,12 +60,29 @@ var outsideRange = &check.Rule{
 				byNode[r.Node] = append(byNode[r.Node], r.Prefix)
 			}
 		}
+		inUse := sync.OnceValue(func() bool { return mostNodesFollow(p.View, byNode) })
 		for node, ranges := range byNode {
 			for _, use := range strayed(p.View, node, ranges) {
-				p.Report(outsideFinding(p, use, ranges))
+				if inUse() {
+					p.Report(outsideFinding(p, use, ranges))
+				}
 			}
 		}
 	},
+}
+
+// mostNodesFollow rules out an allocator that ignores the ranges, and has hit one of them by chance.
+func mostNodesFollow(v *state.View, byNode map[string][]netip.Prefix) bool {
+	follow, ignore := 0, 0
+	for node, ranges := range byNode {
+		switch inside, outside := sortByRange(v, node, ranges); {
+		case len(inside) > 0:
+			follow++
+		case len(outside) > 0:
+			ignore++
+		}
+	}
+	return follow >= ignore
 }
 
 // strayed returns the uses outside a node's ranges, if they are all older than those within.
@@ -71,10 +90,27 @@ func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
 	if !slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return showsOneOutside(pod, ranges) }) {
 		return nil // Nearly every node, for a fraction of the work below.
 	}
-	var outside []address.Use
-	var lastOutside, firstWithin state.Time
+	inside, outside := sortByRange(v, node, ranges)
+	var lastOutside, firstInside state.Time
+	for _, use := range inside {
+		firstInside = min(cmp.Or(firstInside, use.Pod.Started()), use.Pod.Started())
+	}
+	for _, use := range outside {
+		lastOutside = max(lastOutside, use.Pod.Created) // A container may have restarted since, but the sandbox has not.
+	}
+	if firstInside <= lastOutside {
+		return nil
+	}
+	return outside
+}
+
+// antreaPoolsKey is how a pod asks Antrea for an address from a pool, and not from its node's range.
+const antreaPoolsKey = "ipam.antrea.io/ippools"
+
+// sortByRange divides the addresses on a node that should have come from its ranges.
+func sortByRange(v *state.View, node string, ranges []netip.Prefix) (inside, outside []address.Use) {
 	for _, pod := range v.PodsOn(node) {
-		if !pod.Running() || !cni.Judged(v, pod) || holder.Of(v, pod) != state.Pods.Ref(pod) {
+		if !pod.Running() || !cni.Judged(v, pod) || holder.Of(v, pod) != state.Pods.Ref(pod) || pod.Annotations.Has(antreaPoolsKey) {
 			continue
 		}
 		for _, use := range address.Of(pod) {
@@ -82,17 +118,13 @@ func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
 			switch {
 			case !use.InStatus(), !sameFamily, address.NetworkOf(v.Quietly(), use).Name != "":
 			case within(ranges, use.IP):
-				firstWithin = min(cmp.Or(firstWithin, pod.Started()), pod.Started())
+				inside = append(inside, use)
 			default:
-				// A container may have restarted since, but the sandbox has not.
-				outside, lastOutside = append(outside, use), max(lastOutside, pod.Created)
+				outside = append(outside, use)
 			}
 		}
 	}
-	if firstWithin <= lastOutside {
-		return nil
-	}
-	return outside
+	return inside, outside
 }
 
 func showsOneOutside(pod *state.Pod, ranges []netip.Prefix) bool {

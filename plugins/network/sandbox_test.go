@@ -11,23 +11,28 @@ import (
 
 func TestSandboxErrors(t *testing.T) {
 	pod := fx.PendingPod("web", "node-1")
+	addressed := fx.Pod("web", "node-1").IP("10.244.1.2")
 	failed := func(message string) fx.Object {
 		return fx.Event(pod, "FailedCreatePodSandBox", message).Aged(time.Hour)
 	}
 	unauthorized := failed(`Failed to create pod sandbox: plugin type="calico" failed (add): connection is unauthorized: Unauthorized`)
 	cases := map[string]rt.Case{
 		"an error that we do not know": {Objects: rt.Objects{pod, unauthorized}, Want: []string{"warning network.sandbox-failing default/web"}, Says: "Unauthorized"},
+		"its last sandbox has died":    {Objects: rt.Objects{addressed.WithoutSandbox(time.Hour), unauthorized}, Want: []string{"warning network.sandbox-failing default/web"}},
 
-		"the first minutes":        {Objects: rt.Objects{pod, unauthorized.Aged(time.Minute)}},
-		"it has started since":     {Objects: rt.Objects{fx.Pod("web", "node-1").IP("10.244.1.2"), unauthorized}},
-		"an earlier namesake's":    {Objects: rt.Objects{pod.Reborn("new"), unauthorized}},
-		"while the plugin refills": {Objects: rt.Objects{pod.Aged(time.Minute), failed("add cmd: failed to assign an IP address to container")}},
+		"it has only just died":       {Objects: rt.Objects{addressed.WithoutSandbox(time.Minute), unauthorized}},
+		"it crashes in a new sandbox": {Objects: rt.Objects{addressed.CrashLooping(), unauthorized}},
+		"the first minutes":           {Objects: rt.Objects{pod, unauthorized.Aged(time.Minute)}},
+		"it has started since":        {Objects: rt.Objects{addressed, unauthorized}},
+		"an earlier namesake's":       {Objects: rt.Objects{pod.Reborn("new"), unauthorized}},
+		"while the plugin refills":    {Objects: rt.Objects{pod.Aged(time.Minute), failed("add cmd: failed to assign an IP address to container")}},
 	}
 	for message, advice := range map[string]string{
 		"Assigned 0 out of 1 requested IPv4 addresses; No IPs available in pools":                           "IPPool",
 		"unable to allocate IP via local cilium agent: all pod CIDR ranges are exhausted":                   "CiliumNode",
 		"add cmd: failed to assign an IP address to container":                                              "ENIs",
 		"AllocateIPConfig failed: not enough IPs available for 1234, waiting on Azure CNS to allocate more": "NodeNetworkConfig",
+		"no IPs available, waiting on Azure CNS to allocate more":                                           "NodeNetworkConfig",
 		"Failed to allocate pool: Failed to delegate: Failed to allocate address: No available addresses":   "maxPods",
 		"RPC failed; request ip return 500 NoAvailableAddress":                                              "kubectl get subnets",
 		"failed to allocate for range 0: no IP addresses available in range set: 10.42.0.1-10.42.0.254":     "Compare the node's range",

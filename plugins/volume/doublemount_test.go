@@ -93,3 +93,50 @@ func TestAWriterThatItsKubeletDoesNotListYet(t *testing.T) {
 		Want: []string{"critical volume.double-mount disk.csi.test:vol-1"},
 	}})
 }
+
+func TestAPodInACrashLoopKeepsItsMount(t *testing.T) {
+	critical, crashing := []string{"critical volume.double-mount" + vol1}, second.CrashLooping()
+	exited := func(restarts int) fx.Object {
+		return second.With("status: {containerStatuses: [{name: app, restartCount: %d, state: {terminated: {exitCode: 1}}}]}", restarts)
+	}
+	unasked := map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"backing off":          {Objects: with(first, crashing), Want: critical, Says: "while its containers restart"},
+		"just exited again":    {Objects: with(first, exited(3)), Want: critical},
+		"in an init container": {Objects: with(first, second.FailingInit("recover", 1)), Want: critical},
+		"without kubelets":     {Objects: with(first, crashing), Kubelets: unasked, Want: critical, Notice: "forbidden"},
+		"it can be evicted":    {Objects: with(first, crashing), Keep: []string{"default/a"}, Want: critical, Steps: evictsSecond},
+
+		"exited once":             {Objects: with(first, exited(0))},
+		"being deleted":           {Objects: with(first, crashing.Deleted(0))},
+		"its sandbox has died":    {Objects: with(first, second.WithoutSandbox(time.Minute))},
+		"its kubelet has no such": {Objects: with(first, crashing), Lost: rt.Objects{crashing}},
+	})
+}
+
+func TestABlockDriverWithoutAnFSType(t *testing.T) {
+	shared := func(driver string) fx.Object {
+		return backedBy("csi: {driver: " + driver + ", volumeHandle: vol-1}").With("spec: {accessModes: [ReadWriteMany]}")
+	}
+	cinder := shared("cinder.csi.openstack.org")
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"formats it as ext4": {Objects: with(cinder, first, second), Want: []string{"critical volume.double-mount cinder.csi.openstack.org:vol-1"}},
+
+		"a raw device":        {Objects: with(cinder.With("spec: {volumeMode: Block}"), first, second)},
+		"only its name tells": {Objects: with(shared("san.vendor.test"), first, second)},
+		"it serves a share":   {Objects: with(shared("driver.longhorn.io"), first, second)},
+	})
+}
+
+func TestAFinishedPodExplainsNoMount(t *testing.T) {
+	const silentFor = 20 * time.Minute
+	silent := fx.Node("node-2").Readiness("Unknown", silentFor).With("status: {volumesInUse: [%q]}", attachName)
+	waiting, orphan := fx.PendingPod("a", "node-1").Using("data"), []string{orphanMount.ID}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"on a silent node": {Objects: with(first, silent, second.Finished(time.Hour)), Want: []string{"critical? volume.double-mount" + vol1}},
+		"on a Ready node":  {Objects: with(waiting, inUse("node-2"), second.Finished(time.Hour)), Rules: orphan, Want: []string{"warning volume.orphan-mount" + vol1}},
+
+		"it ended as the node fell silent": {Objects: with(first, silent, second.Finished(silentFor+time.Minute)), Rules: []string{doubleMount.ID}},
+		"it has just ended":                {Objects: with(waiting, inUse("node-2"), second.Finished(time.Second)), Rules: orphan},
+	})
+}

@@ -17,13 +17,12 @@ import (
 var knownDrivers = []disk.Driver{
 	{Name: named(`pd.csi.storage.gke.io`), Class: disk.Block, Fences: true, Identify: gceDisk},
 	{Name: named(`disk.csi.azure.com`), Class: disk.Block, Fences: true, Identify: azureDisk},
-	{
-		// The hypervisor detaches these.
-		Name:  named(`ebs.csi.aws.com`, `ebs.csi.eks.amazonaws.com`, `cinder.csi.openstack.org`, `csi.hetzner.cloud`, `dobs.csi.digitalocean.com`),
-		Class: disk.Block, Fences: true,
-	},
+	{Name: named(`ebs.csi.aws.com`, `ebs.csi.eks.amazonaws.com`), Class: disk.Block, Fences: true, Identify: ebsVolume},
+	// The hypervisor detaches these too.
+	{Name: named(`cinder.csi.openstack.org`, `csi.hetzner.cloud`, `dobs.csi.digitalocean.com`), Class: disk.Block, Fences: true},
 	{Name: named(`csi.vsphere.vmware.com`), Class: disk.Block, Fences: true, SharesManyNodeVolumes: true},
-	{Name: named(`rbd.csi.ceph.com`, `iscsi.csi.k8s.io`, `topolvm.io`), Class: disk.Block},
+	{Name: named(`rbd.csi.ceph.com`), Class: disk.Block, Identify: rbdImage, Attributes: []string{"imageName"}},
+	{Name: named(`iscsi.csi.k8s.io`, `topolvm.io`), Class: disk.Block},
 	{Name: named(`driver.longhorn.io`, `pxd.portworx.com`, `linstor.csi.linbit.com`), Class: disk.Block, SharesManyNodeVolumes: true},
 	{Name: named(`csi.trident.netapp.io`, `csi.hpe.com`, `csi.nutanix.com`, `csi-powerstore.dellemc.com`), SharesManyNodeVolumes: true},
 	{
@@ -71,6 +70,26 @@ func gceDisk(handle string, _ state.Tags) (disk.Identity, bool) {
 // azureDisk ignores case, as Azure does.
 func azureDisk(handle string, _ state.Tags) (disk.Identity, bool) {
 	return disk.Identity{Aliases: []string{"azure:" + strings.ToLower(handle)}}, true
+}
+
+// ebsVolume is the same under EKS Auto Mode's driver, to which volumes are moved by making a second PV.
+func ebsVolume(handle string, _ state.Tags) (disk.Identity, bool) {
+	return disk.Identity{Aliases: []string{"ebs:" + handle}}, true
+}
+
+// rbdImage joins a provisioned volume with a static one, whose handle is the image's name.
+func rbdImage(handle string, attributes state.Tags) (disk.Identity, bool) {
+	identity := disk.Identity{Aliases: []string{"ceph-csi:" + handle}}
+	for _, attribute := range attributes {
+		switch {
+		case attribute.Value == "":
+		case attribute.Key == "imageName":
+			identity.Aliases = append(identity.Aliases, "ceph-csi:"+attribute.Value)
+		case attribute.Key == "clusterID", attribute.Key == "pool":
+			identity.Qualifiers = append(identity.Qualifiers, attribute)
+		}
+	}
+	return identity, true
 }
 
 // iscsiTarget names a LUN as an in-tree volume would, whatever the handle.

@@ -165,7 +165,11 @@ func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Rep
 	reasons := []string{"only you can say which writer has the data to keep"}
 	staying := unstoppable(writers)
 	for _, w := range withPods(writers) {
-		hint := fmt.Sprintf("(%s on %s, started %s)", w.Holder().State, w.Node, w.Pod.Started())
+		age := "started " + w.Pod.Started().String()
+		if w.Pod.Restarting() {
+			age = "in a crash loop"
+		}
+		hint := fmt.Sprintf("(%s on %s, %s)", w.Holder().State, w.Node, age)
 		if why := clashes.whyNotKept(w, staying); why == "" {
 			ask.Choices = append(ask.Choices, w.Pod.Key())
 		} else {

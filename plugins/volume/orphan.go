@@ -60,7 +60,7 @@ func orphanFinding(d *disk.Disk, node string) check.Finding {
 func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
 	for _, name := range node.Status.VolumesInUse {
 		d := disk.Named(p.View, name)
-		if d == nil || slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Spec.NodeName == node.Name }) {
+		if d == nil || d.ExplainedOn(p.View, node) {
 			continue
 		}
 		haunted := slices.ContainsFunc(evidence.Ghosts(p.Quietly()), func(ghost evidence.Ghost) bool { return ghost.Node == node.Name })

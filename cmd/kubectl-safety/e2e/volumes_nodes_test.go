@@ -13,6 +13,18 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
+func TestNodesAWriterInACrashLoop(t *testing.T) {
+	onMachines(t, func(w *world, one, two *testcluster.Machine) {
+		w.bind(newHostDisk(t).volume("pv-1"), "data")
+		w.Create(quick("a", one.Name).Using("data"))
+		crashing := w.Create(quick("b", two.Name).Using("data").With(`spec: {restartPolicy: Always, containers: [{name: app, image: %q,
+			volumeMounts: [{name: data, mountPath: /data}], command: [sh, -c, 'echo x >>/data/log; exit 1']}]}`, fx.Image))
+		w.awaitReady("a", one.Name)
+		w.Await("b to back off", func() bool { return strings.Contains(fx.JSON(w.Get(crashing)), "CrashLoopBackOff") })
+		w.run(1, "scan", "--settle=0", "-o", "wide").says("volume.double-mount", "while its containers restart")
+	})
+}
+
 func TestNodesTwoWriters(t *testing.T) {
 	onMachines(t, func(w *world, one, two *testcluster.Machine) {
 		disk := newHostDisk(t)

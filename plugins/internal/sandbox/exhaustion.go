@@ -41,7 +41,7 @@ var wordings = []Full{
 		Advice: "See whether the node's subnet has free addresses, and whether the instance is at its limit of ENIs. The events and log of the node's aws-node pod say which. Prefix delegation raises that limit.",
 	},
 	{
-		System: "Azure CNS", Refills: true, words: regexp.MustCompile(`not enough IPs available (for|of type)`),
+		System: "Azure CNS", Refills: true, words: regexp.MustCompile(`not enough IPs available (for|of type)|no IPs available, waiting on Azure CNS`),
 		Advice: "See whether the pod subnet or overlay range is full, and what the status of the node's NodeNetworkConfig says.",
 	},
 	{

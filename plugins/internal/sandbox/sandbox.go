@@ -21,9 +21,10 @@ type Failure struct {
 	Since state.Time
 }
 
-// Waiting reports a scheduled pod that has no address yet.
+// Waiting reports a scheduled pod that has no address yet, or only that of a sandbox which has died.
 func Waiting(pod *state.Pod) bool {
-	return pod.Spec.NodeName != "" && !pod.Spec.HostNetwork && !pod.Terminating() && !pod.Finished() && !pod.Running() && len(pod.IPs()) == 0
+	noSandbox := len(pod.IPs()) == 0 || pod.SandboxLost() != 0
+	return pod.Spec.NodeName != "" && !pod.Spec.HostNetwork && !pod.Terminating() && !pod.Finished() && !pod.Running() && noSandbox
 }
 
 // Failures reads events only if some pod is waiting.
@@ -51,8 +52,9 @@ var failures = state.Derive(func(v *state.View) []Failure {
 	}
 	var found []Failure
 	for _, pod := range waiting {
-		if event := latest[pod.UID]; event != nil {
-			found = append(found, Failure{Pod: pod, Event: event, Since: since[pod.UID]})
+		// Earlier events are of a sandbox that came up in the end.
+		if event, lost := latest[pod.UID], pod.SandboxLost(); event != nil && event.Last() >= lost {
+			found = append(found, Failure{Pod: pod, Event: event, Since: max(since[pod.UID], lost)})
 		}
 	}
 	return found
