@@ -3,7 +3,6 @@ package state
 import (
 	"iter"
 	"reflect"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -129,57 +128,6 @@ type Probe struct {
 	PeriodSeconds       int32 `json:"periodSeconds,omitempty"`
 }
 
-// PodStatus is the last status that the kubelet reported.
-type PodStatus struct {
-	Phase          string            `json:"phase,omitempty"`
-	PodIP          string            `json:"podIP,omitempty" wire:"unique"`
-	PodIPs         []PodIP           `json:"podIPs,omitempty"`
-	Conditions     []Condition       `json:"conditions,omitempty" wire:"pruned"`
-	InitContainers []ContainerStatus `json:"initContainerStatuses,omitempty" wire:"pruned"`
-	Containers     []ContainerStatus `json:"containerStatuses,omitempty" wire:"pruned"`
-	Ephemeral      []ContainerStatus `json:"ephemeralContainerStatuses,omitempty"`
-}
-
-// PodIP is one address of a pod.
-type PodIP struct {
-	IP string `json:"ip,omitempty" wire:"unique"`
-}
-
-// Condition is a pod or node condition.
-type Condition struct {
-	Type   string `json:"type,omitempty"`
-	Status string `json:"status,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	Since  Time   `json:"lastTransitionTime,omitempty"`
-}
-
-// ContainerStatus is the state of one container.
-type ContainerStatus struct {
-	Name     string         `json:"name,omitempty"`
-	Ready    bool           `json:"ready,omitempty"`
-	Restarts int32          `json:"restartCount,omitempty"`
-	State    ContainerState `json:"state,omitzero"`
-	Last     ContainerState `json:"lastState,omitzero"`
-}
-
-// ContainerState has at most one field set.
-type ContainerState struct {
-	Running *struct {
-		StartedAt Time `json:"startedAt,omitempty"`
-	} `json:"running,omitempty"`
-	Waiting *struct {
-		Reason string `json:"reason,omitempty"`
-	} `json:"waiting,omitempty"`
-	Terminated *Termination `json:"terminated,omitempty"`
-}
-
-// Termination is how one run of a container ended.
-type Termination struct {
-	ExitCode   int32 `json:"exitCode"`
-	StartedAt  Time  `json:"startedAt,omitempty"`
-	FinishedAt Time  `json:"finishedAt,omitempty"`
-}
-
 // AllContainers yields init containers, then the others.
 func (s *PodSpec) AllContainers() iter.Seq[*Container] { return both(s.InitContainers, s.Containers) }
 
@@ -199,114 +147,6 @@ func (s *PodSpec) Grace() int64 {
 		return corev1.DefaultTerminationGracePeriodSeconds
 	}
 	return *s.GraceSeconds
-}
-
-// Statuses yields the status of init containers, then of the others.
-func (p *Pod) Statuses() iter.Seq[*ContainerStatus] {
-	return both(p.Status.InitContainers, p.Status.Containers)
-}
-
-// ContainerStatus finds a container's status in either list, or returns nil.
-func (p *Pod) ContainerStatus(name string) *ContainerStatus {
-	for status := range p.Statuses() {
-		if status.Name == name {
-			return status
-		}
-	}
-	return nil
-}
-
-// Finished reports a terminal phase. It is no proof that the containers have stopped.
-func (p *Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
-
-// Running reports whether some container was running when the kubelet last reported.
-func (p *Pod) Running() bool {
-	if p.Finished() {
-		return false
-	}
-	for status := range p.Statuses() {
-		if status.State.Running != nil {
-			return true
-		}
-	}
-	return false
-}
-
-// Restarting reports a pod in a crash loop, between two runs of a container. It keeps its address and its mounts.
-func (p *Pod) Restarting() bool {
-	if p.Finished() || p.Terminating() || p.Running() || p.SandboxLost() != 0 {
-		return false
-	}
-	for status := range p.Statuses() {
-		backingOff := status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
-		if backingOff || status.State.Terminated != nil && status.Restarts > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// SandboxLost is since when the kubelet has said that the pod has no sandbox, or 0.
-// Its status may still show the address of the last one.
-func (p *Pod) SandboxLost() Time {
-	if i := slices.IndexFunc(p.Status.Conditions, Condition.noSandbox); i >= 0 {
-		return p.Status.Conditions[i].Since
-	}
-	return 0
-}
-
-func (c Condition) noSandbox() bool {
-	return c.Type == string(corev1.PodReadyToStartContainers) && c.Status == "False"
-}
-
-// Ended is the latest time in the status of a pod that has finished, or 0 if it has not.
-func (p *Pod) Ended() Time {
-	if !p.Finished() {
-		return 0
-	}
-	latest := p.Created
-	for status := range p.Statuses() {
-		if ended := status.State.Terminated; ended != nil {
-			latest = max(latest, ended.FinishedAt)
-		}
-	}
-	for _, condition := range p.Status.Conditions {
-		latest = max(latest, condition.Since)
-	}
-	return latest
-}
-
-// Started is the earliest start in any container's current state: the sandbox
-// existed by then. It is zero if nothing has started.
-func (p *Pod) Started() Time {
-	var earliest Time
-	for status := range p.Statuses() {
-		var started Time
-		if status.State.Running != nil {
-			started = status.State.Running.StartedAt
-		} else if status.State.Terminated != nil {
-			started = status.State.Terminated.StartedAt
-		}
-		if started != 0 && (earliest == 0 || started < earliest) {
-			earliest = started
-		}
-	}
-	return earliest
-}
-
-// Ready reports the Ready condition.
-func (p *Pod) Ready() bool { return readyCondition(p.Status.Conditions).Status == "True" }
-
-// IPs returns the addresses in the pod's status.
-func (p *Pod) IPs() []string {
-	var ips []string
-	for _, entry := range p.Status.PodIPs {
-		ips = append(ips, entry.IP)
-	}
-	if p.Status.PodIP != "" && !slices.Contains(ips, p.Status.PodIP) {
-		ips = append(ips, p.Status.PodIP)
-	}
-	return ips
 }
 
 // Mirror reports whether this is the API's stand-in for a static pod.
@@ -336,15 +176,6 @@ func (p *Pod) ClaimName(volume *PodVolume) string {
 		return p.Name + "-" + volume.Name
 	}
 	return ""
-}
-
-func readyCondition(conditions []Condition) Condition {
-	for _, condition := range conditions {
-		if condition.Type == "Ready" {
-			return condition
-		}
-	}
-	return Condition{}
 }
 
 func both[E any](first, second []E) iter.Seq[*E] {
