@@ -67,3 +67,18 @@ func TestLinksThatAreNotFollowedAreNamed(t *testing.T) {
 		t.Errorf("%v: %q", err, skipped)
 	}
 }
+
+func TestALinkToAFolderElsewhereIsUnreadable(t *testing.T) {
+	root := t.TempDir()
+	err := errors.Join(os.Symlink(t.TempDir(), filepath.Join(root, "pods")), os.Symlink("..", filepath.Join(root, "up")))
+	var broken []string
+	note := func(file File) error {
+		if file.Broken {
+			broken = append(broken, filepath.Base(file.Name))
+		}
+		return nil
+	}
+	if err := errors.Join(err, Walk(root, nil, note), WalkManifests(root, nil, note)); err != nil || !slices.Equal(broken, []string{"pods"}) {
+		t.Errorf("%v: %q", err, broken)
+	}
+}

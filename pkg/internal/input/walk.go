@@ -83,7 +83,7 @@ func Walk(root string, stdin io.Reader, visit func(File) error) error {
 
 // WalkAll is Walk that also names what it does not visit, and says why.
 func WalkAll(root string, stdin io.Reader, visit func(File) error, skipped func(name, why string)) error {
-	return (&walker{visit: visit, skips: hidden, skipped: skipped}).walk(root, stdin)
+	return (&walker{visit: visit, skips: hidden, skipped: skipped, wantsLinked: true}).walk(root, stdin)
 }
 
 func (w *walker) walk(root string, stdin io.Reader) error {
@@ -116,9 +116,30 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 			return w.open(name, false)
 		}
 		// A link to a folder is not followed: in someone else's dump it can lead anywhere on this machine.
+		if w.wantsLinked && leadsElsewhere(root, name) {
+			return w.unreadable(File{Name: name}, errLinkedFolder)
+		}
 		w.skipIrregular(name, entry.Type())
 		return nil
 	})
+}
+
+var errLinkedFolder = errors.New("it is a link to a folder elsewhere, and is not followed; replace it with a copy, or remove it and pass that folder too")
+
+// leadsElsewhere reports a link to a folder that is neither within the root, nor a loop through it.
+func leadsElsewhere(root, link string) bool {
+	if info, err := os.Stat(link); err != nil || !info.IsDir() {
+		return false
+	}
+	root, target := resolved(root), resolved(link)
+	return !strings.HasPrefix(target, root) && !strings.HasPrefix(root, target)
+}
+
+// resolved is a folder's absolute path without links. It ends in a separator.
+func resolved(folder string) string {
+	folder, _ = filepath.Abs(folder)
+	folder, _ = filepath.EvalSymlinks(folder)
+	return strings.TrimSuffix(folder, string(filepath.Separator)) + string(filepath.Separator)
 }
 
 const whyHidden = "it is hidden, or an editor's copy"
@@ -137,9 +158,11 @@ func hidden(name string) bool {
 type walker struct {
 	visit func(File) error
 	// skips reports the name of a file or folder that is not visited.
-	skips    func(string) bool
-	skipped  func(name, why string)
-	unpacked int64
+	skips   func(string) bool
+	skipped func(name, why string)
+	// wantsLinked makes a linked folder an unreadable file. Among manifests it is none, because kubectl passes it over.
+	wantsLinked bool
+	unpacked    int64
 }
 
 // unreadable lets the visitor decide what a broken member of a collection means.
