@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -63,7 +64,7 @@ func (r *Report) Clears(f *Finding, earlier *Report) bool {
 		return false
 	}
 	now, ran := r.coverageOf(f.Rule)
-	if !ran || now.Status == Skipped || r.seen[f.ID] || !r.judged[f.Origin] {
+	if !ran || now.Status == Skipped || r.seen[f.ID] || !r.judged[f.Origin] || r.lostSightOf(f, earlier) {
 		return false
 	}
 	// What the earlier scan could not check itself, it only carried along.
@@ -83,6 +84,18 @@ func (r *Report) Clears(f *Finding, earlier *Report) bool {
 	}
 	newNotice := func(notice string) bool { return !slices.Contains(earlier.Notices, notice) }
 	return !slices.ContainsFunc(now.Causes, hides) && !slices.ContainsFunc(f.Nodes, newlySilent) && !slices.ContainsFunc(r.noticesOf[f.Rule], newNotice)
+}
+
+// unseenFor is how long a finding outlasts the Node of one of its holders.
+const unseenFor = time.Hour
+
+// lostSightOf reports a holder whose kubelet answered earlier, and whose Node has since been deleted. That stops nothing on the machine.
+func (r *Report) lostSightOf(f *Finding, earlier *Report) bool {
+	deleted := func(holder Holder) bool {
+		_, exists := r.answered[holder.Node]
+		return earlier.answered[holder.Node] && !exists
+	}
+	return r.Time.Sub(earlier.Time) < unseenFor && slices.ContainsFunc(f.Holders, deleted)
 }
 
 func (r *Report) coverageOf(rule string) (Coverage, bool) {

@@ -79,6 +79,8 @@ type Report struct {
 	noticesOf map[string][]string
 	// judged is what was looked at.
 	judged map[Origin]bool
+	// answered says of each Node whether its kubelet answered. It is nil if they were not all listed.
+	answered map[string]bool
 }
 
 // How a finding stands to a baseline.

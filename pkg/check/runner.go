@@ -65,7 +65,7 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	report := &Report{
 		APIVersion: APIVersion, Kind: reportKind, Cluster: r.Source.Cluster(), Time: scan.Latest().Now,
 		Complete: true, Findings: []Finding{}, Coverage: []Coverage{}, Examined: examined(scan.Looks[0]),
-		Uninspected: uninspected(scan.Looks[0]), seen: map[string]bool{}, noticesOf: map[string][]string{},
+		Uninspected: uninspected(scan.Looks[0]), answered: answered(scan.Looks[0]), seen: map[string]bool{}, noticesOf: map[string][]string{},
 		judged: map[Origin]bool{FromCluster: !r.Settings.Offline(), FromManifest: r.Settings.Change != nil, FromDrain: len(r.Settings.Draining()) > 0},
 	}
 	count := 0
@@ -89,9 +89,24 @@ func (r *Runner) report(scan *Scan, passes []*Pass) *Report {
 	}
 	report.merge(findings)
 	report.PassedOver, report.Notices = r.Files.PassedOver, append(report.Notices, r.Files.Notices...)
+	if len(report.Notices) == 0 {
+		report.Notices = whyNothingRan(report.Coverage)
+	}
 	slices.Sort(report.Notices)
 	report.Notices = slices.Compact(report.Notices)
 	return report
+}
+
+// whyNothingRan keeps a choice of rules that all stood aside from reading as an all-clear.
+func whyNothingRan(rules []Coverage) []string {
+	var reasons []string
+	for _, coverage := range rules {
+		if coverage.Status == Ran || coverage.Status == Incomplete {
+			return nil
+		}
+		reasons = append(reasons, "no rule ran: "+coverage.Reason)
+	}
+	return reasons
 }
 
 func (p *Pass) coverage() Coverage {
@@ -127,6 +142,19 @@ func uninspected(s *state.State) []string {
 		}
 	}
 	slices.Sort(nodes)
+	return nodes
+}
+
+func answered(s *state.State) map[string]bool {
+	if read, _ := s.Read(state.Need{Verb: state.List, Kind: state.Nodes.Kind}); read.Outcome != state.Complete {
+		return nil
+	}
+	nodes := map[string]bool{}
+	for _, node := range s.Objects(state.Nodes.Kind) {
+		name := node.Metadata().Name
+		read, _ := s.Read(state.Need{Verb: state.RunningPods, Name: name})
+		nodes[name] = read.Outcome == state.Complete
+	}
 	return nodes
 }
 

@@ -196,3 +196,13 @@ func TestAFailedReadIsATypedGapUnlessEarlierRolesLackIt(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesThatAllStoodAsideSayWhy(t *testing.T) {
+	skipped := &Rule{ID: "a.skipped", Check: func(p *Pass) { p.Skip("only a node can tell") }}
+	if got := scan(t, &looks{}, skipped).Report.Notices; !slices.Equal(got, []string{"no rule ran: only a node can tell"}) {
+		t.Error(got)
+	}
+	if got := scan(t, &looks{}, skipped, always("a.ran", Warning)).Report.Notices; len(got) > 0 {
+		t.Error(got)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -126,6 +127,13 @@ func (a *app) fleetOverrides() *clientcmd.ConfigOverrides {
 	overrides.Context.Namespace = *a.kube.Namespace
 	overrides.ClusterInfo.InsecureSkipTLSVerify, overrides.ClusterInfo.DisableCompression = *a.kube.Insecure, *a.kube.DisableCompression
 	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateUID = *a.kube.Impersonate, *a.kube.ImpersonateUID
+	overrides.ClusterInfo.ProxyURL = *a.kube.ProxyURL
 	overrides.AuthInfo.ImpersonateGroups = *a.kube.ImpersonateGroup
+	overrides.AuthInfo.ImpersonateUserExtra = map[string][]string{}
+	for _, extra := range *a.kube.ImpersonateUserExtra {
+		if key, value, ok := strings.Cut(extra, "="); ok {
+			overrides.AuthInfo.ImpersonateUserExtra[key] = append(overrides.AuthInfo.ImpersonateUserExtra[key], value)
+		}
+	}
 	return overrides
 }

@@ -55,7 +55,7 @@ func roles() []*role {
 			},
 		},
 		{
-			flag: "probe", usage: "Print the role that probe needs besides the one for repair",
+			flag: "probe", usage: "Print the role that probe needs besides those for repair and kubelets",
 			comment: "Bind this besides the repair and kubelets roles.\n# CAUTION: it lets its holder run a container in any pod.",
 			grant: func(rights *rbac.Rights, _ *check.Rule) {
 				rights.Grant(repair.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})

@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -74,6 +76,10 @@ var ghosts = state.Derive(func(v *state.View) []Ghost {
 func (n *Node) ghost(v *state.View, sandbox Sandbox) (Ghost, bool) {
 	// A dump that is older than the sandbox cannot have its pod.
 	if len(sandbox.Containers) == 0 || sandbox.Static || sandbox.Created >= v.Now() {
+		return Ghost{}, false
+	}
+	// The pod that collected the evidence is in it, and was seen to end.
+	if strings.HasPrefix(sandbox.Name, api.CollectorPrefix) {
 		return Ghost{}, false
 	}
 	if listed := state.Pods.Find(v, sandbox.Namespace, sandbox.Name); listed != nil && listed.RuntimeUID() == sandbox.UID {

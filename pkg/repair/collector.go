@@ -65,7 +65,7 @@ func (c *Collector) Run(ctx context.Context, node string) (output []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	run := &collection{Collector: c, client: client, node: node, name: api.Name + "-collect-" + strings.ToLower(rand.Text()[:8])}
+	run := &collection{Collector: c, client: client, node: node, name: api.CollectorPrefix + strings.ToLower(rand.Text()[:8])}
 	job := run.job()
 	// Admission judges a Job's pod only later, and tells only its controller.
 	pod := corev1.Pod{ObjectMeta: job.ObjectMeta, Spec: job.Spec.Template.Spec}

@@ -24,6 +24,7 @@ func (s *Session) Plan(ctx context.Context, scan *check.Scan) (*Plan, error) {
 		return nil, err
 	}
 	s.dropUnknownKeeps(scan.Looks[0])
+	s.warnOfReadyNodes(scan.Looks[0])
 	jobs, err := s.unfinished(scan.Report)
 	if err != nil {
 		return nil, err

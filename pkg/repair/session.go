@@ -146,6 +146,15 @@ func (s *Session) dropUnknownKeeps(look *state.State) {
 	})
 }
 
+// warnOfReadyNodes explains a --powered-off that nothing in the plan will use.
+func (s *Session) warnOfReadyNodes(look *state.State) {
+	for _, name := range s.Attest.PoweredOff {
+		if node, ok := look.Find(state.Nodes.Kind, "", name).(*state.Node); ok && node.Ready() {
+			s.Log(fmt.Sprintf("warning: %s %s: the node is Ready, so it is not fenced. If it has just been powered off, run this again in a minute", flagPoweredOff, name))
+		}
+	}
+}
+
 // checkNodeNames catches a mistyped attestation, which would otherwise just not apply.
 func (s *Session) checkNodeNames(ctx context.Context, look *state.State) error {
 	if read, _ := look.Read(state.Need{Verb: state.List, Kind: state.Nodes.Kind}); read.Outcome != state.Complete {

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/fatih/color"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -75,6 +77,9 @@ func sections(rule *check.Rule) [][2]string {
 		}
 	}
 	runs := "In " + strings.Join(when, ", ")
+	if slices.Contains(rule.Inputs.Verbs, state.ForceDeletes) {
+		runs = "In `watch`"
+	}
 	if rule.OptIn {
 		runs += ", only when named in `--rules`"
 	}

@@ -40,6 +40,10 @@ func TestGhostsFromNodeEvidence(t *testing.T) {
 			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Notice: "have been deleted that ran",
 		},
 		"the kubelet says that it is gone": {Objects: rt.Objects{successor}, Evidence: rt.Objects{proof}, Rules: rules},
-		"still in the API":                 {Objects: rt.Objects{stopped, old}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules},
+		"the collector itself": {
+			Objects: rt.Objects{stopped}, Kubelets: refused, Rules: rules,
+			Evidence: rt.Objects{rt.NodeEvidence("node-1", "sandboxes: [%s]", rt.Sandbox(fx.Pod("kubectl-safety-collect-abc", "node-1")))},
+		},
+		"still in the API": {Objects: rt.Objects{stopped, old}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules},
 	})
 }

@@ -12,7 +12,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "identity", Title: "One pod name runs once",
-		Words: []string{"k3s", "rke2", "eks", "gke", "loft.sh", "virtual-kubelet", "virtual-kubelet.io"},
+		Words: []string{"k3s", "rke2", "eks", "gke", "loft.sh", "virtual-kubelet", "virtual-kubelet.io", "kubectl-safety-collect"},
 		Rules: []*check.Rule{
 			duplicate, ghost, staleKubelet, phantom, staleAPIServer, stranded,
 			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode, clonedNode, pastDuplicate, forceDeleted,

@@ -125,6 +125,16 @@ func TestAFleetIsReadAFewAtATime(t *testing.T) {
 	f.user().run(0, "scan", "--all-contexts", "--concurrency=2").says("6 without findings")
 }
 
+func TestAFleetGoesThroughTheProxy(t *testing.T) {
+	w := simulated(t)
+	f := w.fleet()
+	f.add("one", w.Cluster, w.Front.URL)
+	closed, address := listening(t)
+	must(t, closed.Close())
+	f.user().run(0, "scan", "--all-contexts")
+	f.user().try("scan", "--all-contexts", "--proxy-url", address).says("proxyconnect")
+}
+
 func TestALoginThatWaitsStallsNoOtherContext(t *testing.T) {
 	w := simulated(t)
 	f := w.fleet()

@@ -97,6 +97,7 @@ func TestFenceIsRefusedWhenTheWorldChanges(t *testing.T) {
 	w.expect(strandedFinding, "identity.uninspected-node node-1")
 	fence := []string{"repair", "--yes", "--powered-off", "node-1", "--fence"}
 	w.run(2, "repair", "--powered-off", "node-7").says("no such node")
+	w.try("repair", "--dry-run", "--rules", "volume", "--powered-off", "node-2").says("node-2: the node is Ready, so it is not fenced")
 	w.run(1, append(fence, "-n", "default")...).says("without -n")
 
 	w.kubelets[0].Become(testcluster.Untrusted)

@@ -229,6 +229,20 @@ func TestWatchResolvesNothingOnASilentNode(t *testing.T) {
 	}
 }
 
+func TestWatchResolvesNothingWhenANodeIsDeleted(t *testing.T) {
+	w := watched(t)
+	w.kubelets[0].Haunt(fx.Pod("lost", "node-1").Reborn("01d00000-0000-4000-8000-000000000001"))
+	v := w.watch("--kubelet-interval=1s")
+	v.await("opened identity.ghost default/lost")
+	w.Delete(fx.Node("node-1"))
+	// A later finding shows that a scan has judged the cluster without that Node.
+	w.kubelets[1].Haunt(fx.Pod("later", "node-2").Reborn("01d00000-0000-4000-8000-000000000002"))
+	v.await("opened identity.ghost default/later")
+	if !slices.Contains(v.open(), "identity.ghost default/lost") {
+		t.Errorf("%q", v.seen())
+	}
+}
+
 func TestWatchSettlesOnWhatAScanFinds(t *testing.T) {
 	w := watched(t)
 	w.Create(fx.New("storage.k8s.io/v1", "CSIDriver", "disk.csi.test").With("spec: {attachRequired: false}"))

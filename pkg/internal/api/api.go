@@ -25,6 +25,9 @@ import (
 // Name is our field manager, and the start of our User-Agent.
 const Name = "kubectl-safety"
 
+// CollectorPrefix starts the names of the pods that `collect` runs.
+const CollectorPrefix = Name + "-collect-"
+
 // Client sends requests to one API server.
 type Client struct {
 	http     *http.Client

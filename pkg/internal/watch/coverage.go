@@ -12,6 +12,8 @@ import (
 type coverage struct {
 	log  func(string)
 	lost map[string]bool
+	// notices are those of the latest report, and uninspected its silent nodes.
+	notices, uninspected []string
 }
 
 // shownReasons keeps a hundred silent kubelets from filling the log.
@@ -26,12 +28,22 @@ func gapsIn(r *check.Report) []string {
 	return slices.Compact(gaps)
 }
 
-// announce says what is watched, and what never is.
+// blind reports that nothing at all could be read, as without any role.
+func blind(r *check.Report) bool { return !r.Complete && len(r.Examined) == 0 }
+
+// announce says what is watched.
 func (c *coverage) announce(r *check.Report) {
 	c.log(fmt.Sprintf("watching %s: %s on %s", r.Cluster.Context, text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node")))
+}
+
+// notice tells what is newly left unchecked, as when a role is taken away.
+func (c *coverage) notice(r *check.Report) {
 	for _, notice := range r.Notices {
-		c.log("not checked: " + notice)
+		if !slices.Contains(c.notices, notice) {
+			c.log("not checked: " + notice)
+		}
 	}
+	c.notices, c.uninspected = r.Notices, r.Uninspected
 }
 
 // lose tells the reasons that are new.
@@ -57,7 +69,10 @@ func (c *coverage) lose(reasons []string) {
 // update takes all the reasons that hold now, and reports whether the last has just ended.
 func (c *coverage) update(reasons []string) (restored bool) {
 	restored = len(c.lost) > 0 && len(reasons) == 0
-	if restored {
+	switch {
+	case restored && len(c.uninspected) > 0:
+		c.log("coverage is restored, but " + text.Some(c.uninspected, shownReasons) + " cannot be inspected")
+	case restored:
 		c.log("coverage is restored")
 	}
 	c.lose(reasons)

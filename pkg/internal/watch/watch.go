@@ -119,7 +119,7 @@ func (s *session) run(ctx context.Context) error {
 		}
 		// Until a scan has ended, no findings would pass for a healthy cluster.
 		if !s.newest.IsZero() {
-			s.Status.update(s.nominated, s.open.list(), !s.mirror.Failing())
+			s.Status.update(s.nominated, s.open.list(), !s.mirror.Failing() && !blind(s.nominated))
 		}
 	}
 }
@@ -132,6 +132,10 @@ func (s *session) nominate(ctx context.Context, mirror check.Source, results cha
 		return err
 	}
 	s.nominated = seen.Report.Detached()
+	if s.schedule.lastStart.IsZero() {
+		s.coverage.announce(s.nominated)
+	}
+	s.coverage.notice(s.nominated)
 	if restored := s.coverage.update(append(s.mirror.Breaks(), gapsIn(s.nominated)...)); restored {
 		clear(s.schedule.tried)
 	}
@@ -139,7 +143,6 @@ func (s *session) nominate(ctx context.Context, mirror check.Source, results cha
 	if now := time.Now(); s.schedule.lastStart.IsZero() || s.schedule.due(differences, now) {
 		if s.schedule.lastStart.IsZero() {
 			filter.Warn = s.Log
-			s.coverage.announce(s.nominated)
 		}
 		s.schedule.started(differences, now)
 		runner.Source = s.mirror.Consistent()

@@ -65,3 +65,19 @@ func TestAScanThatCameTooEarlyIsSoonRepeated(t *testing.T) {
 		t.Error("a fault of 25 s would be over before the next scan had checked it twice")
 	}
 }
+
+func TestCoverageTellsWhatItLoses(t *testing.T) {
+	var lines []string
+	c := coverage{log: func(line string) { lines = append(lines, line) }}
+	revoked := &check.Report{Notices: []string{"forbidden to ask kubelets"}}
+	c.notice(&check.Report{})
+	c.notice(revoked)
+	c.notice(revoked)
+	c.update([]string{"kubelet of node-1: refused"})
+	c.notice(&check.Report{Uninspected: []string{"node-1"}})
+	c.update(nil)
+	want := []string{"not checked: forbidden to ask kubelets", "lost coverage: kubelet of node-1: refused", "coverage is restored, but node-1 cannot be inspected"}
+	if !slices.Equal(lines, want) {
+		t.Errorf("%q", lines)
+	}
+}
