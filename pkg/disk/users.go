@@ -168,7 +168,7 @@ func addSilentNodes(v *state.View, found map[*Disk][]User) {
 				continue
 			}
 			source := d.Sources[0]
-			if !d.ExplainedOn(v, node) && !source.Fences && d.Exclusive() {
+			if !d.ExplainedOn(v, node) && !source.Fences && (d.Exclusive() || d.Class(v) == Block) {
 				found[d] = append(found[d], User{Use: Use{Source: source}, Node: node.Name, Ghost: true, LastKnown: true})
 			}
 		}

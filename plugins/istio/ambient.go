@@ -97,7 +97,13 @@ var ambientNotEnrolled = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		if !count(p.View).config.ambient() {
+		switch {
+		case count(p.View).config.ambient():
+		case ztunnel.Recognised(p.View):
+			const why = "ztunnel runs, and no istio-cni with ambient mode in its " + configName + " was found, so whether pods are enrolled was not checked"
+			p.Notice(why)
+			p.Skip(why)
+		default:
 			p.NotApplicable("ambient mode is off")
 		}
 		for _, pod := range selected(p.View) {

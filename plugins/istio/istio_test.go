@@ -65,6 +65,7 @@ func TestAmbient(t *testing.T) {
 		"just started":          {Objects: with(on, labelled.RunningFor(30*time.Second))},
 		"just labelled":         {Objects: with(on, plain, namespace), Later: rt.Objects{plain.Annotate(redirectionKey, "enabled")}},
 		"outside the selector":  {Objects: with(custom, labelled)},
+		"only ztunnel shows it": {Objects: rt.Objects{labelled, tunnel}, Notice: "whether pods are enrolled was not checked"},
 		"ambient is off":        {Objects: with("", labelled)},
 		"a selector is damaged": {Objects: with(on+", "+selectorKey+": '{'", labelled), Incomplete: true},
 	})

@@ -16,7 +16,7 @@ var duplicate = &check.Rule{
 	ID: "kubevirt.duplicate", Severity: check.Critical, Title: "One virtual machine that runs twice",
 	Explanation: "Launcher pods have generated names, so a VM that runs twice never shows as a duplicate pod. Both copies write to the same disks, which are often ReadWriteMany. " +
 		"It is suspected if one copy is on a node that cannot say whether it still runs.",
-	Silent: "A live migration, and the 5 minutes after it; finished launchers; and hotplug pods.",
+	Silent: "A live migration, and the 5 minutes after it; launchers whose guest has ended; and hotplug pods.",
 	Advice: "Find the copy that the VirtualMachineInstance does not name in status.nodeName, and stop it on its node or power that node off. Then check the guest's filesystems.",
 
 	TwoLooks: true, Inputs: inputs,
@@ -51,7 +51,7 @@ func runningCopies(v *state.View) map[state.Ref][]launcher {
 			if node := state.Nodes.Find(v, "", one.node); !known && (node == nil || !node.Ready()) {
 				one.state = lastKnown
 			}
-			if runs || !known && pod.Running() {
+			if (runs || !known && pod.Running()) && !guestEnded(pod) {
 				copies[machine] = append(copies[machine], one)
 			}
 		}
@@ -64,6 +64,12 @@ func runningCopies(v *state.View) map[state.Ref][]launcher {
 	return copies
 }
 
+// guestEnded reports a launcher whose guest is over for good, though a sidecar may keep the pod running.
+func guestEnded(pod *state.Pod) bool {
+	status := pod.ContainerStatus("compute")
+	return status != nil && status.State.Terminated != nil && !pod.Finished()
+}
+
 func instanceUID(pod *state.Pod) string {
 	if pod.ControlledBy(instances.Name) {
 		return pod.Controller().UID
@@ -73,10 +79,10 @@ func instanceUID(pod *state.Pod) string {
 
 // inMigration also holds where that cannot be ruled out.
 func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
-	// A migration stays within one instance, and its target is labelled.
+	// A migration has two pods of one instance, and its target is labelled.
 	restarted := slices.ContainsFunc(copies, func(one launcher) bool { return instanceUID(one.Pod) != instanceUID(copies[0].Pod) })
 	hasTarget := slices.ContainsFunc(copies, func(one launcher) bool { return one.Labels.Has(migrationLabel) })
-	if restarted || !hasTarget {
+	if len(copies) > 2 || restarted || !hasTarget {
 		return false
 	}
 	if withheld(p, instances.Kind, migrations.Kind) {
@@ -87,7 +93,7 @@ func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
 		p.Notice("some virtual machines have two pods, and without their VirtualMachineInstances it was not checked that they are migrating")
 		return true
 	}
-	return vm.migrating(p.View)
+	return vm.migrating(p.View) || slices.ContainsFunc(copies, func(one launcher) bool { return vm.abandoned(p.View, one.Pod) })
 }
 
 func duplicateFinding(machine state.Ref, copies []launcher) check.Finding {

@@ -16,7 +16,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "kubevirt", Title: "A virtual machine runs once, and has its disks to itself",
-		Words: []string{"kubevirt.io", "virt-launcher", "hotplug-disk"},
+		Words: []string{"kubevirt.io", "virt-launcher", "hotplug-disk", "compute"},
 		Rules: []*check.Rule{duplicate, sharedDisk}, Annotations: []string{domainKey},
 		Provides: []state.Provision{
 			holder.Groupings.Provide(holder.Grouping{Of: machineOf, Outlives: guestAdvice}),
@@ -85,11 +85,11 @@ func guestAdvice(settings check.Settings, namespace, pod string) []string {
 	}
 }
 
-// launchers holds the launchers that have not finished, by VM.
+// launchers holds them by VM, in any phase: a kubelet may still run one that the API calls Failed.
 var launchers = state.Derive(func(v *state.View) map[state.Ref][]*state.Pod {
 	byMachine := map[state.Ref][]*state.Pod{}
 	for pod := range state.Pods.Each(v) {
-		if !isLauncher(pod) || pod.Finished() {
+		if !isLauncher(pod) {
 			continue
 		}
 		if machine, ok := machineOf(v, pod); ok {

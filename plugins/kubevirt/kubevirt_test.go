@@ -36,12 +36,18 @@ func migrated(vm fx.Object, ago time.Duration) fx.Object {
 func TestDuplicate(t *testing.T) {
 	want := []string{"critical kubevirt.duplicate default/vm"}
 	move := fx.New("kubevirt.io/v1", "VirtualMachineInstanceMigration", "default/move").With("spec: {vmiName: vm}, status: {phase: Scheduling}")
+	failed, failedTarget := move.With("status: {phase: Failed}"), target.Label(migrationLabel, move.UID())
+	sidecarOnly := source.With("status: {containerStatuses: [{name: compute, state: {terminated: {exitCode: 0}}}, {name: hook, state: {running: {startedAt: %q}}}]}", fx.Ago(time.Hour))
 	restarted := launcherOf(vm.Reborn("new"), "c", "node-2")
 	hotplug := fx.Pod("hp-volume-x", "node-1").Using("data").Label(roleLabel, "hotplug-disk").OwnedBy(source)
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"restarted beside the old copy": {Objects: with(source, restarted), Want: want, Blocked: "status.nodeName"},
 		"the old copy is a ghost":       {Objects: with(restarted), Ghosts: rt.Objects{source}, Want: want, Says: "ghost"},
 		"a migration ended long ago":    {Objects: with(migrated(vm, time.Hour), move.With("status: {phase: Succeeded}"), source, target), Want: want},
+		"the next migration waits":      {Objects: with(migrated(vm, time.Hour), move.With("status: {phase: Pending}"), source, target), Want: want},
+		"a third beside a migration":    {Objects: with(vm, move, source, target, launcherOf(vm, "c", "node-2")), Want: want},
+		"a failed target lingers":       {Objects: with(vm, failed, source, failedTarget), Want: want},
+		"Failed, and still running":     {Objects: with(source.With("status: {phase: Failed}"), restarted), Ghosts: rt.Objects{source}, Want: want},
 		"on a dead node": {
 			Objects: with(source, restarted, fx.Node("node-1").Readiness("Unknown", time.Hour)), Want: []string{"critical? kubevirt.duplicate default/vm"},
 		},
@@ -50,6 +56,8 @@ func TestDuplicate(t *testing.T) {
 		"with a hotplug pod":           {Objects: with(vm, source, hotplug)},
 		"migrating":                    {Objects: with(vm.With("status: {migrationState: {}}"), source, target)},
 		"about to migrate":             {Objects: with(migrated(vm, time.Hour), move, source, target)},
+		"it has just failed":           {Objects: with(vm, failed, source, failedTarget.RunningFor(time.Minute))},
+		"only a sidecar is left":       {Objects: with(migrated(vm, time.Hour), sidecarOnly, target)},
 		"just migrated":                {Objects: with(migrated(vm, time.Minute), source, target)},
 		"the source has finished":      {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
 		"no instance to ask":           {Objects: with(source, target), Notice: "not checked that they are migrating"},
@@ -60,15 +68,17 @@ func TestDuplicate(t *testing.T) {
 func TestSharedDisk(t *testing.T) {
 	want := []string{"critical kubevirt.shared-disk disk.csi.test:vol-1"}
 	tool := fx.Pod("tool", "node-2").Using("data")
+	silent := fx.Node("node-2").Readiness("Unknown", time.Hour).With("status: {volumesInUse: ['kubernetes.io/csi/disk.csi.test^vol-1']}")
 	two := func(guestDisk, status string) rt.Objects {
 		a, b := machine("a", guestDisk).With("status: {%s}", status), machine("b", guestDisk).With("status: {%s}", status)
 		return with(a, b, launcherOf(a, "x", "node-1"), launcherOf(b, "x", "node-2"))
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"two VMs":               {Objects: two("disk: {}", ""), Want: want},
-		"a pod outside the VM":  {Objects: with(vm, source, tool), Want: want},
-		"only one is shareable": {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
-		"no instance to ask":    {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}},
+		"two VMs":                          {Objects: two("disk: {}", ""), Want: want},
+		"a pod outside the VM":             {Objects: with(vm, source, tool), Want: want},
+		"force-deleted from a silent node": {Objects: with(vm, source, silent), Want: []string{"critical? kubevirt.shared-disk disk.csi.test:vol-1"}, Says: "fell silent"},
+		"only one is shareable":            {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
+		"no instance to ask":               {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}},
 
 		"shareable":                    {Objects: two("shareable: true", "")},
 		"read-only":                    {Objects: two("disk: {readonly: true}", "")},

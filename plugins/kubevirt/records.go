@@ -3,7 +3,6 @@ package kubevirt
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -110,18 +109,4 @@ func (vm *instance) access(claim string) access {
 		}
 	}
 	return writes
-}
-
-// handOver is how long the source of a migration may outlive it.
-const handOver = 5 * time.Minute
-
-// migrating reports a migration that is unfinished, or has only just ended.
-func (vm *instance) migrating(v *state.View) bool {
-	if last := vm.Status.Migration; last != nil && (!last.Completed && !last.Failed || v.Now().Sub(last.End) < handOver) {
-		return true
-	}
-	// The target pod can exist before the instance tells of it.
-	return slices.ContainsFunc(migrations.All(v), func(m *migration) bool {
-		return m.Namespace == vm.Namespace && m.Spec.Instance == vm.Name && m.Status.Phase != "Succeeded" && m.Status.Phase != "Failed"
-	})
 }

@@ -117,6 +117,7 @@ func TestNotInjected(t *testing.T) {
 		},
 		"another sidecar":  {Objects: with(asking.Meshed("istio-proxy", ""))},
 		"webhooks are off": {Objects: with(asking, namespace.Label("config.linkerd.io/admission-webhooks", "disabled"))},
+		"an invalid value": {Objects: with(asking, namespace.Annotate(injectKey, "false"))},
 		"no Linkerd":       {Objects: rt.Objects{asking}},
 	})
 }
