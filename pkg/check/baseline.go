@@ -89,11 +89,13 @@ func (r *Report) Clears(f *Finding, earlier *Report) bool {
 // unseenFor is how long a finding outlasts the Node of one of its holders.
 const unseenFor = time.Hour
 
-// lostSightOf reports a holder whose kubelet answered earlier, and whose Node has since been deleted. That stops nothing on the machine.
+// lostSightOf reports a holder whose Node has been deleted since the earlier report. That stops nothing on the machine.
 func (r *Report) lostSightOf(f *Finding, earlier *Report) bool {
 	deleted := func(holder Holder) bool {
+		answered, existed := earlier.answered[holder.Node]
 		_, exists := r.answered[holder.Node]
-		return earlier.answered[holder.Node] && !exists
+		// Deleting a silent node does end the lesser findings, which are about what it holds up.
+		return existed && !exists && (answered || f.Severity == Critical)
 	}
 	return r.Time.Sub(earlier.Time) < unseenFor && slices.ContainsFunc(f.Holders, deleted)
 }

@@ -8,18 +8,21 @@ import (
 )
 
 func TestDeletingANodeResolvesNothingAtOnce(t *testing.T) {
-	ghost := &Finding{Rule: "a.ghost", Origin: FromCluster, Holders: []Holder{{Node: "node-1"}}}
 	answers, silent, deleted := map[string]bool{"node-1": true}, map[string]bool{"node-1": false}, map[string]bool{}
 	for name, test := range map[string]struct {
+		severity    Severity
 		before, now map[string]bool
 		after       time.Duration
 		cleared     bool
 	}{
-		"its Node is deleted":       {answers, deleted, time.Minute, false},
-		"that was long ago":         {answers, deleted, unseenFor, true},
-		"its kubelet still answers": {answers, answers, time.Minute, true},
-		"it never answered":         {silent, deleted, time.Minute, true},
+		"its Node is deleted":        {Warning, answers, deleted, time.Minute, false},
+		"that was long ago":          {Critical, answers, deleted, unseenFor, true},
+		"its kubelet still answers":  {Critical, answers, answers, time.Minute, true},
+		"a writer on a silent node":  {Critical, silent, deleted, time.Minute, false},
+		"what a silent node held up": {Warning, silent, deleted, time.Minute, true},
+		"it had no Node before":      {Critical, deleted, deleted, time.Minute, true},
 	} {
+		ghost := &Finding{Rule: "a.ghost", Severity: test.severity, Origin: FromCluster, Holders: []Holder{{Node: "node-1"}}}
 		now := &Report{
 			Time: state.Time(test.after.Microseconds()), answered: test.now,
 			Coverage: []Coverage{{Rule: ghost.Rule, Status: Ran}}, judged: map[Origin]bool{FromCluster: true},

@@ -60,7 +60,7 @@ func (s *Source) attaches(v *state.View) bool {
 
 // LocalFilesystem reports an fsType that only one kernel at a time can mount. That is a block driver's default too.
 func (s *Source) LocalFilesystem() bool {
-	return !s.Raw && (localFilesystem.MatchString(s.FSType) || s.FSType == "" && s.class == Block)
+	return !s.Raw && (localFilesystem.MatchString(s.FSType) || s.FSType == "" && s.onlyBlock)
 }
 
 // Class is that of the first source which tells one.

@@ -42,6 +42,8 @@ type Source struct {
 
 	identity      Identity
 	class, likely Class
+	// onlyBlock is a driver that we know to serve no file shares.
+	onlyBlock bool
 	// parent joins sources into disks.
 	parent *Source
 }
@@ -96,6 +98,7 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 	s := &Source{
 		Name: driver + ":" + handle, AttachName: "kubernetes.io/csi/" + driver + "^" + handle,
 		Driver: driver, Type: driver, Modes: modes, Fences: traits.Fences, class: traits.Class, likely: traits.Likely,
+		onlyBlock: traits.Class == Block && !traits.SharesManyNodeVolumes,
 		// The kubelet asks the driver for a reader's mount, whatever the pod says.
 		ReadOnly: slices.Equal(modes, []string{string(corev1.ReadOnlyMany)}),
 	}

@@ -97,12 +97,8 @@ func Users(v *state.View, d *Disk) []User {
 	users := slices.Clone(unlistedUsers(v)[d])
 	position := map[*state.Pod]int{}
 	for _, use := range d.Uses() {
-		user := User{Use: use, Node: use.Pod.Spec.NodeName}
-		mounts, known := hasMounts(v.Kubelets(), use.Pod)
-		if !known {
-			node := state.Nodes.Find(v, "", user.Node)
-			mounts, user.LastKnown = use.Pod.Running() || use.Pod.Restarting(), node == nil || !node.Ready()
-		}
+		mounts, lastKnown := hasMounts(v, use.Pod)
+		user := User{Use: use, Node: use.Pod.Spec.NodeName, LastKnown: lastKnown}
 		switch i, repeated := position[use.Pod]; {
 		case !mounts || !use.Mounted():
 		case !repeated:
@@ -115,13 +111,20 @@ func Users(v *state.View, d *Disk) []User {
 	return users
 }
 
-// hasMounts is the kubelet's word on a pod. One in a crash loop has only its sandbox, and its volumes stay mounted.
-func hasMounts(kubelets *state.Kubelets, pod *state.Pod) (mounts, known bool) {
+// hasMounts reports a pod that runs, or is in a crash loop: its volumes stay mounted between restarts.
+func hasMounts(v *state.View, pod *state.Pod) (mounts, lastKnown bool) {
+	kubelets := v.Kubelets()
 	runs, known := kubelets.Runs(pod)
-	if runs || !pod.Restarting() {
-		return runs, known
+	// A kubelet that has heard of a deletion restarts nothing.
+	restarts := pod.Restarting() && !pod.Terminating()
+	if known {
+		isItsSandbox := func(sandbox *state.Pod) bool { return sandbox.UID == pod.RuntimeUID() }
+		return runs || restarts && slices.ContainsFunc(kubelets.Running[pod.Spec.NodeName], isItsSandbox), false
 	}
-	return slices.ContainsFunc(kubelets.Running[pod.Spec.NodeName], func(sandbox *state.Pod) bool { return sandbox.UID == pod.RuntimeUID() }), known
+	if node := state.Nodes.Find(v, "", pod.Spec.NodeName); node != nil && node.Ready() {
+		return pod.Running() || restarts, false
+	}
+	return pod.Running() || pod.Restarting(), true
 }
 
 // unlistedUsers are those for which the API has no pod.
@@ -138,7 +141,8 @@ var unlistedUsers = state.Derive(func(v *state.View) map[*Disk][]User {
 func addGhosts(v *state.View, found map[*Disk][]User) {
 	index := All(v)
 	for _, ghost := range evidence.Ghosts(v) {
-		if len(ghost.Containers) == 0 && !ghost.Blind {
+		restarts := ghost.Wanted && ghost.Restarting() && !ghost.Terminating()
+		if len(ghost.Containers) == 0 && !ghost.Blind && !restarts {
 			continue
 		}
 		pod := *ghost.Pod

@@ -36,7 +36,7 @@ func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
 		got = perhaps("the podFailurePolicy of Job %s goes by how it ends", job.Name)
 	case spec.BackoffLimitPerIndex != nil:
 		got = perhaps("Job %s counts retries for each index", job.Name)
-	case pod.Running():
+	case pod.AtWork():
 		got = perhaps("if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
 	case job.More.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
 		got = perhaps("Job %s may have all the completions that it needs", job.Name)

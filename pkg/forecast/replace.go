@@ -66,7 +66,7 @@ func (f *future) replace(pod *state.Pod) {
 		f.foresee(got.kind, pod, fmt.Sprintf("pod %s would come back from another template: %s", pod.Key(), got.why))
 	}
 	r := Replacement{Of: pod, Owner: owner, changed: got.kind == ComesBackChanged}
-	r.Overlaps = got.overlaps && pod.Running() && !f.fenced(pod.Spec.NodeName)
+	r.Overlaps = got.overlaps && pod.AtWork() && !f.fenced(pod.Spec.NodeName)
 	r.Nodes = f.place(&r)
 	f.Replacements = append(f.Replacements, r)
 	f.overlapWriters(&r)

@@ -108,7 +108,9 @@ func (s *Session) recovery(v *state.View, repair *Planned, old, replacement *sta
 		r.Replacement, r.Node, r.owed = new(state.Pods.Ref(replacement)), replacement.Spec.NodeName, true
 		r.Reason = "its replacement has not been scheduled"
 		r.Command = s.Runner.Settings.Kubectl("describe", "pod", replacement.Name, "--namespace", old.Namespace)[2:]
-		if r.Node != "" {
+		if replacement.Restarting() {
+			r.Reason = "its replacement on " + r.Node + " is in a crash loop"
+		} else if r.Node != "" {
 			r.Reason = "its replacement on " + r.Node + " has not started"
 		}
 		if replacement.Status.Phase == "Succeeded" || replacement.Status.Phase == "Running" && replacement.Running() {

@@ -91,7 +91,7 @@ func (p *Pod) Running() bool {
 
 // Restarting reports a pod in a crash loop, between two runs of a container. It keeps its address and its mounts.
 func (p *Pod) Restarting() bool {
-	if p.Finished() || p.Terminating() || p.Running() || p.SandboxLost() != 0 {
+	if p.Finished() || p.Running() || p.SandboxLost() != 0 {
 		return false
 	}
 	for status := range p.Statuses() {
@@ -102,6 +102,9 @@ func (p *Pod) Restarting() bool {
 	}
 	return false
 }
+
+// AtWork reports a pod that runs, or whose application is between two restarts. One that an init container holds up is not.
+func (p *Pod) AtWork() bool { return p.Running() || p.Status.Phase == "Running" && p.Restarting() }
 
 // SandboxLost is since when the kubelet has said that the pod has no sandbox, or 0.
 // Its status may still show the address of the last one.

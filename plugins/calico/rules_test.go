@@ -103,12 +103,14 @@ func TestHoldersThatAreNoLeaks(t *testing.T) {
 
 func TestLiveAddresses(t *testing.T) {
 	stowaway := fx.Pod("stowaway", "node-1").OwnedBy(owner).OnCalico("ddd", "10.245.0.5")
+	job := fx.Workload("Job", "batch", 1, stowaway)
 	unrecorded := []string{"critical calico.unrecorded v4/10.245.0.5"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"freed while live":  {Objects: cluster(stowaway), Want: unrecorded},
-		"its block is gone": {Objects: cluster(stowaway.OnCalico("ddd", "10.245.0.77")), Want: []string{"critical calico.unrecorded v4/10.245.0.77"}},
-		"given to another":  {Objects: leaking(stowaway.OnCalico("ddd", leakedIP)), Want: []string{"critical calico.mismatch v4/" + leakedIP}},
-		"on another node":   {Objects: cluster(web.With("spec: {nodeName: node-2}")), Want: []string{"critical calico.wrong-node v4/10.245.0.0"}},
+		"freed while live":       {Objects: cluster(stowaway), Want: unrecorded},
+		"a Job between restarts": {Objects: cluster(job, stowaway.OwnedBy(job).CrashLooping()), Unattended: true, Want: unrecorded, Blocked: "--only"},
+		"its block is gone":      {Objects: cluster(stowaway.OnCalico("ddd", "10.245.0.77")), Want: []string{"critical calico.unrecorded v4/10.245.0.77"}},
+		"given to another":       {Objects: leaking(stowaway.OnCalico("ddd", leakedIP)), Want: []string{"critical calico.mismatch v4/" + leakedIP}},
+		"on another node":        {Objects: cluster(web.With("spec: {nodeName: node-2}")), Want: []string{"critical calico.wrong-node v4/10.245.0.0"}},
 
 		"asked for no IPAM":        {Objects: cluster(stowaway.Annotate(noIPAMKey, `["10.245.0.5"]`))},
 		"terminating":              {Objects: cluster(stowaway.Deleted(time.Second))},

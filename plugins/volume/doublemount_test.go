@@ -101,11 +101,13 @@ func TestAPodInACrashLoopKeepsItsMount(t *testing.T) {
 	}
 	unasked := map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"backing off":          {Objects: with(first, crashing), Want: critical, Says: "while its containers restart"},
-		"just exited again":    {Objects: with(first, exited(3)), Want: critical},
-		"in an init container": {Objects: with(first, second.FailingInit("recover", 1)), Want: critical},
-		"without kubelets":     {Objects: with(first, crashing), Kubelets: unasked, Want: critical, Notice: "forbidden"},
-		"it can be evicted":    {Objects: with(first, crashing), Keep: []string{"default/a"}, Want: critical, Steps: evictsSecond},
+		"backing off":               {Objects: with(first, crashing), Want: critical, Says: "while its containers restart"},
+		"just exited again":         {Objects: with(first, exited(3)), Want: critical},
+		"in an init container":      {Objects: with(first, second.FailingInit("recover", 1)), Want: critical},
+		"without kubelets":          {Objects: with(first, crashing), Kubelets: unasked, Want: critical, Notice: "forbidden"},
+		"deleted, on a silent node": {Objects: with(first, crashing.Deleted(0), deadNode), Want: []string{"critical? volume.double-mount" + vol1}},
+		"a ghost":                   {Objects: with(first), Ghosts: rt.Objects{crashing}, Want: critical, Says: "writing, ghost"},
+		"it can be evicted":         {Objects: with(first, crashing), Keep: []string{"default/a"}, Want: critical, Steps: evictsSecond},
 
 		"exited once":             {Objects: with(first, exited(0))},
 		"being deleted":           {Objects: with(first, crashing.Deleted(0))},
@@ -118,10 +120,12 @@ func TestABlockDriverWithoutAnFSType(t *testing.T) {
 	shared := func(driver string) fx.Object {
 		return backedBy("csi: {driver: " + driver + ", volumeHandle: vol-1}").With("spec: {accessModes: [ReadWriteMany]}")
 	}
+	readers := fx.Volume("pv-0", "csi: {driver: csi.vsphere.vmware.com, volumeHandle: vol-1}").BoundTo(fx.Claim("view", "pv-0")).With("spec: {accessModes: [ReadOnlyMany]}")
 	cinder := shared("cinder.csi.openstack.org")
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"formats it as ext4": {Objects: with(cinder, first, second), Want: []string{"critical volume.double-mount cinder.csi.openstack.org:vol-1"}},
 
+		"a share's second PV": {Objects: with(readers, fx.Claim("view", "pv-0"), shared("csi.vsphere.vmware.com"), first, second.Using("view")), Rules: []string{doubleMount.ID}},
 		"a raw device":        {Objects: with(cinder.With("spec: {volumeMode: Block}"), first, second)},
 		"only its name tells": {Objects: with(shared("san.vendor.test"), first, second)},
 		"it serves a share":   {Objects: with(shared("driver.longhorn.io"), first, second)},

@@ -21,7 +21,7 @@ var knownDrivers = []disk.Driver{
 	// The hypervisor detaches these too.
 	{Name: named(`cinder.csi.openstack.org`, `csi.hetzner.cloud`, `dobs.csi.digitalocean.com`), Class: disk.Block, Fences: true},
 	{Name: named(`csi.vsphere.vmware.com`), Class: disk.Block, Fences: true, SharesManyNodeVolumes: true},
-	{Name: named(`rbd.csi.ceph.com`), Class: disk.Block, Identify: rbdImage, Attributes: []string{"imageName"}},
+	{Name: named(`rbd.csi.ceph.com`), Class: disk.Block, Identify: rbdImage, Attributes: []string{"imageName", "staticVolume"}},
 	{Name: named(`iscsi.csi.k8s.io`, `topolvm.io`), Class: disk.Block},
 	{Name: named(`driver.longhorn.io`, `pxd.portworx.com`, `linstor.csi.linbit.com`), Class: disk.Block, SharesManyNodeVolumes: true},
 	{Name: named(`csi.trident.netapp.io`, `csi.hpe.com`, `csi.nutanix.com`, `csi-powerstore.dellemc.com`), SharesManyNodeVolumes: true},
@@ -83,7 +83,7 @@ func rbdImage(handle string, attributes state.Tags) (disk.Identity, bool) {
 	for _, attribute := range attributes {
 		switch {
 		case attribute.Value == "":
-		case attribute.Key == "imageName":
+		case attribute.Key == "imageName" && attributes.Get("staticVolume") == "":
 			identity.Aliases = append(identity.Aliases, "ceph-csi:"+attribute.Value)
 		case attribute.Key == "clusterID", attribute.Key == "pool":
 			identity.Qualifiers = append(identity.Qualifiers, attribute)

@@ -36,8 +36,9 @@ func TestOneDiskUnderOtherNames(t *testing.T) {
 		"a cloud disk, pinned":  {[]string{cinder, cinder + ", " + pinnedTo("node-1")}, "cinder.csi.openstack.org:vol-1"},
 		"three that can be one": {[]string{gce("shop", "a"), gce("UNSPECIFIED", "a"), gce("UNSPECIFIED", "UNSPECIFIED")}, "pd.csi.storage.gke.io:projects/UNSPECIFIED/zones/UNSPECIFIED/disks/data"},
 
-		"another RBD pool": {sources: []string{provisioned, rbd("image-4d3c", "pool: slow")}},
-		"either of two":    {sources: []string{gce("shop", "a"), gce("shop", "b"), gce("UNSPECIFIED", "UNSPECIFIED")}},
+		"another RBD pool":                 {sources: []string{provisioned, rbd("image-4d3c", "pool: slow")}},
+		"a static copy, for another image": {sources: []string{provisioned, rbd("other", "pool: fast, imageName: image-4d3c, staticVolume: 'true'")}},
+		"either of two":                    {sources: []string{gce("shop", "a"), gce("shop", "b"), gce("UNSPECIFIED", "UNSPECIFIED")}},
 	} {
 		c := rt.Case{Objects: volumes(test.sources...), Rules: []string{"volume.duplicate-pv"}}
 		if test.disk != "" {

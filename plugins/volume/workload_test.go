@@ -145,7 +145,8 @@ func TestADrainThatStartsASecondWriter(t *testing.T) {
 	noAttach := fx.New("storage.k8s.io/v1", "CSIDriver", "disk.csi.test").With("spec: {attachRequired: false}")
 	drain := []string{"node-1"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"no attacher": {Objects: with(set, first.OwnedBy(set), noAttach), Drain: drain, Want: []string{"critical volume.double-mount" + vol1}},
-		"an attacher": {Objects: with(set, first.OwnedBy(set)), Drain: drain},
+		"no attacher":     {Objects: with(set, first.OwnedBy(set), noAttach), Drain: drain, Want: []string{"critical volume.double-mount" + vol1}},
+		"in a crash loop": {Objects: with(set, first.OwnedBy(set).CrashLooping(), noAttach), Drain: drain, Want: []string{"critical volume.double-mount" + vol1}},
+		"an attacher":     {Objects: with(set, first.OwnedBy(set)), Drain: drain},
 	})
 }

@@ -54,7 +54,7 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	node := pod.Spec.NodeName
 	repair := &check.Repair{Title: "Re-create pod " + pod.Key(), Series: r.Series}
-	repair.Named = r.InDoubt || !evict.SurelyReplaced(pod) && pod.Running()
+	repair.Named = r.InDoubt || !evict.SurelyReplaced(pod) && pod.AtWork()
 	if r.ControlPlane {
 		repair.Order = orderControlPlane
 	}
@@ -170,15 +170,16 @@ func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
 	}
 }
 
-// Readdress is address.Allocator's Recreate: any replacement that runs has an address of its own.
+// Readdress is address.Allocator's Recreate: any replacement that has started has an address of its own.
 func Readdress(series string) func(*check.Pass, *check.Finding, *state.Pod, func(*state.View, *state.Pod) error) {
-	running := func(_ *state.View, replacement *state.Pod) error {
-		if !replacement.Running() {
-			return ErrNotStarted
-		}
-		return nil
-	}
 	return func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error) {
-		Recreation{Series: series, Risk: "its replacement may get another address", Before: stillNeeded, Sound: running}.Offer(p, f, pod)
+		Recreation{Series: series, Risk: "its replacement may get another address", Before: stillNeeded, Sound: hasStarted}.Offer(p, f, pod)
 	}
+}
+
+func hasStarted(_ *state.View, replacement *state.Pod) error {
+	if !replacement.Running() && !replacement.Restarting() {
+		return ErrNotStarted
+	}
+	return nil
 }
