@@ -20,14 +20,14 @@ type Kubelets struct {
 	// Denied says why no kubelet could be asked, if none could.
 	Denied string
 
-	asked Time
+	state *State
 }
 
 // Kubelets asks every node. A silent node that claims to be Ready is a gap.
 func (v *View) Kubelets() *Kubelets { return kubelets(v) }
 
 var kubelets = Derive(func(v *View) *Kubelets {
-	all := &Kubelets{Running: map[string][]*Pod{}, asked: v.Now()}
+	all := &Kubelets{Running: map[string][]*Pod{}, state: v.state}
 	denied := map[string]bool{}
 	for _, node := range Nodes.All(v) {
 		if node.Virtual() {
@@ -150,7 +150,7 @@ func (v *View) ghost(node string, pod *Pod) (Ghost, bool) {
 }
 
 // Runs reports whether a pod has running containers according to its kubelet,
-// and whether the kubelet has said. Its answer says nothing of a pod that has only just started.
+// and whether the kubelet has said. Its answer says nothing of a pod that started just before it, or since.
 func (k *Kubelets) Runs(pod *Pod) (runs, known bool) {
 	running, known := k.Running[pod.Spec.NodeName]
 	uid := pod.RuntimeUID()
@@ -159,6 +159,13 @@ func (k *Kubelets) Runs(pod *Pod) (runs, known bool) {
 			return true, true
 		}
 	}
-	justStarted := pod.Running() && k.asked.Sub(pod.Started()).Abs() < RuntimeLag
-	return false, known && !justStarted
+	return false, known && !k.tooEarlyFor(pod)
+}
+
+func (k *Kubelets) tooEarlyFor(pod *Pod) bool {
+	if k.state == nil || !pod.Running() {
+		return false
+	}
+	started := pod.Started()
+	return k.state.kubeletAsked(pod.Spec.NodeName).Sub(started) < RuntimeLag && started.Sub(k.state.Now) < RuntimeLag
 }

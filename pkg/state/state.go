@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"sort"
@@ -31,6 +32,8 @@ type State struct {
 	applied int
 	// renewals are the node Leases of the look before this one.
 	renewals map[string]Time
+	// askedAt is when a kubelet was asked, for the answers that were kept from an earlier look.
+	askedAt map[string]Time
 }
 
 // New returns a state in which nothing has been read.
@@ -43,9 +46,13 @@ func New(now Time) *State {
 func (s *State) Fork(now Time, keep func(Need) bool) *State {
 	fork := New(now)
 	fork.Strict, fork.Advisory, fork.Schema, fork.renewals = s.Strict, s.Advisory, s.Schema, s.renewals
+	fork.askedAt = map[string]Time{}
 	for need, read := range s.reads {
 		if keep(need) {
 			fork.reads[need] = read
+			if need.Verb == RunningPods {
+				fork.askedAt[need.Name] = s.kubeletAsked(need.Name)
+			}
 			if need.Kind != nil {
 				fork.tables[need.Kind] = s.tables[need.Kind]
 			}
@@ -53,6 +60,8 @@ func (s *State) Fork(now Time, keep func(Need) bool) *State {
 	}
 	return fork
 }
+
+func (s *State) kubeletAsked(node string) Time { return cmp.Or(s.askedAt[node], s.Now) }
 
 // Follow makes s the look after earlier, so that heartbeats can be compared.
 // What was derived from earlier is let go, and is built again if it is asked for.

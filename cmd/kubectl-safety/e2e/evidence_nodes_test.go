@@ -45,9 +45,12 @@ func TestNodesEvidenceOfAGhostUnderAStoppedKubelet(t *testing.T) {
 		if strings.Contains(read(t, w.path("node-1.json")), "hunter2") {
 			t.Error("the evidence holds an environment value")
 		}
-		w.Await("the successor's kubelet, whose answer lags", func() bool { return w.try("scan", proof, "--rules=identity.duplicate").code == 1 })
+		w.Await("the successor's kubelet, whose answer lags", func() bool {
+			findings := w.try("scan", proof, "--rules=identity.duplicate", "-o", "json").report().Findings
+			return len(findings) > 0 && findings[0].Confidence == check.Confirmed
+		})
 		f := w.run(1, "scan", proof, "--rules=identity.duplicate", "-o", "json").finds("identity.duplicate default/db-0").Findings[0]
-		if f.Confidence != check.Confirmed || f.Details["strayUID"] != old.UID() || !runs(one, old) {
+		if f.Details["strayUID"] != old.UID() || !runs(one, old) {
 			t.Errorf("%+v", f)
 		}
 		w.try("snapshot", "with.json.gz", proof)
