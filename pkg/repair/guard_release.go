@@ -78,7 +78,7 @@ func (g *guards) departedNodes(v *state.View) []obstacle {
 	return obstacles
 }
 
-// mayBeStatic keeps the address of a pod that is named like a static pod of a node which we cannot see into.
+// mayBeStatic keeps the address of a static pod that is starting, or of a pod that is named like one of a node which we cannot see into.
 // Such a pod runs without a mirror in the API if admission refuses that.
 func (g *guards) mayBeStatic(v *state.View, holder string) check.Verdict {
 	for i, letter := range holder {
@@ -86,13 +86,23 @@ func (g *guards) mayBeStatic(v *state.View, holder string) check.Verdict {
 		if letter != '-' || state.Nodes.Find(v, "", node) == nil || g.poweredOff(node) || slices.Contains(g.attest.Uninspected, node) {
 			continue
 		}
-		if read, ok := v.Runtime(node); ok && read.Outcome != state.Complete && read.Outcome != state.Unsupported {
+		read, ok := v.Runtime(node)
+		if ok && read.Outcome == state.Complete && wants(v, node, holder) {
+			return check.Refuse(fmt.Sprintf("%s is a static pod that %s is starting", holder, node), "scan again once it has started")
+		}
+		if ok && read.Outcome != state.Complete && read.Outcome != state.Unsupported {
 			return check.Refuse(
 				fmt.Sprintf("%s may be a static pod of %s, which only its kubelet could tell: %s", holder, node, read.Reason),
 				"run with the role of `kubectl safety rbac --kubelets`; or check on the node that the pod's sandbox is gone, and say so", askUninspected(node))
 		}
 	}
 	return check.Allow()
+}
+
+// wants asks for a kubelet's own list of pods, because its list of running ones lags by seconds.
+func wants(v *state.View, node, pod string) bool {
+	desired, _ := v.Desired(node)
+	return slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.Key() == pod && wanted.Static() })
 }
 
 func askUninspected(node string) check.Ask {

@@ -16,9 +16,11 @@ import (
 
 // cluster is a dump in which some reads fail, and kubelets answer as they are told.
 type cluster struct {
-	objects   []fx.Object
-	kubelets  map[string]state.Outcome
-	pulses    map[string]state.Pulse
+	objects  []fx.Object
+	kubelets map[string]state.Outcome
+	pulses   map[string]state.Pulse
+	// starting are the pods that kubelets want, and do not list as running.
+	starting  []*state.Pod
 	forbidden *state.Kind
 	vetoes    []check.Veto
 	attest    Attestations
@@ -32,7 +34,9 @@ func (c *cluster) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer
 		switch answer := &answers[i]; {
 		case answer.Kind != nil && answer.Kind == c.forbidden:
 			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Reason: "forbidden"}, nil
-		case answer.Verb == state.RunningPods, answer.Verb == state.DesiredPods:
+		case answer.Verb == state.DesiredPods:
+			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete), Pods: c.starting}
+		case answer.Verb == state.RunningPods:
 			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete)}
 		case answer.Verb == state.WatchLeases:
 			answer.Read = state.Read{Outcome: state.Complete, Pulses: c.pulses}
@@ -79,6 +83,9 @@ func TestGuards(t *testing.T) {
 	evict := check.Step{Action: check.Evict, Target: refOf(db)}
 	release := check.Step{Action: check.Patch, Effect: check.Effect{Release: &check.Release{Address: true, Holder: "default/gone"}}}
 	fence := check.Step{Action: check.Patch, Target: refOf(dead), Effect: check.Effect{Fences: true}}
+	static := &state.Pod{Meta: state.Meta{
+		Namespace: "default", Name: "etcd-node-1", UID: strings.Repeat("a", 32), Annotations: state.Tags{{Key: "kubernetes.io/config.source", Value: "file"}},
+	}}
 	releaseStatic := check.Step{Action: check.Patch, Effect: check.Effect{Release: &check.Release{Address: true, Holder: "default/etcd-node-1"}}}
 	removal := fx.Event(db, "RemovingNode", "").With("involvedObject: {kind: Node, name: node-9, namespace: null}")
 	evictAndRelease := evict
@@ -126,6 +133,7 @@ func TestGuards(t *testing.T) {
 		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "allowed"},
 		"long ago":               {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
 		"of a static pod's name": {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
+		"that is just starting":  {cluster{starting: []*state.Pod{static}}, releaseStatic, "is starting"},
 		"whose kubelet answers":  {cluster{}, releaseStatic, "allowed"},
 
 		"a fence without kubelets": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Forbidden}, attest: off}, fence, "--accept-uninspected node-2"},
