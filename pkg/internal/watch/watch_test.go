@@ -81,3 +81,11 @@ func TestCoverageTellsWhatItLoses(t *testing.T) {
 		t.Errorf("%q", lines)
 	}
 }
+
+func TestOnlyAWatchThatReadsNothingIsBlind(t *testing.T) {
+	withoutRights, oneGap := &check.Report{}, &check.Report{Examined: map[string]int{"pods": 1}}
+	emptyCluster := &check.Report{Complete: true}
+	if !blind(withoutRights) || blind(oneGap) || blind(emptyCluster) {
+		t.Error(blind(withoutRights), blind(oneGap), blind(emptyCluster))
+	}
+}
