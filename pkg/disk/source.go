@@ -113,15 +113,15 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 		s.identity = identity
 		return s
 	}
-	if traits.Fences { // Such a disk moves between nodes, whatever one PV's affinity says.
-		s.identity.Aliases = []string{s.Name}
-	}
+	alias := s.Name
 	if node := spec.Node(); node != "" && cmp.Or(s.class, s.likely) != SharedFilesystem {
-		s.Name += "@" + node // Node-local drivers reuse handles from node to node.
+		s.Name += "@" + node
 	}
-	if s.identity.Aliases == nil {
-		s.identity.Aliases = []string{s.Name}
+	// Node-local drivers reuse handles from node to node. A disk whose driver fences is never local.
+	if !traits.Fences {
+		alias = s.Name
 	}
+	s.identity.Aliases = []string{alias}
 	for _, attribute := range attributes {
 		if slices.Contains(traits.Attributes, attribute.Key) && attribute.Value != "" {
 			s.identity.Qualifiers = append(s.identity.Qualifiers, state.Tag{Key: strings.ToLower(attribute.Key), Value: strings.TrimSuffix(attribute.Value, "/")})

@@ -86,11 +86,13 @@ func (g *guards) mayBeStatic(v *state.View, holder string) check.Verdict {
 		if letter != '-' || state.Nodes.Find(v, "", node) == nil || g.poweredOff(node) || slices.Contains(g.attest.Uninspected, node) {
 			continue
 		}
-		read, ok := v.Runtime(node)
-		if ok && read.Outcome == state.Complete && wants(v, node, holder) {
-			return check.Refuse(fmt.Sprintf("%s is a static pod that %s is starting", holder, node), "scan again once it has started")
-		}
-		if ok && read.Outcome != state.Complete && read.Outcome != state.Unsupported {
+		switch read, ok := v.Runtime(node); {
+		case !ok, read.Outcome == state.Unsupported:
+		case read.Outcome == state.Complete:
+			if wantsStatic(v, node, holder) {
+				return check.Refuse(fmt.Sprintf("%s is a static pod that %s is starting", holder, node), "scan again once it has started")
+			}
+		default:
 			return check.Refuse(
 				fmt.Sprintf("%s may be a static pod of %s, which only its kubelet could tell: %s", holder, node, read.Reason),
 				"run with the role of `kubectl safety rbac --kubelets`; or check on the node that the pod's sandbox is gone, and say so", askUninspected(node))
@@ -99,8 +101,8 @@ func (g *guards) mayBeStatic(v *state.View, holder string) check.Verdict {
 	return check.Allow()
 }
 
-// wants asks for a kubelet's own list of pods, because its list of running ones lags by seconds.
-func wants(v *state.View, node, pod string) bool {
+// wantsStatic asks for a kubelet's own list of pods, because its list of running ones lags by seconds.
+func wantsStatic(v *state.View, node, pod string) bool {
 	desired, _ := v.Desired(node)
 	return slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.Key() == pod && wanted.Static() })
 }

@@ -18,7 +18,8 @@ var pastDuplicate = &check.Rule{
 	ID: "identity.past-duplicate", Severity: check.Warning, Title: "Events show that one pod name ran twice",
 	Explanation: "A kubelet started or stopped a container of a pod after that pod's successor had started. The overlap may be over, " +
 		"but both copies could write meanwhile. The API keeps events for about an hour, and then this finding ends.",
-	Silent: "Static pods, overlaps of up to 10 seconds, and those that only the nodes' clocks show, while the API server received the events in the ordinary order.",
+	Silent: "Static pods, overlaps of up to 10 seconds, and those that only the nodes' clocks show, " +
+		"while the API server received the events in the ordinary order.",
 	Advice: "Check the application's data for writes by two copies. Then find the cause: a force delete, or a kubelet that read a stale API server.",
 
 	Inputs: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Events.Kind}},

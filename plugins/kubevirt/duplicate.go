@@ -65,6 +65,7 @@ func runningCopies(v *state.View) map[state.Ref][]launcher {
 }
 
 // guestEnded reports a launcher whose guest is over for good, though a sidecar may keep the pod running.
+// For a pod that has finished, only its kubelet decides.
 func guestEnded(pod *state.Pod) bool {
 	status := pod.ContainerStatus("compute")
 	return status != nil && status.State.Terminated != nil && !pod.Finished()

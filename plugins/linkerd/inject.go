@@ -13,9 +13,10 @@ import (
 var notInjected = &check.Rule{
 	ID: "linkerd.not-injected", Severity: check.Warning, Title: "A pod that asks for the mesh and has no proxy",
 	Explanation: "The injector's webhook fails open, so a pod made while it was down starts without a proxy. So does one that is older than its namespace's annotation.",
-	Silent:      "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, kube-system, cert-manager, or a namespace with webhooks disabled or an invalid annotation.",
-	Advice:      "Get the proxy injector running, then run `kubectl safety repair`.",
-	Repair:      "Evicts the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
+	Silent: "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, kube-system, cert-manager, " +
+		"or a namespace with webhooks disabled or an invalid annotation.",
+	Advice: "Get the proxy injector running, then run `kubectl safety repair`.",
+	Repair: "Evicts the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
 
 	Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {

@@ -17,7 +17,8 @@ var duplicateIP = &check.Rule{
 	ID: "network.duplicate-ip", Severity: check.Critical, Title: "One address on two live pods of one network",
 	Explanation: "The CNI plugin lost its record of an address and issued it again, so traffic for one pod can reach the other. " +
 		"It is a suspected warning if one of them is on a node that is not Ready, or if they are on different nodes of a network whose plugin is unknown.",
-	Silent: "hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, the pods of one VM, different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
+	Silent: "hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, the pods of one VM, " +
+		"different networks and VPCs, and secondary networks with per-node or static addresses on different nodes.",
 	Advice: "Re-create both pods: the plugin may take the address back from either when the other ends. Then look at its state on the node.",
 
 	TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},

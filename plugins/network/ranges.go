@@ -46,8 +46,8 @@ var outsideRange = &check.Rule{
 	ID: "network.outside-range", Severity: check.Warning, Title: "A pod whose address is not in its node's range",
 	Explanation: "The pod got its address before the node's CNI plugin was there, as from the runtime's default bridge, or before the node's range changed. Other nodes cannot reach it. " +
 		"That the range is in use is shown by the node's newer pods, which are all within it.",
-	Silent: "Nodes on which no newer pod is in the range, clusters where most nodes have no pod in theirs, allocators that do not use it, hostNetwork pods, VMs, " +
-		"and pods with another default network or an Antrea pool.",
+	Silent: "Nodes on which no newer pod is in the range, clusters where most nodes have no pod in theirs, allocators that do not use it, " +
+		"hostNetwork pods, VMs, and pods with another default network or an Antrea pool.",
 	Advice: "Re-create the pod.",
 	Repair: "Evicts the pod, and waits for a replacement that runs. Bare pods get advice.",
 

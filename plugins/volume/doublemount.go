@@ -19,7 +19,8 @@ var doubleMount = &check.Rule{
 	Explanation: "Two kernels that mount one block device corrupt its filesystem, whatever its access modes say. Kubernetes prevents that only for attachable " +
 		"ReadWriteOnce volumes, and only for pods that it knows: after a force delete it detaches the disk from a silent node, which may go on writing. " +
 		"It is a warning for shared filesystems, for a hostPath without node affinity, where no pod can write, and where nothing shows that the volume is a block device.",
-	Silent: "Pods on one node, pods that have not started or have finished, a volume that no container mounts, the pods of one VM, a hand-over with its Multi-Attach event, " +
+	Silent: "Pods on one node, pods that have not started or have finished, a volume that no container mounts, the pods of one VM, " +
+		"a hand-over with its Multi-Attach event, " +
 		"the same local path on two nodes, and many-node volumes that are raw devices, shares or cluster filesystems.",
 	Advice: "Stop all writers but one, snapshot the disk, then check its filesystem.",
 	Repair: keepRepair,

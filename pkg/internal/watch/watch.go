@@ -132,7 +132,8 @@ func (s *session) nominate(ctx context.Context, mirror check.Source, results cha
 		return err
 	}
 	s.nominated = seen.Report.Detached()
-	if s.schedule.lastStart.IsZero() {
+	first := s.schedule.lastStart.IsZero()
+	if first {
 		s.coverage.announce(s.nominated)
 	}
 	s.coverage.notice(s.nominated)
@@ -140,8 +141,8 @@ func (s *session) nominate(ctx context.Context, mirror check.Source, results cha
 		clear(s.schedule.tried)
 	}
 	differences := s.open.differences(s.nominated)
-	if now := time.Now(); s.schedule.lastStart.IsZero() || s.schedule.due(differences, now) {
-		if s.schedule.lastStart.IsZero() {
+	if now := time.Now(); first || s.schedule.due(differences, now) {
+		if first {
 			filter.Warn = s.Log
 		}
 		s.schedule.started(differences, now)
