@@ -156,7 +156,7 @@ func causeOf(err error) state.Cause {
 	case failed.Status == nil && (failed.Code == http.StatusForbidden || failed.Code == http.StatusUnauthorized):
 		return state.CauseRejected
 	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
-		if unreachable(failed) {
+		if strings.Contains(failed.Message, proxyFailure) {
 			return state.CauseConnectionRefused
 		}
 	}

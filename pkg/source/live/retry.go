@@ -33,7 +33,7 @@ func getFrom(ctx context.Context, client *api.Client, limit time.Duration, reque
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case attempt == attempts || !passing(err):
+		case attempt == attempts || !isRetryable(err):
 			return err
 		}
 		wait := pause
@@ -52,7 +52,7 @@ type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
 
-func passing(err error) bool {
+func isRetryable(err error) bool {
 	if failed, ok := errors.AsType[*api.Error](err); ok {
 		return (failed.Code == http.StatusTooManyRequests || failed.Code >= 500) && !unreachable(failed)
 	}
@@ -61,9 +61,11 @@ func passing(err error) bool {
 	return !final && !untrusted(err) && !unresolved && !loginFailed(err)
 }
 
-// unreachable reports that the API server works and what it proxies to does not.
+// unreachable reports that the API server works and what it proxies to does not. A log
+// has words of its own: the failed request to the kubelet, or that the Node has no address.
 func unreachable(err *api.Error) bool {
-	return strings.Contains(err.Message, "error trying to reach service")
+	return strings.Contains(err.Message, proxyFailure) ||
+		strings.Contains(err.Message, "/containerLogs/") || strings.Contains(err.Message, "no preferred addresses found")
 }
 
 func untrusted(err error) bool {

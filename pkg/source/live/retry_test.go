@@ -1,0 +1,27 @@
+package live
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+func TestOnlyTheAPIServersOwnTroubleIsRetried(t *testing.T) {
+	const refused = "dial tcp 192.0.2.1:10250: connect: connection refused"
+	for message, want := range map[string]struct {
+		retried bool
+		cause   state.Cause
+	}{
+		"etcdserver: leader changed":                                    {retried: true},
+		"error trying to reach service: " + refused:                     {cause: state.CauseConnectionRefused},
+		`Get "https://192.0.2.1:10250/containerLogs/a/b/c": ` + refused: {},
+		"no preferred addresses found; known addresses: []":             {},
+	} {
+		err := &api.Error{Code: http.StatusInternalServerError, Message: message}
+		if retried, cause := isRetryable(err), causeOf(err); retried != want.retried || cause != want.cause {
+			t.Errorf("%s: retried = %v, cause = %q", message, retried, cause)
+		}
+	}
+}
