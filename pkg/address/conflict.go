@@ -15,7 +15,7 @@ func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
 		reported := map[string]bool{}
 		for allocation := range l.Allocations {
-			uses := l.Uses(allocation.Pool, allocation.Key)
+			uses := l.Uses(allocation)
 			if len(uses) < 2 {
 				continue
 			}

@@ -56,8 +56,7 @@ func (a *Allocator) Provide() state.Provision {
 type Ledger struct {
 	Pools []*Pool
 
-	// uses holds, by pool and key, the uses that may be on the pool's network.
-	uses map[*Pool]map[string][]Use
+	uses map[*Pool]poolUses
 	// byPod is sorted by namespace and pod. A map of copies would take ten times the memory.
 	// It is built on first use, because most scans need none.
 	byPod func() []*Allocation
@@ -72,7 +71,7 @@ func (a *Allocator) Ledger(v *state.View) *Ledger {
 }
 
 func (a *Allocator) buildLedger(v *state.View) *Ledger {
-	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]map[string][]Use{}, lowest: map[*Pool]func() netip.Addr{}}
+	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]poolUses{}, lowest: map[*Pool]func() netip.Addr{}}
 	l.byPod = sync.OnceValue(l.sortByPod)
 	for _, pool := range l.Pools {
 		l.lowest[pool] = sync.OnceValue(func() netip.Addr { return l.lowestIssued(pool) })
@@ -107,29 +106,6 @@ func (a *Allocation) comparePod(namespace, pod string) int {
 		return strings.Compare(a.Namespace, namespace)
 	}
 	return strings.Compare(a.Pod, pod)
-}
-
-func (l *Ledger) usesOf(v *state.View, pool *Pool) map[string][]Use {
-	inRange, quiet := Live(v).In(pool.Range), v.Quietly()
-	byKey := make(map[string][]Use, min(len(inRange), len(pool.Allocations)))
-	// Nearly every address is used by the pod that it is allocated to, and so is on the pool's network.
-	recorded := make([]bool, len(inRange))
-	for _, allocation := range pool.Allocations {
-		if i := inRange.search(allocation.IP); i < len(inRange) && inRange[i].IP == allocation.IP && allocation.Names(inRange[i].Pod) {
-			recorded[i] = true
-		}
-	}
-	for i, use := range inRange {
-		if !recorded[i] && l.elsewhere(quiet, use, pool) {
-			continue
-		}
-		if key := pool.Records.Key(use.IP); byKey[key] == nil {
-			byKey[key] = inRange[i : i+1 : i+1] // Nearly every key has one use, which needs no copy.
-		} else {
-			byKey[key] = append(byKey[key], use)
-		}
-	}
-	return byKey
 }
 
 // allocatedTo returns a part of byPod.
@@ -179,12 +155,9 @@ func (l *Ledger) OfPod(key string) []Allocation {
 	return allocations
 }
 
-// Uses returns the live uses of one key of a pool.
-func (l *Ledger) Uses(pool *Pool, key string) []Use { return l.uses[pool][key] }
-
 // holderOf returns the listed pod that an allocation names, or nil.
 func (l *Ledger) holderOf(v *state.View, allocation Allocation) *state.Pod {
-	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
+	for _, use := range l.Uses(allocation) {
 		if allocation.Names(use.Pod) {
 			return use.Pod
 		}
@@ -203,7 +176,7 @@ func (l *Ledger) namesPods() bool {
 // Strangers returns one use for each pod that shows an allocation's address, and is not its holder.
 func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 	var strangers []Use
-	for _, use := range l.Uses(allocation.Pool, allocation.Key) {
+	for _, use := range l.Uses(allocation) {
 		repeated := len(strangers) > 0 && strangers[len(strangers)-1].Pod == use.Pod
 		if repeated || allocation.Names(use.Pod) {
 			continue
@@ -230,7 +203,7 @@ func (l *Ledger) clashes(v *state.View, stranger Use, allocation Allocation) boo
 	if !stranger.Active(v) {
 		return false
 	}
-	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation.Pool, allocation.Key)), func(use Use) bool { return !allocation.Names(use.Pod) || use.Guessed })
+	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation)), func(use Use) bool { return !allocation.Names(use.Pod) || use.Guessed })
 	if backing, recorded := l.backing(stranger, allocation.Pool); recorded {
 		// Either pod's network may have been set apart from the other pool on purpose.
 		return !slices.ContainsFunc(own, func(use Use) bool { return l.elsewhere(v, use, backing.Pool) })

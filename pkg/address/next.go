@@ -55,7 +55,7 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []Newcomer) []Rei
 		if len(asking) == 0 {
 			break
 		}
-		for _, use := range l.Uses(pool, pool.Records.Key(ip)) {
+		for _, use := range l.Uses(Allocation{Pool: pool, Key: pool.Records.Key(ip), IP: ip}) {
 			if use.Active(v) {
 				found = append(found, Reissue{Like: asking[0].Like, Pool: pool, Use: use})
 			}
@@ -78,8 +78,10 @@ func (l *Ledger) lowestIssued(pool *Pool) netip.Addr {
 			see(allocation.IP)
 		}
 	}
-	for _, uses := range l.uses[pool] {
-		see(uses[0].IP)
+	for _, uses := range l.uses[pool].unusual {
+		for _, use := range uses {
+			see(use.IP)
+		}
 	}
 	return lowest
 }

@@ -56,7 +56,7 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 				case allocation.Pod == "":
 				case DueSince(p.View, l.holderOf(p.View, allocation)) != 0:
 					usage.Held++
-				case allPodsListed && len(l.Uses(pool, allocation.Key)) == 0:
+				case allPodsListed && len(l.Uses(allocation)) == 0:
 					if successor, ok := a.abandoned(p.View, allocation); ok {
 						usage.Leaked++
 						f := a.orphanFinding(p, allocation, successor, len(waiting))

@@ -3,6 +3,7 @@ package address
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -40,15 +41,12 @@ func (a *Allocator) allListed(p *check.Pass) bool {
 // neighbour that ties it to the pool, or nil if the allocator's own word does.
 func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod] {
 	return func(yield func(Use, *state.Pod) bool) {
-		recorded := make(map[string]bool, len(pool.Allocations))
+		lacking := maps.Clone(l.uses[pool].unusual)
 		for _, allocation := range pool.Allocations {
-			recorded[allocation.Key] = true
+			delete(lacking, allocation.Key)
 		}
 		served := sync.OnceValue(func() neighbours { return l.servedBy(v, pool) })
-		for key, uses := range l.uses[pool] {
-			if recorded[key] {
-				continue
-			}
+		for _, uses := range lacking {
 			uses = slices.DeleteFunc(slices.Clone(uses), func(use Use) bool {
 				// Pools may never be deleted, so this one may be an earlier installation's.
 				_, backed := l.backing(use, pool)
@@ -74,7 +72,7 @@ type neighbours map[string][]*state.Pod
 func (l *Ledger) servedBy(v *state.View, pool *Pool) neighbours {
 	served := neighbours{}
 	for _, allocation := range pool.Allocations {
-		for _, use := range l.Uses(pool, allocation.Key) {
+		for _, use := range l.Uses(allocation) {
 			if use.Primary() && allocation.Names(use.Pod) && use.Active(v) {
 				served[use.Pod.Spec.NodeName] = append(served[use.Pod.Spec.NodeName], use.Pod)
 			}

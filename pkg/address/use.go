@@ -63,15 +63,15 @@ type Uses []Use
 func Live(v *state.View) Uses { return live(v) }
 
 var live = state.Derive(func(v *state.View) Uses {
-	pods := state.Pods.All(v)
-	expected := len(pods)
-	for _, pod := range pods {
-		if expected += max(len(pod.Status.PodIPs)-1, 0); HasInterfaces(pod) {
+	expected := 0
+	for pod := range state.Pods.Each(v) {
+		expected += max(len(pod.Status.PodIPs), 1)
+		if HasInterfaces(pod) {
 			expected++
 		}
 	}
 	uses := make(Uses, 0, expected)
-	for _, pod := range pods {
+	for pod := range state.Pods.Each(v) {
 		if !pod.Finished() {
 			uses = appendUses(uses, pod)
 			if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP) || Redacted(pod.Annotations.Get(statusKey)) {
@@ -119,7 +119,14 @@ func appendUses(uses []Use, pod *state.Pod) []Use {
 }
 
 // On returns the uses of one address.
-func (u Uses) On(ip netip.Addr) Uses { return u.In(netip.PrefixFrom(ip, ip.BitLen())) }
+func (u Uses) On(ip netip.Addr) Uses {
+	start := u.search(ip)
+	end := start
+	for end < len(u) && u[end].IP == ip {
+		end++
+	}
+	return u[start:end:end]
+}
 
 // In returns the uses within a range.
 func (u Uses) In(prefix netip.Prefix) Uses {

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -17,20 +18,20 @@ type Index struct {
 	ofRoot  map[*Source]*Disk
 }
 
-var listed = state.Derive(func(v *state.View) *Index { return Build(v, state.Volumes.All(v), state.Pods.All(v)) })
+var listed = state.Derive(func(v *state.View) *Index { return Build(v, state.Volumes.All(v), state.Pods.Each(v)) })
 
 // All returns the index of the listed volumes and pods.
 func All(v *state.View) *Index { return listed(v) }
 
 // Build joins volumes, and the inline volumes of pods, into disks.
-func Build(v *state.View, volumes []*state.Volume, pods []*state.Pod) *Index {
+func Build(v *state.View, volumes []*state.Volume, pods iter.Seq[*state.Pod]) *Index {
 	x := &Index{byVolume: make(map[string]*Source, len(volumes)), byAlias: make(map[string][]*Source, len(volumes)), ofRoot: map[*Source]*Disk{}}
 	var sources []*Source
 	for _, pv := range volumes {
 		x.byVolume[pv.Name] = Describe(v, pv)
 		sources = append(sources, x.byVolume[pv.Name])
 	}
-	for _, pod := range pods {
+	for pod := range pods {
 		for _, use := range x.UsesOf(v, pod) {
 			if use.Source.Volume == nil {
 				sources = append(sources, use.Source)

@@ -46,6 +46,27 @@ func (k Of[T]) Each(v *View) iter.Seq[T] {
 	}
 }
 
+// Where returns the listed records that match.
+func (k Of[T]) Where(v *View, matches func(T) bool) []T {
+	var found []T
+	for record := range k.Each(v) {
+		if matches(record) {
+			found = append(found, record)
+		}
+	}
+	return found
+}
+
+// Any reports whether some listed record matches.
+func (k Of[T]) Any(v *View, matches func(T) bool) bool {
+	for record := range k.Each(v) {
+		if matches(record) {
+			return true
+		}
+	}
+	return false
+}
+
 // Whole reports whether All holds every object of the kind.
 func (k Of[T]) Whole(v *View) bool {
 	read, ok := v.Ask(Need{Verb: List, Kind: k.Kind})

@@ -206,6 +206,14 @@ func entryOf(a address.Allocation) entry {
 	return entryIn(p.group, p.blockOf(a.IP), a.IP)
 }
 
+// holderOf is the part of entryOf that is quick enough to ask of every allocation.
+func holderOf(a address.Allocation) attribute {
+	p, _ := a.Pool.Records.(*pool)
+	b := p.blockOf(a.IP)
+	holder, _ := b.holderAt(b.ordinalOf(a.IP))
+	return holder
+}
+
 func entryIn(g *group, b *block, ip netip.Addr) entry {
 	ordinal := b.ordinalOf(ip)
 	holder, _ := b.holderAt(ordinal)
@@ -225,8 +233,7 @@ func (e entry) supersededIn(pod *state.Pod) bool {
 
 // collects reports a leak that kube-controllers frees after its grace period. It frees those of a deleted Node at once, so there it has failed.
 func collects(v *state.View, a address.Allocation) bool {
-	e := entryOf(a)
-	return collectorWorks(v) && state.Nodes.Find(v, "", e.holder.Secondary.Get("node")) != nil
+	return collectorWorks(v) && state.Nodes.Find(v, "", holderOf(a).Secondary.Get("node")) != nil
 }
 
 var collectorWorks = state.Derive(func(v *state.View) bool {
@@ -234,7 +241,7 @@ var collectorWorks = state.Derive(func(v *state.View) bool {
 	if config != nil && !config.collectsLeaks() {
 		return false
 	}
-	return slices.ContainsFunc(state.Pods.All(v), func(pod *state.Pod) bool {
+	return state.Pods.Any(v, func(pod *state.Pod) bool {
 		return pod.Labels.Get("k8s-app") == "calico-kube-controllers" && pod.Ready()
 	})
 })

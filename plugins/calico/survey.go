@@ -49,7 +49,7 @@ var survey = state.Derive(func(v *state.View) *installation {
 func hasBlocks(v *state.View, g *group) bool { return len(g.blocks.All(v.Quietly())) > 0 }
 
 func runsCalico(v *state.View) bool {
-	return agent.Recognised(v) || slices.ContainsFunc(state.Pods.All(v), func(pod *state.Pod) bool { return pod.Annotations.Has(addressesKey) })
+	return agent.Recognised(v) || state.Pods.Any(v, func(pod *state.Pod) bool { return pod.Annotations.Has(addressesKey) })
 }
 
 // replaced reports that no pod shows a sign of Calico, while another CNI runs. Removing Calico leaves its blocks behind.

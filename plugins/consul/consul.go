@@ -50,7 +50,7 @@ var redirectMissing = &check.Rule{
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		pods := slices.DeleteFunc(state.Pods.All(p.View), func(pod *state.Pod) bool { return !pod.Annotations.Has(redirectKey) })
+		pods := state.Pods.Where(p.View, func(pod *state.Pod) bool { return pod.Annotations.Has(redirectKey) })
 		if len(pods) == 0 {
 			p.NotApplicable("no pod relies on Consul's CNI plugin")
 		}

@@ -87,7 +87,7 @@ func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 }
 
 func eventHints(p *check.Pass, unseen map[string]*state.Node) {
-	if !slices.ContainsFunc(state.Pods.All(p.View), func(pod *state.Pod) bool { return pod.ControlledBy("StatefulSet") }) {
+	if !state.Pods.Any(p.View, func(pod *state.Pod) bool { return pod.ControlledBy("StatefulSet") }) {
 		return
 	}
 	for _, reason := range []string{"Started", "Unhealthy"} {

@@ -41,7 +41,7 @@ var validationFailed = &check.Rule{
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		pods := slices.DeleteFunc(state.Pods.All(p.View), func(pod *state.Pod) bool { return pod.Spec.Container(mesh.Validator) == nil })
+		pods := state.Pods.Where(p.View, func(pod *state.Pod) bool { return pod.Spec.Container(mesh.Validator) != nil })
 		if len(pods) == 0 {
 			p.NotApplicable("no sidecar relies on Kuma's CNI plugin")
 		}

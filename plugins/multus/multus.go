@@ -42,13 +42,12 @@ var notAttached = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		pods := state.Pods.All(p.View)
 		recognised := daemon.Recognised(p.View)
-		if !recognised && !slices.ContainsFunc(pods, address.HasInterfaces) {
+		if !recognised && !state.Pods.Any(p.View, address.HasInterfaces) {
 			p.NotApplicable("Multus is not running")
 			return
 		}
-		for _, pod := range pods {
+		for pod := range state.Pods.Each(p.View) {
 			requests := allRequests(p.View, pod)
 			if len(requests) == 0 || len(pod.IPs()) == 0 || pod.Finished() || !cni.Judged(p.View, pod) {
 				continue

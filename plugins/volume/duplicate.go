@@ -44,13 +44,13 @@ func afterChange(p *check.Pass) *disk.Index {
 	proposed = slices.CompactFunc(proposed, func(a, b *state.Volume) bool { return a.Name == b.Name })
 	switch {
 	case p.Offline():
-		return disk.Build(p.View, proposed, nil)
+		return disk.Build(p.View, proposed, slices.Values([]*state.Pod{}))
 	case len(proposed) == 0:
 		return disk.All(p.View)
 	}
 	replaced := p.Change.Proposed
 	kept := slices.DeleteFunc(state.Volumes.All(p.View), func(pv *state.Volume) bool { return replaced.Find(state.Volumes.Kind, "", pv.Name) != nil })
-	return disk.Build(p.View, append(kept, proposed...), state.Pods.All(p.View))
+	return disk.Build(p.View, append(kept, proposed...), state.Pods.Each(p.View))
 }
 
 // contested reports two volumes that could each be given to a pod that expects to be alone.

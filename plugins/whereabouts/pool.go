@@ -163,6 +163,12 @@ func (p *pool) holder(record *ipPool, ip netip.Addr) (allocation, bool) {
 	return a, ok
 }
 
+// keyInUse reports a live pod with an address that the key stands for.
+func (p *pool) keyInUse(v *state.View, key string) bool {
+	ip, _ := addressAt(p.prefix, key) // A key that has no address of its own is found without one.
+	return len(allocator.Ledger(v).Uses(address.Allocation{Pool: p.model, Key: key, IP: ip})) > 0
+}
+
 // reservationNames are the names under which an address of the pool may be reserved.
 func (p *pool) reservationNames(ip netip.Addr) []string {
 	var names []string

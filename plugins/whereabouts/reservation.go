@@ -73,7 +73,7 @@ func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping
 			inUse = inUse || p.problem != nil || held && other.PodRef == reserved.Spec.PodRef && reserved.Name == reservationName("", ip)
 			if slices.Contains(p.reservationNames(ip), reserved.Name) {
 				overlapping, known = append(overlapping, p), true
-				inUse = inUse || len(allocator.Ledger(v).Uses(p.model, keyOf(p.prefix, ip))) > 0
+				inUse = inUse || p.keyInUse(v, keyOf(p.prefix, ip))
 			}
 		}
 		inUse = inUse || !known && len(address.Live(v).On(ip)) > 0

@@ -58,6 +58,7 @@ func TestHeld(t *testing.T) {
 
 func TestOrphanReservation(t *testing.T) {
 	want := []string{"warning whereabouts.orphan-reservation kube-system/10.1.0.5"}
+	wideUser := fx.Pod("user", "node-1").Attached("v6", "fd00::5")
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"alone":           {Objects: rt.Objects{empty, reserved}, Want: want, Steps: []string{holdLease, unreserve5}},
 		"without a pool":  {Objects: rt.Objects{fx.Pool("10.9.0.0/24"), reserved}, Want: want, Steps: []string{holdLease, unreserve5}},
@@ -65,6 +66,7 @@ func TestOrphanReservation(t *testing.T) {
 		"its pod exists":  {Objects: rt.Objects{empty, reserved, fx.PendingPod("app", "node-1")}},
 		"a pod shows it":  {Objects: rt.Objects{empty, reserved, fx.Pod("user", "node-1").IP("10.1.0.5")}},
 		"ambiguous name":  {Objects: rt.Objects{empty, fx.Reservation("a-b-fd00--5", "app"), fx.Pod("user", "node-1").IP("a:b:fd00::5")}},
+		"its key in use":  {Objects: rt.Objects{fx.Pool("fd00::/48").Allocating(5, "user"), fx.Reservation("fd00-0-0-7--5", "app"), wideUser}},
 		"made again":      {Objects: rt.Objects{empty, reserved}, Later: rt.Objects{reserved.Reborn("new")}},
 		"prefixed, alive": {Objects: rt.Objects{leaky.Prefixed("blue"), reserved.Prefixed("blue"), app}},
 	})

@@ -26,7 +26,7 @@ var superseded = &check.Rule{
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
 			pod := a.ListedPod(p.View)
-			if pod == nil || len(l.Uses(a.Pool, a.Key)) > 0 || !steady(p.View, pod) {
+			if pod == nil || len(l.Uses(a)) > 0 || !steady(p.View, pod) {
 				continue
 			}
 			if current, ok := successor(l, a, pod); ok && state.Pods.Whole(p.View) {
@@ -54,7 +54,7 @@ func successor(l *address.Ledger, first address.Allocation, pod *state.Pod) (add
 		return use.Pod == pod && !use.Primary() && use.Interface != nil && (wanted == "" || wanted == use.Interface.Name)
 	}
 	for _, other := range l.OfPod(first.PodKey()) {
-		if other.Pool == first.Pool && other.Key != first.Key && slices.ContainsFunc(l.Uses(other.Pool, other.Key), onThatInterface) {
+		if other.Pool == first.Pool && other.Key != first.Key && slices.ContainsFunc(l.Uses(other), onThatInterface) {
 			return other, true
 		}
 	}
@@ -95,7 +95,7 @@ var unconfirmed = &check.Rule{
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
 			pod := a.ListedPod(p.View)
-			if pod == nil || len(l.Uses(a.Pool, a.Key)) > 0 || !pod.Running() || pod.Terminating() || p.Now().Sub(pod.Started()) < address.HeldAfter || !address.HasInterfaces(pod) {
+			if pod == nil || len(l.Uses(a)) > 0 || !pod.Running() || pod.Terminating() || p.Now().Sub(pod.Started()) < address.HeldAfter || !address.HasInterfaces(pod) {
 				continue
 			}
 			if _, err := address.Interfaces(pod); err == nil {

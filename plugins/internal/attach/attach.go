@@ -76,15 +76,15 @@ func ChosenDefault(v *state.View, annotations state.Tags) (Request, bool) {
 // parseRequests reads either syntax.
 func parseRequests(value, namespace string) ([]Request, error) {
 	value = strings.TrimSpace(value)
-	var requests []Request
-	switch {
-	case value == "":
+	if value == "" {
 		return nil, nil
-	case strings.ContainsAny(value, `[{"`):
+	}
+	var requests []Request
+	if strings.ContainsAny(value, `[{"`) {
 		if json.Unmarshal([]byte(value), &requests) != nil {
 			return nil, errors.New("it is not a JSON array of networks")
 		}
-	default:
+	} else {
 		for item := range strings.SplitSeq(value, ",") {
 			item, _, _ = strings.Cut(item, "@")
 			var request Request

@@ -48,7 +48,7 @@ func (d Daemon) Is(pod *state.Pod) bool {
 
 // recognisedDaemons remembers Recognised, by the daemon's name.
 var recognisedDaemons = state.Derive(func(v *state.View) map[string]bool {
-	state.Pods.All(v) // The answers last as long as this list.
+	state.Pods.Each(v) // The answers last as long as this list.
 	return map[string]bool{}
 })
 
@@ -56,7 +56,7 @@ var recognisedDaemons = state.Derive(func(v *state.View) map[string]bool {
 func (d Daemon) Recognised(v *state.View) bool {
 	known := recognisedDaemons(v)
 	if _, ok := known[d.Name]; !ok {
-		known[d.Name] = slices.ContainsFunc(state.Pods.All(v), d.Is)
+		known[d.Name] = state.Pods.Any(v, d.Is)
 	}
 	return known[d.Name]
 }
