@@ -60,18 +60,26 @@ func BenchmarkCluster(b *testing.B) {
 	}
 }
 
-// BenchmarkPlanning plans 500 evictions.
+// BenchmarkPlanning plans 500 evictions. Without kubelets, a plan also waits for the nodes' Leases to move.
 func BenchmarkPlanning(b *testing.B) {
 	sick := &sickness{crowd: crowd{pods: 15000}, meshedPerFailure: 6}
 	w := startCrowd(b, sick.crowd, sick)
 	defer w.renewLeases()()
-	planning := w.direct.running("repair --dry-run", 1, "repair", "--dry-run", "--max-repairs=1000", "--settle=0", "--kubelets=off", "-o", "json")
-	planning.check = func(r result) {
-		if planned := len(r.plan().Repairs); planned < 500 {
-			b.Errorf("%d repairs:\n%.3000s", planned, r)
+	w.answerForKubelets(false)
+	compare(b, "500 repairs among 15000 pods, through a proxy", *benchRounds, w.scanning("scan", 1, sick.want), w.planning(500))
+	compare(b, "The same with --kubelets=off", min(*benchRounds, 3),
+		w.direct.scanning("scan", 1, sick.want, "--kubelets=off"), w.direct.planning(500, "--kubelets=off"))
+}
+
+func (u user) planning(atLeast int, args ...string) *contender {
+	args = append([]string{"repair", "--dry-run", "--max-repairs=1000", "--settle=0", "-o", "json"}, args...)
+	c := u.running("repair --dry-run", 1, args...)
+	c.check = func(r result) {
+		if planned := len(r.plan().Repairs); planned < atLeast {
+			r.t.Errorf("%d repairs:\n%.3000s", planned, r)
 		}
 	}
-	compare(b, "500 repairs among 15000 pods", *benchRounds, w.direct.scanning("scan", 1, sick.want, "--kubelets=off"), planning)
+	return c
 }
 
 // renewLeases renews each node's Lease every 10 s, as kubelets do, until it is stopped.
@@ -200,7 +208,8 @@ func (w *crowded) measureGate() {
 			fmt.Fprintln(&chart, fx.JSON(object.With("metadata: {uid: null, resourceVersion: null, creationTimestamp: null}")))
 		}
 	}
-	compare(w.b, "The gate", min(*benchRounds, 3), w.direct.scanning("scan", 0, nil, "--kubelets=off"),
+	rounds := min(*benchRounds, 3) * max(1, 75000/w.crowd.pods) // A run of under a second varies by half, so it takes more of them.
+	compare(w.b, "The gate", rounds, w.direct.scanning("scan", 0, nil, "--kubelets=off"),
 		w.direct.running("preflight -f", 0, "preflight", "--kubelets=off", "-f", w.write("chart.json", chart.String())),
 		w.direct.running("preflight --drain", 0, "preflight", "--kubelets=off", "--drain", nodeName(1)))
 }
