@@ -17,6 +17,8 @@ const (
 	// Work that waits for no server allocates fast, and would be spent collecting.
 	// So the heap may also grow by what is allocated in this time, up to about half its size.
 	usualInterval = time.Second / 3
+	// A larger heap takes longer to collect. Above this size the interval grows with it, so that the cost stays linear.
+	usualBytes = 160 << 20
 )
 
 // paceCollector sets the collector's target now, and again after each collection.
@@ -35,5 +37,6 @@ func growthPercent(live, allocated float64, elapsed time.Duration) int {
 	least := max(leastBytes, live*leastPercent/100)
 	most := (live - leastBytes) / 2
 	usual := allocated * usualInterval.Seconds() / max(elapsed, usualInterval).Seconds()
+	usual *= max(1, live/usualBytes)
 	return int(100 * max(least, min(usual, most)) / live)
 }

@@ -1,6 +1,9 @@
 package state
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // updates are what narrow reads say of a kind's objects, by namespace and name. Nil means gone.
 type updates map[[2]string]Object
@@ -62,6 +65,7 @@ func (s *State) update(kind *Kind, results updates) {
 		}
 	}
 	if len(changed)+len(gone) > 0 {
+		slices.SortFunc(changed, compareObjects) // The table's own sort is stable, which is slow on a map's order.
 		s.tables[kind] = s.tables[kind].with(changed, func(object Object) bool { return gone[object] })
 	}
 }
