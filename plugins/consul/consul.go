@@ -90,7 +90,8 @@ func before(v *state.View, pod *state.Pod) error {
 	if !bypassed(pod) && cni.RedirectOf(v.Quietly(), pod).Answer != check.Missing {
 		return fmt.Errorf("pod %s has got its redirect meanwhile", pod.Key())
 	}
-	return cni.ReadyInjector("Consul injector", isInjector)(v, pod)
+	// The injector runs in the cluster even where Consul's servers do not.
+	return cni.NeedInjector(v, "Consul injector", isInjector)
 }
 
 func sound(_ *state.View, replacement *state.Pod) error {

@@ -21,7 +21,8 @@ func TestRedirectMissing(t *testing.T) {
 	web, sound := meshed("web", "enabled"), meshed("other", "complete")
 	want := []string{"critical consul.redirect-missing default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"one of two":       {Objects: with(web, sound), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}},
+		"one of two":       {Objects: with(web, sound), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}, Writes: "GraceSeconds"},
+		"no injector":      {Objects: rt.Objects{owner, installer, web, sound}, Want: want, Refused: "no Consul injector is Ready"},
 		"daemon is down":   {Objects: with(web, sound, installer.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
 		"no pod is marked": {Objects: with(web), Unattended: true, Want: []string{"warning? consul.redirect-missing default/web"}, Blocked: "--only"},
 

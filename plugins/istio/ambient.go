@@ -57,7 +57,7 @@ func parseSelectors(text string) ([]selector, error) {
 
 // selected are the pods that ambient mode should enrol.
 var selected = state.Derive(func(v *state.View) []*state.Pod {
-	c := count(v)
+	c := installationIn(v)
 	if !c.config.ambient() {
 		return nil
 	}
@@ -98,7 +98,7 @@ var ambientNotEnrolled = &check.Rule{
 	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
 		switch {
-		case count(p.View).config.ambient():
+		case installationIn(p.View).config.ambient():
 		case ztunnel.Recognised(p.View):
 			const why = "ztunnel runs, and no istio-cni with ambient mode in its " + configName + " was found, so whether pods are enrolled was not checked"
 			p.Notice(why)

@@ -37,9 +37,9 @@ var daemon = cni.Daemon{Label: "k8s-app", Name: "istio-cni-node", Container: "in
 
 var mesh = &cni.Mesh{
 	Name: "Istio", Daemon: daemon, Proxy: "istio-proxy", Validator: "istio-validation", Failure: 126,
-	Controller: repairMode, Injector: cni.ReadyInjector("istiod", isIstiod), ControlPlane: isIstiod,
+	Controller: repairMode, Injector: injectorWorks, ControlPlane: isIstiod,
 	Excuse: func(v *state.View, pod *state.Pod) (string, bool) {
-		return skipped(count(v).config, pod), false
+		return skipped(installationIn(v).config, pod), false
 	},
 }
 
@@ -47,8 +47,8 @@ const configName = "istio-cni-config"
 
 var inputs = cni.Inputs().With(check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind}, ConfigMaps: []string{configName}})
 
-// census is Istio's part of the cluster.
-type census struct {
+// installation is Istio's part of the cluster.
+type installation struct {
 	// sidecars are the injected pods that rely on the CNI plugin.
 	sidecars []*state.Pod
 	// daemon is any one of its pods.
@@ -56,10 +56,8 @@ type census struct {
 	config settings
 }
 
-func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
-
-var count = state.Derive(func(v *state.View) census {
-	var c census
+var installationIn = state.Derive(func(v *state.View) installation {
+	var c installation
 	for pod := range state.Pods.Each(v) {
 		switch {
 		case pod.Annotations.Has(sidecarKey) && pod.Spec.Container("istio-validation") != nil:
@@ -77,7 +75,7 @@ var count = state.Derive(func(v *state.View) census {
 })
 
 func sidecars(p *check.Pass) []*state.Pod {
-	pods := count(p.View).sidecars
+	pods := installationIn(p.View).sidecars
 	if len(pods) == 0 {
 		p.NotApplicable("no sidecar relies on Istio's CNI plugin")
 	}
@@ -123,7 +121,7 @@ var redirectMissing = &check.Rule{
 var daemonIneffective = mesh.IneffectiveRule("istio.daemon-ineffective", inputs, sidecars)
 
 var daemonUnavailable = daemon.UnavailableRule("istio.daemon-unavailable", inputs, func(p *check.Pass) []*state.Pod {
-	pods := slices.Concat(count(p.View).sidecars, selected(p.View))
+	pods := slices.Concat(installationIn(p.View).sidecars, selected(p.View))
 	if len(pods) == 0 {
 		p.NotApplicable("no pod relies on Istio's CNI plugin")
 	}
@@ -132,7 +130,7 @@ var daemonUnavailable = daemon.UnavailableRule("istio.daemon-unavailable", input
 
 // repairMode follows the chart, where repair is on unless it is turned off.
 func repairMode(v *state.View, pod, _ *state.Pod) string {
-	config := count(v).config
+	config := installationIn(v).config
 	if config.Get("REPAIR_ENABLED") == "false" || pod.Spec.RestartPolicy == "Never" ||
 		config.Get("REPAIR_REPAIR_PODS") == "false" && config.Get("REPAIR_DELETE_PODS") != "true" {
 		return ""

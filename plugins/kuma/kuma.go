@@ -25,11 +25,19 @@ func Plugin() check.Plugin {
 var mesh = &cni.Mesh{
 	Name: "Kuma", Proxy: "kuma-sidecar", Validator: "kuma-validation", Failure: 1,
 	Daemon:   cni.Daemon{Label: "app", Name: "kuma-cni", Container: "install-cni", Signs: regexp.MustCompile(`(kuma|kong-mesh)-cni`)},
-	Injector: cni.ReadyInjector("Kuma control plane", isControlPlane), ControlPlane: isControlPlane,
+	Injector: injectorWorks, ControlPlane: isControlPlane,
 }
 
 func isControlPlane(pod *state.Pod) bool {
 	return slices.Contains([]string{"kuma-control-plane", "kong-mesh-control-plane"}, pod.Labels.Get("app"))
+}
+
+// injectorWorks trusts a control plane that it does not recognise: its label follows the chart's name, and the pod cannot start as it is.
+func injectorWorks(v *state.View, _ *state.Pod) error {
+	if !state.Pods.Any(v, isControlPlane) {
+		return nil
+	}
+	return cni.NeedInjector(v, "Kuma control plane", isControlPlane)
 }
 
 var validationFailed = &check.Rule{

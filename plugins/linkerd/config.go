@@ -39,7 +39,7 @@ var clusterDefaults = state.Derive(func(v *state.View) defaults {
 	var config struct {
 		Linkerd defaults `json:"linkerd"`
 	}
-	if installer := count(v).daemon; installer != nil {
+	if installer := installationIn(v).daemon; installer != nil {
 		configMap, presence := state.ConfigMaps.Get(v, installer.Namespace, configName)
 		config.Linkerd.known = presence == state.Absent ||
 			presence == state.Present && json.Unmarshal([]byte(configMap.Data.Get(networkConfigKey)), &config) == nil

@@ -20,7 +20,7 @@ var notInjected = &check.Rule{
 
 	Inputs: inputs, Writes: evict.Rights(),
 	Check: func(p *check.Pass) {
-		c := count(p.View)
+		c := installationIn(p.View)
 		if !c.installed {
 			p.NotApplicable("Linkerd is not installed")
 			return
@@ -72,7 +72,7 @@ func mustInject(v *state.View, pod *state.Pod) error {
 	if err := mesh.Serves(v, pod.Spec.NodeName); err != nil {
 		return err
 	}
-	for _, other := range count(v).cni {
+	for _, other := range installationIn(v).cni {
 		if other.Namespace == pod.Namespace && mesh.Failed(other) && misconfigured(v, other) != "" {
 			return fmt.Errorf("with its proxy it might never start, as %s cannot: %s", other.Name, misconfigured(v, other))
 		}

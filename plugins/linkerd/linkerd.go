@@ -3,9 +3,7 @@
 package linkerd
 
 import (
-	"errors"
 	"regexp"
-	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -55,18 +53,17 @@ var (
 	daemonUnavailable = daemon.UnavailableRule("linkerd.daemon-unavailable", inputs, cniPods)
 )
 
-// census is Linkerd's part of the cluster.
-type census struct {
+// installation is Linkerd's part of the cluster.
+type installation struct {
 	// cni are the meshed pods that rely on the CNI plugin.
-	cni       []*state.Pod
-	injectors []*state.Pod
+	cni []*state.Pod
 	// daemon is any one of the CNI daemon's pods.
 	daemon    *state.Pod
 	installed bool
 }
 
-var count = state.Derive(func(v *state.View) census {
-	var c census
+var installationIn = state.Derive(func(v *state.View) installation {
+	var c installation
 	for pod := range state.Pods.Each(v) {
 		meshed := pod.Spec.Container(proxy) != nil
 		if meshed && pod.Spec.Container("linkerd-init") == nil {
@@ -75,17 +72,14 @@ var count = state.Derive(func(v *state.View) census {
 		if daemon.Is(pod) {
 			c.daemon = pod
 		}
-		if pod.Labels.Get(componentLabel) == "proxy-injector" {
-			c.injectors = append(c.injectors, pod)
-		}
-		c.installed = c.installed || meshed || c.daemon != nil || len(c.injectors) > 0
+		c.installed = c.installed || meshed || c.daemon != nil || isInjector(pod)
 	}
 	return c
 })
 
 // cniPods returns the pods that rely on the plugin, and marks the rule not applicable if there are none.
 func cniPods(p *check.Pass) []*state.Pod {
-	pods := count(p.View).cni
+	pods := installationIn(p.View).cni
 	if len(pods) == 0 {
 		p.NotApplicable("no pod relies on Linkerd's CNI plugin")
 	}
@@ -94,22 +88,13 @@ func cniPods(p *check.Pass) []*state.Pod {
 
 // injectorWorks guards evictions: the webhook fails open, so without it a pod comes back unmeshed.
 func injectorWorks(v *state.View, pod *state.Pod) error {
-	injectors := count(v).injectors
-	switch {
-	case len(injectors) > 0:
-	case asksForInjection(v, pod):
-		return errors.New("there is no proxy injector, so the pod would come back without its proxy")
-	default:
+	if !state.Pods.Any(v, isInjector) && !asksForInjection(v, pod) {
 		return nil // It was injected by hand.
 	}
-	pods, _ := state.Pods.Select(v, state.Scope{Namespace: injectors[0].Namespace})
-	if !slices.ContainsFunc(pods, func(pod *state.Pod) bool {
-		return pod.Labels.Get(componentLabel) == "proxy-injector" && pod.Ready() && !pod.Terminating()
-	}) {
-		return errors.New("no proxy injector is Ready, so the pod would come back without its proxy")
-	}
-	return nil
+	return cni.NeedInjector(v, "proxy injector", isInjector)
 }
+
+func isInjector(pod *state.Pod) bool { return pod.Labels.Get(componentLabel) == "proxy-injector" }
 
 // repairController deletes failing pods with no grace period, and misses those that are never restarted.
 func repairController(_ *state.View, pod, daemon *state.Pod) string {

@@ -48,7 +48,7 @@ func proxyReady(pod *state.Pod) bool {
 var measurements = state.Derive(func(v *state.View) []*measurement {
 	var all []*measurement
 	turn, onNode := map[*measurement]int{}, map[string]int{}
-	for _, pod := range count(v).cni {
+	for _, pod := range installationIn(v).cni {
 		if !unvalidated(pod) || !proxyReady(pod) || !cni.Judged(v, pod) || cni.RedirectOf(v, pod).Answer == check.Redirected {
 			continue
 		}
@@ -141,7 +141,7 @@ func untested(v *state.View) int {
 	for _, m := range measurements(v) {
 		told[m.pod] = m.redirected || m.missing()
 	}
-	return len(slices.DeleteFunc(slices.Clone(count(v).cni), func(pod *state.Pod) bool {
+	return len(slices.DeleteFunc(slices.Clone(installationIn(v).cni), func(pod *state.Pod) bool {
 		return !unvalidated(pod) || !pod.Running() || told[pod] || cni.RedirectOf(v, pod).Answer != check.Untold
 	}))
 }

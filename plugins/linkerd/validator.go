@@ -27,7 +27,7 @@ var validatorFailed = &check.Rule{
 // notTheRace matches the other failures that share exit code 95.
 const notTheRace = `Killed by SIG(TERM|INT)|Failed to bind|Address (already )?in use|AddrInUse`
 
-func excuse(v *state.View, pod *state.Pod) (why string, passing bool) {
+func excuse(v *state.View, pod *state.Pod) (why string, transient bool) {
 	if why := misconfigured(v, pod); why != "" {
 		return why, false
 	}

@@ -2,7 +2,6 @@ package cni
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -21,8 +20,8 @@ type Mesh struct {
 	Failure          int32
 
 	// Excuse says why a validator's failure is not the race, or returns "". A
-	// passing excuse, such as a signal, is not worth a finding. It may be nil, and so may Controller.
-	Excuse func(v *state.View, pod *state.Pod) (why string, passing bool)
+	// transient excuse, such as a signal, is not worth a finding. It may be nil, and so may Controller.
+	Excuse func(v *state.View, pod *state.Pod) (why string, transient bool)
 	// Controller names the mesh's own repair controller if it looks after a pod, or returns "".
 	Controller func(v *state.View, pod, daemon *state.Pod) string
 	// ControlPlane reports one of the mesh's own pods.
@@ -33,7 +32,7 @@ type Mesh struct {
 	Redirected func(*state.View, *state.Pod) error
 }
 
-func (m *Mesh) excuse(v *state.View, pod *state.Pod) (why string, passing bool) {
+func (m *Mesh) excuse(v *state.View, pod *state.Pod) (why string, transient bool) {
 	if m.Excuse == nil {
 		return "", false
 	}
@@ -73,8 +72,8 @@ func (m *Mesh) ReportFailures(p *check.Pass, pods []*state.Pod) {
 		if !m.Failed(pod) || !Judged(p.View, pod) {
 			continue
 		}
-		excuse, passing := m.excuse(p.View, pod)
-		if passing {
+		excuse, transient := m.excuse(p.View, pod)
+		if transient {
 			continue
 		}
 		f := PodFinding(pod, fmt.Sprintf("The pod's sandbox on %s has no %s redirect, so it cannot start.", pod.Spec.NodeName, m.Name),
@@ -161,20 +160,4 @@ func (m *Mesh) Unserved(v *state.View, pods []*state.Pod) []*state.Pod {
 		}
 	}
 	return unserved
-}
-
-// ReadyInjector is the Injector of a mesh whose injector's pods can be recognised. One outside the cluster is trusted.
-func ReadyInjector(name string, is func(*state.Pod) bool) func(*state.View, *state.Pod) error {
-	return func(v *state.View, _ *state.Pod) error {
-		listed := state.Pods.All(v)
-		i := slices.IndexFunc(listed, is)
-		if i < 0 {
-			return nil
-		}
-		pods, _ := state.Pods.Select(v, state.Scope{Namespace: listed[i].Namespace})
-		if !slices.ContainsFunc(pods, func(pod *state.Pod) bool { return is(pod) && pod.Ready() && !pod.Terminating() }) {
-			return fmt.Errorf("no %s is Ready, so the pod would not come back with a working proxy", name)
-		}
-		return nil
-	}
 }

@@ -15,7 +15,7 @@ import (
 // checkRules runs each rule, plans its repairs, and prepares and verifies every step. It
 // fails a rule that reads or writes what it has not declared, which the printed roles would lack.
 func (c Case) checkRules(t *testing.T, runner *check.Runner, look *state.State) {
-	var writes []*check.Write
+	var all prepared
 	for _, rule := range runner.Rules {
 		passes, err := runner.Look(t.Context(), look, []*check.Rule{rule})
 		if err != nil {
@@ -24,25 +24,38 @@ func (c Case) checkRules(t *testing.T, runner *check.Runner, look *state.State) 
 		checkReads(t, rule, rule.Inputs, passes[0].View)
 		for _, f := range passes[0].Findings() {
 			if f.Plan != nil {
-				writes = append(writes, prepare(t, runner, look, rule, f)...)
+				one := prepare(t, runner, look, rule, f)
+				all = prepared{writes: append(all.writes, one.writes...), refusals: append(all.refusals, one.refusals...)}
 			}
 		}
 	}
-	if prepared := fixture.JSON(writes); !strings.Contains(prepared, c.Writes) {
-		t.Errorf("no write has %q: %s", c.Writes, prepared)
+	if writes := fixture.JSON(all.writes); !strings.Contains(writes, c.Writes) {
+		t.Errorf("no write has %q, and the refusals are %q: %s", c.Writes, all.refusals, writes)
+	}
+	if !strings.Contains(strings.Join(all.refusals, "\n"), c.Refused) {
+		t.Errorf("no refusal has %q: %q", c.Refused, all.refusals)
 	}
 }
 
-func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.Rule, f check.Finding) []*check.Write {
+// prepared is what the steps of repairs would send, and why others would not.
+type prepared struct {
+	writes   []*check.Write
+	refusals []string
+}
+
+func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.Rule, f check.Finding) prepared {
 	var steps []check.Step
-	var writes []*check.Write
+	var result prepared
 	views, err := check.Resolve(t.Context(), runner.Source, look, func(v *state.View) {
-		steps, writes = f.Plan(runner.Pass(rule, v)).Steps, nil
+		steps, result = f.Plan(runner.Pass(rule, v)).Steps, prepared{}
 		for _, step := range steps {
 			if step.Prepare != nil {
 				// A step may refuse because the ones before it have not been taken.
-				if write, err := step.Prepare(v); err == nil && write != nil {
-					writes = append(writes, write)
+				switch write, err := step.Prepare(v); {
+				case err != nil:
+					result.refusals = append(result.refusals, err.Error())
+				case write != nil:
+					result.writes = append(result.writes, write)
 				}
 			}
 			if step.Done != nil {
@@ -59,7 +72,7 @@ func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.
 			t.Errorf("%s would %s %s, without a Prepare or without declaring the right", rule.ID, step.Action, step.Target)
 		}
 	}
-	return writes
+	return result
 }
 
 func checkReads(t *testing.T, rule *check.Rule, inputs check.Inputs, v *state.View) {

@@ -68,6 +68,8 @@ type Case struct {
 	Blocked string
 	// Writes must appear in the JSON of a write that a step prepares.
 	Writes string
+	// Refused must appear in why a step refuses to prepare its write.
+	Refused string
 	// Notice must appear in a notice of the report.
 	Notice string
 	// Gap must appear in why a rule is incomplete.
