@@ -93,6 +93,9 @@ const unseenFor = time.Hour
 func (r *Report) lostSightOf(f *Finding, earlier *Report) bool {
 	deleted := func(holder Holder) bool {
 		answered, existed := earlier.answered[holder.Node]
+		if earlier.answered == nil {
+			existed = holder.Node != "" && r.answered != nil // A saved report does not list its Nodes.
+		}
 		_, exists := r.answered[holder.Node]
 		// Deleting a silent node does end the lesser findings, which are about what it holds up.
 		return existed && !exists && (answered || f.Severity == Critical)

@@ -20,6 +20,9 @@ func TestDeletingANodeResolvesNothingAtOnce(t *testing.T) {
 		"its kubelet still answers":  {Critical, answers, answers, time.Minute, true},
 		"a writer on a silent node":  {Critical, silent, deleted, time.Minute, false},
 		"what a silent node held up": {Warning, silent, deleted, time.Minute, true},
+		"a saved report":             {Critical, nil, deleted, time.Minute, false},
+		"saved, and its Node stays":  {Critical, nil, answers, time.Minute, true},
+		"neither lists Nodes":        {Critical, nil, nil, time.Minute, true},
 		"it had no Node before":      {Critical, deleted, deleted, time.Minute, true},
 	} {
 		ghost := &Finding{Rule: "a.ghost", Severity: test.severity, Origin: FromCluster, Holders: []Holder{{Node: "node-1"}}}
