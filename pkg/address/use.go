@@ -45,7 +45,7 @@ func (u Use) Holder(condition string) check.Holder {
 // enough to keep an address. A pod that neither runs nor restarts, or that a live
 // kubelet is stopping, may show an address that it has already given back.
 func (u Use) Active(v *state.View) bool {
-	if u.Guessed || !u.Pod.Running() && !u.Pod.Restarting() {
+	if u.Guessed || !u.Pod.Live() {
 		return false
 	}
 	node := state.Nodes.Find(v, "", u.Pod.Spec.NodeName)

@@ -69,8 +69,8 @@ func (d *Disk) Uses() []Use {
 	return uses
 }
 
-// unmountReported is far longer than a node takes to unmount a finished pod's disk and say so.
-const unmountReported = 2 * time.Minute
+// UnmountReported is far longer than a node takes to unmount a finished pod's disk and say so.
+const UnmountReported = 2 * time.Minute
 
 // ExplainedOn reports a pod that accounts for the disk in a node's volumesInUse. One that never got the disk does too.
 func (d *Disk) ExplainedOn(v *state.View, node *state.Node) bool {
@@ -79,7 +79,7 @@ func (d *Disk) ExplainedOn(v *state.View, node *state.Node) bool {
 		reported = node.ReadyCondition().Since
 	}
 	return slices.ContainsFunc(d.Uses(), func(use Use) bool {
-		unmounted := use.Pod.Finished() && reported.Sub(use.Pod.Ended()) > unmountReported
+		unmounted := use.Pod.Finished() && reported.Sub(use.Pod.Ended()) > UnmountReported
 		return use.Pod.Spec.NodeName == node.Name && !unmounted
 	})
 }

@@ -124,7 +124,7 @@ func hasMounts(v *state.View, pod *state.Pod) (mounts, lastKnown bool) {
 	if node := state.Nodes.Find(v, "", pod.Spec.NodeName); node != nil && node.Ready() {
 		return pod.Running() || restarts, false
 	}
-	return pod.Running() || pod.Restarting(), true
+	return pod.Live(), true
 }
 
 // unlistedUsers are those for which the API has no pod.

@@ -103,6 +103,9 @@ func (p *Pod) Restarting() bool {
 	return false
 }
 
+// Live reports a pod that holds its address and its mounts: one that runs, or is in a crash loop.
+func (p *Pod) Live() bool { return p.Running() || p.Restarting() }
+
 // AtWork reports a pod that runs, or whose application is between two restarts. One that an init container holds up is not.
 func (p *Pod) AtWork() bool { return p.Running() || p.Status.Phase == "Running" && p.Restarting() }
 

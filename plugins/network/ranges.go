@@ -62,7 +62,7 @@ var outsideRange = &check.Rule{
 		}
 		inUse := sync.OnceValue(func() bool { return mostNodesFollow(p.View, byNode) })
 		for node, ranges := range byNode {
-			for _, use := range strayed(p.View, node, ranges) {
+			for _, use := range olderOutside(p.View, node, ranges) {
 				if inUse() {
 					p.Report(outsideFinding(p, use, ranges))
 				}
@@ -85,8 +85,8 @@ func mostNodesFollow(v *state.View, byNode map[string][]netip.Prefix) bool {
 	return follow >= ignore
 }
 
-// strayed returns the uses outside a node's ranges, if they are all older than those within.
-func strayed(v *state.View, node string, ranges []netip.Prefix) []address.Use {
+// olderOutside returns the uses outside a node's ranges, if they are all older than those within.
+func olderOutside(v *state.View, node string, ranges []netip.Prefix) []address.Use {
 	if !slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return showsOneOutside(pod, ranges) }) {
 		return nil // Nearly every node, for a fraction of the work below.
 	}

@@ -3,16 +3,12 @@ package volume
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
-
-// lingering is far longer than a node takes to unmount a disk and say so.
-const lingering = 2 * time.Minute
 
 var orphanMount = &check.Rule{
 	ID: "volume.orphan-mount", Severity: check.Warning, Title: "A disk that is mounted on a node where no pod names it",
@@ -80,11 +76,13 @@ func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
 
 // hasLasted rules out a hand-over. Nothing records when the last pod left, so it goes by who waits, and by the kubelet's events.
 func hasLasted(v *state.View, d *disk.Disk, node string) bool {
-	if slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return mounting(use.Pod) && v.Now().Sub(use.Pod.Created) > lingering }) {
+	if slices.ContainsFunc(d.Uses(), func(use disk.Use) bool {
+		return mounting(use.Pod) && v.Now().Sub(use.Pod.Created) > disk.UnmountReported
+	}) {
 		return true
 	}
 	stops, known := stoppedPods(v)[node], eventsKnown(v)
-	return known && !slices.ContainsFunc(stops, func(event *state.Event) bool { return v.Now().Sub(event.Last()) < lingering })
+	return known && !slices.ContainsFunc(stops, func(event *state.Event) bool { return v.Now().Sub(event.Last()) < disk.UnmountReported })
 }
 
 func eventsKnown(v *state.View) bool {

@@ -59,28 +59,28 @@ var sharedClaim = &check.Rule{
 				if _, listed := neighbours[w.Ref.Namespace]; !listed {
 					neighbours[w.Ref.Namespace] = forecast.Neighbours(p, w.Ref.Namespace, proposed)
 				}
-				if rivals := rivalsOf(p, w, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace])); len(rivals) > 0 {
-					p.Report(sharedClaimFinding(w, storage, rivals))
+				if otherUsers := otherUsersOf(p, w, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace])); len(otherUsers) > 0 {
+					p.Report(sharedClaimFinding(w, storage, otherUsers))
 				}
 			}
 		}
 	},
 }
 
-// rivalsOf returns the other workloads that would want the storage where w cannot share it.
-func rivalsOf(p *check.Pass, w forecast.Workload, storage exclusive, others []forecast.Workload) []state.Ref {
-	var rivals []state.Ref
+// otherUsersOf returns the other workloads that would want the storage where w cannot share it.
+func otherUsersOf(p *check.Pass, w forecast.Workload, storage exclusive, others []forecast.Workload) []state.Ref {
+	var otherUsers []state.Ref
 	for _, other := range others {
-		if other.Ref == w.Ref || slices.Contains(rivals, other.Ref) {
+		if other.Ref == w.Ref || slices.Contains(otherUsers, other.Ref) {
 			continue
 		}
 		wantsIt := storage.claim != nil && other.HasMemberWith(p, storage.claim) ||
 			slices.ContainsFunc(other.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, other, volume, storage) })
 		if wantsIt && other.Runs(p) && (storage.onePod || !w.Beside(p, other)) {
-			rivals = append(rivals, other.Ref)
+			otherUsers = append(otherUsers, other.Ref)
 		}
 	}
-	return rivals
+	return otherUsers
 }
 
 // isStorage tells a claim from its namesake in another environment's folder.
@@ -93,14 +93,14 @@ func isStorage(p *check.Pass, w forecast.Workload, volume *state.PodVolume, stor
 		slices.Contains(proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name), storage.claim)
 }
 
-func sharedClaimFinding(w forecast.Workload, storage exclusive, rivals []state.Ref) check.Finding {
+func sharedClaimFinding(w forecast.Workload, storage exclusive, otherUsers []state.Ref) check.Finding {
 	f := workloadFinding(w, storage.subject())
 	var names []string
-	for _, ref := range append([]state.Ref{w.Ref}, rivals...) {
+	for _, ref := range append([]state.Ref{w.Ref}, otherUsers...) {
 		names = append(names, ref.Kind+" "+ref.Name)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s uses the %s.", ref, storage))
 	}
-	f.Objects = slices.Concat(f.Objects, rivals, storage.objects())
+	f.Objects = slices.Concat(f.Objects, otherUsers, storage.objects())
 	f.Summary = fmt.Sprintf("Several workloads would use the %s: %s.", storage, text.Some(names, 4))
 	return f
 }

@@ -178,7 +178,7 @@ func Readdress(series string) func(*check.Pass, *check.Finding, *state.Pod, func
 }
 
 func hasStarted(_ *state.View, replacement *state.Pod) error {
-	if !replacement.Running() && !replacement.Restarting() {
+	if !replacement.Live() {
 		return ErrNotStarted
 	}
 	return nil
