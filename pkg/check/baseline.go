@@ -64,12 +64,14 @@ func (r *Report) Clears(f *Finding, earlier *Report) bool {
 		return false
 	}
 	now, ran := r.coverageOf(f.Rule)
-	if !ran || now.Status == Skipped || r.seen[f.ID] || !r.judged[f.Origin] || r.lostSightOf(f, earlier) {
+	if !ran || now.Status == Skipped || r.seen[f.ID] || !r.judged[f.Origin] {
 		return false
 	}
 	// What the earlier scan could not check itself, it only carried along.
 	if slices.ContainsFunc(earlier.Unchecked, func(carried Finding) bool { return carried.ID == f.ID }) {
 		earlier = &Report{}
+	} else if r.lostSightOf(f, earlier) {
+		return false
 	}
 	then, _ := earlier.coverageOf(f.Rule)
 	hides := func(gap state.Gap) bool {

@@ -35,3 +35,16 @@ func TestDeletingANodeResolvesNothingAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestARollingBaselineDoesNotCarryADeletedNodesFindingForEver(t *testing.T) {
+	ghost := Finding{ID: "1", Rule: "a.ghost", Severity: Critical, Origin: FromCluster, Holders: []Holder{{Node: "node-1"}}}
+	saved := &Report{Findings: []Finding{ghost}}
+	for scan, wantResolved := range []int{0, 1} {
+		now := &Report{answered: map[string]bool{}, Coverage: []Coverage{{Rule: ghost.Rule, Status: Ran}}, judged: map[Origin]bool{FromCluster: true}}
+		now.Compare(saved)
+		if len(now.Resolved) != wantResolved || len(now.Unchecked) != 1-wantResolved {
+			t.Fatalf("scan %d: %d resolved, %d not checked", scan, len(now.Resolved), len(now.Unchecked))
+		}
+		saved = &Report{Coverage: now.Coverage, Unchecked: now.Unchecked}
+	}
+}
