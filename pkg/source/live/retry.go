@@ -61,11 +61,11 @@ func isRetryable(err error) bool {
 	return !final && !untrusted(err) && !unresolved && !loginFailed(err)
 }
 
-// unreachable reports that the API server works and what it proxies to does not. A log
-// has words of its own: the failed request to the kubelet, or that the Node has no address.
+// unreachable reports that the API server works and what it proxies to does not. A log has words of its own:
+// the failed dial to the kubelet, or that the Node has no address. A connection that was only dropped is worth another try.
 func unreachable(err *api.Error) bool {
-	return strings.Contains(err.Message, proxyFailure) ||
-		strings.Contains(err.Message, "/containerLogs/") || strings.Contains(err.Message, "no preferred addresses found")
+	has := func(words string) bool { return strings.Contains(err.Message, words) }
+	return has(proxyFailure) || has("/containerLogs/") && has("dial tcp") || has("no preferred addresses found")
 }
 
 func untrusted(err error) bool {

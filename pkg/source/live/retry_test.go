@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-func TestOnlyTheAPIServersOwnTroubleIsRetried(t *testing.T) {
+func TestAKubeletThatCannotBeDialledIsNotRetried(t *testing.T) {
 	const refused = "dial tcp 192.0.2.1:10250: connect: connection refused"
 	for message, want := range map[string]struct {
 		retried bool
@@ -17,6 +17,7 @@ func TestOnlyTheAPIServersOwnTroubleIsRetried(t *testing.T) {
 		"etcdserver: leader changed":                                    {retried: true},
 		"error trying to reach service: " + refused:                     {cause: state.CauseConnectionRefused},
 		`Get "https://192.0.2.1:10250/containerLogs/a/b/c": ` + refused: {},
+		`Get "https://192.0.2.1:10250/containerLogs/a/b/c": EOF`:        {retried: true},
 		"no preferred addresses found; known addresses: []":             {},
 	} {
 		err := &api.Error{Code: http.StatusInternalServerError, Message: message}
