@@ -1,7 +1,9 @@
 package istio
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
@@ -11,34 +13,49 @@ const revisionLabel = "istio.io/rev"
 
 func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
 
-// injectorWorks needs a Ready istiod of the revision that would inject the pod's replacement.
+// injectorWorks needs a Ready istiod of each revision that could inject the pod's replacement.
 func injectorWorks(v *state.View, pod *state.Pod) error {
 	if !state.Pods.Any(v, isIstiod) {
 		return nil // The control plane is outside the cluster.
 	}
-	// A label can name a revision tag, which no pod carries.
-	for _, revision := range revisionsOf(v, pod) {
-		serves := func(other *state.Pod) bool { return isIstiod(other) && other.Labels.Get(revisionLabel) == revision }
-		if revision != "" && state.Pods.Any(v, serves) {
-			return cni.NeedInjector(v, "istiod of revision "+revision, serves)
+	var revisions []string
+	for _, istiod := range state.Pods.Where(v, isIstiod) {
+		if !istiod.Finished() {
+			revisions = append(revisions, istiod.Labels.Get(revisionLabel))
 		}
 	}
-	return cni.NeedInjector(v, "istiod", isIstiod)
+	if len(revisions) == 0 {
+		return cni.NeedInjector(v, "istiod", isIstiod)
+	}
+	// Any other name is a tag, which can point at any revision.
+	if asked := askedRevision(v, pod); asked != "" && (slices.Contains(revisions, asked) || asked == injectedBy(pod)) {
+		revisions = []string{asked}
+	}
+	for _, revision := range revisions {
+		serves := func(other *state.Pod) bool { return isIstiod(other) && other.Labels.Get(revisionLabel) == revision }
+		if err := cni.NeedInjector(v, "istiod of revision "+cmp.Or(revision, "default"), serves); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// revisionsOf returns the revision that a pod's labels ask for, and then the one that injected it. Either can be "".
-func revisionsOf(v *state.View, pod *state.Pod) []string {
-	asked := pod.Labels.Get(revisionLabel)
+// askedRevision returns the revision or tag that labels choose for a pod, or "" for the default.
+func askedRevision(v *state.View, pod *state.Pod) string {
 	switch namespace := state.Namespaces.Find(v, "", pod.Namespace); {
 	case namespace == nil:
 	case namespace.Labels.Has("istio-injection"):
-		asked = "" // That outranks both revision labels, and means whichever revision is the default.
+		return "" // That outranks both revision labels.
 	case namespace.Labels.Has(revisionLabel):
-		asked = namespace.Labels.Get(revisionLabel)
+		return namespace.Labels.Get(revisionLabel)
 	}
+	return pod.Labels.Get(revisionLabel)
+}
+
+func injectedBy(pod *state.Pod) string {
 	var status struct {
 		Revision string `json:"revision"`
 	}
 	_ = json.Unmarshal([]byte(pod.Annotations.Get(sidecarKey)), &status) // A damaged status names no revision.
-	return []string{asked, status.Revision}
+	return status.Revision
 }

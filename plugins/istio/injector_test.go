@@ -18,6 +18,7 @@ func TestAnEvictionNeedsTheIstiodThatWouldInjectThePod(t *testing.T) {
 	}
 	namespace := fx.New("v1", "Namespace", "default")
 	up, down := istiod("mesh-b/istiod", "up"), istiod("mesh-a/istiod", "down").Readiness("False", 0)
+	ended := down.With("status: {phase: Failed}")
 	want := []string{"warning istio.validation-failed default/web"}
 	evicts := func(objects ...fx.Object) rt.Case {
 		return rt.Case{Objects: with("", objects...), Want: want, Writes: "GraceSeconds"}
@@ -26,16 +27,19 @@ func TestAnEvictionNeedsTheIstiodThatWouldInjectThePod(t *testing.T) {
 		return rt.Case{Objects: with("", slices.Concat(objects, rt.Objects{up, down})...), Want: want, Refused: "no istiod of revision down is Ready"}
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"its revision is down":           refuses(injectedBy("down")),
-		"its own label moves it":         refuses(injectedBy("up").Label(revisionLabel, "down")),
+		"its own label asks for it":      refuses(injectedBy("up").Label(revisionLabel, "down")),
 		"its namespace has moved":        refuses(injectedBy("up").Label(revisionLabel, "up"), namespace.Label(revisionLabel, "down")),
-		"a tag names the revision":       refuses(injectedBy("down"), namespace.Label(revisionLabel, "stable")),
-		"istio-injection outranks a rev": refuses(injectedBy("down"), namespace.Label(revisionLabel, "up").Label("istio-injection", "enabled")),
-		"the only istiod is down":        {Objects: with("", injectedBy("gone"), down), Want: want, Refused: "no istiod is Ready"},
+		"a tag may have moved":           refuses(injectedBy("up"), namespace.Label(revisionLabel, "stable")),
+		"the default may have moved":     refuses(injectedBy("up")),
+		"istio-injection outranks a rev": refuses(injectedBy("up"), namespace.Label(revisionLabel, "up").Label("istio-injection", "enabled")),
+		"one of two installs is down":    refuses(injectedBy("down"), namespace.Label(revisionLabel, "down"), istiod("mesh-0/istiod", "down")),
+		"its revision has no pods": {
+			Objects: with("", injectedBy("gone"), namespace.Label(revisionLabel, "gone"), up), Want: want, Refused: "no istiod of revision gone is Ready",
+		},
+		"only an ended istiod": {Objects: with("", injectedBy("down"), ended), Want: want, Refused: "no istiod is Ready"},
 
-		"another revision is down":     evicts(injectedBy("up"), up, down),
-		"it moves to a Ready one":      evicts(injectedBy("down"), namespace.Label(revisionLabel, "up"), up, down),
-		"its revision was uninstalled": evicts(injectedBy("gone"), up, down),
+		"it asks for a Ready one":      evicts(injectedBy("down"), namespace.Label(revisionLabel, "up"), up, down),
+		"its revision was uninstalled": evicts(injectedBy("down"), namespace.Label(revisionLabel, "stable"), up, ended),
 		"istiod is outside":            evicts(injectedBy("default")),
 	})
 }
