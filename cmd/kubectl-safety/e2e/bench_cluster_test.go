@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 
@@ -36,7 +37,9 @@ var (
 type crowded struct {
 	*world
 	crowd crowd
-	b     *testing.B
+	// daemons run beside the crowd.
+	daemons []*corev1.Pod
+	b       *testing.B
 	// direct reaches the API server without the proxy.
 	direct user
 }
@@ -55,7 +58,10 @@ func BenchmarkCluster(b *testing.B) {
 		b.Run(size+"/two-containers", func(b *testing.B) { startCrowd(b, crowd{pods: pods, twoContainers: true}, nil).measureScan(0, nil) })
 		b.Run(size+"/sick", func(b *testing.B) {
 			sick := &sickness{crowd: crowd{pods: pods}, meshedPerFailure: 250}
-			startCrowd(b, sick.crowd, sick).measureScan(1, sick.want)
+			w := startCrowd(b, sick.crowd, sick)
+			w.measureScan(1, sick.want)
+			w.answerForKubelets(false)
+			compare(b, "The same with kubelets, through a proxy", min(*benchRounds, 3), w.scanning("scan", 1, sick.want))
 		})
 	}
 }
@@ -122,6 +128,7 @@ func startCrowd(b *testing.B, c crowd, sick *sickness) *crowded {
 	}
 	w := &crowded{world: newWorld(b, testcluster.Start(b, testcluster.Options{Etcd: *benchEtcd, Fill: fill})), crowd: c, b: b}
 	if sick != nil {
+		w.daemons = sick.daemons()
 		w.InstallCRDs()
 		w.InstallCalico()
 	}
@@ -179,10 +186,15 @@ func (w *crowded) measureKubelets() {
 // answerForKubelets stands in for every kubelet, with answers that are ready beforehand.
 func (w *crowded) answerForKubelets(someHang bool) {
 	answers := map[string][]string{}
-	for i := range w.crowd.pods {
-		pod := w.crowd.pod(i)
+	run := func(pod *corev1.Pod) {
 		answers[pod.Spec.NodeName] = append(answers[pod.Spec.NodeName], fmt.Sprintf(
 			`{"metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": {"containers": [{"name": "app", "image": "sha256:%s"}]}}`, pod.Namespace, pod.Name, pod.UID, digest("")))
+	}
+	for i := range w.crowd.pods {
+		run(w.crowd.pod(i))
+	}
+	for _, pod := range w.daemons {
+		run(pod)
 	}
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		node, asked := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/nodes/"), "/proxy/runningpods/")

@@ -29,14 +29,24 @@ var (
 
 func (s *sickness) expect(rule, subject string) { s.want = append(s.want, rule+" "+subject) }
 
-func (s *sickness) plant() {
+// daemons are the pods that a sick cluster has besides the crowd's.
+func (s *sickness) daemons() []*corev1.Pod {
+	var pods []*corev1.Pod
 	for _, daemon := range []string{"linkerd-cni", "calico-node"} {
-		pod := typed[corev1.Pod](fx.Installer(daemon, "a"))
+		template := typed[corev1.Pod](fx.Installer(daemon, "a"))
 		for n := range s.nodes() {
+			pod := template.DeepCopy()
 			identify(&pod.ObjectMeta, "kube-system", daemon+"-"+nodeName(n))
 			pod.Spec.NodeName = nodeName(n)
-			s.builtIn.pod(pod)
+			pods = append(pods, pod)
 		}
+	}
+	return pods
+}
+
+func (s *sickness) plant() {
+	for _, pod := range s.daemons() {
+		s.builtIn.pod(pod)
 	}
 	s.plantCalico()
 	s.plantWhereabouts()
