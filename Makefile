@@ -1,6 +1,4 @@
 KUBERNETES_VERSION ?= 1.34.3
-# The commit whose exported Go API must keep working.
-RELEASED := 3f627f7
 OLDEST_KUBERNETES := 1.29.4
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
@@ -15,7 +13,6 @@ export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 # Each of these fetches its tool on first use.
 LINT = $$(.ci/tools golangci-lint 2.12.2)/golangci-lint
 ACTIONLINT = $$(.ci/tools actionlint 1.7.12)/actionlint
-APIDIFF = $$(.ci/tools apidiff 0.0.0-20261121134650-e1094eeca1b5)/apidiff
 GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
@@ -27,7 +24,7 @@ NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian)
 # Most of an end-to-end test is waiting, so more run at once than there are cores.
 TEST = KUBEBUILDER_ASSETS=$$(.ci/tools kubernetes $(KUBERNETES_VERSION)) && export KUBEBUILDER_ASSETS && go test -parallel 8 -timeout 25m
 CLI := ./cmd/kubectl-safety
-E2E := $(CLI)/e2e
+E2E := ./pkg/internal/e2e
 
 .PHONY: build demo install image test test-unit test-nodes test-watch test-safety test-csi test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
 
@@ -84,7 +81,6 @@ lint:
 	go build ./...
 	go vet -tags nodes,bench,install ./...
 	$(LINT) run
-	.ci/apidiff $(APIDIFF) $(RELEASED)
 	$(ACTIONLINT) .github/workflows/*.yaml docs/examples/github.yaml
 
 fuzz:

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/glob"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/glob"
 )
 
 const ignoreKind = "IgnoreFile"

@@ -15,11 +15,11 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/report"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/node"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/collect/machine"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -27,7 +27,7 @@ import (
 // localFlags are shared by the commands that can run on a node.
 type localFlags struct {
 	local bool
-	node.Options
+	machine.Options
 }
 
 var pathFlags = []string{"kubelet-root", "cni-conf-dir", "runtime-endpoint"}
@@ -49,13 +49,13 @@ func (f *localFlags) attach(t *target) error {
 	if t.Rules = slices.DeleteFunc(t.Rules, func(rule *check.Rule) bool { return !rule.Local }); len(t.Rules) == 0 {
 		return errors.New("none of these rules is repaired on a node; drop --local, or --rules and --skip")
 	}
-	t.Source, t.local = node.WithThisMachine(t.Source, f.Options, t.Schema, t.Rules), true
+	t.Source, t.local = machine.WithThisMachine(t.Source, f.Options, t.Schema, t.Rules), true
 	return nil
 }
 
 func (f *localFlags) validate() error {
 	if f.local {
-		return node.Usable()
+		return machine.Usable()
 	}
 	return nil
 }
@@ -118,11 +118,11 @@ func (f *collectFlags) validate(nodes []string) error {
 func (a *app) collectHere(ctx context.Context, f *collectFlags) error {
 	inPod := f.hostRoot != ""
 	if inPod {
-		if err := node.Enter(f.hostRoot); err != nil {
+		if err := machine.Enter(f.hostRoot); err != nil {
 			return err
 		}
 	}
-	document, err := node.Collect(ctx, f.Options, a.Catalog.Schema(), nil)
+	document, err := machine.Collect(ctx, f.Options, a.Catalog.Schema(), nil)
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (a *app) collectInPods(cmd *cobra.Command, f *collectFlags, names []string)
 			ending = cmp.Or(a.printEvidence(documents[i]), ending)
 			continue
 		}
-		overSSH := check.Command(slices.Concat([]string{"ssh", one.Name, "sudo", api.Name, "collect", "--local", "--node-name=" + one.Name}, paths)...)[2:]
+		overSSH := check.Command(slices.Concat([]string{"ssh", one.Name, "sudo", kube.Name, "collect", "--local", "--node-name=" + one.Name}, paths)...)[2:]
 		a.progress.log(fmt.Sprintf("%s was not read: %s", one.Name, text.OneLine(failures[i].Error())))
 		a.progress.log("  " + overSSH + " > " + check.Quote(one.Name+".evidence.json"))
 		ending = cmp.Or[error](ending, exit{code: exitIncomplete})
@@ -243,7 +243,7 @@ func collectFrom(ctx context.Context, collector *repair.Collector, one *state.No
 	if err != nil {
 		return nil, err
 	}
-	documents, err := node.Load([]string{input.Stdin}, bytes.NewReader(output))
+	documents, err := machine.Load([]string{input.Stdin}, bytes.NewReader(output))
 	if err != nil || documents[0].Node != one.Name {
 		return nil, fmt.Errorf("the pod printed no evidence of this node, so is --image one of kubectl safety? It printed: %.100s", output)
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -20,7 +20,7 @@ const completionTimeout = 3 * time.Second
 
 // completionCommand replaces cobra's own, whose scripts would complete a command named kubectl.
 func completionCommand() *cobra.Command {
-	program := &cobra.Command{Use: api.Name}
+	program := &cobra.Command{Use: kube.Name}
 	scripts := map[string]func(io.Writer) error{
 		"kubectl": func(w io.Writer) error {
 			_, err := io.WriteString(w, "#!/bin/sh\nexec kubectl safety __complete \"$@\"\n")

@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 )
 
 // connection is a resolved kubeconfig.
@@ -82,7 +82,7 @@ func (a *app) otherConnection(context string, overrides *clientcmd.ConfigOverrid
 
 func (a *app) identified(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.UserAgent = fmt.Sprintf("%s/%s (%s/%s)", api.Name, a.Version, runtime.GOOS, runtime.GOARCH)
+	config.UserAgent = fmt.Sprintf("%s/%s (%s/%s)", kube.Name, a.Version, runtime.GOOS, runtime.GOARCH)
 	return config
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/report"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 )
 
 func (a *app) explainCommand() *cobra.Command {

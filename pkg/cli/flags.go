@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 )
 
 // choice is a flag with a fixed set of values, of which the first is the default.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/glob"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/report"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/glob"
 )
 
 // fleetFlags turn a scan into one of several clusters.

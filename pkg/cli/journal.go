@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/report"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 )
 
 func (a *app) journalCommand() *cobra.Command {

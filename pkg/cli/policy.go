@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/policy"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac/policy"
 )
 
 func (a *app) policyCommand() *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -130,7 +130,7 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 			return verdict
 		}
 		a.progress.log(fmt.Sprintf("the gate is closed (%s); trying again for %s", closedBy(r), time.Until(deadline).Round(time.Second)))
-		if err := api.Sleep(cmd.Context(), min(retryPause, time.Until(deadline))); err != nil {
+		if err := kube.Sleep(cmd.Context(), min(retryPause, time.Until(deadline))); err != nil {
 			return err
 		}
 	}

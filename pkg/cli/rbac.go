@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -118,5 +118,5 @@ func (r *role) manifest(rules []*check.Rule) string {
 		separator = " "
 	}
 	return fmt.Sprintf("# %s\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: %s\nrules:%s%s",
-		r.comment, strings.TrimSuffix(api.Name+"-"+r.flag, "-"), separator, body)
+		r.comment, strings.TrimSuffix(kube.Name+"-"+r.flag, "-"), separator, body)
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/node"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/collect/machine"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -128,14 +128,14 @@ func (a *app) open(cmd *cobra.Command, f *sourceFlags) (*target, error) {
 
 // connect gives a target its source. Node evidence is read first, because it claims that pods exist.
 func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) error {
-	documents, err := interruptible(cmd.Context(), func() ([]*evidence.Document, error) { return node.Load(f.evidence, a.In) })
+	documents, err := interruptible(cmd.Context(), func() ([]*evidence.Document, error) { return machine.Load(f.evidence, a.In) })
 	if err != nil {
 		return fmt.Errorf("--evidence: %w", err)
 	}
 	if err := a.connectCluster(cmd, f, t); err != nil || len(documents) == 0 {
 		return err
 	}
-	t.Source = node.WithEvidence(t.Source, documents)
+	t.Source = machine.WithEvidence(t.Source, documents)
 	return nil
 }
 

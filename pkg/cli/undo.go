@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 )
 
 func (a *app) undoCommand() *cobra.Command {

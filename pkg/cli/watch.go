@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch"
-	"github.com/kubectl-safety/kubectl-safety/pkg/report"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -79,7 +78,7 @@ func (n *Node) ghost(v *state.View, sandbox Sandbox) (Ghost, bool) {
 		return Ghost{}, false
 	}
 	// The pod that collected the evidence is in it, and was seen to end.
-	if strings.HasPrefix(sandbox.Name, api.CollectorPrefix) {
+	if strings.HasPrefix(sandbox.Name, CollectorPrefix) {
 		return Ghost{}, false
 	}
 	if listed := state.Pods.Find(v, sandbox.Namespace, sandbox.Name); listed != nil && listed.RuntimeUID() == sandbox.UID {
@@ -114,3 +113,6 @@ func (n *Node) kubeletIdleSince(v *state.View) bool {
 	read, _ := v.Runtime(n.Name)
 	return read.Outcome == state.Refused || v.Pulse(n.Name) == state.Frozen
 }
+
+// CollectorPrefix starts the names of the pods that `collect` runs.
+const CollectorPrefix = "kubectl-safety-collect-"

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/secret"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 )
 
 // Events is the core Event kind. Events are many, so rules read them with Select.

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	json "github.com/go-json-experiment/json/v1"
-
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 // healthy is a cluster with every system that the plugins know, and nothing wrong.

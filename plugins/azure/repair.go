@@ -8,11 +8,11 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 func rights() []check.Right {
-	return append(evict.Rights(), check.Right{Kind: configs.Kind, Verbs: []string{"delete"}})
+	return append(steps.EvictRights(), check.Right{Kind: configs.Kind, Verbs: []string{"delete"}})
 }
 
 // deleteConfig does what garbage collection should have done.
@@ -112,7 +112,7 @@ func mayHaveLoadedOld(cns *state.Pod, current *config) bool {
 // restartCNS rebuilds the address table, which lives only in memory. Unless
 // always is set, it spares a CNS that started after the current config was made.
 func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
-	step := evict.Step(cns, "CNS keeps the old addresses in memory until it restarts", func(v *state.View, pod *state.Pod) (bool, error) {
+	step := steps.Evict(cns, "CNS keeps the old addresses in memory until it restarts", func(v *state.View, pod *state.Pod) (bool, error) {
 		pods, _ := state.Pods.Select(v, state.OnNode(node.Name))
 		current, err := successor(v, node)
 		if err == nil {

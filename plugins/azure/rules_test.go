@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 func TestCNS(t *testing.T) {

@@ -2,7 +2,7 @@ package calico
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // These rules are pkg/address's. What is particular to Calico is in pool.go.
@@ -28,7 +28,7 @@ var unrecorded = allocator.Unrecorded(check.Rule{
 	Advice:      "Re-create the pod. Until then, an IPReservation keeps its address from being issued.",
 	Repair:      readdress,
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 })
 
 var mismatch = allocator.Mismatch(check.Rule{
@@ -38,7 +38,7 @@ var mismatch = allocator.Mismatch(check.Rule{
 	Advice:      "Do not free the entry. Re-create the pod that the block does not name.",
 	Repair:      readdress,
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 })
 
 var noRoom = allocator.Room(check.Rule{

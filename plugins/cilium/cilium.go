@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 // Plugin returns the cilium rules.
@@ -57,7 +57,7 @@ var unmanaged = &check.Rule{
 	Advice:      "Run `kubectl safety repair`. Policy begins to apply to the new pod, so see first that it allows what the pod needs.",
 	Repair:      cni.RecreateRepair,
 
-	TwoLooks: true, Writes: evict.Rights(),
+	TwoLooks: true, Writes: steps.EvictRights(),
 	Inputs: cni.Inputs().With(check.Inputs{Requires: endpoints.Kind, OnDemand: []*state.Kind{attach.Definitions.Kind}, ConfigMaps: []string{configName}}),
 	Check: func(p *check.Pass) {
 		config, enforcing := readConfig(p)

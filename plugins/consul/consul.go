@@ -10,8 +10,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 // Plugin returns the consul rules.
@@ -48,7 +48,7 @@ var redirectMissing = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
 
-	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
+	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		pods := state.Pods.Where(p.View, func(pod *state.Pod) bool { return pod.Annotations.Has(redirectKey) })
 		if len(pods) == 0 {

@@ -3,9 +3,9 @@ package consul_test
 import (
 	"testing"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/plugins/all"
 	"github.com/kubectl-safety/kubectl-safety/plugins/consul"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 func TestMain(m *testing.M) { rt.Main(m, all.Plugins(), consul.Plugin()) }

@@ -5,7 +5,6 @@ package hostlocal
 import (
 	"cmp"
 	"fmt"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
 
 // Plugin returns the hostlocal rules.

@@ -3,9 +3,9 @@ package identity
 import (
 	"testing"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 var (

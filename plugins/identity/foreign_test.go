@@ -3,8 +3,8 @@ package identity
 import (
 	"testing"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 func TestAKubeletOfAnotherCluster(t *testing.T) {

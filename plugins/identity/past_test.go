@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 // sent is an event whose node's clock and the API server's put it so long ago.

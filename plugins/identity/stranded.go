@@ -11,8 +11,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var stranded = &check.Rule{
@@ -21,9 +20,9 @@ var stranded = &check.Rule{
 		"Until then a StatefulSet creates no replacement, and a ReadWriteOnce disk does not move. The API cannot tell a node that is off from one that is cut off and still writing.",
 	Silent: "Stateless, finished, DaemonSet and mirror pods, and a pod that a live kubelet is already stopping.",
 	Advice: "Bring the node back, or power it off and fence it. Never force-delete the pod.",
-	Repair: fence.Description,
+	Repair: steps.FenceDescription,
 
-	TwoLooks: true, Inputs: terminatingInputs, Writes: fence.Rights(),
+	TwoLooks: true, Inputs: terminatingInputs, Writes: steps.FenceRights(),
 	Check: func(p *check.Pass) {
 		for _, node := range state.Nodes.All(p.View) {
 			if status := node.ReadyCondition().Status; status == "" || node.Ready() || node.Virtual() {
@@ -62,7 +61,7 @@ func reportStranded(p *check.Pass, pod *state.Pod, node *state.Node) {
 		Evidence: []string{fmt.Sprintf("Node %s has not been Ready since %s.", node.Name, node.ReadyCondition().Since)},
 	}
 	switch {
-	case fence.Dead(p.View, node):
+	case steps.NodeDown(p.View, node):
 		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", node.Name, whatComesNext(pod, node))
 		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until it is back or fenced."
 		f.Evidence = append(f.Evidence, "Its Lease is not being renewed.")
@@ -98,16 +97,16 @@ func whatComesNext(pod *state.Pod, node *state.Node) string {
 }
 
 func offerFence(p *check.Pass, f *check.Finding, pod *state.Pod, node *state.Node) {
-	f.Advice = fence.Advice(p, node.Name)
+	f.Advice = steps.FenceAdvice(p, node.Name)
 	if !forecast.RemovedByFence(pod) {
 		f.Advice = append([]string{"The pod tolerates the out-of-service taint, so a fence alone would not remove it. First delete it, without --force:",
 			p.Kubectl("delete", "pod", pod.Name, "--namespace", pod.Namespace, "--wait=false")}, f.Advice...)
 		return
 	}
 	f.Plan = func(p *check.Pass) *check.Repair {
-		return fence.Repair(p, node, check.Step{
+		return steps.Fence(p, node, check.Step{
 			Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until its stateful pods are gone",
-			Done: func(v *state.View) error { return evict.Gone(v, pod) },
+			Done: func(v *state.View) error { return steps.PodGone(v, pod) },
 		})
 	}
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
-var terminatingInputs = fence.Inputs().With(check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}})
+var terminatingInputs = steps.FenceInputs().With(check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}})
 
 func heldByFinalizers(pod *state.Pod) bool { return len(pod.Finalizers) > 0 && !pod.Running() }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 const (
@@ -95,7 +95,7 @@ var ambientNotEnrolled = &check.Rule{
 	Advice:      "Get istio-cni and ztunnel Ready on the node; the daemon then enrols running pods by itself. If it does not, run `kubectl safety repair`.",
 	Repair:      cni.RecreateRepair + " Not while ztunnel is down, or for a pending pod.",
 
-	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
+	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		switch {
 		case installationIn(p.View).config.ambient():
@@ -157,7 +157,7 @@ var ambientStale = &check.Rule{
 	Advice: "Re-create the pod, or restart that node's istio-cni pod.",
 	Repair: cni.RecreateRepair,
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		if len(evidence.All(p.View)) == 0 {
 			p.Skip("only node evidence or `kubectl safety probe POD` can tell")

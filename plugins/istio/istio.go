@@ -9,8 +9,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 // Plugin returns the istio rules.
@@ -90,7 +90,7 @@ var validationFailed = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair + " Istio's own repair gets 6 minutes first.",
 
-	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
+	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) { mesh.ReportFailures(p, sidecars(p)) },
 }
 
@@ -101,7 +101,7 @@ var redirectMissing = &check.Rule{
 	Advice:      "Run `kubectl safety repair` with the same --evidence. It re-creates the pod once its node's daemon works.",
 	Repair:      cni.RecreateRepair,
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		pods := sidecars(p)
 		if len(pods) > 0 && len(evidence.All(p.View)) == 0 {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 var (

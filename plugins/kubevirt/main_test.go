@@ -3,8 +3,8 @@ package kubevirt_test
 import (
 	"testing"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/plugins/all"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 var notInjected = &check.Rule{
@@ -18,7 +18,7 @@ var notInjected = &check.Rule{
 	Advice: "Get the proxy injector running, then run `kubectl safety repair`.",
 	Repair: "Evicts the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		c := installationIn(p.View)
 		if !c.installed {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 var redirectMissing = &check.Rule{
@@ -19,7 +19,7 @@ var redirectMissing = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
 
-	TwoLooks: true, Supersedes: []string{"linkerd.redirect-suspect", "linkerd.unguarded"}, Inputs: inputs, Writes: evict.Rights(),
+	TwoLooks: true, Supersedes: []string{"linkerd.redirect-suspect", "linkerd.unguarded"}, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		for _, pod := range cniPods(p) {
 			// A validator that passed may be an earlier sandbox's: a kubelet can skip init containers after a reboot.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 var validatorFailed = &check.Rule{
@@ -20,7 +20,7 @@ var validatorFailed = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) { mesh.ReportFailures(p, cniPods(p)) },
 }
 

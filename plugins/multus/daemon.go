@@ -7,8 +7,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 var daemonIneffective = &check.Rule{
@@ -19,7 +19,7 @@ var daemonIneffective = &check.Rule{
 	Advice: "Restart that node's Multus pod. If that does not help, look at the node's CNI configuration: Cilium's cni.exclusive, for one, moves Multus' file aside.",
 	Repair: "Evicts the daemon pod, and waits until the next has run for a minute. Under `--yes` it needs `--only`, because another CNI may undo it at once.",
 
-	TwoLooks: true, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: evict.Rights(),
+	TwoLooks: true, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		for _, node := range state.Nodes.All(p.View) {
 			pods := unserved(p.View, p.PodsOn(node.Name))

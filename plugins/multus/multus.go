@@ -11,10 +11,10 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 // Plugin returns the multus rules.
@@ -40,7 +40,7 @@ var notAttached = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once Multus works on its node.",
 	Repair: cni.RecreateRepair + " Only if every definition that it asks for exists.",
 
-	TwoLooks: true, Inputs: inputs, Writes: evict.Rights(),
+	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		recognised := daemon.Recognised(p.View)
 		if !recognised && !state.Pods.Any(p.View, address.HasInterfaces) {

@@ -11,8 +11,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 var cidrOverlap = address.Overlap(check.Rule{
@@ -51,7 +51,7 @@ var outsideRange = &check.Rule{
 	Advice: "Re-create the pod.",
 	Repair: "Evicts the pod, and waits for a replacement that runs. Bare pods get advice.",
 
-	TwoLooks: true, Inputs: cni.Inputs(), Writes: evict.Rights(),
+	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		address.Live(p.View) // It notes addresses that cannot be read.
 		byNode := map[string][]netip.Prefix{}

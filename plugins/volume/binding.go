@@ -6,7 +6,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var claimUIDMismatch = &check.Rule{
@@ -55,7 +55,7 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 	f.Plan = func(*check.Pass) *check.Repair {
 		repair := &check.Repair{Title: fmt.Sprintf("Save volume %s for claim %s", pv.Name, claim.Key())}
 		if pv.Destructive() {
-			step := fence.Retain(pv, "Kubernetes takes it for released")
+			step := steps.Retain(pv, "Kubernetes takes it for released")
 			step.Risk = "a deletion that is already under way may still win, so check the disk"
 			repair.Steps = append(repair.Steps, step)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // blockedAfter is beyond a hand-over, and beyond a forced detach.
@@ -64,7 +64,7 @@ func nodesHolding(v *state.View, d *disk.Disk, use disk.Use) []string {
 func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 	pod, nodes, refusal := use.Pod, nodesHolding(p.View, d, use), refusalOf(p.Quietly(), use)
 	young := refusal != nil && p.Now().Sub(cmp.Or(refusal.FirstTimestamp, refusal.Created)) < blockedAfter
-	dead := slices.ContainsFunc(nodes, func(name string) bool { return fence.Dead(p.View, state.Nodes.Find(p.View, "", name)) })
+	dead := slices.ContainsFunc(nodes, func(name string) bool { return steps.NodeDown(p.View, state.Nodes.Find(p.View, "", name)) })
 	handingOver := slices.ContainsFunc(d.Uses(), func(other disk.Use) bool {
 		return other.Pod.Terminating() && p.Now().Sub(other.Pod.Deleted) < blockedAfter
 	})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // choice is which of two clashing pods stays. No precondition of an eviction can
@@ -68,7 +68,7 @@ func (c choice) record() check.Step {
 		Action: check.Create, Target: ref, Effect: check.Effect{Announces: true},
 		Why: fmt.Sprintf("records the choice of %s over %s, so that no other run makes the opposite one", c.survivor.Key(), c.victim.Key()),
 		Prepare: func(v *state.View) (*check.Write, error) {
-			if evict.Gone(v, c.victim) == nil {
+			if steps.PodGone(v, c.victim) == nil {
 				return nil, nil // The choice has been carried out, and its Lease has gone with the pod.
 			}
 			if recorded, err := c.recorded(v); err != nil {

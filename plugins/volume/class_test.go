@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 // csi is a bound volume of a driver, with more fields of its CSI source.

@@ -2,17 +2,14 @@ package volume
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var heldByDeadNode = &check.Rule{
@@ -21,15 +18,15 @@ var heldByDeadNode = &check.Rule{
 		"If that pod is force-deleted, Kubernetes detaches the disk by force six minutes later, whether or not the node still writes. A local volume cannot move at all.",
 	Silent: "A node whose Lease still moves, one that has been NotReady for under 5 minutes unless a forced detach is coming, and a disk that no pod is waiting to move.",
 	Advice: "Bring the node back, or power it off and fence it.",
-	Repair: fence.Description,
+	Repair: steps.FenceDescription,
 
-	TwoLooks: true, Inputs: attachmentInputs.With(fence.Inputs()), Writes: fence.Rights(),
+	TwoLooks: true, Inputs: attachmentInputs.With(steps.FenceInputs()), Writes: steps.FenceRights(),
 	Check: func(p *check.Pass) {
 		reportTiedToDeadNodes(p)
 		for d, at := range disk.Placements(p.View) {
 			for _, name := range at.Nodes() {
 				node := state.Nodes.Find(p.View, "", name)
-				if !d.Exclusive() || !fence.Dead(p.View, node) {
+				if !d.Exclusive() || !steps.NodeDown(p.View, node) {
 					continue
 				}
 				if p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute && !facesForcedDetach(d, node) {
@@ -57,7 +54,7 @@ func reportTiedToDeadNodes(p *check.Pass) {
 				continue
 			}
 			node := state.Nodes.Find(p.View, "", u.Source.Node)
-			if !fence.Dead(p.View, node) {
+			if !steps.NodeDown(p.View, node) {
 				continue
 			}
 			f := d.Finding()
@@ -95,7 +92,7 @@ func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) 
 
 func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {
 	f := d.Finding()
-	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, fence.Advice(p, node.Name)
+	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, steps.FenceAdvice(p, node.Name)
 	f.Witness = fmt.Sprint(f.Objects)
 	f.Summary = fmt.Sprintf("The disk is attached to %s, which has stopped reporting, so its pod cannot move.", node.Name)
 	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this unreachable node, so their pods cannot move."}
@@ -111,7 +108,7 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 		f.Objects, f.Holders = append(f.Objects, state.Pods.Ref(u.Pod)), append(f.Holders, holder)
 	}
 	f.Plan = func(p *check.Pass) *check.Repair {
-		return fence.Repair(p, node, check.Step{
+		return steps.Fence(p, node, check.Step{
 			Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until its disks are detached",
 			Done: func(v *state.View) error { return detachedFrom(v, d, at, node.Name) },
 		})
@@ -158,11 +155,7 @@ var outOfServiceLive = &check.Rule{
 				f.Evidence = []string{"It has the out-of-service taint, and is Ready."}
 			}
 			f.Plan = func(*check.Pass) *check.Repair {
-				return &check.Repair{Title: "Remove the out-of-service taint of node " + node.Name, NodeWide: true, Steps: []check.Step{{
-					Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Unfences: true},
-					Why: "removes the out-of-service taint", Risk: "pods are scheduled there again",
-					Prepare: func(v *state.View) (*check.Write, error) { return unfence(v, node) },
-				}}}
+				return &check.Repair{Title: "Remove the out-of-service taint of node " + node.Name, NodeWide: true, Steps: []check.Step{steps.Unfence(node)}}
 			}
 			p.Report(f)
 		}
@@ -171,27 +164,4 @@ var outOfServiceLive = &check.Rule{
 
 func nodeFinding(node *state.Node, summary string, evidence ...string) check.Finding {
 	return check.Finding{Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Summary: summary, Evidence: evidence}
-}
-
-func unfence(v *state.View, planned *state.Node) (*check.Write, error) {
-	node, presence := state.Nodes.Get(v, "", planned.Name)
-	fences := func(n *state.Node) []state.Taint {
-		return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t state.Taint) bool { return t.Key != corev1.TaintNodeOutOfService })
-	}
-	switch {
-	case presence == state.Unknown:
-		return nil, check.ErrUnknown
-	case presence == state.Absent, node.UID != planned.UID, !node.Fenced():
-		return nil, nil
-	case !slices.Equal(fences(node), fences(planned)):
-		return nil, errors.New("the node has been fenced again")
-	}
-	rest := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t state.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
-	write := &check.Write{Version: node.ResourceVersion, Replaces: check.JSON(node.Spec.Taints), Patch: []check.PatchOp{
-		{Op: "replace", Path: "/spec/taints", Value: check.JSON(rest)},
-	}}
-	if node.Labels.Has(state.FencedBoot) {
-		write.Patch = append(write.Patch, check.PatchOp{Op: "remove", Path: check.Pointer("metadata", "labels", state.FencedBoot)})
-	}
-	return write, nil
 }

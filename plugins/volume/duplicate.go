@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var retainRights = []check.Right{{Kind: state.Volumes.Kind, Verbs: []string{"patch"}}}
@@ -70,7 +70,7 @@ func duplicateFinding(p *check.Pass, d *disk.Disk) check.Finding {
 	repair := &check.Repair{Title: "Keep the data of " + d.Name()}
 	for _, pv := range d.Volumes() {
 		if pv.Destructive() {
-			repair.Steps = append(repair.Steps, fence.Retain(pv, "releasing it would erase the other volume's data"))
+			repair.Steps = append(repair.Steps, steps.Retain(pv, "releasing it would erase the other volume's data"))
 		}
 	}
 	if len(repair.Steps) > 0 {

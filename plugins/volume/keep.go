@@ -8,14 +8,14 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 )
 
 const keepRepair = "Evicts the writers other than the `--keep` pod. If a controller would bring the clash back, or a writer is a ghost, there is only advice."
 
 func keepRights() []check.Right {
-	return append(evict.Rights(), check.Right{Kind: state.NodeLeases.Kind, Verbs: []string{"get", "create"}})
+	return append(steps.EvictRights(), check.Right{Kind: state.NodeLeases.Kind, Verbs: []string{"get", "create"}})
 }
 
 // clash says whether two writers cannot both stay.
@@ -182,7 +182,7 @@ func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Rep
 }
 
 func evictVictim(c choice) check.Step {
-	step := evict.Step(c.victim, "--keep chose "+c.survivor.Key(), func(_ *state.View, pod *state.Pod) (bool, error) {
+	step := steps.Evict(c.victim, "--keep chose "+c.survivor.Key(), func(_ *state.View, pod *state.Pod) (bool, error) {
 		if pod.Controller() != nil {
 			return false, fmt.Errorf("pod %s has been adopted by a controller", pod.Key())
 		}

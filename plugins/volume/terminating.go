@@ -6,7 +6,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var terminatingInUse = &check.Rule{
@@ -98,7 +98,7 @@ func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users [
 	case pv == nil:
 	case pv.Destructive():
 		f.Plan = func(*check.Pass) *check.Repair {
-			return &check.Repair{Title: "Keep the data of claim " + claim.Key(), Steps: []check.Step{fence.Retain(pv, "it is erased as soon as its claim goes")}}
+			return &check.Repair{Title: "Keep the data of claim " + claim.Key(), Steps: []check.Step{steps.Retain(pv, "it is erased as soon as its claim goes")}}
 		}
 	default:
 		f.Severity, f.Summary = check.Warning, "Deletion is pending while pods use it. The data is retained, but a new pod will not get it."

@@ -9,8 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/fence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 var held = &check.Rule{
@@ -19,9 +18,9 @@ var held = &check.Rule{
 		"On a node that is only cut off, the sandbox still has it.",
 	Silent: "Jobs that have just finished, and an ordinary shutdown.",
 	Advice: "See that the sandbox is gone from the node, delete the pod, and scan again: the entry is then a whereabouts.orphan.",
-	Repair: "Only on a dead node. " + fence.Description + " Then it frees the address.",
+	Repair: "Only on a dead node. " + steps.FenceDescription + " Then it frees the address.",
 
-	TwoLooks: true, Inputs: inputs.With(fence.Inputs()), Writes: slices.Concat(releaseRights(), fence.Rights()), Undo: restore,
+	TwoLooks: true, Inputs: inputs.With(steps.FenceInputs()), Writes: slices.Concat(releaseRights(), steps.FenceRights()), Undo: restore,
 	Check: func(p *check.Pass) {
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
@@ -35,10 +34,10 @@ var held = &check.Rule{
 			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
 			f.Fold.Summary = "addresses are held by pods that ended long ago."
 			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
-			fenceRemovesIt := fence.Dead(p.View, node) && pod.Terminating() && len(pod.Finalizers) == 0
+			fenceRemovesIt := steps.NodeDown(p.View, node) && pod.Terminating() && len(pod.Finalizers) == 0
 			if fenceRemovesIt && holder.Outlives(p, a.Namespace, a.Pod) == nil {
 				f.Evidence = append(f.Evidence, node.Name+" is not Ready, and its Lease is not being renewed.")
-				f.Advice = fence.Advice(p, node.Name)
+				f.Advice = steps.FenceAdvice(p, node.Name)
 				f.Plan = func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, node) }
 			}
 			p.Report(f)
@@ -47,17 +46,17 @@ var held = &check.Rule{
 }
 
 func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *check.Repair {
-	steps := release{entry: e}.steps(p.View)
+	release := release{entry: e}.steps(p.View)
 	// A StatefulSet's successor may take the entry over, which ends the finding just as well.
-	remove, gone := steps[0].Prepare, steps[0].Done
-	steps[0].Prepare = func(v *state.View) (*check.Write, error) {
+	remove, gone := release[0].Prepare, release[0].Done
+	release[0].Prepare = func(v *state.View) (*check.Write, error) {
 		write, err := remove(v)
 		if errors.Is(err, errBack) || errors.Is(err, errReused) {
 			return nil, nil
 		}
 		return write, err
 	}
-	steps[0].Done = func(v *state.View) error {
+	release[0].Done = func(v *state.View) error {
 		if !e.pod.absent(v) {
 			return nil
 		}
@@ -65,7 +64,7 @@ func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *
 	}
 	wait := check.Step{
 		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until the pods that hold addresses are gone",
-		Done: func(v *state.View) error { return evict.Gone(v, pod) },
+		Done: func(v *state.View) error { return steps.PodGone(v, pod) },
 	}
-	return fence.Repair(p, node, append([]check.Step{wait}, steps...)...)
+	return steps.Fence(p, node, append([]check.Step{wait}, release...)...)
 }

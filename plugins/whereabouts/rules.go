@@ -2,7 +2,7 @@ package whereabouts
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // These rules are pkg/address's. What is particular to Whereabouts is in allocator.go.
@@ -29,7 +29,7 @@ var duplicate = allocator.Duplicate(check.Rule{
 	Advice:      "Re-create the pod that the pool does not name.",
 	Repair:      readdress,
 
-	Supersedes: []string{"whereabouts.mismatch", "whereabouts.unrecorded"}, Inputs: inputs, Writes: evict.Rights(),
+	Supersedes: []string{"whereabouts.mismatch", "whereabouts.unrecorded"}, Inputs: inputs, Writes: steps.EvictRights(),
 })
 
 var unrecorded = allocator.Unrecorded(check.Rule{
@@ -41,7 +41,7 @@ var unrecorded = allocator.Unrecorded(check.Rule{
 	Advice: "Re-create the pod.",
 	Repair: readdress + " A suspected finding needs `--only` under `--yes`.",
 
-	Inputs: inputs, Writes: evict.Rights(),
+	Inputs: inputs, Writes: steps.EvictRights(),
 })
 
 var mismatch = withForeignReservations(allocator.Mismatch(check.Rule{

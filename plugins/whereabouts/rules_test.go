@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
-	rt "github.com/kubectl-safety/kubectl-safety/plugins/internal/ruletest"
 )
 
 const (

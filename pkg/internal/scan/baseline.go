@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 )
 
 // Baseline is an earlier result: of one cluster, or of a fleet.

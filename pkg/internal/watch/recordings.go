@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/output"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/output"
 )
 
 // Recordings is the folder of --record.

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/metrics"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/metrics"
 )
 
 // Status is what /metrics and /healthz serve.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/source/live"
 )
 
 const longestReconnectPause = 15 * time.Second
@@ -72,7 +72,7 @@ func (w *Watcher) reconnect(ctx context.Context, cause error) *live.Source {
 	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, longestReconnectPause) {
 		w.Status.disconnected()
 		w.coverage.update([]string{cause.Error()})
-		if api.Sleep(ctx, pause) != nil {
+		if kube.Sleep(ctx, pause) != nil {
 			break
 		}
 		var source *live.Source

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // The order of repairs in a series: causes first.
@@ -54,7 +54,7 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	node := pod.Spec.NodeName
 	repair := &check.Repair{Title: "Re-create pod " + pod.Key(), Series: r.Series}
-	repair.Named = r.InDoubt || !evict.SurelyReplaced(pod) && pod.AtWork()
+	repair.Named = r.InDoubt || !steps.SurelyReplaced(pod) && pod.AtWork()
 	if r.ControlPlane {
 		repair.Order = orderControlPlane
 	}
@@ -78,14 +78,14 @@ func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	for _, sibling := range siblings(p.View, pod) {
 		known[sibling.UID] = true
 	}
-	step := evict.Step(pod, "only a new sandbox runs the CNI plugins again", func(v *state.View, current *state.Pod) (bool, error) {
+	step := steps.Evict(pod, "only a new sandbox runs the CNI plugins again", func(v *state.View, current *state.Pod) (bool, error) {
 		return true, r.veto(v, current)
 	})
 	if r.Risk != "" {
 		step.Risk += "; " + r.Risk
 	}
 	step.Done = func(v *state.View) error {
-		if err := evict.Gone(v, pod); err != nil {
+		if err := steps.PodGone(v, pod); err != nil {
 			return err
 		}
 		return r.replaced(v, pod, known)
@@ -156,11 +156,11 @@ var ErrNotStarted = errors.New("has not started yet")
 
 // Restart evicts a node's daemon, and waits for the next to settle.
 func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
-	step := evict.Step(pod, "a new installer writes the node's CNI configuration again", nil)
+	step := steps.Evict(pod, "a new installer writes the node's CNI configuration again", nil)
 	step.Risk = "pods that start on the node meanwhile come up without the plugin"
 	step.Patience += settled
 	step.Done = func(v *state.View) error {
-		if err := evict.Gone(v, pod); err != nil {
+		if err := steps.PodGone(v, pod); err != nil {
 			return err
 		}
 		return d.working(v, pod.Spec.NodeName)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/evict"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
 
@@ -31,7 +31,7 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 		Advice: "Restart that node's daemon pod. If that does not help, look at the node's CNI configuration: another CNI may be rewriting it.",
 		Repair: "Evicts the daemon pod before any other, and waits until the next has run for a minute. Not if sandboxes there fail with Unauthorized.",
 
-		Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: evict.Rights(),
+		Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: steps.EvictRights(),
 		Check: func(p *check.Pass) {
 			nodes := map[string]bool{}
 			reliant := pods(p)

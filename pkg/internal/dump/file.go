@@ -1,0 +1,269 @@
+package dump
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// loadedFile is what one file holds.
+type loadedFile struct {
+	*loader
+	name, path, archive string
+	named, broken       bool
+	at                  place
+	// hint is the kind that its place names, or nil.
+	hint *state.Kind
+
+	records []record
+	lists   []input.List
+	// deleted holds the UIDs of a watch's DELETED events.
+	deleted []string
+	// defined are the custom kinds that it lists; identified, the UIDs of objects that tell clusters apart.
+	defined    []string
+	identified map[string]string
+	// used means that it holds objects of any kind, or a reply of a kubelet.
+	used bool
+	// strays means that it is not the one list that its place promises.
+	strays bool
+	// typed means that it is the typed list that its place promises.
+	typed bool
+	// err is why it could not be read to its end.
+	err error
+}
+
+type record struct {
+	kind *state.Kind
+	state.Object
+}
+
+// errOnlyALog ends the reading of a log early.
+var errOnlyALog = errors.New("it is a log")
+
+func (f *loadedFile) read(file input.File) error {
+	if m := kubeletFile.FindStringSubmatch(f.path); m != nil {
+		return f.kubeletReply(file, m[1], strings.EqualFold(m[2], "pods"))
+	}
+	for _, reading := range check.Readings.In(f.options.Schema) {
+		if name, ok := nameIn(f.path, reading.File); ok {
+			return f.reply(file, reading, name)
+		}
+	}
+	switch {
+	case f.at.failed:
+		return f.collectorErrors(file)
+	case !f.named && containerLog.MatchString(f.path):
+		return nil
+	}
+	err := file.Read(input.Visitor{Object: f.object, List: f.list, KnowsKind: f.hint != nil})
+	if errors.Is(err, errOnlyALog) {
+		return nil
+	}
+	return err
+}
+
+// containerLog is where collectors put what containers print. That may look like objects, and is not the cluster's word.
+var containerLog = regexp.MustCompile(`/[^/]+/[^/]+/logs\.txt$|/logs/(.+/)?[^/]+\.log$`)
+
+func (f *loadedFile) count() {
+	f.used = true
+	f.documents++
+}
+
+// collectorErrors reads a bundle's list of what it failed to collect.
+func (f *loadedFile) collectorErrors(file input.File) error {
+	var failures any
+	if f.hint != nil && (json.NewDecoder(file.Text()).Decode(&failures) != nil || len(fmt.Sprint(failures)) > len("map[]")) {
+		f.extent(f.hint).cut, f.used = true, true
+	}
+	return nil
+}
+
+func (f *loadedFile) kubeletReply(file input.File, node string, desired bool) error {
+	need := state.Need{Verb: state.RunningPods, Name: node}
+	if desired {
+		need.Verb = state.DesiredPods
+	}
+	var pods []*state.Pod
+	f.count()
+	err := file.Read(input.Visitor{
+		Object: func(object input.Object) error {
+			if object.Kind != state.Pods.Name {
+				return errors.New("this is not a kubelet's PodList; save it with `kubectl get --raw`")
+			}
+			pod := &state.Pod{}
+			pods = append(pods, pod)
+			return f.decode(object, pod)
+		},
+		List: func(input.List) { f.kubelets[need] = pods },
+	})
+	if err != nil && !f.named {
+		delete(f.kubelets, need)
+		f.unreadKubelets[need] = err.Error()
+		return nil
+	}
+	return err
+}
+
+// reply loads the saved reply to a read that a plugin has defined.
+func (f *loadedFile) reply(file input.File, reading *check.Reading, name string) error {
+	data, err := reading.Parse(file.Text())
+	if err != nil {
+		return fmt.Errorf("%s does not hold %s: %w; save it again", f.path, reading.What, err)
+	}
+	f.readings[state.Need{Verb: reading.Verb, Name: name}] = data
+	f.count()
+	return nil
+}
+
+func (f *loadedFile) object(object input.Object) error {
+	if object.APIVersion == check.APIVersion && strings.HasPrefix(object.Kind, snapshotKind) || f.snapshot.reading(object) {
+		f.used = true
+		return f.snapshotObject(object)
+	}
+	if object.Kind == "" || object.Kind == "WatchEvent" {
+		return f.untyped(object)
+	}
+	kind := f.options.Schema.Kind(object.APIVersion, object.Kind)
+	if kind == nil {
+		return f.foreign(object)
+	}
+	f.count()
+	decoded := kind.New()
+	if err := f.decode(object, decoded); err != nil {
+		return err
+	}
+	meta := decoded.Metadata()
+	switch {
+	case meta.Name == "":
+		return fmt.Errorf("this %s has no name, so the file may be truncated; copy or save it again", kind.Name)
+	case !kind.Namespaced:
+		meta.Namespace = ""
+	case meta.Namespace == "":
+		meta.Namespace = "default"
+	}
+	f.strays = f.strays || kind != f.hint || f.at.namespace != "" && meta.Namespace != f.at.namespace
+	f.note(kind.Name+" "+meta.Key(), meta.UID)
+	if bytes.Contains(object.JSON, []byte(hiddenValue)) && lacksIdentity(decoded) {
+		f.extent(kind).flaw = fmt.Sprintf("some %s have %s in place of values that the rules compare", kind, hiddenValue)
+		return nil
+	}
+	f.records = append(f.records, record{kind, decoded})
+	return nil
+}
+
+var errNoKind = errors.New("this object has no kind, nor does a list around it; save it with `kubectl get ... -o yaml`")
+
+// untyped lets a folder hold other YAML, but never drops what looks like an object.
+func (f *loadedFile) untyped(object input.Object) error {
+	var shape struct {
+		Metadata struct{ Name, UID string }
+		Type     string
+		Object   json.RawMessage
+	}
+	_ = json.Unmarshal(object.JSON, &shape) // What has another shape is no object.
+	switch {
+	case shape.Object != nil && slices.Contains([]string{"ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"}, shape.Type):
+		object.JSON = shape.Object
+		return f.watchEvent(shape.Type, object)
+	case f.hint != nil && (shape.Metadata.Name != "" || shape.Metadata.UID != ""):
+		object.APIVersion, object.Kind = f.hint.APIVersion(), f.hint.Name
+		return f.object(object)
+	case f.at.resource == definitions:
+		return f.foreign(object)
+	case shape.Metadata.UID != "" || object.APIVersion == "v1" && f.named:
+		return errNoKind
+	case !f.used && strings.HasSuffix(f.path, ".log"):
+		return errOnlyALog
+	}
+	return nil
+}
+
+// watchEvent takes a line of `kubectl get --watch --output-watch-events`.
+func (f *loadedFile) watchEvent(change string, object input.Object) error {
+	var inner struct {
+		APIVersion, Kind, Message string
+		Metadata                  struct{ UID string }
+	}
+	if err := object.Decode(&inner); err != nil {
+		return err
+	}
+	switch object.APIVersion, object.Kind = inner.APIVersion, inner.Kind; {
+	case change == "ERROR":
+		return fmt.Errorf("the watch failed here (%s), so later changes are missing; save the objects again", inner.Message)
+	case change == "BOOKMARK":
+		return nil
+	case inner.Kind == "":
+		return errNoKind
+	case change == "DELETED":
+		f.deleted = append(f.deleted, inner.Metadata.UID)
+	}
+	return f.object(object)
+}
+
+// foreign takes what little we need from kinds that no rule reads.
+func (f *loadedFile) foreign(object input.Object) error {
+	if !f.used && !f.named && strings.HasSuffix(f.path, ".log") && strings.HasPrefix(object.APIVersion, "audit.k8s.io/") {
+		return errOnlyALog
+	}
+	if err := cmp.Or(mistyped(object, f.options.Schema), failedRequest(object)); err != nil {
+		return err
+	}
+	f.count()
+	f.strays = true
+	if object.Kind != "Service" && object.Kind != "APIGroupDiscovery" && f.at.resource != definitions {
+		return nil
+	}
+	var named struct {
+		Metadata struct{ Name, Namespace, UID string }
+		Versions []struct{ Resources []struct{ Resource string } }
+	}
+	if err := object.Decode(&named); err != nil {
+		return err
+	}
+	if f.at.resource == definitions {
+		f.defined = append(f.defined, named.Metadata.Name)
+	}
+	for _, version := range named.Versions {
+		for _, resource := range version.Resources {
+			f.defined = append(f.defined, resource.Resource+"."+named.Metadata.Name)
+		}
+	}
+	f.note(object.Kind+" "+state.Key(named.Metadata.Namespace, named.Metadata.Name), named.Metadata.UID)
+	return nil
+}
+
+func (f *loadedFile) note(object, uid string) {
+	if (object == kubeSystem || object == apiService) && uid != "" {
+		if f.identified == nil {
+			f.identified = map[string]string{}
+		}
+		f.identified[uid] = object
+	}
+}
+
+func (f *loadedFile) list(list input.List) {
+	// A bare array without objects may be anything.
+	if list.APIVersion != "" || f.used || f.hint != nil || f.named {
+		f.count()
+		f.lists = append(f.lists, list)
+	}
+	if list.Paged {
+		for _, r := range f.records {
+			f.extent(r.kind).cut = true
+		}
+	}
+	// kubectl get writes a plain List, so only a collector writes a typed one in its place.
+	if f.hint != nil && list.ItemKind == f.hint.Name && !f.strays && !f.at.advised {
+		f.typed = true
+	}
+}

@@ -1,0 +1,215 @@
+// Package kube is the HTTP plumbing under reads and writes. It is thinner than
+// client-go's REST client on purpose: replies are streamed, redirects are not
+// followed, and nothing is sent twice unless the caller decides so.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Name is our field manager, and the start of our User-Agent.
+const Name = "kubectl-safety"
+
+// Client sends requests to one API server.
+type Client struct {
+	http     *http.Client
+	base     string
+	timeout  time.Duration
+	canWrite bool
+}
+
+// NewReader returns a client that refuses everything but GET.
+func NewReader(config *rest.Config) (*Client, error) { return newClient(config, false) }
+
+// NewWriter returns a client that can write. Only pkg/repair may call it.
+func NewWriter(config *rest.Config) (*Client, error) { return newClient(config, true) }
+
+func newClient(config *rest.Config, canWrite bool) (*Client, error) {
+	base, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		base: strings.TrimSuffix(base.String(), "/"), timeout: config.Timeout, canWrite: canWrite,
+		http: &http.Client{
+			Transport: transport,
+			// A pod or a kubelet behind the proxy must not steer our credentials.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+// WithoutTimeout returns a client on the same connections that --request-timeout does not limit.
+func (c *Client) WithoutTimeout() *Client {
+	unlimited := *c
+	unlimited.timeout = 0
+	return &unlimited
+}
+
+// Request is one call. Path is already escaped.
+type Request struct {
+	Method, Path        string
+	Query               url.Values
+	Accept, ContentType string
+	Body                io.Reader
+	// Uncompressed spares both ends the work of gzip.
+	Uncompressed bool
+}
+
+// Do sends a request and hands a successful reply to read. Any other reply is an *Error.
+func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) error) error {
+	if r.Method != http.MethodGet && !c.canWrite {
+		return fmt.Errorf("%s through a read-only client", r.Method)
+	}
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within --request-timeout %s", c.timeout))
+		defer cancel()
+	}
+	target := c.base + r.Path
+	if len(r.Query) > 0 {
+		target += "?" + r.Query.Encode()
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, target, r.Body)
+	if err != nil {
+		return err
+	}
+	if r.Accept == "" {
+		r.Accept = "application/json, */*"
+	}
+	request.Header.Set("Accept", r.Accept)
+	if r.Uncompressed {
+		request.Header.Set("Accept-Encoding", "identity")
+	}
+	if r.ContentType != "" {
+		request.Header.Set("Content-Type", r.ContentType)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return failure(response)
+	}
+	return read(response)
+}
+
+// Into reads a JSON reply.
+func Into(target any) func(*http.Response) error {
+	return func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(target) }
+}
+
+// Error is a reply that is not a success.
+type Error struct {
+	Code    int
+	Message string
+	// Status is set when the API server itself spoke, rather than a kubelet, a
+	// pod or a load balancer.
+	Status     *metav1.Status
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (HTTP %d)", e.Message, e.Code) }
+
+func failure(response *http.Response) *Error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	failed := &Error{Code: response.StatusCode, Status: decodeStatus(body)}
+	if failed.Status != nil {
+		failed.Message = failed.Status.Message
+	} else {
+		failed.Message, _, _ = strings.Cut(strings.TrimSpace(string(body[:min(len(body), 200)])), "\n")
+	}
+	if failed.Message == "" {
+		failed.Message = http.StatusText(failed.Code)
+	}
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		failed.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return failed
+}
+
+// Code returns the HTTP status of a failed reply, or 0 if there was no reply.
+func Code(err error) int {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed.Code
+	}
+	return 0
+}
+
+// ServerSaid reports whether the API server itself answered with this code.
+func ServerSaid(err error, code int) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Code == code && failed.Status != nil
+}
+
+// Missing reports whether the API server said that the named object does not
+// exist. A 404 from anything else on the way proves nothing.
+func Missing(err error, name string) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && ServerSaid(err, http.StatusNotFound) && failed.Status.Details != nil && failed.Status.Details.Name == name
+}
+
+// Path is the URL path of a collection, or of an object if name is set.
+func Path(kind *state.Kind, namespace, name string) string {
+	path := "/apis/" + kind.APIVersion()
+	if kind.Group == "" {
+		path = "/api/" + kind.Version
+	}
+	if namespace != "" {
+		path += "/namespaces/" + url.PathEscape(namespace)
+	}
+	path += "/" + kind.Resource
+	if name != "" {
+		path += "/" + url.PathEscape(name)
+	}
+	return path
+}
+
+// Sleep waits, unless the context ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Countdown is Sleep that shows, each second, why it waits and for how much longer.
+func Countdown(ctx context.Context, d time.Duration, why string, show func(string)) error {
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		show(Remaining(why, end))
+		if err := Sleep(ctx, min(time.Until(end), time.Second)); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// Remaining puts the time first, because a long line is cut at its end.
+func Remaining(why string, end time.Time) string {
+	return fmt.Sprintf("[%s] %s", max(time.Until(end), 0).Round(time.Second), why)
+}

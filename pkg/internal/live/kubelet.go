@@ -1,0 +1,116 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+const (
+	proxyTimeout    = 5 * time.Second
+	maxKubeletReply = 64 << 20
+	// deniedAfter refusals in a row, we spare the audit log thousands more.
+	deniedAfter = 32
+)
+
+var kubeletsForbidden = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: forbidden to get nodes/proxy"}
+
+type proxyAccess struct {
+	refusals atomic.Int32
+	granted  atomic.Bool
+}
+
+func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access *proxyAccess) error {
+	if s.options.NoKubelets {
+		answer.Read = state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: --kubelets=off"}
+		return nil
+	}
+	if access.refusals.Load() >= deniedAfter && !access.granted.Load() {
+		answer.Read = kubeletsForbidden
+		return nil
+	}
+	// Without its slash, /runningpods/ redirects out of the proxy.
+	endpoint := "/proxy/runningpods/"
+	if answer.Verb == state.DesiredPods {
+		endpoint = "/proxy/pods"
+	}
+	request := kube.Request{Path: kube.Path(state.Nodes.Kind, "", answer.Name) + endpoint}
+	err := s.get(ctx, proxyTimeout, request, func(response *http.Response) error {
+		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, nil, func(metav1.ListMeta) {})
+		for _, object := range objects {
+			if pod, ok := object.(*state.Pod); ok {
+				if answer.Verb == state.RunningPods {
+					pod = s.known.asListed(pod, answer.Name)
+				}
+				answer.Pods = append(answer.Pods, pod)
+			}
+		}
+		return err
+	})
+	if kube.ServerSaid(err, http.StatusForbidden) {
+		access.refusals.Add(1)
+	} else {
+		access.granted.Store(true)
+	}
+	if kube.Missing(err, answer.Name) {
+		answer.Read = state.Read{Outcome: state.NotServed, Reason: "its Node has been deleted"}
+		return nil
+	}
+	return err
+}
+
+func failedKubelet(err error) state.Read {
+	failed, replied := errors.AsType[*kube.Error](err)
+	switch {
+	case kube.ServerSaid(err, http.StatusForbidden):
+		return kubeletsForbidden
+	case !replied:
+		return state.Read{Outcome: state.Failed, Reason: err.Error()}
+	case failed.Code == http.StatusMethodNotAllowed:
+		return state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
+	case throughTunnel(failed):
+		return state.Read{
+			Outcome: state.Failed, Cause: state.CauseTunnel,
+			Reason: "the API server's tunnel failed, which hides whether the machine is up: " + strings.TrimPrefix(failed.Message, proxyFailure),
+		}
+	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
+		return state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
+	case strings.Contains(failed.Message, "x509:"), strings.Contains(failed.Message, "remote error: tls"):
+		return state.Read{Outcome: state.Refused, Reason: "it is up, but it and the API server do not trust each other's certificates"}
+	case failed.Status == nil && failed.Code == http.StatusInternalServerError:
+		return state.Read{Outcome: state.Refused, Reason: "it is up, but failed: " + failed.Message}
+	case failed.Code == http.StatusForbidden && !strings.HasPrefix(failed.Message, "Forbidden (user="):
+		// A kubelet names the user whom it refuses.
+		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: a proxy in front of the API server refuses nodes/proxy"}
+	case failed.Status == nil && (failed.Code == http.StatusUnauthorized && failed.Message == "Unauthorized" || failed.Code == http.StatusForbidden):
+		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
+	}
+	return state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}
+}
+
+const proxyFailure = "error trying to reach service: "
+
+var (
+	// tunnelWords are those of konnectivity, and of the HTTP CONNECT proxy of k3s and RKE2.
+	tunnelWords = regexp.MustCompile(`(?i)dial unix|dialing proxy|proxy error from|rpc error|no agent available|502 Bad Gateway`)
+	// ownPort is a dial to the API server's own machine.
+	ownPort = regexp.MustCompile(`dial tcp (?:127\.[\d.]+|\[::1\]|localhost):(\d+)`)
+)
+
+// throughTunnel reports a failure that says nothing of the node: a refusal may be
+// the tunnel's own, and the kubelet's refusal may arrive as a 502.
+func throughTunnel(failed *kube.Error) bool {
+	const kubeletPort = "10250"
+	dialled := ownPort.FindStringSubmatch(failed.Message)
+	return failed.Code == http.StatusBadGateway || tunnelWords.MatchString(failed.Message) || dialled != nil && dialled[1] != kubeletPort
+}

@@ -1,0 +1,36 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// fetchReading makes a read that a plugin has defined.
+func (s *Source) fetchReading(ctx context.Context, answer *state.Answer, reading *check.Reading) error {
+	// A name may hold slashes, and comes from the cluster, so it must not climb out of its path.
+	parts := strings.Split(answer.Name, "/")
+	for i, part := range parts {
+		if part == "" || part == "." || part == ".." {
+			return fmt.Errorf("%q is not a valid name", answer.Name)
+		}
+		parts[i] = url.PathEscape(part)
+	}
+	request := kube.Request{Path: reading.Path(strings.Join(parts, "/")), Accept: reading.Accept}
+	err := s.get(ctx, objectTimeout, request, func(response *http.Response) (err error) {
+		answer.Data, err = reading.Parse(http.MaxBytesReader(nil, response.Body, maxPageBytes))
+		return err
+	})
+	if kube.Missing(err, path.Base(answer.Name)) {
+		answer.Outcome = state.NotServed
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+const shownItems = 6
+
+func writePlan(out *bytes.Buffer, plan *repair.Plan, options Options) error {
+	terminal{out, options}.plan(plan, shownItems)
+	return nil
+}
+
+func writeWidePlan(out *bytes.Buffer, plan *repair.Plan, options Options) error {
+	terminal{out, options}.plan(plan, 1<<30)
+	return nil
+}
+
+func (t terminal) plan(plan *repair.Plan, shown int) {
+	fmt.Fprintln(t, t.paint(text.Safe("Plan for "+plan.Cluster.Context), color.Bold))
+	summary := text.Count(len(plan.Repairs), "repair")
+	if len(plan.Blocked) > 0 {
+		summary += "; " + text.Count(len(plan.Blocked), "finding") + " will not be repaired"
+	}
+	t.prose("", summary+".")
+	if plan.Offline {
+		t.prose("", "It was made from files, so it can be shown but never applied.")
+	}
+	for i, planned := range plan.Repairs {
+		t.heading(fmt.Sprintf("%d. %s  %s", i+1, planned.ID[:min(shortID, len(planned.ID))], planned.Rule))
+		t.prose("   ", planned.Title)
+		t.steps(planned.Steps, shown)
+		t.consequences(planned.Consequences, "")
+		for _, warning := range planned.Warnings {
+			t.prose("   warning: ", warning)
+		}
+		if planned.Outcome != repair.Pending {
+			t.outcome("   ", planned)
+		}
+	}
+	t.blocked(plan.Blocked, shown)
+	if plan.Report != nil {
+		t.unchecked(plan.Report, shownCauses)
+	}
+}
+
+// steps explains a run of like steps once, so that a pool's reservations do not bury the next repair.
+func (t terminal) steps(steps []repair.Step, shown int) {
+	for len(steps) > 0 {
+		first, n := steps[0], 1
+		for n < len(steps) && sameDeed(first, steps[n]) {
+			n++
+		}
+		for i, step := range steps[:n] {
+			// Every pod that is to go is named, however many there are.
+			if i == shown && n > shown+1 && step.Action != check.Evict {
+				t.prose("   - ", fmt.Sprintf("%s %d more; -o wide lists them", step.Action, n-i))
+				break
+			}
+			t.prose("   - ", describeStep(step, shown))
+		}
+		t.reasons(first)
+		steps = steps[n:]
+	}
+}
+
+func sameDeed(a, b repair.Step) bool {
+	return a.Action == b.Action && a.Target.Kind == b.Target.Kind && a.Why == b.Why && a.Risk == b.Risk && len(a.Affects)+len(b.Affects) == 0
+}
+
+func describeStep(step repair.Step, shown int) string {
+	if step.Action == check.Wait {
+		return "wait: " + step.Why
+	}
+	what := fmt.Sprintf("%s %s", step.Action, step.Target)
+	if step.Target.UID != "" {
+		what += " (uid " + step.Target.UID + ")"
+	}
+	if len(step.Items) > 0 {
+		what += ": " + text.Some(step.Items, shown)
+	}
+	return what
+}
+
+func (t terminal) reasons(step repair.Step) {
+	if step.Action != check.Wait {
+		t.prose("     why:  ", step.Why)
+	}
+	if step.Risk != "" {
+		t.prose("     risk: ", step.Risk)
+	}
+	for _, object := range step.Affects {
+		t.prose("     removes ", object.String())
+	}
+}
+
+// consequences are never cut short, because a yes accepts them all. It leaves out the one that has been said.
+func (t terminal) consequences(consequences []forecast.Consequence, said string) {
+	for _, c := range consequences {
+		if c.Summary != said {
+			t.prose("   ! ", fmt.Sprintf("%s: %s", c.Kind, c.Summary))
+		}
+	}
+}
+
+// blocked shows findings with one obstacle together, so that its command is printed once.
+func (t terminal) blocked(blocked []repair.Blocked, shown int) {
+	var causes []string
+	alike := map[string][]*repair.Blocked{}
+	for i := range blocked {
+		b := &blocked[i]
+		cause := strings.Join(slices.Concat([]string{b.Reason, b.Lift}, b.Commands, b.Advice), "\n")
+		if alike[cause] == nil {
+			causes = append(causes, cause)
+		}
+		alike[cause] = append(alike[cause], b)
+	}
+	for _, cause := range causes {
+		first := alike[cause][0]
+		var rules, subjects []string
+		for _, b := range alike[cause] {
+			rules, subjects = append(rules, b.Rule), append(subjects, b.Subject)
+		}
+		t.heading("Not repaired: " + strings.Join(slices.Compact(rules), ", "))
+		t.prose("   ", text.Some(subjects, shown/2))
+		t.prose("   why:  ", first.Reason)
+		t.consequences(first.Consequences, first.Reason)
+		if len(first.Advice) == 0 {
+			t.prose("   next: ", first.Lift)
+		}
+		t.advice("   ", first.Advice)
+		for _, command := range first.Commands {
+			t.command("       ", command)
+		}
+	}
+}
+
+func (t terminal) outcome(indent string, planned *repair.Planned) {
+	hue := cmp.Or(map[repair.Outcome]color.Attribute{repair.Repaired: color.FgGreen, repair.Failed: color.FgRed}[planned.Outcome], color.FgYellow)
+	lines := text.Wrap(text.Safe(planned.Title), width-len(indent)-10)
+	fmt.Fprintf(t, "%s%s%s\n", indent, t.paint(fmt.Sprintf("%-10s", planned.Outcome), hue, color.Bold), strings.Join(lines, "\n"+indent+strings.Repeat(" ", 10)))
+	for i, note := range planned.Notes {
+		if i == shownCauses {
+			note = fmt.Sprintf("and %d more notes; the journal has them all", len(planned.Notes)-i)
+		}
+		if i <= shownCauses {
+			t.prose(indent+"          - ", note)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// FenceInputs is what NodeDown and Fence read, besides what the guards do.
+func FenceInputs() check.Inputs {
+	return check.Inputs{OnDemand: []*state.Kind{state.Nodes.Kind, state.NodeLeases.Kind, state.Pods.Kind, state.Claims.Kind, state.Volumes.Kind}}
+}
+
+// FenceRights is what Fence needs.
+func FenceRights() []check.Right {
+	return []check.Right{{Kind: state.Nodes.Kind, Verbs: []string{"patch"}}, {Kind: state.Volumes.Kind, Verbs: []string{"patch"}}}
+}
+
+// FenceDescription is the fence, for a rule's Repair text.
+const FenceDescription = "With `--powered-off NODE --fence`, sets the out-of-service taint, which removes the node's pods and detaches its disks. " +
+	"Volumes that would be erased get Retain first. It is refused if the node shows any sign of life."
+
+// NodeDown reports a node that is not Ready and whose Lease stands still. Its containers may run all the same.
+func NodeDown(v *state.View, node *state.Node) bool {
+	return node != nil && !node.Ready() && v.Pulse(node.Name) == state.Frozen
+}
+
+// FenceAdvice is how to get a node fenced.
+func FenceAdvice(p *check.Pass, node string) []string {
+	return []string{
+		"If " + node + " can be brought back, do that. Do not force-delete its pods: on a node that is only cut off, they still run.",
+		"Otherwise power the machine off, see that it is off, and then:",
+		p.Kubectl("safety", "repair", "--powered-off", node, "--fence"),
+	}
+}
+
+// Fence fences a node, and then takes the given steps. All findings on one node share it.
+func Fence(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
+	repair := &check.Repair{Title: "Fence node " + node.Name, Group: "fence/" + node.Name, NodeWide: true}
+	outcome := forecast.Of(p.View, forecast.Change{Fence: []string{node.Name}})
+	for _, danger := range outcome.Endangered {
+		repair.Steps = append(repair.Steps, Retain(danger.Volume, "removing pod "+danger.With.Key()+" would otherwise erase it"))
+	}
+	doomed := slices.Grow([]state.Ref(nil), len(outcome.Removed)+len(outcome.Collected))
+	for _, pod := range slices.Concat(outcome.Removed, outcome.Collected) {
+		doomed = append(doomed, state.Pods.Ref(pod))
+	}
+	repair.Steps = append(repair.Steps, check.Step{
+		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Fences: true}, Affects: doomed,
+		Why:     "sets the out-of-service taint, so that its pods and disks can move",
+		Risk:    "if the machine is not off, two copies write to one disk; disruption budgets are ignored, and bare pods are lost",
+		Prepare: func(v *state.View) (*check.Write, error) { return taint(v, node, doomed) },
+	})
+	repair.Steps = append(repair.Steps, then...)
+	return repair
+}
+
+func taint(v *state.View, planned *state.Node, doomed []state.Ref) (*check.Write, error) {
+	node, presence := state.Nodes.Get(v, "", planned.Name)
+	pods, whole := state.Pods.Select(v, state.OnNode(planned.Name))
+	switch {
+	case presence == state.Unknown, !whole:
+		return nil, check.ErrUnknown
+	case presence == state.Absent, node.UID != planned.UID:
+		return nil, errors.New("the node has been replaced")
+	case slices.ContainsFunc(node.Spec.Taints, func(t state.Taint) bool {
+		return t.Key == corev1.TaintNodeOutOfService && t.Effect == string(corev1.TaintEffectNoExecute)
+	}):
+		return nil, nil
+	case node.Ready():
+		return nil, fmt.Errorf("node %s is Ready again", node.Name)
+	}
+	for _, pod := range pods {
+		if forecast.RemovedByFence(pod) && !slices.Contains(doomed, state.Pods.Ref(pod)) {
+			return nil, fmt.Errorf("the fence would now also remove pod %s", pod.Key())
+		}
+	}
+	// The API keeps whole seconds.
+	fence := forecast.FenceTaint()
+	fence.Added = v.Now() - v.Now()%1e6
+	write := &check.Write{Version: node.ResourceVersion, Replaces: check.JSON(node.Spec.Taints), Patch: []check.PatchOp{
+		{Op: "add", Path: "/spec/taints", Value: check.JSON(append(slices.Clone(node.Spec.Taints), fence))},
+	}}
+	if record, ok := node.BootRecord(fence); ok && len(node.Labels) > 0 {
+		write.Patch = append(write.Patch, check.PatchOp{Op: "add", Path: check.Pointer("metadata", "labels", state.FencedBoot), Value: check.JSON(record)})
+	}
+	return write, nil
+}
