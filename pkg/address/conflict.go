@@ -34,7 +34,7 @@ func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
 				if backing, ok := l.backing(intruder, allocation.Pool); ok {
 					reported[backing.Subject()] = true
 					for _, lesser := range rule.Supersedes {
-						f.Covers = append(f.Covers, check.FindingID(lesser, backing.Subject()))
+						f.Explains(lesser, backing.Subject())
 					}
 				}
 			}
@@ -48,15 +48,15 @@ func (a *Allocator) duplicateFinding(p *check.Pass, l *Ledger, allocation Alloca
 	f.Summary = fmt.Sprintf("%s is on %d live pods at once. The pool gives it to %s.", allocation.IP, len(intruders)+1, allocation.PodKey())
 	f.Fold.Summary = "addresses are each on more than one live pod."
 	f.Holders = []check.Holder{own.Holder("recorded")}
-	f.Covers = []string{DuplicateID(p.Quietly(), own)}
+	f.Explains(DuplicateRule, Subject(p.Quietly(), own))
 	for _, intruder := range intruders {
-		f.Witness += intruder.Pod.UID
+		f.Fingerprint += intruder.Pod.UID
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(intruder.Pod)), append(f.Nodes, intruder.Pod.Spec.NodeName)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it too.", intruder.Pod.Key(), intruder.Pod.Spec.NodeName))
 		if backing, ok := l.backing(intruder, allocation.Pool); ok {
 			f.Holders = append(f.Holders, intruder.Holder("recorded in "+backing.Pool.Object.Name))
 			// The evicted pod's DEL might also delete what protects the survivor.
-			f.Advice = []string{"Two overlapping pools have each issued it. " + cmp.Or(a.OverlapAdvice, "Separate their ranges") + ", then re-create both pods."}
+			f.Advice = []check.Advice{check.Say("Two overlapping pools have each issued it. " + cmp.Or(a.OverlapAdvice, "Separate their ranges") + ", then re-create both pods.")}
 		} else {
 			f.Holders = append(f.Holders, intruder.Holder("not recorded"))
 		}
@@ -98,7 +98,7 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 			if len(proven) > 0 {
 				f := mismatchFinding(p, allocation, proven, check.Confirmed)
 				if rule.Repair != "" {
-					f.Covers = []string{DuplicateID(p.Quietly(), proven[0])}
+					f.Explains(DuplicateRule, Subject(p.Quietly(), proven[0]))
 					a.offerNewAddress(p, &f, proven[0], allocation.Pool)
 				}
 				p.Report(f)
@@ -115,7 +115,7 @@ const MismatchFold = "entries name another pod than the one that uses or reserve
 
 func mismatchFinding(p *check.Pass, allocation Allocation, strangers []Use, confidence check.Confidence) check.Finding {
 	f := allocation.Finding(p.View)
-	f.Confidence, f.Witness = confidence, f.Witness+strangers[0].Pod.UID
+	f.Confidence, f.Fingerprint = confidence, f.Fingerprint+strangers[0].Pod.UID
 	f.Summary = fmt.Sprintf("%s is allocated to pod %s, and shown by pod %s.", allocation.IP, allocation.PodKey(), strangers[0].Pod.Key())
 	f.Fold.Summary = MismatchFold
 	for _, stranger := range strangers {

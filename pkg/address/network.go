@@ -3,7 +3,6 @@ package address
 import (
 	"cmp"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -40,10 +39,11 @@ func NetworkOf(v *state.View, use Use) Network {
 	return Network{Name: use.Attachment()}
 }
 
-// DuplicateID is the ID that the finding of network.duplicate-ip has, so that a more telling one can cover it.
-func DuplicateID(v *state.View, use Use) string {
-	return check.FindingID("network.duplicate-ip", Subject(v, use))
-}
+// The IDs of the rules that show the symptoms of an allocator's problems.
+const (
+	DuplicateRule = "network.duplicate-ip"
+	ExhaustedRule = "network.exhausted"
+)
 
 // Subject names an address within its network.
 func Subject(v *state.View, use Use) string {

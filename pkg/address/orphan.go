@@ -46,9 +46,9 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 		allPodsListed := !l.namesPods() || state.Pods.Whole(p.View)
 		for _, pool := range l.Pools {
 			waiting := pool.Records.Waiting(p.Quietly())
-			var symptoms []string
+			full := check.Cause{Key: "full pool " + pool.Object.String() + " " + pool.RangeText}
 			for _, pod := range waiting {
-				symptoms = append(symptoms, check.FindingID("network.exhausted", pod.Key()))
+				full.Symptoms = append(full.Symptoms, check.Symptom{Rule: ExhaustedRule, Subject: pod.Key()})
 			}
 			usage := check.Usage{Pool: pool.Object.Key(), Range: pool.RangeText, Used: len(pool.Allocations), Waiting: len(waiting)}
 			for _, allocation := range pool.Allocations {
@@ -60,7 +60,7 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 					if successor, ok := a.abandoned(p.View, allocation); ok {
 						usage.Leaked++
 						f := a.orphanFinding(p, allocation, successor, len(waiting))
-						f.Covers = symptoms
+						f.Cause = full
 						p.Report(f)
 					}
 				}
@@ -100,8 +100,8 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 		steps := allocation.Pool.Records.Release(p.View, allocation)
 		// The guard must not depend on a plugin's remembering to ask for it.
 		for i := range steps {
-			if steps[i].Effect.Release == nil {
-				steps[i].Effect.Release = &release
+			if steps[i].Effect.Kind() == check.NoEffect {
+				steps[i].Effect = check.Releases(release)
 			}
 		}
 		repair := &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}
@@ -115,9 +115,9 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 // does not have. They may be another cluster's, whose pods all look gone from here.
 func DoubtIfForeign(v *state.View, repair *check.Repair, namespaces []string) {
 	for _, namespace := range namespaces {
-		if _, presence := state.Namespaces.Get(v, "", namespace); presence == state.Absent && repair.Doubt == "" {
-			repair.Named = true
-			repair.Doubt = fmt.Sprintf("the records name namespace %s, which does not exist here, and may be another cluster's", namespace)
+		if _, presence := state.Namespaces.Get(v, "", namespace); presence == state.Absent && repair.ApprovalReason == "" {
+			repair.NeedsApproval = true
+			repair.ApprovalReason = fmt.Sprintf("the records name namespace %s, which does not exist here, and may be another cluster's", namespace)
 		}
 	}
 }

@@ -99,10 +99,10 @@ func (a Allocation) Finding(v *state.View) check.Finding {
 	pool := a.Pool.Object
 	f := check.Finding{
 		Subject: a.Subject(), Fold: check.Fold{Subject: pool.Key()},
-		Witness:  strings.Join([]string{pool.UID, a.Key, a.Sandbox, a.PodKey()}, "\x00"),
-		Objects:  []state.Ref{pool, state.Pods.Named(a.Namespace, a.Pod)},
-		Details:  map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": a.Key},
-		Evidence: []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), a.Key, a.IP, a.PodKey(), a.Sandbox)},
+		Fingerprint: strings.Join([]string{pool.UID, a.Key, a.Sandbox, a.PodKey()}, "\x00"),
+		Objects:     []state.Ref{pool, state.Pods.Named(a.Namespace, a.Pod)},
+		Details:     map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": a.Key},
+		Evidence:    []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), a.Key, a.IP, a.PodKey(), a.Sandbox)},
 	}
 	if pod := a.ListedPod(v); pod != nil {
 		f.Objects[1], f.Nodes = state.Pods.Ref(pod), []string{pod.Spec.NodeName}

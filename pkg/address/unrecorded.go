@@ -111,7 +111,7 @@ func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighb
 	if plan := f.Plan; plan != nil {
 		f.Plan = func(p *check.Pass) *check.Repair {
 			repair := plan(p)
-			repair.Named = true
+			repair.NeedsApproval = true
 			return repair
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -116,29 +118,10 @@ func (c Catalog) similar(name string) string {
 			return rule.ID
 		}
 		for _, known := range []string{rule.ID, rule.Plugin()} {
-			if distance := editDistance(name, known); distance < least {
+			if distance := levenshtein.ComputeDistance(name, known); distance < least {
 				best, least = known, distance
 			}
 		}
 	}
 	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			substitute := diagonal
-			if a[i] != b[j] {
-				substitute++
-			}
-			diagonal, row[j+1] = row[j+1], min(row[j]+1, row[j+1]+1, substitute)
-		}
-	}
-	return row[len(b)]
 }

@@ -25,6 +25,9 @@ func (s Severity) AtLeast(threshold Severity) bool {
 	return threshold.rank() > 0 && s.rank() >= threshold.rank()
 }
 
+// Compare orders severities from the mildest to the worst.
+func (s Severity) Compare(other Severity) int { return cmp.Compare(s.rank(), other.rank()) }
+
 func (s Severity) rank() int { return slices.Index([]Severity{Info, Warning, Critical}, s) + 1 }
 
 // Confidence says whether a finding is proved.
@@ -60,8 +63,8 @@ type Finding struct {
 	Objects    []state.Ref       `json:"objects"`
 	Nodes      []string          `json:"nodes"`
 	Evidence   []string          `json:"evidence"`
-	// Advice is in the order to follow it. An entry that starts with "$ " is a command.
-	Advice     []string `json:"advice"`
+	// Advice is in the order to follow it. Without any, the rule's is used.
+	Advice     []Advice `json:"advice"`
 	Repairable bool     `json:"repairable"`
 	// Holders says who holds the subject, and where.
 	Holders []Holder `json:"holders,omitempty"`
@@ -72,16 +75,14 @@ type Finding struct {
 
 	// Fold joins findings with one cause into one row.
 	Fold Fold `json:"-"`
-	// Covers lists the IDs of findings on other subjects that have this one's cause.
-	Covers []string `json:"-"`
-	// Witness must be the same in both looks and at the repair. If it is empty, the
-	// UIDs of Objects must all be the same at the repair, and one of them in both looks.
-	Witness string `json:"-"`
+	// Cause names the other findings that this one explains. Only this one is then shown.
+	Cause Cause `json:"-"`
+	// Fingerprint tells this occurrence of the problem from a later one on the same subject.
+	// It must be the same in both checks, and again just before a repair.
+	// If it is empty, the UIDs of Objects serve: all of them for a repair, and any one for the second check.
+	Fingerprint string `json:"-"`
 	// Plan builds the repair. Only `repair` calls it, so it may read more.
 	Plan func(*Pass) *Repair `json:"-"`
-
-	// unraised is the finding as its rule reported it, if it has since taken the severity of one that it replaces.
-	unraised *Finding
 }
 
 // EvidenceOf is the key in Details that names the node on whose evidence a finding rests.
@@ -114,8 +115,8 @@ func (f *Finding) Same(other *Finding) bool { return f.ID == other.ID && f.Proof
 
 // Proof is a digest of what the finding rests on.
 func (f *Finding) Proof() string {
-	if f.Witness != "" {
-		return FindingID(f.ID, f.Witness)
+	if f.Fingerprint != "" {
+		return FindingID(f.ID, f.Fingerprint)
 	}
 	uids := make([]string, len(f.Objects))
 	for i, object := range f.Objects {
@@ -123,17 +124,4 @@ func (f *Finding) Proof() string {
 	}
 	slices.Sort(uids)
 	return FindingID(f.ID, strings.Join(uids, ","))
-}
-
-// involves reports whether the finding is about a pod, claim or workload of a namespace.
-func (f *Finding) involves(namespace string) bool {
-	return slices.ContainsFunc(f.Objects, func(object state.Ref) bool {
-		return object.Namespace == namespace && (object.APIVersion == "v1" || object.APIVersion == "apps/v1" || object.APIVersion == "batch/v1")
-	})
-}
-
-func sortFindings(findings []Finding) {
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(b.Severity.rank(), a.Severity.rank()), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Subject, b.Subject))
-	})
 }

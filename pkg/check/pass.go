@@ -2,25 +2,47 @@ package check
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// Pass is one run of one rule over one look.
+// Pass is one run of one rule: what it may read, what the user said, and where it reports.
 type Pass struct {
 	*state.View
 	Settings
 
-	rule     *Rule
-	findings []Finding
-	usage    []Usage
-	status   Status
-	reason   string
+	rule   *Rule
+	result Result
 }
+
+// Result is what a rule has said in one pass.
+type Result struct {
+	Findings []Finding
+	Usage    []Usage
+	// Status is never Incomplete: the gaps of the view decide that.
+	Status Status
+	Reason string
+}
+
+// Status says whether a rule could do its work.
+type Status string
+
+// The statuses.
+const (
+	Ran           Status = "ran"
+	NotApplicable Status = "not-applicable"
+	Skipped       Status = "skipped"
+	Incomplete    Status = "incomplete"
+)
+
+// NewPass is for the code that runs rules. A rule is handed its pass.
+func NewPass(rule *Rule, v *state.View, settings Settings) *Pass {
+	return &Pass{View: v, Settings: settings, rule: rule, result: Result{Status: Ran}}
+}
+
+// Result returns what has been reported so far.
+func (p *Pass) Result() Result { return p.result }
 
 // Settings is what the user said that rules may depend on.
 type Settings struct {
@@ -50,12 +72,8 @@ func (p *Pass) Report(f Finding) {
 	f.Confidence = cmp.Or(f.Confidence, Confirmed)
 	f.Origin = cmp.Or(f.Origin, FromCluster)
 	f.Repairable = f.Plan != nil
-	f.Covers = slices.Clip(f.Covers)
-	for _, rule := range p.rule.Supersedes {
-		f.Covers = append(f.Covers, FindingID(rule, f.Subject))
-	}
 	if len(f.Advice) == 0 {
-		f.Advice = []string{p.rule.Advice}
+		f.Advice = []Advice{Say(p.rule.Advice)}
 	}
 	if f.Details == nil {
 		f.Details = map[string]string{}
@@ -65,56 +83,20 @@ func (p *Pass) Report(f Finding) {
 	f.Nodes = slices.Compact(f.Nodes)
 	f.Objects = append([]state.Ref{}, f.Objects...)
 	f.Evidence = append([]string{}, f.Evidence...)
-	if len(p.findings) == cap(p.findings) {
-		p.findings = slices.Grow(p.findings, len(p.findings)) // Findings are large, and append grows by only a quarter.
+	if len(p.result.Findings) == cap(p.result.Findings) {
+		p.result.Findings = slices.Grow(p.result.Findings, len(p.result.Findings)) // Findings are large, and append grows by only a quarter.
 	}
-	p.findings = append(p.findings, f)
+	p.result.Findings = append(p.result.Findings, f)
 }
 
 // Measure adds a pool to the report.
-func (p *Pass) Measure(usage Usage) { p.usage = append(p.usage, usage) }
+func (p *Pass) Measure(usage Usage) { p.result.Usage = append(p.result.Usage, usage) }
 
 // NotApplicable says that the cluster does not run the rule's system. A gap outranks it.
-func (p *Pass) NotApplicable(reason string) { p.status, p.reason = NotApplicable, reason }
+func (p *Pass) NotApplicable(reason string) { p.result.Status, p.result.Reason = NotApplicable, reason }
 
 // Skip says that the rule's evidence is one we may not read. A gap outranks it.
-func (p *Pass) Skip(reason string) { p.status, p.reason = Skipped, reason }
-
-// Kubectl is an advice entry that runs kubectl against the scanned cluster.
-func (s Settings) Kubectl(args ...string) string {
-	return Command(slices.Concat([]string{"kubectl"}, args, s.Connection)...)
-}
-
-// Command is an advice entry that runs a command. Whatever the words hold, a
-// POSIX shell sees them as text.
-func Command(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = Quote(word)
-	}
-	return "$ " + strings.Join(quoted, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// Quote makes one shell word. Characters that a terminal would act on become "?".
-func Quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	word = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, word)
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
+func (p *Pass) Skip(reason string) { p.result.Status, p.result.Reason = Skipped, reason }
 
 // ID is the id that this rule's finding on a subject has.
 func (p *Pass) ID(subject string) string { return FindingID(p.rule.ID, subject) }
-
-// SetRetain is the advice entry that makes a volume keep its data.
-func (s Settings) SetRetain(volume string) string {
-	return s.Kubectl("patch", "pv", volume, "-p", `{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`)
-}

@@ -1,7 +1,5 @@
 package check
 
-import "github.com/kubectl-safety/kubectl-safety/pkg/state"
-
 // Answer is what an active test of a pod's redirect says.
 type Answer string
 
@@ -25,16 +23,4 @@ type Probe struct {
 	Judge func(p *Pass, exitCode int32) (Answer, string)
 	// Finding is the pod's finding, with its repair, if the answer is Missing.
 	Finding func(*Pass) Finding
-}
-
-// ProbeResult is what `probe` prints. Its JSON is a public contract.
-type ProbeResult struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Pod        state.Ref `json:"pod"`
-	Rule       string    `json:"rule"`
-	Result     Answer    `json:"result"`
-	Reason     string    `json:"reason"`
-	// Repaired means that the pod has been replaced by one that has its redirect.
-	Repaired bool `json:"repaired"`
 }

@@ -1,8 +1,9 @@
 package check
 
 import (
-	"encoding/json"
 	"io"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -47,8 +48,7 @@ func DefineReading[T any](reading Reading, parse func(io.Reader) (T, error)) Rea
 // Parse turns a reply, or a dump's file, into the Data of a state.Read.
 func (r *Reading) Parse(reply io.Reader) (json.RawMessage, error) { return r.parse(reply) }
 
-// Get reads for one name. A read that a role or a file withholds is a notice,
-// because earlier releases did not make it. Any other failure is a gap.
+// Get reads for one name. A failure is a gap; a read that only adds detail goes through View.Quietly.
 func (r ReadingOf[T]) Get(v *state.View, name string) (T, state.Presence) {
 	var result T
 	read, ok := v.Ask(state.Need{Verb: r.Verb, Name: name})
@@ -56,8 +56,6 @@ func (r ReadingOf[T]) Get(v *state.View, name string) (T, state.Presence) {
 	case !ok:
 	case read.Outcome == state.NotServed:
 		return result, state.Absent
-	case read.Denied():
-		v.Notice(read.Reason)
 	case read.Outcome != state.Complete:
 		v.Unread(nil, read)
 	case json.Unmarshal(read.Data, &result) != nil:

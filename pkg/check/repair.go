@@ -1,16 +1,17 @@
 package check
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// Repair is what a rule proposes for one finding. It is only data: pkg/repair
+// Repair is what a rule proposes for one finding. It is only data: `repair`
 // guards it, has it confirmed and makes the writes.
 type Repair struct {
 	Title string
@@ -24,12 +25,12 @@ type Repair struct {
 	Order  int
 	// NodeWide repairs reach beyond a namespace, so -n blocks them.
 	NodeWide bool
-	// Named repairs run under --yes only when --only names them. Until then,
-	// their first Unnamed steps run alone.
-	Named   bool
-	Unnamed int
-	// Doubt says why a Named repair needs a person's judgement, where its evidence does not.
-	Doubt string
+	// NeedsApproval keeps --yes alone from running the repair: a person must type yes, or name it with --only.
+	NeedsApproval bool
+	// ApprovalReason says why, where the finding's evidence does not.
+	ApprovalReason string
+	// SafeSteps is how many of the first steps run even without approval, because they only save data.
+	SafeSteps int
 	// MinAge is how long the finding must have been watched before the first write.
 	MinAge time.Duration
 }
@@ -37,21 +38,21 @@ type Repair struct {
 // Block is why a repair cannot run, and what would change that.
 type Block struct {
 	Reason string
-	// Lift is what the user can do, in words.
-	Lift string
-	// Asks are the attestations that lift the block, if any can.
-	Asks []Ask
-	// Command is a command that lifts the block, where no attestation does.
-	Command string
+	// Remedy is what the user can do, in words.
+	Remedy string
+	// Flags end the block if they are all given. It is empty if no flag can.
+	Flags []RequiredFlag
+	// Command ends the block, where no flag does.
+	Command CommandLine
 }
 
 // Blocked returns a repair that cannot run.
-func Blocked(reason, lift string, asks ...Ask) *Repair {
-	return &Repair{Block: &Block{Reason: reason, Lift: lift, Asks: asks}}
+func Blocked(reason, remedy string, flags ...RequiredFlag) *Repair {
+	return &Repair{Block: &Block{Reason: reason, Remedy: remedy, Flags: flags}}
 }
 
-// Ask is a flag by which the user vouches for something we cannot see.
-type Ask struct {
+// RequiredFlag is a flag by which the user confirms something that we cannot see.
+type RequiredFlag struct {
 	Flag  string
 	Value string
 	// Choices is set instead of Value when the user must pick one.
@@ -135,39 +136,6 @@ func JSON[T any](value T) json.RawMessage {
 		panic(err)
 	}
 	return data
-}
-
-// Effect tells the guards what a step does beyond its action. Every eviction or
-// deletion of a pod is guarded whatever it says.
-type Effect struct {
-	// Release is set when an address or a disk is given up for reuse.
-	Release *Release
-	// Survivor is the pod that --keep chose over the one being evicted.
-	Survivor *state.Ref
-	// Announces is set on a step that only tells other runs of this one. A repair
-	// that gets no further is not a failure, and a dry run goes on past it. Later
-	// writes are refused once its Prepare has something to write again.
-	Announces bool
-	// Retains is set on the step that makes its target PV keep its data.
-	Retains bool
-	// Binds is the claim that the step binds its target PV to.
-	Binds *state.Ref
-	// Fences and Unfences are set when the target node's out-of-service taint changes.
-	Fences, Unfences bool
-}
-
-// Release describes who might still hold what is released.
-type Release struct {
-	// Address releases may be forced past nodes that cannot be inspected.
-	Address bool
-	// Node is the one node that could hold it; empty if any could.
-	Node string
-	// Holder is the pod, as namespace/name, that it was given to. SpareUID is
-	// an incarnation of that pod which is known to hold something else.
-	Holder   string
-	SpareUID string
-	// Claims are the claims, as namespace/name, through which a pod would hold a disk.
-	Claims []string
 }
 
 type fatal struct{ error }

@@ -1,6 +1,5 @@
-// Package check defines plugins, rules, findings and repairs, and runs rules
-// against a source. Rules are pure: they read a state and propose; they hold no
-// client and print nothing.
+// Package check defines plugins, rules, findings and repairs. Rules are pure:
+// they read a state and propose; they hold no client and print nothing.
 package check
 
 import (
@@ -53,7 +52,7 @@ type Rule struct {
 	TwoLooks bool
 	// Local rules are repaired on the node, by `repair --local`.
 	Local bool
-	// Supersedes lists rules whose finding on the same subject has this one's cause.
+	// Supersedes lists the IDs of rules whose finding on the same subject is a symptom of this one's.
 	Supersedes []string
 
 	Inputs Inputs

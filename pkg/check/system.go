@@ -1,11 +1,6 @@
 package check
 
-import (
-	"cmp"
-	"slices"
-
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-)
+import "github.com/kubectl-safety/kubectl-safety/pkg/state"
 
 // Area is the part of a cluster that a system serves.
 type Area string
@@ -28,14 +23,3 @@ type System struct {
 // the rules have read. Of two with one name, the one that is checked counts, so
 // that a plugin for a system needs no change to a list of the unchecked.
 var Systems = state.NewSlot[func(*state.View) []System]()
-
-func systemsIn(look *state.State) []System {
-	var seen []System
-	for _, detect := range Systems.In(look.Schema) {
-		seen = append(seen, detect(look.View())...)
-	}
-	slices.SortFunc(seen, func(a, b System) int {
-		return cmp.Or(cmp.Compare(a.Area, b.Area), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Unchecked, b.Unchecked))
-	})
-	return slices.CompactFunc(seen, func(a, b System) bool { return a.Area == b.Area && a.Name == b.Name })
-}

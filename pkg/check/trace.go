@@ -26,23 +26,3 @@ type Branch struct {
 func About(object state.Ref, format string, args ...any) Branch {
 	return Branch{Text: object.String() + ": " + fmt.Sprintf(format, args...), Object: &object}
 }
-
-// Moment is one entry of a timeline.
-type Moment struct {
-	Time   state.Time `json:"time"`
-	Object state.Ref  `json:"object"`
-	Text   string     `json:"text"`
-}
-
-// Inspection is what `inspect` prints. Its JSON is a public contract.
-type Inspection struct {
-	Report
-	Tree     Branch   `json:"tree"`
-	Timeline []Moment `json:"timeline"`
-	// EventsSince is the time of the oldest event that there was to read, if any.
-	EventsSince state.Time `json:"eventsSince,omitempty"`
-	// Gaps are what the tree or the timeline may lack.
-	Gaps []string `json:"gaps"`
-	// Causes are the Gaps, for programs.
-	Causes []state.Gap `json:"causes,omitempty"`
-}

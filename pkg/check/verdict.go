@@ -12,9 +12,9 @@ type Verdict struct {
 // Allow says that the guard has nothing against the step.
 func Allow() Verdict { return Verdict{allowed: true} }
 
-// Refuse blocks the step. Lift says what the user can do about it.
-func Refuse(reason, lift string, asks ...Ask) Verdict {
-	return Verdict{block: &Block{Reason: reason, Lift: lift, Asks: asks}}
+// Refuse blocks the step. The remedy says what the user can do about it.
+func Refuse(reason, remedy string, flags ...RequiredFlag) Verdict {
+	return Verdict{block: &Block{Reason: reason, Remedy: remedy, Flags: flags}}
 }
 
 // Undecided says that a read which the guard needs is pending or has failed.
@@ -27,7 +27,7 @@ func (v Verdict) Allowed() bool { return v.allowed }
 func (v Verdict) Block() *Block { return v.block }
 
 // Veto is a plugin's guard. It is asked about every step of every repair, of any
-// plugin, at planning and again just before the write. It cannot lift another guard's refusal.
+// plugin, at planning and again just before the write. It cannot overrule another guard's refusal.
 type Veto func(*state.View, *Step) Verdict
 
 // Vetoes holds the plugins' guards.

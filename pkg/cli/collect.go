@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,14 +10,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/collect"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/collect/machine"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/execute"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -144,15 +142,13 @@ func (a *app) printEvidence(document *evidence.Document) error {
 	return exit{code: exitIncomplete}
 }
 
-const collectorsAtOnce = 8
-
 func (a *app) collectInPods(cmd *cobra.Command, f *collectFlags, names []string) error {
 	ctx := cmd.Context()
 	t, err := a.open(cmd, &sourceFlags{chunkSize: defaultChunkSize})
 	if err != nil {
 		return err
 	}
-	nodes, err := chooseNodes(ctx, t, names)
+	nodes, err := collect.ChooseNodes(ctx, t.Runner, names)
 	if err != nil {
 		return err
 	}
@@ -160,56 +156,19 @@ func (a *app) collectInPods(cmd *cobra.Command, f *collectFlags, names []string)
 		return err
 	}
 	paths := givenFlags(cmd, func(name string) bool { return slices.Contains(pathFlags, name) })
-	collector := &repair.Collector{Config: t.config, Namespace: t.defaultNamespace, Image: f.image, Args: paths, Patience: f.wait}
-	documents, failures := make([]*evidence.Document, len(nodes)), make([]error, len(nodes))
-	var group errgroup.Group
-	group.SetLimit(collectorsAtOnce)
-	for i, one := range nodes {
-		group.Go(func() error {
-			a.progress.show("reading " + one.Name)
-			documents[i], failures[i] = collectFrom(ctx, collector, one)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	collector := &execute.Collector{Config: t.config, Namespace: t.defaultNamespace, Image: f.image, Args: paths, Patience: f.wait}
 	var ending error
-	for i, one := range nodes {
-		if failures[i] == nil {
-			ending = cmp.Or(a.printEvidence(documents[i]), ending)
+	for _, result := range collect.InPods(ctx, collector, nodes, a.progress.show) {
+		if result.Err == nil {
+			ending = cmp.Or(a.printEvidence(result.Document), ending)
 			continue
 		}
-		overSSH := check.Command(slices.Concat([]string{"ssh", one.Name, "sudo", kube.Name, "collect", "--local", "--node-name=" + one.Name}, paths)...)[2:]
-		a.progress.log(fmt.Sprintf("%s was not read: %s", one.Name, text.OneLine(failures[i].Error())))
-		a.progress.log("  " + overSSH + " > " + check.Quote(one.Name+".evidence.json"))
+		overSSH := check.Shell(slices.Concat([]string{"ssh", result.Node, "sudo", kube.Name, "collect", "--local", "--node-name=" + result.Node}, paths)...)
+		a.progress.log(fmt.Sprintf("%s was not read: %s", result.Node, text.OneLine(result.Err.Error())))
+		a.progress.log("  " + string(overSSH.Into(result.Node+".evidence.json")))
 		ending = cmp.Or[error](ending, exit{code: exitIncomplete})
 	}
 	return cmp.Or(context.Cause(ctx), ending)
-}
-
-// chooseNodes returns the named nodes, or without names all that can run the pod.
-func chooseNodes(ctx context.Context, t *target, names []string) (nodes []*state.Node, problem error) {
-	views, err := check.Resolve(ctx, t.Source, t.NewState(), func(v *state.View) {
-		nodes, problem = nil, nil
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-			if found := state.Nodes.Find(v, "", name); found != nil {
-				nodes = append(nodes, found)
-			} else {
-				problem = fmt.Errorf("there is no node %s; see `kubectl get nodes`", name)
-			}
-		}
-		if len(names) == 0 {
-			nodes = slices.DeleteFunc(state.Nodes.All(v), func(n *state.Node) bool { return n.Windows() || n.Virtual() })
-		}
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case len(views[0].Gaps()) > 0:
-		return nil, fmt.Errorf("%s; `kubectl safety rbac --collect` prints the rights needed", views[0].Gaps()[0])
-	case len(nodes) == 0 && problem == nil:
-		return nil, errors.New("the cluster has no Linux node")
-	}
-	return nodes, problem
 }
 
 func (a *app) confirmPods(ctx context.Context, f *collectFlags, t *target, nodes []*state.Node) error {
@@ -224,28 +183,13 @@ func (a *app) confirmPods(ctx context.Context, f *collectFlags, t *target, nodes
 	if f.yes {
 		return nil
 	}
-	if !isTerminal(a.In) || !isTerminal(a.ErrOut) {
+	person := a.person()
+	if person == nil {
 		return errors.New("nothing was created, because there is no terminal to ask; add --yes")
 	}
-	agreed, err := repair.NewTerminal(a.In, a.ErrOut).Agrees(ctx, "Run it on "+t.Source.Cluster().Context+"?")
+	agreed, err := person.Agrees(ctx, "Run it on "+t.Source.Cluster().Context+"?")
 	if err == nil && !agreed {
 		return errors.New("nothing was created")
 	}
 	return err
-}
-
-func collectFrom(ctx context.Context, collector *repair.Collector, one *state.Node) (*evidence.Document, error) {
-	// A kubelet that says False is alive, and may well start a pod that needs no CNI plugin.
-	if status := one.ReadyCondition().Status; status != "True" && status != "False" {
-		return nil, errors.New("its kubelet is silent, and would start no pod")
-	}
-	output, err := collector.Run(ctx, one.Name)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := machine.Load([]string{input.Stdin}, bytes.NewReader(output))
-	if err != nil || documents[0].Node != one.Name {
-		return nil, fmt.Errorf("the pod printed no evidence of this node, so is --image one of kubectl safety? It printed: %.100s", output)
-	}
-	return documents[0], nil
 }

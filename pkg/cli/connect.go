@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // for kubeconfigs that log in with OIDC
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 

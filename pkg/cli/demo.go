@@ -9,8 +9,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -42,20 +43,20 @@ func (a *app) demo(cmd *cobra.Command, output *outputFlags) error {
 		return err
 	}
 	t.Uncited = true
-	scan, err := t.Scan(cmd.Context())
+	result, err := scan.Run(cmd.Context(), t.Runner, scan.Filter{})
 	if err != nil {
 		return err
 	}
 	options := a.reportOptions(cmd)
 	options.Command, options.FailOn = "", check.Warning
-	if err := a.writeReport(output, scan.Report, options); err != nil || !output.forPeople() {
+	if err := a.writeReport(output, result.Report, options); err != nil || !output.forPeople() {
 		return err
 	}
-	session := &repair.Session{Runner: t.Runner, Catalog: a.Catalog, Args: []string{"repair"}, Progress: a.progress.show, Log: a.progress.log}
-	plan, err := session.Plan(cmd.Context(), scan)
+	session := &plan.Session{Runner: t.Runner, Catalog: a.Catalog, Args: []string{"repair"}, Progress: a.progress.show, Log: a.progress.log}
+	p, err := session.Plan(cmd.Context(), result)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintln(a.Out)
-	return report.WritePlan(a.Out, output.format.value, plan, options)
+	return report.WritePlan(a.Out, output.format.value, &p.Plan, options)
 }

@@ -96,7 +96,7 @@ func (a *app) scanFleet(cmd *cobra.Command, f *scanFlags, fleet *fleetFlags) err
 	if err != nil {
 		return err
 	}
-	open := func(ctx context.Context, name string) (*check.Runner, scan.Filter, error) {
+	open := func(ctx context.Context, name string) (*scan.Runner, scan.Filter, error) {
 		c, err := a.otherConnection(name, a.fleetOverrides())
 		if err != nil {
 			return nil, scan.Filter{}, err
@@ -118,7 +118,7 @@ func (a *app) scanFleet(cmd *cobra.Command, f *scanFlags, fleet *fleetFlags) err
 	if err != nil {
 		return err
 	}
-	return f.gate.fleetVerdict(a, result)
+	return exitFor(f.gate.thresholds(a).FleetVerdict(result))
 }
 
 // fleetOverrides are kubectl's flags that mean the same in every cluster.

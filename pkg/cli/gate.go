@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
@@ -20,7 +22,7 @@ type gateFlags struct {
 	allowIncomplete []string
 
 	ignoreFile, baselineFile string
-	ignored                  check.IgnoreList
+	ignored                  scan.IgnoreList
 	baseline                 scan.Baseline
 }
 
@@ -46,7 +48,7 @@ func (f *gateFlags) load(ctx context.Context, a *app, source *sourceFlags) (err 
 		}
 	}
 	if f.ignoreFile != "" {
-		if f.ignored, err = check.LoadIgnoreList(f.ignoreFile, a.In, a.Catalog, time.Now(), a.progress.log); err != nil {
+		if f.ignored, err = scan.LoadIgnoreList(f.ignoreFile, a.In, a.Catalog, time.Now(), a.progress.log); err != nil {
 			return fmt.Errorf("--ignore-file: %w", err)
 		}
 	}
@@ -68,29 +70,23 @@ func (f *gateFlags) filter(a *app, t *target) scan.Filter {
 	return scan.Filter{Namespace: t.namespace, Ignored: f.ignored, Baseline: f.baseline.For(t.Source.Cluster().Context), Warn: a.progress.log}
 }
 
-func (f *gateFlags) verdict(a *app, r *check.Report) error {
-	if r.Fails(check.Severity(f.failOn.value)) {
-		return exit{code: exitFindings}
-	}
-	for _, coverage := range r.Coverage {
-		if coverage.Status == check.Incomplete && !excused(f.allowIncomplete, a.Catalog.Rule(coverage.Rule)) {
-			return exit{code: exitIncomplete}
-		}
-	}
-	return nil
+func (f *gateFlags) thresholds(a *app) scan.Gate {
+	return scan.Gate{FailOn: check.Severity(f.failOn.value), Excused: a.excusedRules(f.allowIncomplete)}
 }
 
-// fleetVerdict lets no flag excuse a cluster that was not scanned at all.
-func (f *gateFlags) fleetVerdict(a *app, fleet *scan.FleetReport) error {
-	if slices.ContainsFunc(fleet.Reports, func(r *check.Report) bool { return r.Fails(check.Severity(f.failOn.value)) }) {
-		return exit{code: exitFindings}
-	}
-	if len(fleet.Failures) > 0 || slices.ContainsFunc(fleet.Reports, func(r *check.Report) bool { return f.verdict(a, r) != nil }) {
-		return exit{code: exitIncomplete}
-	}
-	return nil
+func (a *app) excusedRules(allowIncomplete []string) []*check.Rule {
+	return filter.Keep(a.Catalog.Rules(), func(rule *check.Rule) bool {
+		return slices.ContainsFunc(allowIncomplete, func(name string) bool { return name == allRules || name == rule.ID || name == rule.Plugin() })
+	})
 }
 
-func excused(allowIncomplete []string, rule *check.Rule) bool {
-	return slices.ContainsFunc(allowIncomplete, func(name string) bool { return name == allRules || name == rule.ID || name == rule.Plugin() })
+// exitFor is nil for a pass.
+func exitFor(verdict api.Verdict) error {
+	switch verdict {
+	case api.Pass:
+		return nil
+	case api.Fail:
+		return exit{code: exitFindings}
+	}
+	return exit{code: exitIncomplete}
 }

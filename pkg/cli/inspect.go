@@ -70,7 +70,7 @@ func (a *app) inspect(cmd *cobra.Command, f *scanFlags, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.gate.verdict(a, &result.Report); err != nil || len(result.Gaps) == 0 || len(f.gate.allowIncomplete) > 0 {
+	if err := exitFor(f.gate.thresholds(a).Verdict(&result.Report)); err != nil || len(result.Gaps) == 0 || len(f.gate.allowIncomplete) > 0 {
 		return err
 	}
 	return exit{code: exitIncomplete}

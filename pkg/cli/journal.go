@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/journal"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 )
 
@@ -25,7 +25,7 @@ cluster.`,
 			if path != "" && format == "table" {
 				format = "wide"
 			}
-			history, err := repair.ReadHistory(path, a.progress.log)
+			history, err := journal.ReadHistory(path, a.progress.log)
 			if err != nil {
 				return err
 			}

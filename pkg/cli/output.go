@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/output"
@@ -96,7 +97,7 @@ func (f *outputFlags) writeFiles(options report.Options, write func(io.Writer, s
 	return errors.Join(errs...)
 }
 
-func (a *app) writeReport(f *outputFlags, r *check.Report, options report.Options) error {
+func (a *app) writeReport(f *outputFlags, r *api.Report, options report.Options) error {
 	return a.write(f, options, func(w io.Writer, format string, options report.Options) error {
 		return report.Write(w, format, r, options)
 	})
@@ -107,8 +108,10 @@ func (a *app) write(f *outputFlags, options report.Options, write func(io.Writer
 	return errors.Join(f.writeFiles(options, write), write(a.Out, f.format.value, options))
 }
 
-func (a *app) reportOptions(cmd *cobra.Command) report.Options {
-	auto := isTerminal(a.Out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+func (a *app) reportOptions(cmd *cobra.Command) report.Options { return a.reportOptionsFor(cmd, a.Out) }
+
+func (a *app) reportOptionsFor(cmd *cobra.Command, out io.Writer) report.Options {
+	auto := isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	options := report.Options{
 		Catalog: a.Catalog, Version: a.Version, Color: a.color.value == "always" || a.color.value == "auto" && auto,
 		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait", clusterLabelFlag, "all-contexts", "contexts", "concurrency")), Connection: connectionOf(cmd),
@@ -118,7 +121,7 @@ func (a *app) reportOptions(cmd *cobra.Command) report.Options {
 		options.FailOn = check.Severity(flag.Value.String())
 	}
 	if names, err := cmd.Flags().GetStringSlice("allow-incomplete"); err == nil {
-		options.Excused = slices.DeleteFunc(a.Catalog.Rules(), func(rule *check.Rule) bool { return !excused(names, rule) })
+		options.Excused = a.excusedRules(names)
 	}
 	return options
 }

@@ -10,16 +10,14 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
-
-const retryPause = 5 * time.Second
 
 type preflightFlags struct {
 	scanFlags
@@ -94,16 +92,6 @@ func (f *preflightFlags) origins() []check.Origin {
 	return origins
 }
 
-// gate is one run of preflight.
-type gate struct {
-	*app
-	*preflightFlags
-	*target
-	// old is the cluster of --source-context, or nil.
-	old       check.Source
-	manifests *check.Manifests
-}
-
 func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 	if err := errors.Join(f.validate(), emptyFlags(cmd, "drain", "source-context"), f.output.spare(f.files...), f.load(a, cmd)); err != nil {
 		return err
@@ -112,127 +100,68 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 	if err != nil {
 		return err
 	}
-	g := &gate{app: a, preflightFlags: f, target: t}
-	if err := g.open(cmd); err != nil {
+	// The manifests are read first, so that a broken one is reported whatever the cluster's state.
+	manifests, err := a.readChange(cmd.Context(), f, t)
+	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(f.wait); ; {
-		r, err := g.judge(cmd.Context())
-		if err != nil {
-			return err
-		}
-		verdict := f.gate.verdict(a, r)
-		if verdict == nil || !time.Now().Before(deadline) {
-			r.Verdict = verdictWord(verdict)
-			if err := a.writeReport(&f.output, r, a.reportOptions(cmd)); err != nil {
-				return err
-			}
-			return verdict
-		}
-		a.progress.log(fmt.Sprintf("the gate is closed (%s); trying again for %s", closedBy(r), time.Until(deadline).Round(time.Second)))
-		if err := kube.Sleep(cmd.Context(), min(retryPause, time.Until(deadline))); err != nil {
-			return err
-		}
-	}
-}
-
-func verdictWord(verdict error) string {
-	switch closed, _ := errors.AsType[exit](verdict); closed.code {
-	case exitFindings:
-		return "FAIL"
-	case exitIncomplete:
-		return "INCOMPLETE"
-	}
-	return "PASS"
-}
-
-func closedBy(r *check.Report) string {
-	if len(r.Findings) == 0 {
-		return "the scan is incomplete"
-	}
-	return fmt.Sprintf("%s, such as %s %s", text.Count(len(r.Findings), "finding"), r.Findings[0].Rule, r.Findings[0].Subject)
-}
-
-// open reads the manifests first, so that a broken one is reported whatever the cluster's state.
-func (g *gate) open(cmd *cobra.Command) error {
-	ctx := cmd.Context()
-	if g.hasManifests() || len(g.drain) > 0 {
-		// A change reaches as far as it reaches, whatever -n says.
-		g.Settings.Change, g.namespace = &check.Change{Proposed: state.New(0), Drain: g.drain, Offline: g.offline}, ""
-	}
-	if g.hasManifests() {
-		if c, err := g.connection(); err == nil && !g.offline && len(g.source.from) == 0 {
-			g.defaultNamespace = c.namespace
-		}
-		var count check.Manifests
-		proposed, err := interruptible(ctx, func() (proposed *state.State, err error) {
-			proposed, count, err = dump.ReadManifests(dump.ManifestOptions{
-				Paths: g.files, Kustomizations: g.kustomizations, Stdin: g.In, Schema: g.Schema, Namespace: g.defaultNamespace,
-			})
-			return proposed, err
-		})
-		if err != nil {
-			return err
-		}
-		g.Settings.Change.Proposed, g.manifests = proposed, &count
-	}
-	if g.offline {
-		g.Source = dump.Nothing(g.Schema)
-	} else if err := g.connect(cmd, &g.source, g.target); err != nil {
+	if f.offline {
+		t.Source = dump.Nothing(t.Schema)
+	} else if err := a.connect(cmd, &f.source, t); err != nil {
 		return err
 	}
-	if g.sourceContext == "" {
-		return nil
-	}
-	c, err := g.otherConnection(g.sourceContext, &clientcmd.ConfigOverrides{})
-	if err == nil {
-		g.old, err = live.Connect(ctx, live.Options{Config: c.config, Context: c.context, Schema: g.Schema, ChunkSize: g.source.chunkSize})
-	}
-	if err != nil {
-		return fmt.Errorf("--source-context: %w", err)
-	}
-	if uid := g.old.Cluster().UID; uid != "" && uid == g.Source.Cluster().UID {
-		return fmt.Errorf("--source-context %s is the cluster that is being judged; choose the new one with --context", g.sourceContext)
-	}
-	return nil
-}
-
-func (g *gate) judge(ctx context.Context) (*check.Report, error) {
-	change := g.Settings.Change
-	if g.old != nil {
-		change.Source = state.New(g.old.Now())
-		if err := scan.ListAll(ctx, g.old, change.Source, check.SourceKinds()); err != nil {
-			return nil, fmt.Errorf("--source-context: %w", err)
+	preflight := scan.Preflight{Runner: t.Runner, Filter: f.gate.filter(a, t), Gate: f.gate.thresholds(a), Wait: f.wait, Log: a.progress.log}
+	preflight.Filter.OnlyTouched = !f.includeExisting
+	if f.sourceContext != "" {
+		if preflight.OldCluster, err = a.connectOldCluster(cmd.Context(), f, t); err != nil {
+			return err
 		}
 	}
-	if err := g.checkDrained(ctx); err != nil {
-		return nil, err
-	}
-	result, err := g.Scan(ctx)
+
+	r, err := preflight.Run(cmd.Context())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if change != nil && !g.includeExisting {
-		result.KeepTouched(change)
-		result.ExcuseOtherNamespaces(change, g.Catalog)
+	r.Manifests = manifests
+	if err := a.writeReport(&f.output, r, a.reportOptions(cmd)); err != nil {
+		return err
 	}
-	result.Report.Manifests = g.manifests
-	g.gate.filter(g.app, g.target).Apply(result.Report)
-	return result.Report, nil
+	return exitFor(r.Verdict)
 }
 
-// checkDrained refuses a mistyped node, which would have no pods and so pass.
-func (g *gate) checkDrained(ctx context.Context) error {
-	var problem error
-	_, err := check.Resolve(ctx, g.Source, g.NewState(), func(v *state.View) {
-		problem = nil
-		for _, node := range g.drain {
-			if _, presence := state.Nodes.Get(v, "", node); presence == state.Absent {
-				problem = fmt.Errorf("--drain %s: there is no such node; see `kubectl get nodes`", node)
-			} else if gaps := v.Gaps(); len(gaps) > 0 && problem == nil {
-				problem = fmt.Errorf("--drain %s: cannot tell whether there is such a node: %s", node, gaps[0])
-			}
-		}
+// readChange gives the target the change that the flags describe, if any. The count is nil without manifests.
+func (a *app) readChange(ctx context.Context, f *preflightFlags, t *target) (*api.Manifests, error) {
+	if !f.hasManifests() && len(f.drain) == 0 {
+		return nil, nil
+	}
+	change := &check.Change{Proposed: state.New(0), Drain: f.drain, Offline: f.offline}
+	t.Settings.Change = change
+	t.namespace = "" // A change reaches as far as it reaches, whatever -n says.
+	if !f.hasManifests() {
+		return nil, nil
+	}
+	options := dump.ManifestOptions{Paths: f.files, Kustomizations: f.kustomizations, Stdin: a.In, Schema: t.Schema, Namespace: t.defaultNamespace}
+	if c, err := a.connection(); err == nil && !f.offline && len(f.source.from) == 0 {
+		options.Namespace = c.namespace
+	}
+	return interruptible(ctx, func() (*api.Manifests, error) {
+		proposed, count, err := dump.ReadManifests(options)
+		change.Proposed = proposed
+		return &count, err
 	})
-	return errors.Join(err, problem)
+}
+
+func (a *app) connectOldCluster(ctx context.Context, f *preflightFlags, t *target) (source.Source, error) {
+	c, err := a.otherConnection(f.sourceContext, &clientcmd.ConfigOverrides{})
+	if err != nil {
+		return nil, fmt.Errorf("--source-context: %w", err)
+	}
+	old, err := live.Connect(ctx, live.Options{Config: c.config, Context: c.context, Schema: t.Schema, ChunkSize: f.source.chunkSize})
+	if err != nil {
+		return nil, fmt.Errorf("--source-context: %w", err)
+	}
+	if uid := old.Cluster().UID; uid != "" && uid == t.Source.Cluster().UID {
+		return nil, fmt.Errorf("--source-context %s is the cluster that is being judged; choose the new one with --context", f.sourceContext)
+	}
+	return old, nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -61,7 +60,6 @@ func (f *probeFlags) address() (netip.AddrPort, error) {
 }
 
 func (a *app) probe(cmd *cobra.Command, f *probeFlags, name string) error {
-	ctx := cmd.Context()
 	address, err := f.address()
 	if err := errors.Join(err, emptyFlags(cmd, "namespace")); err != nil {
 		return err
@@ -70,20 +68,14 @@ func (a *app) probe(cmd *cobra.Command, f *probeFlags, name string) error {
 	if err != nil {
 		return err
 	}
-	pod, probe, err := a.findProbe(ctx, t, name, address)
-	if err != nil {
-		return err
+	options := repair.ProbeOptions{Namespace: t.defaultNamespace, Name: strings.TrimPrefix(name, "pod/"), Target: address, Image: f.image, Evict: f.evict}
+	if namespace, name, ok := strings.Cut(options.Name, "/"); ok {
+		options.Namespace, options.Name = namespace, name
 	}
-	result := &check.ProbeResult{
-		APIVersion: check.APIVersion, Kind: "ProbeResult", Pod: state.Pods.Ref(pod), Rule: probe.Rule.ID, Result: check.Untold, Reason: probe.Obstacle,
-	}
-	if probe.Obstacle == "" {
-		// Plans are part of the conversation; stdout has only the answer.
-		aside := *a
-		aside.Out = a.ErrOut
-		err = aside.newRun(cmd, &f.write, &outputFlags{format: choice{value: "table"}}, a.session(cmd, t, &f.write)).probe(f, pod, probe, result)
-	}
-	if ending, ok := errors.AsType[exit](err); err != nil && (!ok || ending.cause != nil) {
+	// Plans are part of the conversation; stdout has only the answer.
+	run := a.newRun(cmd, &f.write, a.session(cmd, t, &f.write), a.ErrOut, &outputFlags{format: choice{value: "table"}})
+	result, err := run.Probe(cmd.Context(), options)
+	if endingOf(err).cause != nil {
 		return err
 	}
 	a.progress.clear()
@@ -97,71 +89,4 @@ func (a *app) probe(cmd *cobra.Command, f *probeFlags, name string) error {
 		return exit{code: exitFindings}
 	}
 	return nil
-}
-
-func (a *app) findProbe(ctx context.Context, t *target, name string, address netip.AddrPort) (pod *state.Pod, probe *check.Probe, err error) {
-	namespace, name := t.defaultNamespace, strings.TrimPrefix(name, "pod/")
-	if before, after, ok := strings.Cut(name, "/"); ok {
-		namespace, name = before, after
-	}
-	views, err := check.Resolve(ctx, t.Source, t.NewState(), func(v *state.View) {
-		pod, _ = state.Pods.Get(v, namespace, name)
-		probe = nil
-		for _, plugin := range a.Catalog {
-			if pod != nil && probe == nil && plugin.Probe != nil {
-				probe = plugin.Probe(t.Pass(nil, v), pod, address)
-			}
-		}
-	})
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case probe == nil && len(views[0].Gaps()) > 0:
-		return nil, nil, errors.New(views[0].Gaps()[0])
-	case pod == nil:
-		return nil, nil, fmt.Errorf("there is no pod %s in namespace %s; check its name, and -n", name, namespace)
-	case probe == nil:
-		return nil, nil, fmt.Errorf("pod %s is in no mesh that this release knows, so it has no redirect to test", pod.Key())
-	case probe.Obstacle == "" && len(views[0].Gaps()) > 0:
-		probe.Obstacle = views[0].Gaps()[0]
-	}
-	return pod, probe, nil
-}
-
-func (r *run) probe(f *probeFlags, pod *state.Pod, probe *check.Probe, result *check.ProbeResult) error {
-	ctx, runner := r.cmd.Context(), r.session.Runner
-	r.progress.log("This adds an ephemeral container to pod " + pod.Key() + ". It cannot be removed afterwards.")
-	plan, container, err := r.session.PlanProbe(ctx, pod, probe, f.image)
-	if err != nil {
-		return err
-	}
-	result.Reason = "the test was not run to its end"
-	if err := r.execute(plan, nil); err != nil || !plan.Done() {
-		return err
-	}
-	var findings []check.Finding
-	_, err = check.Resolve(ctx, runner.Source, runner.NewState(), func(v *state.View) {
-		pass := runner.Pass(probe.Rule, v)
-		if code, err := repair.ProbeExit(v, pod, container); err == nil {
-			if result.Result, result.Reason = probe.Judge(pass, code); result.Result == check.Missing {
-				pass.Report(probe.Finding(pass))
-			}
-		}
-		findings = pass.Findings()
-	})
-	if err != nil || len(findings) == 0 {
-		return err
-	}
-
-	r.progress.log("The redirect is missing: " + result.Reason + ".")
-	if plan, err = r.session.PlanOne(ctx, findings[0]); err != nil {
-		return err
-	}
-	r.progress.clear()
-	if r.showOnly = f.write.yes && !f.evict; r.showOnly {
-		defer r.progress.log("Nothing was evicted. With --yes, that also needs --evict.")
-	}
-	err = r.execute(plan, nil)
-	result.Repaired = plan.Has(repair.Repaired) && plan.Done()
-	return err
 }

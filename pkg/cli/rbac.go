@@ -11,8 +11,10 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/execute"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot/take"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -29,14 +31,14 @@ func roles() []*role {
 		{
 			comment: "Read-only: scan, preflight, inspect and snapshot. It reads no Secret.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
-				rights.Read(rule.Inputs.With(check.Inputs{Lists: scan.RecordedKinds()}))
+				rights.Read(rule.Inputs.With(check.Inputs{Lists: take.RecordedKinds()}))
 			},
 		},
 		{
 			flag: "watch", usage: "Print the role for watch",
 			comment: "The read-only role, and the right to watch what it may list. It reads no Secret.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
-				rights.Watch(rule.Inputs.With(check.Inputs{Lists: scan.RecordedKinds()}))
+				rights.Watch(rule.Inputs.With(check.Inputs{Lists: take.RecordedKinds()}))
 			},
 		},
 		{
@@ -49,22 +51,22 @@ func roles() []*role {
 			flag: "repair", usage: "Print the role for repair and undo",
 			comment: "Repair and undo. Without the --kubelets role, guards rely on node Leases.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
-				rights.Read(rule.Inputs.With(repair.Reads()))
+				rights.Read(rule.Inputs.With(guard.Reads()))
 				rights.Grant(rule.Writes...)
-				rights.Grant(repair.EventRight())
+				rights.Grant(execute.EventRight())
 			},
 		},
 		{
 			flag: "probe", usage: "Print the role that probe needs besides those for repair and kubelets",
 			comment: "Bind this besides the repair and kubelets roles.\n# CAUTION: it lets its holder run a container in any pod.",
 			grant: func(rights *rbac.Rights, _ *check.Rule) {
-				rights.Grant(repair.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})
+				rights.Grant(plan.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})
 			},
 		},
 		{
 			flag: "collect", usage: "Print the role that collect NODE needs",
 			comment: "Runs the pods of `collect NODE`, in a namespace that allows privileged pods.\n# CAUTION: whoever may create such a pod is root on every node.",
-			grant:   func(rights *rbac.Rights, _ *check.Rule) { rights.Grant(repair.CollectorRights()...) },
+			grant:   func(rights *rbac.Rights, _ *check.Rule) { rights.Grant(execute.CollectorRights()...) },
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,16 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
 type repairFlags struct {
 	scanFlags
 	write      writeFlags
 	node       localFlags
-	attest     repair.Attestations
+	attest     guard.Attestations
 	keep, only []string
 	save, plan string
 	maxRepairs int
@@ -88,7 +91,6 @@ func (f *repairFlags) validate() error {
 }
 
 func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
-	ctx := cmd.Context()
 	if err := errors.Join(f.validate(), f.node.validate(), f.load(a, cmd), emptyFlags(cmd, "only", "plan", "save", "rules", "namespace")); err != nil {
 		return err
 	}
@@ -96,32 +98,16 @@ func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := session.StartLeaseWatch(ctx); err != nil {
-		return err
-	}
-	scan, err := a.scan(ctx, &f.scanFlags, t)
+	scanner := func(ctx context.Context) (*scan.Result, error) { return a.scan(ctx, &f.scanFlags, t) }
+	p, err := a.newRun(cmd, &f.write, session, a.Out, &f.output).Repair(cmd.Context(), scanner, f.save)
 	if err != nil {
 		return err
 	}
-	run := a.newRun(cmd, &f.write, &f.output, session)
-	run.showOnly = run.showOnly || f.save != ""
-	plan, err := run.planAndAsk(func() (*repair.Plan, error) { return session.Plan(ctx, scan) })
-	if err != nil {
-		return err
+	verdict := f.gate.thresholds(a).Verdict(p.Report)
+	if verdict == api.Pass && p.LeavesWork() && f.gate.failOn.value != "never" {
+		verdict = api.Fail
 	}
-	if f.save != "" {
-		if err := plan.Save(f.save); err != nil {
-			return err
-		}
-		a.progress.log("saved the plan to " + f.save)
-	}
-	if err := run.execute(plan, func() (*check.Scan, error) { return a.scan(ctx, &f.scanFlags, t) }); err != nil {
-		return err
-	}
-	if err := f.gate.verdict(a, plan.Report); err != nil || !plan.Unfinished() && plan.Recovered() || f.gate.failOn.value == "never" {
-		return err
-	}
-	return exit{code: exitFindings}
+	return exitFor(verdict)
 }
 
 // emptyFlags refuses a flag that an unset shell variable has emptied, since without it more would be repaired.
@@ -134,11 +120,11 @@ func emptyFlags(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*repair.Session, *target, error) {
-	var saved *repair.Plan
+func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*plan.Session, *target, error) {
+	var saved *api.Plan
 	if f.plan != "" {
 		var err error
-		if saved, err = repair.Load(f.plan, a.In); err != nil {
+		if saved, err = plan.Load(f.plan, a.In); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -150,7 +136,7 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*repair.Session
 		return nil, nil, err
 	}
 	if saved != nil {
-		if err := saved.Applicable(t.Source.Cluster(), t.Source.Now()); err != nil {
+		if err := plan.Applicable(saved, t.Source.Cluster(), t.Source.Now()); err != nil {
 			if f.write.dryRun.value == "client" && f.output.forPeople() {
 				a.progress.clear()
 				err = errors.Join(err, report.WritePlan(a.Out, f.output.format.value, saved, a.reportOptions(cmd)))

@@ -1,10 +1,12 @@
-// Package cli is the command line: flags become options, and options are run.
+// Package cli is the command line. It turns flags into the options of a workflow, and its result into output and an exit code.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,14 +16,16 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // Program is what a binary is built from.
 type Program struct {
+	// Catalog is the plugins, in the order of their findings' reference.
 	Catalog check.Catalog
 	Version string
-	// Demo is the snapshot that `demo` scans.
+	// Demo is the snapshot that `demo` scans. Without one, the program has no such command.
 	Demo []byte
 }
 
@@ -53,6 +57,11 @@ type app struct {
 	progress   *progress
 }
 
+// Main runs the process's command line, and exits.
+func (p Program) Main() {
+	os.Exit(p.Run(untilInterrupted(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}
+
 // Run runs one command line, and returns its exit code.
 func (p Program) Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	a := &app{Program: p, IOStreams: streams, progress: newProgress(streams.ErrOut)}
@@ -72,14 +81,21 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 	if err == nil {
 		return 0
 	}
-	ending, ok := errors.AsType[exit](err)
-	if !ok {
-		ending = exit{exitError, err}
-	}
+	ending := endingOf(err)
 	if ending.cause != nil {
 		fmt.Fprintln(a.ErrOut, "error:", text.Safe(text.OneLine(withoutCredentials(cmd, ending.cause.Error()))))
 	}
 	return ending.code
+}
+
+func endingOf(err error) exit {
+	if ending, ok := errors.AsType[exit](err); ok {
+		return ending
+	}
+	if failure, ok := errors.AsType[repair.Failure](err); ok {
+		return exit{code: exitUnrepaired, cause: failure.Cause}
+	}
+	return exit{code: exitError, cause: err}
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -124,7 +140,11 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 	group("Find:", a.scanCommand(), a.watchCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
 	group("Repair:", a.repairCommand(), a.undoCommand(), a.journalCommand(), a.probeCommand())
 	group("Prevent:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
-	group("Learn and set up:", a.demoCommand(), a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand())
+	learn := []*cobra.Command{a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand()}
+	if len(a.Demo) > 0 {
+		learn = slices.Insert(learn, 0, a.demoCommand())
+	}
+	group("Learn and set up:", learn...)
 	root.AddCommand(a.loginCommand())
 	return root
 }

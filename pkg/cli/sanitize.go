@@ -60,6 +60,6 @@ func (a *app) explainSanitized(result *sanitize.Result, sourceContext string) {
 		old.Connection = []string{"--context=" + sourceContext}
 	}
 	for _, name := range result.Unretained {
-		a.progress.log("  " + old.SetRetain(name)[2:])
+		a.progress.log("  " + string(old.SetRetain(name).Command))
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
@@ -62,7 +61,7 @@ func (a *app) scanCommand() *cobra.Command {
 			if err := a.writeReport(&f.output, result.Report, a.reportOptions(cmd)); err != nil {
 				return err
 			}
-			return f.gate.verdict(a, result.Report)
+			return exitFor(f.gate.thresholds(a).Verdict(result.Report))
 		},
 	}
 	f.register(a, cmd)
@@ -71,6 +70,6 @@ func (a *app) scanCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) scan(ctx context.Context, f *scanFlags, t *target) (*check.Scan, error) {
+func (a *app) scan(ctx context.Context, f *scanFlags, t *target) (*scan.Result, error) {
 	return scan.Run(ctx, t.Runner, f.gate.filter(a, t))
 }

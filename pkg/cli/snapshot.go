@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +10,15 @@ import (
 	"slices"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/output"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot/take"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -80,7 +82,7 @@ func (a *app) snapshot(cmd *cobra.Command, f *snapshotFlags, path string) error 
 	if t.namespace != "" {
 		a.progress.log("a snapshot records the whole cluster; give -n to `scan --from` instead")
 	}
-	recording, err := scan.Record(cmd.Context(), t.Runner, scan.Filter{})
+	recording, err := take.Record(cmd.Context(), t.Runner, scan.Filter{})
 	if err == nil {
 		err = recording.Extend(cmd.Context(), a.Catalog, a.progress.show)
 	}
@@ -103,7 +105,7 @@ func (a *app) snapshot(cmd *cobra.Command, f *snapshotFlags, path string) error 
 }
 
 // redact writes the key, and returns the function that writes the snapshot.
-func (a *app) redact(ctx context.Context, recording *scan.Recording, keyFile string) (func(io.Writer) error, error) {
+func (a *app) redact(ctx context.Context, recording *take.Recording, keyFile string) (func(io.Writer) error, error) {
 	a.progress.show("redacting")
 	redacted, err := recording.Redact(ctx, a.Catalog)
 	if err != nil {
@@ -124,10 +126,10 @@ func (a *app) redact(ctx context.Context, recording *scan.Recording, keyFile str
 	return redacted.Save, nil
 }
 
-func (a *app) tellRecorded(r *check.Report, path string) error {
+func (a *app) tellRecorded(r *api.Report, path string) error {
 	a.progress.log(fmt.Sprintf("recorded %s on %s; read it with: %s",
-		text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node"), check.Command("kubectl", "safety", "scan", "--from", path)[2:]))
-	if i := slices.IndexFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {
+		text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node"), check.Shell("kubectl", "safety", "scan", "--from", path)))
+	if i := slices.IndexFunc(r.Coverage, func(c api.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {
 		a.progress.log("the snapshot is incomplete: " + r.Coverage[i].Reason)
 		return exit{code: exitIncomplete}
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/collect/machine"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -80,7 +81,7 @@ func (f *sourceFlags) validate() error {
 
 // target is an opened source with its rules.
 type target struct {
-	*check.Runner
+	*scan.Runner
 	// config is nil for files.
 	config *rest.Config
 	// local means that the source also reads this machine.
@@ -90,11 +91,11 @@ type target struct {
 }
 
 // runner selects the rules that judge these origins. It has no source yet.
-func (a *app) runner(f *sourceFlags, origins ...check.Origin) (*check.Runner, error) {
+func (a *app) runner(f *sourceFlags, origins ...check.Origin) (*scan.Runner, error) {
 	rules, err := a.Catalog.Select(f.rules, f.skip)
 	rules = slices.DeleteFunc(rules, func(rule *check.Rule) bool { return !slices.ContainsFunc(origins, rule.Judges) })
-	runner := &check.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"}
-	repair.Reads().AddTo(runner.Schema)
+	runner := &scan.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"}
+	guard.Reads().AddTo(runner.Schema)
 	return runner, err
 }
 
@@ -139,15 +140,18 @@ func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) error {
 	return nil
 }
 
-func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) (err error) {
+func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) error {
 	noKubelets := f.kubelets.value == "off"
 	if len(f.from) > 0 {
 		a.progress.show("reading files")
-		t.Source, err = interruptible(cmd.Context(), func() (check.Source, error) {
+		loaded, err := interruptible(cmd.Context(), func() (*dump.Dump, error) {
 			return dump.Load(dump.Options{Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets})
 		})
-		t.Files = dump.Account(t.Source)
-		return err
+		if err != nil {
+			return err
+		}
+		t.Source, t.Files = loaded, loaded.Files
+		return nil
 	}
 	c, err := a.connection()
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/journal"
 )
 
 func (a *app) undoCommand() *cobra.Command {
@@ -20,7 +20,7 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		Example: "  kubectl safety undo repair.jsonl",
 		Args:    arguments("JOURNAL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			here.local = here.local || repair.ChangedFiles(args[0])
+			here.local = here.local || journal.ChangedFiles(args[0])
 			if err := errors.Join(emptyFlags(cmd, "namespace"), here.validate()); err != nil {
 				return err
 			}
@@ -31,13 +31,8 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 			if err := here.attach(t); err != nil {
 				return err
 			}
-			session := a.session(cmd, t, &write)
-			run := a.newRun(cmd, &write, &output, session)
-			plan, err := run.planAndAsk(func() (*repair.Plan, error) { return session.PlanUndo(cmd.Context(), args[0]) })
-			if err != nil {
-				return err
-			}
-			if err := run.execute(plan, nil); err != nil || plan.Done() {
+			p, err := a.newRun(cmd, &write, a.session(cmd, t, &write), a.Out, &output).Undo(cmd.Context(), args[0])
+			if err != nil || p.Done() {
 				return err
 			}
 			return exit{code: exitFindings}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
@@ -96,7 +97,7 @@ func (a *app) watch(cmd *cobra.Command, f *watchFlags) error {
 	watcher := &watch.Watcher{
 		Runner: *t.Runner, Filter: scan.Filter{Namespace: t.namespace, Ignored: f.gate.ignored}, Catalog: a.Catalog,
 		Connect: connect, KubeletInterval: f.kubeletInterval, Status: watch.NewStatus(f.clusterLabel, t.Rules),
-		Emit: func(event watch.Event) error { return report.WriteEvent(a.Out, f.format.value, event, options) },
+		Emit: func(event api.Event) error { return report.WriteEvent(a.Out, f.format.value, event, options) },
 		Log:  func(line string) { a.progress.log(state.At(time.Now()).String() + "  " + line) },
 	}
 	if watcher.Recordings, err = f.recordings(); err != nil {

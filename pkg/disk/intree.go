@@ -24,12 +24,12 @@ func describeInTree(spec *state.VolumeSpec) *Source {
 	case spec.ISCSI != nil:
 		target := spec.ISCSI
 		identity := ISCSI(target.IQN, strconv.Itoa(int(target.Lun)), append([]string{target.TargetPortal}, target.Portals...))
-		s := device("iscsi", identity, fsTypeOf(spec.More.ISCSI), target.ReadOnly)
+		s := device("iscsi", identity, target.FSType, target.ReadOnly)
 		s.AttachName = fmt.Sprintf("kubernetes.io/iscsi/%s:%s:%d", target.TargetPortal, target.IQN, target.Lun)
 		return s
 	case spec.RBD != nil:
 		image := cmp.Or(spec.RBD.Pool, "rbd") + ":" + spec.RBD.Image
-		s := device("rbd", reachedAt("rbd:"+image, spec.RBD.Monitors, "6789"), fsTypeOf(spec.More.RBD), spec.RBD.ReadOnly)
+		s := device("rbd", reachedAt("rbd:"+image, spec.RBD.Monitors, "6789"), spec.RBD.FSType, spec.RBD.ReadOnly)
 		s.AttachName = "kubernetes.io/rbd/" + image
 		return s
 	case spec.FC != nil:
@@ -51,13 +51,6 @@ func describeInTree(spec *state.VolumeSpec) *Source {
 		return directory("hostPath", spec.HostPath.Path, spec.Node())
 	}
 	return nil
-}
-
-func fsTypeOf(formatted *state.Formatted) string {
-	if formatted == nil {
-		return ""
-	}
-	return formatted.FSType
 }
 
 func device(kind string, identity Identity, fsType string, readOnly bool) *Source {

@@ -106,8 +106,8 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 		s.class = SharedFilesystem
 	}
 	var attributes state.Tags
-	if more := spec.More.CSI; more != nil {
-		attributes = more.Attributes
+	if spec.CSI != nil { // An in-tree source that has been migrated to CSI has none.
+		attributes = spec.CSI.Attributes
 	}
 	if identity, ok := traits.identify(handle, attributes); ok {
 		s.identity = identity

@@ -4,10 +4,12 @@
 package evidence
 
 import (
-	"encoding/json"
 	"strconv"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -41,7 +43,7 @@ type Given struct {
 
 // File is the target of a step that changes a file of the node that we run on.
 func File(path string) state.Ref {
-	return state.Ref{APIVersion: check.APIVersion, Kind: "File", Name: path}
+	return state.Ref{APIVersion: api.Version, Kind: "File", Name: path}
 }
 
 // IsFile reports a target that File made.

@@ -1,12 +1,12 @@
 package evidence
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -127,11 +127,11 @@ func (n *Node) Supports(p *check.Pass, f *check.Finding) {
 }
 
 // CollectAdvice is how to get a node's evidence, and scan with it.
-func CollectAdvice(settings check.Settings, node string) []string {
-	file := check.Quote(node + ".evidence.json")
-	return []string{
-		"Read the node itself, with an image of kubectl safety; or run `kubectl-safety collect --local` there over SSH:",
-		settings.Kubectl("safety", "collect", node, "--image", "IMAGE") + " > " + file,
-		settings.Kubectl("safety", "scan", "--evidence", node+".evidence.json"),
+func CollectAdvice(settings check.Settings, node string) []check.Advice {
+	file := node + ".evidence.json"
+	return []check.Advice{
+		check.Say("Read the node itself, with an image of kubectl safety; or run `kubectl-safety collect --local` there over SSH:"),
+		{Command: settings.Kubectl("safety", "collect", node, "--image", "IMAGE").Command.Into(file)},
+		settings.Kubectl("safety", "scan", "--evidence", file),
 	}
 }

@@ -2,12 +2,13 @@ package evidence
 
 import (
 	"context"
-	"encoding/json"
 	"io/fs"
 	"net/netip"
 	"path"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -19,12 +20,9 @@ func (f *future) reissueAddresses() {
 	if len(newcomers) == 0 {
 		return
 	}
-	var clashes []address.Reissue
-	// A role for other rules has no right to the pools.
-	f.Optionally(func(v *state.View) { clashes = address.Reissued(v, newcomers) })
-	for _, clash := range clashes {
+	for _, clash := range address.Reissued(f.View, newcomers) {
 		if holder := clash.Use.Pod; f.gone[holder.UID] == nil {
-			f.foresee(AddressReissued, clash.Like, fmt.Sprintf("the replacement of pod %s would be given %s, which pod %s is using", clash.Like.Key(), clash.Use.IP, holder.Key()),
+			f.foresee(api.AddressReissued, clash.Like, fmt.Sprintf("the replacement of pod %s would be given %s, which pod %s is using", clash.Like.Key(), clash.Use.IP, holder.Key()),
 				state.Pods.Ref(holder), clash.Pool.Object)
 		}
 	}

@@ -41,7 +41,8 @@ func (f *future) proposed(kind state.Of[*state.Workload]) []*state.Workload {
 	workloads := kind.All(manifests)
 	for autoscaler := range state.Autoscalers.Each(manifests) {
 		if target := autoscaler.Spec.Target; target.Kind == kind.Name && kind.Find(manifests, autoscaler.Namespace, target.Name) == nil {
-			workloads = append(workloads, &state.Workload{Meta: state.Meta{Namespace: autoscaler.Namespace, Name: target.Name}})
+			name := state.Meta{Namespace: autoscaler.Namespace, Name: target.Name}
+			workloads = append(workloads, &state.Workload{WorkloadMeta: state.WorkloadMeta{Meta: name}})
 		}
 	}
 	return workloads
@@ -59,11 +60,11 @@ func (f *future) capReplicas(ref state.Ref, next *state.Workload) {
 // renumberedBy returns the members that go if a StatefulSet's ordinals start at 0 again.
 // Applying a whole manifest without the field resets it, if the previous manifest had set it.
 func (f *future) renumberedBy(proposed, live, next *state.Workload) []*state.Pod {
-	if proposed.Template() == nil || proposed.More.Spec.Ordinals.Start != nil || live.More.Spec.Ordinals.First() == 0 {
+	if proposed.Template() == nil || proposed.Spec.Ordinals.Start != nil || live.Spec.Ordinals.First() == 0 {
 		return nil
 	}
 	reset := *next
-	reset.More.Spec.Ordinals = state.Ordinals{}
+	reset.Spec.Ordinals = state.Ordinals{}
 	f.reset[live.UID] = append(f.reset[live.UID], &reset)
 	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
 		ordinal, _ := ordinalOf(pod)
@@ -85,7 +86,7 @@ func keepsData(workload *state.Workload) bool {
 // retiredBy includes the pods that a rollout may replace: a template can change in fields that we do not read, such as env.
 func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.Pod {
 	isSet := state.StatefulSets.Is(ref)
-	mayRoll := next.Spec.Template != live.Spec.Template && next.More.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
+	mayRoll := next.Spec.Template != live.Spec.Template && next.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
 	rolls := mayRoll && !slices.Equal(imagesOf(live), imagesOf(next))
 	// Which pods a ReplicaSet gives up is not known, so it may be any.
 	shrinks := ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(live.Spec.Replicas, 1)
@@ -119,7 +120,7 @@ func applied(proposed, live *state.Workload) *state.Workload {
 	if len(next.Spec.ClaimTemplates) == 0 {
 		next.Spec.ClaimTemplates = live.Spec.ClaimTemplates
 	}
-	spec, old := &next.More.Spec, live.More.Spec
+	spec, old := &next.Spec, live.Spec
 	spec.ClaimRetention.WhenScaled = cmp.Or(spec.ClaimRetention.WhenScaled, old.ClaimRetention.WhenScaled)
 	spec.Ordinals = cmp.Or(spec.Ordinals, old.Ordinals)
 	spec.UpdateStrategy = cmp.Or(spec.UpdateStrategy, old.UpdateStrategy)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -36,32 +37,7 @@ type Binding struct {
 	Claim  state.Ref
 }
 
-// Kind is a kind of consequence.
-type Kind string
-
-// The kinds, worst first.
-const (
-	DataErased       Kind = "data-erased"
-	SecondWriter     Kind = "second-writer"
-	AddressReissued  Kind = "address-reissued"
-	NotRecreated     Kind = "not-recreated"
-	CannotStart      Kind = "cannot-start"
-	ComesBackChanged Kind = "comes-back-changed"
-	LocalDataLost    Kind = "local-data-lost"
-	Unknown          Kind = "unknown"
-)
-
-var worstFirst = []Kind{DataErased, SecondWriter, AddressReissued, NotRecreated, CannotStart, ComesBackChanged, LocalDataLost, Unknown}
-
-// Consequence is one thing that follows from a change. Its JSON is a public contract; Summary is prose.
-type Consequence struct {
-	Kind Kind `json:"kind"`
-	// Objects begins with the object whose change leads to it.
-	Objects []state.Ref `json:"objects"`
-	Summary string      `json:"summary"`
-	// Expected marks what the workload's author has allowed for, such as the loss of an emptyDir.
-	Expected bool `json:"-"`
-}
+var worstFirst = []api.ConsequenceKind{api.DataErased, api.SecondWriter, api.AddressReissued, api.NotRecreated, api.CannotStart, api.ComesBackChanged, api.LocalDataLost, api.UnknownConsequence}
 
 // Outcome is what follows from a change.
 type Outcome struct {
@@ -73,7 +49,7 @@ type Outcome struct {
 	Endangered   []Danger
 	Replacements []Replacement
 	// Consequences are sorted, worst first.
-	Consequences []Consequence
+	Consequences []api.Consequence
 }
 
 // Deletion is a claim that goes, and the pod whose removal takes it along.
@@ -111,24 +87,20 @@ func Inputs() check.Inputs {
 	return inputs
 }
 
-// OfPreflight forecasts the drain, or the manifests, that preflight judges. Earlier releases
-// did not read controllers for that, so a role or a snapshot that withholds them gives a notice.
+// OfPreflight forecasts the drain, or the manifests, that preflight judges.
 func OfPreflight(p *check.Pass, origin check.Origin) Outcome {
-	var outcome Outcome
-	if p.Change == nil || p.Offline() {
-		return outcome
+	switch {
+	case p.Change == nil, p.Offline():
+		return Outcome{}
+	case origin == check.FromManifest:
+		return Of(p.View, Change{Apply: p.Change.Proposed})
 	}
-	change := Change{Drain: p.Draining()}
-	if origin == check.FromManifest {
-		change = Change{Apply: p.Change.Proposed}
-	}
-	p.Optionally(func(v *state.View) { outcome = Of(v, change) }, state.Pods.Kind, state.Nodes.Kind, state.Claims.Kind, state.Volumes.Kind)
-	return outcome
+	return Of(p.View, Change{Drain: p.Draining()})
 }
 
 // Of returns the consequences of one kind.
-func (o *Outcome) Of(kind Kind) []Consequence {
-	return slices.DeleteFunc(slices.Clone(o.Consequences), func(c Consequence) bool { return c.Kind != kind })
+func (o *Outcome) Of(kind api.ConsequenceKind) []api.Consequence {
+	return slices.DeleteFunc(slices.Clone(o.Consequences), func(c api.Consequence) bool { return c.Kind != kind })
 }
 
 // Erased returns the volume whose data goes with a claim, or nil.
@@ -187,7 +159,7 @@ func forecast(v *state.View, change Change) Outcome {
 	for _, binding := range change.Bind {
 		f.bind(binding)
 	}
-	slices.SortStableFunc(f.Consequences, func(a, b Consequence) int {
+	slices.SortStableFunc(f.Consequences, func(a, b api.Consequence) int {
 		return cmp.Compare(slices.Index(worstFirst, a.Kind), slices.Index(worstFirst, b.Kind))
 	})
 	return f.Outcome
@@ -219,8 +191,8 @@ func (f *future) remove() {
 func (f *future) fenced(node string) bool { return slices.Contains(f.change.Fence, node) }
 
 // foresee records a consequence of removing a pod.
-func (f *future) foresee(kind Kind, pod *state.Pod, summary string, others ...state.Ref) *Consequence {
-	f.Consequences = append(f.Consequences, Consequence{Kind: kind, Objects: append([]state.Ref{state.Pods.Ref(pod)}, others...), Summary: summary})
+func (f *future) foresee(kind api.ConsequenceKind, pod *state.Pod, summary string, others ...state.Ref) *api.Consequence {
+	f.Consequences = append(f.Consequences, api.Consequence{Kind: kind, Objects: append([]state.Ref{state.Pods.Ref(pod)}, others...), Summary: summary})
 	return &f.Consequences[len(f.Consequences)-1]
 }
 

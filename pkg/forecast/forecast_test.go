@@ -5,9 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -21,12 +22,12 @@ func foresee(t *testing.T, fence bool, objects ...fx.Object) string {
 	if !slices.ContainsFunc(all, func(object fx.Object) bool { return object.Name() == "node-1" }) {
 		all = append(all, fx.Node("node-1"))
 	}
-	source, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(fx.JSON(all)), Schema: schema, AssumeComplete: true})
+	loaded, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(fx.JSON(all)), Schema: schema, AssumeComplete: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var outcome forecast.Outcome
-	views, err := check.Resolve(t.Context(), source, (&check.Runner{Source: source, Schema: schema}).NewState(), func(v *state.View) {
+	views, err := source.Resolve(t.Context(), loaded, (&scan.Runner{Source: loaded, Schema: schema}).NewState(), func(v *state.View) {
 		if pod := state.Pods.Find(v, "default", objects[0].Name()); fence {
 			outcome = forecast.Of(v, forecast.Change{Fence: []string{"node-1"}})
 		} else if pod != nil {

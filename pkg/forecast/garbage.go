@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -36,7 +37,7 @@ func (f *future) collectPods(namespace string, suspect *state.Pod) {
 	for _, pod := range family.below(slices.AppendSeq(slices.Clone(family.unread), maps.Keys(f.gone))) {
 		fate := owners.fateOf(&pod.Meta)
 		if fate.unread != nil && isLink(fate.unread) && f.gone[pod.UID] == nil && !pod.Finished() {
-			f.foresee(Unknown, suspect, fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
+			f.foresee(api.UnknownConsequence, suspect, fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
 				pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
 		}
 		with := fate.with
@@ -46,7 +47,7 @@ func (f *future) collectPods(namespace string, suspect *state.Pod) {
 		f.gone[pod.UID] = with
 		f.Collected = append(f.Collected, pod)
 		if !pod.Finished() && !pod.Terminating() {
-			f.foresee(NotRecreated, with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), with.Key()), state.Pods.Ref(pod))
+			f.foresee(api.NotRecreated, with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), with.Key()), state.Pods.Ref(pod))
 		}
 	}
 }
@@ -88,12 +89,12 @@ func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod)
 		return
 	}
 	if with != nil {
-		f.endanger(DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
+		f.endanger(api.DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
 		return
 	}
-	kind := Unknown
+	kind := api.UnknownConsequence
 	if isLink(fate.unread) {
-		kind = DataErased
+		kind = api.DataErased
 	}
 	f.endanger(kind, suspect, volume, fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
 		claim.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key(), volume.Name))
@@ -143,13 +144,13 @@ func (f *future) loseUnclaimedVolumes(pod *state.Pod) {
 		}
 		for _, volume := range state.Volumes.All(f.View) {
 			if ref := volume.Spec.ClaimRef; ref != nil && ref.Namespace == pod.Namespace && ref.Name == name && state.Volumes.Confirm(f.View, volume) {
-				f.endanger(DataErased, f.gone[pod.UID], volume, fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
+				f.endanger(api.DataErased, f.gone[pod.UID], volume, fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
 			}
 		}
 	}
 }
 
-func (f *future) endanger(kind Kind, with *state.Pod, volume *state.Volume, summary string) {
+func (f *future) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) {
 	known := slices.ContainsFunc(f.Endangered, func(danger Danger) bool { return danger.Volume.Name == volume.Name })
 	if known || !volume.Destructive() || slices.Contains(f.change.Retain, volume.Name) {
 		return

@@ -16,13 +16,13 @@ const defaultBackoffLimit = 6
 var endsAJob = []batchv1.JobConditionType{batchv1.JobComplete, batchv1.JobFailed, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet}
 
 func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
-	spec := job.More.Spec
+	spec := job.Spec
 	waits := spec.PodFailurePolicy != nil || spec.PodReplacementPolicy == string(batchv1.Failed)
 	action := actionOnDisruption(spec.PodFailurePolicy)
 	limit := int(ptr.Deref(spec.BackoffLimit, defaultBackoffLimit))
 	var got answer
 	switch {
-	case slices.ContainsFunc(job.More.Status.Conditions, endsJob):
+	case slices.ContainsFunc(job.Status.Conditions, endsJob):
 		return never("Job %s has ended", job.Name)
 	case spec.Suspend:
 		return never("Job %s is suspended", job.Name)
@@ -30,7 +30,7 @@ func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
 		got = perhaps("Job %s has counted it as failed already", job.Name)
 	case action == batchv1.PodFailurePolicyActionFailJob, action == batchv1.PodFailurePolicyActionFailIndex:
 		return never("the podFailurePolicy of Job %s is %s", job.Name, action)
-	case action != batchv1.PodFailurePolicyActionIgnore && int(job.More.Status.Failed)+f.removedFrom(pod) > limit:
+	case action != batchv1.PodFailurePolicyActionIgnore && int(job.Status.Failed)+f.removedFrom(pod) > limit:
 		return never("it would count as a failure, and Job %s has no retry left (backoffLimit %d)", job.Name, limit)
 	case action == "":
 		got = perhaps("the podFailurePolicy of Job %s goes by how it ends", job.Name)
@@ -38,7 +38,7 @@ func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
 		got = perhaps("Job %s counts retries for each index", job.Name)
 	case pod.AtWork():
 		got = perhaps("if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
-	case job.More.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
+	case job.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
 		got = perhaps("Job %s may have all the completions that it needs", job.Name)
 	}
 	got.overlaps = !waits
@@ -55,7 +55,7 @@ func (f *future) mayBeCleanedUp(pod *state.Pod) *state.Workload {
 		return nil
 	}
 	// A CronJob keeps only its last few Jobs.
-	if owner := job.Controller(); job.More.Spec.TTLAfterFinished == nil && (owner == nil || owner.Kind != state.CronJobs.Name) {
+	if owner := job.Controller(); job.Spec.TTLAfterFinished == nil && (owner == nil || owner.Kind != state.CronJobs.Name) {
 		return nil
 	}
 	return job

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -31,5 +32,5 @@ func (f *future) endangerLater() {
 		return
 	}
 	later.collectGarbage()
-	f.Endangered, f.Consequences = later.Endangered, append(f.Consequences, later.Of(DataErased)...)
+	f.Endangered, f.Consequences = later.Endangered, append(f.Consequences, later.Of(api.DataErased)...)
 }

@@ -8,14 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // loseLocalData foresees what a replacement would find empty.
 func (f *future) loseLocalData(r *Replacement) {
 	pod := r.Of
-	lost := func(format string, args ...any) *Consequence {
-		return f.foresee(LocalDataLost, pod, fmt.Sprintf(format, args...))
+	lost := func(format string, args ...any) *api.Consequence {
+		return f.foresee(api.LocalDataLost, pod, fmt.Sprintf(format, args...))
 	}
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]

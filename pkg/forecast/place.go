@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -47,10 +48,10 @@ func (f *future) place(r *Replacement) []string {
 		switch claim := f.deletedClaim(pod.Namespace, name); {
 		case claim == nil, r.Owner != nil && fromClaimTemplate(r.Owner, pod, name):
 		case claim.Terminating():
-			f.foresee(CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: its claim %s would be deleted", pod.Key(), name))
+			f.foresee(api.CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: its claim %s would be deleted", pod.Key(), name))
 			return nil
 		default:
-			f.foresee(Unknown, pod, fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", pod.Key(), name))
+			f.foresee(api.UnknownConsequence, pod, fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", pod.Key(), name))
 		}
 	}
 	nodes, objection := f.candidates(r)
@@ -58,9 +59,9 @@ func (f *future) place(r *Replacement) []string {
 	besideOthers := affinity != nil && (affinity.Pod != nil && len(affinity.Pod.Required) > 0 || affinity.Anti != nil && len(affinity.Anti.Required) > 0)
 	switch {
 	case len(nodes) == 0 && state.Nodes.Whole(f.View):
-		f.foresee(CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: %s", pod.Key(), objection))
+		f.foresee(api.CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: %s", pod.Key(), objection))
 	case besideOthers && !slices.Contains(nodes, pod.Spec.NodeName):
-		f.foresee(Unknown, pod, fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", pod.Key()))
+		f.foresee(api.UnknownConsequence, pod, fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", pod.Key()))
 	}
 	return nodes
 }

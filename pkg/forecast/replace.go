@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -25,7 +26,7 @@ type Replacement struct {
 // answer is what a controller does about a pod that goes. The zero value is an equal pod, once the old one is gone.
 type answer struct {
 	// kind and why are set if it does anything else.
-	kind     Kind
+	kind     api.ConsequenceKind
 	why      string
 	overlaps bool
 	// surplus means that the controller is about to remove the pod anyway.
@@ -33,7 +34,7 @@ type answer struct {
 }
 
 func never(format string, args ...any) answer {
-	return answer{kind: NotRecreated, why: fmt.Sprintf(format, args...)}
+	return answer{kind: api.NotRecreated, why: fmt.Sprintf(format, args...)}
 }
 
 func surplus(format string, args ...any) answer {
@@ -43,11 +44,11 @@ func surplus(format string, args ...any) answer {
 }
 
 func perhaps(format string, args ...any) answer {
-	return answer{kind: Unknown, why: fmt.Sprintf(format, args...)}
+	return answer{kind: api.UnknownConsequence, why: fmt.Sprintf(format, args...)}
 }
 
 func changed(format string, args ...any) answer {
-	return answer{kind: ComesBackChanged, why: fmt.Sprintf(format, args...)}
+	return answer{kind: api.ComesBackChanged, why: fmt.Sprintf(format, args...)}
 }
 
 func (f *future) replace(pod *state.Pod) {
@@ -57,15 +58,15 @@ func (f *future) replace(pod *state.Pod) {
 	owner, presence := f.Controller(pod)
 	got := f.ask(pod, owner, presence)
 	switch got.kind {
-	case NotRecreated:
+	case api.NotRecreated:
 		f.foresee(got.kind, pod, fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why)).Expected = got.surplus || pod.Terminating()
 		return
-	case Unknown:
+	case api.UnknownConsequence:
 		f.foresee(got.kind, pod, fmt.Sprintf("cannot tell whether, or how, pod %s would come back: %s", pod.Key(), got.why))
-	case ComesBackChanged:
+	case api.ComesBackChanged:
 		f.foresee(got.kind, pod, fmt.Sprintf("pod %s would come back from another template: %s", pod.Key(), got.why))
 	}
-	r := Replacement{Of: pod, Owner: owner, changed: got.kind == ComesBackChanged}
+	r := Replacement{Of: pod, Owner: owner, changed: got.kind == api.ComesBackChanged}
 	r.Overlaps = got.overlaps && pod.AtWork() && !f.fenced(pod.Spec.NodeName)
 	r.Nodes = f.place(&r)
 	f.Replacements = append(f.Replacements, r)
@@ -92,7 +93,7 @@ func (f *future) ask(pod *state.Pod, owner *state.Workload, presence state.Prese
 		return never("its %s %s is deleted", ref.Kind, ref.Name)
 	case owner == nil:
 		// An operator may create the next pod as soon as this one is Terminating.
-		return answer{kind: Unknown, why: fmt.Sprintf("that is up to its %s %s", ref.Kind, ref.Name), overlaps: !numbered(pod)}
+		return answer{kind: api.UnknownConsequence, why: fmt.Sprintf("that is up to its %s %s", ref.Kind, ref.Name), overlaps: !numbered(pod)}
 	}
 	var got answer
 	switch ref.Kind {
@@ -105,8 +106,8 @@ func (f *future) ask(pod *state.Pod, owner *state.Workload, presence state.Prese
 	default:
 		got = f.askReplicaSet(pod, owner)
 	}
-	if observed := owner.More.Status.ObservedGeneration; got.kind == "" && observed != 0 && observed < owner.More.Meta.Generation {
-		got.kind, got.why = Unknown, fmt.Sprintf("its %s has changed, and the controller has not caught up", ref.Kind)
+	if observed := owner.Status.ObservedGeneration; got.kind == "" && observed != 0 && observed < owner.Generation {
+		got.kind, got.why = api.UnknownConsequence, fmt.Sprintf("its %s has changed, and the controller has not caught up", ref.Kind)
 	}
 	return got
 }
@@ -126,10 +127,10 @@ func (f *future) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
 	got := answer{}
 	if ref := set.Controller(); ref != nil && ref.Kind == "Deployment" {
 		deployment, _ := state.Deployments.Get(f.View, set.Namespace, ref.Name)
-		if deployment != nil && !deployment.More.Spec.Paused && deployment.Annotations.Get(state.DeploymentRevision) != set.Annotations.Get(state.DeploymentRevision) {
+		if deployment != nil && !deployment.Spec.Paused && deployment.Annotations.Get(state.DeploymentRevision) != set.Annotations.Get(state.DeploymentRevision) {
 			got = perhaps("Deployment %s is rolling out, and may replace it from the new template", ref.Name)
 		}
-	} else if ref == nil && set.More.Meta.Generation > 1 {
+	} else if ref == nil && set.Generation > 1 {
 		got = perhaps("%s %s has been edited, and does not record from which template a pod was made", kind, set.Name)
 	}
 	got.overlaps = true // A Terminating pod is not counted, whatever the Deployment's strategy.
@@ -164,7 +165,7 @@ func (f *future) askDaemonSet(pod *state.Pod, set *state.Workload) answer {
 			return never("node %s %s, so DaemonSet %s only lets a pod that is there stay", node.Name, why, set.Name)
 		}
 	}
-	surge := set.More.Spec.UpdateStrategy.RollingUpdate.MaxSurge
+	surge := set.Spec.UpdateStrategy.RollingUpdate.MaxSurge
 	got.overlaps = surge != nil && surge.String() != "0" && surge.String() != "0%"
 	return got
 }

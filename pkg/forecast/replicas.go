@@ -17,7 +17,7 @@ import (
 
 // Runs reports whether the workload would have any pod.
 func (w Workload) Runs(p *check.Pass) bool {
-	return w.spec == nil || !w.spec.More.Spec.Suspend && w.replicas(p) > 0
+	return w.spec == nil || !w.spec.Spec.Suspend && w.replicas(p) > 0
 }
 
 // Concurrency says why the workload can have two pods at once, or returns "".
@@ -62,9 +62,11 @@ func (w Workload) replicas(p *check.Pass) int32 {
 		}
 	}
 	// A Job runs no more pods than it needs.
-	more := &w.spec.More.Spec
-	completions := ptr.Deref(cmp.Or(more.Completions, more.JobTemplate.Spec.Completions), math.MaxInt32)
-	return min(ptr.Deref(count, 1), completions)
+	completions := spec.Completions
+	if spec.JobTemplate != nil {
+		completions = spec.JobTemplate.Spec.Completions
+	}
+	return min(ptr.Deref(count, 1), ptr.Deref(completions, math.MaxInt32))
 }
 
 // autoscaler prefers those of the manifests, and of several the nearest.
@@ -72,9 +74,7 @@ func (w Workload) autoscaler(p *check.Pass) *state.Autoscaler {
 	others := func(a *state.Autoscaler) bool { return !a.Scales(w.Ref) }
 	candidates := Nearest(w, slices.DeleteFunc(check.Proposed(p, state.Autoscalers), others))
 	if len(candidates) == 0 && !p.Offline() && w.scalable() {
-		p.Optionally(func(v *state.View) {
-			candidates, _ = state.Autoscalers.Select(v, state.Scope{Namespace: w.Ref.Namespace})
-		})
+		candidates, _ = state.Autoscalers.Select(p.View, state.Scope{Namespace: w.Ref.Namespace})
 		candidates = slices.DeleteFunc(candidates, others)
 	}
 	if len(candidates) == 0 {

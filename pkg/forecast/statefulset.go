@@ -20,10 +20,9 @@ func (f *future) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	if earlier := f.holdsUp(set, ordinal); earlier != "" {
 		return never("StatefulSet %s creates pods in order, and %s is not Ready", set.Name, earlier)
 	}
-	more := set.More
-	next := more.Status.UpdateRevision
-	if ordinal < more.Spec.Ordinals.First()+int(more.Spec.UpdateStrategy.RollingUpdate.Partition) {
-		next = more.Status.CurrentRevision
+	next := set.Status.UpdateRevision
+	if ordinal < set.Spec.Ordinals.First()+int(set.Spec.UpdateStrategy.RollingUpdate.Partition) {
+		next = set.Status.CurrentRevision
 	}
 	if mine := pod.Labels.Get(appsv1.StatefulSetRevisionLabel); mine != "" && next != "" && mine != next {
 		return changed("it runs revision %s, and StatefulSet %s would create %s", mine, set.Name, next)
@@ -40,16 +39,16 @@ func ordinalIn(name string) (int, bool) {
 }
 
 func wantsOrdinal(set *state.Workload, ordinal int) bool {
-	first := set.More.Spec.Ordinals.First()
+	first := set.Spec.Ordinals.First()
 	return ordinal >= first && ordinal < first+int(ptr.Deref(set.Spec.Replicas, 1))
 }
 
 // holdsUp returns the earlier member that an OrderedReady set waits for, or "".
 func (f *future) holdsUp(set *state.Workload, ordinal int) string {
-	if set.More.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
+	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
 	}
-	for earlier := set.More.Spec.Ordinals.First(); earlier < ordinal; earlier++ {
+	for earlier := set.Spec.Ordinals.First(); earlier < ordinal; earlier++ {
 		name := fmt.Sprintf("%s-%d", set.Name, earlier)
 		member, presence := state.Pods.Within(f.View, set.Namespace, name)
 		switch {
@@ -96,7 +95,7 @@ func (f *future) onlyIfRenumbered(pod *state.Pod, claim *state.Claim) bool {
 func anyScalesAway(versions []*state.Workload, pod *state.Pod, claim *state.Claim) bool {
 	ordinal, ok := ordinalOf(pod)
 	return ok && slices.ContainsFunc(versions, func(set *state.Workload) bool {
-		deletes := set.More.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+		deletes := set.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
 		return deletes && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name)
 	})
 }

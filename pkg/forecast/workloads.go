@@ -65,7 +65,7 @@ func liveWorkload(p *check.Pass, ref state.Ref) *state.Workload {
 	var live *state.Workload
 	for _, kind := range state.WorkloadKinds() {
 		if kind.Is(ref) && !p.Offline() {
-			p.Optionally(func(v *state.View) { live, _ = kind.Get(v, ref.Namespace, ref.Name) })
+			live, _ = kind.Get(p.View, ref.Namespace, ref.Name)
 		}
 	}
 	return live
@@ -86,14 +86,12 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 			all = append(all, Workload{Ref: ref, Pod: pod})
 		}
 	}
-	p.Optionally(func(v *state.View) {
-		schedules, _ := state.CronJobs.Select(v, state.Scope{Namespace: namespace})
-		for _, schedule := range schedules {
-			if pod := schedule.Pod(); pod != nil && !schedule.More.Spec.Suspend {
-				all = append(all, Workload{Ref: state.CronJobs.Named(namespace, schedule.Name), Pod: pod, spec: schedule})
-			}
+	schedules, _ := state.CronJobs.Select(p.View, state.Scope{Namespace: namespace})
+	for _, schedule := range schedules {
+		if pod := schedule.Pod(); pod != nil && !schedule.Spec.Suspend {
+			all = append(all, Workload{Ref: state.CronJobs.Named(namespace, schedule.Name), Pod: pod, spec: schedule})
 		}
-	})
+	}
 	return slices.DeleteFunc(all, func(live Workload) bool {
 		return slices.ContainsFunc(replaced, func(w Workload) bool { return w.Ref.Kind == live.Ref.Kind && w.Ref.Key() == live.Ref.Key() })
 	})
@@ -117,7 +115,7 @@ func (w Workload) HasMemberWith(p *check.Pass, claim *state.Claim) bool {
 		return false
 	}
 	member := &state.Pod{Meta: state.Meta{Name: fmt.Sprintf("%s-%d", w.Ref.Name, ordinal)}}
-	first := w.spec.More.Spec.Ordinals.First()
+	first := w.spec.Spec.Ordinals.First()
 	return fromClaimTemplate(w.spec, member, claim.Name) && ordinal >= first && ordinal < first+int(w.replicas(p))
 }
 

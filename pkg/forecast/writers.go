@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -17,7 +18,7 @@ func (f *future) overlapWriters(r *Replacement) {
 	}
 	pod := r.Of
 	collides := func(volume, where string, others ...state.Ref) {
-		f.foresee(SecondWriter, pod, fmt.Sprintf("the replacement of pod %s would start before it has stopped, and both would write to its volume %s %s", pod.Key(), volume, where), others...)
+		f.foresee(api.SecondWriter, pod, fmt.Sprintf("the replacement of pod %s would start before it has stopped, and both would write to its volume %s %s", pod.Key(), volume, where), others...)
 	}
 	for _, use := range f.usesOf(pod) {
 		switch {
@@ -79,8 +80,8 @@ func (f *future) bind(binding Binding) {
 	waiting := slices.DeleteFunc(f.podsIn(binding.Claim.Namespace), func(pod *state.Pod) bool {
 		return !namesClaim(pod, binding.Claim.Name) || pod.Running() || pod.Finished() || pod.Terminating()
 	})
-	foresee := func(kind Kind, format string, args ...any) {
-		f.Consequences = append(f.Consequences, Consequence{
+	foresee := func(kind api.ConsequenceKind, format string, args ...any) {
+		f.Consequences = append(f.Consequences, api.Consequence{
 			Kind: kind, Objects: []state.Ref{state.Volumes.Ref(source.Volume), binding.Claim}, Summary: fmt.Sprintf(format, args...),
 		})
 	}
@@ -90,11 +91,11 @@ func (f *future) bind(binding Binding) {
 			other = "pod " + user.Pod.Key()
 		}
 		if i := slices.IndexFunc(waiting, func(pod *state.Pod) bool { return user.Writes() || f.writesTo(pod, source) }); i >= 0 {
-			foresee(SecondWriter, "pod %s would start on volume %s, whose disk %s is using", waiting[i].Key(), binding.Volume, other)
+			foresee(api.SecondWriter, "pod %s would start on volume %s, whose disk %s is using", waiting[i].Key(), binding.Volume, other)
 			return
 		}
 		if user.Source != source {
-			foresee(Unknown, "%s is using the disk of volume %s, so the first pod that uses claim %s would be a second writer", other, binding.Volume, binding.Claim.Key())
+			foresee(api.UnknownConsequence, "%s is using the disk of volume %s, so the first pod that uses claim %s would be a second writer", other, binding.Volume, binding.Claim.Key())
 			return
 		}
 	}

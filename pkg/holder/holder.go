@@ -13,7 +13,7 @@ type Grouping struct {
 	Of func(*state.View, *state.Pod) (state.Ref, bool)
 	// Outlives says, from the name of a pod that is gone, how to see whether its
 	// holder still has the pod's address. It returns nil for other pods, and may be nil.
-	Outlives func(settings check.Settings, namespace, pod string) (advice []string)
+	Outlives func(settings check.Settings, namespace, pod string) (advice []check.Advice)
 }
 
 // Groupings holds those of the plugins.
@@ -33,7 +33,7 @@ func Of(v *state.View, pod *state.Pod) state.Ref {
 func Same(v *state.View, a, b *state.Pod) bool { return a == b || Of(v, a) == Of(v, b) }
 
 // Outlives returns advice if no list of pods can show that a pod's address is free, and else nil.
-func Outlives(p *check.Pass, namespace, pod string) []string {
+func Outlives(p *check.Pass, namespace, pod string) []check.Advice {
 	for _, grouping := range Groupings.All(p.View) {
 		if grouping.Outlives == nil {
 			continue

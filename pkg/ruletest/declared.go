@@ -7,24 +7,26 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
 // checkRules runs each rule, plans its repairs, and prepares and verifies every step. It
 // fails a rule that reads or writes what it has not declared, which the printed roles would lack.
-func (c Case) checkRules(t *testing.T, runner *check.Runner, look *state.State) {
+func (c Case) checkRules(t *testing.T, whole check.Catalog, runner *scan.Runner, look *state.State) {
 	var all prepared
 	for _, rule := range runner.Rules {
-		passes, err := runner.Look(t.Context(), look, []*check.Rule{rule})
+		runs, err := runner.RunRules(t.Context(), look, []*check.Rule{rule})
 		if err != nil {
 			t.Fatal(err)
 		}
-		checkReads(t, rule, rule.Inputs, passes[0].View)
-		for _, f := range passes[0].Findings() {
+		checkReads(t, rule, rule.Inputs.With(whole.Reads()), runs[0].View)
+		for _, f := range runs[0].Distinct() {
 			if f.Plan != nil {
-				one := prepare(t, runner, look, rule, f)
+				one := prepare(t, whole, runner, look, rule, f)
 				all = prepared{writes: append(all.writes, one.writes...), refusals: append(all.refusals, one.refusals...)}
 			}
 		}
@@ -43,10 +45,10 @@ type prepared struct {
 	refusals []string
 }
 
-func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.Rule, f check.Finding) prepared {
+func prepare(t *testing.T, whole check.Catalog, runner *scan.Runner, look *state.State, rule *check.Rule, f check.Finding) prepared {
 	var steps []check.Step
 	var result prepared
-	views, err := check.Resolve(t.Context(), runner.Source, look, func(v *state.View) {
+	views, err := source.Resolve(t.Context(), runner.Source, look, func(v *state.View) {
 		steps, result = f.Plan(runner.Pass(rule, v)).Steps, prepared{}
 		for _, step := range steps {
 			if step.Prepare != nil {
@@ -66,7 +68,7 @@ func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkReads(t, rule, rule.Inputs.With(repair.Reads()), views[0])
+	checkReads(t, rule, rule.Inputs.With(guard.Reads()).With(whole.Reads()), views[0])
 	for _, step := range steps {
 		if step.Action != check.Wait && (step.Prepare == nil || !declaresWrite(rule, step)) {
 			t.Errorf("%s would %s %s, without a Prepare or without declaring the right", rule.ID, step.Action, step.Target)
@@ -76,7 +78,6 @@ func prepare(t *testing.T, runner *check.Runner, look *state.State, rule *check.
 }
 
 func checkReads(t *testing.T, rule *check.Rule, inputs check.Inputs, v *state.View) {
-	inputs = inputs.With(catalog.Reads())
 	for _, need := range v.Used() {
 		defined := slices.ContainsFunc(inputs.Readings, func(reading *check.Reading) bool { return reading.Verb == need.Verb })
 		if !defined && !slices.Contains(inputs.Kinds(), need.Kind) && !slices.Contains(inputs.Verbs, need.Verb) {

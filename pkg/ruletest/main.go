@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 )
 
@@ -15,9 +16,8 @@ var (
 	seen    = tally{}
 )
 
-// Main is a plugin's TestMain. It is called from an external test package, which
-// alone can import the catalog. It fails the run if a rule of the plugin lacks a
-// case where it fires, or a silent case in which it really ran.
+// Main is a plugin's TestMain. Whole is the other plugins of the program; it may hold this one too.
+// Main fails the run if a rule of the plugin lacks a case where it fires, or a silent case in which it really ran.
 func Main(m *testing.M, whole check.Catalog, plugin check.Plugin) {
 	catalog = whole
 	code := m.Run()
@@ -29,6 +29,14 @@ func Main(m *testing.M, whole check.Catalog, plugin check.Plugin) {
 		}
 	}
 	os.Exit(code)
+}
+
+// catalogWith returns the catalog that Main was given, with the plugin under test.
+func catalogWith(plugin check.Plugin) check.Catalog {
+	if slices.ContainsFunc(catalog, func(known check.Plugin) bool { return known.Name == plugin.Name }) {
+		return catalog
+	}
+	return append(slices.Clip(catalog), plugin)
 }
 
 // tally says which cases each rule has had.
@@ -43,7 +51,7 @@ func (t tally) of(rule string) *cases {
 	return t[rule]
 }
 
-func (t tally) record(report *check.Report) {
+func (t tally) record(report *api.Report) {
 	reported := map[string]bool{}
 	for _, f := range report.Findings {
 		reported[f.Rule] = true

@@ -4,7 +4,10 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -17,11 +20,11 @@ type Probe struct {
 	Want     check.Answer
 }
 
-func (c Case) probe(t *testing.T, runner *check.Runner, plugin check.Plugin) {
+func (c Case) probe(t *testing.T, runner *scan.Runner, plugin check.Plugin) {
 	var probe *check.Probe
 	var answer check.Answer
 	var findings []check.Finding
-	_, err := check.Resolve(t.Context(), runner.Source, runner.NewState(), func(v *state.View) {
+	_, err := source.Resolve(t.Context(), runner.Source, runner.NewState(), func(v *state.View) {
 		pod := state.Pods.Find(v, c.Probe.Pod.Namespace(), c.Probe.Pod.Name())
 		if pod == nil {
 			return
@@ -33,14 +36,14 @@ func (c Case) probe(t *testing.T, runner *check.Runner, plugin check.Plugin) {
 		if answer, _ = probe.Judge(pass, c.Probe.ExitCode); answer == check.Missing {
 			pass.Report(probe.Finding(pass))
 		}
-		findings = pass.Findings()
+		findings = pass.Result().Findings
 	})
 	if err != nil || answer != c.Probe.Want {
 		t.Fatalf("the probe says %q, want %q: %v", answer, c.Probe.Want, err)
 	}
-	report := &check.Report{Complete: true, Findings: findings}
+	report := &api.Report{Complete: true, Findings: findings}
 	if answer != check.Untold {
-		report.Coverage = []check.Coverage{{Rule: probe.Rule.ID, Status: check.Ran}}
+		report.Coverage = []api.Coverage{{Rule: probe.Rule.ID, Status: check.Ran}}
 	}
 	c.checkReport(t, report)
 	seen.record(report)

@@ -6,27 +6,30 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot"
 )
 
 // checkRedacted fails a rule that knows a name which its plugin has not listed in Words.
-func (c Case) checkRedacted(t *testing.T, plugin check.Plugin, report *check.Report) {
-	runner := c.runner(t, catalog, check.Catalog{plugin})
-	recorder := dump.Record(runner.Source, nil)
+func (c Case) checkRedacted(t *testing.T, whole check.Catalog, plugin check.Plugin, report *api.Report) {
+	runner := c.runner(t, whole, check.Catalog{plugin})
+	recorder := snapshot.Record(runner.Source, runner.Schema)
 	runner.Source = recorder
-	if _, err := runner.Scan(t.Context()); err != nil {
+	if _, err := scan.Run(t.Context(), runner, scan.Filter{}); err != nil {
 		t.Fatal(err)
 	}
-	var snapshot bytes.Buffer
-	_, err := recorder.SaveRedacted(&snapshot, catalog)
+	var saved bytes.Buffer
+	_, err := recorder.SaveRedacted(&saved, whole)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if runner.Source, err = dump.Load(dump.Options{Paths: []string{"-"}, Stdin: &snapshot, Schema: runner.Schema}); err != nil {
+	if runner.Source, err = dump.Load(dump.Options{Paths: []string{"-"}, Stdin: &saved, Schema: runner.Schema}); err != nil {
 		t.Fatal(err)
 	}
-	again, err := runner.Scan(t.Context())
+	again, err := scan.Run(t.Context(), runner, scan.Filter{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +38,7 @@ func (c Case) checkRedacted(t *testing.T, plugin check.Plugin, report *check.Rep
 	}
 }
 
-func rulesAndSeverities(r *check.Report) []string {
+func rulesAndSeverities(r *api.Report) []string {
 	all := []string{fmt.Sprint("complete: ", r.Complete)}
 	for _, f := range r.Findings {
 		all = append(all, string(f.Severity)+" "+f.Rule)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,14 +14,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
 // world is a source that adds kubelets, pages and a second look to a file source.
 type world struct {
-	check.Source
+	source.Source
 	Case
 	t       *testing.T
 	schema  *state.Schema

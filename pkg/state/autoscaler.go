@@ -8,7 +8,7 @@ import (
 
 // Autoscalers is the HorizontalPodAutoscaler kind.
 var Autoscalers = Define[Autoscaler](Kind{
-	Group: "autoscaling", Version: "v2", Name: "HorizontalPodAutoscaler", Resource: "horizontalpodautoscalers", Namespaced: true, Optional: true,
+	Group: "autoscaling", Version: "v2", Name: "HorizontalPodAutoscaler", Resource: "horizontalpodautoscalers", Namespaced: true,
 	Upstream: reflect.TypeFor[autoscalingv2.HorizontalPodAutoscaler](),
 })
 

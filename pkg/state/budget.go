@@ -9,7 +9,7 @@ import (
 
 // Budgets is the PodDisruptionBudget kind.
 var Budgets = Define[Budget](Kind{
-	Group: "policy", Version: "v1", Name: "PodDisruptionBudget", Resource: "poddisruptionbudgets", Namespaced: true, Optional: true,
+	Group: "policy", Version: "v1", Name: "PodDisruptionBudget", Resource: "poddisruptionbudgets", Namespaced: true,
 	Upstream: reflect.TypeFor[policyv1.PodDisruptionBudget](),
 })
 

@@ -11,35 +11,51 @@ const (
 	DaemonSetRevision  = "deprecated.daemonset.template.generation"
 )
 
-// MoreWorkload is what decides whether, when and from which template a pod is re-created; see more.go.
-type MoreWorkload struct {
-	Meta   Generation       `json:"metadata,omitzero"`
-	Spec   ControllerSpec   `json:"spec,omitzero"`
-	Status ControllerStatus `json:"status,omitzero"`
-}
+// WorkloadSpec has the fields of several kinds. Each fills those that it has.
+type WorkloadSpec struct {
+	Replicas *int32       `json:"replicas,omitempty"`
+	Template *PodTemplate `json:"template,omitempty"`
 
-// Generation counts the changes of a spec.
-type Generation struct {
-	Generation int64 `json:"generation,omitempty"`
-}
+	Strategy DeploymentStrategy `json:"strategy,omitzero"`
+	Paused   bool               `json:"paused,omitempty"`
 
-// ControllerSpec has the fields of several kinds. Each fills those that it has.
-type ControllerSpec struct {
-	Paused  bool `json:"paused,omitempty"`
-	Suspend bool `json:"suspend,omitempty"`
+	ClaimTemplates      []ClaimTemplate `json:"volumeClaimTemplates,omitempty"`
+	PodManagementPolicy string          `json:"podManagementPolicy,omitempty"`
+	UpdateStrategy      UpdateStrategy  `json:"updateStrategy,omitzero"`
+	ClaimRetention      ClaimRetention  `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
+	Ordinals            Ordinals        `json:"ordinals,omitzero"`
 
-	PodManagementPolicy string         `json:"podManagementPolicy,omitempty"`
-	UpdateStrategy      UpdateStrategy `json:"updateStrategy,omitzero"`
-	ClaimRetention      ClaimRetention `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
-	Ordinals            Ordinals       `json:"ordinals,omitzero"`
-
-	JobTemplate          JobTemplate       `json:"jobTemplate,omitzero"`
+	JobTemplate          *JobTemplate      `json:"jobTemplate,omitempty"`
+	Suspend              bool              `json:"suspend,omitempty"`
+	Parallelism          *int32            `json:"parallelism,omitempty"`
 	Completions          *int32            `json:"completions,omitempty"`
 	TTLAfterFinished     *int32            `json:"ttlSecondsAfterFinished,omitempty"`
 	BackoffLimit         *int32            `json:"backoffLimit,omitempty"`
 	BackoffLimitPerIndex *int32            `json:"backoffLimitPerIndex,omitempty"`
 	PodFailurePolicy     *PodFailurePolicy `json:"podFailurePolicy,omitempty"`
 	PodReplacementPolicy string            `json:"podReplacementPolicy,omitempty"`
+}
+
+// DeploymentStrategy says how a Deployment replaces its pods.
+type DeploymentStrategy struct {
+	Type          string             `json:"type,omitempty"`
+	RollingUpdate *DeploymentRollout `json:"rollingUpdate,omitempty"`
+}
+
+// DeploymentRollout bounds how many pods a Deployment has during a rolling update.
+type DeploymentRollout struct {
+	MaxSurge       *intstr.IntOrString `json:"maxSurge,omitempty"`
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+}
+
+// ClaimTemplate is one of a StatefulSet's volumeClaimTemplates.
+type ClaimTemplate struct {
+	Meta TemplateName `json:"metadata"`
+}
+
+// TemplateName is the metadata of a ClaimTemplate.
+type TemplateName struct {
+	Name string `json:"name,omitempty"`
 }
 
 // UpdateStrategy is that of a StatefulSet or a DaemonSet.
@@ -71,9 +87,14 @@ func (o Ordinals) First() int { return int(ptr.Deref(o.Start, 0)) }
 
 // JobTemplate is what a CronJob's Jobs have.
 type JobTemplate struct {
-	Spec struct {
-		Completions *int32 `json:"completions,omitempty"`
-	} `json:"spec,omitzero"`
+	Spec JobTemplateSpec `json:"spec"`
+}
+
+// JobTemplateSpec says which pods a CronJob's Job runs, and how many.
+type JobTemplateSpec struct {
+	Parallelism *int32       `json:"parallelism,omitempty"`
+	Completions *int32       `json:"completions,omitempty"`
+	Template    *PodTemplate `json:"template,omitempty"`
 }
 
 // PodFailurePolicy says which failures count against a Job. The first rule that matches applies.
@@ -87,9 +108,11 @@ type PodFailureRule struct {
 	OnPodConditions []Condition `json:"onPodConditions,omitempty"`
 }
 
-// ControllerStatus is what a controller last wrote of its progress.
-type ControllerStatus struct {
+// WorkloadStatus is what a controller last wrote of its progress.
+type WorkloadStatus struct {
 	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
+	Desired            int32       `json:"desiredNumberScheduled,omitempty"`
+	Updated            int32       `json:"updatedNumberScheduled,omitempty"`
 	CurrentRevision    string      `json:"currentRevision,omitempty"`
 	UpdateRevision     string      `json:"updateRevision,omitempty"`
 	Failed             int32       `json:"failed,omitempty"`

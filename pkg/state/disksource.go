@@ -7,46 +7,20 @@ import (
 
 // PodVolume is a volume of a pod that can hold data.
 type PodVolume struct {
-	Name  string `json:"name,omitempty" wire:"unique"`
-	Claim *struct {
-		Name     string `json:"claimName,omitempty" wire:"unique"`
-		ReadOnly bool   `json:"readOnly,omitempty"`
-	} `json:"persistentVolumeClaim,omitempty"`
-	Ephemeral *struct{} `json:"ephemeral,omitempty"`
-	EmptyDir  *struct {
-		Medium    string             `json:"medium,omitempty"`
-		SizeLimit *resource.Quantity `json:"sizeLimit,omitempty"`
-	} `json:"emptyDir,omitempty"`
+	Name      string          `json:"name,omitempty" wire:"unique"`
+	Claim     *ClaimSource    `json:"persistentVolumeClaim,omitempty"`
+	Ephemeral *struct{}       `json:"ephemeral,omitempty"`
+	EmptyDir  *EmptyDirSource `json:"emptyDir,omitempty"`
 	DiskSource
 }
 
 // DiskSource says where the bytes of a PV or an inline volume are. At most one
 // field is set. Credentials are left out.
 type DiskSource struct {
-	CSI *struct {
-		Driver   string `json:"driver,omitempty"`
-		Handle   string `json:"volumeHandle,omitempty" wire:"unique"`
-		FSType   string `json:"fsType,omitempty"`
-		ReadOnly bool   `json:"readOnly,omitempty"`
-	} `json:"csi,omitempty"`
-	ISCSI *struct {
-		TargetPortal string   `json:"targetPortal,omitempty"`
-		Portals      []string `json:"portals,omitempty"`
-		IQN          string   `json:"iqn,omitempty"`
-		Lun          int32    `json:"lun,omitempty"`
-		ReadOnly     bool     `json:"readOnly,omitempty"`
-	} `json:"iscsi,omitempty"`
-	RBD *struct {
-		Monitors []string `json:"monitors,omitempty"`
-		Pool     string   `json:"pool,omitempty"`
-		Image    string   `json:"image,omitempty"`
-		ReadOnly bool     `json:"readOnly,omitempty"`
-	} `json:"rbd,omitempty"`
-	Cinder *struct {
-		VolumeID string `json:"volumeID,omitempty"`
-		FSType   string `json:"fsType,omitempty"`
-		ReadOnly bool   `json:"readOnly,omitempty"`
-	} `json:"cinder,omitempty"`
+	CSI       *CSISource                               `json:"csi,omitempty"`
+	ISCSI     *ISCSISource                             `json:"iscsi,omitempty"`
+	RBD       *RBDSource                               `json:"rbd,omitempty"`
+	Cinder    *CinderSource                            `json:"cinder,omitempty"`
 	HostPath  *PathSource                              `json:"hostPath,omitempty"`
 	Local     *PathSource                              `json:"local,omitempty"`
 	FC        *corev1.FCVolumeSource                   `json:"fc,omitempty"`
@@ -60,8 +34,54 @@ type DiskSource struct {
 	CephFS    *CephFSSource                            `json:"cephfs,omitempty"`
 	Glusterfs *GlusterSource                           `json:"glusterfs,omitempty"`
 	Flex      *FlexSource                              `json:"flexVolume,omitempty"`
+}
 
-	More MoreSource `json:"-"`
+// ClaimSource is the PVC that a pod names.
+type ClaimSource struct {
+	Name     string `json:"claimName,omitempty" wire:"unique"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// EmptyDirSource is scratch space that goes with its pod.
+type EmptyDirSource struct {
+	Medium    string             `json:"medium,omitempty"`
+	SizeLimit *resource.Quantity `json:"sizeLimit,omitempty"`
+}
+
+// CSISource is a volume of a CSI driver.
+type CSISource struct {
+	Driver   string `json:"driver,omitempty"`
+	Handle   string `json:"volumeHandle,omitempty" wire:"unique"`
+	FSType   string `json:"fsType,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+	// Attributes has only those in Schema.VolumeAttributes.
+	Attributes Tags `json:"volumeAttributes,omitempty"`
+}
+
+// ISCSISource is an in-tree iSCSI LUN.
+type ISCSISource struct {
+	TargetPortal string   `json:"targetPortal,omitempty"`
+	Portals      []string `json:"portals,omitempty"`
+	IQN          string   `json:"iqn,omitempty"`
+	Lun          int32    `json:"lun,omitempty"`
+	ReadOnly     bool     `json:"readOnly,omitempty"`
+	FSType       string   `json:"fsType,omitempty"`
+}
+
+// RBDSource is an in-tree Ceph block device.
+type RBDSource struct {
+	Monitors []string `json:"monitors,omitempty"`
+	Pool     string   `json:"pool,omitempty"`
+	Image    string   `json:"image,omitempty"`
+	ReadOnly bool     `json:"readOnly,omitempty"`
+	FSType   string   `json:"fsType,omitempty"`
+}
+
+// CinderSource is an in-tree OpenStack volume.
+type CinderSource struct {
+	VolumeID string `json:"volumeID,omitempty"`
+	FSType   string `json:"fsType,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
 // PathSource is a directory or device on a node.
@@ -96,27 +116,8 @@ type FlexSource struct {
 	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
-// MoreSource is the rest of a DiskSource; see more.go.
-type MoreSource struct {
-	CSI   *MoreCSI   `json:"csi,omitempty"`
-	ISCSI *Formatted `json:"iscsi,omitempty"`
-	RBD   *Formatted `json:"rbd,omitempty"`
-}
-
-// MoreCSI keeps only the attributes in Schema.VolumeAttributes.
-type MoreCSI struct {
-	Attributes Tags `json:"volumeAttributes,omitempty"`
-}
-
-// Formatted is the filesystem of a block device.
-type Formatted struct {
-	FSType string `json:"fsType,omitempty"`
-}
-
 func (s *DiskSource) keepAttributes(wanted map[string]bool) {
-	if csi := s.More.CSI; csi != nil {
+	if csi := s.CSI; csi != nil {
 		csi.Attributes = keepTags(csi.Attributes, wanted)
 	}
 }
-
-func (s *DiskSource) hasMore() bool { return s.CSI != nil || s.ISCSI != nil || s.RBD != nil }

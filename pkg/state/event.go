@@ -62,20 +62,16 @@ func (v *View) Departed() []string { return departed(v) }
 var departed = Derive(func(v *View) []string {
 	lately := func(t Time) bool { return v.Now().Sub(t) < departedFor }
 	nodes := map[string]bool{}
-	quiet := v.Quietly()
-	removals, whole := Events.Select(quiet, WithReason("RemovingNode"))
+	removals, _ := Events.Select(v, WithReason("RemovingNode"))
 	for _, event := range removals {
 		nodes[event.About.Name] = nodes[event.About.Name] || lately(event.Last())
 	}
-	if !whole && !v.Waiting() {
-		v.Notice("events could not be read, so a Node that was deleted lately may have been missed")
-	}
 	// A cloud controller deletes a Node only once the cloud says that its machine is gone.
-	terminated, _ := Events.Select(quiet, WithReason("DeletingNode"))
+	terminated, _ := Events.Select(v, WithReason("DeletingNode"))
 	for _, event := range terminated {
 		delete(nodes, event.About.Name)
 	}
-	for _, lease := range NodeLeases.All(quiet) {
+	for _, lease := range NodeLeases.All(v) {
 		nodes[lease.Name] = nodes[lease.Name] || lately(lease.Spec.RenewTime)
 	}
 	for node, pods := range podsByNode(v) {

@@ -16,6 +16,8 @@ const (
 	CauseForbidden Cause = "forbidden"
 	// CauseNotInFiles is what a dump or a snapshot does not hold.
 	CauseNotInFiles Cause = "not-in-files"
+	// CauseOlderSnapshot is what the release that wrote a snapshot did not read yet. A rule that needs it is skipped.
+	CauseOlderSnapshot Cause = "older-snapshot"
 	// CauseUnknownVersion is a kind that is served only at a version that we do not know.
 	CauseUnknownVersion Cause = "unknown-version"
 	// CauseConnectionRefused is a port, behind the API server's proxy, on which nothing listens.
@@ -51,11 +53,6 @@ func (v *View) Unread(kind *Kind, read Read) {
 	if kind != nil {
 		gap.Resource = kind.String()
 	}
-	withheld := read.Cause == CauseForbidden || read.Cause == CauseNotInFiles
-	if kind != nil && kind.Optional && withheld {
-		v.notices[gap.Text] = true
-		return
-	}
 	v.gaps[gap] = true
 }
 
@@ -65,16 +62,7 @@ func (v *View) Gap(format string, args ...any) { v.AddGap(Gap{Text: fmt.Sprintf(
 // AddGap records a gap of another view.
 func (v *View) AddGap(gap Gap) { v.gaps[gap] = true }
 
-// TypedGaps returns what could not be told, sorted.
-func (v *View) TypedGaps() []Gap {
+// Gaps returns what could not be checked, sorted.
+func (v *View) Gaps() []Gap {
 	return slices.SortedFunc(maps.Keys(v.gaps), func(a, b Gap) int { return cmp.Compare(a.String(), b.String()) })
-}
-
-// Gaps is TypedGaps as prose.
-func (v *View) Gaps() []string {
-	var texts []string
-	for _, gap := range v.TypedGaps() {
-		texts = append(texts, gap.String())
-	}
-	return slices.Compact(texts)
 }

@@ -13,9 +13,9 @@ type Kind struct {
 	// Claim marks kinds whose objects assert that some other object exists.
 	// They are read first, so that a holder created in between is not missed.
 	Claim bool
-	// Optional marks a kind that earlier releases did not read, so that their roles
-	// and snapshots lack it. That is a notice, where for other kinds it is a gap.
-	Optional bool
+	// ServesAllNamespaces marks a namespaced kind whose objects are about the whole cluster, as an IP pool is.
+	// The namespace that stores one does not make its findings show under -n.
+	ServesAllNamespaces bool
 	// Upstream is the Go type of a built-in kind, whose protobuf field numbers
 	// the decoder follows. It is nil for custom resources.
 	Upstream reflect.Type

@@ -1,10 +1,11 @@
 package state
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 func TestAKeptAnswerIsAsOldAsWhenItWasGiven(t *testing.T) {

@@ -1,9 +1,10 @@
 package state
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // Verb is a way of reading.

@@ -81,10 +81,7 @@ func (s *State) Read(need Need) (Read, bool) {
 	return read, ok
 }
 
-// Reads returns every need that has been met.
-func (s *State) Reads() map[Need]Read { return maps.Clone(s.reads) }
-
-// EachRead is Reads without the copy.
+// EachRead yields every need that has been met.
 func (s *State) EachRead() iter.Seq2[Need, Read] { return maps.All(s.reads) }
 
 // Within returns the records that a list of the scope would hold, sorted. The slice is shared.

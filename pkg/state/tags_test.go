@@ -1,9 +1,10 @@
 package state
 
 import (
-	"encoding/json"
 	"slices"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 func TestTagsReadAsAMapWould(t *testing.T) {

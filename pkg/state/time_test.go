@@ -1,9 +1,10 @@
 package state
 
 import (
-	"encoding/json"
 	"strconv"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 func TestTimesAsOtherToolsRewriteThem(t *testing.T) {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"maps"
 	"slices"
 )
@@ -58,9 +57,6 @@ func (s *State) View() *View {
 // Now is the time of the look.
 func (v *View) Now() Time { return v.state.Now }
 
-// Pending returns the reads that were asked for and have not been made.
-func (v *View) Pending() iter.Seq[Need] { return maps.Keys(PendingIn(v)) }
-
 // PendingIn returns the pending reads of several views.
 func PendingIn(views ...*View) map[Need]bool {
 	needs, seen := map[Need]bool{}, map[*View]bool{}
@@ -103,22 +99,6 @@ func (v *View) Quietly() *View {
 	quiet.gaps, quiet.notices, quiet.absorbed = map[Gap]bool{}, map[string]bool{}, map[*View]bool{}
 	quiet.noted = nil
 	return &quiet
-}
-
-// Optionally makes reads that an earlier release's role or snapshot may withhold, which is
-// then a notice. Any other failure is a gap, and so is a withheld read of a required kind.
-func (v *View) Optionally(read func(*View), required ...*Kind) {
-	quiet := v.Quietly()
-	read(quiet)
-	maps.Copy(v.notices, quiet.notices)
-	for gap := range quiet.gaps {
-		withheld := gap.Cause == CauseForbidden || gap.Cause == CauseNotInFiles
-		if withheld && !slices.ContainsFunc(required, func(kind *Kind) bool { return kind.String() == gap.Resource }) {
-			v.notices[gap.Text] = true
-		} else {
-			v.gaps[gap] = true
-		}
-	}
 }
 
 // Outdated reports whether running the same code again could give another result.

@@ -6,7 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The kinds that create pods.
@@ -32,35 +31,16 @@ func workloadKind[U any](group, resource string) Of[*Workload] {
 
 // Workload is any built-in controller of pods. Each kind fills the fields it has.
 type Workload struct {
-	Meta `json:"metadata"`
-	Spec struct {
-		Replicas    *int32       `json:"replicas,omitempty"`
-		Parallelism *int32       `json:"parallelism,omitempty"`
-		Template    *PodTemplate `json:"template,omitempty"`
-		Strategy    struct {
-			Type          string `json:"type,omitempty"`
-			RollingUpdate *struct {
-				MaxSurge       *intstr.IntOrString `json:"maxSurge,omitempty"`
-				MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-			} `json:"rollingUpdate,omitempty"`
-		} `json:"strategy,omitzero"`
-		ClaimTemplates []struct {
-			Meta struct {
-				Name string `json:"name,omitempty"`
-			} `json:"metadata"`
-		} `json:"volumeClaimTemplates,omitempty"`
-		JobTemplate *struct {
-			Spec struct {
-				Parallelism *int32       `json:"parallelism,omitempty"`
-				Template    *PodTemplate `json:"template,omitempty"`
-			} `json:"spec"`
-		} `json:"jobTemplate,omitempty"`
-	} `json:"spec"`
-	Status struct {
-		Desired int32 `json:"desiredNumberScheduled,omitempty"`
-		Updated int32 `json:"updatedNumberScheduled,omitempty"`
-	} `json:"status,omitzero"`
-	More MoreWorkload `json:"-"`
+	WorkloadMeta `json:"metadata"`
+	Spec         WorkloadSpec   `json:"spec"`
+	Status       WorkloadStatus `json:"status,omitzero"`
+}
+
+// WorkloadMeta adds what only workloads need, so that pods do not pay for it.
+type WorkloadMeta struct {
+	Meta
+	// Generation counts the changes of the spec.
+	Generation int64 `json:"generation,omitempty"`
 }
 
 // PodTemplate is the pod that a workload creates.

@@ -32,10 +32,10 @@ func NodeDown(v *state.View, node *state.Node) bool {
 }
 
 // FenceAdvice is how to get a node fenced.
-func FenceAdvice(p *check.Pass, node string) []string {
-	return []string{
-		"If " + node + " can be brought back, do that. Do not force-delete its pods: on a node that is only cut off, they still run.",
-		"Otherwise power the machine off, see that it is off, and then:",
+func FenceAdvice(p *check.Pass, node string) []check.Advice {
+	return []check.Advice{
+		check.Say("If " + node + " can be brought back, do that. Do not force-delete its pods: on a node that is only cut off, they still run."),
+		check.Say("Otherwise power the machine off, see that it is off, and then:"),
 		p.Kubectl("safety", "repair", "--powered-off", node, "--fence"),
 	}
 }
@@ -52,7 +52,7 @@ func Fence(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 		doomed = append(doomed, state.Pods.Ref(pod))
 	}
 	repair.Steps = append(repair.Steps, check.Step{
-		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Fences: true}, Affects: doomed,
+		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Fences(), Affects: doomed,
 		Why:     "sets the out-of-service taint, so that its pods and disks can move",
 		Risk:    "if the machine is not off, two copies write to one disk; disruption budgets are ignored, and bare pods are lost",
 		Prepare: func(v *state.View) (*check.Write, error) { return taint(v, node, doomed) },

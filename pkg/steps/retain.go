@@ -10,7 +10,7 @@ import (
 // Retain makes a volume keep its data when it is released.
 func Retain(volume *state.Volume, why string) check.Step {
 	return check.Step{
-		Action: check.Patch, Target: state.Volumes.Ref(volume), Effect: check.Effect{Retains: true},
+		Action: check.Patch, Target: state.Volumes.Ref(volume), Effect: check.Retains(),
 		Why: "sets Retain: " + why, Risk: "the disk is no longer deleted for you, and goes on costing money",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, presence := state.Volumes.Get(v, "", volume.Name)

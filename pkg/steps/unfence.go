@@ -13,7 +13,7 @@ import (
 // Unfence removes a node's out-of-service taint. The guards first see that nothing from before the fence is left on the node.
 func Unfence(node *state.Node) check.Step {
 	return check.Step{
-		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Effect{Unfences: true},
+		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Unfences(),
 		Why: "removes the out-of-service taint", Risk: "pods are scheduled there again",
 		Prepare: func(v *state.View) (*check.Write, error) { return removeTaint(v, node) },
 	}

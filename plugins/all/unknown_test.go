@@ -1,13 +1,14 @@
 package all
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"

@@ -15,6 +15,7 @@ import (
 // Azure CNS v1.6.48, run with fake host clients. Each CNS started with an earlier node's config and
 // then got its own. The logs keep, unedited, the lines about that config's arrival and one request.
 func TestCapturedCNS(t *testing.T) {
+	restarted := []string{"evict Pod kube-system/azure-cns-node-1", "wait Node node-1"}
 	const (
 		// The new config has the old one's prefix, and every request fails.
 		corruptLog = "cns-v1.6.48-corrupt.log"
@@ -46,8 +47,8 @@ func TestCapturedCNS(t *testing.T) {
 			Objects: cluster(newNC, corruptReply), Pages: log(corruptLog),
 			Want: confirmed, Says: "network container " + oldNC + ", which", Steps: []string{evictCNS, "wait Node node-1"},
 		},
-		"the config has that container":   {Objects: cluster(oldNC, corruptReply), Pages: log(corruptLog), Want: suspected},
-		"a dropped container is no proof": {Objects: cluster(workingNC, corruptReply), Pages: log(workingLog), Want: suspected},
+		"the config has that container":   {Objects: cluster(oldNC, corruptReply), Pages: log(corruptLog), Want: suspected, Steps: restarted},
+		"a dropped container is no proof": {Objects: cluster(workingNC, corruptReply), Pages: log(workingLog), Want: suspected, Steps: restarted},
 		"not programmed yet":              {Objects: cluster(newNC, earlyReply)},
 	})
 
@@ -56,10 +57,10 @@ func TestCapturedCNS(t *testing.T) {
 	both.Rules = append(both.Rules, network.Plugin().Rules...)
 	other := fx.PendingPod("other", "node-1")
 	rt.Run(t, both, map[string]rt.Case{
-		"reported once": {Objects: cluster(newNC, corruptReply), Pages: log(corruptLog), Want: confirmed, Says: "the kubelet said of pod default/app-1"},
+		"reported once": {Objects: cluster(newNC, corruptReply), Pages: log(corruptLog), Want: confirmed, Says: "the kubelet said of pod default/app-1", Steps: restarted},
 		"another error on the node": {
 			Objects: append(cluster(newNC, corruptReply), other, fx.Event(other, "FailedCreatePodSandBox", "no such runtime handler").Aged(time.Hour)), Pages: log(corruptLog),
-			Want: append([]string{"warning network.sandbox-failing default/other"}, confirmed...),
+			Want: append([]string{"warning network.sandbox-failing default/other"}, confirmed...), Steps: restarted,
 		},
 	})
 }

@@ -33,7 +33,7 @@ var cnsCorrupt = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which restarts that node's CNS once.",
 	Repair: "Evicts that node's CNS pod, and waits for the pods to get addresses. There is only advice if CNS started after the config was made and its log proves nothing.",
 
-	Supersedes: []string{"azure.cns-predates-node"}, Inputs: cnsInputs, Writes: rights(),
+	Supersedes: []string{cnsPredatesNode.ID}, Inputs: cnsInputs, Writes: rights(),
 	Check: func(p *check.Pass) {
 		for c := range served(p.View) {
 			if c.cns == nil || !slices.ContainsFunc(c.Status.Containers, func(nc networkContainer) bool { return nc.static() }) {
@@ -103,7 +103,7 @@ func (c working) finding(summary string, evidence ...string) check.Finding {
 	if c.cns != nil {
 		f.Objects = append(f.Objects, state.Pods.Ref(c.cns))
 	}
-	f.Witness = fmt.Sprint(f.Objects) // Victims come and go.
+	f.Fingerprint = fmt.Sprint(f.Objects) // Victims come and go.
 	return f
 }
 
@@ -125,7 +125,7 @@ func corruptFinding(p *check.Pass, c working, victims []sandbox.Failure) check.F
 	if f.Confidence == check.Confirmed || mayHaveLoadedOld(c.cns, c.config) {
 		c.offerRestart(&f, victims)
 	} else {
-		f.Advice = []string{"CNS started after this config was made, so a restart is unlikely to help.", support}
+		f.Advice = []check.Advice{check.Say("CNS started after this config was made, so a restart is unlikely to help."), check.Say(support)}
 	}
 	return f
 }

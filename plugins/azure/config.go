@@ -58,7 +58,7 @@ var stuck = &check.Rule{
 	Silent:      "Recent deletions.",
 	Advice:      "Ask Azure support. Do not strip the finalizer: it is what releases the addresses.",
 
-	Supersedes: []string{"azure.missing"}, Inputs: inputs,
+	Supersedes: []string{missing.ID}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		for _, c := range configs.All(p.View) {
 			if !c.Terminating() || p.Now().Sub(c.Deleted) < overdue || len(c.Finalizers) == 0 {

@@ -14,6 +14,7 @@ const namespace = "kube-system"
 
 var configs = state.Define[config](state.Kind{
 	Group: "acn.azure.com", Version: "v1alpha", Name: "NodeNetworkConfig", Resource: "nodenetworkconfigs", Namespaced: true, Only: namespace, Claim: true,
+	ServesAllNamespaces: true,
 })
 
 // config is a NodeNetworkConfig.

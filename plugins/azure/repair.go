@@ -20,7 +20,7 @@ func deleteConfig(c *config) check.Step {
 	return check.Step{
 		Action: check.Delete, Target: configs.Ref(c), Why: "the Node that owned it is gone",
 		Risk:   "Azure takes its addresses back, which cannot be undone",
-		Effect: check.Effect{Release: &check.Release{Address: true, Node: c.Name}},
+		Effect: check.Releases(check.Release{Address: true, Node: c.Name}),
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, presence := configs.Get(v, namespace, c.Name)
 			node, nodePresence := state.Nodes.Get(v, "", c.Name)

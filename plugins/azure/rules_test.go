@@ -29,7 +29,7 @@ func TestCNS(t *testing.T) {
 	cases := map[string]rt.Case{
 		"proved by the log":       {Objects: with(), Pages: log("old-nc"), Want: confirmed, Steps: restart},
 		"no log":                  {Objects: with(), Want: suspected, Steps: restart},
-		"log names the new NC":    {Objects: with(), Pages: log("nc-uid-node-1"), Want: suspected},
+		"log names the new NC":    {Objects: with(), Pages: log("nc-uid-node-1"), Want: suspected, Steps: []string{"evict Pod kube-system/azure-cns-node-1", "wait Node node-1"}},
 		"restarted since":         {Objects: with(cns.RunningFor(10 * time.Minute)), Want: suspected, Blocked: "unlikely to help"},
 		"real exhaustion":         {Objects: with(event("not enough IPs available for nc-1, waiting on Azure CNS to allocate more"))},
 		"dynamic mode":            {Objects: with(fresh.With("status: {networkContainers: [{id: a, ipAssignments: [{ip: 10.2.0.9}]}]}"))},

@@ -41,8 +41,8 @@ func staleFinding(p *check.Pass, c *config, node *state.Node) check.Finding {
 	}
 	if err := unused(c, p.PodsOn(node.Name)); err != nil {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("It is not safe to delete: %v.", err))
-		f.Advice = []string{"Move the pods off the node, then run `kubectl safety repair`:", p.Kubectl("drain", node.Name, "--ignore-daemonsets"),
-			"A drain leaves DaemonSet pods. If one of those has an old address, reimage or replace the node instead."}
+		f.Advice = []check.Advice{check.Say("Move the pods off the node, then run `kubectl safety repair`:"), p.Kubectl("drain", node.Name, "--ignore-daemonsets"),
+			check.Say("A drain leaves DaemonSet pods. If one of those has an old address, reimage or replace the node instead.")}
 		return f
 	}
 	f.Plan = func(p *check.Pass) *check.Repair {

@@ -174,7 +174,7 @@ func (p *pool) meantBy(message string) bool {
 func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
 	f.Objects = append(f.Objects, e.block)
-	f.Witness += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
+	f.Fingerprint += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
 	node := e.holder.Secondary.Get("node")
 	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), node, e.holder.handleID())}
 	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, node

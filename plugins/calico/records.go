@@ -1,9 +1,10 @@
 package calico
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -30,7 +31,7 @@ const theOnlyOne = "default"
 
 func defineGroup(name, version, configKind string) *group {
 	kind := func(kindName, resource string) state.Kind {
-		return state.Kind{Group: name, Version: version, Name: kindName, Resource: resource, Optional: true}
+		return state.Kind{Group: name, Version: version, Name: kindName, Resource: resource}
 	}
 	blocks := kind("IPAMBlock", "ipamblocks")
 	blocks.Claim = true

@@ -63,13 +63,13 @@ func TestOrphan(t *testing.T) {
 		"in the v3 group":          {Objects: inV3, Want: warning, Steps: releases},
 		"IPv6":                     {Objects: cluster(fx.CalicoPool("v6", "fd00::/64", 125), six), Want: []string{"warning calico.orphan v6/fd00::"}, Steps: []string{"patch IPAMBlock fd00---125"}},
 		"its pod is back":          {Objects: leaking(back, itsBlock), Want: warning, Steps: releases, Says: "earlier sandbox"},
-		"the collector is Ready":   {Objects: leaking(collector), Want: info},
-		"collection is off":        {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {node: {leakGracePeriod: 0s}}")), Want: warning},
-		"no node controller":       {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {}")), Want: warning},
-		"its pool is named":        {Objects: leaking(collector, waiting, naming("10.9.0.0/29 10.245.0.0/24")), Want: []string{"critical " + leak}},
-		"another pool is full":     {Objects: leaking(collector, waiting, naming("10.9.0.0/29")), Want: info},
-		"its node is gone too":     {Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Want: warning},
-		"pods wait for an address": {Objects: leaking(collector, waiting, full), Want: []string{"critical " + leak}},
+		"the collector is Ready":   {Objects: leaking(collector), Want: info, Steps: releases},
+		"collection is off":        {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {node: {leakGracePeriod: 0s}}")), Want: warning, Steps: releases},
+		"no node controller":       {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {}")), Want: warning, Steps: releases},
+		"its pool is named":        {Objects: leaking(collector, waiting, naming("10.9.0.0/29 10.245.0.0/24")), Want: []string{"critical " + leak}, Steps: releases},
+		"another pool is full":     {Objects: leaking(collector, waiting, naming("10.9.0.0/29")), Want: info, Steps: releases},
+		"its node is gone too":     {Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Want: warning, Steps: releases},
+		"pods wait for an address": {Objects: leaking(collector, waiting, full), Want: []string{"critical " + leak}, Steps: releases},
 
 		"a kubelet still runs it": {Objects: leaking(), Ghosts: rt.Objects{fx.Pod("gone", "node-1").IP(leakedIP)}, Want: warning, Blocked: "node-1"},
 		"a kubelet is stopped":    {Objects: leaking(), Kubelets: map[string]state.Outcome{"node-1": state.Refused}, Want: warning, Blocked: "could not be inspected"},
@@ -82,7 +82,7 @@ func TestOrphan(t *testing.T) {
 		"freed by the second check": {Objects: leaking(), Later: rt.Objects{blockWith()}},
 		"Calico has been replaced":  {Objects: rt.Objects{v4, blockWith(gone), fx.Installer("cilium", "node-1").OwnedBy(fx.New("apps/v1", "DaemonSet", "cilium")), fx.Pod("new", "node-1").IP(leakedIP)}},
 		"a deleted block":           {Objects: cluster(itsBlock.With("spec: {deleted: true}"))},
-		"blocks may not be read":    {Objects: leaking(), Forbidden: groups[0].blocks.Kind, Notice: "forbidden"},
+		"blocks may not be read":    {Objects: leaking(), Forbidden: groups[0].blocks.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }
 

@@ -34,7 +34,7 @@ var survey = state.Derive(func(v *state.View) *installation {
 		case read.Denied() && g == groups[0] && read.Cause == state.CauseNotInFiles && hasBlocks(v, groups[1]):
 			continue
 		case read.Denied() && !runsCalico(v.Quietly()):
-			return &installation{} // A file or a role from before this plugin is no reason to doubt another CNI's cluster.
+			return &installation{} // No verdict on another CNI's cluster needs Calico's blocks.
 		case read.Denied():
 			v.Unread(g.blocks.Kind, read)
 			return &installation{withheld: read.Reason}

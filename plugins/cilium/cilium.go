@@ -95,7 +95,7 @@ func unmanagedFinding(p *check.Pass, pod *state.Pod) check.Finding {
 	f := cni.PodFinding(pod, "Cilium does not manage it, so no network policy applies to it.", "pods there are not managed by Cilium, so no network policy applies to them.")
 	f.Evidence = []string{fmt.Sprintf("It has run since %s on a node with a Cilium agent, and has no CiliumEndpoint.", pod.Started())}
 	if pod.Labels.Get("k8s-app") == "kube-dns" {
-		f.Advice = []string{"Cilium's operator restarts kube-dns pods by itself, once in 5 minutes. If this lasts, look at the operator."}
+		f.Advice = []check.Advice{check.Say("Cilium's operator restarts kube-dns pods by itself, once in 5 minutes. If this lasts, look at the operator.")}
 		return f
 	}
 	managed := func(v *state.View, pod *state.Pod) bool {

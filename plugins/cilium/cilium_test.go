@@ -31,8 +31,8 @@ func TestUnmanaged(t *testing.T) {
 		"agent is down":  {Objects: with(daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
 		"kube-dns":       {Objects: with(web.Label("k8s-app", "kube-dns")), Want: want, Blocked: "operator"},
 
-		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want},
-		"the agent is relabelled": {Objects: with(relabelled.With("spec: {containers: [{name: cilium-agent}]}").RunningFor(time.Hour)), Want: want},
+		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want, Steps: evicted},
+		"the agent is relabelled": {Objects: with(relabelled.With("spec: {containers: [{name: cilium-agent}]}").RunningFor(time.Hour)), Want: want, Steps: evicted},
 
 		"the agent is not recognised": {Objects: with(relabelled), Notice: "no Cilium agent is recognised"},
 		"another default network":     {Objects: with(web.Annotate("v1.multus-cni.io/default-network", "default/lan"), fx.Definition("lan", `{"type":"dhcp"}`))},

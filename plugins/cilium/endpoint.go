@@ -45,7 +45,7 @@ func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 		Summary:  "The endpoint's pod is gone, and other nodes still take its address for that pod's.",
 		Fold:     check.Fold{Subject: "namespace " + e.Namespace, Summary: "endpoints have outlived their pods."},
 		Evidence: []string{fmt.Sprintf("The endpoint was made at %s, and no pod of its name is running.", e.Created)},
-		Advice:   []string{"Delete it, and see why cilium-operator has not:", p.Kubectl("delete", "ciliumendpoint", e.Name, "--namespace", e.Namespace)},
+		Advice:   []check.Advice{check.Say("Delete it, and see why cilium-operator has not:"), p.Kubectl("delete", "ciliumendpoint", e.Name, "--namespace", e.Namespace)},
 	}
 	for _, pair := range e.Status.Networking.Addressing {
 		for _, text := range []string{pair.IPv6, pair.IPv4} {

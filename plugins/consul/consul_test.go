@@ -22,7 +22,7 @@ func TestRedirectMissing(t *testing.T) {
 	want := []string{"critical consul.redirect-missing default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"one of two":       {Objects: with(web, sound), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}, Writes: "GraceSeconds"},
-		"no injector":      {Objects: rt.Objects{owner, installer, web, sound}, Want: want, Refused: "no Consul injector is Ready"},
+		"no injector":      {Objects: rt.Objects{owner, installer, web, sound}, Want: want, Refused: "no Consul injector is Ready", Steps: []string{"wait Node node-1", "evict Pod default/web"}},
 		"daemon is down":   {Objects: with(web, sound, installer.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
 		"no pod is marked": {Objects: with(web), Unattended: true, Want: []string{"warning? consul.redirect-missing default/web"}, Blocked: "--only"},
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -34,7 +35,7 @@ var blocked = &check.Rule{
 			f := podFinding(pod, fmt.Sprintf("PodDisruptionBudget %s does not allow its eviction.", budgets[0].Name))
 			if len(budgets) > 1 {
 				f.Summary = fmt.Sprintf("%d PodDisruptionBudgets select it, and the API evicts no such pod.", len(budgets))
-				f.Advice = []string{"Change the budgets' selectors so that only one selects the pod."}
+				f.Advice = []check.Advice{check.Say("Change the budgets' selectors so that only one selects the pod.")}
 			}
 			for _, budget := range budgets {
 				status := budget.Status
@@ -55,8 +56,8 @@ var notRecreated = &check.Rule{
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
-		reportEach(p, []forecast.Kind{forecast.NotRecreated, forecast.ComesBackChanged, forecast.Unknown}, func(c forecast.Consequence, f *check.Finding) bool {
-			if c.Kind == forecast.Unknown {
+		reportEach(p, []api.ConsequenceKind{api.NotRecreated, api.ComesBackChanged, api.UnknownConsequence}, func(c api.Consequence, f *check.Finding) bool {
+			if c.Kind == api.UnknownConsequence {
 				f.Severity, f.Confidence = check.Info, check.Suspected
 			}
 			return !c.Expected
@@ -73,7 +74,7 @@ var cannotMove = &check.Rule{
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
-		reportEach(p, []forecast.Kind{forecast.CannotStart}, func(forecast.Consequence, *check.Finding) bool { return true })
+		reportEach(p, []api.ConsequenceKind{api.CannotStart}, func(api.Consequence, *check.Finding) bool { return true })
 	},
 }
 
@@ -85,7 +86,7 @@ var localData = &check.Rule{
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
-		reportEach(p, []forecast.Kind{forecast.LocalDataLost}, func(c forecast.Consequence, f *check.Finding) bool {
+		reportEach(p, []api.ConsequenceKind{api.LocalDataLost}, func(c api.Consequence, f *check.Finding) bool {
 			if !c.Expected {
 				f.Severity = check.Warning
 			}
@@ -95,7 +96,7 @@ var localData = &check.Rule{
 }
 
 // reportEach reports the drain's consequences of some kinds, if adjust accepts them.
-func reportEach(p *check.Pass, kinds []forecast.Kind, adjust func(forecast.Consequence, *check.Finding) bool) {
+func reportEach(p *check.Pass, kinds []api.ConsequenceKind, adjust func(api.Consequence, *check.Finding) bool) {
 	for _, c := range forecast.OfPreflight(p, check.FromDrain).Consequences {
 		pod := state.Pods.Find(p.View, c.Objects[0].Namespace, c.Objects[0].Name)
 		if pod == nil || !slices.Contains(kinds, c.Kind) {

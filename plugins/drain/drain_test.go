@@ -33,7 +33,7 @@ func TestDrain(t *testing.T) {
 		"two budgets":       {Objects: under("ReplicaSet", web, loose, loose.With("metadata: {name: all}")), Want: want("warning", "blocked"), Says: "2 PodDisruptionBudgets"},
 		"another's budget":  {Objects: under("ReplicaSet", web, budget.With("spec: {selector: {matchLabels: {app: db}}}"))},
 		"an unready pod":    {Objects: under("ReplicaSet", web.Readiness("False", 0), budget)},
-		"forbidden budgets": {Objects: under("ReplicaSet", web, budget), Forbidden: state.Budgets.Kind, Notice: "forbidden"},
+		"forbidden budgets": {Objects: under("ReplicaSet", web, budget), Forbidden: state.Budgets.Kind, Gap: "forbidden", Incomplete: true},
 
 		"a bare pod":      {Objects: rt.Objects{web}, Want: want("warning", "not-recreated")},
 		"an operator's":   {Objects: rt.Objects{web.OwnedBy(fx.New("db.test/v1", "Cluster", "default/db"))}, Want: want("info?", "not-recreated")},

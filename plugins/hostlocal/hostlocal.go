@@ -153,7 +153,7 @@ func (s nodeStore) inRangeOf(message string) bool {
 
 func (s nodeStore) orphanFinding(p *check.Pass, e entry, waiting []*state.Pod) check.Finding {
 	f := s.finding(p.View, e.IP)
-	f.Witness, f.Details["sandbox"], f.Details["interface"] = e.Version, e.Sandbox, e.Interface
+	f.Fingerprint, f.Details["sandbox"], f.Details["interface"] = e.Version, e.Sandbox, e.Interface
 	f.Summary = fmt.Sprintf("%s is allocated on %s to a sandbox that no longer exists.", e.IP, s.node.Name)
 	f.Fold.Summary = "addresses are allocated to sandboxes that no longer exist."
 	f.Evidence = []string{
@@ -165,10 +165,11 @@ func (s nodeStore) orphanFinding(p *check.Pass, e entry, waiting []*state.Pod) c
 		f.Severity, f.Summary, f.Fold.Summary = check.Critical, f.Summary+note, f.Fold.Summary+note
 	}
 	for _, pod := range waiting {
-		f.Objects, f.Covers = append(f.Objects, state.Pods.Ref(pod)), append(f.Covers, check.FindingID("network.exhausted", pod.Key()))
+		f.Objects = append(f.Objects, state.Pods.Ref(pod))
+		f.Explains(address.ExhaustedRule, pod.Key())
 	}
 	if e.OnInterface {
-		f.Advice = []string{"An interface on the node still has the address, so freeing it would make a duplicate. Drain the node, reboot it, and collect its evidence again."}
+		f.Advice = []check.Advice{check.Say("An interface on the node still has the address, so freeing it would make a duplicate. Drain the node, reboot it, and collect its evidence again.")}
 	} else {
 		f.Plan = func(*check.Pass) *check.Repair { return s.release(e) }
 	}
@@ -219,7 +220,7 @@ func (s nodeStore) reportUnrecorded(p *check.Pass, holder evidence.Sandbox, ip n
 		return
 	}
 	f := s.finding(p.View, ip)
-	f.Witness, f.Objects = holder.ID, append(f.Objects, state.Pods.Ref(pod))
+	f.Fingerprint, f.Objects = holder.ID, append(f.Objects, state.Pods.Ref(pod))
 	f.Summary = fmt.Sprintf("Pod %s uses %s, and host-local takes that for free.", pod.Key(), ip)
 	f.Fold.Summary = "addresses are in use, and host-local takes them for free."
 	f.Evidence = []string{fmt.Sprintf("At %s, sandbox %.12s had the address, and there was no file %s.", s.node.Time, holder.ID, s.file(ip))}

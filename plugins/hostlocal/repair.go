@@ -1,12 +1,13 @@
 package hostlocal
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"path"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
@@ -17,7 +18,7 @@ import (
 func (s nodeStore) edit(title string, ip netip.Addr, step check.Step, prepare func(*state.View, nodeStore) (*check.Write, error)) *check.Repair {
 	if !s.node.Local {
 		repair := check.Blocked("the store is files on "+s.node.Name+", which no API call reaches", "run this on that node, as root")
-		repair.Block.Command = check.Command("kubectl-safety", "repair", "--local")
+		repair.Block.Command = check.Shell("kubectl-safety", "repair", "--local")
 		return repair
 	}
 	step.Target, step.Locks = evidence.File(s.file(ip)), []state.Ref{evidence.File(path.Join(s.Dir, "lock"))}

@@ -74,7 +74,7 @@ func TestUnrecorded(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"the folder was cleared": {
 			Objects: rt.Objects{web}, Evidence: rt.Objects{cleared}, Local: true, Want: []string{"critical hostlocal.unrecorded node-1/cbr0/10.244.1.2"},
-			Writes: rt.SandboxID(web) + `\r\neth0`,
+			Writes: rt.SandboxID(web) + `\r\neth0`, Steps: []string{"hold File /var/lib/cni/networks/cbr0/lock", "create File /var/lib/cni/networks/cbr0/10.244.1.2"},
 		},
 		"the pod started later": {Objects: rt.Objects{web.RunningFor(time.Second)}, Evidence: rt.Objects{cleared}},
 		"another range": {

@@ -35,7 +35,7 @@ var staleAPIServer = &check.Rule{
 
 func staleCache(cache state.Cache) check.Finding {
 	f := check.Finding{
-		Subject: cache.Server, Witness: cache.Server, Details: map[string]string{"server": cache.Server, "revision": cache.Revision},
+		Subject: cache.Server, Fingerprint: cache.Server, Details: map[string]string{"server": cache.Server, "revision": cache.Revision},
 		Summary: "The API server's cache still has deleted pods. A kubelet that starts against it runs them again.",
 		Objects: []state.Ref{{APIVersion: "v1", Kind: "Service", Namespace: "default", Name: "kubernetes"}},
 	}

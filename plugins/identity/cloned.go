@@ -23,8 +23,7 @@ var clonedNode = &check.Rule{
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}, OnDemand: []*state.Kind{state.Events.Kind, state.Pods.Kind}},
 	Check: func(p *check.Pass) {
-		var events []*state.Event
-		p.Optionally(func(v *state.View) { events, _ = state.Events.Select(v, state.WithReason("Rebooted")) })
+		events, _ := state.Events.Select(p.View, state.WithReason("Rebooted"))
 		byNode := map[string][]*state.Event{}
 		for _, event := range events {
 			if event.About.Kind == state.Nodes.Name && bootOf(event) != "" && p.Now().Sub(event.Last()) < stillFlapping {
@@ -62,11 +61,11 @@ func clonedFinding(p *check.Pass, node *state.Node, reboots ...*state.Event) che
 	f := check.Finding{
 		Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name},
 		Summary: fmt.Sprintf("Two machines report as node %s, so each of its pods may run twice.", node.Name),
-		Advice: slices.Concat(saveEvidence(p), []string{
-			"Keep new pods off the node:", p.Kubectl("cordon", node.Name),
-			"Tell the machines apart. On each candidate, compare this with the boot ids above:", check.Command("cat", "/proc/sys/kernel/random/boot_id"),
-			"Power off the one that should not have this name. Do not delete the Node: both would register it again.",
-			"Check the data of the node's stateful pods, and then:", p.Kubectl("uncordon", node.Name),
+		Advice: slices.Concat(saveEvidence(p), []check.Advice{
+			check.Say("Keep new pods off the node:"), p.Kubectl("cordon", node.Name),
+			check.Say("Tell the machines apart. On each candidate, compare this with the boot ids above:"), check.Command("cat", "/proc/sys/kernel/random/boot_id"),
+			check.Say("Power off the one that should not have this name. Do not delete the Node: both would register it again."),
+			check.Say("Check the data of the node's stateful pods, and then:"), p.Kubectl("uncordon", node.Name),
 		}),
 	}
 	for _, event := range reboots {

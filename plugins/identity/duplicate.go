@@ -17,7 +17,7 @@ var duplicate = &check.Rule{
 	Silent: "A static pod and its mirror, an overlap that ends between the two checks, and a successor that has not started (that is identity.ghost).",
 	Advice: "Stop the ghost on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{"identity.ghost", "identity.stale-kubelet", "identity.past-duplicate"}, Inputs: ghostInputs,
+	TwoLooks: true, Supersedes: []string{ghost.ID, staleKubelet.ID, pastDuplicate.ID}, Inputs: ghostInputs,
 	Check: func(p *check.Pass) {
 		if !canSeeNodes(p) {
 			return

@@ -16,7 +16,7 @@ var ghost = &check.Rule{
 	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two checks.",
 	Advice: "Stop it on the node: no API call reaches it. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet", "identity.past-duplicate"}, Inputs: ghostInputs,
+	TwoLooks: true, Supersedes: []string{staleKubelet.ID, pastDuplicate.ID}, Inputs: ghostInputs,
 	Check: func(p *check.Pass) {
 		if !canSeeNodes(p) {
 			return
@@ -54,7 +54,7 @@ func ghostFinding(p *check.Pass, ghosts []evidence.Ghost) check.Finding {
 			f.Confidence = check.Suspected
 		}
 		if g.Evidence != nil {
-			f.Covers = append(f.Covers, check.FindingID(suspectedGhost.ID, g.Key()))
+			f.Explains(suspectedGhost.ID, g.Key())
 			g.Evidence.Supports(p, &f)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -17,7 +16,7 @@ func TestAStatefulPodIsNamedAsSoonAsItsNodeIsNotReady(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"it is still Running": {
 			Objects: rt.Objects{set, db, dead}, Rules: rules, Want: want, Says: "evict the pod at about 2020-01-01T03:05:00Z",
-			Attest: repair.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Steps: []string{"patch Node node-1", "wait Node node-1"},
+			Attest: rt.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Steps: []string{"patch Node node-1", "wait Node node-1"},
 		},
 		"it tolerates everything": {Objects: rt.Objects{set, db.With("spec: {tolerations: [{operator: Exists}]}"), dead}, Rules: rules, Want: want, Says: "never evict", Steps: []string{}},
 		"the kubelet is alive": {

@@ -24,12 +24,7 @@ var pastDuplicate = &check.Rule{
 
 	Inputs: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Events.Kind}},
 	Check: func(p *check.Pass) {
-		var events []*state.Event
-		p.Optionally(func(v *state.View) { events = lifeEvents(v) })
-		if notices := p.Notices(); len(notices) > 0 && len(events) == 0 {
-			p.Skip(notices[0])
-		}
-		for _, copies := range copiesByName(p.Quietly(), events) {
+		for _, copies := range copiesByName(p.Quietly(), lifeEvents(p.View)) {
 			reportOverlap(p, copies)
 		}
 	},

@@ -48,7 +48,7 @@ func TestPastDuplicate(t *testing.T) {
 		"two ordinary updates, with a start that was lost": {
 			Objects: ruletest.Objects{began, sent(old, "Killing", 11*minute, 11*minute), sent(successor, "Killing", 5*minute, 5*minute)},
 		},
-		"events are forbidden": {Objects: ruletest.Objects{successor, started, late}, Forbidden: state.Events.Kind, Notice: "forbidden"},
+		"events are forbidden": {Objects: ruletest.Objects{successor, started, late}, Forbidden: state.Events.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }
 

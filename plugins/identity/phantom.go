@@ -15,7 +15,7 @@ var phantom = &check.Rule{
 	Silent: "Pods that are starting, restarting, finishing or being deleted, all of which their kubelet knows; and mirror pods.",
 	Advice: "Restart the stale API server first, and only then restart the kubelet. It will start the pod again.",
 
-	TwoLooks: true, Supersedes: []string{"identity.stale-kubelet"}, Inputs: kubeletInputs,
+	TwoLooks: true, Supersedes: []string{staleKubelet.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
 		answers := askKubelets(p)
 		if answers == nil {

@@ -44,20 +44,22 @@ func platformOf(v *state.View, name string) platform {
 	return platform{unit: "kubelet"}
 }
 
-func (on platform) systemctl(verb string) string { return check.Command("systemctl", verb, on.unit) }
+func (on platform) systemctl(verb string) check.Advice {
+	return check.Command("systemctl", verb, on.unit)
+}
 
 // stopPod ends a pod's containers while the kubelet is stopped. They go first, because one may have no sandbox.
-func (on platform) stopPod(uid string) []string {
+func (on platform) stopPod(uid string) []check.Advice {
 	if on.ownsRuntime {
 		// The cgroup's name has the UID, with underscores under systemd.
 		pattern := "pod" + strings.ReplaceAll(regexp.QuoteMeta(uid), "-", "[-_]")
-		return []string{check.Command("grep", "-lE", pattern) + " /proc/[0-9]*/cgroup | cut -d/ -f3 | xargs -r kill -KILL"}
+		return []check.Advice{{Command: check.Shell("grep", "-lE", pattern) + " /proc/[0-9]*/cgroup | cut -d/ -f3 | xargs -r kill -KILL"}}
 	}
-	list := func(what string) string {
-		return check.Command("crictl", what, "--quiet", "--label", "io.kubernetes.pod.uid="+uid)[2:]
+	list := func(what string) check.CommandLine {
+		return check.Shell("crictl", what, "--quiet", "--label", "io.kubernetes.pod.uid="+uid)
 	}
-	return []string{
-		"$ for id in $(" + list("ps") + `); do crictl stop "$id"; done`,
-		"$ for id in $(" + list("pods") + `); do crictl stopp "$id" && crictl rmp "$id"; done`,
+	return []check.Advice{
+		{Command: "for id in $(" + list("ps") + `); do crictl stop "$id"; done`},
+		{Command: "for id in $(" + list("pods") + `); do crictl stopp "$id" && crictl rmp "$id"; done`},
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -49,12 +48,12 @@ func TestStrandedAndItsFence(t *testing.T) {
 	stuck := fx.Pod("db-0", "node-1").Deleted(time.Minute)
 	member := stuck.OwnedBy(set)
 	want := []string{"warning identity.stranded default/db-0", uninspected}
-	both := repair.Attestations{PoweredOff: []string{"node-1"}, Fence: true}
+	both := rt.Attestations{PoweredOff: []string{"node-1"}, Fence: true}
 	fenced := []string{"patch Node node-1", "wait Node node-1"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"nothing attested": {Objects: rt.Objects{deadNode, member}, Want: want, Blocked: "--powered-off node-1 --fence"},
-		"only powered off": {Objects: rt.Objects{deadNode, member}, Attest: repair.Attestations{PoweredOff: both.PoweredOff}, Want: want, Blocked: "--fence"},
-		"only --fence":     {Objects: rt.Objects{deadNode, member}, Attest: repair.Attestations{Fence: true}, Want: want, Blocked: "--powered-off"},
+		"only powered off": {Objects: rt.Objects{deadNode, member}, Attest: rt.Attestations{PoweredOff: both.PoweredOff}, Want: want, Blocked: "--fence"},
+		"only --fence":     {Objects: rt.Objects{deadNode, member}, Attest: rt.Attestations{Fence: true}, Want: want, Blocked: "--powered-off"},
 		"attested":         {Objects: rt.Objects{deadNode, member}, Attest: both, Want: want, Steps: fenced},
 		"exclusive volume": {Objects: rt.Objects{deadNode, stuck.Using("data"), data, pv}, Attest: both, Want: want, Steps: fenced},
 		"two pods, one fence": {

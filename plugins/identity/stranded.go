@@ -68,7 +68,7 @@ func reportStranded(p *check.Pass, pod *state.Pod, node *state.Node) {
 		offerFence(p, &f, pod, node)
 	case node.ReadyCondition().Status == "False" && pod.Running() && !pod.Terminating():
 		f.Summary = fmt.Sprintf("Node %s is not Ready, though its kubelet reports. %s.", node.Name, whatComesNext(pod, node))
-		f.Advice = []string{"The kubelet is alive, so do not fence the node. See why it is not Ready:", p.Kubectl("describe", "node", node.Name)}
+		f.Advice = []check.Advice{check.Say("The kubelet is alive, so do not fence the node. See why it is not Ready:"), p.Kubectl("describe", "node", node.Name)}
 	default:
 		return
 	}
@@ -99,7 +99,7 @@ func whatComesNext(pod *state.Pod, node *state.Node) string {
 func offerFence(p *check.Pass, f *check.Finding, pod *state.Pod, node *state.Node) {
 	f.Advice = steps.FenceAdvice(p, node.Name)
 	if !forecast.RemovedByFence(pod) {
-		f.Advice = append([]string{"The pod tolerates the out-of-service taint, so a fence alone would not remove it. First delete it, without --force:",
+		f.Advice = append([]check.Advice{check.Say("The pod tolerates the out-of-service taint, so a fence alone would not remove it. First delete it, without --force:"),
 			p.Kubectl("delete", "pod", pod.Name, "--namespace", pod.Namespace, "--wait=false")}, f.Advice...)
 		return
 	}

@@ -9,19 +9,20 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 // handOver is longer than a node takes to report that it has let go of a disk.
 const handOver = time.Minute
 
 var suspectedGhost = &check.Rule{
-	ID: "identity.suspected-ghost", Severity: check.Warning, Title: "Signs of an earlier copy on a node that cannot be inspected",
+	ID: ruleid.SuspectedGhost, Severity: check.Warning, Title: "Signs of an earlier copy on a node that cannot be inspected",
 	Explanation: "Where a kubelet cannot be asked, the API may still hint at a ghost: the node keeps a disk in use that has moved on with its pod, " +
 		"or its events show that a StatefulSet pod's earlier incarnation was alive and never told to stop. A stuck unmount looks the same, so this is always suspected.",
 	Silent: "Nodes that were inspected or are fenced, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
 	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
 
-	TwoLooks: true, Supersedes: []string{"identity.past-duplicate"}, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
+	TwoLooks: true, Supersedes: []string{pastDuplicate.ID}, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
 	Check: func(p *check.Pass) {
 		answers := p.Kubelets()
 		unseen := map[string]*state.Node{}
@@ -48,7 +49,7 @@ func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 		Summary:  fmt.Sprintf("An earlier copy may still run on %s, which could not be inspected.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy there, and it could not be inspected."},
 		Evidence: []string{sign},
-		Advice:   append([]string{"Bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off."}, evidence.CollectAdvice(p.Settings, node)...),
+		Advice:   append([]check.Advice{check.Say("Bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.")}, evidence.CollectAdvice(p.Settings, node)...),
 	}
 }
 

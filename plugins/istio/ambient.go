@@ -114,7 +114,7 @@ var ambientNotEnrolled = &check.Rule{
 			f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there are not enrolled in the ambient mesh.")
 			f.Evidence = []string{fmt.Sprintf("It is selected for ambient mode and has run since %s, and its %s is %q.", pod.Started(), redirectionKey, redirection)}
 			if redirection == "pending" {
-				f.Summary, f.Advice = "The pod's traffic is blocked, because ztunnel has not taken it.", []string{"Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help."}
+				f.Summary, f.Advice = "The pod's traffic is blocked, because ztunnel has not taken it.", []check.Advice{check.Say("Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help.")}
 			} else {
 				offerEnrolment(p, &f, pod, func(_ *state.View, current *state.Pod) error {
 					if current.Annotations.Has(redirectionKey) {

@@ -2,8 +2,9 @@ package istio
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"

@@ -21,10 +21,10 @@ func TestAnEvictionNeedsTheIstiodThatWouldInjectThePod(t *testing.T) {
 	ended := down.With("status: {phase: Failed}")
 	want := []string{"warning istio.validation-failed default/web"}
 	evicts := func(objects ...fx.Object) rt.Case {
-		return rt.Case{Objects: with("", objects...), Want: want, Writes: "GraceSeconds"}
+		return rt.Case{Objects: with("", objects...), Want: want, Steps: recreated, Writes: "GraceSeconds"}
 	}
 	refuses := func(objects ...fx.Object) rt.Case {
-		return rt.Case{Objects: with("", slices.Concat(objects, rt.Objects{up, down})...), Want: want, Refused: "no istiod of revision down is Ready"}
+		return rt.Case{Objects: with("", slices.Concat(objects, rt.Objects{up, down})...), Want: want, Steps: recreated, Refused: "no istiod of revision down is Ready"}
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"its own label asks for it":      refuses(injectedBy("up").Label(revisionLabel, "down")),
@@ -34,9 +34,9 @@ func TestAnEvictionNeedsTheIstiodThatWouldInjectThePod(t *testing.T) {
 		"istio-injection outranks a rev": refuses(injectedBy("up"), namespace.Label(revisionLabel, "up").Label("istio-injection", "enabled")),
 		"one of two installs is down":    refuses(injectedBy("down"), namespace.Label(revisionLabel, "down"), istiod("mesh-0/istiod", "down")),
 		"its revision has no pods": {
-			Objects: with("", injectedBy("gone"), namespace.Label(revisionLabel, "gone"), up), Want: want, Refused: "no istiod of revision gone is Ready",
+			Objects: with("", injectedBy("gone"), namespace.Label(revisionLabel, "gone"), up), Want: want, Refused: "no istiod of revision gone is Ready", Steps: recreated,
 		},
-		"only an ended istiod": {Objects: with("", injectedBy("down"), ended), Want: want, Refused: "no istiod is Ready"},
+		"only an ended istiod": {Objects: with("", injectedBy("down"), ended), Want: want, Refused: "no istiod is Ready", Steps: recreated},
 
 		"it asks for a Ready one":      evicts(injectedBy("down"), namespace.Label(revisionLabel, "up"), up, down),
 		"its revision was uninstalled": evicts(injectedBy("down"), namespace.Label(revisionLabel, "stable"), up, ended),

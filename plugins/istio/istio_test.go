@@ -29,12 +29,12 @@ func TestSidecars(t *testing.T) {
 	want := []string{"warning istio.validation-failed default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"fails":              {Objects: with("", failing), Want: want, Steps: recreated},
-		"native sidecar":     {Objects: with("", failing.With("spec: {containers: [{name: app}], initContainers: [{name: %s}, {name: istio-proxy}]}", validation)), Want: want},
+		"native sidecar":     {Objects: with("", failing.With("spec: {containers: [{name: app}], initContainers: [{name: %s}, {name: istio-proxy}]}", validation)), Want: want, Steps: recreated},
 		"repair mode is on":  {Objects: with("", failing, young), Want: want, Blocked: "Istio's own repair"},
 		"delete mode is on":  {Objects: with("REPAIR_REPAIR_PODS: 'false', REPAIR_DELETE_PODS: 'true'", failing, young), Want: want, Blocked: "Istio's own repair"},
 		"only label mode":    {Objects: with("REPAIR_REPAIR_PODS: 'false'", failing, young), Want: want, Steps: recreated},
 		"excluded namespace": {Objects: with("EXCLUDE_NAMESPACES: 'a, default'", failing.Aged(time.Minute)), Want: want, Blocked: "Correct the configuration"},
-		"ineffective daemon": {Objects: with("", failing.Aged(30*time.Minute)), Want: append([]string{"critical istio.daemon-ineffective node-1"}, want...)},
+		"ineffective daemon": {Objects: with("", failing.Aged(30*time.Minute)), Want: append([]string{"critical istio.daemon-ineffective node-1"}, want...), Steps: []string{"evict Pod kube-system/istio-cni-node-node-1", "wait Node node-1", "evict Pod default/web"}},
 		"unavailable daemon": {Objects: with("", injected.PassedInit(validation, time.Hour), installer.Readiness("False", 0)), Want: []string{"warning istio.daemon-unavailable node-1"}},
 		"mended by Istio":    {Objects: with("", failing), Later: rt.Objects{injected.PassedInit(validation, 0).Label("cni.istio.io/uninitialized", "true")}},
 		"istio-init fails":   {Objects: with("", injected.Meshed("istio-proxy", "istio-init").FailingInit("istio-init", 126))},
@@ -52,8 +52,8 @@ func TestAmbient(t *testing.T) {
 	want := []string{"critical istio.ambient-not-enrolled default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"by its label":     {Objects: with(on, labelled, tunnel), Want: want, Steps: recreated},
-		"by its namespace": {Objects: with(on, plain, namespace, tunnel), Want: want},
-		"by a selector":    {Objects: with(custom, plain.Label("tier", "gold"), tunnel), Want: want},
+		"by its namespace": {Objects: with(on, plain, namespace, tunnel), Want: want, Steps: recreated},
+		"by a selector":    {Objects: with(custom, plain.Label("tier", "gold"), tunnel), Want: want, Steps: recreated},
 		"ztunnel is down":  {Objects: with(on, labelled), Want: want, Blocked: "ztunnel is not Ready"},
 		"pending":          {Objects: with(on, labelled.Annotate(redirectionKey, "pending"), tunnel), Want: want, Blocked: "would not help"},
 
@@ -85,7 +85,7 @@ func TestThePluginsOwnExclusions(t *testing.T) {
 		"by annotation":       configured("", failing.Annotate(injectKey, "False")),
 		"in an older release": configured(fmt.Sprintf(older, "default"), failing),
 		"the label outranks": {
-			Objects: with("", failing.Label(injectKey, "true").Annotate(injectKey, "false")), Want: append([]string{"critical istio.daemon-ineffective node-1"}, want...),
+			Objects: with("", failing.Label(injectKey, "true").Annotate(injectKey, "false")), Want: append([]string{"critical istio.daemon-ineffective node-1"}, want...), Steps: []string{"evict Pod kube-system/istio-cni-node-node-1"},
 		},
 		"ambient, in an older release": {Objects: with(fmt.Sprintf(older, "other"), ambient), Want: []string{"critical istio.ambient-not-enrolled default/web"}},
 		"ambient, excluded there":      {Objects: with(fmt.Sprintf(older, "default"), ambient)},
@@ -136,7 +136,7 @@ func TestNodeEvidence(t *testing.T) {
 			Want: []string{"critical? istio.redirect-missing default/web"}, Blocked: "over 10m old",
 		},
 		"a stale annotation": {Objects: with(on, ambient, tunnel), Evidence: shows(false, chained), Want: []string{"critical istio.ambient-stale default/web"}, Steps: recreated},
-		"not in the chain":   {Objects: with("", sidecar), Evidence: shows(true, "cilium-cni"), Want: []string{"critical istio.daemon-ineffective node-1"}, Says: "calls only cilium-cni"},
+		"not in the chain":   {Objects: with("", sidecar), Evidence: shows(true, "cilium-cni"), Want: []string{"critical istio.daemon-ineffective node-1"}, Says: "calls only cilium-cni", Steps: []string{"evict Pod kube-system/istio-cni-node-node-1"}},
 
 		"a redirected sidecar":     {Objects: with("", sidecar), Evidence: shows(true, chained)},
 		"a redirected ambient pod": {Objects: with(on, ambient, tunnel), Evidence: shows(true, chained)},

@@ -1,10 +1,11 @@
 package istio
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )

@@ -75,12 +75,12 @@ func neverEvict(v *state.View, step *check.Step) check.Verdict {
 }
 
 // guestAdvice is nil unless the pod ran a virtual machine, whose address no pod list can clear.
-func guestAdvice(settings check.Settings, namespace, pod string) []string {
+func guestAdvice(settings check.Settings, namespace, pod string) []check.Advice {
 	if !strings.HasPrefix(pod, "virt-launcher-") {
 		return nil
 	}
-	return []string{
-		"A KubeVirt guest can keep its address after a migration ends the pod. See that no VirtualMachineInstance shows it before you free it by hand:",
+	return []check.Advice{
+		check.Say("A KubeVirt guest can keep its address after a migration ends the pod. See that no VirtualMachineInstance shows it before you free it by hand:"),
 		settings.Kubectl("get", "virtualmachineinstances", "--namespace", namespace, "--output", "wide"),
 	}
 }
@@ -107,13 +107,12 @@ func inUse(p *check.Pass) bool {
 	return len(launchers(p.View)) > 0
 }
 
-// withheld skips the rule if a role or a file from before this plugin keeps a kind from us.
+// withheld reports a kind that has not been read yet, or may not be. The latter leaves a gap.
 func withheld(p *check.Pass, kinds ...*state.Kind) bool {
 	for _, kind := range kinds {
 		read, ok := p.Ask(state.Need{Verb: state.List, Kind: kind})
 		if ok && read.Denied() {
 			p.Unread(kind, read)
-			p.Skip(read.Reason)
 		}
 		if !ok || read.Denied() {
 			return true

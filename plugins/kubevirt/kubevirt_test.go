@@ -52,16 +52,16 @@ func TestDuplicate(t *testing.T) {
 			Objects: with(source, restarted, fx.Node("node-1").Readiness("Unknown", time.Hour)), Want: []string{"critical? kubevirt.duplicate default/vm"},
 		},
 
-		"one copy":                     {Objects: with(vm, source)},
-		"with a hotplug pod":           {Objects: with(vm, source, hotplug)},
-		"migrating":                    {Objects: with(vm.With("status: {migrationState: {}}"), source, target)},
-		"about to migrate":             {Objects: with(migrated(vm, time.Hour), move, source, target)},
-		"it has just failed":           {Objects: with(vm, failed, source, failedTarget.RunningFor(time.Minute))},
-		"only a sidecar is left":       {Objects: with(migrated(vm, time.Hour), sidecarOnly, target)},
-		"just migrated":                {Objects: with(migrated(vm, time.Minute), source, target)},
-		"the source has finished":      {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
-		"no instance to ask":           {Objects: with(source, target), Notice: "not checked that they are migrating"},
-		"a role from before this rule": {Objects: with(vm, source, target), Forbidden: instances.Kind, Notice: "forbidden"},
+		"one copy":                {Objects: with(vm, source)},
+		"with a hotplug pod":      {Objects: with(vm, source, hotplug)},
+		"migrating":               {Objects: with(vm.With("status: {migrationState: {}}"), source, target)},
+		"about to migrate":        {Objects: with(migrated(vm, time.Hour), move, source, target)},
+		"it has just failed":      {Objects: with(vm, failed, source, failedTarget.RunningFor(time.Minute))},
+		"only a sidecar is left":  {Objects: with(migrated(vm, time.Hour), sidecarOnly, target)},
+		"just migrated":           {Objects: with(migrated(vm, time.Minute), source, target)},
+		"the source has finished": {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
+		"no instance to ask":      {Objects: with(source, target), Notice: "not checked that they are migrating"},
+		"the VMs may not be read": {Objects: with(vm, source, target), Forbidden: instances.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }
 
@@ -80,12 +80,12 @@ func TestSharedDisk(t *testing.T) {
 		"only one is shareable":            {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
 		"no instance to ask":               {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}},
 
-		"shareable":                    {Objects: two("shareable: true", "")},
-		"read-only":                    {Objects: two("disk: {readonly: true}", "")},
-		"CD-ROM":                       {Objects: two("cdrom: {}", "")},
-		"between namespaces":           {Objects: two("disk: {}", "migrationState: {}")},
-		"a filesystem share":           {Objects: with(vm.With("spec: {domain: {devices: {disks: null, filesystems: [{name: root}]}}}"), source, tool)},
-		"the pod only reads":           {Objects: with(vm, source, tool.Mounting("persistentVolumeClaim: {claimName: data, readOnly: true}"))},
-		"a role from before this rule": {Objects: with(vm, source, tool), Forbidden: instances.Kind, Notice: "forbidden"},
+		"shareable":               {Objects: two("shareable: true", "")},
+		"read-only":               {Objects: two("disk: {readonly: true}", "")},
+		"CD-ROM":                  {Objects: two("cdrom: {}", "")},
+		"between namespaces":      {Objects: two("disk: {}", "migrationState: {}")},
+		"a filesystem share":      {Objects: with(vm.With("spec: {domain: {devices: {disks: null, filesystems: [{name: root}]}}}"), source, tool)},
+		"the pod only reads":      {Objects: with(vm, source, tool.Mounting("persistentVolumeClaim: {claimName: data, readOnly: true}"))},
+		"the VMs may not be read": {Objects: with(vm, source, tool), Forbidden: instances.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }

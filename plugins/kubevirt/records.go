@@ -9,10 +9,10 @@ import (
 
 var (
 	instances = state.Define[instance](state.Kind{
-		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstance", Resource: "virtualmachineinstances", Namespaced: true, Optional: true,
+		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstance", Resource: "virtualmachineinstances", Namespaced: true,
 	})
 	migrations = state.Define[migration](state.Kind{
-		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstanceMigration", Resource: "virtualmachineinstancemigrations", Namespaced: true, Optional: true,
+		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstanceMigration", Resource: "virtualmachineinstancemigrations", Namespaced: true,
 	})
 )
 

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 var sharedDisk = &check.Rule{
@@ -17,7 +18,7 @@ var sharedDisk = &check.Rule{
 	Silent: "The pods of one VM, disks that every VM marks shareable, read-only disks, CD-ROMs, filesystem shares, and VMs that are all migrating, as between namespaces.",
 	Advice: "Stop the other VM or pod, snapshot the disk, then check the guest's filesystems. If sharing is intended, mark the disk shareable in each VM.",
 
-	TwoLooks: true, Supersedes: []string{"volume.unenforced-rwo"}, Inputs: inputs,
+	TwoLooks: true, Supersedes: []string{ruleid.UnenforcedRWO}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		if !inUse(p) {
 			return

@@ -10,6 +10,7 @@ import (
 )
 
 func TestValidationFailed(t *testing.T) {
+	recreated := []string{"wait Node node-1", "evict Pod default/web"}
 	owner := fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", ""))
 	web := fx.PendingPod("web", "node-1").OwnedBy(owner).Meshed("kuma-sidecar", "kuma-validation")
 	daemon := fx.Installer("kuma-cni", "node-1").Label("app", "kuma-cni")
@@ -19,10 +20,10 @@ func TestValidationFailed(t *testing.T) {
 	}
 	failing, want := web.FailingInit("kuma-validation", 1), []string{"warning kuma.validation-failed default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"no redirect":      {Objects: with(failing), Want: want, Steps: []string{"wait Node node-1", "evict Pod default/web"}},
+		"no redirect":      {Objects: with(failing), Want: want, Steps: recreated},
 		"daemon is down":   {Objects: with(failing, daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
-		"injector is down": {Objects: with(failing, controlPlane.Readiness("False", 0)), Want: want, Refused: "no Kuma control plane is Ready"},
-		"a renamed chart":  {Objects: rt.Objects{owner, daemon, failing}, Want: want, Writes: "GraceSeconds"},
+		"injector is down": {Objects: with(failing, controlPlane.Readiness("False", 0)), Want: want, Refused: "no Kuma control plane is Ready", Steps: recreated},
+		"a renamed chart":  {Objects: rt.Objects{owner, daemon, failing}, Want: want, Writes: "GraceSeconds", Steps: recreated},
 
 		"it passed":       {Objects: with(web.PassedInit("kuma-validation", time.Hour))},
 		"it was killed":   {Objects: with(web.FailingInit("kuma-validation", 137))},

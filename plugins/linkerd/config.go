@@ -2,10 +2,10 @@ package linkerd
 
 import (
 	"cmp"
-	"encoding/json"
 	"strconv"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"

@@ -19,7 +19,7 @@ var redirectMissing = &check.Rule{
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
 	Repair: cni.RecreateRepair,
 
-	TwoLooks: true, Supersedes: []string{"linkerd.redirect-suspect", "linkerd.unguarded"}, Inputs: inputs, Writes: steps.EvictRights(),
+	TwoLooks: true, Supersedes: []string{redirectSuspect.ID, unguarded.ID}, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		for _, pod := range cniPods(p) {
 			// A validator that passed may be an earlier sandbox's: a kubelet can skip init containers after a reboot.
@@ -66,14 +66,14 @@ var redirectSuspect = &check.Rule{
 	Silent: "Pods that are merely older than an upgraded daemon, and pods whose proxy has seen redirected traffic.",
 	Advice: "Test it with `kubectl safety probe POD`.",
 
-	TwoLooks: true, Supersedes: []string{"linkerd.unguarded"}, Inputs: inputs,
+	TwoLooks: true, Supersedes: []string{unguarded.ID}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		cniPods(p)
 		for _, m := range measurements(p.View) {
 			if m.suspect() {
 				f := cni.PodFinding(m.pod, "The pod's traffic may bypass the mesh.", "pods there may bypass the mesh.")
 				f.Confidence, f.Evidence = check.Suspected, m.evidence()
-				f.Advice = []string{"Test it. This adds a container that cannot be removed:", p.Kubectl("safety", "probe", m.pod.Name, "--namespace", m.pod.Namespace)}
+				f.Advice = []check.Advice{check.Say("Test it. This adds a container that cannot be removed:"), p.Kubectl("safety", "probe", m.pod.Name, "--namespace", m.pod.Namespace)}
 				p.Report(f)
 			}
 		}

@@ -29,9 +29,9 @@ func TestPodsWithoutAValidator(t *testing.T) {
 	fine := []string{"info linkerd.unguarded default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"probes miss the proxy":       {Objects: with(witnessed), Pages: metrics(""), Want: missing, Steps: recreated},
-		"only meshed peers reach it":  {Objects: with(witnessed), Pages: metrics(series("inbound", "10.0.0.1:8080", "true")), Want: missing},
-		"only loopback goes out":      {Objects: with(witnessed), Pages: metrics(series("outbound", "127.0.0.1:4140", "")), Want: missing},
-		"first installer, refused":    {Objects: with(early), Pages: refusing, Want: missing},
+		"only meshed peers reach it":  {Objects: with(witnessed), Pages: metrics(series("inbound", "10.0.0.1:8080", "true")), Want: missing, Steps: recreated},
+		"only loopback goes out":      {Objects: with(witnessed), Pages: metrics(series("outbound", "127.0.0.1:4140", "")), Want: missing, Steps: recreated},
+		"first installer, refused":    {Objects: with(early), Pages: refusing, Want: missing, Steps: recreated},
 		"first installer, no proof":   {Objects: with(early), Pages: metrics(""), Want: suspect, Blocked: "safety probe web"},
 		"while the installer is down": {Objects: with(idle, restarted), Pages: metrics(""), Want: suspect},
 		"refused, and nothing else":   {Objects: with(early, upgraded), Pages: refusing, Want: suspect},
@@ -72,7 +72,7 @@ func TestDaemon(t *testing.T) {
 			Objects: with(recent, waiting, fx.Event(waiting, "FailedCreatePodSandBox", `plugin type="linkerd-cni" failed (add): Unauthorized`)),
 			Rules:   []string{"linkerd.daemon-ineffective"}, Want: []string{"critical linkerd.daemon-ineffective node-1"}, Blocked: "Unauthorized",
 		},
-		"another has passed since": {Objects: with(recent, fx.PendingPod("new", "node-1").Meshed(proxy, validator).PassedInit(validator, time.Minute)), Want: []string{failed}},
+		"another has passed since": {Objects: with(recent, fx.PendingPod("new", "node-1").Meshed(proxy, validator).PassedInit(validator, time.Minute)), Want: []string{failed}, Steps: recreated},
 
 		"not Ready":     {Objects: with(down, failing), Want: []string{unavailable, failed}, Blocked: "the cause is the daemon"},
 		"not there":     {Objects: rt.Objects{passing}, Want: []string{unavailable}},
@@ -107,7 +107,7 @@ func TestNotInjected(t *testing.T) {
 	want := []string{"warning linkerd.not-injected default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"the pod asks":       {Objects: with(asking), Want: want, Steps: recreated},
-		"its namespace asks": {Objects: with(plain, namespace), Want: want},
+		"its namespace asks": {Objects: with(plain, namespace), Want: want, Steps: recreated},
 		"opts out":           {Objects: with(plain.Annotate(injectKey, "disabled"), namespace)},
 		"hostNetwork":        {Objects: with(asking.With("spec: {hostNetwork: true}"))},
 		"cert-manager":       {Objects: with(asking.With("metadata: {namespace: cert-manager}"))},

@@ -43,10 +43,10 @@ func TestValidatorFailed(t *testing.T) {
 	mounting := failing.With("spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}")
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"crash loop":              {Objects: with(failing), Want: want, Steps: recreated},
-		"just exited":             {Objects: with(validatorStatus("state: {terminated: {exitCode: 95}}")), Want: want},
-		"trying again":            {Objects: with(validatorStatus("state: {running: {}}, lastState: {terminated: {exitCode: 95}}")), Want: want},
+		"just exited":             {Objects: with(validatorStatus("state: {terminated: {exitCode: 95}}")), Want: want, Steps: recreated},
+		"trying again":            {Objects: with(validatorStatus("state: {running: {}}, lastState: {terminated: {exitCode: 95}}")), Want: want, Steps: recreated},
 		"Running after a reboot":  {Objects: with(failing.With("status: {phase: Running}")), Want: want, Steps: recreated},
-		"native sidecar":          {Objects: with(failing.With("spec: {containers: [{name: app}], initContainers: [{name: %s}, {name: %s}]}", validator, proxy)), Want: want},
+		"native sidecar":          {Objects: with(failing.With("spec: {containers: [{name: app}], initContainers: [{name: %s}, {name: %s}]}", validator, proxy)), Want: want, Steps: recreated},
 		"failed for good":         {Objects: with(failing.With("status: {phase: Failed}")), Want: want, Blocked: "failed for good"},
 		"bare pod":                {Objects: with(failing.With("metadata: {ownerReferences: null}")), Want: want, Blocked: "nothing would re-create"},
 		"owner is gone":           {Objects: with(failing, owner.Reborn("other")), Want: want, Blocked: "nothing would re-create"},

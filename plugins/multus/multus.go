@@ -59,7 +59,7 @@ var notAttached = &check.Rule{
 				p.Report(f)
 			} else if lacking := unreported(p.View, pod); lacking != "" {
 				f.Summary, f.Evidence = "The pod lacks network "+lacking+".", []string{"Multus has reported on this sandbox, without " + lacking + "."}
-				f.Advice = []string{"This is no race: the request was edited after the pod started. Put it into the pod's template."}
+				f.Advice = []check.Advice{check.Say("This is no race: the request was edited after the pod started. Put it into the pod's template.")}
 				p.Report(f)
 			}
 		}

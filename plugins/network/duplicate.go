@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
@@ -14,7 +15,7 @@ import (
 )
 
 var duplicateIP = &check.Rule{
-	ID: "network.duplicate-ip", Severity: check.Critical, Title: "One address on two live pods of one network",
+	ID: address.DuplicateRule, Severity: check.Critical, Title: "One address on two live pods of one network",
 	Explanation: "The CNI plugin lost its record of an address and issued it again, so traffic for one pod can reach the other. " +
 		"It is a suspected warning if one of them is on a node that is not Ready, or if they are on different nodes of a network whose plugin is unknown.",
 	Silent: "hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, the pods of one VM, " +
@@ -41,11 +42,11 @@ var duplicateIP = &check.Rule{
 // reportReissued reports the duplicates that a drain would bring about.
 func reportReissued(p *check.Pass) {
 	outcome := forecast.OfPreflight(p, check.FromDrain)
-	for _, c := range outcome.Of(forecast.AddressReissued) {
+	for _, c := range outcome.Of(api.AddressReissued) {
 		p.Report(check.Finding{
 			Subject: c.Objects[1].Key(), Origin: check.FromDrain, Objects: c.Objects, Summary: text.Sentence(c.Summary),
 			Evidence: []string{"No record has that address, so it is the next that its pool hands out."},
-			Advice:   []string{"Before you drain, re-create pod " + c.Objects[1].Key() + ", so that its address is recorded."},
+			Advice:   []check.Advice{check.Say("Before you drain, re-create pod " + c.Objects[1].Key() + ", so that its address is recorded.")},
 		})
 	}
 }

@@ -2,12 +2,13 @@ package network
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"

@@ -45,7 +45,7 @@ func TestOutsideRange(t *testing.T) {
 		return slices.Concat(rt.Objects{fx.Node("node-1").With("spec: {podCIDR: 10.244.1.0/24}"), owner}, objects)
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"on the runtime's bridge": {Objects: with(early, later), Want: []string{"warning network.outside-range default/early"}, Says: "10.88.0.2"},
+		"on the runtime's bridge": {Objects: with(early, later), Want: []string{"warning network.outside-range default/early"}, Says: "10.88.0.2", Steps: []string{"evict Pod default/early"}},
 
 		"no pod is in the range": {Objects: with(early)},
 		"it is the newer pod":    {Objects: with(early.Aged(time.Minute), later)},

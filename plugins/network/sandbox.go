@@ -5,9 +5,11 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
 
@@ -21,19 +23,20 @@ const (
 var sandboxInputs = check.Inputs{Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{state.Events.Kind}}
 
 var exhausted = &check.Rule{
-	ID: "network.exhausted", Severity: check.Warning, Title: "A pod that waits because there is no free address",
+	ID: address.ExhaustedRule, Severity: check.Warning, Title: "A pod that waits because there is no free address",
 	Explanation: "The CNI plugin says that its range is used up. The range may be too small, or full of addresses that were never given back.",
 	Silent:      "Events of pods that have since started or gone, other sandbox errors, and the first 2 minutes with a plugin that fetches addresses on demand.",
 	Advice:      "Compare the range's size with the pods that use it. If they are far fewer, addresses have leaked. Each finding has advice for its plugin.",
 
-	TwoLooks: true, Supersedes: []string{"network.sandbox-failing"}, Inputs: sandboxInputs,
+	TwoLooks: true, Supersedes: []string{sandboxFailing.ID}, Inputs: sandboxInputs,
 	Check: func(p *check.Pass) {
 		for _, failure := range sandbox.Failures(p.View) {
 			full, ok := sandbox.Exhaustion(failure.Event.Message)
 			if pod := failure.Pod; ok && (!full.Refills || p.Now().Sub(pod.Created) > refill) {
 				f := cni.PodFinding(pod, fmt.Sprintf("The pod cannot start on %s, because %s has no free address.", pod.Spec.NodeName, full.System),
 					"pods cannot start there, because there is no free address.")
-				f.Evidence, f.Advice = []string{failure.Quote()}, []string{full.Advice}
+				f.Evidence = []string{failure.Quote()}
+				f.Advice = []check.Advice{check.Say(full.Advice)}
 				p.Report(f)
 			}
 		}
@@ -41,7 +44,7 @@ var exhausted = &check.Rule{
 }
 
 var sandboxFailing = &check.Rule{
-	ID: "network.sandbox-failing", Severity: check.Warning, Title: "A pod whose sandbox has failed for 5 minutes",
+	ID: ruleid.SandboxFailing, Severity: check.Warning, Title: "A pod whose sandbox has failed for 5 minutes",
 	Explanation: "The kubelet cannot set up the pod's sandbox, most often because a CNI plugin refuses. It is reported whatever the error says, and the error is quoted.",
 	Silent:      "The first 5 minutes, events of pods that have since started or gone, and an error that another finding explains.",
 	Advice:      "Read the quoted error, and the log of the node's daemon for the plugin that it names. Re-creating the pod seldom helps. If only one node fails, cordon it.",

@@ -19,7 +19,7 @@ var doubleAttach = &check.Rule{
 	Advice:      "Find out which node has it mounted. Deleting an attachment detaches with no check for mounts, and removing its finalizer skips the detach.",
 	Repair:      "Deletes the attachment on a node that is Ready, renews its Lease, does not have the disk in use, and runs no pod that could be using it.",
 
-	TwoLooks: true, Supersedes: []string{"volume.orphan-mount"}, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
+	TwoLooks: true, Supersedes: []string{orphanMount.ID}, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
 	Check: func(p *check.Pass) {
 		for d, at := range disk.Placements(p.View) {
 			twice := len(at.AttachedNodes()) > 1 || len(slices.Compact(slices.Clone(at.ListedBy))) > 1
@@ -78,7 +78,7 @@ func detachSurplus(p *check.Pass, d *disk.Disk, at *disk.Placement) *check.Repai
 	if onGone := onDeletedNodes(p.View, at); len(repair.Steps) == 0 && len(onGone) > 0 {
 		blocked := check.Blocked("node "+onGone[0].Spec.NodeName+" no longer exists, and its machine may still have the disk mounted",
 			"see in your cloud or hardware console that the machine is off or gone, and then delete its attachment")
-		blocked.Block.Command = p.Kubectl("delete", "volumeattachment", onGone[0].Name)
+		blocked.Block.Command = p.Kubectl("delete", "volumeattachment", onGone[0].Name).Command
 		return blocked
 	}
 	if len(repair.Steps) == 0 {
@@ -119,7 +119,7 @@ func detach(d *disk.Disk, attachment *state.Attachment) check.Step {
 		release.Claims = append(release.Claims, claim.Key())
 	}
 	return check.Step{
-		Action: check.Delete, Target: state.Attachments.Ref(attachment), Effect: check.Effect{Release: release},
+		Action: check.Delete, Target: state.Attachments.Ref(attachment), Effect: check.Releases(*release),
 		Why: "nothing on " + attachment.Spec.NodeName + " uses the disk", Risk: "it is detached with no check for mounts made outside Kubernetes",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, presence := state.Attachments.Get(v, "", attachment.Name)

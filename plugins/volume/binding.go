@@ -49,7 +49,7 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 	}
 	rebindable := !pv.Terminating() && !claim.Terminating()
 	if !rebindable && !pv.Destructive() {
-		f.Advice = []string{"One of the two is being deleted. Save the volume's manifest, and create a sanitised pair from it with `kubectl safety sanitize`."}
+		f.Advice = []check.Advice{check.Say("One of the two is being deleted. Save the volume's manifest, and create a sanitised pair from it with `kubectl safety sanitize`.")}
 		return f
 	}
 	f.Plan = func(*check.Pass) *check.Repair {
@@ -60,7 +60,8 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 			repair.Steps = append(repair.Steps, step)
 		}
 		if rebindable {
-			repair.Named, repair.Unnamed = true, len(repair.Steps)
+			repair.NeedsApproval = true
+			repair.SafeSteps = len(repair.Steps)
 			repair.Steps = append(repair.Steps, rebind(pv, claim))
 		}
 		return repair
@@ -70,7 +71,7 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 
 func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 	return check.Step{
-		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID, Effect: check.Effect{Binds: new(state.Claims.Ref(claim))},
+		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID, Effect: check.Binds(state.Claims.Ref(claim)),
 		Why: "binds it to claim " + claim.Key(), Risk: "whoever can use that claim can then read and change the data",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			volume, _ := state.Volumes.Get(v, "", pv.Name)

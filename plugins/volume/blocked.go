@@ -39,7 +39,8 @@ var blocked = &check.Rule{
 
 var (
 	failedAttaches = recentEvents("FailedAttachVolume")
-	heldElsewhere  = regexp.MustCompile(`Multi-Attach error|is still being used`)
+	// Kubernetes 1.37 says "Waiting for detach" where 1.34 says "Multi-Attach error". The last wording is Ceph's.
+	heldElsewhere = regexp.MustCompile(`Multi-Attach error|Waiting for detach|is still being used`)
 )
 
 // refusalOf returns the event that says why a pod does not get a disk, or nil.
@@ -52,7 +53,7 @@ func refusalOf(v *state.View, use disk.Use) *state.Event {
 	return nil
 }
 
-// nodesHolding goes by attachments, because the Multi-Attach event is sent once and expires within the hour.
+// nodesHolding goes by attachments, because the event that says so is sent once and expires within the hour.
 func nodesHolding(v *state.View, d *disk.Disk, use disk.Use) []string {
 	at := disk.Placements(v)[d]
 	if at == nil || use.Source.Restraint(v) != disk.ByAttach || slices.Contains(at.Nodes(), use.Pod.Spec.NodeName) {

@@ -17,10 +17,15 @@ func TestBlocked(t *testing.T) {
 		return slices.Concat(rt.Objects{claim, fx.Volume("pv-1", fx.CSI("vol-1")).BoundTo(claim), waiting}, objects)
 	}
 	watched := fx.Event(waiting, "FailedMount", `MountVolume.MountDevice failed for volume "pv-1" : rbd image pool/a is still being used`)
+	refused := func(wording string) fx.Object {
+		return fx.Event(waiting, "FailedAttachVolume", wording+` for volume "pv-1" Volume is already used by pod(s) old`)
+	}
 	want := []string{"warning volume.blocked default/new"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"its event has expired": {Objects: with(holder, attached), Want: want, Says: "held by pod default/old on node-1"},
-		"Ceph has a watcher":    {Objects: with(watched.Aged(time.Hour)), Want: want, Says: "still being used"},
+		"its event has expired":    {Objects: with(holder, attached), Want: want, Says: "held by pod default/old on node-1"},
+		"Ceph has a watcher":       {Objects: with(watched.Aged(time.Hour)), Want: want, Says: "still being used"},
+		"Kubernetes 1.34 says why": {Objects: with(holder, attached, refused("Multi-Attach error")), Want: want, Says: "Multi-Attach error"},
+		"Kubernetes 1.37 says why": {Objects: with(holder, attached, refused("Waiting for detach")), Want: want, Says: "Waiting for detach"},
 		"the holder's Node is deleted": {
 			Objects: with(fx.Attachment("pv-1", "node-9")), Want: append(want, "warning volume.stuck-attachment pv-1-on-node-9"), Says: "kubectl delete volumeattachment pv-1-on-node-9",
 		},

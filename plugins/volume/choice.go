@@ -45,7 +45,7 @@ func (c choice) opposed(p *check.Pass) *check.Repair {
 	}
 	ref := c.lease()
 	blocked := check.Blocked(err.Error(), "make sure that the other run has ended, and withdraw its choice; then run repair again")
-	blocked.Block.Command = p.Kubectl("delete", "lease", ref.Name, "--namespace", ref.Namespace)
+	blocked.Block.Command = p.Kubectl("delete", "lease", ref.Name, "--namespace", ref.Namespace).Command
 	return blocked
 }
 
@@ -65,7 +65,7 @@ func (c choice) record() check.Step {
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &c.survivor.UID},
 	}
 	return check.Step{
-		Action: check.Create, Target: ref, Effect: check.Effect{Announces: true},
+		Action: check.Create, Target: ref, Effect: check.Announces(),
 		Why: fmt.Sprintf("records the choice of %s over %s, so that no other run makes the opposite one", c.survivor.Key(), c.victim.Key()),
 		Prepare: func(v *state.View) (*check.Write, error) {
 			if steps.PodGone(v, c.victim) == nil {

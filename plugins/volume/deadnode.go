@@ -61,9 +61,9 @@ func reportTiedToDeadNodes(p *check.Pass) {
 			f.Objects, f.Nodes = append(f.Objects, state.Nodes.Ref(node), state.Pods.Ref(u.Pod)), []string{node.Name}
 			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its volume %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, node.Name)
 			f.Evidence = []string{fmt.Sprintf("The volume's node affinity allows only %s, which has not been Ready since %s.", node.Name, node.ReadyCondition().Since)}
-			f.Advice = []string{
-				"Bring " + node.Name + " back, or restore the data from a backup or a replica into a new claim.",
-				"If the node is fenced, remove the fence once it has rebooted:", p.Kubectl("safety", "repair"),
+			f.Advice = []check.Advice{
+				check.Say("Bring " + node.Name + " back, or restore the data from a backup or a replica into a new claim."),
+				check.Say("If the node is fenced, remove the fence once it has rebooted:"), p.Kubectl("safety", "repair"),
 			}
 			p.Report(f)
 		}
@@ -87,13 +87,15 @@ func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) 
 	f.Summary = fmt.Sprintf("The disk is mounted on %s, which has stopped reporting, and Kubernetes will detach it by force from about %s.", node.Name, at)
 	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this unreachable node, and Kubernetes will detach them by force."
 	f.Evidence = append(f.Evidence, fmt.Sprintf("Its pod there is deleted, so Kubernetes will detach it by force from about %s, unless the controller manager has --disable-force-detach-on-timeout.", at))
-	f.Advice = append([]string{fmt.Sprintf("Before then, power %s off or scale the workload to 0: if the node is only cut off, two nodes will write to the disk.", node.Name)}, f.Advice...)
+	f.Advice = append([]check.Advice{check.Say(fmt.Sprintf("Before then, power %s off or scale the workload to 0: if the node is only cut off, two nodes will write to the disk.", node.Name))}, f.Advice...)
 }
 
 func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {
 	f := d.Finding()
-	f.Objects, f.Nodes, f.Advice = append(f.Objects, state.Nodes.Ref(node)), []string{node.Name}, steps.FenceAdvice(p, node.Name)
-	f.Witness = fmt.Sprint(f.Objects)
+	f.Objects = append(f.Objects, state.Nodes.Ref(node))
+	f.Nodes = []string{node.Name}
+	f.Advice = steps.FenceAdvice(p, node.Name)
+	f.Fingerprint = fmt.Sprint(f.Objects)
 	f.Summary = fmt.Sprintf("The disk is attached to %s, which has stopped reporting, so its pod cannot move.", node.Name)
 	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this unreachable node, so their pods cannot move."}
 	f.Evidence = []string{fmt.Sprintf("%s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 var doubleMount = &check.Rule{
@@ -20,12 +21,12 @@ var doubleMount = &check.Rule{
 		"ReadWriteOnce volumes, and only for pods that it knows: after a force delete it detaches the disk from a silent node, which may go on writing. " +
 		"It is a warning for shared filesystems, for a hostPath without node affinity, where no pod can write, and where nothing shows that the volume is a block device.",
 	Silent: "Pods on one node, pods that have not started or have finished, a volume that no container mounts, the pods of one VM, " +
-		"a hand-over with its Multi-Attach event, " +
+		"a hand-over with its Multi-Attach or Waiting for detach event, " +
 		"the same local path on two nodes, and many-node volumes that are raw devices, shares or cluster filesystems.",
 	Advice: "Stop all writers but one, snapshot the disk, then check its filesystem.",
 	Repair: keepRepair,
 
-	TwoLooks: true, Supersedes: []string{"volume.double-attach", "volume.unenforced-rwo", "volume.orphan-mount"}, Writes: keepRights(),
+	TwoLooks: true, Supersedes: []string{doubleAttach.ID, unenforcedRWO.ID, orphanMount.ID}, Writes: keepRights(),
 	Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: writerInputs.With(forecast.Inputs()),
 	Check: func(p *check.Pass) {
 		reportDrainWriters(p)
@@ -77,11 +78,11 @@ func reportDoubleMount(p *check.Pass, d *disk.Disk, users []disk.User) {
 	offerKeep(p, &f, d, users, func(survivor, other disk.User) bool { return other.Node != survivor.Node })
 	for _, user := range users {
 		if user.Pod == nil {
-			f.Covers = append(f.Covers, suspectedGhosts(users)...)
+			f.Cause.Symptoms = append(f.Cause.Symptoms, suspectedGhosts(users)...)
 			f.Advice = append(silentWriterAdvice(p, user.Node), afterwards(p, d)...)
 		}
 		if m := user.Mounting; m != nil {
-			f.Covers = append(f.Covers, check.FindingID("volume.orphan-mount", user.Node))
+			f.Explains(orphanMount.ID, user.Node)
 			f.Advice = append(unmountAdvice(p, m), afterwards(p, d)...)
 			m.Node.Supports(p, &f)
 		}
@@ -107,19 +108,19 @@ func mountPoints(v *state.View, d *disk.Disk, users []disk.User) []string {
 }
 
 // suspectedGhosts are the findings that tell of the same mount from the side of the pod that has moved on.
-func suspectedGhosts(users []disk.User) []string {
-	var ids []string
+func suspectedGhosts(users []disk.User) []check.Symptom {
+	var ghosts []check.Symptom
 	for _, user := range users {
 		if user.Pod != nil {
-			ids = append(ids, check.FindingID("identity.suspected-ghost", user.Pod.Key()))
+			ghosts = append(ghosts, check.Symptom{Rule: ruleid.SuspectedGhost, Subject: user.Pod.Key()})
 		}
 	}
-	return ids
+	return ghosts
 }
 
-func silentWriterAdvice(p *check.Pass, node string) []string {
-	return []string{
-		"First power " + node + " off, or bring its kubelet back, which then stops the deleted pod. Once you have seen that the machine is off, tell Kubernetes:",
+func silentWriterAdvice(p *check.Pass, node string) []check.Advice {
+	return []check.Advice{
+		check.Say("First power " + node + " off, or bring its kubelet back, which then stops the deleted pod. Once you have seen that the machine is off, tell Kubernetes:"),
 		p.Kubectl("taint", "node", node, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"),
 	}
 }

@@ -3,6 +3,7 @@ package volume
 import (
 	"fmt"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
@@ -17,7 +18,7 @@ var drainLosesData = &check.Rule{
 	Silent: "Volumes under Retain, claims that a pod on another node still holds, DaemonSet and static pods, and the ephemeral volumes of finished pods.",
 	Advice: "Set Retain on the volume before the drain; `kubectl safety repair` does that for a deleted claim in use.",
 
-	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{"volume.terminating-in-use"}, Inputs: forecast.Inputs(),
+	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
 		outcome := forecast.OfPreflight(p, check.FromDrain)
 		for _, deleted := range outcome.Deleted {
@@ -38,7 +39,7 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 		Holders:  []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "would be evicted"}},
 		Summary:  fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
 		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
-		Advice:   []string{"Keep the data before you drain:", p.SetRetain(pv.Name)},
+		Advice:   []check.Advice{check.Say("Keep the data before you drain:"), p.SetRetain(pv.Name)},
 	}
 	if deleted.Ephemeral {
 		f.Severity = check.Warning
@@ -52,11 +53,11 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 // reportDrainWriters reports the double mounts that a drain would bring about.
 func reportDrainWriters(p *check.Pass) {
 	outcome := forecast.OfPreflight(p, check.FromDrain)
-	for _, c := range outcome.Of(forecast.SecondWriter) {
+	for _, c := range outcome.Of(api.SecondWriter) {
 		f := check.Finding{
 			Subject: c.Objects[0].Key(), Origin: check.FromDrain, Severity: check.Warning, Objects: c.Objects, Summary: text.Sentence(c.Summary),
 			Evidence: []string{"Its controller does not wait for a Terminating pod, and Kubernetes enforces ReadWriteOnce only when it attaches a volume."},
-			Advice:   []string{"Scale its workload to 0, wait until the pod is gone, drain, and scale it back."},
+			Advice:   []check.Advice{check.Say("Scale its workload to 0, wait until the pod is gone, drain, and scale it back.")},
 		}
 		if last := c.Objects[len(c.Objects)-1]; state.Volumes.Is(last) {
 			source := disk.All(p.View).Volume(last.Name)

@@ -43,6 +43,9 @@ func TestOneDiskUnderOtherNames(t *testing.T) {
 		c := rt.Case{Objects: volumes(test.sources...), Rules: []string{"volume.duplicate-pv"}}
 		if test.disk != "" {
 			c.Want = []string{"warning volume.duplicate-pv " + test.disk}
+			for _, volume := range c.Objects {
+				c.Steps = append(c.Steps, "patch PersistentVolume "+volume.Name())
+			}
 		}
 		cases[name] = c
 	}

@@ -104,7 +104,7 @@ func reportSharedHandles(p *check.Pass, index *disk.Index) {
 		}
 		f := volumesFinding(p, all)
 		f.Summary = fmt.Sprintf("%d volumes have this volumeHandle and name different storage, so a pod can be given the wrong one.", len(all.Volumes()))
-		f.Advice = []string{"Set Retain on all of them. Then create all but one again, each with a volumeHandle of its own."}
+		f.Advice = []check.Advice{check.Say("Set Retain on all of them. Then create all but one again, each with a volumeHandle of its own.")}
 		p.Report(f)
 	}
 }

@@ -17,7 +17,7 @@ var changeLosesData = &check.Rule{
 	Silent: "Volumes under Retain, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
 	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
 
-	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{"volume.terminating-in-use"}, Inputs: forecast.Inputs(),
+	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
 		outcome := forecast.OfPreflight(p, check.FromManifest)
 		for _, deleted := range outcome.Deleted {
@@ -53,7 +53,7 @@ func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary 
 	return check.Finding{
 		Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv)}, Summary: summary,
 		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
-		Advice:   []string{"Keep the data before you apply this:", p.SetRetain(pv.Name)},
+		Advice:   []check.Advice{check.Say("Keep the data before you apply this:"), p.SetRetain(pv.Name)},
 	}
 }
 
@@ -86,7 +86,7 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 		name = live.Spec.VolumeName
 	}
 	if !p.Offline() {
-		p.Optionally(func(v *state.View) { orphaned = forecast.Orphaned(v, &claim.Meta) })
+		orphaned = forecast.Orphaned(p.View, &claim.Meta)
 	}
 	if name == "" || !orphaned {
 		return
@@ -94,7 +94,7 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	if pv := volumeAfter(p, name); pv != nil && pv.Destructive() {
 		owner := claim.Owners[0]
 		f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
-		f.Location, f.Advice = claim.Source, []string{unsafeImport.Advice}
+		f.Location, f.Advice = claim.Source, []check.Advice{check.Say(unsafeImport.Advice)}
 		if p.Offline() {
 			f.Confidence = check.Suspected
 		}

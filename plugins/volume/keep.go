@@ -71,29 +71,29 @@ func offerKeep(p *check.Pass, f *check.Finding, d *disk.Disk, writers []disk.Use
 }
 
 // afterwards is what to do once one writer is left.
-func afterwards(p *check.Pass, d *disk.Disk) []string {
+func afterwards(p *check.Pass, d *disk.Disk) []check.Advice {
 	switch d.Class(p.View) {
 	case disk.SharedFilesystem:
-		return []string{"Then snapshot it, and check the application's data. If sharing is intended, make the volume ReadWriteMany."}
+		return []check.Advice{check.Say("Then snapshot it, and check the application's data. If sharing is intended, make the volume ReadWriteMany.")}
 	case disk.NodeDirectory:
-		return []string{"Then compare the copies on the nodes, and give the volume a nodeAffinity."}
+		return []check.Advice{check.Say("Then compare the copies on the nodes, and give the volume a nodeAffinity.")}
 	}
-	return []string{
-		"Then snapshot the disk, before anything repairs or mounts it again.",
-		"Then stop the last writer too, and check the filesystem (fsck or xfs_repair -n) and the application's own data.",
+	return []check.Advice{
+		check.Say("Then snapshot the disk, before anything repairs or mounts it again."),
+		check.Say("Then stop the last writer too, and check the filesystem (fsck or xfs_repair -n) and the application's own data."),
 	}
 }
 
-func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) []string {
+func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) []check.Advice {
 	if len(choices) > 0 {
-		advice := []string{"First stop all writers but one. Choose the one with the data that you trust:"}
+		advice := []check.Advice{check.Say("First stop all writers but one. Choose the one with the data that you trust:")}
 		for _, w := range choices {
 			advice = append(advice, p.Kubectl("safety", "repair", "--only", p.ID(f.Subject), check.FlagKeep, w.Pod.Key()))
 		}
 		return advice
 	}
-	var advice []string
-	given := map[string]bool{}
+	var advice []check.Advice
+	given := map[check.Advice]bool{}
 	for _, w := range writers {
 		if entries := changeOwner(p, w); len(entries) > 0 && !given[entries[0]] {
 			given[entries[0]] = true
@@ -101,13 +101,13 @@ func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) 
 		}
 	}
 	if slices.ContainsFunc(writers, func(w disk.User) bool { return w.Ghost }) || len(advice) == 0 {
-		return []string{"First stop the writer that should not be there, on its node or by powering that off. No eviction reaches a ghost; this prints its runbook:",
+		return []check.Advice{check.Say("First stop the writer that should not be there, on its node or by powering that off. No eviction reaches a ghost; this prints its runbook:"),
 			p.Kubectl("safety", "scan", "--rules", "identity", "--output", "wide")}
 	}
-	return append([]string{"First stop all writers but one. An eviction would not do: a controller would bring the clash back."}, advice...)
+	return append([]check.Advice{check.Say("First stop all writers but one. An eviction would not do: a controller would bring the clash back.")}, advice...)
 }
 
-func changeOwner(p *check.Pass, w disk.User) []string {
+func changeOwner(p *check.Pass, w disk.User) []check.Advice {
 	if w.Ghost || w.Pod.Controller() == nil {
 		return nil
 	}
@@ -118,12 +118,12 @@ func changeOwner(p *check.Pass, w disk.User) []string {
 	}
 	switch kind {
 	case "Deployment":
-		return []string{fmt.Sprintf("Deployment %s must have one replica and strategy Recreate; for more replicas, use a StatefulSet with a claim each:", name),
+		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate; for more replicas, use a StatefulSet with a claim each:", name)),
 			p.Kubectl("patch", "deployment", name, "--namespace", w.Pod.Namespace, "--type", "merge", "--patch", `{"spec":{"replicas":1,"strategy":{"type":"Recreate","rollingUpdate":null}}}`)}
 	case "ReplicaSet", "StatefulSet", "ReplicationController":
-		return []string{fmt.Sprintf("Scale %s %s down until one pod uses the disk, or give each pod its own claim.", kind, name)}
+		return []check.Advice{check.Say(fmt.Sprintf("Scale %s %s down until one pod uses the disk, or give each pod its own claim.", kind, name))}
 	}
-	return []string{fmt.Sprintf("Change %s %s so that it does not use this disk on another node.", kind, name)}
+	return []check.Advice{check.Say(fmt.Sprintf("Change %s %s so that it does not use this disk on another node.", kind, name))}
 }
 
 func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes clash) *check.Repair {
@@ -161,7 +161,7 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 }
 
 func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Repair {
-	ask := check.Ask{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
+	ask := check.RequiredFlag{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
 	reasons := []string{"only you can say which writer has the data to keep"}
 	staying := unstoppable(writers)
 	for _, w := range withPods(writers) {
@@ -188,6 +188,6 @@ func evictVictim(c choice) check.Step {
 		}
 		return true, nil
 	})
-	step.Effect.Survivor = new(state.Pods.Ref(c.survivor))
+	step.Effect = check.Spares(state.Pods.Ref(c.survivor))
 	return step
 }

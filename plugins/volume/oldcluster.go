@@ -26,7 +26,7 @@ var sourceInUse = &check.Rule{
 		for _, pv := range check.Proposed(p, state.Volumes) {
 			judgeSource(p, old, disk.Describe(old, pv))
 		}
-		for _, gap := range old.TypedGaps() {
+		for _, gap := range old.Gaps() {
 			gap.Text = "in the old cluster: " + gap.Text
 			p.AddGap(gap)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 var orphanMount = &check.Rule{
@@ -47,7 +48,8 @@ func orphanFinding(d *disk.Disk, node string) check.Finding {
 		if pod := use.Pod; mounting(pod) {
 			f.Objects = append(f.Objects, state.Pods.Ref(pod))
 			f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s has waited on %s since %s.", pod.Key(), pod.Spec.NodeName, pod.Created))
-			f.Covers = append(f.Covers, check.FindingID(blocked.ID, pod.Key()), check.FindingID("identity.suspected-ghost", pod.Key()))
+			f.Explains(blocked.ID, pod.Key())
+			f.Explains(ruleid.SuspectedGhost, pod.Key())
 		}
 	}
 	return f
@@ -65,7 +67,7 @@ func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
 		}
 		f := orphanFinding(d, node.Name)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", node.Name, name))
-		f.Advice = slices.Concat([]string{neverDelete}, evidence.CollectAdvice(p.Settings, node.Name))
+		f.Advice = slices.Concat([]check.Advice{check.Say(neverDelete)}, evidence.CollectAdvice(p.Settings, node.Name))
 		if _, answered := p.Quietly().Kubelets().Running[node.Name]; !answered {
 			f.Confidence = check.Suspected
 			f.Evidence = append(f.Evidence, "Its kubelet did not say what it runs, so a ghost may be using the disk.")
@@ -105,11 +107,11 @@ var stoppedPods = state.Derive(func(v *state.View) map[string][]*state.Event {
 const neverDelete = "Do not delete the pod's folder on the node, or the VolumeAttachment. The first erases the disk, and the second lets two nodes write."
 
 // unmountAdvice deletes nothing: whatever is under a mount point is the disk's data.
-func unmountAdvice(p *check.Pass, m *disk.Mounting) []string {
+func unmountAdvice(p *check.Pass, m *disk.Mounting) []check.Advice {
 	node, paths := m.Node.Name, m.Paths()
-	advice := []string{neverDelete, "On " + node + ", see what keeps the mount busy, and stop that:", check.Command("fuser", "-vm", paths[0]), "Then unmount it:"}
+	advice := []check.Advice{check.Say(neverDelete), check.Say("On " + node + ", see what keeps the mount busy, and stop that:"), check.Command("fuser", "-vm", paths[0]), check.Say("Then unmount it:")}
 	for _, path := range paths {
 		advice = append(advice, check.Command("umount", path))
 	}
-	return append(advice, "If that fails, drain the node and reboot it:", p.Kubectl("drain", node, "--ignore-daemonsets"))
+	return append(advice, check.Say("If that fails, drain the node and reboot it:"), p.Kubectl("drain", node, "--ignore-daemonsets"))
 }

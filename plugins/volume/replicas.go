@@ -31,7 +31,7 @@ var rwoReplicas = &check.Rule{
 					f.Summary = fmt.Sprintf("The workload's pods share the %s, and %s.", storage, why)
 					f.Evidence = []string{fmt.Sprintf("Volume %s of %s is the %s.", volume.Name, w.Ref, storage)}
 					// A claim that cannot take this workload's own pods is one finding, whoever else wants it.
-					f.Covers = []string{check.FindingID(sharedClaim.ID, storage.subject())}
+					f.Explains(sharedClaim.ID, storage.subject())
 					p.Report(f)
 				}
 			}

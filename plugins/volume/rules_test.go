@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -64,7 +63,7 @@ func TestAttachments(t *testing.T) {
 		"a ghost is there":    {Objects: with(one, two, first), Ghosts: rt.Objects{fx.Pod("unknown", "node-2")}, Want: twice, Blocked: "still on node node-2"},
 		"its kubelet is down": {Objects: with(one, two, first), Kubelets: map[string]state.Outcome{"node-2": state.Refused}, Want: twice, Blocked: "could not be inspected", Incomplete: true},
 		"two PVs, one handle": {
-			Objects: with(one, fx.Attachment("pv-2", "node-2"), fx.Volume("pv-2", fx.CSI("vol-1"))), Want: append([]string{"warning volume.duplicate-pv" + vol1}, twice...),
+			Objects: with(one, fx.Attachment("pv-2", "node-2"), fx.Volume("pv-2", fx.CSI("vol-1"))), Want: append([]string{"warning volume.duplicate-pv" + vol1}, twice...), Steps: []string{"delete VolumeAttachment pv-1-on-node-1"},
 		},
 		"hand-over":        {Objects: with(one, inUse("node-1"), inUse("node-2"), first.Deleted(0), fx.PendingPod("b", "node-2").Using("data"))},
 		"detach is done":   {Objects: with(one, two.Deleted(0).With("metadata: {finalizers: null}"))},
@@ -83,11 +82,11 @@ func TestDeadAndFencedNodes(t *testing.T) {
 	attached, want := fx.Attachment("pv-1", "node-2"), []string{"warning volume.held-by-dead-node" + vol1}
 	fenced := fx.Node("node-1").With("spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute, timeAdded: '2026-01-01T00:00:00Z'}]}")
 	live, lifted := []string{"critical volume.out-of-service-live node-1"}, []string{"patch Node node-1"}
-	rebooted := repair.Attestations{Rebooted: []string{"node-1"}}
+	rebooted := rt.Attestations{Rebooted: []string{"node-1"}}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"terminating there": {Objects: with(attached, deadNode, second.Deleted(time.Minute)), Want: want, Blocked: "--powered-off node-2 --fence"},
 		"waiting elsewhere": {
-			Objects: with(attached, deadNode, fx.PendingPod("a", "node-1").Using("data")), Attest: repair.Attestations{PoweredOff: []string{"node-2"}, Fence: true},
+			Objects: with(attached, deadNode, fx.PendingPod("a", "node-1").Using("data")), Attest: rt.Attestations{PoweredOff: []string{"node-2"}, Fence: true},
 			Want: want, Steps: []string{"patch Node node-2", "wait Node node-2"},
 		},
 		"a forced detach is coming": {
@@ -161,6 +160,7 @@ func TestOneDiskUnderTwoNames(t *testing.T) {
 }
 
 func TestBindingsAndDeletions(t *testing.T) {
+	released := []string{retained}
 	imported := data.Reborn("new").With("status: {phase: Lost}")
 	reserved := pv.With("spec: {claimRef: {uid: null}}")
 	doomed, inDanger := data.Deleted(time.Hour), []string{"critical volume.terminating-in-use default/data"}
@@ -170,8 +170,8 @@ func TestBindingsAndDeletions(t *testing.T) {
 	misbound, unprotected := []string{"warning volume.claim-uid-mismatch pv-1"}, []string{"warning volume.unprotected-claim default/data"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"old uid, Delete":  {Objects: with(imported, pv.Policy("Delete")), Want: []string{"critical volume.claim-uid-mismatch pv-1"}, Steps: []string{retained, retained}},
-		"old uid, Retain":  {Objects: with(imported), Want: misbound, Steps: []string{retained}},
-		"no uid, Lost":     {Objects: with(imported, reserved), Want: misbound, Steps: []string{retained}},
+		"old uid, Retain":  {Objects: with(imported), Want: misbound, Steps: released},
+		"no uid, Lost":     {Objects: with(imported, reserved), Want: misbound, Steps: released},
 		"PV is going":      {Objects: with(imported, pv.Deleted(0).With("status: {phase: Released}")), Want: misbound, Blocked: "sanitize"},
 		"reserved":         {Objects: with(data.With("status: {phase: Pending}"), reserved)},
 		"bound elsewhere":  {Objects: with(data.Reborn("new").With("spec: {volumeName: pv-2}"))},
@@ -179,11 +179,11 @@ func TestBindingsAndDeletions(t *testing.T) {
 		"lost":             {Objects: rt.Objects{imported}, Want: []string{"warning volume.lost-claim default/data"}},
 		"pending":          {Objects: rt.Objects{data.With("status: {phase: Pending}")}},
 
-		"deleted claim":      {Objects: with(doomed, pv.Policy("Delete"), first), Want: inDanger, Steps: []string{retained}},
+		"deleted claim":      {Objects: with(doomed, pv.Policy("Delete"), first), Want: inDanger, Steps: released},
 		"under Retain":       {Objects: with(doomed, first), Want: []string{"warning volume.terminating-in-use default/data"}, Blocked: "blank volume"},
-		"deleted volume":     {Objects: with(pv.Policy("Delete").Deleted(time.Hour)), Want: []string{"critical volume.terminating-in-use pv-1"}, Steps: []string{retained}},
+		"deleted volume":     {Objects: with(pv.Policy("Delete").Deleted(time.Hour)), Want: []string{"critical volume.terminating-in-use pv-1"}, Steps: released},
 		"volume unreadable":  {Objects: with(doomed, first), Forbidden: state.Volumes.Kind, Want: inDanger, Incomplete: true},
-		"pod evicted since":  {Objects: with(doomed, pv.Policy("Delete"), evicted(time.Minute)), Want: inDanger, Steps: []string{retained}},
+		"pod evicted since":  {Objects: with(doomed, pv.Policy("Delete"), evicted(time.Minute)), Want: inDanger, Steps: released},
 		"pod evicted before": {Objects: with(doomed, pv.Policy("Delete"), evicted(2*time.Hour))},
 		"pod is going too":   {Objects: with(doomed, first.Deleted(0))},
 		"uninstall":          {Objects: with(doomed, first), Later: rt.Objects{first.Deleted(0)}},

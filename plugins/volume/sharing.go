@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 var rwopShared = &check.Rule{
@@ -19,7 +20,7 @@ var rwopShared = &check.Rule{
 	Advice:      "Stop all pods but one, snapshot the disk, then check its data.",
 	Repair:      keepRepair,
 
-	TwoLooks: true, Supersedes: []string{"volume.double-mount", "volume.double-attach", "volume.unenforced-rwo", "volume.same-node-writers"},
+	TwoLooks: true, Supersedes: []string{doubleMount.ID, doubleAttach.ID, unenforcedRWO.ID, sameNodeWriters.ID},
 	Inputs: writerInputs, Writes: keepRights(),
 	Check: func(p *check.Pass) {
 		for d, users := range disk.Shared(p.View) {
@@ -58,7 +59,7 @@ var sameNodeWriters = &check.Rule{
 }
 
 var unenforcedRWO = &check.Rule{
-	ID: "volume.unenforced-rwo", Severity: check.Info, Title: "A block disk that nothing keeps to one node",
+	ID: ruleid.UnenforcedRWO, Severity: check.Info, Title: "A block disk that nothing keeps to one node",
 	Explanation: "Kubernetes enforces ReadWriteOnce only when it attaches a volume, and only if the PV has no many-node mode. A driver with attachRequired: false, " +
 		"a PV that is also ReadOnlyMany, and inline iSCSI, FC and RBD volumes escape that. It is a warning once there are writers on two nodes.",
 	Silent: "Drivers without a CSIDriver object, PVs tied to one node, shared filesystems, and ReadWriteMany.",

@@ -70,10 +70,10 @@ func onDeletedNodes(v *state.View, at *disk.Placement) []*state.Attachment {
 }
 
 // goneNodeAdvice is the way out for attachments on a deleted Node, which can be neither asked nor fenced.
-func goneNodeAdvice(p *check.Pass, attachments ...*state.Attachment) []string {
-	advice := []string{"Deleting a Node stops nothing on its machine. See in your cloud or hardware console that the machine is off or gone.", "Then have the disk detached:"}
+func goneNodeAdvice(p *check.Pass, attachments ...*state.Attachment) []check.Advice {
+	advice := []check.Advice{check.Say("Deleting a Node stops nothing on its machine. See in your cloud or hardware console that the machine is off or gone."), check.Say("Then have the disk detached:")}
 	for _, attachment := range attachments {
 		advice = append(advice, p.Kubectl("delete", "volumeattachment", attachment.Name, "--wait=false"))
 	}
-	return append(advice, "If the attachment stays, read the attacher's log, and detach the disk in your storage console. Remove its finalizer only once that shows the disk as detached.")
+	return append(advice, check.Say("If the attachment stays, read the attacher's log, and detach the disk in your storage console. Remove its finalizer only once that shows the disk as detached."))
 }

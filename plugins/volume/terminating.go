@@ -39,10 +39,10 @@ var terminatingInUse = &check.Rule{
 }
 
 // replaceClaim exports the volume too, because it goes with the claim if it has been deleted as well.
-func replaceClaim(p *check.Pass, claim *state.Claim, pv *state.Volume) []string {
-	var steps []string
+func replaceClaim(p *check.Pass, claim *state.Claim, pv *state.Volume) []check.Advice {
+	var steps []check.Advice
 	if pv.Destructive() {
-		steps = []string{"Before anything touches its pods or their nodes, keep the data:", p.SetRetain(pv.Name)}
+		steps = []check.Advice{check.Say("Before anything touches its pods or their nodes, keep the data:"), p.SetRetain(pv.Name)}
 	}
 	file := claim.Namespace + "." + claim.Name + ".yaml"
 	export := p.Kubectl("get", "pv/"+pv.Name, "pvc/"+claim.Name, "--namespace", claim.Namespace, "--output", "yaml")
@@ -51,13 +51,13 @@ func replaceClaim(p *check.Pass, claim *state.Claim, pv *state.Volume) []string 
 		wait = append(wait, "pv/"+pv.Name)
 	}
 	return append(steps,
-		"A deletion cannot be taken back, so the claim must be replaced. Save it while it is there:",
-		export+" | kubectl safety sanitize -f - > "+check.Quote(file),
-		"Scale its workload to 0: a StatefulSet pod that is merely restarted comes back on a blank volume. Then create the claim again, and give it the volume:",
+		check.Say("A deletion cannot be taken back, so the claim must be replaced. Save it while it is there:"),
+		check.Advice{Command: (export.Command + " | kubectl safety sanitize -f -").Into(file)},
+		check.Say("Scale its workload to 0: a StatefulSet pod that is merely restarted comes back on a blank volume. Then create the claim again, and give it the volume:"),
 		p.Kubectl(wait...),
 		p.Kubectl("apply", "--filename", file),
 		p.Kubectl("safety", "repair", "--rules", "volume.claim-uid-mismatch"),
-		"Once the claim is Bound, scale the workload up.",
+		check.Say("Once the claim is Bound, scale the workload up."),
 	)
 }
 
@@ -89,7 +89,7 @@ func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users [
 	if pv != nil {
 		f.Objects, f.Evidence = append(f.Objects, state.Volumes.Ref(pv)), append(f.Evidence, fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv)))
 	}
-	f.Witness = fmt.Sprint(f.Objects)
+	f.Fingerprint = fmt.Sprint(f.Objects)
 	for _, pod := range users {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(pod)), append(f.Nodes, pod.Spec.NodeName)
 		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "using"})

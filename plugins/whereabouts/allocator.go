@@ -122,7 +122,7 @@ func (r records) Waiting(v *state.View) []*state.Pod {
 // Describe adds all that `undo` needs to put an entry back.
 func (r records) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
-	f.Witness += "\x00" + e.IfName
+	f.Fingerprint += "\x00" + e.IfName
 	f.Details["id"], f.Details["podref"], f.Details["ifname"] = e.ID, e.PodRef, e.IfName
 	if reserved := e.reservation(v); reserved != nil {
 		f.Details["reservation"] = reserved.Name

@@ -30,7 +30,7 @@ var held = &check.Rule{
 				continue
 			}
 			f := a.Finding(p.View)
-			f.Witness += pod.UID
+			f.Fingerprint += pod.UID
 			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
 			f.Fold.Summary = "addresses are held by pods that ended long ago."
 			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
@@ -46,17 +46,17 @@ var held = &check.Rule{
 }
 
 func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *check.Repair {
-	release := release{entry: e}.steps(p.View)
+	freeing := release{entry: e}.steps(p.View)
 	// A StatefulSet's successor may take the entry over, which ends the finding just as well.
-	remove, gone := release[0].Prepare, release[0].Done
-	release[0].Prepare = func(v *state.View) (*check.Write, error) {
+	remove, gone := freeing[0].Prepare, freeing[0].Done
+	freeing[0].Prepare = func(v *state.View) (*check.Write, error) {
 		write, err := remove(v)
 		if errors.Is(err, errBack) || errors.Is(err, errReused) {
 			return nil, nil
 		}
 		return write, err
 	}
-	release[0].Done = func(v *state.View) error {
+	freeing[0].Done = func(v *state.View) error {
 		if !e.pod.absent(v) {
 			return nil
 		}
@@ -66,5 +66,5 @@ func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *
 		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until the pods that hold addresses are gone",
 		Done: func(v *state.View) error { return steps.PodGone(v, pod) },
 	}
-	return steps.Fence(p, node, append([]check.Step{wait}, release...)...)
+	return steps.Fence(p, node, append([]check.Step{wait}, freeing...)...)
 }

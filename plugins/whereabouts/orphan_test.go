@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -26,14 +25,15 @@ const (
 )
 
 func TestOrphan(t *testing.T) {
+	released := []string{"hold Lease kube-system/whereabouts", "patch IPPool kube-system/10.1.0.0-24"}
 	waiting := fx.PendingPod("new", "node-1")
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"leak":                {Objects: rt.Objects{leaky, reserved}, Want: leaked, Says: `"used":1,"leaked":1`, Writes: `"op":"remove","path":"/spec/allocations/5"`, Steps: []string{holdLease, patchPool, unreserve5}},
 		"without reservation": {Objects: rt.Objects{leaky}, Want: leaked, Steps: []string{holdLease, patchPool}},
-		"without ifname":      {Objects: rt.Objects{leaky.With("spec: {allocations: {'5': {ifname: null}}}")}, Want: leaked},
+		"without ifname":      {Objects: rt.Objects{leaky.With("spec: {allocations: {'5': {ifname: null}}}")}, Want: leaked, Steps: released},
 		"pods are waiting": {
 			Objects: rt.Objects{leaky, waiting, fx.Event(waiting, "FailedCreatePodSandBox", "error at storage engine: Could not allocate IP in range: ip: 10.1.0.1 / - 10.1.0.254 / range: 10.1.0.0/24")},
-			Want:    []string{"critical whereabouts.orphan kube-system/10.1.0.0-24/5"}, Says: `"waiting":1`,
+			Want:    []string{"critical whereabouts.orphan kube-system/10.1.0.0-24/5"}, Says: `"waiting":1`, Steps: released,
 		},
 		"IPv6 in a named network": {
 			Objects: rt.Objects{fx.Pool("fd00::/64").Prefixed("a-b").Allocating(16, "app"), fx.Reservation("a-b-fd00--10", "app")},
@@ -45,9 +45,9 @@ func TestOrphan(t *testing.T) {
 			Steps: []string{"hold Lease multus/whereabouts", "patch IPPool multus/10.1.0.0-24"},
 		},
 		"the same address lives in another network": {
-			Objects: rt.Objects{leaky, empty.Prefixed("blue").Allocating(5, "other"), fx.Pod("other", "node-1").Attached("blue", "10.1.0.5")}, Want: leaked,
+			Objects: rt.Objects{leaky, empty.Prefixed("blue").Allocating(5, "other"), fx.Pod("other", "node-1").Attached("blue", "10.1.0.5")}, Want: leaked, Steps: released,
 		},
-		"a finished pod's old annotation": {Objects: rt.Objects{leaky, fx.Pod("job", "node-1").Attached("macvlan", "10.1.0.5").Finished(time.Hour)}, Want: leaked},
+		"a finished pod's old annotation": {Objects: rt.Objects{leaky, fx.Pod("job", "node-1").Attached("macvlan", "10.1.0.5").Finished(time.Hour)}, Want: leaked, Steps: released},
 		"KubeVirt":                        {Objects: rt.Objects{empty.Allocating(5, "virt-launcher-vm-x")}, Want: leaked, Blocked: "virtualmachineinstances"},
 
 		"pending without an annotation": {Objects: rt.Objects{leaky, reserved, fx.PendingPod("app", "node-1")}},
@@ -88,16 +88,16 @@ func TestNodeSlicesUseTheirOwnLease(t *testing.T) {
 
 func TestReleaseGuard(t *testing.T) {
 	leak, freed := rt.Objects{leaky}, []string{holdLease, patchPool}
-	off := repair.Attestations{PoweredOff: []string{"node-1"}}
+	off := rt.Attestations{PoweredOff: []string{"node-1"}}
 	unasked := map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}
 	stopped := map[string]state.Outcome{"node-1": state.Refused}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"a sandbox is left":        {Objects: leak, Ghosts: rt.Objects{fx.PendingPod("app", "node-1")}, Attest: repair.Attestations{Uninspected: []string{"all"}}, Want: leaked, Blocked: "still on node node-1"},
+		"a sandbox is left":        {Objects: leak, Ghosts: rt.Objects{fx.PendingPod("app", "node-1")}, Attest: rt.Attestations{Uninspected: []string{"all"}}, Want: leaked, Blocked: "still on node node-1"},
 		"dead node":                {Objects: rt.Objects{leaky, deadNode}, Want: leaked, Blocked: "--powered-off node-1"},
 		"dead node, attested":      {Objects: rt.Objects{leaky, deadNode}, Attest: off, Want: leaked, Steps: freed},
 		"kubelet stopped":          {Objects: leak, Kubelets: stopped, Want: leaked, Blocked: "--accept-uninspected node-1"},
 		"kubelet stopped, not off": {Objects: leak, Kubelets: stopped, Attest: off, Want: leaked, Blocked: "is refused"},
-		"accepted":                 {Objects: leak, Kubelets: stopped, Attest: repair.Attestations{Uninspected: []string{"node-1"}}, Want: leaked, Steps: freed},
+		"accepted":                 {Objects: leak, Kubelets: stopped, Attest: rt.Attestations{Uninspected: []string{"node-1"}}, Want: leaked, Steps: freed},
 		"only Leases, all moving":  {Objects: leak, Kubelets: unasked, Want: leaked, Steps: freed},
 		"only Leases, one frozen":  {Objects: rt.Objects{leaky, deadNode}, Kubelets: unasked, Want: leaked, Blocked: "not being renewed"},
 		"nodes cannot be listed":   {Objects: leak, Forbidden: state.Nodes.Kind, Want: leaked, Blocked: "cannot tell"},

@@ -1,7 +1,7 @@
 package whereabouts
 
 import (
-	"encoding/json"
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -9,12 +9,12 @@ import (
 const group, version = "whereabouts.cni.cncf.io", "v1alpha1"
 
 var (
-	pools = state.Define[ipPool](state.Kind{Group: group, Version: version, Name: "IPPool", Resource: "ippools", Namespaced: true, Claim: true})
+	pools = state.Define[ipPool](state.Kind{Group: group, Version: version, Name: "IPPool", Resource: "ippools", Namespaced: true, ServesAllNamespaces: true, Claim: true})
 
 	reservations = state.Define[reservation](state.Kind{
-		Group: group, Version: version, Name: "OverlappingRangeIPReservation", Resource: "overlappingrangeipreservations", Namespaced: true, Claim: true,
+		Group: group, Version: version, Name: "OverlappingRangeIPReservation", Resource: "overlappingrangeipreservations", Namespaced: true, ServesAllNamespaces: true, Claim: true,
 	})
-	slicePools = state.Define[slicePool](state.Kind{Group: group, Version: version, Name: "NodeSlicePool", Resource: "nodeslicepools", Namespaced: true})
+	slicePools = state.Define[slicePool](state.Kind{Group: group, Version: version, Name: "NodeSlicePool", Resource: "nodeslicepools", Namespaced: true, ServesAllNamespaces: true})
 )
 
 type ipPool struct {

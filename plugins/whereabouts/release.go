@@ -34,11 +34,13 @@ type release struct {
 }
 
 func (r release) steps(v *state.View) []check.Step {
-	effect := check.Effect{Release: &check.Release{Address: true, Holder: r.PodRef}}
+	released := check.Release{Address: true, Holder: r.PodRef}
 	why := "removes the entries of pods that are gone"
 	if r.alive != nil {
-		effect.Release.SpareUID, why = r.alive.UID, "removes the entries that their pods no longer use"
+		released.SpareUID = r.alive.UID
+		why = "removes the entries that their pods no longer use"
 	}
+	effect := check.Releases(released)
 	steps := []check.Step{{
 		Action: check.Patch, Target: pools.Ref(r.pool.ipPool), Item: r.ip.String(), Locks: locks(r.pool.Namespace, r.pool.overlapping), Effect: effect, Why: why,
 		Risk:    "the addresses are reissued at once, so nothing outside this cluster may be using this pool",

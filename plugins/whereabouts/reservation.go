@@ -90,7 +90,7 @@ func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, ov
 		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},
 		Plan: func(p *check.Pass) *check.Repair {
 			step := unreserve(reserved, ips, overlapping, pod.stillAbsent)
-			step.Effect.Release = &check.Release{Address: true, Holder: reserved.Spec.PodRef}
+			step.Effect = check.Releases(check.Release{Address: true, Holder: reserved.Spec.PodRef})
 			repair := &check.Repair{
 				Title: "Delete orphaned reservations in " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
 			}
@@ -151,7 +151,7 @@ func withForeignReservations(rule *check.Rule) *check.Rule {
 				continue
 			}
 			f := a.Finding(p.View)
-			f.Witness, f.Objects = f.Witness+reserved.UID, append(f.Objects, reservations.Ref(reserved))
+			f.Fingerprint, f.Objects = f.Fingerprint+reserved.UID, append(f.Objects, reservations.Ref(reserved))
 			f.Summary = fmt.Sprintf("%s is allocated to pod %s and reserved for %s.", a.IP, a.PodKey(), reserved.Spec.PodRef)
 			f.Fold.Summary = address.MismatchFold
 			p.Report(f)

@@ -29,7 +29,7 @@ var duplicate = allocator.Duplicate(check.Rule{
 	Advice:      "Re-create the pod that the pool does not name.",
 	Repair:      readdress,
 
-	Supersedes: []string{"whereabouts.mismatch", "whereabouts.unrecorded"}, Inputs: inputs, Writes: steps.EvictRights(),
+	Supersedes: []string{mismatch.ID, unrecorded.ID}, Inputs: inputs, Writes: steps.EvictRights(),
 })
 
 var unrecorded = allocator.Unrecorded(check.Rule{

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -26,8 +25,8 @@ func TestSupersededAndUnconfirmed(t *testing.T) {
 	want, doubt := []string{"warning whereabouts.superseded" + key5}, []string{"info whereabouts.unconfirmed" + key5}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"second entry":        {Objects: rt.Objects{twice, reserved, moved}, Want: want, Steps: []string{holdLease, patchPool, unreserve5}},
-		"from an old release": {Objects: rt.Objects{twice.With("spec: {allocations: {'5': {ifname: null}}}"), moved}, Want: want},
-		"legacy annotation":   {Objects: rt.Objects{twice, fx.Pod("app", "node-1").Annotate("k8s.v1.cni.cncf.io/networks-status", `[{"name":"macvlan","interface":"net1","ips":["10.1.0.6"]}]`)}, Want: want},
+		"from an old release": {Objects: rt.Objects{twice.With("spec: {allocations: {'5': {ifname: null}}}"), moved}, Want: want, Steps: []string{"hold Lease kube-system/whereabouts", "patch IPPool kube-system/10.1.0.0-24"}},
+		"legacy annotation":   {Objects: rt.Objects{twice, fx.Pod("app", "node-1").Annotate("k8s.v1.cni.cncf.io/networks-status", `[{"name":"macvlan","interface":"net1","ips":["10.1.0.6"]}]`)}, Want: want, Steps: []string{"hold Lease kube-system/whereabouts", "patch IPPool kube-system/10.1.0.0-24"}},
 
 		"another interface":  {Objects: rt.Objects{twice.With("spec: {allocations: {'5': {ifname: net2}}}"), moved}, Want: doubt},
 		"default network":    {Objects: rt.Objects{twice, app.Annotate(statusKey, `[{"interface":"net1","ips":["10.1.0.6"],"default":true}]`)}, Want: doubt},
@@ -49,7 +48,7 @@ func TestHeld(t *testing.T) {
 		"finished":  {Objects: rt.Objects{leaky, app.Finished(time.Hour)}, Want: want, Says: `"held":1`, Blocked: "delete the pod"},
 		"dead node": {Objects: stuck, Want: want, Blocked: "--powered-off node-1 --fence"},
 		"fenced": {
-			Objects: stuck, Attest: repair.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Want: want,
+			Objects: stuck, Attest: rt.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Want: want,
 			Steps: []string{"patch Node node-1", "wait Node node-1", holdLease, patchPool, unreserve5},
 		},
 		"just finished": {Objects: rt.Objects{leaky, app.Finished(time.Minute)}},
@@ -88,7 +87,7 @@ func TestConflicts(t *testing.T) {
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a third pod joins":      {Objects: with(leaky, app, other), Later: rt.Objects{fx.Pod("another", "node-2").Attached("macvlan", "10.1.0.5")}, Want: doubled},
-		"issued again meanwhile": {Objects: with(empty, other), Later: rt.Objects{leaky, app}, Want: doubled},
+		"issued again meanwhile": {Objects: with(empty, other), Later: rt.Objects{leaky, app}, Want: doubled, Steps: evicted},
 		"a VM is never evicted": {
 			Objects: with(empty, other.Label("kubevirt.io", "virt-launcher")), Want: []string{"critical whereabouts.unrecorded" + key5}, Blocked: "virtual machine",
 		},
@@ -97,10 +96,10 @@ func TestConflicts(t *testing.T) {
 		"bare intruder":          {Objects: with(leaky, app, other.With("metadata: {ownerReferences: null}")), Want: doubled, Blocked: "nothing would re-create"},
 		"overlapping pools":      {Objects: with(leaky, fx.Pool("10.1.0.0/25").Allocating(5, "other"), app, other), Want: doubled, Blocked: "enable_overlapping_ranges"},
 		"unrecorded":             {Objects: with(empty, other), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: evicted},
-		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}},
+		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: evicted},
 		"its node uses the pool": {Objects: with(serving, neighbour, primary(other)), Want: inferred, Says: "default/neighbour, on the same node", Steps: evicted},
 		"the same, under --yes":  {Objects: with(serving, neighbour, primary(other)), Unattended: true, Want: inferred, Blocked: "--only"},
-		"the same, with Multus":  {Objects: with(serving, byDefault(neighbour, "pods", "10.1.0.6"), byDefault(primary(other), "pods", "10.1.0.5")), Want: inferred},
+		"the same, with Multus":  {Objects: with(serving, byDefault(neighbour, "pods", "10.1.0.6"), byDefault(primary(other), "pods", "10.1.0.5")), Want: inferred, Steps: evicted},
 		"shielding entry":        {Objects: with(leaky, other), Want: mismatched, Blocked: "Do not free"},
 		"doubtful claim":         {Objects: with(leaky, primary(other)), Want: []string{"warning? whereabouts.mismatch" + key5}, Blocked: "Do not free"},
 		"reserved for another": {

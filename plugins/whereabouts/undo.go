@@ -1,10 +1,11 @@
 package whereabouts
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"

@@ -21,7 +21,7 @@ var superseded = &check.Rule{
 	Advice: "Read the evidence, then run `kubectl safety repair --only ID`. Anyone who can edit the pod can edit its annotation.",
 	Repair: "Frees the entry as for whereabouts.orphan, after watching it for 2 minutes. Under `--yes` it runs only when `--only` names it.",
 
-	TwoLooks: true, Supersedes: []string{"whereabouts.unconfirmed"}, Inputs: inputs, Writes: releaseRights(), Undo: restore,
+	TwoLooks: true, Supersedes: []string{unconfirmed.ID}, Inputs: inputs, Writes: releaseRights(), Undo: restore,
 	Check: func(p *check.Pass) {
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
@@ -64,7 +64,7 @@ func successor(l *address.Ledger, first address.Allocation, pod *state.Pod) (add
 func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.Pod) check.Finding {
 	e := entryOf(a)
 	f := a.Finding(p.View)
-	f.Witness += fmt.Sprint(pod.UID, pod.Annotations, current.Finding(p.View).Witness)
+	f.Fingerprint += fmt.Sprint(pod.UID, pod.Annotations, current.Finding(p.View).Fingerprint)
 	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
 	f.Fold.Summary = "addresses are still allocated to pods that now use others."
 	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key, e.ip))
@@ -78,7 +78,7 @@ func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.
 		}}
 		return &check.Repair{
 			Title: "Free superseded addresses of pool " + e.pool.Key(), Group: "superseded/" + e.pool.Key(),
-			Named: true, MinAge: supersededFor, Steps: r.steps(p.View),
+			NeedsApproval: true, MinAge: supersededFor, Steps: r.steps(p.View),
 		}
 	}
 	return f

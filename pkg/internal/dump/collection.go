@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -38,7 +38,7 @@ func (l *loader) merge() error {
 	}
 	l.dropDeleted()
 	l.files, l.sharer = nil, nil
-	slices.SortFunc(l.account.PassedOver, func(a, b check.PassedOver) int { return cmp.Compare(a.File, b.File) })
+	slices.SortFunc(l.account.PassedOver, func(a, b api.PassedOver) int { return cmp.Compare(a.File, b.File) })
 	return nil
 }
 

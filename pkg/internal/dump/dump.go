@@ -3,7 +3,6 @@
 package dump
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -29,8 +28,15 @@ type Options struct {
 	NoKubelets     bool
 }
 
+// Dump is a cluster as files show it.
+type Dump struct {
+	source.Source
+	// Files says what was not used.
+	Files source.Files
+}
+
 // Load reads every path.
-func Load(options Options) (check.Source, error) {
+func Load(options Options) (*Dump, error) {
 	l := newLoader(options)
 	for _, path := range options.Paths {
 		before, first := l.documents, len(l.files)
@@ -42,10 +48,11 @@ func Load(options Options) (check.Source, error) {
 		}
 	}
 	if l.snapshot != nil {
-		if l.documents > l.snapshot.documents {
+		if l.documents > l.snapshot.Documents() {
 			return nil, errors.New("a snapshot cannot be mixed with other files; give it to --from alone")
 		}
-		return l.snapshot.finish(options)
+		replay, err := l.snapshot.Replay(options.NoKubelets)
+		return &Dump{Source: replay}, err
 	}
 	if err := l.merge(); err != nil {
 		return nil, err
@@ -54,7 +61,7 @@ func Load(options Options) (check.Source, error) {
 		return nil, errors.New("--assume-complete is refused for a must-gather: it lacks application pods, so live addresses would look leaked")
 	}
 	l.checkConsistency()
-	return newSource(l), nil
+	return &Dump{Source: newObjects(l), Files: l.account}, nil
 }
 
 // nothingIn gives a broken file as the cause, if there is one.
@@ -65,30 +72,22 @@ func nothingIn(path string, files []*loadedFile) error {
 	return fmt.Errorf("%s holds no Kubernetes objects; save some with `kubectl get ... -o yaml`", input.Name(path))
 }
 
-// Account says what Load did not use. It is empty for any other source.
-func Account(loaded check.Source) check.Files {
-	if s, ok := loaded.(*source); ok {
-		return s.account
-	}
-	return check.Files{}
-}
-
-// source is one look, of known or unknown coverage.
-type source struct {
+// objects is one look, of known or unknown coverage.
+type objects struct {
 	*loader
-	lists wholeLists
+	lists source.WholeLists
 }
 
-func newSource(l *loader) *source {
-	s := &source{loader: l, lists: newWholeLists()}
+func newObjects(l *loader) *objects {
+	s := &objects{loader: l, lists: source.NewWholeLists()}
 	for _, kind := range l.options.Schema.Kinds {
-		s.lists.Apply(state.Answer{Need: wholeList(kind), Read: l.coverage(kind), Objects: slices.Collect(maps.Values(l.objects[kind]))})
+		s.lists.Apply(state.Answer{Need: source.WholeList(kind), Read: l.coverage(kind), Objects: slices.Collect(maps.Values(l.objects[kind]))})
 	}
 	l.objects = nil
 	return s
 }
 
-func (s *source) Cluster() state.Cluster {
+func (s *objects) Cluster() state.Cluster {
 	var names []string
 	for _, path := range s.options.Paths {
 		names = append(names, input.Name(path))
@@ -96,11 +95,11 @@ func (s *source) Cluster() state.Cluster {
 	return state.Cluster{Context: strings.Join(names, ", "), UID: s.identities[kubeSystem].uid}
 }
 
-func (s *source) Now() state.Time { return s.newest }
+func (s *objects) Now() state.Time { return s.newest }
 
-func (s *source) Settle(context.Context, time.Duration) (bool, error) { return false, nil }
+func (s *objects) Settle(context.Context, time.Duration) (bool, error) { return false, nil }
 
-func (s *source) Fetch(_ context.Context, needs []state.Need) ([]state.Answer, error) {
+func (s *objects) Fetch(_ context.Context, needs []state.Need) ([]state.Answer, error) {
 	answers := make([]state.Answer, len(needs))
 	for i, need := range needs {
 		answers[i] = s.answer(need)
@@ -108,7 +107,7 @@ func (s *source) Fetch(_ context.Context, needs []state.Need) ([]state.Answer, e
 	return answers, nil
 }
 
-func (s *source) answer(need state.Need) state.Answer {
+func (s *objects) answer(need state.Need) state.Answer {
 	answer := state.Answer{Need: need}
 	switch need.Verb {
 	case state.List, state.Get:
@@ -116,7 +115,7 @@ func (s *source) answer(need state.Need) state.Answer {
 	case state.RunningPods, state.DesiredPods:
 		answer.Read = s.kubelet(need)
 	default:
-		answer.Read = notRecorded(need)
+		answer.Read = source.NotRecorded(need)
 		if data, ok := s.readings[need]; ok {
 			answer.Read = state.Read{Outcome: state.Complete, Data: data}
 		}
@@ -124,8 +123,8 @@ func (s *source) answer(need state.Need) state.Answer {
 	return answer
 }
 
-func (s *source) objectsFor(need state.Need) state.Answer {
-	answer, listed := s.lists.answer(need)
+func (s *objects) objectsFor(need state.Need) state.Answer {
+	answer, listed := s.lists.Answer(need)
 	switch {
 	case !listed:
 		answer.Read = s.coverage(need.Kind)
@@ -135,11 +134,11 @@ func (s *source) objectsFor(need state.Need) state.Answer {
 	return answer
 }
 
-func (s *source) kubelet(need state.Need) state.Read {
+func (s *objects) kubelet(need state.Need) state.Read {
 	pods, ok := s.kubelets[need]
 	switch {
 	case s.options.NoKubelets:
-		return kubeletsOff
+		return source.KubeletsOff
 	case ok:
 		return state.Read{Outcome: state.Complete, Pods: pods}
 	case s.unreadKubelets[need] != "":
@@ -151,17 +150,4 @@ func (s *source) kubelet(need state.Need) state.Read {
 		return state.Read{Outcome: state.Unsupported, Reason: "the dump has only its /pods"}
 	}
 	return state.Read{Outcome: state.Failed, Reason: "its answer is not in the dump"}
-}
-
-var kubeletsOff = state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: --kubelets=off"}
-
-func notRecorded(need state.Need) state.Read {
-	what := map[state.Verb]string{
-		state.PodProxy: "proxy metrics", state.PodLog: "container logs", state.WatchLeases: "a watch of the node Leases",
-		state.ProbeCaches: "a probe of the API servers", state.RunningPods: "kubelet answers", state.DesiredPods: "kubelet answers",
-	}[need.Verb]
-	if need.Kind != nil {
-		what = need.Kind.String()
-	}
-	return state.Read{Outcome: state.NotAsked, Cause: state.CauseNotInFiles, Reason: "the files lack " + cmp.Or(what, string(need.Verb))}
 }

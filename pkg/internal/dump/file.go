@@ -3,15 +3,17 @@ package dump
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -126,7 +128,7 @@ func (f *loadedFile) reply(file input.File, reading *check.Reading, name string)
 }
 
 func (f *loadedFile) object(object input.Object) error {
-	if object.APIVersion == check.APIVersion && strings.HasPrefix(object.Kind, snapshotKind) || f.snapshot.reading(object) {
+	if snapshot.IsLine(object) || f.snapshot.Expects(object) {
 		f.used = true
 		return f.snapshotObject(object)
 	}

@@ -49,5 +49,5 @@ func isKustomization(object input.Object) bool {
 }
 
 func errKustomization(file string) error {
-	return fmt.Errorf("%s is a kustomization, so what is applied differs from its files; judge that with `kubectl safety preflight -k %s`", file, check.Quote(filepath.Dir(file)))
+	return fmt.Errorf("%s is a kustomization, so what is applied differs from its files; judge that with `kubectl safety preflight -k %s`", file, check.Shell(filepath.Dir(file)))
 }

@@ -1,15 +1,17 @@
 package dump
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
+	json "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/wire"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -31,7 +33,7 @@ type loader struct {
 	// unreadKubelets says why a kubelet's answer is missing, though its file is there.
 	unreadKubelets map[state.Need]string
 	readings       map[state.Need]json.RawMessage
-	snapshot       *snapshotReader
+	snapshot       *snapshot.Reader
 	// documents counts what has been read, so that a path which gives nothing can be refused.
 	documents  int
 	collectors map[collector]bool
@@ -42,7 +44,7 @@ type loader struct {
 	definitions map[string]bool
 	identities  map[string]identity
 	newest      state.Time
-	account     check.Files
+	account     source.Files
 }
 
 func newLoader(options Options) *loader {
@@ -54,7 +56,7 @@ func newLoader(options Options) *loader {
 }
 
 func (l *loader) passOver(file, reason string) {
-	l.account.PassedOver = append(l.account.PassedOver, check.PassedOver{File: file, Reason: reason})
+	l.account.PassedOver = append(l.account.PassedOver, api.PassedOver{File: file, Reason: reason})
 }
 
 func (l *loader) file(file input.File) error {
@@ -66,7 +68,7 @@ func (l *loader) file(file input.File) error {
 	l.files = append(l.files, f)
 	f.err = f.read(file)
 	// A snapshot is one file, and never a part of something that can do without it.
-	if file.Named || l.snapshot != nil && l.snapshot.file == file.Name || errors.Is(f.err, errOneSnapshot) {
+	if file.Named || l.snapshot != nil && l.snapshot.File == file.Name || errors.Is(f.err, errOneSnapshot) {
 		return f.err
 	}
 	return nil

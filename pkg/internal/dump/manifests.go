@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,15 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
-
-// Manifests is ReadManifests for files alone.
-func Manifests(paths []string, stdin io.Reader, schema *state.Schema, namespace string) (*state.State, check.Manifests, error) {
-	return ReadManifests(ManifestOptions{Paths: paths, Stdin: stdin, Schema: schema, Namespace: namespace})
-}
 
 // ManifestOptions says what is about to be applied.
 type ManifestOptions struct {
@@ -31,7 +27,7 @@ type ManifestOptions struct {
 
 // ReadManifests reads objects that are about to be applied. They lose their UID and
 // status, as they would on create. Namesakes are all kept, because all are applied.
-func ReadManifests(options ManifestOptions) (*state.State, check.Manifests, error) {
+func ReadManifests(options ManifestOptions) (*state.State, api.Manifests, error) {
 	m := &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}}
 	for _, path := range options.Paths {
 		if err := m.readAll(path, func() error { return input.WalkManifests(path, options.Stdin, m.readFile) }); err != nil {
@@ -57,7 +53,7 @@ func ReadManifests(options ManifestOptions) (*state.State, check.Manifests, erro
 type manifests struct {
 	ManifestOptions
 	objects         map[*state.Kind][]state.Object
-	count           check.Manifests
+	count           api.Manifests
 	firstUnrendered string
 }
 

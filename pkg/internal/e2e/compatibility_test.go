@@ -9,8 +9,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -45,7 +46,7 @@ func TestFormatOneSnapshotBaselineAndIgnoreFileOpen(t *testing.T) {
 	u := newUser(t)
 	scan := []string{"scan", "-o", "json", "--from", formatOne(t, "snapshot.json.gz"), "--rules", "whereabouts.orphan,azure.stale-owner,volume.double-mount,linkerd.validator-failed"}
 	for _, f := range u.run(0, append(scan, "--baseline", formatOne(t, "baseline.json"))...).finds(formatOneFindings...).Findings {
-		if f.Baseline != check.Existing || f.Confidence != check.Confirmed {
+		if f.Baseline != api.Existing || f.Confidence != check.Confirmed {
 			t.Errorf("the baseline, or the second look, was not read: %+v", f)
 		}
 	}
@@ -61,9 +62,9 @@ func TestFormatTwoFilesOpen(t *testing.T) {
 	u := newUser(t)
 	u.run(0, "scan", "-o", "json", "--from", file("snapshot.json.gz"), "--baseline", file("baseline.json"),
 		"--rules", "whereabouts.orphan,azure.stale-owner,volume.double-mount,linkerd.validator-failed").finds(formatOneFindings...)
-	plan, err := repair.Load(file("plan.json"), nil)
+	saved, err := plan.Load(file("plan.json"), nil)
 	must(t, err)
-	if !slices.ContainsFunc(plan.Repairs, func(r *repair.Planned) bool { return len(r.Consequences) > 0 }) {
+	if !slices.ContainsFunc(saved.Repairs, func(r *api.PlannedRepair) bool { return len(r.Consequences) > 0 }) {
 		t.Error("the plan has lost its consequences")
 	}
 }
@@ -75,9 +76,9 @@ func recordedCluster(t *testing.T) string {
 
 func TestFormatOnePlanOpens(t *testing.T) {
 	w := simulated(t)
-	plan, err := repair.Load(formatOne(t, "plan.json"), nil)
+	saved, err := plan.Load(formatOne(t, "plan.json"), nil)
 	must(t, err)
-	must(t, plan.Applicable(state.Cluster{UID: recordedCluster(t)}, plan.Created))
+	must(t, plan.Applicable(saved, state.Cluster{UID: recordedCluster(t)}, saved.Created))
 	w.run(2, "repair", "--dry-run", "--plan", formatOne(t, "plan.json")).says("4 repairs", "10.1.0.5", "evict Pod default/restore", "another cluster")
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -115,7 +116,7 @@ func TestCSIHandOverIsSilent(t *testing.T) {
 			w.run(0, "scan", "--settle=5s", "-o", "json").finds()
 			return testcluster.Ready(w.Get(second))
 		})
-		if events := fx.JSON(w.List("v1", "Event", "reason=FailedAttachVolume")); !strings.Contains(events, "Multi-Attach") {
+		if events := fx.JSON(w.List("v1", "Event", "reason=FailedAttachVolume")); !heldElsewhere.MatchString(events) {
 			t.Errorf("the second pod should have had to wait: %s", events)
 		}
 		w.tookOver(old, w.writesOn(w.two.Name))
@@ -144,7 +145,7 @@ func TestCSIFenceMovesTheDisk(t *testing.T) {
 var timeOrDuration = regexp.MustCompile(`\d\d:\d\d|\d+ ?(m|s)`)
 
 func warnsOfForcedDetach(f check.Finding) bool {
-	return slices.ContainsFunc(slices.Concat(f.Evidence, f.Advice), func(line string) bool {
+	return slices.ContainsFunc(slices.Concat(f.Evidence, []string{fmt.Sprint(f.Advice)}), func(line string) bool {
 		return strings.Contains(line, "detach") && strings.Contains(line, "by force") && timeOrDuration.MatchString(line)
 	})
 }

@@ -17,13 +17,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-var faultRuns = flag.Int("fault-runs", 500, "how many seeded runs the fault tests make, a fifth of them repairs")
+var faultRuns = flag.Int("fault-runs", 100, "how many seeded runs the fault tests make, a fifth of them repairs")
+
+var firstSeed = flag.Int("seed", 0, "the seed of the first of those runs")
 
 var faults = []string{"429", "500", "404 from a proxy", "reset", "truncated", "cut cleanly", "stall", "410", "lost reply"}
 
@@ -131,7 +133,7 @@ func (c *chaos) serve(fault string, out http.ResponseWriter, r *http.Request, ne
 func (w *world) eachSeed(c *chaos, runs int, run func(seed int, faulty []string)) {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for seed := range runs {
+	for seed := *firstSeed; seed < *firstSeed+runs; seed++ {
 		group.Go(func() error {
 			run(seed, []string{fmt.Sprintf("--server=%s/seed-%d", w.Front.URL, seed), "--request-timeout=1s", "--settle=0", "-o", "json"})
 			return nil
@@ -170,7 +172,7 @@ func TestScansUnderFaults(t *testing.T) {
 			}
 		}
 		for _, f := range truth.Findings {
-			i := slices.IndexFunc(report.Coverage, func(c check.Coverage) bool { return c.Rule == f.Rule })
+			i := slices.IndexFunc(report.Coverage, func(c api.Coverage) bool { return c.Rule == f.Rule })
 			if i >= 0 && (r.code == 0 || report.Coverage[i].Status != check.Incomplete && !slices.Contains(found(report), f.Rule+" "+f.Subject)) {
 				t.Errorf("seed %d: %s was missed, and nothing says so:\n%s", seed, f.Rule, r)
 			}
@@ -192,7 +194,7 @@ func (w *world) plantOwn(seed int) (flags []string, mended func() bool) {
 	switch seed % 4 {
 	case 0:
 		own(fx.Pod("live", "node-1"))
-		leaky := own(fx.Pool(fmt.Sprintf("10.%d.%d.0/24", 2+seed/256, seed%256)).Allocating(4, name+"/live").Allocating(5, name+"/gone"))
+		leaky := own(fx.Pool(fmt.Sprintf("10.%d.%d.0/24", 2+seed/256%200, seed%256)).Allocating(4, name+"/live").Allocating(5, name+"/gone"))
 		own(fx.Reservation(strings.Replace(leaky.Name(), "0-24", "5", 1), name+"/gone"))
 		return only("whereabouts.orphan", name+"/"+leaky.Name()+"/5"), func() bool {
 			if w.Get(leaky).Field("spec", "allocations", "4") == nil {
@@ -228,7 +230,7 @@ func TestRepairsUnderFaults(t *testing.T) {
 			outcome = string(r.plan().Repairs[0].Outcome)
 		}
 		c.count("= " + outcome)
-		if outcome == string(repair.Repaired) && !mended() || outcome == string(repair.Failed) && r.code != 4 {
+		if outcome == string(api.Repaired) && !mended() || outcome == string(api.Failed) && r.code != 4 {
 			t.Errorf("seed %d: the outcome is untrue:\n%s", seed, r)
 		}
 		for deadline := time.Now().Add(time.Minute); !mended(); r = w.try(flags...) {

@@ -13,13 +13,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 )
 
 // fleetReport is what a scan of several contexts prints.
 type fleetReport struct {
-	Reports  []*check.Report
+	Reports  []*api.Report
 	Failures []struct{ Context, Error string }
 }
 
@@ -57,7 +57,7 @@ func listening(t *testing.T) (net.Listener, string) {
 func TestThirtyContexts(t *testing.T) {
 	w := simulated(t)
 	w.plantDoubleMount()
-	healthy := testcluster.Start(t, testcluster.Options{})
+	healthy := testcluster.Borrow(t, testcluster.Options{})
 	f := w.fleet()
 	for i := range 27 {
 		f.add(fmt.Sprintf("ok-%02d", i), healthy, healthy.Front.URL)
@@ -82,7 +82,7 @@ func TestThirtyContexts(t *testing.T) {
 		t.Fatal(all)
 	}
 	for _, advice := range result.Reports[0].Findings[0].Advice {
-		if strings.HasPrefix(advice, "$ kubectl") && !strings.Contains(advice, "'--context=sick $(id)'") {
+		if strings.HasPrefix(advice.String(), "$ kubectl") && !strings.Contains(advice.String(), "'--context=sick $(id)'") {
 			t.Errorf("%s lacks its context", advice)
 		}
 	}

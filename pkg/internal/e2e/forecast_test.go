@@ -10,9 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -65,14 +67,14 @@ func TestForecastAgreesWithTheControllers(t *testing.T) {
 		t.Error(disagreement)
 	}
 
-	seen := map[forecast.Kind]int{}
+	seen := map[api.ConsequenceKind]int{}
 	for _, tr := range trials {
 		for kind := range kindsFor(tr, outcome) {
 			seen[kind]++
 		}
 	}
 	t.Logf("%d changes, with these consequences: %v", len(trials), seen)
-	if seen[forecast.NotRecreated] < 10 || seen[forecast.CannotStart] < 10 || seen[forecast.ComesBackChanged] < 10 || seen[forecast.Unknown] > len(trials)/5 {
+	if seen[api.NotRecreated] < 10 || seen[api.CannotStart] < 10 || seen[api.ComesBackChanged] < 10 || seen[api.UnknownConsequence] > len(trials)/5 {
 		t.Errorf("the changes prove too little: %v", seen)
 	}
 }
@@ -114,10 +116,10 @@ func (w *world) startTrials() []*trial {
 func (w *world) forecastOf(trials []*trial) forecast.Outcome {
 	schema := state.NewSchema()
 	forecast.Inputs().AddTo(schema)
-	source, err := live.Connect(w.t.Context(), live.Options{Config: w.Config, Schema: schema, NoKubelets: true})
+	connected, err := live.Connect(w.t.Context(), live.Options{Config: w.Config, Schema: schema, NoKubelets: true})
 	must(w.t, err)
 	var outcome forecast.Outcome
-	views, err := check.Resolve(w.t.Context(), source, (&check.Runner{Source: source, Schema: schema}).NewState(), func(v *state.View) {
+	views, err := source.Resolve(w.t.Context(), connected, (&scan.Runner{Source: connected, Schema: schema}).NewState(), func(v *state.View) {
 		change := forecast.Change{Fence: []string{"fenced"}}
 		for _, tr := range trials {
 			if pod := state.Pods.Find(v, tr.namespace, tr.before[len(tr.before)-1].Name()); pod != nil && tr.home != "fenced" {
@@ -143,8 +145,8 @@ func (w *world) evictLast(tr *trial) {
 	}
 }
 
-func kindsFor(tr *trial, outcome forecast.Outcome) map[forecast.Kind]int {
-	kinds := map[forecast.Kind]int{}
+func kindsFor(tr *trial, outcome forecast.Outcome) map[api.ConsequenceKind]int {
+	kinds := map[api.ConsequenceKind]int{}
 	for _, c := range outcome.Consequences {
 		if c.Objects[0].Namespace == tr.namespace {
 			kinds[c.Kind]++
@@ -158,7 +160,7 @@ func (w *world) disagreements(trials []*trial, outcome forecast.Outcome, existin
 	var wrong []string
 	for _, tr := range trials {
 		want, got := foretold(tr, outcome), observed(existing[tr.namespace], now[tr.namespace], outcome)
-		if kindsFor(tr, outcome)[forecast.Unknown] > 0 {
+		if kindsFor(tr, outcome)[api.UnknownConsequence] > 0 {
 			want = aftermath{deleted: want.deleted, created: got.created, started: got.started, changed: got.changed}
 		}
 		if got != want {
@@ -181,7 +183,7 @@ func foretold(tr *trial, outcome forecast.Outcome) aftermath {
 		}
 	}
 	slices.Sort(deleted)
-	want := aftermath{deleted: strings.Join(deleted, " "), changed: kindsFor(tr, outcome)[forecast.ComesBackChanged]}
+	want := aftermath{deleted: strings.Join(deleted, " "), changed: kindsFor(tr, outcome)[api.ComesBackChanged]}
 	for _, r := range outcome.Replacements {
 		if r.Of.Namespace == tr.namespace {
 			want.created++

@@ -117,15 +117,22 @@ func TestTheDrainGateAgreesWithKubectl(t *testing.T) {
 	w.wroteNothing()
 }
 
-func TestTheGateWorksUnderTheReleasedRole(t *testing.T) {
+func TestTheGatePassesNothingThatAnOldRoleCannotRead(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{Controllers: true})
 	w.bind(fx.Volume("pv-1", fx.CSI("vol-1")), "data")
 	web := fx.Workload("Deployment", "web", 1, fx.Pod("web", "").Using("data")).With("spec: {replicas: null, strategy: {type: Recreate}}")
 	w.Create(web)
 	node := w.awaitRunning(1)[0].Text("spec", "nodeName")
-	w.admin.shell(0, "kubectl apply -f "+testdata(t, "released-roles.yaml"))
+	w.admin.shell(0, "kubectl apply -f "+testdata(t, "first-roles.yaml"))
 	reader := w.grant(w.Find("rbac.authorization.k8s.io/v1", "ClusterRole", "kubectl-safety"))
-	reader.piping(manifest(web)).run(0, "preflight", "-f", "-").startsWith("PASS").says("forbidden")
-	reader.run(0, "preflight", "--drain", node).says("poddisruptionbudgets")
+	reader.piping(manifest(web)).run(3, "preflight", "-f", "-").startsWith("INCOMPLETE").says("forbidden", "deployments")
+	reader.run(3, "preflight", "--drain", node).startsWith("INCOMPLETE").says("poddisruptionbudgets")
+	reader.run(0, "preflight", "--drain", node, "--allow-incomplete")
+
+	// The upgrade step: apply the role that this release prints.
+	w.admin.shell(0, "kubectl safety rbac | kubectl apply -f -")
+	w.awaitRights(w.Find("rbac.authorization.k8s.io/v1", "ClusterRole", "kubectl-safety"), "")
+	reader.piping(manifest(web)).run(0, "preflight", "-f", "-", "--wait=1m").startsWith("PASS")
+	reader.run(0, "preflight", "--drain", node).startsWith("PASS")
 }

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 )
 
@@ -28,7 +28,9 @@ var raceBinary = flag.Bool("race-binary", false, "build the plugin with the race
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	os.Exit(withBinary(m.Run))
+	code := withBinary(m.Run)
+	testcluster.StopIdle()
+	os.Exit(code)
 }
 
 func withBinary(run func() int) int {
@@ -190,12 +192,12 @@ func decode[T any](r result) *T {
 	return document
 }
 
-func (r result) report() *check.Report { return decode[check.Report](r) }
+func (r result) report() *api.Report { return decode[api.Report](r) }
 
-func (r result) plan() *repair.Plan { return decode[repair.Plan](r) }
+func (r result) plan() *api.Plan { return decode[api.Plan](r) }
 
 // found lists findings as "rule subject".
-func found(report *check.Report) []string {
+func found(report *api.Report) []string {
 	var all []string
 	for _, f := range report.Findings {
 		all = append(all, f.Rule+" "+f.Subject)
@@ -204,7 +206,7 @@ func found(report *check.Report) []string {
 	return all
 }
 
-func (r result) finds(want ...string) *check.Report {
+func (r result) finds(want ...string) *api.Report {
 	r.t.Helper()
 	report := r.report()
 	if got := found(report); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
@@ -245,7 +247,7 @@ func newWorld(t testing.TB, cluster *testcluster.Cluster) *world {
 
 // expect scans, and returns the report if it is complete and has exactly these
 // findings. It also shows that a snapshot gives what the live cluster gives.
-func (w *world) expect(want ...string) *check.Report {
+func (w *world) expect(want ...string) *api.Report {
 	w.t.Helper()
 	live := w.try("scan", "-o", "json")
 	report := live.finds(want...)
@@ -272,7 +274,7 @@ func (w *world) expect(want ...string) *check.Report {
 }
 
 // awaitFindings waits until the cluster has settled into these findings.
-func (w *world) awaitFindings(want ...string) *check.Report {
+func (w *world) awaitFindings(want ...string) *api.Report {
 	w.t.Helper()
 	var last result
 	settled := false

@@ -30,8 +30,12 @@ func startSimulated(t testing.TB, options testcluster.Options) *world {
 
 // startBare leaves the user an administrator, and the guest without rights.
 func startBare(t testing.TB, options testcluster.Options) *world {
-	w := newWorld(t, testcluster.Start(t, options))
-	w.InstallCRDs()
+	options.CustomKinds = true
+	return withSimulatedNodes(t, testcluster.Borrow(t, options))
+}
+
+func withSimulatedNodes(t testing.TB, cluster *testcluster.Cluster) *world {
+	w := newWorld(t, cluster)
 	w.kubelets = [2]*testcluster.Kubelet{w.Simulate(fx.Node("node-1")), w.Simulate(fx.Node("node-2"))}
 	return w
 }

@@ -54,7 +54,7 @@ func TestNodesStaleReadAndItsRunbook(t *testing.T) {
 		w.wroteNothing()
 
 		for _, entry := range f.Advice {
-			switch line, isCommand := strings.CutPrefix(entry, "$ "); {
+			switch line, isCommand := string(entry.Command), entry.Command != ""; {
 			case !isCommand:
 			case strings.Contains(line, "--probe-apiserver"):
 				if runs(one, old) {

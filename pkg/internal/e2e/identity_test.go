@@ -28,7 +28,7 @@ func TestProbeFindsLagAndLostDeletes(t *testing.T) {
 	w.run(3, "scan", "--probe-apiserver=auto").says("lists none")
 	w.run(2, "scan", "--probe-apiserver=node-1").says("HOST:PORT")
 	// Another cluster's certificate gets no credentials.
-	other := testcluster.Start(t, testcluster.Options{})
+	other := testcluster.Borrow(t, testcluster.Options{})
 	w.run(3, "scan", "--probe-apiserver", strings.TrimPrefix(other.Front.URL, "https://")).says("certificate")
 	if requests := other.Front.Take(); len(requests) > 0 {
 		t.Errorf("an unverified server received %+v", requests)

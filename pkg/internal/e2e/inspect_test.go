@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
@@ -44,9 +44,9 @@ func TestInspectLiveAndFromASnapshot(t *testing.T) {
 		live, replayed := w.run(code, "inspect", target, "-o", "json"), w.run(code, "inspect", target, "-o", "json", "--from", "incident.json.gz")
 		live.finds(want.findings...)
 		replayed.finds(want.findings...)
-		a, b := decode[check.Inspection](live), decode[check.Inspection](replayed)
+		a, b := decode[api.Inspection](live), decode[api.Inspection](replayed)
 		if fx.JSON(a.Tree) != fx.JSON(b.Tree) || !slices.Equal(a.Timeline, b.Timeline) ||
-			!slices.IsSortedFunc(a.Timeline, func(x, y check.Moment) int { return int(x.Time - y.Time) }) {
+			!slices.IsSortedFunc(a.Timeline, func(x, y api.Moment) int { return int(x.Time - y.Time) }) {
 			t.Errorf("%s\n%s", live, replayed)
 		}
 	}

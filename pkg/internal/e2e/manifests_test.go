@@ -77,7 +77,7 @@ func TestManifestsAreReadAsKubectlReadsThem(t *testing.T) {
 }
 
 func recordsOf(t *testing.T, path string) string {
-	proposed, count, err := dump.Manifests([]string{path}, nil, state.NewSchema(), "default")
+	proposed, count, err := dump.ReadManifests(dump.ManifestOptions{Paths: []string{path}, Stdin: nil, Schema: state.NewSchema(), Namespace: "default"})
 	must(t, err)
 	records := []string{fmt.Sprint(count.Read)}
 	for _, record := range slices.Concat(proposed.Objects(state.Deployments.Kind), proposed.Objects(state.Claims.Kind)) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -123,7 +124,7 @@ func TestNodesPodsStartedBeforeThePlugin(t *testing.T) {
 		probe(1, "idle-0", "--yes").says("missing", "--evict")
 		w.wrote("PATCH late-silent-0/ephemeralcontainers", "PATCH idle-0/ephemeralcontainers")
 		w.run(1, "scan", "-o", "wide", "--skip=linkerd.unguarded").says("default/idle-0", "is refused where a redirect would")
-		if answer := decode[check.ProbeResult](probe(0, "idle-0", "--yes", "--evict", "-o", "json")); answer.Result != check.Missing || !answer.Repaired {
+		if answer := decode[api.ProbeResult](probe(0, "idle-0", "--yes", "--evict", "-o", "json")); answer.Result != check.Missing || !answer.Repaired {
 			t.Errorf("%+v", answer)
 		}
 

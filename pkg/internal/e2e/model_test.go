@@ -11,7 +11,7 @@ import (
 
 func TestAKindThatIsServedOnlyAtAnotherVersion(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, testcluster.Start(t, testcluster.Options{}))
+	w := newWorld(t, testcluster.Borrow(t, testcluster.Options{}))
 	w.Simulate(fx.Node("node-1"))
 	// The group still has the version that we know, for another kind.
 	w.define(fx.Reservation("10.1.0.4", "cache-0"))
@@ -26,7 +26,7 @@ func TestAKindThatIsServedOnlyAtAnotherVersion(t *testing.T) {
 	w.wroteNothing()
 }
 
-func TestAMigratingVMUnderTheReleasedRoles(t *testing.T) {
+func TestAMigratingVMIsNoAllClearUnderAnOldRole(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	vm := w.define(fx.New("kubevirt.io/v1", "VirtualMachineInstance", "default/vm").With("status: {migrationState: {}}"))
@@ -37,13 +37,13 @@ func TestAMigratingVMUnderTheReleasedRoles(t *testing.T) {
 	w.Create(launcher("target", "node-2").Label("kubevirt.io/migrationJobUID", "move"))
 	w.expect()
 
-	upgraded := w.grant(w.createRoles(read(t, testdata(t, "released-roles.yaml")))...)
-	upgraded.run(0, "scan").says("No hazards found, but forbidden to list virtualmachineinstances")
+	upgraded := w.grant(w.createRoles(read(t, testdata(t, "first-roles.yaml")))...)
+	upgraded.run(3, "scan").says("INCOMPLETE", "forbidden to list virtualmachineinstances")
 
-	// Their repairs still work too.
+	// Repairs that do not need that permission still work.
 	w.plantLeak()
 	w.plantFailedValidator()
-	upgraded.run(0, "repair", "--yes")
+	upgraded.run(0, "repair", "--yes", "--allow-incomplete=kubevirt")
 
 	w.Patch(vm, "status: {migrationState: {completed: true, endTimestamp: %q}}", fx.Ago(time.Hour))
 	w.expect("kubevirt.duplicate default/vm")

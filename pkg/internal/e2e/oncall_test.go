@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -55,8 +55,8 @@ func TestTheAuditTrail(t *testing.T) {
 	w.plantLeak()
 	w.run(0, "repair", "--yes", "--accept-uninspected", "node-2")
 
-	past := decode[repair.History](w.run(0, "journal", "-o", "json")).Repairs
-	if len(past) != 1 || past[0].Operator.User != testcluster.Guest || past[0].Outcome != repair.Repaired || len(past[0].Writes) != 2 {
+	past := decode[api.History](w.run(0, "journal", "-o", "json")).Repairs
+	if len(past) != 1 || past[0].Operator.User != testcluster.Guest || past[0].Outcome != api.Repaired || len(past[0].Writes) != 2 {
 		t.Fatalf("%+v", past)
 	}
 	w.run(0, "journal", past[0].Journal).says("By: guest", "Attested: --accept-uninspected node-2", "patch IPPool kube-system/10.1.0.0-24: applied")

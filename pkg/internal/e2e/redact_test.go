@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 	"github.com/kubectl-safety/kubectl-safety/plugins/all"
@@ -30,10 +30,10 @@ var (
 )
 
 // expectRedacted shows that a redacted snapshot tells what snapshot.json.gz does, and repeats none of its names.
-func (w *world) expectRedacted(live *check.Report, code int) {
+func (w *world) expectRedacted(live *api.Report, code int) {
 	w.t.Helper()
 	w.run(0, "snapshot", "--redact", "redacted.json.gz").neverSays("redaction changes")
-	tally := func(r *check.Report) (kinds []string) {
+	tally := func(r *api.Report) (kinds []string) {
 		for _, f := range r.Findings {
 			kinds = append(kinds, string(f.Severity)+" "+f.Rule)
 		}

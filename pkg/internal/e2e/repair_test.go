@@ -11,7 +11,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -176,23 +177,23 @@ func TestAPlanIsOnlyPermission(t *testing.T) {
 	w := simulated(t)
 	w.plantLeak()
 	w.run(1, "repair", "--save", "plan.json")
-	resave := func(edit func(*repair.Plan)) string {
-		plan, err := repair.Load(w.path("plan.json"), nil)
+	resave := func(edit func(*api.Plan)) string {
+		saved, err := plan.Load(w.path("plan.json"), nil)
 		must(t, err)
-		edit(plan)
-		must(t, plan.Save(w.path("other.json")))
+		edit(saved)
+		must(t, (&plan.Plan{Plan: *saved}).Save(w.path("other.json")))
 		return "other.json"
 	}
 	apply := func(code int, file string) result { return w.run(code, "repair", "--yes", "--plan", file) }
 
-	expired := resave(func(p *repair.Plan) { p.Expires = state.At(time.Now().Add(-time.Minute)) })
+	expired := resave(func(p *api.Plan) { p.Expires = state.At(time.Now().Add(-time.Minute)) })
 	apply(2, expired).says("expired")
 	w.run(2, "repair", "--dry-run", "--plan", expired).says("expired", "10.1.0.5")
-	apply(2, resave(func(p *repair.Plan) { p.Cluster.UID = "another" })).says("another cluster")
+	apply(2, resave(func(p *api.Plan) { p.Cluster.UID = "another" })).says("another cluster")
 	apply(2, w.write("edited.json", strings.ReplaceAll(read(t, w.path("plan.json")), "10.1.0.5", "10.1.0.4"))).says("has been edited")
 	apply(2, w.write("edited.json", strings.ReplaceAll(read(t, w.path("plan.json")), "reissued", "harmless"))).says("has been edited")
 	// Someone who also forges the digest gains nothing.
-	apply(1, resave(func(p *repair.Plan) { p.Repairs[0].Steps[1].Items = []string{"10.1.0.4"} })).says("does not cover")
+	apply(1, resave(func(p *api.Plan) { p.Repairs[0].Steps[1].Items = []string{"10.1.0.4"} })).says("does not cover")
 
 	w.run(0, "snapshot", "snapshot.json.gz")
 	w.run(1, "repair", "--from", "snapshot.json.gz", "--save", "offline.json").says("10.1.0.5", "never applied")

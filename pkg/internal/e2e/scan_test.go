@@ -36,7 +36,7 @@ func TestLookAlikesAreSilent(t *testing.T) {
 
 func TestFailuresAreNamed(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, testcluster.Start(t, testcluster.Options{}))
+	w := newWorld(t, testcluster.Borrow(t, testcluster.Options{}))
 	as := func(kubeconfig string) user {
 		u := w.user
 		u.kubeconfig = kubeconfig

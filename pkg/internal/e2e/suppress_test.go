@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -43,7 +44,7 @@ func TestBaseline(t *testing.T) {
 	w.kubelets[0].Haunt(ghost)
 	w.run(1, "scan", "--report", "json=base.json", "--report", "yaml=base.yaml")
 	w.run(0, "scan", "--baseline", "base.yaml").says("2 of them in the baseline")
-	compare := func(code, resolved, unchecked int, args ...string) *check.Report {
+	compare := func(code, resolved, unchecked int, args ...string) *api.Report {
 		t.Helper()
 		r := w.run(code, append(args, "--baseline", "base.json", "-o", "json")...)
 		if report := r.report(); len(report.Resolved) != resolved || len(report.Unchecked) != unchecked {
@@ -61,7 +62,7 @@ func TestBaseline(t *testing.T) {
 	w.Create(fx.PendingPod("late", "node-2"))
 	w.Delete(fx.Reservation("10.1.0.5", ""))
 	for _, f := range compare(1, 1, 0, "scan").Findings {
-		if (f.Baseline == check.New) != (f.Rule == "azure.stale-owner") {
+		if (f.Baseline == api.New) != (f.Rule == "azure.stale-owner") {
 			t.Errorf("%s is %s", f.Rule, f.Baseline)
 		}
 	}

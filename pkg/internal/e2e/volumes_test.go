@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -120,8 +121,8 @@ func TestOurAdviceReplacesADeletedClaim(t *testing.T) {
 				w.Delete(volume)
 			}
 			for _, entry := range w.expect("volume.terminating-in-use default/data").Findings[0].Advice {
-				switch line, isCommand := strings.CutPrefix(entry, "$ "); {
-				case strings.HasPrefix(line, "Scale its workload to 0"):
+				switch line, isCommand := string(entry.Command), entry.Command != ""; {
+				case strings.HasPrefix(entry.Text, "Scale its workload to 0"):
 					w.Delete(pod)
 				case strings.HasPrefix(line, "kubectl safety repair") && !volumeToo:
 					w.admin.converse(0, strings.Fields(line)[2:], typing("yes"))
@@ -222,7 +223,7 @@ func TestHandOverIsSilentAndADeadNodeLetsGoAfterTheFence(t *testing.T) {
 			return done()
 		})
 	}
-	silentUntil("the Multi-Attach event", func() bool { return strings.Contains(fx.JSON(w.List("v1", "Event")), "Multi-Attach error") })
+	silentUntil("the Multi-Attach event", func() bool { return heldElsewhere.MatchString(fx.JSON(w.List("v1", "Event"))) })
 	w.Create(fx.Event(old, "Killing", "Stopping container app")) // As a real kubelet reports.
 	w.Delete(old)
 	silentUntil("the hand-over", func() bool { return testcluster.Ready(w.Get(successor)) })
@@ -272,3 +273,6 @@ func TestInformationTakesOneLine(t *testing.T) {
 		t.Error(table)
 	}
 }
+
+// heldElsewhere is the attach/detach controller's event, as Kubernetes 1.34 and 1.37 word it.
+var heldElsewhere = regexp.MustCompile(`Multi-Attach error|Waiting for detach`)

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -40,11 +43,11 @@ func Parse(target, namespace string) (check.Subject, error) {
 }
 
 // Inspect adds a subject's tree and timeline to a scan, and keeps only the findings that bear on it.
-func Inspect(ctx context.Context, source check.Source, catalog check.Catalog, scan *check.Scan, subject check.Subject) (*check.Inspection, error) {
-	result := &check.Inspection{Report: *scan.Report}
-	result.Kind, result.Pools = "Inspection", nil
+func Inspect(ctx context.Context, from source.Source, catalog check.Catalog, scanned *scan.Result, subject check.Subject) (*api.Inspection, error) {
+	result := &api.Inspection{Report: *scanned.Report}
+	result.Kind, result.Pools = api.InspectionKind, nil
 	var t *tracer
-	views, err := check.Resolve(ctx, source, scan.Looks[0], func(v *state.View) {
+	views, err := source.Resolve(ctx, from, scanned.First, func(v *state.View) {
 		t = &tracer{View: v, catalog: catalog}
 		result.Tree = t.root(subject)
 		result.Timeline, result.EventsSince = t.timeline(subject, result.Tree)
@@ -52,11 +55,12 @@ func Inspect(ctx context.Context, source check.Source, catalog check.Catalog, sc
 	if err != nil {
 		return nil, err
 	}
-	result.Gaps = append([]string{}, views[0].Gaps()...)
-	result.Causes = views[0].TypedGaps()
+	gaps, tooNew := scan.SplitGaps(views[0])
+	result.Gaps, result.Causes = api.Texts(gaps), gaps
+	result.Notices = slices.Compact(slices.Sorted(slices.Values(slices.Concat(result.Notices, tooNew))))
 	related := relatedTo(subject, result.Tree)
 	result.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f check.Finding) bool { return !related(&f) })
-	result.Suppressed = slices.DeleteFunc(slices.Clone(result.Suppressed), func(s check.Suppressed) bool { return !related(&s.Finding) })
+	result.Suppressed = slices.DeleteFunc(slices.Clone(result.Suppressed), func(s api.Suppressed) bool { return !related(&s.Finding) })
 	if t.missing && len(result.Tree.Branches)+len(result.Timeline)+len(result.Findings)+len(result.Gaps) == 0 {
 		return nil, fmt.Errorf("there is no trace of %s; check its name, and -n", subject.Object)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -19,16 +20,16 @@ var routine = []string{
 	"NodeHasSufficientMemory", "NodeHasSufficientPID", "NodeHasNoDiskPressure",
 }
 
-type history []check.Moment
+type history []api.Moment
 
 func (h *history) add(at state.Time, object state.Ref, format string, args ...any) {
 	if at != 0 {
-		*h = append(*h, check.Moment{Time: at, Object: object, Text: fmt.Sprintf(format, args...)})
+		*h = append(*h, api.Moment{Time: at, Object: object, Text: fmt.Sprintf(format, args...)})
 	}
 }
 
 // timeline joins the times that objects carry with their events, oldest first.
-func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []check.Moment, eventsSince state.Time) {
+func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []api.Moment, eventsSince state.Time) {
 	h := history{}
 	// A node's pods are many, so only their removal is told.
 	crowd := state.Nodes.Is(subject.Object)
@@ -57,11 +58,11 @@ func (t *tracer) timeline(subject check.Subject, tree check.Branch) (moments []c
 			h.add(event.Last(), about, "%s%s%s", event.Reason, whichCopy(event), when(message != "", ": "+message))
 		}
 	}
-	slices.SortStableFunc(h, func(a, b check.Moment) int {
+	slices.SortStableFunc(h, func(a, b api.Moment) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Object.String(), b.Object.String()))
 	})
-	seen := map[check.Moment]bool{}
-	return slices.DeleteFunc(h, func(m check.Moment) bool {
+	seen := map[api.Moment]bool{}
+	return slices.DeleteFunc(h, func(m api.Moment) bool {
 		repeated := seen[m]
 		seen[m] = true
 		return repeated

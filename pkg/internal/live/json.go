@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -17,65 +18,34 @@ import (
 // decodeJSONList holds one item's text at a time, because a page of Calico's blocks can be 50 MB.
 // known is nil for a kubelet's pods, which are not the API's.
 func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
-	var objects []state.Object
-	var listKind string
-	var meta metav1.ListMeta
-	decoder := jsontext.NewDecoder(body, json.DefaultOptionsV1())
-	opening, err := decoder.ReadToken()
-	if err == nil && opening.Kind() != '{' {
-		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
-	}
-	// A reply that was cut short has no closing brace.
-	for err == nil && decoder.PeekKind() != '}' {
-		var field jsontext.Token
-		switch field, err = decoder.ReadToken(); {
-		case err != nil:
-		case field.String() == "items":
-			objects, err = s.decodeItems(decoder, kind, known)
-		case field.String() == "kind":
-			err = jsonv2.UnmarshalDecode(decoder, &listKind)
-		case field.String() == "metadata":
-			err = jsonv2.UnmarshalDecode(decoder, &meta)
-		default:
-			err = decoder.SkipValue()
+	sharer := wire.NewSharer()
+	decodeItem := jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, object *state.Object) error {
+		item, err := decoder.ReadValue()
+		if err != nil {
+			return err
 		}
+		if *object = known.inJSON(item); *object == nil {
+			*object, err = s.decodeJSON(item, kind, sharer)
+		}
+		return err
+	})
+	var list struct {
+		Kind     string          `json:"kind"`
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []state.Object  `json:"items"`
+	}
+	err := jsonv2.UnmarshalRead(body, &list, jsonv2.WithUnmarshalers(decodeItem), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if unusable, ok := errors.AsType[permanent](err); ok {
+		return nil, unusable
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasSuffix(listKind, "List") {
+	if !strings.HasSuffix(list.Kind, "List") {
 		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
 	}
-	onMeta(meta)
-	// Reading to the end lets the connection be used again.
-	_, _ = io.Copy(io.Discard, body)
-	return objects, nil
-}
-
-func (s *Source) decodeItems(decoder *jsontext.Decoder, kind *state.Kind, known finder) ([]state.Object, error) {
-	switch opening, err := decoder.ReadToken(); {
-	case err != nil, opening.Kind() == 'n':
-		return nil, err
-	case opening.Kind() != '[':
-		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
-	}
-	var objects []state.Object
-	sharer := wire.NewSharer()
-	for decoder.PeekKind() != ']' {
-		item, err := decoder.ReadValue()
-		if err != nil {
-			return nil, err
-		}
-		object := known.inJSON(item)
-		if object == nil {
-			if object, err = s.decodeJSON(item, kind, sharer); err != nil {
-				return nil, err
-			}
-		}
-		objects = append(objects, object)
-	}
-	_, err := decoder.ReadToken()
-	return objects, err
+	onMeta(list.Metadata)
+	return list.Items, nil
 }
 
 // inJSON returns the known record of an item, or nil.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -136,7 +136,9 @@ func (m *Mirror) feedFor(need state.Need) *feed {
 }
 
 // Consistent returns a source that reads as a scan does, and knows of the force deletes.
-func (m *Mirror) Consistent() check.Source { return consistent{Source: m.source, rotation: m.rotation} }
+func (m *Mirror) Consistent() source.Source {
+	return consistent{Source: m.source, rotation: m.rotation}
+}
 
 type consistent struct {
 	*Source

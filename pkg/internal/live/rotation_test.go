@@ -1,9 +1,10 @@
 package live
 
 import (
-	"encoding/json"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"

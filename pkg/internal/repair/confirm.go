@@ -11,7 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -78,11 +81,11 @@ func (t *Terminal) Agrees(ctx context.Context, question string) (bool, error) {
 }
 
 // Confirm declines every repair of the plan for which the user does not type yes.
-func (t *Terminal) Confirm(ctx context.Context, plan *Plan) error {
-	repairs := plan.Runnable()
-	question, prompt := fmt.Sprintf("Run this on %s?", plan.Cluster.Context), "yes"
+func (t *Terminal) Confirm(ctx context.Context, p *plan.Plan) error {
+	repairs := p.Runnable()
+	question, prompt := fmt.Sprintf("Run this on %s?", p.Cluster.Context), "yes"
 	if len(repairs) > 1 {
-		question, prompt = fmt.Sprintf("Run these %d repairs on %s?", len(repairs), plan.Cluster.Context), "yes, or pick to choose one by one"
+		question, prompt = fmt.Sprintf("Run these %d repairs on %s?", len(repairs), p.Cluster.Context), "yes, or pick to choose one by one"
 	}
 	all, err := t.askYes(ctx, question, prompt)
 	for _, repair := range repairs {
@@ -91,18 +94,18 @@ func (t *Terminal) Confirm(ctx context.Context, plan *Plan) error {
 			answer, err = t.askYes(ctx, repair.Title+"?", "yes, or Enter to skip")
 		}
 		if answer != "yes" {
-			repair.Outcome = Declined
+			repair.Outcome = api.Declined
 		}
 	}
 	return err
 }
 
-// Attest asks for the attestations that would lift the plan's blocks, and
+// Attest asks for the attestations that would end the plan's blocks, and
 // reports whether it got any, in which case the plan should be made again.
-func (t *Terminal) Attest(ctx context.Context, s *Session, plan *Plan) (bool, error) {
+func (t *Terminal) Attest(ctx context.Context, s *plan.Session, p *plan.Plan) (bool, error) {
 	got := false
-	for _, blocked := range plan.Blocked {
-		asks := slices.DeleteFunc(slices.Clone(blocked.asks), func(ask check.Ask) bool { return ask.Question == "" || t.asked[ask.Question] })
+	for _, blocked := range p.Blocked {
+		asks := filter.Keep(p.RequiredFlags(blocked), func(flag check.RequiredFlag) bool { return flag.Question != "" && !t.asked[flag.Question] })
 		if len(asks) > 0 {
 			fmt.Fprintln(t.out)
 			t.say("", fmt.Sprintf("%s %s: %s.", blocked.Rule, blocked.Subject, blocked.Reason))
@@ -118,14 +121,14 @@ func (t *Terminal) Attest(ctx context.Context, s *Session, plan *Plan) (bool, er
 			if !given {
 				break // The block stays, so the other answers would not help.
 			}
-			s.attested(ask.Flag, value)
+			s.Attested(ask.Flag, value)
 			got = true
 		}
 	}
 	return got, nil
 }
 
-func (t *Terminal) attest(ctx context.Context, ask check.Ask) (value string, given bool, err error) {
+func (t *Terminal) attest(ctx context.Context, ask check.RequiredFlag) (value string, given bool, err error) {
 	if len(ask.Choices) == 0 {
 		answer, err := t.askYes(ctx, ask.Question, "yes, or Enter to skip")
 		return ask.Value, answer == "yes", err

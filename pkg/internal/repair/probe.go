@@ -2,91 +2,108 @@ package repair
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"net/netip"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// ProbeRight is what PlanProbe needs.
-func ProbeRight() check.Right {
-	return check.Right{Kind: state.Pods.Kind, Subresource: "ephemeralcontainers", Verbs: []string{"patch"}}
+// ProbeOptions says which pod's redirect to test, and how.
+type ProbeOptions struct {
+	Namespace, Name string
+	// Target is the address that the pod dials.
+	Target netip.AddrPort
+	Image  string
+	// Evict lets --yes also confirm the eviction.
+	Evict bool
 }
 
-// PlanProbe plans the ephemeral container that runs a probe, and returns its name.
-func (s *Session) PlanProbe(ctx context.Context, pod *state.Pod, probe *check.Probe, image string) (*Plan, string, error) {
-	const nobody = 65534
-	container := corev1.EphemeralContainerCommon{
-		Name: "safety-probe-" + strings.ToLower(rand.Text()[:5]), Image: image, Command: probe.Command, ImagePullPolicy: corev1.PullIfNotPresent,
-		// This passes the restricted Pod Security Standard, and is not a proxy's uid.
-		SecurityContext: &corev1.SecurityContext{
-			RunAsUser: new(int64(nobody)), RunAsGroup: new(int64(nobody)), RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+// Probe tests a pod's redirect, and offers to evict the pod if it is missing. The result is nil if the test could not be planned.
+func (r *Run) Probe(ctx context.Context, options ProbeOptions) (*api.ProbeResult, error) {
+	pod, probe, err := r.findProbe(ctx, options)
+	if err != nil {
+		return nil, err
 	}
-	step := check.Step{
-		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "ephemeral container " + container.Name,
-		Why:     "it runs " + image + " and dials out, to see where the connection goes",
-		Risk:    "the container ends within seconds, but CANNOT BE REMOVED from the pod's spec",
-		Prepare: func(v *state.View) (*check.Write, error) { return addContainer(v, pod, container) },
-		Done: func(v *state.View) error {
-			_, err := ProbeExit(v, pod, container.Name)
-			return err
-		},
+	result := &api.ProbeResult{
+		APIVersion: api.Version, Kind: api.ProbeResultKind, Pod: state.Pods.Ref(pod),
+		Rule: probe.Rule.ID, Result: check.Untold, Reason: probe.Obstacle,
 	}
-	const rule = "probe"
-	plan, err := s.PlanOne(ctx, check.Finding{
-		ID: check.FindingID(rule, pod.Key()), Rule: rule, Subject: pod.Key(), Objects: []state.Ref{step.Target}, Nodes: []string{pod.Spec.NodeName},
-		Severity: check.Info, Confidence: check.Suspected, Origin: check.FromCluster, Summary: "A test of its redirect was asked for.",
-		Details: map[string]string{}, Evidence: []string{}, Advice: []string{},
-		Plan: func(*check.Pass) *check.Repair {
-			return &check.Repair{Title: "Test the redirect of pod " + pod.Key(), Steps: []check.Step{step}}
-		},
-	})
-	return plan, container.Name, err
-}
+	if probe.Obstacle != "" {
+		return result, nil
+	}
 
-func addContainer(v *state.View, planned *state.Pod, container corev1.EphemeralContainerCommon) (*check.Write, error) {
-	pod, presence := state.Pods.Get(v, planned.Namespace, planned.Name)
-	switch {
-	case presence == state.Unknown:
-		return nil, check.ErrUnknown
-	case presence == state.Absent, pod.UID != planned.UID, pod.Terminating():
-		return nil, errors.New("the pod is gone, or on its way out")
-	case slices.Contains(pod.Spec.Ephemeral, state.EphemeralContainer{Name: container.Name}):
-		return nil, nil
+	r.Session.Log("This adds an ephemeral container to pod " + pod.Key() + ". It cannot be removed afterwards.")
+	test, container, err := r.Session.PlanProbe(ctx, pod, probe, options.Image)
+	if err != nil {
+		return nil, err
 	}
-	add := check.PatchOp{Op: "add", Path: "/spec/ephemeralContainers/-", Value: check.JSON(container)}
-	if len(pod.Spec.Ephemeral) == 0 {
-		add = check.PatchOp{Op: "add", Path: "/spec/ephemeralContainers", Value: check.JSON([]corev1.EphemeralContainerCommon{container})}
+	result.Reason = "the test was not run to its end"
+	if err := r.execute(ctx, test, nil); err != nil || !test.Done() {
+		return result, err
 	}
-	return &check.Write{Version: pod.ResourceVersion, Subresource: "ephemeralcontainers", Patch: []check.PatchOp{add}}, nil
-}
 
-// ProbeExit returns the exit code of a probe's container, or why there is none.
-func ProbeExit(v *state.View, planned *state.Pod, container string) (int32, error) {
-	pod, presence := state.Pods.Get(v, planned.Namespace, planned.Name)
-	if presence == state.Unknown {
-		return 0, check.ErrUnknown
-	}
-	if presence == state.Absent || pod.UID != planned.UID {
-		return 0, check.Fatal("the pod went away")
-	}
-	for _, status := range pod.Status.Ephemeral {
-		switch waiting := status.State.Waiting; {
-		case status.Name != container:
-		case status.State.Terminated != nil:
-			return status.State.Terminated.ExitCode, nil
-		case waiting != nil && (strings.Contains(waiting.Reason, "Err") || strings.Contains(waiting.Reason, "Image")):
-			return 0, check.Fatal("the container cannot start (%s); choose another --image", waiting.Reason)
+	var findings []check.Finding
+	runner := r.Session.Runner
+	_, err = source.Resolve(ctx, runner.Source, runner.NewState(), func(v *state.View) {
+		pass := runner.Pass(probe.Rule, v)
+		if code, err := plan.ProbeExit(v, pod, container); err == nil {
+			result.Result, result.Reason = probe.Judge(pass, code)
+			if result.Result == check.Missing {
+				pass.Report(probe.Finding(pass))
+			}
 		}
+		findings = pass.Result().Findings
+	})
+	if err != nil || len(findings) == 0 {
+		return result, err
 	}
-	return 0, fmt.Errorf("container %s has not finished", container)
+	r.Session.Log("The redirect is missing: " + result.Reason + ".")
+	result.Repaired, err = r.offerEviction(ctx, findings[0], options.Evict)
+	return result, err
+}
+
+func (r *Run) offerEviction(ctx context.Context, f check.Finding, evictFlag bool) (repaired bool, err error) {
+	eviction, err := r.Session.PlanOne(ctx, f)
+	if err != nil {
+		return false, err
+	}
+	r.Display.EndProgress()
+	r.ShowOnly = r.Session.Unattended && !evictFlag
+	err = r.execute(ctx, eviction, nil)
+	if r.ShowOnly {
+		r.Session.Log("Nothing was evicted. With --yes, that also needs --evict.")
+	}
+	return eviction.Has(api.Repaired) && eviction.Done(), err
+}
+
+func (r *Run) findProbe(ctx context.Context, options ProbeOptions) (pod *state.Pod, probe *check.Probe, err error) {
+	runner := r.Session.Runner
+	views, err := source.Resolve(ctx, runner.Source, runner.NewState(), func(v *state.View) {
+		pod, _ = state.Pods.Get(v, options.Namespace, options.Name)
+		probe = nil
+		for _, plugin := range r.Session.Catalog {
+			if pod != nil && probe == nil && plugin.Probe != nil {
+				probe = plugin.Probe(runner.Pass(nil, v), pod, options.Target)
+			}
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	switch gaps := views[0].Gaps(); {
+	case probe == nil && len(gaps) > 0:
+		return nil, nil, errors.New(gaps[0].String())
+	case pod == nil:
+		return nil, nil, fmt.Errorf("there is no pod %s in namespace %s; check its name, and -n", options.Name, options.Namespace)
+	case probe == nil:
+		return nil, nil, fmt.Errorf("pod %s is in no mesh that this release knows, so it has no redirect to test", pod.Key())
+	case probe.Obstacle == "" && len(gaps) > 0:
+		probe.Obstacle = gaps[0].String()
+	}
+	return pod, probe, nil
 }

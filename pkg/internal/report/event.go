@@ -7,13 +7,13 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // WriteEvent writes one change that `watch` has seen, as table, wide or json.
-func WriteEvent(w io.Writer, format string, event watch.Event, options Options) error {
+func WriteEvent(w io.Writer, format string, event api.Event, options Options) error {
 	return whole(w, func(out *bytes.Buffer) error {
 		if format == "json" {
 			return encodeJSON(out, event, "")
@@ -23,7 +23,7 @@ func WriteEvent(w io.Writer, format string, event watch.Event, options Options) 
 		switch {
 		case event.Replaced:
 			t.prose("  ", "The fault goes on, and another finding now stands for this one.")
-		case event.Event == watch.Resolved:
+		case event.Event == api.Resolved:
 		case format == "wide":
 			t.findingBody(f)
 		default:
@@ -33,7 +33,7 @@ func WriteEvent(w io.Writer, format string, event watch.Event, options Options) 
 			}
 		}
 		if event.Recording != "" {
-			t.command("  ", check.Command("kubectl", "safety", "scan", "--from", event.Recording, "-o", "wide")[2:])
+			t.command("  ", check.Shell("kubectl", "safety", "scan", "--from", event.Recording, "-o", "wide"))
 		}
 		return nil
 	})

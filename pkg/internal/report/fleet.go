@@ -8,8 +8,8 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -17,7 +17,7 @@ import (
 const shownClusters = 3
 
 // fleetVerdict never lets a cluster that was not seen whole pass for clean.
-func fleetVerdict(fleet *scan.FleetReport) string {
+func fleetVerdict(fleet *api.FleetReport) string {
 	var hazardous, incomplete, clean int
 	for _, r := range fleet.Reports {
 		switch {
@@ -38,7 +38,7 @@ func fleetVerdict(fleet *scan.FleetReport) string {
 }
 
 // failureLines say why contexts were not scanned.
-func failureLines(fleet *scan.FleetReport) []string {
+func failureLines(fleet *api.FleetReport) []string {
 	var lines []string
 	for _, failure := range fleet.Failures {
 		lines = append(lines, failure.Context+": "+failure.Error)
@@ -53,7 +53,7 @@ func (o Options) forContext(name string) Options {
 	return o
 }
 
-func writeFleetTable(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetTable(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	t := terminal{out, options}
 	fmt.Fprintf(t, "%s\n\n", t.paint(fleetVerdict(fleet), color.Bold))
 	var troubled, quiet [][]string
@@ -82,7 +82,7 @@ func writeFleetTable(out *bytes.Buffer, fleet *scan.FleetReport, options Options
 }
 
 // fleetGaps has the weightiest gap of each cluster, once for all that share it.
-func fleetGaps(fleet *scan.FleetReport) []string {
+func fleetGaps(fleet *api.FleetReport) []string {
 	var order []string
 	contexts := map[string][]string{}
 	for _, r := range fleet.Reports {
@@ -99,7 +99,7 @@ func fleetGaps(fleet *scan.FleetReport) []string {
 	return order
 }
 
-func (t terminal) fleetNext(fleet *scan.FleetReport) {
+func (t terminal) fleetNext(fleet *api.FleetReport) {
 	for i, r := range fleet.Reports {
 		if i == shownClusters || len(r.Findings) == 0 && r.Complete {
 			return
@@ -108,11 +108,11 @@ func (t terminal) fleetNext(fleet *scan.FleetReport) {
 			t.heading("Next")
 		}
 		words := slices.Concat([]string{"kubectl", "safety", "scan"}, t.forContext(r.Cluster.Context).Flags, []string{"-o", "wide"})
-		t.command("  ", check.Command(words...)[2:])
+		t.command("  ", check.Shell(words...))
 	}
 }
 
-func writeFleetWide(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetWide(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	t := terminal{out, options}
 	fmt.Fprintln(t, t.paint(fleetVerdict(fleet), color.Bold))
 	t.list(notScanned, failureLines(fleet))

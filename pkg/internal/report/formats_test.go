@@ -2,13 +2,13 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"unicode"
 
+	json "github.com/go-json-experiment/json/v1"
 	junit "github.com/joshdk/go-junit"
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/prometheus/common/expfmt"
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/net/html"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -36,25 +37,25 @@ var catalog = check.Catalog{{Name: "p", Rules: []*check.Rule{
 func finding(subject string) check.Finding {
 	return check.Finding{
 		ID: check.FindingID("p.fires", subject), Rule: "p.fires", Subject: subject, Severity: check.Critical, Confidence: check.Confirmed,
-		Origin: check.FromManifest, Summary: subject, Evidence: []string{subject}, Advice: []string{subject, check.Command("kubectl", "get", subject)},
+		Origin: check.FromManifest, Summary: subject, Evidence: []string{subject}, Advice: []check.Advice{check.Say(subject), check.Command("kubectl", "get", subject)},
 		Objects:  []state.Ref{{Kind: "Pod", Name: subject}},
 		Holders:  []check.Holder{{Pod: subject, Node: subject, State: "running"}, {Pod: "b", Node: "node-2", State: "ghost"}},
 		Location: &state.Location{File: "deploy/my volumes.yaml", Line: 12},
 	}
 }
 
-func reportOn(subject string) *check.Report {
-	return &check.Report{
-		APIVersion: check.APIVersion, Kind: "Report", Cluster: state.Cluster{Context: subject}, Time: 1e15,
+func reportOn(subject string) *api.Report {
+	return &api.Report{
+		APIVersion: api.Version, Kind: "Report", Cluster: state.Cluster{Context: subject}, Time: 1e15,
 		Findings: []check.Finding{finding(subject)}, Resolved: []check.Finding{finding(subject)},
-		Suppressed: []check.Suppressed{{Finding: finding(subject + "2"), Reason: subject}}, Pools: []check.Usage{{Pool: subject, Used: 3, Leaked: 1}},
-		Coverage: []check.Coverage{{Rule: "p.fires", Status: check.Ran}, {Rule: "p.blind", Status: check.Incomplete, Reason: subject, Gaps: []string{subject}}},
+		Suppressed: []api.Suppressed{{Finding: finding(subject + "2"), Reason: subject}}, Pools: []check.Usage{{Pool: subject, Used: 3, Leaked: 1}},
+		Coverage: []api.Coverage{{Rule: "p.fires", Status: check.Ran}, {Rule: "p.blind", Status: check.Incomplete, Reason: subject, Gaps: []string{subject}}},
 	}
 }
 
-var clean = &check.Report{Complete: true, Time: 1e15, Coverage: []check.Coverage{{Rule: "p.fires", Status: check.Ran}}}
+var clean = &api.Report{Complete: true, Time: 1e15, Coverage: []api.Coverage{{Rule: "p.fires", Status: check.Ran}}}
 
-func render(t *testing.T, format string, r *check.Report) []byte {
+func render(t *testing.T, format string, r *api.Report) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	must(t, Write(&out, format, r, Options{Catalog: catalog, Version: "v1", FailOn: check.Warning, Command: "scan"}))
@@ -81,7 +82,7 @@ func TestJSONAndYAMLKeepEveryCharacter(t *testing.T) {
 	converted, err := yaml.YAMLToJSON(render(t, "yaml", reportOn(nasty)))
 	must(t, err)
 	for _, data := range [][]byte{render(t, "json", reportOn(nasty)), converted} {
-		var r check.Report
+		var r api.Report
 		if must(t, json.Unmarshal(data, &r)); r.Findings[0].Subject != nasty {
 			t.Errorf("got %q", r.Findings[0].Subject)
 		}
@@ -94,7 +95,7 @@ func TestSARIF(t *testing.T) {
 	compiler.AssertFormat()
 	schema, err := compiler.Compile("testdata/sarif-schema-2.1.0.json")
 	must(t, err)
-	parse := func(r *check.Report) *sarif.Run {
+	parse := func(r *api.Report) *sarif.Run {
 		data := render(t, "sarif", r)
 		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 		must(t, err)
@@ -118,7 +119,7 @@ func TestSARIF(t *testing.T) {
 }
 
 func TestJUnit(t *testing.T) {
-	parse := func(r *check.Report) junit.Suite {
+	parse := func(r *api.Report) junit.Suite {
 		suites, err := junit.Ingest(render(t, "junit", r))
 		must(t, err)
 		return suites[0]
@@ -133,7 +134,7 @@ func TestJUnit(t *testing.T) {
 }
 
 func TestPrometheus(t *testing.T) {
-	samples := func(r *check.Report) (all []string) {
+	samples := func(r *api.Report) (all []string) {
 		parser := expfmt.NewTextParser(model.LegacyValidation)
 		families, err := parser.TextToMetricFamilies(bytes.NewReader(render(t, "prometheus", r)))
 		must(t, err)
@@ -148,7 +149,7 @@ func TestPrometheus(t *testing.T) {
 		}
 		return all
 	}
-	for r, wanted := range map[*check.Report][]string{
+	for r, wanted := range map[*api.Report][]string{
 		clean:           {"scan_complete 1", "findings p.fires critical 0", "scan_timestamp_seconds 1e+09"},
 		reportOn(nasty): {"scan_complete 0", "findings p.fires critical 1", "rule_status p.blind incomplete 1", "pool_addresses " + text.Safe(nasty) + " leaked 1"},
 	} {

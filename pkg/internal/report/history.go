@@ -7,17 +7,17 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // WriteHistory lists past repairs under their journals. Wide adds every write.
-func WriteHistory(w io.Writer, format string, history *repair.History, options Options) error {
+func WriteHistory(w io.Writer, format string, history *api.History, options Options) error {
 	return document(w, format, history, options, func(t terminal) {
 		if len(history.Repairs) == 0 {
 			t.prose("", "No repair has been journaled here.")
 		}
-		var last repair.PastRepair
+		var last api.PastRepair
 		for _, past := range history.Repairs {
 			if past.Journal != last.Journal || !reflect.DeepEqual(past.Operator, last.Operator) {
 				t.operator(past)
@@ -37,7 +37,7 @@ func WriteHistory(w io.Writer, format string, history *repair.History, options O
 	})
 }
 
-func (t terminal) operator(past repair.PastRepair) {
+func (t terminal) operator(past api.PastRepair) {
 	who := past.Operator
 	t.heading(fmt.Sprintf("%s on %s", past.Time, cmp.Or(who.Context, "cluster "+past.Cluster)))
 	fmt.Fprintln(t, "  Journal:  "+text.Safe(past.Journal))

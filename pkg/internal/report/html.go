@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -44,7 +44,7 @@ type part struct {
 }
 
 // partOf takes a prefix for its anchors, because a fleet's findings may have equal ids.
-func partOf(r *check.Report, prefix string) part {
+func partOf(r *api.Report, prefix string) part {
 	p := part{Title: title(r), Verdict: verdict(r), Examined: examined(r), Sections: appendices(r)}
 	for _, row := range fold(r.Findings) {
 		p.Cards = append(p.Cards, card{
@@ -55,11 +55,11 @@ func partOf(r *check.Report, prefix string) part {
 	return p
 }
 
-func writeHTML(out *bytes.Buffer, r *check.Report, options Options) error {
+func writeHTML(out *bytes.Buffer, r *api.Report, options Options) error {
 	return writePage(out, []part{partOf(r, "")}, options)
 }
 
-func writeFleetHTML(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetHTML(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	parts := []part{{Title: "fleet", Verdict: fleetVerdict(fleet)}}
 	var results []string
 	for i, r := range fleet.Reports {

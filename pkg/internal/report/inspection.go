@@ -9,6 +9,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 // WriteInspection writes a tree, its findings and its timeline. A format for CI gets the findings.
-func WriteInspection(w io.Writer, format string, i *check.Inspection, options Options) error {
+func WriteInspection(w io.Writer, format string, i *api.Inspection, options Options) error {
 	if !slices.Contains([]string{"table", "wide", "json", "yaml"}, format) {
 		return Write(w, format, &i.Report, options)
 	}
@@ -40,7 +41,7 @@ func WriteInspection(w io.Writer, format string, i *check.Inspection, options Op
 		}
 		t.timeline(i, wide)
 		gaps := i.Report
-		gaps.Coverage = append(slices.Clone(gaps.Coverage), check.Coverage{Rule: "inspect", Gaps: i.Gaps, Causes: i.Causes})
+		gaps.Coverage = append(slices.Clone(gaps.Coverage), api.Coverage{Rule: "inspect", Gaps: i.Gaps, Causes: i.Causes})
 		t.unchecked(&gaps, map[bool]int{true: -1, false: shownCauses}[wide])
 	})
 }
@@ -68,7 +69,7 @@ func (t terminal) branch(b check.Branch, lead, indent string, wide bool) {
 	}
 }
 
-func (t terminal) timeline(i *check.Inspection, wide bool) {
+func (t terminal) timeline(i *api.Inspection, wide bool) {
 	t.heading("Timeline (UTC)")
 	moments := i.Timeline
 	if earlier := len(moments) - shownMoments; earlier > 1 && !wide {

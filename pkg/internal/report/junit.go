@@ -5,8 +5,8 @@ import (
 	"encoding/xml"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -35,11 +35,11 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-func writeJUnit(out *bytes.Buffer, r *check.Report, options Options) error {
+func writeJUnit(out *bytes.Buffer, r *api.Report, options Options) error {
 	return writeSuites(out, []junitSuite{suiteOf(r, options)})
 }
 
-func writeFleetJUnit(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetJUnit(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	var suites []junitSuite
 	for _, r := range fleet.Reports {
 		suite := suiteOf(r, options)
@@ -62,7 +62,7 @@ func newSuite(context string) junitSuite {
 }
 
 // suiteOf agrees with the exit code: what gives 1 is a failure, and what gives 3 an error.
-func suiteOf(r *check.Report, options Options) junitSuite {
+func suiteOf(r *api.Report, options Options) junitSuite {
 	suite := newSuite(r.Cluster.Context)
 	found := map[string]bool{}
 	for i := range r.Findings {
@@ -103,9 +103,9 @@ func findingCase(f *check.Finding, options Options) junitCase {
 	if f.Location != nil {
 		c.File = text.Safe(f.Location.File)
 	}
-	story := safeLines(slices.Concat([]string{string(f.Severity) + marks(f) + ": " + f.Summary}, whereabouts(f), f.Evidence, f.Advice))
+	story := safeLines(slices.Concat([]string{string(f.Severity) + marks(f) + ": " + f.Summary}, whereabouts(f), f.Evidence, asLines(f.Advice)))
 	switch {
-	case f.Baseline == check.Existing:
+	case f.Baseline == api.Existing:
 		c.Skipped, c.Output = &junitProblem{Message: "in the baseline"}, story
 	case f.Severity.AtLeast(options.FailOn):
 		c.Failure = &junitProblem{Message: text.Safe(f.Summary), Type: string(f.Severity), Text: story}

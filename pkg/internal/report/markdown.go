@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -36,7 +36,7 @@ func fence(s string, least int) string {
 	return strings.Repeat("`", least)
 }
 
-func writeMarkdown(out *bytes.Buffer, r *check.Report, _ Options) error {
+func writeMarkdown(out *bytes.Buffer, r *api.Report, _ Options) error {
 	fmt.Fprintf(out, "## kubectl safety: %s\n\n**%s** %s\n", prose(withVerdict(r, title(r))), prose(tally(r)), prose(examined(r)))
 	rows := fold(r.Findings)
 	if len(rows) > 0 {
@@ -65,7 +65,7 @@ func writeMarkdown(out *bytes.Buffer, r *check.Report, _ Options) error {
 	return nil
 }
 
-func writeFleetMarkdown(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetMarkdown(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	fmt.Fprintf(out, "# kubectl safety: %s\n\n| Context | Result |\n|---|---|\n", prose(fleetVerdict(fleet)))
 	for _, r := range fleet.Reports {
 		fmt.Fprintf(out, "| %s | %s |\n", prose(r.Cluster.Context), prose(tally(r)))
@@ -105,7 +105,7 @@ func markdownFinding(out *bytes.Buffer, row row) {
 	for _, step := range runbookOf(row.Advice) {
 		fmt.Fprintf(out, "\n%s\n", strings.TrimSpace(step.Number+" "+prose(step.Text)))
 		for _, command := range step.Commands {
-			fmt.Fprintf(out, "\n%[1]ssh\n%[2]s\n%[1]s\n", fence(command, 3), text.Safe(command))
+			fmt.Fprintf(out, "\n%[1]ssh\n%[2]s\n%[1]s\n", fence(string(command), 3), text.Safe(string(command)))
 		}
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"io"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // WriteOutcome says what became of a plan that has been shown, and what is left to do.
-func WriteOutcome(w io.Writer, plan *repair.Plan, options Options) error {
+func WriteOutcome(w io.Writer, plan *api.Plan, fenced bool, options Options) error {
 	return whole(w, func(out *bytes.Buffer) error {
 		t := terminal{out, options}
 		t.heading("Result")
@@ -26,15 +26,15 @@ func WriteOutcome(w io.Writer, plan *repair.Plan, options Options) error {
 		fmt.Fprintf(t, "\nJournal: %s\n", text.Safe(plan.Journal))
 		if plan.Report != nil {
 			t.prose("Now: ", now(plan)+narrowed(plan.Report, options.Catalog))
-			t.afterRepair(plan)
+			t.afterRepair(plan, fenced)
 		}
 		return nil
 	})
 }
 
 // now is never an all-clear while a workload is down.
-func now(plan *repair.Plan) string {
-	down := slices.DeleteFunc(slices.Clone(plan.Recoveries), func(r repair.Recovery) bool { return r.Running })
+func now(plan *api.Plan) string {
+	down := slices.DeleteFunc(slices.Clone(plan.Recoveries), func(r api.Recovery) bool { return r.Running })
 	switch {
 	case len(down) == 0:
 		return verdict(plan.Report)
@@ -45,9 +45,9 @@ func now(plan *repair.Plan) string {
 }
 
 // narrowed keeps a clean result of a few rules from being read as an all-clear.
-func narrowed(r *check.Report, catalog check.Catalog) string {
+func narrowed(r *api.Report, catalog check.Catalog) string {
 	leftOut := slices.ContainsFunc(catalog.Rules(), func(rule *check.Rule) bool {
-		ran := slices.ContainsFunc(r.Coverage, func(c check.Coverage) bool { return c.Rule == rule.ID })
+		ran := slices.ContainsFunc(r.Coverage, func(c api.Coverage) bool { return c.Rule == rule.ID })
 		return !ran && !rule.OptIn && rule.Judges(check.FromCluster)
 	})
 	if !leftOut || r.Fails(check.Warning) {
@@ -56,7 +56,7 @@ func narrowed(r *check.Report, catalog check.Catalog) string {
 	return " Not all rules were run; `kubectl safety scan` runs them."
 }
 
-func (t terminal) recoveries(recoveries []repair.Recovery) {
+func (t terminal) recoveries(recoveries []api.Recovery) {
 	var running []string
 	for _, r := range recoveries {
 		if r.Running {
@@ -80,19 +80,19 @@ func (t terminal) recoveries(recoveries []repair.Recovery) {
 	}
 }
 
-func (t terminal) afterRepair(plan *repair.Plan) {
+func (t terminal) afterRepair(plan *api.Plan, fenced bool) {
 	left := slices.ContainsFunc(plan.Report.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
-	if !left && !plan.Fenced() {
+	if !left && !fenced {
 		return
 	}
-	line := func(words ...string) string {
-		return check.Command(slices.Concat([]string{"kubectl", "safety"}, words, t.Connection)...)[2:]
+	line := func(words ...string) check.CommandLine {
+		return check.Shell(slices.Concat([]string{"kubectl", "safety"}, words, t.Connection)...)
 	}
 	t.heading("Next")
 	if left {
 		t.command("  ", line("scan", "-o", "wide")+"   # what is left, with advice")
 	}
-	if plan.Fenced() {
+	if fenced {
 		t.command("  ", line("repair")+"   # once the node has rebooted: removes the fence")
 	}
 }

@@ -9,25 +9,24 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 const shownItems = 6
 
-func writePlan(out *bytes.Buffer, plan *repair.Plan, options Options) error {
+func writePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 	terminal{out, options}.plan(plan, shownItems)
 	return nil
 }
 
-func writeWidePlan(out *bytes.Buffer, plan *repair.Plan, options Options) error {
+func writeWidePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 	terminal{out, options}.plan(plan, 1<<30)
 	return nil
 }
 
-func (t terminal) plan(plan *repair.Plan, shown int) {
+func (t terminal) plan(plan *api.Plan, shown int) {
 	fmt.Fprintln(t, t.paint(text.Safe("Plan for "+plan.Cluster.Context), color.Bold))
 	summary := text.Count(len(plan.Repairs), "repair")
 	if len(plan.Blocked) > 0 {
@@ -45,7 +44,7 @@ func (t terminal) plan(plan *repair.Plan, shown int) {
 		for _, warning := range planned.Warnings {
 			t.prose("   warning: ", warning)
 		}
-		if planned.Outcome != repair.Pending {
+		if planned.Outcome != api.Pending {
 			t.outcome("   ", planned)
 		}
 	}
@@ -56,7 +55,7 @@ func (t terminal) plan(plan *repair.Plan, shown int) {
 }
 
 // steps explains a run of like steps once, so that a pool's reservations do not bury the next repair.
-func (t terminal) steps(steps []repair.Step, shown int) {
+func (t terminal) steps(steps []api.Step, shown int) {
 	for len(steps) > 0 {
 		first, n := steps[0], 1
 		for n < len(steps) && sameDeed(first, steps[n]) {
@@ -75,11 +74,11 @@ func (t terminal) steps(steps []repair.Step, shown int) {
 	}
 }
 
-func sameDeed(a, b repair.Step) bool {
+func sameDeed(a, b api.Step) bool {
 	return a.Action == b.Action && a.Target.Kind == b.Target.Kind && a.Why == b.Why && a.Risk == b.Risk && len(a.Affects)+len(b.Affects) == 0
 }
 
-func describeStep(step repair.Step, shown int) string {
+func describeStep(step api.Step, shown int) string {
 	if step.Action == check.Wait {
 		return "wait: " + step.Why
 	}
@@ -93,7 +92,7 @@ func describeStep(step repair.Step, shown int) string {
 	return what
 }
 
-func (t terminal) reasons(step repair.Step) {
+func (t terminal) reasons(step api.Step) {
 	if step.Action != check.Wait {
 		t.prose("     why:  ", step.Why)
 	}
@@ -106,7 +105,7 @@ func (t terminal) reasons(step repair.Step) {
 }
 
 // consequences are never cut short, because a yes accepts them all. It leaves out the one that has been said.
-func (t terminal) consequences(consequences []forecast.Consequence, said string) {
+func (t terminal) consequences(consequences []api.Consequence, said string) {
 	for _, c := range consequences {
 		if c.Summary != said {
 			t.prose("   ! ", fmt.Sprintf("%s: %s", c.Kind, c.Summary))
@@ -115,12 +114,12 @@ func (t terminal) consequences(consequences []forecast.Consequence, said string)
 }
 
 // blocked shows findings with one obstacle together, so that its command is printed once.
-func (t terminal) blocked(blocked []repair.Blocked, shown int) {
+func (t terminal) blocked(blocked []api.Blocked, shown int) {
 	var causes []string
-	alike := map[string][]*repair.Blocked{}
+	alike := map[string][]*api.Blocked{}
 	for i := range blocked {
 		b := &blocked[i]
-		cause := strings.Join(slices.Concat([]string{b.Reason, b.Lift}, b.Commands, b.Advice), "\n")
+		cause := fmt.Sprintf("%q %q %q %q", b.Reason, b.Remedy, b.Commands, b.Advice)
 		if alike[cause] == nil {
 			causes = append(causes, cause)
 		}
@@ -137,7 +136,7 @@ func (t terminal) blocked(blocked []repair.Blocked, shown int) {
 		t.prose("   why:  ", first.Reason)
 		t.consequences(first.Consequences, first.Reason)
 		if len(first.Advice) == 0 {
-			t.prose("   next: ", first.Lift)
+			t.prose("   next: ", first.Remedy)
 		}
 		t.advice("   ", first.Advice)
 		for _, command := range first.Commands {
@@ -146,8 +145,8 @@ func (t terminal) blocked(blocked []repair.Blocked, shown int) {
 	}
 }
 
-func (t terminal) outcome(indent string, planned *repair.Planned) {
-	hue := cmp.Or(map[repair.Outcome]color.Attribute{repair.Repaired: color.FgGreen, repair.Failed: color.FgRed}[planned.Outcome], color.FgYellow)
+func (t terminal) outcome(indent string, planned *api.PlannedRepair) {
+	hue := cmp.Or(map[api.Outcome]color.Attribute{api.Repaired: color.FgGreen, api.Failed: color.FgRed}[planned.Outcome], color.FgYellow)
 	lines := text.Wrap(text.Safe(planned.Title), width-len(indent)-10)
 	fmt.Fprintf(t, "%s%s%s\n", indent, t.paint(fmt.Sprintf("%-10s", planned.Outcome), hue, color.Bold), strings.Join(lines, "\n"+indent+strings.Repeat(" ", 10)))
 	for i, note := range planned.Notes {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 )
 
 // WriteProbe writes a probe's answer.
-func WriteProbe(w io.Writer, format string, result *check.ProbeResult, options Options) error {
+func WriteProbe(w io.Writer, format string, result *api.ProbeResult, options Options) error {
 	return document(w, format, result, options, func(t terminal) {
 		t.prose("", fmt.Sprintf("%s: %s. %s.", result.Pod.Key(), result.Result, capitalised(result.Reason)))
 		if result.Repaired {

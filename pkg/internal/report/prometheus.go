@@ -7,16 +7,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/metrics"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
-func writePrometheus(out *bytes.Buffer, r *check.Report, options Options) error {
+func writePrometheus(out *bytes.Buffer, r *api.Report, options Options) error {
 	return writeMetrics(out, []metrics.Cluster{{Label: options.ClusterLabel, Report: r}})
 }
 
-func writeFleetPrometheus(out *bytes.Buffer, fleet *scan.FleetReport, _ Options) error {
+func writeFleetPrometheus(out *bytes.Buffer, fleet *api.FleetReport, _ Options) error {
 	var clusters []metrics.Cluster
 	for _, r := range fleet.Reports {
 		clusters = append(clusters, metrics.Cluster{Label: r.Cluster.Context, Report: r})

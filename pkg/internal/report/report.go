@@ -4,16 +4,16 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
 
 // Options is what a format needs besides the report.
@@ -36,17 +36,17 @@ type Options struct {
 
 type format struct {
 	name   string
-	report func(*bytes.Buffer, *check.Report, Options) error
+	report func(*bytes.Buffer, *api.Report, Options) error
 	// plan is nil for a format that can only show the plan's report.
-	plan  func(*bytes.Buffer, *repair.Plan, Options) error
-	fleet func(*bytes.Buffer, *scan.FleetReport, Options) error
+	plan  func(*bytes.Buffer, *api.Plan, Options) error
+	fleet func(*bytes.Buffer, *api.FleetReport, Options) error
 }
 
 var formats = []format{
 	{"table", writeTable, writePlan, writeFleetTable},
 	{"wide", writeWide, writeWidePlan, writeFleetWide},
-	{"json", writeJSON[*check.Report], writeJSON[*repair.Plan], writeJSON[*scan.FleetReport]},
-	{"yaml", writeYAML[*check.Report], writeYAML[*repair.Plan], writeYAML[*scan.FleetReport]},
+	{"json", writeJSON[*api.Report], writeJSON[*api.Plan], writeJSON[*api.FleetReport]},
+	{"yaml", writeYAML[*api.Report], writeYAML[*api.Plan], writeYAML[*api.FleetReport]},
 	{"sarif", writeSARIF, nil, writeFleetSARIF},
 	{"junit", writeJUnit, nil, writeFleetJUnit},
 	{"markdown", writeMarkdown, nil, writeFleetMarkdown},
@@ -76,8 +76,14 @@ func Known(name string) error {
 	return err
 }
 
+// ShowsPlans reports a format that can show a plan itself, and not only the findings in it.
+func ShowsPlans(name string) bool {
+	f, _ := find(name)
+	return f.plan != nil
+}
+
 // Write writes a report.
-func Write(w io.Writer, name string, report *check.Report, options Options) error {
+func Write(w io.Writer, name string, report *api.Report, options Options) error {
 	f, err := find(name)
 	if err != nil {
 		return err
@@ -86,7 +92,7 @@ func Write(w io.Writer, name string, report *check.Report, options Options) erro
 }
 
 // WriteFleet writes the reports on several clusters as one.
-func WriteFleet(w io.Writer, name string, fleet *scan.FleetReport, options Options) error {
+func WriteFleet(w io.Writer, name string, fleet *api.FleetReport, options Options) error {
 	f, err := find(name)
 	if err != nil {
 		return err
@@ -95,7 +101,7 @@ func WriteFleet(w io.Writer, name string, fleet *scan.FleetReport, options Optio
 }
 
 // WritePlan writes a plan, with the outcomes that it has so far.
-func WritePlan(w io.Writer, name string, plan *repair.Plan, options Options) error {
+func WritePlan(w io.Writer, name string, plan *api.Plan, options Options) error {
 	f, err := find(name)
 	switch {
 	case err != nil:

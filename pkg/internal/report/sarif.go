@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -90,14 +90,14 @@ func sarifMessage(lines ...string) sarifText {
 	return sarifText{escape.Replace(safeLines(lines))}
 }
 
-func writeSARIF(out *bytes.Buffer, r *check.Report, options Options) error {
+func writeSARIF(out *bytes.Buffer, r *api.Report, options Options) error {
 	run, index := newSARIFRun(options)
 	run.add(r, "", index)
 	return run.write(out)
 }
 
 // writeFleetSARIF writes one run, because code scanning refuses several of one tool.
-func writeFleetSARIF(out *bytes.Buffer, fleet *scan.FleetReport, options Options) error {
+func writeFleetSARIF(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {
 	run, index := newSARIFRun(options)
 	for _, line := range failureLines(fleet) {
 		run.notify("error", notScanned+": "+line)
@@ -128,7 +128,7 @@ func (run *sarifRun) notify(level, message string) {
 }
 
 // add takes a context to tell a fleet's clusters apart, whose findings may have equal ids.
-func (run *sarifRun) add(r *check.Report, context string, index map[string]int) {
+func (run *sarifRun) add(r *api.Report, context string, index map[string]int) {
 	run.Invocations[0].Successful = run.Invocations[0].Successful && r.Complete
 	for _, cause := range unchecked(r) {
 		run.notify("warning", "Not checked: "+inContext(context, cause))
@@ -167,7 +167,7 @@ func sarifResultOf(f *check.Finding, context string, index map[string]int) sarif
 		RuleID: f.Rule, RuleIndex: index[f.Rule], Level: sarifLevels[f.Severity], Locations: []sarifLocation{location},
 		Message:      sarifMessage(append([]string{inContext(context, f.Subject+marks(f)+": "+f.Summary)}, f.Evidence...)...),
 		Fingerprints: map[string]string{"findingId/v1": inContext(context, f.ID)},
-		Baseline:     map[string]string{check.New: "new", check.Existing: "unchanged"}[f.Baseline],
+		Baseline:     map[string]string{api.New: "new", api.Existing: "unchanged"}[f.Baseline],
 	}
 }
 

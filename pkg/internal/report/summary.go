@@ -5,25 +5,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // verdict is the report in one sentence.
-func verdict(r *check.Report) string { return withVerdict(r, tally(r)) }
+func verdict(r *api.Report) string { return withVerdict(r, tally(r)) }
 
 // withVerdict puts a gate's word first.
-func withVerdict(r *check.Report, words string) string {
+func withVerdict(r *api.Report, words string) string {
 	if r.Verdict == "" {
 		return words
 	}
-	return r.Verdict + ": " + words
+	return string(r.Verdict) + ": " + words
 }
 
 // tally never calls a cluster clean that was not seen whole.
-func tally(r *check.Report) string {
-	ranNothing := !slices.ContainsFunc(r.Coverage, func(c check.Coverage) bool { return c.Status == check.Ran })
+func tally(r *api.Report) string {
+	ranNothing := !slices.ContainsFunc(r.Coverage, func(c api.Coverage) bool { return c.Status == check.Ran })
 	if !r.Complete && len(r.Findings) == 0 && ranNothing {
 		return "No check could finish: " + whyIncomplete(r) + ". The scan is INCOMPLETE."
 	}
@@ -43,12 +44,12 @@ func (c *clauses) add(n int, words string) {
 	}
 }
 
-func counted(r *check.Report) string {
+func counted(r *api.Report) string {
 	counts := map[check.Severity]int{}
 	known := 0
 	for _, f := range r.Findings {
 		counts[f.Severity]++
-		if f.Baseline == check.Existing {
+		if f.Baseline == api.Existing {
 			known++
 		}
 	}
@@ -64,7 +65,7 @@ func counted(r *check.Report) string {
 	return strings.Join(parts, ", ")
 }
 
-func notCounted(r *check.Report) string {
+func notCounted(r *api.Report) string {
 	var parts clauses
 	parts.add(r.Unrelated, text.Count(r.Unrelated, "existing finding")+" unrelated to the change")
 	parts.add(r.Elsewhere, fmt.Sprintf("%d outside this namespace", r.Elsewhere))
@@ -73,7 +74,7 @@ func notCounted(r *check.Report) string {
 	return strings.Join(parts, ", ")
 }
 
-func caveat(r *check.Report) string {
+func caveat(r *api.Report) string {
 	switch {
 	case !r.Complete:
 		return ", but the scan is INCOMPLETE"
@@ -87,7 +88,7 @@ func caveat(r *check.Report) string {
 	return ""
 }
 
-func whyIncomplete(r *check.Report) string {
+func whyIncomplete(r *api.Report) string {
 	switch gaps := gapsOf(r); {
 	case slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden }):
 		return "missing permissions"
@@ -97,7 +98,7 @@ func whyIncomplete(r *check.Report) string {
 	return "reads failed"
 }
 
-func title(r *check.Report) string {
+func title(r *api.Report) string {
 	where := r.Cluster.Context
 	if r.Namespace != "" {
 		where += ", namespace " + r.Namespace
@@ -109,7 +110,7 @@ func title(r *check.Report) string {
 }
 
 // examined says what was looked at.
-func examined(r *check.Report) string {
+func examined(r *api.Report) string {
 	var parts []string
 	for _, kind := range [][2]string{
 		{"pods", "pod"}, {"nodes", "node"}, {"kubelets", "kubelet"}, {"persistentvolumes", "volume"},
@@ -186,7 +187,7 @@ type section struct {
 }
 
 // appendices returns those that are not empty.
-func appendices(r *check.Report) []section {
+func appendices(r *api.Report) []section {
 	names := func(findings []check.Finding) (lines []string) {
 		for _, f := range findings {
 			lines = append(lines, f.Rule+" "+f.Subject)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -23,7 +24,7 @@ const (
 	shownCauses  = 5
 )
 
-func writeTable(out *bytes.Buffer, r *check.Report, options Options) error {
+func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 	t := terminal{out, options}
 	t.headline(r)
 	if len(r.Findings) > 0 {
@@ -40,7 +41,7 @@ func writeTable(out *bytes.Buffer, r *check.Report, options Options) error {
 	return nil
 }
 
-func (t terminal) headline(r *check.Report) {
+func (t terminal) headline(r *api.Report) {
 	if r.Verdict == "" {
 		fmt.Fprintln(t, t.paint(text.Safe(title(r)), color.Bold))
 		t.prose("", verdict(r))
@@ -117,7 +118,7 @@ func whereabouts(f *check.Finding) []string {
 	return lines
 }
 
-func (t terminal) resolved(r *check.Report) {
+func (t terminal) resolved(r *api.Report) {
 	if len(r.Resolved) > 0 {
 		t.heading(resolvedTitle)
 	}
@@ -139,7 +140,7 @@ func (t terminal) pools(pools []check.Usage) {
 	}
 }
 
-func (t terminal) unchecked(r *check.Report, shown int) {
+func (t terminal) unchecked(r *api.Report, shown int) {
 	causes := gapsOf(r)
 	if len(causes) > 0 {
 		t.heading(notChecked)
@@ -151,22 +152,22 @@ func (t terminal) unchecked(r *check.Report, shown int) {
 		}
 		if cause.Command != "" {
 			t.prose("  - ", cause.Text+"; add:")
-			t.command("      ", cause.Command)
+			t.command("      ", check.CommandLine(cause.Command))
 		} else {
 			t.prose("  - ", cause.Text)
 		}
 	}
 }
 
-func (t terminal) next(r *check.Report, offerWide bool) {
+func (t terminal) next(r *api.Report, offerWide bool) {
 	repairable := slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Repairable }) && t.Command == "scan"
 	offerWide = offerWide && len(r.Findings) > 0
 	forbidden := slices.ContainsFunc(gapsOf(r), func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden })
 	if t.Command == "" || !offerWide && !repairable && !forbidden {
 		return
 	}
-	line := func(command string, more ...string) string {
-		return check.Command(slices.Concat([]string{"kubectl", "safety", command}, t.Flags, more)...)[2:]
+	line := func(command string, more ...string) check.CommandLine {
+		return check.Shell(slices.Concat([]string{"kubectl", "safety", command}, t.Flags, more)...)
 	}
 	wide := line(t.Command, "-o", "wide")
 	t.heading("Next")
@@ -174,9 +175,9 @@ func (t terminal) next(r *check.Report, offerWide bool) {
 		t.command("  ", wide+"   # evidence and advice")
 	}
 	if repairable {
-		t.command("  ", fmt.Sprintf("%-*s   # shows a plan before it changes anything", len(wide), line("repair")))
+		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # shows a plan before it changes anything", len(wide), line("repair"))))
 	}
 	if forbidden {
-		t.command("  ", fmt.Sprintf("%-*s   # prints the role that a scan needs", len(wide), "kubectl safety rbac"))
+		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # prints the role that a scan needs", len(wide), "kubectl safety rbac")))
 	}
 }

@@ -54,11 +54,11 @@ func (t terminal) list(title string, lines []string) {
 }
 
 // command is never wrapped, so that it can be pasted.
-func (t terminal) command(indent, line string) {
-	fmt.Fprintln(t, indent+t.paint(text.Safe(line), color.FgGreen))
+func (t terminal) command(indent string, line check.CommandLine) {
+	fmt.Fprintln(t, indent+t.paint(text.Safe(string(line)), color.FgGreen))
 }
 
-func (t terminal) advice(indent string, advice []string) {
+func (t terminal) advice(indent string, advice []check.Advice) {
 	for _, step := range runbookOf(advice) {
 		if step.Text != "" {
 			t.prose(indent+cmp.Or(step.Number, "-")+" ", step.Text)

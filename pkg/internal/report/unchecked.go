@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // gapsOf returns what could not be told, once for each cause, and with the rules that it holds up.
-func gapsOf(r *check.Report) []state.Gap {
+func gapsOf(r *api.Report) []state.Gap {
 	rules, firstResource := map[state.Gap][]string{}, map[string]string{}
 	for _, coverage := range r.Coverage {
 		for _, gap := range coverage.Causes {
@@ -23,10 +24,6 @@ func gapsOf(r *check.Report) []state.Gap {
 			if firstResource[gap.String()] = gap.Resource; !slices.Contains(rules[gap], coverage.Rule) {
 				rules[gap] = append(rules[gap], coverage.Rule)
 			}
-		}
-		// A report that another program has built may have only the prose.
-		for _, prose := range coverage.Gaps[min(len(coverage.Causes), len(coverage.Gaps)):] {
-			rules[state.Gap{Text: prose}] = append(rules[state.Gap{Text: prose}], coverage.Rule)
 		}
 	}
 	// Only the first few may be shown, and nothing blinds as much as missing pods.
@@ -53,7 +50,7 @@ func gapsOf(r *check.Report) []state.Gap {
 }
 
 // unchecked is gapsOf as prose.
-func unchecked(r *check.Report) []string {
+func unchecked(r *api.Report) []string {
 	var lines []string
 	for _, gap := range gapsOf(r) {
 		lines = append(lines, gap.String())
@@ -62,7 +59,7 @@ func unchecked(r *check.Report) []string {
 }
 
 // uncheckedSystems has one line for the systems that share a limit.
-func uncheckedSystems(r *check.Report) []string {
+func uncheckedSystems(r *api.Report) []string {
 	names := map[string][]string{}
 	for _, system := range r.Systems {
 		if system.Unchecked != "" {
@@ -79,7 +76,7 @@ func uncheckedSystems(r *check.Report) []string {
 const shownSystems = 4
 
 // systems names the network and storage systems that were seen, or returns "".
-func systems(r *check.Report) string {
+func systems(r *api.Report) string {
 	names := map[check.Area][]string{}
 	for _, system := range r.Systems {
 		names[system.Area] = append(names[system.Area], system.Name)

@@ -6,11 +6,12 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 )
 
 // writeWide leaves nothing out: every finding, with its evidence and advice.
-func writeWide(out *bytes.Buffer, r *check.Report, options Options) error {
+func writeWide(out *bytes.Buffer, r *api.Report, options Options) error {
 	t := terminal{out, options}
 	t.headline(r)
 	for i := range r.Findings {

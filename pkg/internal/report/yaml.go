@@ -2,10 +2,9 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
-	"maps"
-	"slices"
+	"fmt"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"sigs.k8s.io/yaml"
 )
 
@@ -29,50 +28,27 @@ func inPieces(value []byte) bool {
 	return len(value) > yamlPieceBytes && (value[0] == '[' || value[0] == '{')
 }
 
-func toYAML(value []byte) ([]byte, error) {
-	switch {
-	case !inPieces(value):
+// toYAML gives the library one member of a large list or object at a time, such as one finding.
+func toYAML(value jsontext.Value) (out []byte, err error) {
+	if !inPieces(value) {
 		return yaml.JSONToYAML(value)
-	case value[0] == '[':
-		return listToYAML(value)
 	}
-	return objectToYAML(value)
-}
-
-func listToYAML(list []byte) (out []byte, err error) {
-	var items []json.RawMessage
-	if err := json.Unmarshal(list, &items); err != nil {
-		return nil, err
-	}
-	for _, item := range items {
-		var piece []byte
-		if inPieces(item) {
-			piece, err = toYAML(item)
-			piece = append([]byte("-\n"), indented(piece)...)
-		} else {
-			piece, err = yaml.JSONToYAML(slices.Concat([]byte("["), item, []byte("]")))
+	members := jsontext.NewDecoder(bytes.NewReader(value))
+	opening, _ := members.ReadToken() // The JSON is our own.
+	for members.PeekKind() != ']' && members.PeekKind() != '}' {
+		lead, alone := "-", "[%s]"
+		if opening.Kind() == '{' {
+			// Only our own objects are this large, and their fields' names need no quotes.
+			name, _ := members.ReadToken()
+			lead, alone = name.String()+":", `{"`+name.String()+`": %s}`
 		}
-		if err != nil {
-			return nil, err
-		}
-		out = append(out, piece...)
-	}
-	return out, nil
-}
-
-func objectToYAML(object []byte) (out []byte, err error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(object, &fields); err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		member, _ := members.ReadValue()
 		var piece []byte
-		if inPieces(fields[name]) {
-			// Only our own fields are this large, and their names need no quotes.
-			piece, err = toYAML(fields[name])
-			piece = append([]byte(name+":\n"), indented(piece)...)
+		if inPieces(member) {
+			piece, err = toYAML(member)
+			piece = append([]byte(lead+"\n"), indented(piece)...)
 		} else {
-			piece, err = yaml.Marshal(map[string]json.RawMessage{name: fields[name]})
+			piece, err = yaml.JSONToYAML(fmt.Appendf(nil, alone, []byte(member)))
 		}
 		if err != nil {
 			return nil, err

@@ -2,12 +2,12 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"sigs.k8s.io/yaml"
 )
 

@@ -2,10 +2,12 @@ package sanitize
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"regexp"
 
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
@@ -61,35 +63,30 @@ func (r *reader) jsonNode(decoder *json.Decoder) (*yaml.Node, error) {
 // notInYAML are the characters that JSON may hold as they are, and that a YAML reader would refuse or change.
 var notInYAML = regexp.MustCompile(`[\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]`)
 
-// writeJSON indents as kubectl does. newline ends with the current indentation.
-func writeJSON(out *bytes.Buffer, node *yaml.Node, newline string) {
-	if node.Kind == yaml.ScalarNode {
-		if node.Tag != "!!str" {
-			out.WriteString(node.Value)
-			return
-		}
-		quoted, _ := json.Marshal(node.Value)
-		out.Write(notInYAML.ReplaceAllFunc(quoted, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }))
-		return
+// writeJSON indents as kubectl does.
+func writeJSON(out *bytes.Buffer, root *yaml.Node) error {
+	var plain bytes.Buffer
+	encoder := jsontext.NewEncoder(&plain, jsontext.WithIndent("    "), jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true))
+	if err := encodeNode(encoder, root); err != nil {
+		return err
 	}
-	brackets, inner := "[]", newline+"    "
-	if node.Kind == yaml.MappingNode {
-		brackets = "{}"
+	out.Write(notInYAML.ReplaceAllFunc(plain.Bytes(), func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }))
+	return nil
+}
+
+func encodeNode(encoder *jsontext.Encoder, node *yaml.Node) error {
+	begin, end := jsontext.BeginArray, jsontext.EndArray
+	switch {
+	case node.Tag == "!!str":
+		return encoder.WriteToken(jsontext.String(node.Value))
+	case node.Kind == yaml.ScalarNode:
+		return encoder.WriteValue(jsontext.Value(node.Value))
+	case node.Kind == yaml.MappingNode:
+		begin, end = jsontext.BeginObject, jsontext.EndObject
 	}
-	out.WriteByte(brackets[0])
-	for i, child := range node.Content {
-		switch {
-		case node.Kind == yaml.MappingNode && i%2 == 1:
-			out.WriteString(": ")
-		case i > 0:
-			out.WriteString("," + inner)
-		default:
-			out.WriteString(inner)
-		}
-		writeJSON(out, child, inner)
+	err := encoder.WriteToken(begin)
+	for _, child := range node.Content {
+		err = cmp.Or(err, encodeNode(encoder, child))
 	}
-	if len(node.Content) > 0 {
-		out.WriteString(newline)
-	}
-	out.WriteByte(brackets[1])
+	return cmp.Or(err, encoder.WriteToken(end))
 }

@@ -89,8 +89,9 @@ func render(documents []*document) ([]byte, error) {
 		}
 		switch {
 		case d.text == nil:
-			writeJSON(&out, d.root, "\n") // JSON is YAML too.
-			out.WriteByte('\n')
+			if err := writeJSON(&out, d.root); err != nil { // JSON is YAML too.
+				return nil, err
+			}
 		case d.changed:
 			rewritten, err := encode(d.root)
 			if err != nil {

@@ -6,34 +6,33 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 )
 
 // Baseline is an earlier result: of one cluster, or of a fleet.
 type Baseline struct {
-	One   *check.Report
-	Fleet *FleetReport
+	One   *Result
+	Fleet *api.FleetReport
 }
 
 // For returns the earlier report on a context. A cluster that a fleet's report lacks had no findings that were accepted.
-func (b Baseline) For(context string) *check.Report {
+func (b Baseline) For(context string) *Result {
 	if b.Fleet == nil {
 		return b.One
 	}
 	for _, report := range b.Fleet.Reports {
-		if report.Cluster.Context == context {
-			return report
+		if report != nil && report.Cluster.Context == context {
+			return &Result{Report: report}
 		}
 	}
-	return &check.Report{}
+	return &Result{Report: &api.Report{}}
 }
 
 // LoadBaseline reads a report, a fleet's report, or a snapshot, which it scans with the runner's rules.
-func LoadBaseline(ctx context.Context, path string, stdin io.Reader, runner check.Runner) (Baseline, error) {
+func LoadBaseline(ctx context.Context, path string, stdin io.Reader, runner Runner) (Baseline, error) {
 	// A pipe can be read only once, and its first document decides how it is read.
 	again := func() io.Reader { return nil }
 	if info, err := os.Stat(path); path == input.Stdin || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
@@ -50,17 +49,17 @@ func LoadBaseline(ctx context.Context, path string, stdin io.Reader, runner chec
 			return Baseline{}, err
 		}
 		runner.Uncited = true
-		scan, err := Run(ctx, &runner, Filter{})
+		result, err := Run(ctx, &runner, Filter{})
 		if err != nil {
 			return Baseline{}, err
 		}
-		return Baseline{One: scan.Report}, nil
-	case fleetKind:
-		fleet, err := loadFleet(path, again())
+		return Baseline{One: result.Detached()}, nil
+	case api.FleetReportKind:
+		fleet, err := loadDocument[api.FleetReport](path, again(), api.FleetReportKind)
 		return Baseline{Fleet: fleet}, err
 	}
-	report, err := check.LoadBaseline(path, again())
-	return Baseline{One: report}, err
+	report, err := loadDocument[api.Report](path, again(), api.ReportKind)
+	return Baseline{One: &Result{Report: report}}, err
 }
 
 func readPipe(path string, stdin io.Reader) ([]byte, error) {
@@ -70,18 +69,20 @@ func readPipe(path string, stdin io.Reader) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func loadFleet(path string, stdin io.Reader) (*FleetReport, error) {
+// loadDocument reads a report of one kind, in JSON or YAML.
+func loadDocument[T any](path string, stdin io.Reader, kind string) (*T, error) {
 	document, err := input.Document(path, stdin)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case document.Kind != kind:
+		return nil, fmt.Errorf("%s is not a report or a snapshot; make one with `kubectl safety scan -o json`", path)
+	case document.APIVersion != api.Version:
+		return nil, input.VersionError(path, document.APIVersion, api.Version)
 	}
-	if document.APIVersion != check.APIVersion {
-		return nil, input.VersionError(path, document.APIVersion, check.APIVersion)
-	}
-	var fleet FleetReport
-	if err := document.Decode(&fleet); err != nil {
+	var report T
+	if err := document.Decode(&report); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	fleet.Reports = slices.DeleteFunc(fleet.Reports, func(report *check.Report) bool { return report == nil })
-	return &fleet, nil
+	return &report, nil
 }

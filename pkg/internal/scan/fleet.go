@@ -8,27 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
-
-const fleetKind = "FleetReport"
-
-// FleetReport is the result of scanning several contexts. Its JSON is a public contract.
-type FleetReport struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	// Reports has the worst cluster first.
-	Reports  []*check.Report `json:"reports"`
-	Failures []Failure       `json:"failures"`
-}
-
-// Failure is a context that could not be scanned at all.
-type Failure struct {
-	Context string `json:"context"`
-	Error   string `json:"error"`
-}
 
 // Fleet scans several clusters.
 type Fleet struct {
@@ -36,13 +21,13 @@ type Fleet struct {
 	// Concurrency is how many are read at once.
 	Concurrency int
 	// Open connects to one context.
-	Open     func(ctx context.Context, name string) (*check.Runner, Filter, error)
+	Open     func(ctx context.Context, name string) (*Runner, Filter, error)
 	Progress func(string)
 }
 
 // Scan lets no cluster's failure end another's scan.
-func (f Fleet) Scan(ctx context.Context) *FleetReport {
-	fleet := &FleetReport{APIVersion: check.APIVersion, Kind: fleetKind, Reports: []*check.Report{}, Failures: []Failure{}}
+func (f Fleet) Scan(ctx context.Context) *api.FleetReport {
+	fleet := &api.FleetReport{APIVersion: api.Version, Kind: api.FleetReportKind, Reports: []*api.Report{}, Failures: []api.Failure{}}
 	turns := make(chan struct{}, f.Concurrency)
 	var mutex sync.Mutex
 	var scans sync.WaitGroup
@@ -53,7 +38,7 @@ func (f Fleet) Scan(ctx context.Context) *FleetReport {
 			mutex.Lock()
 			defer mutex.Unlock()
 			if err != nil {
-				fleet.Failures = append(fleet.Failures, Failure{Context: name, Error: text.OneLine(secret.FromURLs(err.Error()))})
+				fleet.Failures = append(fleet.Failures, api.Failure{Context: name, Error: text.OneLine(secret.FromURLs(err.Error()))})
 			} else {
 				fleet.Reports = append(fleet.Reports, report)
 			}
@@ -62,11 +47,11 @@ func (f Fleet) Scan(ctx context.Context) *FleetReport {
 	}
 	scans.Wait()
 	slices.SortFunc(fleet.Reports, worstFirst)
-	slices.SortFunc(fleet.Failures, func(a, b Failure) int { return cmp.Compare(a.Context, b.Context) })
+	slices.SortFunc(fleet.Failures, func(a, b api.Failure) int { return cmp.Compare(a.Context, b.Context) })
 	return fleet
 }
 
-func (f Fleet) scanOne(ctx context.Context, name string, turns chan struct{}) (*check.Report, error) {
+func (f Fleet) scanOne(ctx context.Context, name string, turns chan struct{}) (*api.Report, error) {
 	turns <- struct{}{}
 	defer func() { <-turns }()
 	runner, filter, err := f.Open(ctx, name)
@@ -78,12 +63,12 @@ func (f Fleet) scanOne(ctx context.Context, name string, turns chan struct{}) (*
 	if err != nil {
 		return nil, err
 	}
-	return scan.Report.Detached(), nil
+	return scan.Detached().Report, nil
 }
 
 // takingTurns lets another cluster be read while this one waits for its second check.
 type takingTurns struct {
-	check.Source
+	source.Source
 	turns chan struct{}
 }
 
@@ -93,8 +78,8 @@ func (t takingTurns) Settle(ctx context.Context, wait time.Duration) (bool, erro
 	return t.Source.Settle(ctx, wait)
 }
 
-func worstFirst(a, b *check.Report) int {
-	weights := func(r *check.Report) []int {
+func worstFirst(a, b *api.Report) int {
+	weights := func(r *api.Report) []int {
 		counts := map[check.Severity]int{}
 		for _, f := range r.Findings {
 			counts[f.Severity]++

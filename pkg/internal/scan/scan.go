@@ -1,70 +1,87 @@
-// Package scan runs rules as the commands do: on one cluster, for a snapshot, or on a fleet.
+// Package scan runs rules on a source, checks twice what may be transient, and narrows the result to what
+// the user asked for. Every command that scans does so through Run.
 package scan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
+// Runner says which rules to run on which source.
+type Runner struct {
+	Source source.Source
+	Schema *state.Schema
+	Rules  []*check.Rule
+	// Settle is the wait before the second check.
+	Settle time.Duration
+	// Strict is --kubelets=require.
+	Strict   bool
+	Settings check.Settings
+	// Uncited leaves the names of files out of the evidence.
+	Uncited bool
+	// Files goes into the report.
+	Files source.Files
+}
+
 // Filter is what the user wants to hear of.
 type Filter struct {
+	// OnlyTouched keeps what the runner's change brings about or touches.
+	OnlyTouched bool
 	// Namespace is an explicit -n.
 	Namespace string
-	Ignored   check.IgnoreList
+	Ignored   IgnoreList
 	// Baseline may be nil.
-	Baseline *check.Report
+	Baseline *Result
 	Warn     func(string)
 }
 
-// Run scans, and applies the filter to the report.
-func Run(ctx context.Context, runner *check.Runner, filter Filter) (*check.Scan, error) {
-	scan, err := runner.Scan(ctx)
+// Run scans, and applies the filter to the result.
+func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
+	if change := runner.Settings.Change; change != nil && change.Source != nil {
+		change.Source.Schema = runner.Schema // The old cluster's drivers are understood like this one's.
+	}
+	first := runner.NewState()
+	runs, err := runner.RunRules(ctx, first, runner.Rules)
 	if err != nil {
 		return nil, err
 	}
-	for _, proof := range evidence.All(scan.Looks[0].View()) {
-		scan.Report.NodeEvidence = append(scan.Report.NodeEvidence, proof.Name)
+	systems := systemsIn(first)
+	second, err := runner.checkAgain(ctx, first, runs)
+	if err != nil {
+		return nil, err
 	}
-	filter.Apply(scan.Report)
-	if filter.Namespace != "" && len(scan.Report.Findings) == 0 && unpopulated(scan.Looks[0], filter.Namespace) {
-		filter.Warn("warning: namespace " + filter.Namespace + " has no pods; check -n")
-	}
-	return scan, nil
+	result := runner.result(first, cmp.Or(second, first), runs)
+	result.Systems = systems
+	filter.apply(result, runner.Settings.Change)
+	return result, nil
 }
 
-// Apply narrows a report, and compares it with the baseline.
-func (f Filter) Apply(r *check.Report) {
+// apply narrows a result, and compares it with the baseline.
+func (f Filter) apply(r *Result, change *check.Change) {
+	if f.OnlyTouched && change != nil {
+		r.keepTouched(change)
+		r.excuseOtherNamespaces(change)
+	}
 	if f.Namespace != "" {
-		r.KeepNamespace(f.Namespace)
+		r.keepNamespace(f.Namespace)
 	}
-	r.Ignore(f.Ignored)
-	if f.Baseline == nil {
-		return
-	}
-	if was := f.Baseline.Cluster; was.UID != "" && r.Cluster.UID != "" && was.UID != r.Cluster.UID {
-		f.Warn(fmt.Sprintf("warning: the baseline is of another cluster (%s); findings are matched by name", was.Context))
-	}
-	r.Compare(f.Baseline)
-}
-
-// unpopulated catches a mistyped namespace, which would otherwise look healthy.
-func unpopulated(look *state.State, namespace string) bool {
-	read, _ := look.Read(state.Need{Verb: state.List, Kind: state.Pods.Kind})
-	return read.Covers(namespace) &&
-		!slices.ContainsFunc(look.Objects(state.Pods.Kind), func(pod state.Object) bool { return pod.Metadata().Namespace == namespace })
-}
-
-// ListAll adds whole kinds to a state.
-func ListAll(ctx context.Context, source check.Source, s *state.State, kinds []*state.Kind) error {
-	_, err := check.Resolve(ctx, source, s, func(v *state.View) {
-		for _, kind := range kinds {
-			v.Ask(state.Need{Verb: state.List, Kind: kind})
+	r.ignore(f.Ignored)
+	if f.Baseline != nil {
+		if differ(f.Baseline.Cluster, r.Cluster) {
+			f.Warn(fmt.Sprintf("warning: the baseline is of another cluster (%s); findings are matched by name", f.Baseline.Cluster.Context))
 		}
-	})
-	return err
+		r.compare(f.Baseline)
+	}
+	if f.Namespace != "" && len(r.Findings) == 0 && hasNoPods(r.First, f.Namespace) {
+		f.Warn("warning: namespace " + f.Namespace + " has no pods; check -n")
+	}
 }
+
+// differ reports two clusters that are known not to be the same.
+func differ(a, b state.Cluster) bool { return a.UID != "" && b.UID != "" && a.UID != b.UID }

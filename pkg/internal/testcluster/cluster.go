@@ -35,6 +35,8 @@ type Options struct {
 	// Controllers adds the controller manager and the scheduler. Without them
 	// objects stay exactly as they are written.
 	Controllers bool
+	// CustomKinds adds the namespaced custom kinds that the plugins read.
+	CustomKinds bool
 	// ServiceAccounts gives pods their tokens. It needs Controllers.
 	ServiceAccounts bool
 	// Etcd replaces the etcd program.
@@ -71,15 +73,26 @@ type Cluster struct {
 // startups keeps parallel tests from starving each other's API servers as they boot.
 var startups = make(chan struct{}, 2)
 
-// Start runs a cluster until the test ends.
+// Start runs a cluster of the test's own, which it may restart or reconfigure. Other tests use Borrow.
 func Start(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	c := boot(t, options)
+	c.open()
+	return c
+}
+
+// boot starts etcd and an API server.
+func boot(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	startups <- struct{}{}
 	defer func() { <-startups }()
 	// Unix sockets need a shorter path than t.TempDir gives.
 	dir, err := os.MkdirTemp("", "safety-")
 	options.address = cmp.Or(options.address, "127.0.0.1")
-	c := &Cluster{Dir: dir, t: t, options: options, kubelets: map[string]*Kubelet{}, servers: map[string]*exec.Cmd{}, tokens: map[string]string{Admin: rand.Text(), Guest: rand.Text()}}
+	c := &Cluster{
+		Dir: dir, t: t, options: options, servers: map[string]*exec.Cmd{},
+		tokens: map[string]string{Admin: rand.Text(), Guest: rand.Text()},
+	}
 	c.must(err)
 	if options.address != Gateway { // WithNodes removes the folder, once it has read which containers ran.
 		t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -93,16 +106,24 @@ func Start(t testing.TB, options Options) *Cluster {
 	}
 	c.direct, c.Config = c.startAPIServer("apiserver", c.Store.address)
 	c.Dynamic = dynamic.NewForConfigOrDie(c.Config)
-	c.Await("the built-in namespaces", func() bool {
-		return c.Find("v1", "Namespace", "default") != nil && c.Find("v1", "Namespace", "kube-node-lease") != nil && c.Find("v1", "Namespace", "kube-system") != nil
-	})
-	if options.Controllers {
-		for name, flags := range map[string][]string{"kube-controller-manager": {"--root-ca-file=" + c.path("tls.crt"), "--enable-hostpath-provisioner"}, "kube-scheduler": nil} {
-			c.spawn(name, append([]string{program(t, name), "--kubeconfig=" + c.direct, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200"}, flags...)...)
-		}
+	for _, namespace := range []string{"default", "kube-node-lease", "kube-system"} {
+		c.Await("namespace "+namespace, func() bool { return c.Find("v1", "Namespace", namespace) != nil })
+	}
+	if options.CustomKinds {
+		c.InstallCRDs()
+	}
+	return c
+}
+
+// open starts what belongs to one test: the controllers, and the proxy.
+func (c *Cluster) open() {
+	c.kubelets = map[string]*Kubelet{}
+	if c.options.Controllers {
+		common := []string{"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200"}
+		c.StartController(program(c.t, "kube-scheduler"), common...)
+		c.StartController(program(c.t, "kube-controller-manager"), append(common, "--root-ca-file="+c.path("tls.crt"), "--enable-hostpath-provisioner")...)
 	}
 	c.Front = c.startFront()
-	return c
 }
 
 func (c *Cluster) writeCredentials() {
@@ -165,6 +186,9 @@ func (c *Cluster) awaitServer(name string, config *rest.Config) {
 // RestartAPIServer kills the API server, runs a function, and starts the server again.
 func (c *Cluster) RestartAPIServer(meanwhile func()) {
 	const name = "apiserver"
+	if c.servers[name] == nil {
+		c.t.Fatal("a borrowed API server cannot be restarted; use Start")
+	}
 	c.must(c.servers[name].Process.Kill())
 	meanwhile()
 	c.servers[name] = c.spawn(name, c.servers[name].Args...)

@@ -20,31 +20,71 @@ type Store struct {
 }
 
 type storeOperation struct {
-	Put struct {
-		Key   []byte `json:"key"`
-		Value []byte `json:"value"`
-	} `json:"requestPut"`
+	Put    *storedValue `json:"requestPut,omitempty"`
+	Delete *storedValue `json:"requestDeleteRange,omitempty"`
+}
+
+type storedValue struct {
+	Key   []byte `json:"key"`
+	Value []byte `json:"value,omitempty"`
 }
 
 // Put queues an encoded object for a key below /registry/.
 func (s *Store) Put(key string, value []byte) {
-	if len(s.pending) == storeBatch || s.size+len(value) > 1<<20 {
+	s.queue(storeOperation{Put: &storedValue{Key: []byte("/registry/" + key), Value: value}}, len(value))
+}
+
+func (s *Store) queue(operation storeOperation, size int) {
+	if len(s.pending) == storeBatch || s.size+size > 1<<20 {
 		s.Flush()
 	}
-	var operation storeOperation
-	operation.Put.Key, operation.Put.Value = []byte("/registry/"+key), value
-	s.pending, s.size = append(s.pending, operation), s.size+len(value)
+	s.pending = append(s.pending, operation)
+	s.size += size
 }
 
 // Flush writes what is queued.
 func (s *Store) Flush() {
-	body, err := json.Marshal(map[string][]storeOperation{"success": s.pending})
+	s.call("txn", map[string][]storeOperation{"success": s.pending})
+	s.pending, s.size = nil, 0
+}
+
+func (s *Store) call(method string, request any) []byte {
+	body, err := json.Marshal(request)
 	s.cluster.must(err)
-	response, err := http.Post("http://"+s.address+"/v3/kv/txn", "application/json", bytes.NewReader(body))
+	response, err := http.Post("http://"+s.address+"/v3/kv/"+method, "application/json", bytes.NewReader(body))
 	s.cluster.must(err)
 	defer response.Body.Close()
-	if reply, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+	reply, _ := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
 		s.cluster.must(fmt.Errorf("etcd: %s", reply))
 	}
-	s.pending, s.size = nil, 0
+	return reply
+}
+
+// all returns every object, by its key.
+func (s *Store) all() map[string]storedValue {
+	var reply struct{ KVs []storedValue }
+	// "0" is the character after "/".
+	s.cluster.must(json.Unmarshal(s.call("range", map[string][]byte{"key": []byte("/registry/"), "range_end": []byte("/registry0")}), &reply))
+	values := map[string]storedValue{}
+	for _, stored := range reply.KVs {
+		values[string(stored.Key)] = stored
+	}
+	return values
+}
+
+// restore makes the store hold just what an earlier all returned.
+func (s *Store) restore(earlier map[string]storedValue) {
+	now := s.all()
+	for key, stored := range now {
+		if _, existed := earlier[key]; !existed {
+			s.queue(storeOperation{Delete: &storedValue{Key: stored.Key}}, 0)
+		}
+	}
+	for key, stored := range earlier {
+		if !bytes.Equal(now[key].Value, stored.Value) {
+			s.queue(storeOperation{Put: &stored}, len(stored.Value))
+		}
+	}
+	s.Flush()
 }

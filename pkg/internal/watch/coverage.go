@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -19,7 +19,7 @@ type coverage struct {
 // shownReasons keeps a hundred silent kubelets from filling the log.
 const shownReasons = 5
 
-func gapsIn(r *check.Report) []string {
+func gapsIn(r *api.Report) []string {
 	var gaps []string
 	for _, rule := range r.Coverage {
 		gaps = append(gaps, rule.Gaps...)
@@ -29,15 +29,15 @@ func gapsIn(r *check.Report) []string {
 }
 
 // blind reports that nothing at all could be read, as without any role.
-func blind(r *check.Report) bool { return !r.Complete && len(r.Examined) == 0 }
+func blind(r *api.Report) bool { return !r.Complete && len(r.Examined) == 0 }
 
 // announce says what is watched.
-func (c *coverage) announce(r *check.Report) {
+func (c *coverage) announce(r *api.Report) {
 	c.log(fmt.Sprintf("watching %s: %s on %s", r.Cluster.Context, text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node")))
 }
 
 // notice tells what is newly left unchecked, as when a role is taken away.
-func (c *coverage) notice(r *check.Report) {
+func (c *coverage) notice(r *api.Report) {
 	for _, notice := range r.Notices {
 		if !slices.Contains(c.notices, notice) {
 			c.log("not checked: " + notice)

@@ -4,30 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
-
-// EventType says what happened to a finding.
-type EventType string
-
-// The types.
-const (
-	Opened   EventType = "opened"
-	Changed  EventType = "changed"
-	Resolved EventType = "resolved"
-)
-
-// Event is one line of output. Its JSON is a public contract.
-type Event struct {
-	Event   EventType     `json:"event"`
-	Time    state.Time    `json:"time"`
-	Finding check.Finding `json:"finding"`
-	// Replaced means that the fault goes on, and another finding now stands for this one.
-	Replaced bool `json:"replaced,omitempty"`
-	// Recording is the snapshot that was saved.
-	Recording string `json:"recording,omitempty"`
-}
 
 // openFindings are those that a scan has confirmed, and none has cleared, by ID.
 type openFindings map[string]openFinding
@@ -35,21 +15,21 @@ type openFindings map[string]openFinding
 type openFinding struct {
 	check.Finding
 	// seenIn is the last report that had it.
-	seenIn *check.Report
+	seenIn *scan.Result
 }
 
 // signature changes when a finding is worth another scan.
 func signature(f *check.Finding) string { return string(f.Severity) + " " + f.Proof() }
 
 // ended returns the open findings that a report shows to be gone or replaced, sorted by ID.
-func (open openFindings) ended(r *check.Report) []openFinding {
+func (open openFindings) ended(r *scan.Result) []openFinding {
 	shown := map[string]bool{}
 	for _, f := range r.Findings {
 		shown[f.ID] = true
 	}
 	var ended []openFinding
 	for id, f := range open {
-		if !shown[id] && (r.Saw(&f.Finding) || r.Clears(&f.Finding, f.seenIn)) {
+		if !shown[id] && (r.Saw(&f.Finding) || r.Resolves(&f.Finding, f.seenIn)) {
 			ended = append(ended, f)
 		}
 	}
@@ -58,26 +38,26 @@ func (open openFindings) ended(r *check.Report) []openFinding {
 }
 
 // update takes in a scan's report, and returns what has changed.
-func (open openFindings) update(r *check.Report) []Event {
-	var events []Event
+func (open openFindings) update(r *scan.Result) []api.Event {
+	var events []api.Event
 	for _, f := range r.Findings {
 		switch was, known := open[f.ID]; {
 		case !known:
-			events = append(events, Event{Event: Opened, Time: r.Time, Finding: f})
+			events = append(events, api.Event{Event: api.Opened, Time: r.Time, Finding: f})
 		case signature(&was.Finding) != signature(&f) || was.Confidence != f.Confidence:
-			events = append(events, Event{Event: Changed, Time: r.Time, Finding: f})
+			events = append(events, api.Event{Event: api.Changed, Time: r.Time, Finding: f})
 		}
 		open[f.ID] = openFinding{Finding: f, seenIn: r}
 	}
 	for _, f := range open.ended(r) {
-		events = append(events, Event{Event: Resolved, Time: r.Time, Finding: f.Finding, Replaced: r.Saw(&f.Finding)})
+		events = append(events, api.Event{Event: api.Resolved, Time: r.Time, Finding: f.Finding, Replaced: r.Saw(&f.Finding)})
 		delete(open, f.ID)
 	}
 	return events
 }
 
 // differences is what the mirror's report nominates. The value says whether that is urgent.
-func (open openFindings) differences(r *check.Report) map[string]bool {
+func (open openFindings) differences(r *scan.Result) map[string]bool {
 	urgent := map[string]bool{}
 	for _, f := range r.Findings {
 		if was, known := open[f.ID]; !known || signature(&was.Finding) != signature(&f) {

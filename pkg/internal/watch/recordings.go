@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/output"
 )
 
@@ -35,7 +36,7 @@ func (r *Recordings) Prepare() error {
 	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
-func (r *Recordings) save(opened Event, write func(io.Writer) error) (string, error) {
+func (r *Recordings) save(opened api.Event, write func(io.Writer) error) (string, error) {
 	var snapshot bytes.Buffer
 	if err := write(&snapshot); err != nil {
 		return "", err

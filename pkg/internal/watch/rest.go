@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -22,7 +22,7 @@ func restAfter(round, waited time.Duration) time.Duration {
 
 // timedSource adds up how long reads were waited for.
 type timedSource struct {
-	check.Source
+	source.Source
 	waited time.Duration
 }
 

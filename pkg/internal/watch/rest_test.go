@@ -6,11 +6,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-type slowSource struct{ check.Source }
+type slowSource struct{ source.Source }
 
 func (slowSource) Fetch(context.Context, []state.Need) ([]state.Answer, error) {
 	time.Sleep(5 * time.Second)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report/metrics"
 )
@@ -21,7 +22,7 @@ type Status struct {
 
 	mutex sync.Mutex
 	// report has the open findings. It is nil until the first scan has ended.
-	report    *check.Report
+	report    *api.Report
 	connected bool
 }
 
@@ -42,7 +43,7 @@ func NewStatus(cluster string, rules []*check.Rule) *Status {
 
 func (s *Status) opened(f *check.Finding) { s.opens.WithLabelValues(f.Rule, string(f.Severity)).Inc() }
 
-func (s *Status) update(nominated *check.Report, open []check.Finding, connected bool) {
+func (s *Status) update(nominated *api.Report, open []check.Finding, connected bool) {
 	report := *nominated
 	report.Findings, report.Complete = open, report.Complete && connected
 	s.mutex.Lock()
@@ -66,7 +67,7 @@ func (s *Status) disconnected() {
 	s.report = &report
 }
 
-func (s *Status) current() (*check.Report, bool) {
+func (s *Status) current() (*api.Report, bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.report, s.connected

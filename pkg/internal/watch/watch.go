@@ -11,10 +11,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot/take"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 )
 
 const longestReconnectPause = 15 * time.Second
@@ -22,7 +25,7 @@ const longestReconnectPause = 15 * time.Second
 // Watcher watches one cluster.
 type Watcher struct {
 	// Runner has no source.
-	Runner  check.Runner
+	Runner  scan.Runner
 	Filter  scan.Filter
 	Catalog check.Catalog
 	// Connect reads the kubeconfig afresh, so that renewed credentials are used.
@@ -31,7 +34,7 @@ type Watcher struct {
 	// Recordings may be nil.
 	Recordings *Recordings
 	Status     *Status
-	Emit       func(Event) error
+	Emit       func(api.Event) error
 	Log        func(string)
 
 	open     openFindings
@@ -91,12 +94,12 @@ type session struct {
 	// newest is when the last scan that was taken in began.
 	newest time.Time
 	// nominated is the mirror's latest report.
-	nominated *check.Report
+	nominated *scan.Result
 }
 
 type scanResult struct {
 	began     time.Time
-	recording *scan.Recording
+	recording *take.Recording
 	err       error
 }
 
@@ -119,25 +122,25 @@ func (s *session) run(ctx context.Context) error {
 		}
 		// Until a scan has ended, no findings would pass for a healthy cluster.
 		if !s.newest.IsZero() {
-			s.Status.update(s.nominated, s.open.list(), !s.mirror.Failing() && !blind(s.nominated))
+			s.Status.update(s.nominated.Report, s.open.list(), !s.mirror.Failing() && !blind(s.nominated.Report))
 		}
 	}
 }
 
-func (s *session) nominate(ctx context.Context, mirror check.Source, results chan<- scanResult) error {
+func (s *session) nominate(ctx context.Context, mirror source.Source, results chan<- scanResult) error {
 	runner, filter := s.Runner, s.Filter
 	runner.Source, filter.Warn = mirror, func(string) {}
 	seen, err := scan.Run(ctx, &runner, filter)
 	if err != nil {
 		return err
 	}
-	s.nominated = seen.Report.Detached()
+	s.nominated = seen.Detached()
 	first := s.schedule.lastStart.IsZero()
 	if first {
-		s.coverage.announce(s.nominated)
+		s.coverage.announce(s.nominated.Report)
 	}
-	s.coverage.notice(s.nominated)
-	if restored := s.coverage.update(append(s.mirror.Breaks(), gapsIn(s.nominated)...)); restored {
+	s.coverage.notice(s.nominated.Report)
+	if restored := s.coverage.update(append(s.mirror.Breaks(), gapsIn(s.nominated.Report)...)); restored {
 		clear(s.schedule.tried)
 	}
 	differences := s.open.differences(s.nominated)
@@ -148,7 +151,7 @@ func (s *session) nominate(ctx context.Context, mirror check.Source, results cha
 		s.schedule.started(differences, now)
 		runner.Source = s.mirror.Consistent()
 		go func() {
-			recording, err := scan.Record(ctx, &runner, filter)
+			recording, err := take.Record(ctx, &runner, filter)
 			results <- scanResult{began: now, recording: recording, err: err}
 		}()
 	}
@@ -162,12 +165,12 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 		return result.err
 	}
 	s.newest = result.began
-	report := result.recording.Report.Detached()
-	s.coverage.lose(gapsIn(report))
+	report := result.recording.Detached()
+	s.coverage.lose(gapsIn(report.Report))
 	events := s.open.update(report)
 	path := s.record(ctx, result.recording, events)
 	for _, event := range events {
-		if event.Event == Opened {
+		if event.Event == api.Opened {
 			event.Recording = path
 			s.Status.opened(&event.Finding)
 		}
@@ -179,11 +182,11 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 }
 
 // record saves the scan if it has opened a finding, and returns the file. A full disk does not end the watch.
-func (s *session) record(ctx context.Context, recording *scan.Recording, events []Event) string {
+func (s *session) record(ctx context.Context, recording *take.Recording, events []api.Event) string {
 	if s.Recordings == nil || len(events) == 0 {
 		return ""
 	}
-	i := slices.IndexFunc(events, func(event Event) bool { return event.Event == Opened })
+	i := slices.IndexFunc(events, func(event api.Event) bool { return event.Event == api.Opened })
 	if i < 0 {
 		return ""
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -19,7 +20,7 @@ func TestRecordingsStayWithinTheirLimit(t *testing.T) {
 	}
 	var saved []string
 	for i := range 4 {
-		event := Event{Time: state.At(time.Unix(int64(1+i), 0)), Finding: check.Finding{ID: check.FindingID("a", "b")}}
+		event := api.Event{Time: state.At(time.Unix(int64(1+i), 0)), Finding: check.Finding{ID: check.FindingID("a", "b")}}
 		path, err := r.save(event, func(w io.Writer) error {
 			_, err := w.Write(make([]byte, 100))
 			return err
@@ -69,12 +70,12 @@ func TestAScanThatCameTooEarlyIsSoonRepeated(t *testing.T) {
 func TestCoverageTellsWhatItLoses(t *testing.T) {
 	var lines []string
 	c := coverage{log: func(line string) { lines = append(lines, line) }}
-	revoked := &check.Report{Notices: []string{"forbidden to ask kubelets"}}
-	c.notice(&check.Report{})
+	revoked := &api.Report{Notices: []string{"forbidden to ask kubelets"}}
+	c.notice(&api.Report{})
 	c.notice(revoked)
 	c.notice(revoked)
 	c.update([]string{"kubelet of node-1: refused"})
-	c.notice(&check.Report{Uninspected: []string{"node-1"}})
+	c.notice(&api.Report{Uninspected: []string{"node-1"}})
 	c.update(nil)
 	want := []string{"not checked: forbidden to ask kubelets", "lost coverage: kubelet of node-1: refused", "coverage is restored, but node-1 cannot be inspected"}
 	if !slices.Equal(lines, want) {
@@ -83,8 +84,8 @@ func TestCoverageTellsWhatItLoses(t *testing.T) {
 }
 
 func TestOnlyAWatchThatReadsNothingIsBlind(t *testing.T) {
-	withoutRights, oneGap := &check.Report{}, &check.Report{Examined: map[string]int{"pods": 1}}
-	emptyCluster := &check.Report{Complete: true}
+	withoutRights, oneGap := &api.Report{}, &api.Report{Examined: map[string]int{"pods": 1}}
+	emptyCluster := &api.Report{Complete: true}
 	if !blind(withoutRights) || blind(oneGap) || blind(emptyCluster) {
 		t.Error(blind(withoutRights), blind(oneGap), blind(emptyCluster))
 	}

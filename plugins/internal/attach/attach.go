@@ -3,11 +3,12 @@ package attach
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"

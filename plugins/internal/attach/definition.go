@@ -2,9 +2,10 @@ package attach
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/netip"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"

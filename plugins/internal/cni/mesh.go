@@ -82,7 +82,7 @@ func (m *Mesh) ReportFailures(p *check.Pass, pods []*state.Pod) {
 			m.Validator, m.Failure, m.Verdict(pod).FinishedAt, pod.ContainerStatus(m.Validator).Restarts)}
 		if excuse != "" {
 			f.Summary, f.Fold = "The pod's validator can never pass: "+excuse+".", check.Fold{Subject: "namespace " + pod.Namespace, Summary: "pods have a validator that can never pass."}
-			f.Details, f.Advice = map[string]string{"cause": "configuration"}, []string{"Correct the configuration. A new pod would fail in the same way."}
+			f.Details, f.Advice = map[string]string{"cause": "configuration"}, []check.Advice{check.Say("Correct the configuration. A new pod would fail in the same way.")}
 		} else {
 			m.Offer(p, &f, pod)
 		}

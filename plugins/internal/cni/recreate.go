@@ -39,11 +39,11 @@ type Recreation struct {
 func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 	switch {
 	case pod.Mirror():
-		f.Advice = append(f.Advice, "It is a static pod: move its manifest out of the node's static pod folder, and back.")
+		f.Advice = append(f.Advice, check.Say("It is a static pod: move its manifest out of the node's static pod folder, and back."))
 	case pod.Finished():
-		f.Advice = append(f.Advice, "It has failed for good. Run it again once the node's plugin works.")
+		f.Advice = append(f.Advice, check.Say("It has failed for good. Run it again once the node's plugin works."))
 	case pod.Controller() == nil:
-		f.Advice = append(f.Advice, "Restarting a container does not help, and nothing would re-create this pod. Save it, delete it, and create it again:",
+		f.Advice = append(f.Advice, check.Say("Restarting a container does not help, and nothing would re-create this pod. Save it, delete it, and create it again:"),
 			p.Kubectl("get", "pod", pod.Name, "--namespace", pod.Namespace, "--output", "yaml"))
 	default:
 		f.Plan = func(p *check.Pass) *check.Repair { return r.Repair(p, pod) }
@@ -54,13 +54,13 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	node := pod.Spec.NodeName
 	repair := &check.Repair{Title: "Re-create pod " + pod.Key(), Series: r.Series}
-	repair.Named = r.InDoubt || !steps.SurelyReplaced(pod) && pod.AtWork()
+	repair.NeedsApproval = r.InDoubt || !steps.SurelyReplaced(pod) && pod.AtWork()
 	if r.ControlPlane {
 		repair.Order = orderControlPlane
 	}
 	if r.Daemon != nil && r.Daemon.mayBeDisguised(p.View, node) {
 		// We cannot see whether it works, so the eviction is the test, and a person must choose it.
-		r.Daemon, repair.Named = nil, true
+		r.Daemon, repair.NeedsApproval = nil, true
 		r.Risk = strings.TrimPrefix(r.Risk+"; ", "; ") + "the node's CNI daemon is not recognised, so the new pod may be broken too"
 	}
 	if r.Daemon != nil {

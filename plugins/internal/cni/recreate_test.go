@@ -1,9 +1,10 @@
 package cni
 
 import (
-	"encoding/json"
 	"errors"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"

@@ -57,7 +57,7 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 func (m *Mesh) ineffective(daemon *state.Pod, unserved []*state.Pod) check.Finding {
 	node := daemon.Spec.NodeName
 	f := check.Finding{
-		Subject: node, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node}, Witness: daemon.UID,
+		Subject: node, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node}, Fingerprint: daemon.UID,
 		Summary: m.Daemon.Name + " is Ready there, and new pods still get no redirect.",
 		Evidence: []string{fmt.Sprintf("The daemon started at %s. Pod %s, created at %s, fails validation, and none has passed since.",
 			m.Daemon.Started(daemon), unserved[0].Key(), unserved[0].Created)},
@@ -68,7 +68,7 @@ func (m *Mesh) ineffective(daemon *state.Pod, unserved []*state.Pod) check.Findi
 				return check.Blocked("sandboxes on "+node+" fail with Unauthorized, which would stop the daemon's replacement too", "renew the plugin's token on the node first")
 			}
 			repair := m.Daemon.Restart(m.Name, daemon)
-			repair.Named = restartedInVain(p.View, daemon, unserved)
+			repair.NeedsApproval = restartedInVain(p.View, daemon, unserved)
 			return repair
 		},
 	}
@@ -137,7 +137,7 @@ func (d Daemon) changing(v *state.View, node string) bool {
 
 func (d Daemon) unavailable(v *state.View, node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {
 	f := check.Finding{
-		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Witness: node.UID,
+		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Fingerprint: node.UID,
 		Summary:  d.Name + " is not Ready there, so pods that start there get no redirect.",
 		Fold:     check.Fold{Subject: d.Name, Summary: "nodes lack a Ready daemon, so pods that start there get no redirect."},
 		Evidence: []string{fmt.Sprintf("It has no Ready pod labelled %s=%s. Relying on the plugin: %s.", d.Label, d.Name, text.Count(len(needy), "pod"))},

@@ -4,12 +4,13 @@ package cniconf
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 )

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
 
 // recent is a few of the kubelet's retries, allowing for event throttling.
@@ -72,7 +73,7 @@ func Explain(v *state.View, f *check.Finding, caused func(Failure) bool) {
 		if !caused(failure) {
 			continue
 		}
-		f.Covers = append(f.Covers, check.FindingID("network.sandbox-failing", failure.Pod.Key()))
+		f.Explains(ruleid.SandboxFailing, failure.Pod.Key())
 		if !quoted {
 			f.Evidence, quoted = append(f.Evidence, failure.Quote()), true
 		}

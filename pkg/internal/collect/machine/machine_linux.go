@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -54,7 +55,7 @@ func Collect(ctx context.Context, options Options, schema *state.Schema, rules [
 		return nil, fmt.Errorf("cannot tell which machine this is: %w", err)
 	}
 	document := &evidence.Document{
-		APIVersion: check.APIVersion, Kind: evidence.Kind, Format: evidence.Format, Time: state.At(time.Now()),
+		APIVersion: api.Version, Kind: evidence.Kind, Format: evidence.Format, Time: state.At(time.Now()),
 		Node: strings.ToLower(cmp.Or(m.options.NodeName, hostname)), BootID: strings.TrimSpace(string(boot)),
 	}
 	evidence.Collect(ctx, m, schema, rules, document)

@@ -3,15 +3,18 @@ package machine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -54,9 +57,9 @@ func decode(object input.Object) (*evidence.Document, error) {
 	var document evidence.Document
 	err := object.Decode(&document)
 	switch {
-	case object.APIVersion != check.APIVersion || document.Format > evidence.Format:
+	case object.APIVersion != api.Version || document.Format > evidence.Format:
 		return nil, fmt.Errorf("this evidence is %s format %d, and this release reads %s format %d; upgrade kubectl safety",
-			object.APIVersion, document.Format, check.APIVersion, evidence.Format)
+			object.APIVersion, document.Format, api.Version, evidence.Format)
 	case err != nil:
 		return nil, err
 	case document.Format < 1 || document.Node == "" || document.BootID == "" || document.Time == 0 || document.Parts == nil:
@@ -66,12 +69,12 @@ func decode(object input.Object) (*evidence.Document, error) {
 }
 
 // WithEvidence adds documents to what a source has.
-func WithEvidence(source check.Source, documents []*evidence.Document) check.Source {
+func WithEvidence(source source.Source, documents []*evidence.Document) source.Source {
 	return &withEvidence{Source: source, gather: func(context.Context) (evidence.Given, error) { return evidence.Given{Documents: documents}, nil }}
 }
 
 // WithThisMachine reads this machine afresh for each check of the rules.
-func WithThisMachine(source check.Source, options Options, schema *state.Schema, rules []*check.Rule) check.Source {
+func WithThisMachine(source source.Source, options Options, schema *state.Schema, rules []*check.Rule) source.Source {
 	return &withEvidence{Source: source, gather: func(ctx context.Context) (evidence.Given, error) {
 		document, err := Collect(ctx, options, schema, rules)
 		return evidence.Given{Documents: []*evidence.Document{document}, Local: true}, err
@@ -79,7 +82,7 @@ func WithThisMachine(source check.Source, options Options, schema *state.Schema,
 }
 
 type withEvidence struct {
-	check.Source
+	source.Source
 	gather func(context.Context) (evidence.Given, error)
 }
 

@@ -3,7 +3,6 @@ package input
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 )

@@ -23,17 +23,8 @@ func planFor(kind *state.Kind) *message {
 	return plan
 }
 
-// pair plans how a record, and its field More if it has one, are decoded from an upstream message.
+// pair matches the fields of two structs by their JSON names.
 func pair(record, upstream reflect.Type) *message {
-	plan := pairFields(record, upstream)
-	if more, ok := record.FieldByName("More"); ok {
-		plan.more = field{index: more.Index, set: setMessage(pair(more.Type, upstream))}
-	}
-	return plan
-}
-
-// pairFields matches the fields of two structs by their JSON names.
-func pairFields(record, upstream reflect.Type) *message {
 	plan := &message{}
 	for source := range upstream.Fields() {
 		tag := strings.Split(source.Tag.Get("protobuf"), ",")
@@ -46,7 +37,7 @@ func pairFields(record, upstream reflect.Type) *message {
 		}
 		var f field
 		if name := jsonName(source); name == "" {
-			f.set = setMessage(pairFields(record, source.Type))
+			f.set = setMessage(pair(record, source.Type))
 		} else if target, ok := fieldNamed(record, name); ok {
 			option := target.Tag.Get("wire")
 			f = field{

@@ -1,11 +1,12 @@
 package wire
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"testing"
 	"unsafe"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )

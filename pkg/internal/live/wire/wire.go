@@ -72,16 +72,9 @@ type field struct {
 // message maps field numbers to the parts of a record.
 type message struct {
 	fields []field
-	// more decodes the same bytes again, into the record's field More.
-	more field
 }
 
 func (m *message) decode(d *Decoder, data []byte, record reflect.Value) error {
-	if m.more.set != nil {
-		if err := m.more.set(d, value{bytes: data}, record.FieldByIndex(m.more.index)); err != nil {
-			return err
-		}
-	}
 	for len(data) > 0 {
 		number, v, rest, err := next(data)
 		if err != nil {

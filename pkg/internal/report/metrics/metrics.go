@@ -4,6 +4,7 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -14,7 +15,7 @@ const Prefix = "kubectl_safety_"
 // Cluster is one cluster's result. Report is nil if it has not been scanned.
 type Cluster struct {
 	Label  string
-	Report *check.Report
+	Report *api.Report
 }
 
 // ClusterLabel leaves the label out if its value is empty.

@@ -2,11 +2,11 @@ package redact
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -37,7 +37,7 @@ var (
 	userMaps = []string{"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "data"}
 	// vocabularyFields hold Kubernetes' words or ours, and never the user's.
 	vocabularyFields = []string{
-		"apiVersion", "kind", "verb", "outcome", "cause", "resource", "field", "match", "type", "resourceVersion", "revision",
+		"apiVersion", "kind", "verb", "outcome", "cause", "resource", "understands", "field", "match", "type", "resourceVersion", "revision",
 		"fsType", "operatingSystem", "sizeLimit", "storage", "unknownFields", "schedule",
 	}
 	constant = regexp.MustCompile(`^[A-Z][A-Za-z]*[a-z][A-Za-z]*$`)

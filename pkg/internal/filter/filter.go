@@ -1,0 +1,13 @@
+// Package filter picks items by what they are. The standard library only deletes them by what they are not.
+package filter
+
+// Keep returns, in a new slice, the items that are wanted.
+func Keep[T any](items []T, wanted func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if wanted(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

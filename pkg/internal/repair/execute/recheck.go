@@ -1,0 +1,157 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
+)
+
+// turnPatience is how long a pod that an earlier repair has replaced may take to be Ready.
+const turnPatience = time.Minute
+
+// recheckInTurn repeats the recheck of a repair that waits for an earlier one to take effect.
+func (x *executor) recheckInTurn(ctx context.Context, repair plan.Repair) error {
+	deadline := time.Now().Add(min(turnPatience, x.VerifyTimeout))
+	for {
+		if err := x.recheck(ctx, repair); err != nil {
+			return err
+		}
+		first := repair.Jobs[0]
+		if !x.waitsForEarlierRepair(first) || time.Now().After(deadline) {
+			return nil
+		}
+		x.Progress(kube.Remaining("waiting: "+first.Reason, deadline))
+		if err := kube.Sleep(ctx, 2*time.Second); err != nil {
+			return err
+		}
+		for _, j := range repair.Jobs {
+			j.Outcome = ""
+			j.Reason = ""
+		}
+	}
+}
+
+func (x *executor) waitsForEarlierRepair(j *plan.Job) bool {
+	return j.Turn > 0 && j.WouldNotComeBack() && len(x.changedNodes) > 0
+}
+
+// recheck runs the rules again on fresh reads, and rebuilds the repair from that.
+// It stops each job that no longer holds, or that would now do more than was confirmed.
+func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
+	if err := x.awaitAge(ctx, repair); err != nil {
+		return err
+	}
+	x.Progress("rechecking: " + repair.Title)
+	jobs, err := x.stillFound(ctx, repair.Jobs)
+	if err != nil {
+		return err
+	}
+	if err := x.Propose(ctx, x.look, jobs); err != nil {
+		return err
+	}
+	if err := x.Guard(ctx, x.look, jobs, nil); err != nil {
+		return err
+	}
+
+	permit := plan.PermitOf(repair.PlannedRepair)
+	for _, j := range jobs {
+		if j.Repair == nil {
+			j.Repair = &check.Repair{}
+			j.Stop("there was nothing left to do")
+		} else if block := j.Repair.Block; block != nil {
+			j.Stop(block.Reason)
+		} else if err := permit.Check(j); err != nil {
+			j.Stop(err.Error())
+		} else {
+			repair.Note(j.LeftOut)
+		}
+	}
+	return nil
+}
+
+func (x *executor) awaitAge(ctx context.Context, repair plan.Repair) error {
+	var wait time.Duration
+	for _, j := range repair.Jobs {
+		wait = max(wait, j.Repair.MinAge-time.Since(x.Scanned))
+	}
+	if wait <= 0 || x.dryRun {
+		return nil
+	}
+	x.Log(fmt.Sprintf("waiting %s, to be sure that it is not a passing state", wait.Round(time.Second)))
+	return kube.Countdown(ctx, wait, "waiting, to be sure that it is not a passing state", x.Progress)
+}
+
+// stillFound returns the jobs whose findings hold on fresh reads, and stops the others.
+func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Job, error) {
+	if err := x.refresh(ctx, jobs); err != nil {
+		return nil, err
+	}
+	runs, err := x.Runner.RunRules(ctx, x.look, x.rulesOf(jobs))
+	if err != nil {
+		return nil, err
+	}
+	current := map[string]check.Finding{}
+	whyNot := "a fresh check no longer shows it"
+	for _, run := range runs {
+		if gaps := run.View.Gaps(); len(gaps) > 0 {
+			whyNot = "a fresh check did not confirm it: " + gaps[0].String()
+		}
+		for _, f := range run.Distinct() {
+			current[f.ID] = f
+		}
+	}
+
+	var holding []*plan.Job
+	for _, j := range jobs {
+		again, found := current[j.Finding.ID]
+		switch {
+		case j.Unscanned:
+			// No rule reports it, so its steps check for themselves.
+		case found && again.Same(&j.Finding) && again.Plan != nil:
+			j.Finding = again
+		case !found && x.proofErasedByUs(j, current):
+		default:
+			j.Stop(whyNot)
+			continue
+		}
+		holding = append(holding, j)
+	}
+	return holding, nil
+}
+
+// rulesOf returns the rules that made the jobs' findings. Once this run has changed a node, it adds those that they supersede.
+func (x *executor) rulesOf(jobs []*plan.Job) []*check.Rule {
+	var rules []*check.Rule
+	for _, j := range jobs {
+		if j.Unscanned || slices.Contains(rules, j.Rule) {
+			continue
+		}
+		rules = append(rules, j.Rule)
+		if len(x.changedNodes) > 0 {
+			superseded := func(other *check.Rule) bool { return slices.Contains(j.Rule.Supersedes, other.ID) }
+			rules = append(rules, filter.Keep(x.Catalog.Rules(), superseded)...)
+		}
+	}
+	return rules
+}
+
+// proofErasedByUs reports a finding whose proof an earlier repair on its node has
+// erased, while a weaker rule still sees the same pod's symptom.
+func (x *executor) proofErasedByUs(j *plan.Job, current map[string]check.Finding) bool {
+	if !slices.ContainsFunc(j.Finding.Nodes, func(node string) bool { return x.changedNodes[node] }) {
+		return false
+	}
+	for _, weaker := range j.Rule.Supersedes {
+		symptom := current[check.FindingID(weaker, j.Finding.Subject)]
+		if len(symptom.Objects) > 0 && slices.Contains(j.Finding.Objects, symptom.Objects[0]) {
+			return true
+		}
+	}
+	return false
+}

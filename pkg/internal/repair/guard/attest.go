@@ -1,0 +1,48 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+)
+
+// The flags by which a user confirms what we cannot see.
+const (
+	FlagPoweredOff  = "--powered-off"
+	FlagFence       = "--fence"
+	FlagRebooted    = "--rebooted"
+	FlagUninspected = "--accept-uninspected"
+)
+
+// AllNodes stands for every node in --accept-uninspected.
+const AllNodes = "all"
+
+// Attestations are what the user has confirmed. They never come from a file, and --yes implies none.
+type Attestations struct {
+	PoweredOff, Rebooted, Uninspected []string
+	Fence                             bool
+}
+
+func (a Attestations) poweredOff(node string) bool { return slices.Contains(a.PoweredOff, node) }
+
+// acceptsByName reports that the user has named this very node in --accept-uninspected.
+func (a Attestations) acceptsByName(node string) bool { return slices.Contains(a.Uninspected, node) }
+
+func (a Attestations) accepts(node string) bool {
+	return a.acceptsByName(node) || a.acceptsByName(AllNodes)
+}
+
+func poweredOffFlag(node string) check.RequiredFlag {
+	return check.RequiredFlag{
+		Flag: FlagPoweredOff, Value: node,
+		Question: fmt.Sprintf("Have you seen, in your cloud or hardware console, that %s is powered off and will stay off?", node),
+	}
+}
+
+func noSandboxFlag(node string) check.RequiredFlag {
+	return check.RequiredFlag{
+		Flag: FlagUninspected, Value: node,
+		Question: fmt.Sprintf("Have you checked on %s itself that no sandbox of these pods is left?", node),
+	}
+}

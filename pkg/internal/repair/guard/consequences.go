@@ -1,0 +1,126 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// addToChange adds a step to a change, and reports whether anything can follow from that.
+func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool {
+	target := step.Target
+	switch step.Effect.Kind() {
+	case check.RetainEffect:
+		change.Retain = append(change.Retain, target.Name)
+		return false
+	case check.FenceEffect:
+		change.Fence = append(change.Fence, target.Name)
+		return true
+	case check.BindEffect:
+		claim, _ := step.Effect.Claim()
+		change.Bind = append(change.Bind, forecast.Binding{Volume: target.Name, Claim: claim})
+		return true
+	}
+	if !step.RemovesPod() {
+		return false
+	}
+	pod, presence := state.Pods.Get(v, target.Namespace, target.Name)
+	if presence != state.Present || pod.UID != target.UID {
+		return false
+	}
+	change.Evict = append(change.Evict, pod)
+	return true
+}
+
+// keepsItsClaims stops an eviction that deletes a PVC. A fence cannot choose its pods, so it saves their PVs instead.
+func keepsItsClaims(step *check.Step, outcome *forecast.Outcome) check.Verdict {
+	if !step.RemovesPod() || len(outcome.Deleted) == 0 {
+		return check.Allow()
+	}
+	claim := outcome.Deleted[0].Claim
+	pod := outcome.Deleted[0].With
+	if claim.Terminating() {
+		return check.Refuse(
+			fmt.Sprintf("claim %s is Terminating, and removing pod %s would complete its deletion", claim.Key(), pod.Key()),
+			"secure the data first: `kubectl safety explain volume.terminating-in-use`")
+	}
+	return check.Refuse(
+		fmt.Sprintf("claim %s belongs to pod %s, and would be deleted with it", claim.Key(), pod.Key()),
+		"copy out what you need, then delete the pod yourself")
+}
+
+// leadsToNoHarm refuses what no confirmation makes right. Consequences of earlier steps have been judged with those.
+func leadsToNoHarm(step *check.Step, consequences, earlier []api.Consequence) check.Verdict {
+	for _, c := range consequences {
+		if includes(earlier, c) {
+			continue
+		}
+		if verdict := mayBeAccepted(step, c); !verdict.Allowed() {
+			return verdict
+		}
+	}
+	return check.Allow()
+}
+
+// mayBeAccepted allows a consequence that a person may confirm.
+func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
+	effect := step.Effect.Kind()
+	survivor, userChose := step.Effect.Survivor()
+	switch c.Kind {
+	case api.DataErased:
+		if effect == check.FenceEffect {
+			return check.Refuse(c.Summary, "run repair again, which sets that volume to Retain first")
+		}
+		return check.Refuse(c.Summary, "set that volume's reclaim policy to Retain, then run repair again")
+	case api.SecondWriter:
+		if effect == check.BindEffect {
+			return check.Refuse(c.Summary, "stop the pod that is using the disk, then run repair again")
+		}
+		return check.Refuse(c.Summary, "scale its workload to 0, wait until the pod is gone, and scale it back")
+	case api.AddressReissued:
+		return check.Refuse(c.Summary, "first re-create the pod whose address has no record, or record it; then run repair again")
+	case api.UnknownConsequence:
+		if userChose && slices.Contains(c.Objects, survivor) {
+			return check.Refuse(c.Summary, "run repair with the right to read that owner, or remove the kept pod's owner reference")
+		}
+	case api.NotRecreated:
+		// A fence cannot spare a pod, and with --keep the user has given up the evicted one, though no other.
+		givenUp := userChose && len(c.Objects) == 1
+		if effect != check.FenceEffect && !givenUp {
+			return check.Refuse(c.Summary, "fix that, then run repair again; or save the pod's manifest, then delete and create it yourself")
+		}
+	}
+	return check.Allow()
+}
+
+// includes goes by the kind and the object that it follows from, because the prose may differ from check to check.
+func includes(consequences []api.Consequence, c api.Consequence) bool {
+	return slices.ContainsFunc(consequences, func(other api.Consequence) bool {
+		return other.Kind == c.Kind && len(other.Objects) > 0 && other.Objects[0] == c.Objects[0]
+	})
+}
+
+// Union adds the consequences that are not known yet.
+func Union(known, more []api.Consequence) []api.Consequence {
+	for _, c := range more {
+		if !slices.ContainsFunc(known, func(other api.Consequence) bool { return other.Summary == c.Summary }) {
+			known = append(known, c)
+		}
+	}
+	return known
+}
+
+// CheckConfirmed says which consequence is not among those that were confirmed, or returns nil.
+func CheckConfirmed(confirmed, now []api.Consequence) error {
+	for _, c := range now {
+		if !includes(confirmed, c) {
+			return errors.New("the plan does not say that " + c.Summary)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// mayEvict guards every removal of a pod.
+func mayEvict(v *state.View, step *check.Step) check.Verdict {
+	pod, presence := state.Pods.Get(v, step.Target.Namespace, step.Target.Name)
+	switch {
+	case presence == state.Unknown:
+		return check.Undecided()
+	case presence == state.Absent, pod.UID != step.Target.UID:
+		return check.Allow() // Nothing will be sent, and the UID precondition would stop it.
+	}
+	return allOf(
+		isNotStatic(pod),
+		findsItsDataAgain(v, pod),
+		leavesItsSurvivor(v, pod, step.Effect),
+		hasNoGhost(v, pod),
+		stopsForSure(v, pod))
+}
+
+func isNotStatic(pod *state.Pod) check.Verdict {
+	if pod.Mirror() {
+		return check.Refuse(
+			fmt.Sprintf("%s is a static pod, which no eviction stops", pod.Key()),
+			"move its manifest out of the static pod folder on node "+pod.Spec.NodeName)
+	}
+	return check.Allow()
+}
+
+// findsItsDataAgain stops the removal of a pod whose mount is the last hold on its data.
+func findsItsDataAgain(v *state.View, pod *state.Pod) check.Verdict {
+	for i := range pod.Spec.Volumes {
+		name := pod.ClaimName(&pod.Spec.Volumes[i])
+		if name == "" {
+			continue
+		}
+		if err := checkStillBound(v, pod.Namespace, name); err != nil {
+			return check.Refuse(
+				fmt.Sprintf("pod %s may be the last hold on the data of claim %s: %v", pod.Key(), name, err),
+				"secure the data first; `kubectl safety inspect pod/"+pod.Key()+"` shows its volumes")
+		}
+	}
+	return check.Allow()
+}
+
+// checkStillBound says why a PVC no longer leads to its data, or returns nil.
+func checkStillBound(v *state.View, namespace, name string) error {
+	claim, presence := state.Claims.Get(v, namespace, name)
+	switch {
+	case presence == state.Absent:
+		return errors.New("the claim is gone")
+	case presence == state.Unknown, claim.Spec.VolumeName == "":
+		return nil
+	case claim.Status.Phase == "Lost":
+		return errors.New("the claim is Lost")
+	}
+
+	volume, presence := state.Volumes.Get(v, "", claim.Spec.VolumeName)
+	switch {
+	case presence == state.Unknown:
+		return nil
+	case presence == state.Absent, volume.Terminating():
+		return errors.New("its volume has been deleted")
+	case volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID != claim.UID:
+		return errors.New("its volume is bound to another claim")
+	}
+	return nil
+}
+
+// leavesItsSurvivor stops an eviction once the pod that --keep chose is no longer there to carry on.
+func leavesItsSurvivor(v *state.View, pod *state.Pod, effect check.Effect) check.Verdict {
+	kept, chosen := effect.Survivor()
+	if !chosen {
+		return check.Allow()
+	}
+	if err := checkSurvives(v, kept); err != nil {
+		return check.Refuse(
+			fmt.Sprintf("evicting %s would leave no reachable copy: %s was to be kept, but %v", pod.Key(), kept.Key(), err),
+			"keep another pod, or deal with that node first")
+	}
+	return check.Allow()
+}
+
+func checkSurvives(v *state.View, kept state.Ref) error {
+	survivor, presence := state.Pods.Get(v, kept.Namespace, kept.Name)
+	switch {
+	case presence == state.Unknown:
+		return nil
+	case presence == state.Absent, survivor.UID != kept.UID, survivor.Terminating(), survivor.Finished():
+		return errors.New("it is gone or on its way out")
+	}
+	return checkKubeletAlive(v, survivor.Spec.NodeName)
+}
+
+// hasNoGhost stops the eviction of the healthy one of two copies.
+func hasNoGhost(v *state.View, pod *state.Pod) check.Verdict {
+	// A kubelet elsewhere that does not answer is no reason to hold up every eviction.
+	for _, seen := range sightingsByName(v.Quietly())[pod.Key()] {
+		if seen.pod.UID != pod.UID && seen.node != pod.Spec.NodeName {
+			return check.Refuse(
+				fmt.Sprintf("another copy of %s runs outside the API's control, and this is the only one within it", pod.Key()),
+				"stop the ghost first: `kubectl safety explain identity.duplicate`")
+		}
+	}
+	return check.Allow()
+}
+
+func stopsForSure(v *state.View, pod *state.Pod) check.Verdict {
+	if pod.Spec.NodeName == "" {
+		return check.Allow()
+	}
+	if err := checkKubeletAlive(v, pod.Spec.NodeName); err != nil {
+		return check.Refuse(
+			fmt.Sprintf("evicting %s would not stop it: %v", pod.Key(), err),
+			"bring the node back, or power it off and fence it (`kubectl safety explain identity.stranded`)")
+	}
+	return check.Allow()
+}

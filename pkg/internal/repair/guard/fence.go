@@ -1,0 +1,114 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// mayFence guards the out-of-service taint. Kubernetes takes it as proof that the
+// machine is off; on one that is only cut off, it makes two writers.
+func (g *Guards) mayFence(v *state.View, node string) check.Verdict {
+	saidOff := g.attest.poweredOff(node)
+	if saidOff {
+		if err := checkLooksOff(v, node); err != nil {
+			return check.Refuse(
+				fmt.Sprintf("%s %s is refused: %v", FlagPoweredOff, node, err),
+				"power the machine off, or bring its kubelet back; then run repair again")
+		}
+	}
+
+	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
+	read, _ := v.Runtime(node)
+	unchecked := read.Denied() && !g.attest.acceptsByName(node)
+	missing := g.missingFenceFlags(node, unchecked)
+	switch {
+	case len(missing) == 0:
+		return check.Allow()
+	case saidOff && unchecked:
+		return check.Refuse(
+			fmt.Sprintf("whether %s is off could not be checked: %s", node, read.Reason),
+			"run with the role of `kubectl safety rbac --kubelets`; or look at the machine once more, and then say so", missing...)
+	case read.Outcome == state.Refused:
+		return check.Refuse(
+			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", node),
+			"restart its kubelet; or power the machine off, and then say so", missing...)
+	}
+	return check.Refuse(
+		fmt.Sprintf("the API cannot tell whether %s is powered off or only cut off and still writing", node),
+		"power the machine off, see that it is off, and then say so", missing...)
+}
+
+func (g *Guards) missingFenceFlags(node string, unchecked bool) []check.RequiredFlag {
+	var missing []check.RequiredFlag
+	if !g.attest.poweredOff(node) {
+		missing = append(missing, poweredOffFlag(node))
+	}
+	if !g.attest.Fence {
+		missing = append(missing, check.RequiredFlag{
+			Flag: FlagFence, Question: "May powered-off nodes be tainted out of service, which removes all their pods?",
+		})
+	}
+	if unchecked {
+		missing = append(missing, check.RequiredFlag{
+			Flag: FlagUninspected, Value: node,
+			Question: fmt.Sprintf("The kubelet of %s may not be asked, so nothing checks your word that it is off. Fence it all the same?", node),
+		})
+	}
+	return missing
+}
+
+// mayUnfence guards the removal of the taint: what ran before the fence must be gone.
+func (g *Guards) mayUnfence(v *state.View, name string) check.Verdict {
+	node, presence := state.Nodes.Get(v, "", name)
+	switch presence {
+	case state.Unknown:
+		return check.Undecided()
+	case state.Absent:
+		return check.Allow()
+	}
+	if err := checkKubeletAlive(v, name); err != nil {
+		return check.Refuse(err.Error(), "wait until the node is Ready, then run repair again")
+	}
+	if !node.Ready() {
+		return check.Refuse("node "+name+" is not Ready", "wait until it is, then run repair again")
+	}
+	return allOf(runsNoUser(v, name, nil), usesNoMovedDisk(v, node), g.wasRebooted(node))
+}
+
+func usesNoMovedDisk(v *state.View, node *state.Node) check.Verdict {
+	for _, other := range state.Nodes.All(v) {
+		if other.Name == node.Name {
+			continue
+		}
+		for _, disk := range other.Status.VolumesAttached {
+			if slices.Contains(node.Status.VolumesInUse, disk.Name) && !attachedTo(node, disk.Name) {
+				return check.Refuse(
+					fmt.Sprintf("%s still has %s in use, which is now attached to %s", node.Name, disk.Name, other.Name),
+					"reboot "+node.Name+", then run repair again")
+			}
+		}
+	}
+	return check.Allow()
+}
+
+func attachedTo(node *state.Node, disk string) bool {
+	for _, attached := range node.Status.VolumesAttached {
+		if attached.Name == disk {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Guards) wasRebooted(node *state.Node) check.Verdict {
+	if node.RebootedSinceFence() || slices.Contains(g.attest.Rebooted, node.Name) {
+		return check.Allow()
+	}
+	return check.Refuse(
+		fmt.Sprintf("nothing proves that %s has been rebooted since it was fenced, so it may still have old mounts", node.Name),
+		"reboot it, and then say so",
+		check.RequiredFlag{Flag: FlagRebooted, Value: node.Name, Question: fmt.Sprintf("Has %s been rebooted since it was fenced?", node.Name)})
+}

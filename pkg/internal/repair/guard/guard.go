@@ -1,0 +1,115 @@
+// Package guard decides whether a step is safe to take. It only reads.
+//
+// A read that is pending or has failed gives no reason to refuse, and the functions here pass over it.
+// It has left its mark on the view, and Judge withdraws any approval that was given with such a mark.
+package guard
+
+import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Reads is what the guards may read, whatever the rule.
+func Reads() check.Inputs {
+	return forecast.Inputs().With(evidence.Inputs()).With(check.Inputs{
+		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
+		Verbs:    []state.Verb{state.WatchLeases},
+	})
+}
+
+// Guards judge steps by their effect. They read only core state and what the whole
+// catalog provides, so no choice of rules or namespace can weaken them.
+type Guards struct {
+	attest Attestations
+	// allUnverified is findUnverified, worked out once for all the releases of a plan.
+	allUnverified func(*state.View) []unverifiedNode
+}
+
+// New returns the guards for a user who has confirmed these things.
+func New(attest Attestations) *Guards {
+	g := &Guards{attest: attest}
+	g.allUnverified = state.Derive(g.findUnverified)
+	return g
+}
+
+// Judgement is what the guards say of steps, and what they foresee.
+type Judgement struct {
+	check.Verdict
+	Consequences []api.Consequence
+}
+
+// Obstacle is nil only if the steps are allowed.
+func (j Judgement) Obstacle() *check.Block {
+	if j.Allowed() || j.Block() != nil {
+		return j.Block()
+	}
+	return Unknown("a guard could not decide")
+}
+
+// Unknown is the block of a repair for which something could not be read.
+func Unknown(gap string) *check.Block {
+	return &check.Block{Reason: "cannot tell whether it is safe: " + gap, Remedy: "make that read possible, and run repair again"}
+}
+
+// Judge judges each step, allowing for what the earlier ones do.
+// Repaired are the pods, as namespace/name, that earlier repairs make Ready.
+func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Judgement {
+	var judgement Judgement
+	var verdicts []check.Verdict
+	change := forecast.Change{Mended: repaired}
+	for i := range steps {
+		step := &steps[i]
+		if !addToChange(v, &change, step) {
+			verdicts = append(verdicts, g.judgeStep(v, step))
+			continue
+		}
+		outcome := forecast.Of(v, change)
+		verdicts = append(verdicts,
+			keepsItsClaims(step, &outcome),
+			g.judgeStep(v, step),
+			leadsToNoHarm(step, outcome.Consequences, judgement.Consequences))
+		judgement.Consequences = Union(judgement.Consequences, outcome.Consequences)
+	}
+	judgement.Verdict = allOf(verdicts...)
+	if readsMissing := v.Waiting() || len(v.Gaps()) > 0; readsMissing && judgement.Allowed() {
+		judgement.Verdict = check.Undecided()
+	}
+	return judgement
+}
+
+// judgeStep runs the plugins' vetoes, and the guards on what no forecast can see.
+func (g *Guards) judgeStep(v *state.View, step *check.Step) check.Verdict {
+	var verdicts []check.Verdict
+	for _, veto := range check.Vetoes.All(v) {
+		verdicts = append(verdicts, veto(v, step))
+	}
+	if step.RemovesPod() {
+		verdicts = append(verdicts, mayEvict(v, step))
+	}
+	switch step.Effect.Kind() {
+	case check.FenceEffect:
+		verdicts = append(verdicts, g.mayFence(v, step.Target.Name))
+	case check.UnfenceEffect:
+		verdicts = append(verdicts, g.mayUnfence(v, step.Target.Name))
+	case check.ReleaseEffect:
+		verdicts = append(verdicts, g.mayRelease(v, step.Effect.Release()))
+	}
+	return allOf(verdicts...)
+}
+
+// allOf is the first refusal. Without one, it allows only if every verdict does.
+func allOf(verdicts ...check.Verdict) check.Verdict {
+	joined := check.Allow()
+	for _, verdict := range verdicts {
+		if verdict.Block() != nil {
+			return verdict
+		}
+		if !verdict.Allowed() {
+			joined = check.Undecided()
+		}
+	}
+	return joined
+}

@@ -1,0 +1,117 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// mayRelease lets an IP or a disk go only if every node that could hold it is verified. A node stays
+// Ready for about 50 s after its kubelet stops, and its sandboxes outlive both, so readiness verifies nothing.
+func (g *Guards) mayRelease(v *state.View, release *check.Release) check.Verdict {
+	unverified := g.unverifiedFor(v, release)
+	if verdict := isNotInUse(v, release); !verdict.Allowed() {
+		return verdict
+	}
+	if release.Address {
+		unverified = filter.Keep(unverified, func(node unverifiedNode) bool { return !g.attest.accepts(node.name) })
+	}
+	if len(unverified) > 0 {
+		return refuseUnverified(unverified, release.Address)
+	}
+	return g.isNoStaticPod(v, release.Holder)
+}
+
+// isNotInUse refuses what a node shows to be in use. No attestation overrules that, and a
+// sandbox without containers counts: it has its IP all the same.
+func isNotInUse(v *state.View, release *check.Release) check.Verdict {
+	if release.Holder != "" {
+		for _, seen := range sightingsByName(v)[release.Holder] {
+			if seen.pod.UID != release.SpareUID {
+				return refuseInUse(seen)
+			}
+		}
+	}
+	if release.Address {
+		hasNoNode := release.Node == "" || state.Nodes.Find(v, "", release.Node) == nil
+		if hasNoNode {
+			return check.Allow()
+		}
+	}
+	return runsNoUser(v, release.Node, release.Claims)
+}
+
+// runsNoUser refuses while a node has a pod that uses one of the PVCs, or that the API does not know.
+// Such a pod could be using any disk, and any IP of its node.
+func runsNoUser(v *state.View, node string, claims []string) check.Verdict {
+	known, allKnown := state.Pods.Select(v, state.OnNode(node))
+	running := podsSeenOn(v, node)
+	if !allKnown {
+		return check.Allow()
+	}
+	for _, pod := range running {
+		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID })
+		if i < 0 || usesAny(known[i], claims) {
+			return refuseInUse(sighting{node: node, pod: pod})
+		}
+	}
+	return check.Allow()
+}
+
+func usesAny(pod *state.Pod, claims []string) bool {
+	for i := range pod.Spec.Volumes {
+		if slices.Contains(claims, state.Key(pod.Namespace, pod.ClaimName(&pod.Spec.Volumes[i]))) {
+			return true
+		}
+	}
+	return false
+}
+
+func refuseInUse(seen sighting) check.Verdict {
+	return check.Refuse(
+		fmt.Sprintf("pod %s (uid %s) is still on node %s, and may be using it", seen.pod.Key(), seen.pod.UID, seen.node),
+		"stop that pod on the node (`kubectl safety explain identity.ghost`), then run repair again")
+}
+
+// isNoStaticPod keeps the IP of a pod that may be a static one. Such a pod is
+// named after its node, and runs without a mirror in the API if admission refuses that.
+func (g *Guards) isNoStaticPod(v *state.View, pod string) check.Verdict {
+	for _, node := range nodesEnding(v, pod) {
+		if g.attest.poweredOff(node) || g.attest.acceptsByName(node) {
+			continue
+		}
+		read, asked := v.Runtime(node)
+		switch {
+		case !asked, read.Outcome == state.Unsupported:
+			// The kubelet's own list of pods, which isNotInUse has read, would have had it.
+		case read.Outcome != state.Complete:
+			return check.Refuse(
+				fmt.Sprintf("%s may be a static pod of %s, which only its kubelet could tell: %s", pod, node, read.Reason),
+				"run with the role of `kubectl safety rbac --kubelets`; or check on the node that the pod's sandbox is gone, and say so",
+				noSandboxFlag(node))
+		case startsStaticPod(v, node, pod):
+			return check.Refuse(fmt.Sprintf("%s is a static pod that %s is starting", pod, node), "scan again once it has started")
+		}
+	}
+	return check.Allow()
+}
+
+// nodesEnding returns the nodes whose name a pod's name ends in, after a hyphen.
+func nodesEnding(v *state.View, pod string) []string {
+	var nodes []string
+	for i, letter := range pod {
+		if letter == '-' && state.Nodes.Find(v, "", pod[i+1:]) != nil {
+			nodes = append(nodes, pod[i+1:])
+		}
+	}
+	return nodes
+}
+
+// startsStaticPod asks for a kubelet's own list of pods, because its list of running ones lags by seconds.
+func startsStaticPod(v *state.View, node, pod string) bool {
+	desired, _ := v.Desired(node)
+	return slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.Key() == pod && wanted.Static() })
+}

@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// guardInTurn guards a plan's jobs. A member of a StatefulSet may come back
+// only once an earlier one is repaired, so such jobs get a later turn.
+func (s *Session) guardInTurn(ctx context.Context, look *state.State, jobs []*Job) error {
+	var repaired []string
+	for turn := 0; len(jobs) > 0; turn++ {
+		if err := s.Guard(ctx, look, jobs, repaired); err != nil {
+			return err
+		}
+		before := len(repaired)
+		for _, j := range jobs {
+			if j.Repair != nil && j.Repair.Block == nil {
+				j.Turn, repaired = turn, append(repaired, j.evicted()...)
+			}
+		}
+		if len(repaired) == before {
+			break
+		}
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return !j.WouldNotComeBack() })
+		for _, j := range jobs {
+			j.Repair.Block = nil
+		}
+	}
+	return nil
+}
+
+// Guard blocks the repairs that the user's flags or a guard forbid, and records what each leads to.
+func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, repaired []string) error {
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return j.Repair == nil || j.Repair.Block != nil })
+	g := guard.New(s.Attest)
+	err := s.ForEach(ctx, look, jobs,
+		func(j *Job, v *state.View) {
+			if j.Repair.Block = s.outsideNamespace(v, j); j.Repair.Block != nil {
+				return
+			}
+			s.noteUnknownVersions(v, look, j.Repair)
+			judged := g.Judge(v, j.Repair.Steps, repaired)
+			j.Consequences = judged.Consequences
+			j.warnings = slices.Concat(s.warnings(v, look, j.Repair), v.Notices())
+			if j.Repair.ApprovalReason != "" {
+				j.warnings = append(j.warnings, j.Repair.ApprovalReason)
+			}
+			j.Repair.Block = cmp.Or(judged.Obstacle(), s.heldBack(j))
+		},
+		func(j *Job, gap string) { j.Repair.Block, j.Consequences = guard.Unknown(gap), nil })
+	if err != nil {
+		return err
+	}
+	// The first steps of such a repair save data, and must not wait for the rest.
+	jobs = slices.DeleteFunc(jobs, func(j *Job) bool { return j.Repair.Block == nil || j.Repair.SafeSteps == 0 })
+	for _, j := range jobs {
+		j.cutShort(fmt.Sprintf("the rest is blocked: %s; %s", j.Repair.Block.Reason, j.Repair.Block.Remedy))
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	return s.Guard(ctx, look, jobs, repaired)
+}
+
+// heldBack keeps --yes from covering what a person has not named.
+func (s *Session) heldBack(j *Job) *check.Block {
+	if !s.Unattended || j.askedFor || s.named(j) {
+		return nil
+	}
+	block := &check.Block{Remedy: "read its evidence, then name it", Flags: []check.RequiredFlag{{Flag: "--only", Value: j.Finding.ID}}}
+	if j.Repair.Group != "" && j.Repair.ApprovalReason != "" { // The doubt is about the whole pool.
+		block.Flags[0].Value = groupID(j.Repair)
+	}
+	namedByFlag := j.Repair.Has(check.FenceEffect) || j.Repair.Has(check.SurvivorEffect)
+	switch {
+	case j.Repair.NeedsApproval:
+		block.Reason = cmp.Or(j.Repair.ApprovalReason, "it needs a person's judgement") + ", so --yes alone does not cover it"
+	case len(j.Consequences) > 0 && !namedByFlag:
+		block.Reason, block.Remedy = "--yes alone does not cover what it leads to", "if you accept that, name it"
+	default:
+		return nil
+	}
+	return block
+}
+
+// outsideNamespace confines every write to the namespace of an explicit -n.
+func (s *Session) outsideNamespace(v *state.View, j *Job) *check.Block {
+	if s.Namespace == "" {
+		return nil
+	}
+	block := func(what string) *check.Block {
+		return &check.Block{Reason: what + ", and -n confines this run to " + s.Namespace, Remedy: "run repair without -n"}
+	}
+	if j.Repair.NodeWide {
+		return block("it affects a whole node")
+	}
+	for _, step := range slices.Backward(j.Repair.Steps) {
+		if step.Action != check.Wait && s.namespaceOf(v, &step, &j.Finding) != s.Namespace {
+			return block(fmt.Sprintf("it would %s %s", step.Action, step.Target))
+		}
+	}
+	return nil
+}
+
+// namespaceOf says whose a step's target is. A volume is its claim's, and an allocator's record its pod's.
+func (s *Session) namespaceOf(v *state.View, step *check.Step, f *check.Finding) string {
+	switch kind := s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind); {
+	case step.Effect.Release() != nil && step.Effect.Release().Holder != "":
+		namespace, _, _ := strings.Cut(step.Effect.Release().Holder, "/")
+		return namespace
+	case kind == state.Volumes.Kind:
+		if volume, _ := state.Volumes.Get(v, "", step.Target.Name); volume != nil && volume.Spec.ClaimRef != nil {
+			return volume.Spec.ClaimRef.Namespace
+		}
+	case kind != nil && kind.Custom():
+		if i := slices.IndexFunc(f.Objects, state.Pods.Is); i >= 0 {
+			return f.Objects[i].Namespace
+		}
+	}
+	return step.Target.Namespace
+}
+
+// noteUnknownVersions leaves a gap if a step's target was read at a version that we do not know.
+func (s *Session) noteUnknownVersions(v *state.View, look *state.State, repair *check.Repair) {
+	for _, step := range repair.Steps {
+		kind := s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind)
+		if read, _ := look.Read(state.Need{Verb: state.List, Kind: kind}); read.Cause == state.CauseUnknownVersion {
+			v.Unread(kind, read)
+		}
+	}
+}
+
+// warnings says what may refuse or undo a repair.
+func (s *Session) warnings(v *state.View, look *state.State, repair *check.Repair) []string {
+	var warnings []string
+	for _, step := range repair.Steps {
+		target := look.Find(s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind), step.Target.Namespace, step.Target.Name)
+		if pod, ok := target.(*state.Pod); ok && step.Action == check.Evict {
+			for _, budget := range forecast.BudgetsAgainst(v.Quietly(), pod) {
+				warnings = append(warnings, fmt.Sprintf("PodDisruptionBudget %s does not allow evicting %s now", budget.Key(), pod.Name))
+			}
+		} else if target != nil && !ok && step.Action != check.Wait && target.Metadata().GitOps() != "" {
+			warnings = append(warnings, fmt.Sprintf("GitOps (%s) manages %s and may undo this; pause its sync, or make the same change in its source",
+				target.Metadata().GitOps(), step.Target))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+)
+
+// Job is one finding on its way through a repair.
+type Job struct {
+	Finding check.Finding
+	Rule    *check.Rule
+	// Unscanned jobs do not rest on a rule firing now: resumed repairs, undos and probes.
+	Unscanned bool
+	Undo      bool
+	// askedFor means that the command is about this very job, so that it needs no --only.
+	askedFor bool
+
+	// Repair is what the rule proposes. It is nil if the rule has only advice.
+	Repair *check.Repair
+	// LeftOut says why the repair has only its first steps, if it has.
+	LeftOut      string
+	Consequences []api.Consequence
+	warnings     []string
+	// Turn is above 0 for a job that is safe only after earlier ones.
+	Turn int
+
+	// Next is the index of the step to take.
+	Next int
+	// Wrote means that the job may have changed the cluster.
+	Wrote bool
+	// Outcome is empty until the job has ended.
+	Outcome api.Outcome
+	Reason  string
+}
+
+// Step is the one to take next.
+func (j *Job) Step() *check.Step { return &j.Repair.Steps[j.Next] }
+
+// FirstStep is equal for the jobs that one write serves, such as a fence.
+func (j *Job) FirstStep() StepKey {
+	step := j.Repair.Steps[0]
+	return StepKey{step.Action, step.Target, step.Item}
+}
+
+// Active reports that a step is still to be taken.
+func (j *Job) Active() bool { return j.Outcome == "" && j.Next < len(j.Repair.Steps) }
+
+// cutShort leaves a repair only the steps that need no approval.
+func (j *Job) cutShort(why string) {
+	repair := j.Repair
+	repair.Steps = repair.Steps[:repair.SafeSteps]
+	repair.NeedsApproval = false
+	repair.SafeSteps = 0
+	repair.Block = nil
+	j.LeftOut = why
+}
+
+// evicted returns the pods that the job evicts, as namespace/name.
+func (j *Job) evicted() []string {
+	var pods []string
+	for _, step := range j.Repair.Steps {
+		if step.RemovesPod() {
+			pods = append(pods, step.Target.Key())
+		}
+	}
+	return pods
+}
+
+// WouldNotComeBack reports a job that is blocked because nothing would re-create its pod.
+func (j *Job) WouldNotComeBack() bool {
+	return j.Repair != nil && j.Repair.Block != nil && j.Foresaw(api.NotRecreated)
+}
+
+// Foresaw reports a kind of consequence that the guards expect.
+func (j *Job) Foresaw(kind api.ConsequenceKind) bool {
+	return slices.ContainsFunc(j.Consequences, func(c api.Consequence) bool { return c.Kind == kind })
+}
+
+// Stop ends a job that cannot go on. That is a failure only once it has written.
+func (j *Job) Stop(reason string) {
+	j.Outcome, j.Reason = api.Dropped, reason
+	if j.Wrote {
+		j.Outcome = api.Failed
+	}
+}
+
+// Fail ends a job as failed.
+func (j *Job) Fail(reason string) { j.Outcome, j.Reason = api.Failed, reason }

@@ -1,0 +1,146 @@
+package scan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// checkAgain keeps, of what may be transient, the findings that still hold after a wait.
+// It returns the state of the second check, or nil if there was none.
+func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*RuleRun) (*state.State, error) {
+	candidates := filter.Keep(runs, func(run *RuleRun) bool { return run.Rule.TwoLooks && len(run.Findings) > 0 })
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	possible, err := r.Source.Settle(ctx, r.Settle)
+	if err != nil {
+		return nil, err
+	}
+	if !possible {
+		for _, run := range candidates {
+			run.markSeenOnce()
+		}
+		return nil, nil
+	}
+
+	seen, involved := sightingsOf(candidates)
+	repeated := filter.Keep(runs, func(run *RuleRun) bool { return run.needsRepeating(candidates) })
+	var rules []*check.Rule
+	for _, run := range repeated {
+		rules = append(rules, run.Rule)
+	}
+	second := first.Fork(r.Source.Now(), func(need state.Need) bool { return need.Verb == state.RunningPods && !involved[need.Name] })
+	second.Follow(first)
+	again, err := r.RunRules(ctx, second, rules)
+	if err != nil {
+		return nil, err
+	}
+	for i, run := range repeated {
+		kept := slices.DeleteFunc(again[i].Findings, func(f check.Finding) bool { return !seen.confirm(&f, run.Rule) })
+		if len(run.Findings) > 0 {
+			for _, gap := range again[i].View.Gaps() {
+				run.View.AddGap(gap)
+			}
+			run.noteLostKubelets(kept, first, second)
+			run.Usage = again[i].Usage
+		}
+		run.Findings = kept
+	}
+	return second, nil
+}
+
+// needsRepeating is also true of a rule that found nothing, if a finding may have grown into one of its own meanwhile.
+func (run *RuleRun) needsRepeating(candidates []*RuleRun) bool {
+	return run.Rule.TwoLooks && slices.ContainsFunc(candidates, func(candidate *RuleRun) bool {
+		return candidate == run || slices.Contains(run.Rule.Supersedes, candidate.Rule.ID)
+	})
+}
+
+// sightings are the findings of the first check, by ID.
+type sightings map[string][]check.Finding
+
+// sightingsOf also returns the nodes that the findings are on.
+func sightingsOf(runs []*RuleRun) (sightings, map[string]bool) {
+	seen := sightings{}
+	nodes := map[string]bool{}
+	for _, run := range runs {
+		for i := range run.Findings {
+			f := &run.Findings[i]
+			f.Plan = nil // The second check's replaces it, and it holds on to much of the first.
+			seen[f.ID] = append(seen[f.ID], *f)
+			for _, node := range f.Nodes {
+				nodes[node] = true
+			}
+		}
+	}
+	return seen, nodes
+}
+
+// confirm reports whether the first check saw the problem too, whatever has changed around it.
+func (seen sightings) confirm(f *check.Finding, rule *check.Rule) bool {
+	for _, earlier := range seen[f.ID] {
+		if earlier.Proof() == f.Proof() || shareAHolder(&earlier, f) {
+			return true
+		}
+		if f.Fingerprint == "" && shareAnObject(&earlier, f) {
+			return true
+		}
+	}
+	for _, weaker := range rule.Supersedes {
+		for _, earlier := range seen[check.FindingID(weaker, f.Subject)] {
+			if shareAnObject(&earlier, f) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func shareAnObject(f, other *check.Finding) bool {
+	uids := map[string]bool{}
+	for _, object := range f.Objects {
+		uids[object.UID] = object.UID != ""
+	}
+	return slices.ContainsFunc(other.Objects, func(object state.Ref) bool { return uids[object.UID] })
+}
+
+func shareAHolder(f, other *check.Finding) bool {
+	uids := map[string]bool{}
+	for _, holder := range f.Holders {
+		uids[holder.UID] = holder.UID != ""
+	}
+	return slices.ContainsFunc(other.Holders, func(holder check.Holder) bool { return uids[holder.UID] })
+}
+
+func (run *RuleRun) markSeenOnce() {
+	for i := range run.Findings {
+		if f := &run.Findings[i]; f.Origin == check.FromCluster {
+			f.Confidence = check.Suspected
+			f.Evidence = append(f.Evidence, "A dump shows one moment, so this may have been a passing state.")
+		}
+	}
+}
+
+// noteLostKubelets keeps a finding from counting as gone only because its kubelet stopped answering.
+func (run *RuleRun) noteLostKubelets(kept []check.Finding, first, second *state.State) {
+	lasting := map[string]bool{}
+	for _, f := range kept {
+		lasting[f.ID] = true
+	}
+	for _, f := range run.Findings {
+		if lasting[f.ID] {
+			continue
+		}
+		for _, node := range f.Nodes {
+			need := state.Need{Verb: state.RunningPods, Name: node}
+			before, _ := first.Read(need)
+			if after, asked := second.Read(need); asked && before.Outcome == state.Complete && after.Outcome != state.Complete {
+				run.View.Gap("%s was seen once, and then the kubelet of %s stopped answering", f.Subject, node)
+			}
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package source
+
+import (
+	"cmp"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// KubeletsOff is what files answer for a kubelet under --kubelets=off.
+var KubeletsOff = state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: --kubelets=off"}
+
+// NotRecorded is what files answer for a read that they do not hold.
+func NotRecorded(need state.Need) state.Read {
+	what := map[state.Verb]string{
+		state.PodProxy: "proxy metrics", state.PodLog: "container logs", state.WatchLeases: "a watch of the node Leases",
+		state.ProbeCaches: "a probe of the API servers", state.RunningPods: "kubelet answers", state.DesiredPods: "kubelet answers",
+	}[need.Verb]
+	if need.Kind != nil {
+		what = need.Kind.String()
+	}
+	return state.Read{Outcome: state.NotAsked, Cause: state.CauseNotInFiles, Reason: "the files lack " + cmp.Or(what, string(need.Verb))}
+}
+
+// Files is what a dump has to say besides its objects.
+type Files struct {
+	PassedOver []api.PassedOver
+	Notices    []string
+}
