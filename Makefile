@@ -1,32 +1,41 @@
 KUBERNETES_VERSION ?= 1.34.3
 OLDEST_KUBERNETES := 1.29.4
+NEWEST_KUBERNETES := 1.37.3
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
 SEED ?= 0
 CHURN ?= 45s
 SCENARIOS ?= 200
+# Most of an end-to-end test is waiting, so more run at once than there are cores.
+PARALLEL ?= 6
 export CACHE
 export CGO_ENABLED ?= 0
 # The linter caches findings with their paths, so another checkout's would miss our exclusions.
 export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 
 # Each of these fetches its tool on first use.
+KUBERNETES = $$(.ci/tools kubernetes $(KUBERNETES_VERSION))
 LINT = $$(.ci/tools golangci-lint 2.12.2)/golangci-lint
 ACTIONLINT = $$(.ci/tools actionlint 1.7.12)/actionlint
 GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
+NEW_KUBERNETES = $$(.ci/tools kubernetes-source $(NEWEST_KUBERNETES))
+NEW_CONTAINERD = $$(.ci/tools containerd 2.4.2)
 WHEREABOUTS = $$(.ci/tools whereabouts 0.9.2)
 HELM = $$(.ci/tools helm 4.2.0)
-ATTACHER = $$(.ci/tools csi-attacher 4.12.0)
-NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian)
+NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian):$$(.ci/tools csi-attacher 4.12.0)
 
-# Most of an end-to-end test is waiting, so more run at once than there are cores.
-TEST = KUBEBUILDER_ASSETS=$$(.ci/tools kubernetes $(KUBERNETES_VERSION)) && export KUBEBUILDER_ASSETS && go test -parallel 8 -timeout 25m
+# The test cache does not know of the programs that these tests run, hence -count.
+TEST = KUBEBUILDER_ASSETS=$(KUBERNETES) && export KUBEBUILDER_ASSETS && go test -count 1 -parallel $(PARALLEL) -timeout 40m
 CLI := ./cmd/kubectl-safety
 E2E := ./pkg/internal/e2e
+# These have targets of their own.
+LONG := ^Test(Nodes|CSI)?Long
+WATCH := WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone
 
-.PHONY: build demo install image test test-unit test-nodes test-watch test-safety test-csi test-whereabouts test-oldest test-install lint fuzz bench docs record-demo snapshot release
+.PHONY: build demo install image tools tools-full lint fuzz bench docs record-demo snapshot release
+.PHONY: test test-unit test-api test-nodes test-watch test-safety test-long test-whereabouts test-oldest test-newest test-newest-nodes test-install
 
 build:
 	go build -o bin/kubectl-safety $(CLI)
@@ -43,39 +52,57 @@ image:
 	cp LICENSE bin/image/
 	$(or $(DOCKER),docker) build -f Dockerfile -t $(or $(IMAGE),kubectl-safety:dev) bin/image
 
+# These only fetch, so that targets can then run side by side. A tool that could not be fetched fails the target that needs it.
+tools:
+	@echo $(KUBERNETES) $(HELM) $(LINT) $(ACTIONLINT) $(NODE_TOOLS)
+
+tools-full:
+	@echo $(NEW_KUBERNETES) $(NEW_CONTAINERD) $(WHEREABOUTS) $(KREW) $(GORELEASER)
+
 test:
-	PATH=$(HELM):$$PATH && $(TEST) $(TESTFLAGS) ./...
+	$(MAKE) --jobs 2 --keep-going --output-sync test-unit test-api
 
 # Needs no cluster. The race detector needs a C compiler.
 test-unit:
-	CGO_ENABLED=1 go test -race $(TESTFLAGS) $$(go list ./... | grep -v /e2e)
+	CGO_ENABLED=1 nice go test -race $(TESTFLAGS) $$(go list ./... | grep -v /e2e)
 
-# Real kubelets in network namespaces. Needs root on Linux.
+# The built program on real API servers.
+test-api:
+	PATH=$(HELM):$$PATH && $(TEST) -skip '$(LONG)|$(WATCH)' $(TESTFLAGS) $(E2E)
+
+# Real kubelets in network namespaces, and a CSI driver on loop devices. Needs root on Linux.
 test-nodes:
-	PATH=$(NODE_TOOLS):$(ATTACHER):$$PATH && $(TEST) -tags nodes -run '^TestNodes' $(TESTFLAGS) $(E2E)
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^Test(Nodes|CSI)' -skip '$(LONG)|$(WATCH)' $(TESTFLAGS) $(E2E)
 
 # `watch` through harmless churn and through outages, built with the race detector. CHURN=30m is the long run.
 test-watch:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -timeout 0 -run 'WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone' $(TESTFLAGS) $(E2E) -race-binary -churn $(CHURN)
+	PATH=$(NODE_TOOLS):$$PATH && unset SAFETY_BINARY && $(TEST) -tags nodes -timeout 0 -run '$(WATCH)' $(TESTFLAGS) $(E2E) -race-binary -churn $(CHURN)
 
 # Seeded random repairs on those kubelets, judged by what they did. SCENARIOS=1 replays one SEED.
 test-safety:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -count 1 -timeout 0 -v $(TESTFLAGS) $(E2E)/safety -seed $(SEED) -scenarios $(SCENARIOS)
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -timeout 0 -v $(TESTFLAGS) $(E2E)/safety -seed $(SEED) -scenarios $(SCENARIOS)
 
-# A CSI driver on loop devices, with the real attacher. Kubernetes takes six minutes to detach by force.
-test-csi:
-	PATH=$(NODE_TOOLS):$(ATTACHER):$$PATH && $(TEST) -tags nodes -run '^TestCSI' $(TESTFLAGS) $(E2E)
+# The tests that wait or work for minutes, such as for a forced detach, and five times the runs under faults.
+test-long:
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults' $(TESTFLAGS) $(E2E) -fault-runs 500
 
-# The real Whereabouts plugin on those kubelets. Building it takes minutes, so it has a target of its own.
+# The real Whereabouts plugin on those kubelets.
 test-whereabouts:
 	PATH=$(NODE_TOOLS):$(WHEREABOUTS):$$PATH && $(TEST) -tags nodes -run '^TestWhereabouts' $(TESTFLAGS) $(E2E)
 
 test-oldest:
-	KUBEBUILDER_ASSETS= $(MAKE) test KUBERNETES_VERSION=$(OLDEST_KUBERNETES)
+	KUBEBUILDER_ASSETS= $(MAKE) test-api KUBERNETES_VERSION=$(OLDEST_KUBERNETES)
+
+# This run also redacts a snapshot of every state that a test expects.
+test-newest:
+	KUBEBUILDER_ASSETS=$(NEW_KUBERNETES) SAFETY_REDACT_ALL=true $(MAKE) test-api
+
+test-newest-nodes:
+	KUBEBUILDER_ASSETS=$(NEW_KUBERNETES) PATH=$(NEW_CONTAINERD):$$PATH SAFETY_REDACT_ALL=true $(MAKE) test-nodes
 
 # Installs a snapshot release with krew, and a clone of HEAD with `go install`.
 test-install: snapshot
-	PATH=$(KREW):$$PATH && $(TEST) -count 1 -tags install -run '^TestInstall' $(TESTFLAGS) $(E2E)
+	PATH=$(KREW):$$PATH && $(TEST) -tags install -run '^TestInstall' $(TESTFLAGS) $(E2E)
 
 lint:
 	go build ./...

@@ -7,37 +7,22 @@ on:
 permissions:
   contents: read
 jobs:
-  check:
+  run:
     runs-on: ubuntu-latest
     timeout-minutes: 45
-    strategy:
-      fail-fast: false
-      matrix:
-        target: [lint, test, test-oldest, test-install]
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
-      - uses: actions/setup-go@v5
-        with:
-          go-version-file: go.mod
-      - uses: mamba-org/setup-micromamba@v2
-      - run: make ${{ matrix.target }}
-
-  # Real kubelets need root, and Debian's containerd and CNI plugins.
-  nodes:
-    runs-on: ubuntu-latest
-    timeout-minutes: 45
-    strategy:
-      fail-fast: false
-      matrix:
-        target: [test-nodes test-whereabouts, test-csi, test-safety]
+    # Real kubelets need root, and Debian's containerd and CNI plugins.
     container:
       image: golang:1.26-bookworm
       options: --privileged --volume /scratch --volume /dev:/dev
     env:
       TMPDIR: /scratch # containerd cannot keep its layers on the container's own overlay
-      GOFLAGS: -buildvcs=false
     steps:
       - uses: actions/checkout@v4
-      - run: make ${{ matrix.target }}
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache
+            /go/pkg/mod
+          key: run-${{ hashFiles('go.sum', 'Makefile', '.ci/tools') }}
+      - run: .ci/run

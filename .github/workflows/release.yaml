@@ -8,8 +8,11 @@ jobs:
   ci:
     uses: ./.github/workflows/ci.yaml
 
+  full:
+    uses: ./.github/workflows/full.yaml
+
   release:
-    needs: ci
+    needs: [ci, full]
     runs-on: ubuntu-latest
     permissions:
       contents: write

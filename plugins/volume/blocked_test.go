@@ -18,7 +18,7 @@ func TestBlocked(t *testing.T) {
 	}
 	watched := fx.Event(waiting, "FailedMount", `MountVolume.MountDevice failed for volume "pv-1" : rbd image pool/a is still being used`)
 	refused := func(wording string) fx.Object {
-		return fx.Event(waiting, "FailedAttachVolume", wording+` for volume "pv-1" Volume is already used by pod(s) old`)
+		return fx.Event(waiting, "FailedAttachVolume", wording+` for volume "pv-1" Volume is already used by pod(s) old`).Aged(time.Hour)
 	}
 	want := []string{"warning volume.blocked default/new"}
 	rt.Run(t, Plugin(), map[string]rt.Case{

@@ -49,7 +49,7 @@ func (w *world) watchHolds() func() (holds int, longest time.Duration) {
 	}
 }
 
-func TestEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
+func TestLongEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
 	w := simulated(t)
 	large := fx.Pool("10.1.0.0/16")
 	for key := 1; key <= 800; key++ {

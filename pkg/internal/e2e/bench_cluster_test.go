@@ -126,7 +126,7 @@ func startCrowd(b *testing.B, c crowd, sick *sickness) *crowded {
 			sick.plant()
 		}
 	}
-	w := &crowded{world: newWorld(b, testcluster.Start(b, testcluster.Options{Etcd: *benchEtcd, Fill: fill})), crowd: c, b: b}
+	w := &crowded{world: newWorld(b, testcluster.Start(b, testcluster.Options{Etcd: *benchEtcd, Fill: fill, FullSpeed: true})), crowd: c, b: b}
 	if sick != nil {
 		w.daemons = sick.daemons()
 		w.InstallCRDs()

@@ -26,7 +26,7 @@ func formatOne(t *testing.T, name string) string { return testdata(t, "format-1/
 func TestTodaysFilesMatchTheirSchemas(t *testing.T) {
 	w := simulated(t)
 	w.plantAll()
-	w.expect(formatOneFindings...)
+	w.expectRedacted(w.expect(formatOneFindings...), 1)
 	w.run(1, "scan", "--report", "json=baseline.json")
 	w.run(1, "repair", "--keep", "default/db", "--save", "plan.json")
 	w.run(0, "repair", "--yes", "--rules", "whereabouts", "--journal", "journal.jsonl")

@@ -151,7 +151,7 @@ func warnsOfForcedDetach(f check.Finding) bool {
 }
 
 // Kubernetes waits six minutes for the unmount, and that cannot be set.
-func TestCSIForcedDetachUnderALiveWriter(t *testing.T) {
+func TestCSILongForcedDetachUnderALiveWriter(t *testing.T) {
 	onCSIDisk(t, true, func(w csiWorld) {
 		pod := w.startDB(csiWriter.Pod("db", ""))
 		w.writesOn(w.one.Name)

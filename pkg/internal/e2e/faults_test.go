@@ -25,8 +25,6 @@ import (
 
 var faultRuns = flag.Int("fault-runs", 100, "how many seeded runs the fault tests make, a fifth of them repairs")
 
-var firstSeed = flag.Int("seed", 0, "the seed of the first of those runs")
-
 var faults = []string{"429", "500", "404 from a proxy", "reset", "truncated", "cut cleanly", "stall", "410", "lost reply"}
 
 // chaos injects faults. Each run reaches it under a path of its own, and a fault
@@ -133,7 +131,7 @@ func (c *chaos) serve(fault string, out http.ResponseWriter, r *http.Request, ne
 func (w *world) eachSeed(c *chaos, runs int, run func(seed int, faulty []string)) {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for seed := *firstSeed; seed < *firstSeed+runs; seed++ {
+	for seed := range runs {
 		group.Go(func() error {
 			run(seed, []string{fmt.Sprintf("--server=%s/seed-%d", w.Front.URL, seed), "--request-timeout=1s", "--settle=0", "-o", "json"})
 			return nil
@@ -194,7 +192,7 @@ func (w *world) plantOwn(seed int) (flags []string, mended func() bool) {
 	switch seed % 4 {
 	case 0:
 		own(fx.Pod("live", "node-1"))
-		leaky := own(fx.Pool(fmt.Sprintf("10.%d.%d.0/24", 2+seed/256%200, seed%256)).Allocating(4, name+"/live").Allocating(5, name+"/gone"))
+		leaky := own(fx.Pool(fmt.Sprintf("10.%d.%d.0/24", 2+seed/256, seed%256)).Allocating(4, name+"/live").Allocating(5, name+"/gone"))
 		own(fx.Reservation(strings.Replace(leaky.Name(), "0-24", "5", 1), name+"/gone"))
 		return only("whereabouts.orphan", name+"/"+leaky.Name()+"/5"), func() bool {
 			if w.Get(leaky).Field("spec", "allocations", "4") == nil {

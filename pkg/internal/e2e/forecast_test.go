@@ -31,7 +31,8 @@ type aftermath struct {
 
 // The controller manager, with its garbage collector, and the scheduler are real. The kubelets are simulated.
 func TestForecastAgreesWithTheControllers(t *testing.T) {
-	w := newWorld(t, testcluster.Start(t, testcluster.Options{Controllers: true}))
+	t.Parallel()
+	w := newWorld(t, testcluster.Borrow(t, testcluster.Options{Controllers: true}))
 	kubelets := map[string]*testcluster.Kubelet{}
 	for _, name := range append([]string{"spare"}, homes...) {
 		kubelets[name] = w.Simulate(fx.Node(name))

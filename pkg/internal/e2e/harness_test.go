@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -24,10 +25,14 @@ var update = flag.Bool("update", false, "rewrite generated and recorded files")
 // binaryVariable names the built plugin. Set it to test another build, such as a release.
 const binaryVariable = "SAFETY_BINARY"
 
+// redactAll makes expect check a redacted snapshot too. Without it, the rule harness still does so for every case.
+var redactAll = os.Getenv("SAFETY_REDACT_ALL") != ""
+
 var raceBinary = flag.Bool("race-binary", false, "build the plugin with the race detector")
 
 func TestMain(m *testing.M) {
 	flag.Parse()
+	debug.SetGCPercent(400) // Every request passes through this process, which has little to keep.
 	code := withBinary(m.Run)
 	testcluster.StopIdle()
 	os.Exit(code)
@@ -269,7 +274,9 @@ func (w *world) expect(want ...string) *api.Report {
 			w.t.Errorf("the snapshot differs:\nlive     %+v\nsnapshot %+v", f, again)
 		}
 	}
-	w.expectRedacted(report, code)
+	if redactAll {
+		w.expectRedacted(report, code)
+	}
 	return report
 }
 

@@ -13,11 +13,6 @@ import (
 // onMachines runs a test on a cluster whose node-1 and node-2 are real kubelets.
 func onMachines(t *testing.T, test func(w *world, one, two *testcluster.Machine)) {
 	t.Parallel()
-	aloneOnMachines(t, test)
-}
-
-// aloneOnMachines is for a test with a deadline of seconds, which eight clusters starting beside it would use up.
-func aloneOnMachines(t *testing.T, test func(w *world, one, two *testcluster.Machine)) {
 	testcluster.WithNodes(t, testcluster.Options{}, func(c *testcluster.Cluster) {
 		w := newWorld(t, c)
 		test(w, w.AddMachine(1, ""), w.AddMachine(2, ""))

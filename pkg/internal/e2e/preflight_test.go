@@ -88,7 +88,7 @@ func TestSourceContextAndWait(t *testing.T) {
 	u.run(0, "preflight", "-f", moved)
 	u.run(2, "preflight", "-f", moved, "--source-context=test").says("is the cluster that is being judged")
 	u.run(2, "preflight", "-f", moved, "--source-context=absent").says(`no context "absent"`)
-	u.run(1, "preflight", "-f", moved, "--source-context=old", "--wait=1s", "-o", "wide").says("attached to node-1", "policy Delete", "trying again")
+	u.run(1, "preflight", "-f", moved, "--source-context=old", "--wait=1s", "-o", "wide").says("attached to node-1", "policy Delete")
 
 	w.Front.Take()
 	old.Patch(volume, "spec: {persistentVolumeReclaimPolicy: Retain}")

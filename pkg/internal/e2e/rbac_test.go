@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -71,6 +72,22 @@ type statusRecorder struct {
 func (s *statusRecorder) WriteHeader(code int) {
 	s.code = code
 	s.ResponseWriter.WriteHeader(code)
+}
+
+// The next pod would be given an IP, so the guard has to read the pools, whichever rule evicts.
+func TestAnEvictionIsBlockedWithoutThePermissionToReadThePools(t *testing.T) {
+	t.Parallel()
+	w := startBare(t, testcluster.Options{})
+	w.plantLeak()
+	set := w.Create(fx.Workload("ReplicaSet", "web", 1, fx.Pod("web", "")))
+	w.Create(fx.Installer("linkerd-cni", "node-1").RunningFor(50 * time.Second))
+	w.Create(fx.PendingPod("web-0", "node-1").Meshed(linkerdProxy, linkerdValidator).OwnedBy(set).FailingInit(linkerdValidator, 95).IP("10.244.1.7"))
+	printed := w.run(0, "rbac", "--repair", "--kubelets", "--rules=linkerd").stdout
+	repair := []string{"repair", "--yes", "--dry-run=server", "--rules=linkerd"}
+
+	w.grant(w.createRoles(strings.ReplaceAll(printed, "- ippools", "- others"))...).run(1, repair...).says("cannot tell whether it is safe", "ippools")
+	w.wroteNothing()
+	w.grant(w.createRoles(strings.ReplaceAll(printed, "name: kubectl-safety", "name: whole"))...).run(1, repair...).says("accepted")
 }
 
 func TestAUserOfOneNamespace(t *testing.T) {

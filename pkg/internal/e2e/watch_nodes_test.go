@@ -16,17 +16,17 @@ import (
 var churnFor = flag.Duration("churn", 45*time.Second, "how long watch is kept busy with harmless changes")
 
 func TestNodesWatchABriefDoubleMount(t *testing.T) {
-	aloneOnMachines(t, func(w *world, one, two *testcluster.Machine) {
+	onMachines(t, func(w *world, one, two *testcluster.Machine) {
 		w.bind(newHostDisk(t).volume("pv-1"), "data")
 		w.Create(quick("a", one.Name).Using("data"))
 		w.awaitReady("a", one.Name)
 		v := w.watch("--record", "incidents", "--settle=15s")
 		second := w.Create(quick("b", two.Name).Using("data"))
 		w.awaitReady("b", two.Name)
-		time.Sleep(25 * time.Second)
+		opened := v.await("opened volume.double-mount pv-1")
 		w.Delete(second)
 		v.await("resolved volume.double-mount pv-1")
-		v.replays(v.await("opened volume.double-mount pv-1"))
+		v.replays(opened)
 	})
 }
 
@@ -36,10 +36,10 @@ func TestNodesWatchAStaleRead(t *testing.T) {
 		v := w.watch("--record", "incidents", "--settle=15s")
 		one.Use(stale)
 		one.Shell("systemctl restart kubelet")
-		time.Sleep(2 * time.Minute)
+		opened := v.await("opened identity.duplicate default/db-0")
 		stale.Thaw()
 		v.await("resolved identity.duplicate default/db-0")
-		v.replays(v.await("opened identity.duplicate default/db-0"))
+		v.replays(opened)
 		if f := w.awaitFindings("identity.past-duplicate default/db-0").Findings[0]; f.Confidence != check.Confirmed {
 			t.Errorf("%+v", f)
 		}

@@ -1,5 +1,4 @@
-// Package testcluster starts real control planes, and real or simulated nodes,
-// for tests and benchmarks. It is no stable API.
+// Package testcluster starts real control planes, and real or simulated nodes, for tests and benchmarks.
 package testcluster
 
 import (
@@ -39,6 +38,8 @@ type Options struct {
 	CustomKinds bool
 	// ServiceAccounts gives pods their tokens. It needs Controllers.
 	ServiceAccounts bool
+	// FullSpeed is for benchmarks. Without it, each program is set up to cost little CPU rather than to answer fast.
+	FullSpeed bool
 	// Etcd replaces the etcd program.
 	Etcd string
 	// Fill writes to the store before the API server starts.

@@ -1,9 +1,13 @@
 package testcluster
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -30,6 +34,8 @@ type Kubelet struct {
 	mutex   sync.Mutex
 	state   kubeletState
 	renewed time.Time
+	// due is set when there may be something to do for a pod.
+	due atomic.Bool
 }
 
 type kubeletState struct {
@@ -50,7 +56,8 @@ func (c *Cluster) Simulate(node fixture.Object) *Kubelet {
 	c.mutex.Lock()
 	c.kubelets[node.Name()] = k
 	c.mutex.Unlock()
-	c.Every(300*time.Millisecond, k.sync)
+	k.watchPods()
+	c.Every(100*time.Millisecond, k.sync)
 	return k
 }
 
@@ -58,6 +65,7 @@ func (k *Kubelet) change(edit func(*kubeletState)) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	edit(&k.state)
+	k.due.Store(true)
 }
 
 func (k *Kubelet) current() kubeletState {
@@ -99,6 +107,19 @@ func (k *Kubelet) pods() []fixture.Object {
 	return k.cluster.List("v1", "Pod", "spec.nodeName="+k.Node.Name())
 }
 
+// watchPods spares the API server a list in every round. If the watch breaks, sync still lists as often as it renews the Lease.
+func (k *Kubelet) watchPods() {
+	selector := metav1.ListOptions{FieldSelector: "spec.nodeName=" + k.Node.Name(), ResourceVersion: "0"}
+	watch, err := k.cluster.resource("v1", "Pod", "").Watch(context.Background(), selector)
+	k.cluster.must(err)
+	k.cluster.t.Cleanup(watch.Stop)
+	go func() {
+		for range watch.ResultChan() {
+			k.due.Store(true)
+		}
+	}()
+}
+
 // sync ignores failed writes: the object has changed, and the next round sees that.
 func (k *Kubelet) sync() {
 	c, state := k.cluster, k.current()
@@ -108,6 +129,10 @@ func (k *Kubelet) sync() {
 	if time.Since(k.renewed) > 3*time.Second {
 		lease := fixture.Lease(k.Node.Name(), 0)
 		_, k.renewed = c.TryPatch(lease, fixture.JSON(fixture.Object{"spec": lease["spec"]})), time.Now()
+		k.due.Store(true)
+	}
+	if !k.due.Swap(false) {
+		return
 	}
 	for _, pod := range k.pods() {
 		switch {

@@ -60,7 +60,7 @@ cni = {bin_dir = "%[2]s/bin", conf_dir = "%[2]s/cni"}
 	c.write(name+"/kubelet.json", "%s", fixture.JSON(fixture.Object{}.With(`apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
 		authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}, authorization: {mode: AlwaysAllow},
 		containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock', staticPodPath: '%[1]s/manifests', podLogsDir: '%[1]s/logs',
-		cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, protectKernelDefaults: true, oomScoreAdj: 0, resolvConf: '',
+		cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, failCgroupV1: false, protectKernelDefaults: true, oomScoreAdj: 0, resolvConf: '',
 		makeIPTablesUtilChains: false, imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 1Mi}, %[2]s`, m.Dir, settings)))
 	m.Use(nil)
 	m.PowerOn()

@@ -3,6 +3,7 @@ package testcluster
 import (
 	"bytes"
 	"maps"
+	"os/exec"
 	"regexp"
 	"slices"
 	"sync"
@@ -57,19 +58,33 @@ func Borrow(t testing.TB, options Options) *Cluster {
 			return
 		}
 		c.reset(lent.pristine)
-		pool.Lock()
-		defer pool.Unlock()
-		pool.idle = append(pool.idle, lent)
+		putIdle(lent)
 	})
 	if lent.Cluster == nil {
 		lent.Cluster = boot(lent.owner, options)
 		lent.pristine = lent.Store.all()
 	}
-	c = &Cluster{Dir: lent.Dir, Config: lent.Config, Dynamic: lent.Dynamic, t: t, options: lent.options, tokens: lent.tokens, direct: lent.direct}
+	c = &Cluster{
+		Dir: lent.Dir, Config: lent.Config, Dynamic: lent.Dynamic,
+		t: t, options: lent.options, tokens: lent.tokens, direct: lent.direct, servers: map[string]*exec.Cmd{},
+	}
 	c.Store = &Store{cluster: c, address: lent.Store.address}
 	c.Store.restore(lent.pristine) // A write of the last test's controllers may have landed after they were killed.
 	c.open()
 	return c
+}
+
+// maxIdle is small, because an API server that waits for a minute costs as much as starting another.
+const maxIdle = 3
+
+func putIdle(lent *lendable) {
+	pool.Lock()
+	defer pool.Unlock()
+	pool.idle = append(pool.idle, lent)
+	if len(pool.idle) > maxIdle {
+		pool.idle[0].owner.stop()
+		pool.idle = pool.idle[1:]
+	}
 }
 
 func takeIdle(options Options) *lendable {

@@ -28,8 +28,10 @@ func (c *Cluster) spawn(name string, command ...string) *exec.Cmd {
 	log, err := os.Create(filepath.Join(c.Dir, name+".log"))
 	c.must(err)
 	cmd := exec.Command(command[0], command[1:]...)
-	// Many clusters share few cores, so they trade memory for less garbage collection.
-	cmd.Env = append(os.Environ(), "GOGC=200")
+	if !c.options.FullSpeed {
+		// Many clusters share few cores. This saves a third of an API server's CPU.
+		cmd.Env = append(os.Environ(), "GOGC=400", "GOMAXPROCS=1")
+	}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
 	c.must(cmd.Start())
 	exited := make(chan error, 1)

@@ -120,6 +120,7 @@ func TestGuards(t *testing.T) {
 		"beside a dead node":         {cluster{objects: objects(dead), kubelets: down}, release, "--powered-off"},
 		"which is attested off":      {cluster{objects: objects(dead), kubelets: down, attest: off}, release, "allowed"},
 		"which answers all the same": {cluster{objects: objects(dead), kubelets: map[string]state.Outcome{"node-2": state.Refused}, attest: off}, release, "is refused"},
+		"without the events":         {cluster{forbidden: state.Events.Kind}, release, "undecided"},
 		"without the nodes":          {cluster{forbidden: state.Nodes.Kind}, release, "undecided"},
 
 		"by a Lease that moves": {unasked(state.Beating, time.Hour, 5*time.Minute), release, "allowed"},

@@ -26,13 +26,13 @@ func (s *Session) PlanFollowUp(ctx context.Context, earlier *Plan, result *scan.
 		return &Plan{}, nil
 	}
 	var jobs []*Job
-	for _, f := range result.Report.Findings {
+	for _, f := range result.Findings {
 		if earlier.Covering(f.ID) == nil {
 			jobs = append(jobs, &Job{Finding: f, Rule: s.Catalog.Rule(f.Rule)})
 		}
 	}
 	s.Scanned, s.JournalPath = time.Now(), earlier.Journal
-	s.FirstLook = result.First.Fork(result.Report.Time, func(state.Need) bool { return true })
+	s.FirstLook = result.First.Fork(result.Time, func(state.Need) bool { return true })
 	if err := s.Propose(ctx, s.FirstLook, jobs); err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (s *Session) Plan(ctx context.Context, result *scan.Result) (*Plan, error) 
 	if s.Scanned.IsZero() {
 		s.Scanned = time.Now()
 	}
-	s.FirstLook = result.First.Fork(result.Report.Time, func(state.Need) bool { return true })
+	s.FirstLook = result.First.Fork(result.Time, func(state.Need) bool { return true })
 	s.planned = s.FirstLook
 	if err := s.checkNodeNames(ctx, s.FirstLook); err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (s *Session) Plan(ctx context.Context, result *scan.Result) (*Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range result.Report.Findings {
+	for _, f := range result.Findings {
 		jobs = append(jobs, &Job{Finding: f, Rule: s.Catalog.Rule(f.Rule)})
 	}
 	plan, err := s.plan(ctx, s.FirstLook, jobs)
