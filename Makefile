@@ -30,6 +30,7 @@ NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian):$$(.ci/t
 TEST = KUBEBUILDER_ASSETS=$(KUBERNETES) && export KUBEBUILDER_ASSETS && go test -count 1 -parallel $(PARALLEL) -timeout 40m
 CLI := ./cmd/kubectl-safety
 E2E := ./pkg/internal/e2e
+CONCURRENT := /(cli|scan|watch|live|repair|execute|collect|machine)$$
 # These have targets of their own.
 LONG := ^Test(Nodes|CSI)?Long
 WATCH := WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone
@@ -62,9 +63,10 @@ tools-full:
 test:
 	$(MAKE) --jobs 2 --keep-going --output-sync test-unit test-api
 
-# Needs no cluster. The race detector needs a C compiler.
+# Needs no cluster. The race detector, which needs a C compiler, is for the packages that start goroutines.
 test-unit:
-	CGO_ENABLED=1 nice go test -race $(TESTFLAGS) $$(go list ./... | grep -v /e2e)
+	nice go test $(TESTFLAGS) $$(go list ./... | grep -vE '/e2e|$(CONCURRENT)')
+	CGO_ENABLED=1 nice go test -race $(TESTFLAGS) $$(go list ./... | grep -E '$(CONCURRENT)')
 
 # The built program on real API servers.
 test-api:
@@ -82,9 +84,9 @@ test-watch:
 test-safety:
 	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -timeout 0 -v $(TESTFLAGS) $(E2E)/safety -seed $(SEED) -scenarios $(SCENARIOS)
 
-# The tests that wait or work for minutes, such as for a forced detach, and five times the runs under faults.
+# The tests that wait or work for minutes, such as for a forced detach; and the seeded faults and races at their full size.
 test-long:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults' $(TESTFLAGS) $(E2E) -fault-runs 500
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace' $(TESTFLAGS) $(E2E) -fault-runs 500 -allocations 350
 
 # The real Whereabouts plugin on those kubelets.
 test-whereabouts:

@@ -30,7 +30,7 @@ type aftermath struct {
 }
 
 // The controller manager, with its garbage collector, and the scheduler are real. The kubelets are simulated.
-func TestForecastAgreesWithTheControllers(t *testing.T) {
+func TestLongForecastAgreesWithTheControllers(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testcluster.Borrow(t, testcluster.Options{Controllers: true}))
 	kubelets := map[string]*testcluster.Kubelet{}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -144,7 +145,11 @@ func TestNodesHostLocalRace(t *testing.T) {
 		live := map[string]string{pod: strings.Fields(read(t, storeFile(one, pod)))[0]}
 		var order, leaked []string
 		adds, dels := 0, 0
-		for n := 1; adds < 1000 || dels < 1000; n++ {
+		freedSoFar := func() int {
+			journal, _ := os.ReadFile(w.path("race.jsonl")) // There is none until the first release.
+			return bytes.Count(journal, []byte(`"result":"applied"`))
+		}
+		for n := 1; int64(dels) < 3**raceAllocations || freedSoFar() == 0; n++ {
 			ip, err := hostLocal(one, "ADD", sandboxID(n))
 			if err != nil {
 				time.Sleep(50 * time.Millisecond) // The range is full until the next repair.
@@ -183,7 +188,7 @@ func TestNodesHostLocalRace(t *testing.T) {
 				t.Errorf("%s was freed under its holder", ip)
 			}
 		}
-		freed := strings.Count(read(t, w.path("race.jsonl")), `"result":"applied"`)
+		freed := freedSoFar()
 		files, _ := filepath.Glob(storeFile(one, "10.*"))
 		if t.Logf("%d ADDs, %d DELs, %d runs of repair, %d addresses freed", adds, dels, runs.Load(), freed); freed == 0 || len(files) != len(live) {
 			t.Errorf("%d files for %d holders", len(files), len(live))

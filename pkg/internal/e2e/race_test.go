@@ -21,7 +21,7 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-var raceAllocations = flag.Int64("allocations", 300, "how many allocations the race test makes")
+var raceAllocations = flag.Int64("allocations", 100, "how many allocations a race with an allocator makes; that with host-local makes three times as many")
 
 // race is StatefulSet-style pods coming and going on two overlapping pools.
 type race struct {

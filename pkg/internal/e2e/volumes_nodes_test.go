@@ -21,7 +21,11 @@ func TestNodesAWriterInACrashLoop(t *testing.T) {
 			volumeMounts: [{name: data, mountPath: /data}], command: [sh, -c, 'echo x >>/data/log; exit 1']}]}`, fx.Image))
 		w.awaitReady("a", one.Name)
 		w.Await("b to back off", func() bool { return strings.Contains(fx.JSON(w.Get(crashing)), "CrashLoopBackOff") })
-		w.run(1, "scan", "--settle=0", "-o", "wide").says("volume.double-mount", "while its containers restart")
+		// A scan may catch b in the moment that it runs, and must find the double mount then too.
+		w.Await("a scan between two starts of b", func() bool {
+			scan := w.run(1, "scan", "--settle=0", "-o", "wide").says("volume.double-mount")
+			return strings.Contains(flat(scan.stdout), "while its containers restart")
+		})
 	})
 }
 

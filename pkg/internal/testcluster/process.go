@@ -81,12 +81,16 @@ func freePort() string {
 const patience = 3 * time.Minute
 
 // Await polls until a condition holds, and fails the test if it never does.
+// It asks less often as the wait goes on, because a condition may be a whole scan.
 func (c *Cluster) Await(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	began := time.Now()
+	for !holds() {
+		waited := time.Since(began)
+		if waited > patience {
 			c.t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(min(100*time.Millisecond+waited/10, 2*time.Second))
 	}
 }
 

@@ -36,7 +36,7 @@ type Client struct {
 // NewReader returns a client that refuses everything but GET.
 func NewReader(config *rest.Config) (*Client, error) { return newClient(config, false) }
 
-// NewWriter returns a client that can write. Only pkg/repair may call it.
+// NewWriter returns a client that can write. Only pkg/internal/repair/execute may call it.
 func NewWriter(config *rest.Config) (*Client, error) { return newClient(config, true) }
 
 func newClient(config *rest.Config, canWrite bool) (*Client, error) {

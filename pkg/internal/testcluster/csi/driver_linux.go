@@ -38,7 +38,7 @@ func Start(t testing.TB, cluster *testcluster.Cluster, attach bool, machines ...
 	if attach {
 		attacher, err := exec.LookPath("csi-attacher")
 		if err != nil {
-			t.Fatalf("%v; run `make test-csi`", err)
+			t.Fatalf("%v; run `make test-nodes`", err)
 		}
 		socket := filepath.Join(cluster.Dir, "csi.sock")
 		d.serve(socket, func(server *grpc.Server) { spec.RegisterControllerServer(server, d.controller) })
