@@ -98,7 +98,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 	f.Plan = func(p *check.Pass) *check.Repair {
 		pool := allocation.Pool.Object.Key()
 		steps := allocation.Pool.Records.Release(p.View, allocation)
-		// The guard must not depend on a plugin's remembering to ask for it.
+		// A step that states no effect is taken to release the IP, so that a plugin cannot forget the guard.
 		for i := range steps {
 			if steps[i].Effect.Kind() == check.NoEffect {
 				steps[i].Effect = check.Releases(release)

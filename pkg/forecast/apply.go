@@ -144,20 +144,9 @@ func topOwner(v *state.View, pod *state.Pod) state.Ref {
 		return state.Pods.Ref(pod)
 	}
 	if pod.ControlledBy("ReplicaSet") || pod.ControlledBy("ReplicationController") || pod.ControlledBy("Job") {
-		switch controller, presence := v.Quietly().Controller(pod); {
-		case controller != nil:
+		if controller, _ := v.Controller(pod); controller != nil {
 			owner = cmp.Or(controller.Controller(), owner)
-		case presence == state.Unknown:
-			owner = ownerByName(pod, owner)
 		}
 	}
 	return state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
-}
-
-// ownerByName serves a role that may not read ReplicaSets: a Deployment names each after itself.
-func ownerByName(pod *state.Pod, set *state.OwnerRef) *state.OwnerRef {
-	if name, ok := strings.CutSuffix(set.Name, "-"+pod.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey)); ok {
-		return &state.OwnerRef{APIVersion: state.Deployments.APIVersion(), Kind: state.Deployments.Name, Name: name}
-	}
-	return set
 }

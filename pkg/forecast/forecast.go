@@ -46,7 +46,9 @@ type Outcome struct {
 	// Deleted are the claims that go.
 	Deleted []Deletion
 	// Endangered are the volumes that would be erased, or may be, unless they are set to Retain.
-	Endangered   []Danger
+	Endangered []Danger
+	// Doubts say which of those are erased only if an owner that could not be read belongs to a removed pod.
+	Doubts       []string
 	Replacements []Replacement
 	// Consequences are sorted, worst first.
 	Consequences []api.Consequence

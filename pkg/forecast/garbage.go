@@ -92,12 +92,13 @@ func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod)
 		f.endanger(api.DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
 		return
 	}
-	kind := api.UnknownConsequence
-	if isLink(fate.unread) {
-		kind = api.DataErased
+	doubt := fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
+		claim.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key(), volume.Name)
+	if !isLink(fate.unread) {
+		f.endanger(api.UnknownConsequence, suspect, volume, doubt)
+	} else if f.endanger(api.DataErased, suspect, volume, doubt) {
+		f.Doubts = append(f.Doubts, doubt)
 	}
-	f.endanger(kind, suspect, volume, fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
-		claim.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key(), volume.Name))
 }
 
 // lastUser returns the removed pod that keeps a claim from a deletion which is already decided.
@@ -150,13 +151,15 @@ func (f *future) loseUnclaimedVolumes(pod *state.Pod) {
 	}
 }
 
-func (f *future) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) {
+// endanger records that a volume may be erased. It returns false for one that keeps its data, or is on record already.
+func (f *future) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) bool {
 	known := slices.ContainsFunc(f.Endangered, func(danger Danger) bool { return danger.Volume.Name == volume.Name })
 	if known || !volume.Destructive() || slices.Contains(f.change.Retain, volume.Name) {
-		return
+		return false
 	}
 	f.Endangered = append(f.Endangered, Danger{volume, with})
 	f.foresee(kind, with, summary, state.Volumes.Ref(volume))
+	return true
 }
 
 // deletedClaim returns a claim if it goes, and else nil.

@@ -93,6 +93,7 @@ func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	return true
 }
 
+// read leaves no gap, because most owners decide nothing. A caller says so where an Unknown one does.
 func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 	named := state.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind}
 	switch {
@@ -179,8 +180,17 @@ var metadataOf = check.DefineReading(
 
 func apiPath(name string) string { return "/" + name }
 
-// Orphaned reports an object that the garbage collector would delete at once, because all its owners are known to be gone.
-func Orphaned(v *state.View, object *state.Meta) bool {
+// AnyOwner says whether an object has an owner that exists. The garbage collector deletes one whose owners are all Absent.
+func AnyOwner(v *state.View, object *state.Meta) state.Presence {
 	owners := (&future{View: v}).ownersIn(object.Namespace, true)
-	return len(object.Owners) > 0 && !slices.ContainsFunc(object.Owners, func(ref state.OwnerRef) bool { return !owners.fateOfOwner(&ref).absent })
+	found := state.Absent
+	for _, ref := range object.Owners {
+		switch owner, presence := owners.read(&ref); {
+		case presence == state.Unknown:
+			found = state.Unknown
+		case presence == state.Present && owner.UID == ref.UID:
+			return state.Present
+		}
+	}
+	return found
 }

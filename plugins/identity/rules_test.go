@@ -105,6 +105,9 @@ func TestSuspectedGhost(t *testing.T) {
 		"disk stays in use":   {Objects: rt.Objects{holding, successor, data, pv}, Kubelets: unasked, Want: []string{want}},
 		"event of an old uid": {Objects: rt.Objects{successor, started}, Kubelets: unasked, Want: []string{want}},
 		"never told to stop":  {Objects: rt.Objects{deadNode, successor, earlier(started)}, Want: []string{want, uninspected}},
+		"events are unread": {
+			Objects: rt.Objects{successor, started}, Kubelets: unasked, Forbidden: state.Events.Kind, Rules: []string{"identity.suspected-ghost"}, Incomplete: true,
+		},
 
 		"node was inspected":   {Objects: rt.Objects{holding, successor, data, pv, started}},
 		"hand-over":            {Objects: rt.Objects{holding, successor.Aged(20 * time.Second), data, pv}, Kubelets: unasked},

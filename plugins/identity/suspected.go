@@ -92,14 +92,14 @@ func eventHints(p *check.Pass, unseen map[string]*state.Node) {
 		return
 	}
 	for _, reason := range []string{"Started", "Unhealthy"} {
-		events, _ := state.Events.Select(p.Quietly(), state.WithReason(reason))
+		events, _ := state.Events.Select(p.View, state.WithReason(reason))
 		for _, event := range events {
 			node, successor := unseen[event.Host()], state.Pods.Find(p.View, event.About.Namespace, event.About.Name)
 			if node == nil || event.About.Kind != state.Pods.Name || successor == nil || !successor.ControlledBy("StatefulSet") ||
 				event.About.UID == "" || event.About.UID == successor.UID {
 				continue
 			}
-			stopped, known := toldToStop(p.Quietly(), event)
+			stopped, known := toldToStop(p.View, event)
 			switch {
 			case event.Last().Sub(successor.Created) > clockSlack && event.Last() > stopped:
 				suspect(p, successor, node.Name, fmt.Sprintf("%s reported %s for uid %s at %s, after its successor was created at %s.",

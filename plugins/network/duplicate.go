@@ -84,7 +84,7 @@ func judgeAddress(p *check.Pass, uses []address.Use) {
 		case len(clashing) < 2:
 		case where.node != "" || where.network.Reach == address.AllNodes:
 			p.Report(duplicateFinding(p, clashing))
-		case attach.ConfigOf(p.Quietly(), clashing[0]) == attach.Config{}:
+		case attach.ConfigOf(p.View, clashing[0]) == attach.Config{}:
 			p.Notice("one address is on several nodes of network " + where.network.Name + ", whose definition does not say whether that is a clash")
 		default:
 			f := duplicateFinding(p, clashing)

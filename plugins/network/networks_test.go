@@ -5,6 +5,7 @@ import (
 
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 func TestAnAddressIsUniqueWithinItsNetwork(t *testing.T) {
@@ -44,5 +45,8 @@ func TestAnAddressIsUniqueWithinItsNetwork(t *testing.T) {
 		"a default network of its own": {Objects: rt.Objects{fx.Definition("lan", `{"type":"dhcp"}`), a.Annotate("v1.multus-cni.io/default-network", "default/lan"), b}},
 		"a migrating VM":               {Objects: rt.Objects{launcher(a), launcher(b)}},
 		"no definition to ask":         {Objects: secondary(), Notice: "does not say whether that is a clash"},
+		"its definition is unread": {
+			Objects: secondary(defined("lan", overlay)), Forbidden: attach.Definitions.Kind, Rules: []string{"network.duplicate-ip"}, Incomplete: true,
+		},
 	})
 }

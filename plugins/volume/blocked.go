@@ -63,7 +63,12 @@ func nodesHolding(v *state.View, d *disk.Disk, use disk.Use) []string {
 }
 
 func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
-	pod, nodes, refusal := use.Pod, nodesHolding(p.View, d, use), refusalOf(p.Quietly(), use)
+	pod, nodes := use.Pod, nodesHolding(p.View, d, use)
+	events := p.View
+	if len(nodes) > 0 {
+		events = p.Quietly() // The attachments are proof enough.
+	}
+	refusal := refusalOf(events, use)
 	young := refusal != nil && p.Now().Sub(cmp.Or(refusal.FirstTimestamp, refusal.Created)) < blockedAfter
 	dead := slices.ContainsFunc(nodes, func(name string) bool { return steps.NodeDown(p.View, state.Nodes.Find(p.View, "", name)) })
 	handingOver := slices.ContainsFunc(d.Uses(), func(other disk.Use) bool {

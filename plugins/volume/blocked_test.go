@@ -20,7 +20,7 @@ func TestBlocked(t *testing.T) {
 	refused := func(wording string) fx.Object {
 		return fx.Event(waiting, "FailedAttachVolume", wording+` for volume "pv-1" Volume is already used by pod(s) old`).Aged(time.Hour)
 	}
-	want := []string{"warning volume.blocked default/new"}
+	rule, want := []string{"volume.blocked"}, []string{"warning volume.blocked default/new"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"its event has expired":    {Objects: with(holder, attached), Want: want, Says: "held by pod default/old on node-1"},
 		"Ceph has a watcher":       {Objects: with(watched.Aged(time.Hour)), Want: want, Says: "still being used"},
@@ -34,6 +34,9 @@ func TestBlocked(t *testing.T) {
 		"refused only just now": {Objects: with(watched)},
 		"on the holder's node":  {Objects: with(holder, attached, waiting.With("spec: {nodeName: node-1}"))},
 		"it waits for an image": {Objects: with(fx.Attachment("pv-1", "node-2"))},
+
+		"only an unread event would tell": {Objects: with(watched.Aged(time.Hour)), Forbidden: state.Events.Kind, Rules: rule, Incomplete: true},
+		"an unread event adds nothing":    {Objects: with(holder, attached), Forbidden: state.Events.Kind, Rules: rule, Want: want},
 	})
 }
 

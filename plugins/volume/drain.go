@@ -21,6 +21,7 @@ var drainLosesData = &check.Rule{
 	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
 		outcome := forecast.OfPreflight(p, check.FromDrain)
+		noteDoubts(p, outcome)
 		for _, deleted := range outcome.Deleted {
 			// A pod that has done its work has no use for a claim of its own.
 			spent := !deleted.Claim.Terminating() && (deleted.With.Finished() || deleted.With.Terminating())

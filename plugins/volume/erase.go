@@ -2,6 +2,7 @@ package volume
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -20,6 +21,7 @@ var changeLosesData = &check.Rule{
 	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
 		outcome := forecast.OfPreflight(p, check.FromManifest)
+		noteDoubts(p, outcome)
 		for _, deleted := range outcome.Deleted {
 			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Ephemeral && !deleted.Decided() {
 				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
@@ -81,23 +83,47 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	if len(claim.Owners) == 0 {
 		return
 	}
-	name, orphaned := claim.Spec.VolumeName, p.Offline()
-	if live, _ := liveObject(p, state.Claims, claim.Namespace, claim.Name); live != nil {
+	name := claim.Spec.VolumeName
+	live, _ := liveObject(p, state.Claims, claim.Namespace, claim.Name)
+	if live != nil {
 		name = live.Spec.VolumeName
 	}
+	owners := state.Absent
 	if !p.Offline() {
-		orphaned = forecast.Orphaned(p.View, &claim.Meta)
+		owners = forecast.AnyOwner(p.View, &claim.Meta)
 	}
-	if name == "" || !orphaned {
+	if name == "" || owners == state.Present {
 		return
 	}
-	if pv := volumeAfter(p, name); pv != nil && pv.Destructive() {
-		owner := claim.Owners[0]
-		f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
-		f.Location, f.Advice = claim.Source, []check.Advice{check.Say(unsafeImport.Advice)}
-		if p.Offline() {
-			f.Confidence = check.Suspected
+	pv := volumeAfter(p, name)
+	if pv == nil || !pv.Destructive() {
+		return
+	}
+	owner := claim.Owners[0]
+	if owners == state.Unknown {
+		if live == nil || !shareAnOwner(claim, live) {
+			p.Gap("the owner of PVC %s, %s %s, could not be read; if it does not exist here, PV %s is erased", claim.Key(), owner.Kind, owner.Name, pv.Name)
 		}
-		p.Report(f)
+		return
+	}
+	f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
+	f.Location, f.Advice = claim.Source, []check.Advice{check.Say(unsafeImport.Advice)}
+	if p.Offline() {
+		f.Confidence = check.Suspected
+	}
+	p.Report(f)
+}
+
+// shareAnOwner shows that a manifest's owner is of this cluster, without reading it.
+func shareAnOwner(proposed, live *state.Claim) bool {
+	return slices.ContainsFunc(proposed.Owners, func(owner state.OwnerRef) bool {
+		return slices.ContainsFunc(live.Owners, func(other state.OwnerRef) bool { return other.UID == owner.UID })
+	})
+}
+
+// noteDoubts leaves a gap for each PV whose fate depends on an owner that could not be read.
+func noteDoubts(p *check.Pass, outcome forecast.Outcome) {
+	for _, doubt := range outcome.Doubts {
+		p.Gap("%s", doubt)
 	}
 }

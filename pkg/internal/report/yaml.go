@@ -16,7 +16,12 @@ func writeYAML[T any](out *bytes.Buffer, document T, options Options) error {
 	if err := encodeJSON(&escaped, document, ""); err != nil {
 		return err
 	}
-	data, err := toYAML(escaped.Bytes())
+	// The library sorts keys only within the piece that it is given.
+	sorted := jsontext.Value(escaped.Bytes())
+	if err := sorted.Compact(jsontext.ReorderRawObjects(true)); err != nil {
+		return err
+	}
+	data, err := toYAML(sorted)
 	if bytes.ContainsFunc(data, steers) {
 		return writeJSON(out, document, options) // The YAML writer will not escape them, and JSON is YAML too.
 	}

@@ -36,3 +36,14 @@ func TestYAMLInPiecesReadsLikeItsJSON(t *testing.T) {
 		t.Errorf("the YAML reads differently: %v\n%.2000s", err, &out)
 	}
 }
+
+func TestYAMLInPiecesHasItsKeysSorted(t *testing.T) {
+	document := struct {
+		Summary string `json:"summary"`
+		Kind    string `json:"kind"`
+	}{strings.Repeat("x", yamlPieceBytes), "Report"}
+	var out bytes.Buffer
+	if err := writeYAML(&out, document, Options{}); err != nil || !strings.HasPrefix(out.String(), "kind: Report\nsummary:") {
+		t.Errorf("%v\n%.200s", err, &out)
+	}
+}

@@ -22,7 +22,7 @@ func understood(schema *state.Schema) []string {
 
 // understoodByEveryRelease stands in where a header does not say what its release understood.
 var understoodByEveryRelease = []string{
-	"pods", "nodes", "namespaces", "events", "configmaps", "leases.coordination.k8s.io",
+	"pods", "nodes", "namespaces", "events", "configmaps", "leases.coordination.k8s.io", "statefulsets.apps", "daemonsets.apps",
 	"persistentvolumes", "persistentvolumeclaims", "volumeattachments.storage.k8s.io", "csidrivers.storage.k8s.io",
 	"ippools.whereabouts.cni.cncf.io", "overlappingrangeipreservations.whereabouts.cni.cncf.io", "nodeslicepools.whereabouts.cni.cncf.io",
 	"nodenetworkconfigs.acn.azure.com", "network-attachment-definitions.k8s.cni.cncf.io", "ciliumendpoints.cilium.io",

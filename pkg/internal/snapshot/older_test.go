@@ -13,7 +13,7 @@ import (
 
 func TestOnlyWhatItsReleaseCouldNotRecordIsNewerThanASnapshot(t *testing.T) {
 	schema := state.NewSchema()
-	check.Inputs{OnDemand: []*state.Kind{state.Budgets.Kind}}.AddTo(schema)
+	check.Inputs{OnDemand: []*state.Kind{state.StatefulSets.Kind, state.Budgets.Kind}}.AddTo(schema)
 	var today strings.Builder
 	if err := snapshot.Record(dump.Nothing(schema), schema).Save(&today); err != nil {
 		t.Fatal(err)
@@ -35,7 +35,7 @@ func TestOnlyWhatItsReleaseCouldNotRecordIsNewerThanASnapshot(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for kind, want := range map[*state.Kind]state.Cause{state.Pods.Kind: c.pods, state.Budgets.Kind: c.budgets} {
+		for kind, want := range map[*state.Kind]state.Cause{state.Pods.Kind: c.pods, state.StatefulSets.Kind: c.pods, state.Budgets.Kind: c.budgets} {
 			if answers, _ := replay.Fetch(t.Context(), []state.Need{source.WholeList(kind)}); answers[0].Cause != want {
 				t.Errorf("%s, %s: got %q, want %q", name, kind, answers[0].Cause, want)
 			}
