@@ -42,12 +42,14 @@ func (w *world) allocate(renewing time.Duration) {
 
 func TestManyWritesGoInBatchesUnderShortHolds(t *testing.T) {
 	for name, c := range map[string]struct {
-		latency    time.Duration
-		leastHolds int
+		latency, timePerRead time.Duration
+		leastHolds           int
 	}{
-		"a quick server": {0, 2},
+		"a quick server": {leastHolds: 2},
 		// Eight writes go at once, so fifty would take too long for one hold.
-		"a slow server": {time.Second, 3},
+		"slow writes": {latency: time.Second, leastHolds: 3},
+		// No write starts before the whole batch has been read, so only a smaller batch gets anywhere.
+		"slow reads": {timePerRead: 200 * time.Millisecond, leastHolds: 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var many []fx.Object
@@ -55,6 +57,7 @@ func TestManyWritesGoInBatchesUnderShortHolds(t *testing.T) {
 				many = append(many, newTicket(fmt.Sprint("t", i)).With("spec: {locked: true}"))
 			}
 			inWorld(t, many, func(w *world) {
+				w.timePerRead = c.timePerRead
 				holds := w.timeHolds(c.latency)
 				w.repair(api.Repaired, "")
 				for _, ticket := range many {

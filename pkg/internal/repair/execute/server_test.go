@@ -27,6 +27,8 @@ import (
 type server struct {
 	t      *testing.T
 	schema *state.Schema
+	// timePerRead makes a check of many objects slow.
+	timePerRead time.Duration
 
 	mutex   sync.Mutex
 	objects map[string]fx.Object // by path
@@ -145,6 +147,7 @@ func (s *server) Settle(ctx context.Context, wait time.Duration) (bool, error) {
 }
 
 func (s *server) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
+	time.Sleep(time.Duration(len(needs)) * s.timePerRead)
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
