@@ -100,7 +100,8 @@ func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.P
 			ordinal, _ := ordinalOf(pod)
 			its, scaledAway = isMember(pod, live), !wantsOrdinal(next, ordinal)
 		} else if strings.HasPrefix(pod.Name, live.Name[:min(len(live.Name), longestPrefix)]) || rolls || shrinks {
-			its = topOwner(f.View, pod).UID == live.UID
+			owner, known := topOwner(f.View, pod)
+			its = known && owner.UID == live.UID
 		}
 		if its && (mayRoll || scaledAway) {
 			pods, f.certain[pod.UID] = append(pods, pod), f.certain[pod.UID] || rolls || scaledAway
@@ -138,15 +139,25 @@ func imagesOf(workload *state.Workload) []string {
 }
 
 // topOwner returns what a person would apply to change a pod: the controller of its ReplicaSet or Job, its own, or the pod itself.
-func topOwner(v *state.View, pod *state.Pod) state.Ref {
+// It is not known, and the view has a gap, if that ReplicaSet or Job cannot be read.
+func topOwner(v *state.View, pod *state.Pod) (ref state.Ref, known bool) {
 	owner := pod.Controller()
 	if owner == nil {
-		return state.Pods.Ref(pod)
+		return state.Pods.Ref(pod), true
 	}
-	if pod.ControlledBy("ReplicaSet") || pod.ControlledBy("ReplicationController") || pod.ControlledBy("Job") {
-		if controller, _ := v.Controller(pod); controller != nil {
+	if isManaged(owner) {
+		switch controller, presence := v.Controller(pod); {
+		case presence == state.Unknown:
+			return state.Ref{}, false
+		case controller != nil:
 			owner = cmp.Or(controller.Controller(), owner)
 		}
 	}
-	return state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+	return state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}, true
+}
+
+// isManaged reports the built-in kinds that another controller usually makes.
+func isManaged(owner *state.OwnerRef) bool {
+	ref := state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind}
+	return state.ReplicaSets.Is(ref) || state.ReplicationControllers.Is(ref) || state.Jobs.Is(ref)
 }

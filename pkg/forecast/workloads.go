@@ -80,8 +80,10 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 	var all []Workload
 	pods, _ := state.Pods.Select(p.View, state.Scope{Namespace: namespace})
 	for _, pod := range pods {
-		if len(pod.Spec.Volumes) > 0 && !pod.Finished() && !pod.Terminating() {
-			ref := topOwner(p.View, pod)
+		if len(pod.Spec.Volumes) == 0 || pod.Finished() || pod.Terminating() {
+			continue
+		}
+		if ref, known := topOwner(p.View, pod); known {
 			ref.UID = ""
 			all = append(all, Workload{Ref: ref, Pod: pod})
 		}

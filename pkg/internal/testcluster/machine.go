@@ -57,11 +57,12 @@ restrict_oom_score_adj = true
 cni = {bin_dir = "%[2]s/bin", conf_dir = "%[2]s/cni"}
 `, fixture.Image, m.Dir)
 	// Anyone may call these kubelets, which is safe only because nothing can reach them.
+	// From 1.35 a kubelet starts with a streamed list, which a stale cache does not answer. Without that, tests can still cause a stale read.
 	c.write(name+"/kubelet.json", "%s", fixture.JSON(fixture.Object{}.With(`apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
 		authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}, authorization: {mode: AlwaysAllow},
 		containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock', staticPodPath: '%[1]s/manifests', podLogsDir: '%[1]s/logs',
 		cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, failCgroupV1: false, protectKernelDefaults: true, oomScoreAdj: 0, resolvConf: '',
-		makeIPTablesUtilChains: false, imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 1Mi}, %[2]s`, m.Dir, settings)))
+		featureGates: {WatchListClient: false}, makeIPTablesUtilChains: false, imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 1Mi}, %[2]s`, m.Dir, settings)))
 	m.Use(nil)
 	m.PowerOn()
 	c.Await(name+" to take pods", func() bool {
