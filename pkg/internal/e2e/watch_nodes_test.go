@@ -68,6 +68,7 @@ func TestNodesWatchIsSilentThroughChurn(t *testing.T) {
 			lists += fullLists(w.Front.Take())
 			megabytes = append(megabytes, int(v.metric("process_resident_memory_bytes")/1e6))
 		}
+		v.stop()
 		for _, event := range v.seen() {
 			if event.Finding.Severity != check.Info {
 				t.Errorf("%s: %s", event, event.Finding.Summary)

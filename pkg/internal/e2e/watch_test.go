@@ -91,8 +91,9 @@ func TestWatchSeesAForceDelete(t *testing.T) {
 	v.replays(v.await("opened identity.force-deleted default/db-0"))
 	v.await("opened identity.ghost default/db-0") // The kubelet's turn has not come, so it was asked at once.
 	w.kubelets[0].Haunt()
-	v.await("resolved identity.force-deleted default/db-0")
-	if events := v.seen(); len(v.open()) > 0 || len(events) != 4 {
+	v.awaitOpen()
+	v.stop()
+	if events := v.seen(); len(events) != 4 {
 		t.Errorf("%q", events)
 	}
 }
@@ -108,20 +109,22 @@ func TestWatchFiltersAndNoticesNewCRDs(t *testing.T) {
 	w.InstallCRDs()
 	w.plantLeak()
 	v.await("opened " + leakFinding)
-	if len(v.seen()) != 1 {
-		t.Errorf("%q", v.seen())
-	}
 	w.run(0, "watch", "--timeout=4s", "--rules=volume.double-mount").says("opened critical", "volume.double-mount", "watching test: 3 pods").neverSays("whereabouts")
 	w.run(2, "watch", "--listen", strings.TrimPrefix(v.url, "http://")).says("--listen", "in use")
 	w.run(2, "watch", "--record", ignore).says("--record", "name a folder")
 	w.run(0, "watch", "--timeout=4s", "--record", "small", "--record-limit=100").says("nothing was recorded", "raise --record-limit", "opened")
+	v.stop()
+	if len(v.seen()) != 1 {
+		t.Errorf("%q", v.seen())
+	}
 }
 
 // survives shows that watch tells of an outage, keeps its finding through it, and then sees the finding end.
 func (v *watcher) survives(says string, outage func(meanwhile func())) {
 	w := v.w
 	w.t.Helper()
-	w.Await("the double mount", func() bool { return slices.Contains(v.open(), mountFinding) })
+	// The scan that opens the double mount also resolves what it replaces, which the outage must not be blamed for.
+	v.awaitOpen(mountFinding)
 	before := len(v.seen())
 	outage(func() {
 		v.awaitLog("lost coverage: ")
@@ -224,6 +227,7 @@ func TestWatchResolvesNothingOnASilentNode(t *testing.T) {
 	v.awaitLog("lost coverage: kubelet of node-1")
 	w.kubelets[0].Die()
 	v.await("opened identity.uninspected-node node-1")
+	v.stop()
 	if !slices.Contains(v.open(), "identity.ghost default/lost") {
 		t.Errorf("%q", v.seen())
 	}
@@ -238,6 +242,7 @@ func TestWatchResolvesNothingWhenANodeIsDeleted(t *testing.T) {
 	// A later finding shows that a scan has judged the cluster without that Node.
 	w.kubelets[1].Haunt(fx.Pod("later", "node-2").Reborn("01d00000-0000-4000-8000-000000000002"))
 	v.await("opened identity.ghost default/later")
+	v.stop()
 	if !slices.Contains(v.open(), "identity.ghost default/lost") {
 		t.Errorf("%q", v.seen())
 	}

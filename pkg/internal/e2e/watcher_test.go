@@ -37,6 +37,8 @@ type watcher struct {
 	w   *world
 	cmd *exec.Cmd
 	url string
+	// reading ends when all of the output has been read.
+	reading sync.WaitGroup
 
 	mutex  sync.Mutex
 	events []watchEvent
@@ -55,11 +57,10 @@ func (w *world) watch(args ...string) *watcher {
 	stderr, err := v.cmd.StderrPipe()
 	must(w.t, err)
 	must(w.t, v.cmd.Start())
-	var reading sync.WaitGroup
-	reading.Go(func() { v.eachLine(stdout, v.addEvent) })
-	reading.Go(func() { v.eachLine(stderr, func(line string) { v.log += line + "\n" }) })
+	v.reading.Go(func() { v.eachLine(stdout, v.addEvent) })
+	v.reading.Go(func() { v.eachLine(stderr, func(line string) { v.log += line + "\n" }) })
 	w.t.Cleanup(func() {
-		reading.Wait()
+		v.reading.Wait()
 		_ = v.cmd.Wait()
 		if v.cmd.ProcessState.ExitCode() != 0 || strings.Contains(v.log, "DATA RACE") || w.t.Failed() {
 			w.t.Errorf("watch ended with %v, after %q:\n%s", v.cmd.ProcessState, v.events, v.log)
@@ -69,6 +70,14 @@ func (w *world) watch(args ...string) *watcher {
 	v.url = servedAt.FindStringSubmatch(v.logged())[1]
 	v.awaitHealth(http.StatusOK)
 	return v
+}
+
+// stop ends the watch, and reads the rest of its output. A test that expects no more events calls it first,
+// because the events of one scan arrive one by one.
+func (v *watcher) stop() {
+	v.w.t.Helper()
+	must(v.w.t, v.cmd.Process.Signal(os.Interrupt))
+	v.reading.Wait()
 }
 
 func (v *watcher) eachLine(stream io.Reader, take func(string)) {
@@ -137,6 +146,12 @@ func (v *watcher) open() []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(open))
+}
+
+// awaitOpen waits until exactly these findings are open. They are given sorted, as "rule subject".
+func (v *watcher) awaitOpen(want ...string) {
+	v.w.t.Helper()
+	v.w.Await(fmt.Sprintf("the open findings to be %q", want), func() bool { return slices.Equal(v.open(), want) })
 }
 
 func (v *watcher) get(path string) (int, string) {
