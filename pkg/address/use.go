@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -48,12 +49,11 @@ func (u Use) Active(v *state.View) bool {
 	if u.Guessed || !u.Pod.Live() {
 		return false
 	}
-	node := state.Nodes.Find(v, "", u.Pod.Spec.NodeName)
-	if node == nil {
+	record := state.Nodes.Find(v, "", u.Pod.Spec.NodeName)
+	if record == nil {
 		return !u.Pod.Terminating() && !state.Nodes.Whole(v)
 	}
-	nothingStopsIt := !node.Ready() && !node.Fenced()
-	return !node.Virtual() && (!u.Pod.Terminating() || nothingStopsIt)
+	return !record.Virtual() && (!u.Pod.Terminating() || node.Abandoned(record))
 }
 
 // Uses is sorted by address, and then by pod.

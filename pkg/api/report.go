@@ -39,13 +39,13 @@ type Report struct {
 	Kind       string        `json:"kind"`
 	Cluster    state.Cluster `json:"cluster"`
 	Time       state.Time    `json:"time"`
-	// Complete means that no rule is Incomplete.
+	// Complete means that all that the question needs was looked at. It is false whenever exit code 3 applies.
 	Complete bool            `json:"complete"`
 	Findings []check.Finding `json:"findings"`
 	Coverage []Coverage      `json:"coverage"`
 	// Examined counts what was read, by resource name, and "kubelets".
 	Examined map[string]int `json:"examined"`
-	// Notices name optional evidence that we may not read.
+	// Notices name what was left out without making the report incomplete, such as by the user's choice.
 	Notices []string `json:"notices,omitempty"`
 	// Uninspected are the nodes whose kubelets were asked in vain.
 	Uninspected []string      `json:"uninspected,omitempty"`

@@ -97,6 +97,9 @@ type Holder struct {
 	State string `json:"state"`
 }
 
+// GhostState is that of a holder which its node runs, and the API does not have.
+const GhostState = "ghost"
+
 // Fold is the row shared by findings of one rule with an equal Subject.
 type Fold struct {
 	Subject string

@@ -70,8 +70,5 @@ func (a *app) inspect(cmd *cobra.Command, f *scanFlags, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := exitFor(f.gate.thresholds(a).Verdict(&result.Report)); err != nil || len(result.Gaps) == 0 || len(f.gate.allowIncomplete) > 0 {
-		return err
-	}
-	return exit{code: exitIncomplete}
+	return exitFor(f.gate.thresholds(a).InspectionVerdict(result))
 }

@@ -54,11 +54,10 @@ After a fence it goes on to free what the node held, and says what runs again.
 	flags.StringSliceVar(&f.only, "only", nil, "Repair only these findings, by id or a unique prefix")
 	flags.IntVar(&f.maxRepairs, "max-repairs", 25, "The most repairs in one run; 0 is no limit")
 	flags.StringSliceVar(&f.keep, "keep", nil, "The pod, as NAMESPACE/POD, that survives a clash over a volume")
-	flags.StringSliceVar(&f.attest.PoweredOff, "powered-off", nil, "Your word that these nodes are off, and will stay off")
 	flags.BoolVar(&f.attest.Fence, "fence", false, "Allow the out-of-service taint on the powered-off nodes")
 	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Your word that these nodes were rebooted after their fence")
 	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release addresses although these nodes, or all, cannot be inspected; fence these without kubelet access")
-	for _, flag := range []string{"powered-off", "rebooted", "accept-uninspected"} {
+	for _, flag := range []string{"rebooted", "accept-uninspected"} {
 		complete(cmd, flag, a.completeNodes)
 	}
 	return cmd
@@ -145,6 +144,7 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*plan.Session, 
 		}
 	}
 	t.Settings.Keep = f.keep
+	f.attest.PoweredOff = f.source.poweredOff
 	session := a.session(cmd, t, &f.write)
 	session.Attest, session.Only, session.MaxRepairs, session.Saved = f.attest, f.only, f.maxRepairs, saved
 	return session, t, nil

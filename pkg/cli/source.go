@@ -29,6 +29,7 @@ type sourceFlags struct {
 	rules, skip    []string
 	from, probe    []string
 	evidence       []string
+	poweredOff     []string
 	assumeComplete bool
 	allNamespaces  bool
 	kubelets       choice
@@ -53,6 +54,8 @@ func (f *sourceFlags) registerLive(a *app, cmd *cobra.Command) {
 	flags.DurationVar(&f.settle, "settle", 15*time.Second, "Wait this long, and check again what may be a passing state")
 	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "Objects per page of a list; 0 turns paging off")
 	f.kubelets.register(cmd, flags, "kubelets", "Whether to ask nodes what they run", "auto", "require", "off")
+	flags.StringSliceVar(&f.poweredOff, "powered-off", nil, "Confirm that the machines of these nodes are off, and will stay off")
+	complete(cmd, "powered-off", a.completeNodes)
 }
 
 func (a *app) registerRules(cmd *cobra.Command, only, skip *[]string) {
@@ -95,6 +98,7 @@ func (a *app) runner(f *sourceFlags, origins ...check.Origin) (*scan.Runner, err
 	rules, err := a.Catalog.Select(f.rules, f.skip)
 	rules = slices.DeleteFunc(rules, func(rule *check.Rule) bool { return !slices.ContainsFunc(origins, rule.Judges) })
 	runner := &scan.Runner{Schema: a.Catalog.Schema(), Rules: rules, Settle: f.settle, Strict: f.kubelets.value == "require"}
+	runner.Named, runner.PoweredOff = f.rules, f.poweredOff
 	guard.Reads().AddTo(runner.Schema)
 	return runner, err
 }
@@ -108,6 +112,11 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 	if len(runner.Rules) == 0 {
 		return nil, fmt.Errorf("none of these rules runs in `%s`; `kubectl safety explain RULE` says where each does", cmd.Name())
 	}
+	for _, name := range f.rules {
+		if !a.runsAnyOf(name, origins) {
+			return nil, fmt.Errorf("--rules %s does not run in this `%s`; drop it, or see `kubectl safety explain %[1]s`", name, cmd.Name())
+		}
+	}
 	t := &target{Runner: runner, defaultNamespace: "default"}
 	t.Settings.Connection = connectionOf(cmd)
 	if namespace := a.explicitNamespace(); namespace != "" {
@@ -117,6 +126,12 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 		}
 	}
 	return t, nil
+}
+
+// runsAnyOf reports that a rule, or some rule of a plugin, judges one of these origins.
+func (a *app) runsAnyOf(name string, origins []check.Origin) bool {
+	rules, _ := a.Catalog.Match(name)
+	return slices.ContainsFunc(rules, func(rule *check.Rule) bool { return slices.ContainsFunc(origins, rule.Judges) })
 }
 
 func (a *app) open(cmd *cobra.Command, f *sourceFlags) (*target, error) {

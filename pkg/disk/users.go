@@ -4,11 +4,9 @@ import (
 	"iter"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -38,7 +36,7 @@ func (u User) Writes() bool {
 
 // UserInputs is what Shared and Users may read.
 func UserInputs() check.Inputs {
-	return Inputs().With(Mounts.Inputs()).With(check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind}, Verbs: []state.Verb{state.RunningPods, state.DesiredPods}})
+	return Inputs().With(Mounts.Inputs()).With(node.Inputs())
 }
 
 // Shared yields what two or more holders are using. Many PVs may name one export
@@ -97,7 +95,7 @@ func Users(v *state.View, d *Disk) []User {
 	users := slices.Clone(unlistedUsers(v)[d])
 	position := map[*state.Pod]int{}
 	for _, use := range d.Uses() {
-		mounts, lastKnown := hasMounts(v, use.Pod)
+		mounts, lastKnown := node.HoldsResources(v, use.Pod)
 		user := User{Use: use, Node: use.Pod.Spec.NodeName, LastKnown: lastKnown}
 		switch i, repeated := position[use.Pod]; {
 		case !mounts || !use.Mounted():
@@ -109,22 +107,6 @@ func Users(v *state.View, d *Disk) []User {
 		}
 	}
 	return users
-}
-
-// hasMounts reports a pod that runs, or is in a crash loop: its volumes stay mounted between restarts.
-func hasMounts(v *state.View, pod *state.Pod) (mounts, lastKnown bool) {
-	kubelets := v.Kubelets()
-	runs, known := kubelets.Runs(pod)
-	// A kubelet that has heard of a deletion restarts nothing.
-	restarts := pod.Restarting() && !pod.Terminating()
-	if known {
-		isItsSandbox := func(sandbox *state.Pod) bool { return sandbox.UID == pod.RuntimeUID() }
-		return runs || restarts && slices.ContainsFunc(kubelets.Running[pod.Spec.NodeName], isItsSandbox), false
-	}
-	if node := state.Nodes.Find(v, "", pod.Spec.NodeName); node != nil && node.Ready() {
-		return pod.Running() || restarts, false
-	}
-	return pod.Live(), true
 }
 
 // unlistedUsers are those for which the API has no pod.
@@ -140,7 +122,7 @@ var unlistedUsers = state.Derive(func(v *state.View) map[*Disk][]User {
 
 func addGhosts(v *state.View, found map[*Disk][]User) {
 	index := All(v)
-	for _, ghost := range evidence.Ghosts(v) {
+	for _, ghost := range node.Ghosts(v) {
 		restarts := ghost.Wanted && ghost.Restarting() && !ghost.Terminating()
 		if len(ghost.Containers) == 0 && !ghost.Blind && !restarts {
 			continue
@@ -161,19 +143,18 @@ func addGhosts(v *state.View, found map[*Disk][]User) {
 // addSilentNodes finds the mounts that outlive a force delete. Six minutes after
 // that, Kubernetes detaches the disk by force, which stops no writer unless the driver fences.
 func addSilentNodes(v *state.View, found map[*Disk][]User) {
-	for _, node := range state.Nodes.All(v) {
-		// Only a live kubelet says False. The out-of-service taint is someone's word that the machine is off.
-		if node.ReadyCondition().Status != string(corev1.ConditionUnknown) || node.Fenced() {
+	for _, record := range state.Nodes.All(v) {
+		if node.Reports(record) || !node.Abandoned(record) {
 			continue
 		}
-		for _, name := range node.Status.VolumesInUse {
+		for _, name := range record.Status.VolumesInUse {
 			d := Named(v, name)
-			if d == nil || slices.ContainsFunc(found[d], func(ghost User) bool { return ghost.Node == node.Name }) {
+			if d == nil || slices.ContainsFunc(found[d], func(ghost User) bool { return ghost.Node == record.Name }) {
 				continue
 			}
 			source := d.Sources[0]
-			if !d.ExplainedOn(v, node) && !source.Fences && (d.Exclusive() || d.Class(v) == Block) {
-				found[d] = append(found[d], User{Use: Use{Source: source}, Node: node.Name, Ghost: true, LastKnown: true})
+			if !d.ExplainedOn(v, record) && !source.Fences && (d.Exclusive() || d.Class(v) == Block) {
+				found[d] = append(found[d], User{Use: Use{Source: source}, Node: record.Name, Ghost: true, LastKnown: true})
 			}
 		}
 	}

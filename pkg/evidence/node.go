@@ -65,7 +65,7 @@ var judged = state.Derive(func(v *state.View) index {
 			continue
 		}
 		if n.Old = v.Now().Sub(n.Time).Abs() > freshFor; n.Old {
-			v.Notice(n.tooOld(v))
+			v.AddUnchecked(state.Gap{Text: n.tooOld(v), Cause: state.CauseUnusedEvidence, Node: name, Remedy: "collect it again"})
 		}
 		all.sorted, all.byName[name] = append(all.sorted, n), n
 	}

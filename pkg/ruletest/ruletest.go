@@ -52,6 +52,7 @@ func (c Case) run(t *testing.T, plugin check.Plugin) {
 	}
 	seen.record(result.Report)
 	c.checkRules(t, whole, runner, result.Latest)
+	c.checkWithheld(t, whole, runner, result)
 	if runner.Settings.Change == nil {
 		c.checkRedacted(t, whole, plugin, result.Report)
 	}

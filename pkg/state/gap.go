@@ -26,6 +26,12 @@ const (
 	CauseRejected Cause = "rejected"
 	// CauseTunnel is a failure that may be the kubelet's, or that of a tunnel on the way to it.
 	CauseTunnel Cause = "tunnel"
+	// CauseOtherCluster is a kubelet that runs the pods of another cluster, as behind a virtual one.
+	CauseOtherCluster Cause = "other-cluster"
+	// CauseUnusedEvidence is node evidence that was given, and is too old to prove anything.
+	CauseUnusedEvidence Cause = "old-evidence"
+	// CauseNodeUnseen is a node that is not Ready or was deleted, cannot be asked, and may still run pods.
+	CauseNodeUnseen Cause = "node-unseen"
 )
 
 // Gap is something that could not be told. Its JSON is a public contract; Text is prose.
@@ -38,13 +44,19 @@ type Gap struct {
 	Node string `json:"node,omitempty"`
 	// Command saves what a dump lacks.
 	Command string `json:"command,omitempty"`
+	// Remedy says in words how to close the gap, where Text does not.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 func (g Gap) String() string {
-	if g.Command == "" {
-		return g.Text
+	sentence := g.Text
+	if g.Remedy != "" {
+		sentence += "; " + g.Remedy
 	}
-	return g.Text + "; add: " + g.Command
+	if g.Command != "" {
+		sentence += "; add: " + g.Command
+	}
+	return sentence
 }
 
 // Unread records that a read did not tell all that was needed. The kind may be nil.
@@ -62,7 +74,30 @@ func (v *View) Gap(format string, args ...any) { v.AddGap(Gap{Text: fmt.Sprintf(
 // AddGap records a gap of another view.
 func (v *View) AddGap(gap Gap) { v.gaps[gap] = true }
 
-// Gaps returns what could not be checked, sorted.
-func (v *View) Gaps() []Gap {
-	return slices.SortedFunc(maps.Keys(v.gaps), func(a, b Gap) int { return cmp.Compare(a.String(), b.String()) })
+// Gaps returns the reads that failed, and what else could not be told, sorted. Each blocks a write that rests on this view.
+func (v *View) Gaps() []Gap { return sortedGaps(v.gaps) }
+
+// Unchecked records a part of the cluster that a rule could not check. It makes the report incomplete.
+// Unlike a gap, it casts no doubt on what was found, and so blocks no repair.
+func (v *View) Unchecked(format string, args ...any) {
+	v.AddUnchecked(Gap{Text: fmt.Sprintf(format, args...)})
+}
+
+// AddUnchecked is Unchecked with a cause.
+func (v *View) AddUnchecked(gap Gap) {
+	if v.unchecked == nil {
+		v.unchecked = map[Gap]bool{}
+	}
+	v.unchecked[gap] = true
+}
+
+// Incomplete returns all that keeps a report from being complete, sorted: the gaps, and what is unchecked.
+func (v *View) Incomplete() []Gap {
+	all := maps.Clone(v.gaps)
+	maps.Copy(all, v.unchecked)
+	return sortedGaps(all)
+}
+
+func sortedGaps(gaps map[Gap]bool) []Gap {
+	return slices.SortedFunc(maps.Keys(gaps), func(a, b Gap) int { return cmp.Compare(a.String(), b.String()) })
 }

@@ -17,35 +17,8 @@ const (
 	Faltering Pulse = "faltering" // renewed during the watch, but not throughout
 )
 
-// Pulse judges a node by this look and the one before. It serves reports; a
-// repair needs WatchedPulse.
-func (v *View) Pulse(node string) Pulse {
-	lease := NodeLeases.Find(v, NodeLeases.Only, node)
-	if lease == nil {
-		if NodeLeases.Whole(v) {
-			return Frozen
-		}
-		return ""
-	}
-	earlier, seen := v.state.renewals[node]
-	if seen && earlier != lease.Spec.RenewTime || v.Now().Sub(lease.Spec.RenewTime) < LeaseWatch {
-		return Beating
-	}
-	return Frozen
-}
-
-// WatchedPulse judges a node by samples of its Lease over LeaseWatch.
-func (v *View) WatchedPulse(node string) Pulse {
-	read, ok := v.Ask(Need{Verb: WatchLeases})
-	if !ok {
-		return ""
-	}
-	if read.Outcome != Complete {
-		v.Unread(NodeLeases.Kind, read)
-		return ""
-	}
-	if pulse, ok := read.Pulses[node]; ok {
-		return pulse
-	}
-	return Frozen
+// EarlierRenewal returns when a node's Lease had been renewed in the look before this one.
+func (v *View) EarlierRenewal(node string) (Time, bool) {
+	renewed, seen := v.state.renewals[node]
+	return renewed, seen
 }

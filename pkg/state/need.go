@@ -22,6 +22,8 @@ const (
 	ProbeCaches Verb = "probe-caches" // the pod cache of each API server
 	// ForceDeletes are the pods that `watch` saw removed while they ran. No cluster serves them.
 	ForceDeletes Verb = "force-deletes"
+	// DeletedNodes are the Nodes that `watch` saw deleted, as they were last. No cluster serves them.
+	DeletedNodes Verb = "deleted-nodes"
 	// NodeEvidence is what was collected on nodes. No cluster serves it.
 	NodeEvidence Verb = "node-evidence"
 )
@@ -52,6 +54,9 @@ func WithReason(reason string) Scope { return Scope{Field: "reason", Value: reas
 // About selects the events of objects with this name.
 func About(name string) Scope { return Scope{Field: "involvedObject.name", Value: name} }
 
+// AboutNodes selects the events of all Nodes, also of deleted ones.
+func AboutNodes() Scope { return Scope{Field: "involvedObject.kind", Value: Nodes.Name} }
+
 // Contains reports whether a list of this scope would hold the object.
 func (s Scope) Contains(object Object) bool {
 	if s.Namespace != "" && object.Metadata().Namespace != s.Namespace {
@@ -66,8 +71,11 @@ func fieldValue(object Object, field string) string {
 	case *Pod:
 		return record.Spec.NodeName
 	case *Event:
-		if field == "reason" {
+		switch field {
+		case "reason":
 			return record.Reason
+		case "involvedObject.kind":
+			return record.About.Kind
 		}
 		return record.About.Name
 	}
@@ -132,6 +140,7 @@ type Read struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 
 	Pods   []*Pod           `json:"pods,omitempty"`
+	Nodes  []*Node          `json:"nodes,omitempty"`
 	Lines  []string         `json:"lines,omitempty"`
 	Pulses map[string]Pulse `json:"pulses,omitempty"`
 	Caches []Cache          `json:"caches,omitempty"`
@@ -146,6 +155,9 @@ func (r Read) Covers(namespace string) bool {
 
 // Denied reports that we may not ask, as opposed to having asked in vain.
 func (r Read) Denied() bool { return r.Outcome == Forbidden || r.Outcome == NotAsked }
+
+// Declined reports a read that the user chose to go without, as with --kubelets=off.
+func (r Read) Declined() bool { return r.Outcome == NotAsked && r.Cause == "" }
 
 // Cache is how one API server's pod cache compares with etcd.
 type Cache struct {

@@ -1,9 +1,35 @@
 package state
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
+
+// RuntimeLag is more than a kubelet's answer, which comes from a cache, can be behind its runtime.
+const RuntimeLag = 5 * time.Second
+
+// What a role must allow for kubelets to be asked, and for pods.
+const (
+	KubeletResource  = "nodes/proxy"
+	PodProxyResource = "pods/proxy"
+)
+
+// KubeletAsked is when a kubelet gave its answer, which may have been kept from an earlier look.
+func (v *View) KubeletAsked(node string) Time { return v.state.kubeletAsked(node) }
+
+// Strict reports whether every kubelet is to be asked everything.
+func (v *View) Strict() bool { return v.state.Strict }
+
+// SaidOff reports that the user has confirmed that a node's machine is powered off.
+func (v *View) SaidOff(node string) bool { return slices.Contains(v.state.PoweredOff, node) }
+
+// staticUID is the hash that a kubelet gives a static pod; API pods have UUIDs.
+var staticUID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+// HasStaticUID tells a static pod in a kubelet's list of running pods, which has no annotations.
+func (p *Pod) HasStaticUID() bool { return staticUID.MatchString(p.UID) }
 
 // Runtime asks a node's kubelet what it runs, and records no gap. It returns
 // false until the answer is in.
@@ -17,7 +43,7 @@ func (v *View) Desired(node string) (Read, bool) { return v.askKubelet(DesiredPo
 func (v *View) askKubelet(verb Verb, node string) (Read, bool) {
 	read, ok := v.Ask(Need{Verb: verb, Name: node})
 	if read.Outcome == Complete && v.Quietly().foreign(node, read.Pods) {
-		return Read{Outcome: NotAsked, Reason: "some kubelets answer for another cluster, as behind a virtual cluster, so what they run was not checked"}, true
+		return Read{Outcome: NotAsked, Cause: CauseOtherCluster, Reason: "some kubelets answer for another cluster, as behind a virtual cluster"}, true
 	}
 	return read, ok
 }
@@ -30,7 +56,7 @@ func (v *View) foreign(node string, reported []*Pod) bool {
 		if listed := Pods.Find(v, pod.Namespace, pod.Name); listed != nil && listed.RuntimeUID() == pod.UID {
 			return false
 		}
-		if !staticUID.MatchString(pod.UID) {
+		if !pod.HasStaticUID() {
 			strangers = append(strangers, pod)
 		}
 	}

@@ -21,6 +21,8 @@ type State struct {
 	Now Time
 	// Strict makes every kubelet or pod that could not be asked a gap.
 	Strict bool
+	// PoweredOff are the nodes whose machines the user has confirmed to be off.
+	PoweredOff []string
 	// Advisory marks a look on which no write rests. It does not list a namespace again that it has listed with all others.
 	Advisory bool
 	// Schema holds what the plugins provide. Without one, every slot is empty.
@@ -46,6 +48,7 @@ func New(now Time) *State {
 func (s *State) Fork(now Time, keep func(Need) bool) *State {
 	fork := New(now)
 	fork.Strict, fork.Advisory, fork.Schema, fork.renewals = s.Strict, s.Advisory, s.Schema, s.renewals
+	fork.PoweredOff = s.PoweredOff
 	fork.askedAt = map[string]Time{}
 	for need, read := range s.reads {
 		if keep(need) {

@@ -24,9 +24,11 @@ type View struct {
 	// awaited are the views of derived values with pending reads, which are too many to copy for every caller.
 	awaited map[*View]bool
 	gaps    map[Gap]bool
-	notices map[string]bool
-	used    map[access]bool
-	tables  map[*Kind]*table
+	// unchecked is nil while it is empty.
+	unchecked map[Gap]bool
+	notices   map[string]bool
+	used      map[access]bool
+	tables    map[*Kind]*table
 	// applied is the state's count of Apply calls when the view was made.
 	applied  int
 	absorbed map[*View]bool
@@ -89,7 +91,7 @@ func (v *View) Used() []Need {
 	return needs
 }
 
-// Notices returns the optional evidence that we may not read, sorted.
+// Notices returns what was recorded with Notice, sorted.
 func (v *View) Notices() []string { return slices.Sorted(maps.Keys(v.notices)) }
 
 // Quietly returns a view for evidence that only adds detail. Its needs are met
@@ -97,7 +99,7 @@ func (v *View) Notices() []string { return slices.Sorted(maps.Keys(v.notices)) }
 func (v *View) Quietly() *View {
 	quiet := *v
 	quiet.gaps, quiet.notices, quiet.absorbed = map[Gap]bool{}, map[string]bool{}, map[*View]bool{}
-	quiet.noted = nil
+	quiet.noted, quiet.unchecked = nil, nil
 	return &quiet
 }
 
@@ -129,12 +131,16 @@ func (v *View) absorb(other *View) {
 		v.awaited[other] = true
 	}
 	maps.Copy(v.gaps, other.gaps)
+	for gap := range other.unchecked {
+		v.AddUnchecked(gap)
+	}
 	maps.Copy(v.notices, other.notices)
 	maps.Copy(v.used, other.used)
 	maps.Copy(v.tables, other.tables)
 }
 
-// Notice records optional evidence that RBAC, a flag or a limit keeps from us. In a strict look it is a gap.
+// Notice records what the user chose to leave out, or a detail that could not be read. In a strict look it is a gap.
+// It allows exit 0, so what may hide a finding against the user's will is Unchecked instead.
 func (v *View) Notice(reason string) {
 	if v.state.Strict {
 		v.Gap("%s", reason)
@@ -143,12 +149,7 @@ func (v *View) Notice(reason string) {
 	}
 }
 
-// Lines reads text from a pod with PodProxy or PodLog. Lacking the right to is
-// a notice; the caller decides what another failure means.
+// Lines reads text from a pod with PodProxy or PodLog. The caller decides what a failure means.
 func (v *View) Lines(verb Verb, pod *Pod, page Page) (Read, bool) {
-	read, ok := v.Ask(Need{Verb: verb, Scope: Scope{Namespace: pod.Namespace}, Name: pod.Name, Page: page})
-	if ok && read.Denied() {
-		v.Notice(read.Reason)
-	}
-	return read, ok
+	return v.Ask(Need{Verb: verb, Scope: Scope{Namespace: pod.Namespace}, Name: pod.Name, Page: page})
 }

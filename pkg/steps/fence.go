@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// FenceInputs is what NodeDown and Fence read, besides what the guards do.
+// FenceInputs is what node.StoppedReporting and Fence read, besides what the guards do.
 func FenceInputs() check.Inputs {
 	return check.Inputs{OnDemand: []*state.Kind{state.Nodes.Kind, state.NodeLeases.Kind, state.Pods.Kind, state.Claims.Kind, state.Volumes.Kind}}
 }
@@ -25,11 +25,6 @@ func FenceRights() []check.Right {
 // FenceDescription is the fence, for a rule's Repair text.
 const FenceDescription = "With `--powered-off NODE --fence`, sets the out-of-service taint, which removes the node's pods and detaches its disks. " +
 	"Volumes that would be erased get Retain first. It is refused if the node shows any sign of life."
-
-// NodeDown reports a node that is not Ready and whose Lease stands still. Its containers may run all the same.
-func NodeDown(v *state.View, node *state.Node) bool {
-	return node != nil && !node.Ready() && v.Pulse(node.Name) == state.Frozen
-}
 
 // FenceAdvice is how to get a node fenced.
 func FenceAdvice(p *check.Pass, node string) []check.Advice {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
@@ -90,23 +91,23 @@ var staleAffinity = &check.Rule{
 			byCIDR[b.Spec.CIDR] = b
 		}
 		for _, a := range found.group.affinities.All(p.View) {
-			node, b := a.Spec.Node, byCIDR[a.Spec.CIDR]
+			nodeName, b := a.Spec.Node, byCIDR[a.Spec.CIDR]
 			var why string
 			switch {
 			case a.Spec.State != "confirmed", a.Spec.Type == "virtual", strings.Contains(string(a.Spec.Deleted), "true"), p.Now().Sub(a.Created) < staleAfter:
-			case state.Nodes.Gone(p.View, "", node):
-				if !p.RemovedWithin(node, staleAfter) {
+			case state.Nodes.Gone(p.View, "", nodeName):
+				if !node.DeletedWithin(p.View, nodeName, staleAfter) {
 					why = "which no longer exists"
 				}
 			case b == nil && found.group.blocks.Whole(p.View):
 				why = "and there is no such block"
-			case b != nil && b.node() != node:
+			case b != nil && b.node() != nodeName:
 				why = fmt.Sprintf("and the block's own affinity is %q", b.Spec.Affinity)
 			}
 			if why != "" {
 				p.Report(check.Finding{
-					Subject: a.Name, Objects: []state.Ref{found.group.affinities.Ref(a)}, Nodes: []string{node},
-					Summary:  fmt.Sprintf("The affinity keeps %s for node %s, %s.", a.Spec.CIDR, node, why),
+					Subject: a.Name, Objects: []state.Ref{found.group.affinities.Ref(a)}, Nodes: []string{nodeName},
+					Summary:  fmt.Sprintf("The affinity keeps %s for node %s, %s.", a.Spec.CIDR, nodeName, why),
 					Fold:     check.Fold{Subject: "Calico", Summary: "blocks are kept for nodes that cannot use them."},
 					Evidence: []string{fmt.Sprintf("The affinity is confirmed, and was made at %s.", a.Created)},
 				})

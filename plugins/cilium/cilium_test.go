@@ -34,7 +34,7 @@ func TestUnmanaged(t *testing.T) {
 		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want, Steps: evicted},
 		"the agent is relabelled": {Objects: with(relabelled.With("spec: {containers: [{name: cilium-agent}]}").RunningFor(time.Hour)), Want: want, Steps: evicted},
 
-		"the agent is not recognised": {Objects: with(relabelled), Notice: "no Cilium agent is recognised"},
+		"the agent is not recognised": {Objects: with(relabelled), Gap: "no Cilium agent is recognised", Incomplete: true},
 		"another default network":     {Objects: with(web.Annotate("v1.multus-cni.io/default-network", "default/lan"), fx.Definition("lan", `{"type":"dhcp"}`))},
 		"managed":                     {Objects: with(endpoint("web"))},
 		"endpoint is late":            {Objects: with(), Later: rt.Objects{endpoint("web")}},
@@ -52,7 +52,7 @@ func TestUnmanaged(t *testing.T) {
 func TestStaleEndpoint(t *testing.T) {
 	old := fx.Pod("old", "node-1")
 	endpoint := fx.New("cilium.io/v2", "CiliumEndpoint", "default/old").OwnedBy(old).With("status: {networking: {addressing: [{ipv4: 10.0.0.7}]}}")
-	rt.Run(t, Plugin(), map[string]rt.Case{
+	cases := map[string]rt.Case{
 		"its pod is gone":       {Objects: rt.Objects{endpoint}, Want: []string{"warning cilium.stale-endpoint default/old"}},
 		"its address is in use": {Objects: rt.Objects{endpoint, fx.Pod("new", "node-1").IP("10.0.0.7")}, Want: []string{"critical cilium.stale-endpoint default/old"}},
 
@@ -60,7 +60,12 @@ func TestStaleEndpoint(t *testing.T) {
 		"its pod has just ended": {Objects: rt.Objects{endpoint, old.Finished(time.Minute)}},
 		"a kubelet runs its pod": {Objects: rt.Objects{endpoint}, Ghosts: rt.Objects{old}},
 		"it is no pod's":         {Objects: rt.Objects{endpoint.OwnedBy(fx.Node("node-1"))}},
-	})
+	}
+	for name, c := range cases {
+		c.Rules = []string{"cilium.stale-endpoint"}
+		cases[name] = c
+	}
+	rt.Run(t, Plugin(), cases)
 }
 
 func TestOperatorError(t *testing.T) {

@@ -46,8 +46,7 @@ func readConfig(p *check.Pass) (c config, enforcing bool) {
 		return c, false
 	case pod == nil:
 		const why = "no Cilium agent is recognised, so whether Cilium manages every pod was not checked"
-		p.Notice(why)
-		p.Skip(why)
+		p.Unchecked(why)
 		return c, false
 	}
 	c, presence := configBeside(p.View, pod)

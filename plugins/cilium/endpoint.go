@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -16,10 +17,7 @@ var staleEndpoint = &check.Rule{
 	Advice:      "Delete the CiliumEndpoint, and see why cilium-operator has not.",
 
 	TwoLooks: true,
-	Inputs: check.Inputs{
-		Requires: endpoints.Kind, Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{state.Nodes.Kind, state.Namespaces.Kind},
-		Verbs: []state.Verb{state.RunningPods, state.DesiredPods},
-	},
+	Inputs:   node.Inputs().With(check.Inputs{Requires: endpoints.Kind, Lists: []*state.Kind{state.Pods.Kind}}),
 	Check: func(p *check.Pass) {
 		for _, e := range endpoints.All(p.View) {
 			ofPod := slices.ContainsFunc(e.Owners, func(owner state.OwnerRef) bool { return owner.Kind == state.Pods.Name && owner.Name == e.Name })
@@ -36,7 +34,7 @@ var staleEndpoint = &check.Rule{
 }
 
 func isGhost(v *state.View, key string) bool {
-	return slices.ContainsFunc(v.Ghosts(), func(ghost state.Ghost) bool { return ghost.Key() == key })
+	return slices.ContainsFunc(node.Ghosts(v), func(ghost node.Ghost) bool { return ghost.Key() == key })
 }
 
 func staleFinding(p *check.Pass, e *endpoint) check.Finding {

@@ -80,6 +80,6 @@ func TestUnrecorded(t *testing.T) {
 		"another range": {
 			Objects: rt.Objects{web}, Evidence: rt.Objects{cleared.With("parts: {host-local: [{name: cbr0, dir: /x, primary: true, subnets: [10.9.0.0/24], entries: []}]}")},
 		},
-		"no evidence": {Objects: rt.Objects{web}},
+		"no evidence": {Objects: rt.Objects{web}, Incomplete: true},
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -17,7 +18,7 @@ var duplicate = &check.Rule{
 	Silent: "A static pod and its mirror, an overlap that ends between the two checks, and a successor that has not started (that is identity.ghost).",
 	Advice: "Stop the ghost on its node. Never delete the pod by name: that ends the healthy copy. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{ghost.ID, staleKubelet.ID, pastDuplicate.ID}, Inputs: ghostInputs,
+	TwoLooks: true, Supersedes: []string{ghost.ID, staleKubelet.ID, pastDuplicate.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
 		if !canSeeNodes(p) {
 			return
@@ -42,7 +43,7 @@ var duplicate = &check.Rule{
 }
 
 func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
-	runs, known := v.Kubelets().Runs(pod)
+	runs, known := node.Runs(v, pod)
 	holder := check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "in API"}
 	switch {
 	case runs:
@@ -61,10 +62,10 @@ func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
 
 // runtimeHas reports that fresh node evidence shows a pod running.
 func runtimeHas(v *state.View, pod *state.Pod) bool {
-	node := evidence.Of(v, pod.Spec.NodeName)
-	if node == nil || node.Old {
+	proof := evidence.Of(v, pod.Spec.NodeName)
+	if proof == nil || proof.Old {
 		return false
 	}
-	sandbox, _ := node.Sandbox(v, pod.RuntimeUID())
+	sandbox, _ := proof.Sandbox(v, pod.RuntimeUID())
 	return len(sandbox.Containers) > 0
 }

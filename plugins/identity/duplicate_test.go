@@ -42,7 +42,7 @@ func TestDuplicateAndGhost(t *testing.T) {
 
 		"pods cannot be read":         {Objects: rt.Objects{db}, Forbidden: state.Pods.Kind, Incomplete: true},
 		"a Ready node does not say":   {Kubelets: map[string]state.Outcome{"node-1": state.Refused}, Incomplete: true},
-		"kubelets may not be asked":   {Kubelets: map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}},
+		"kubelets may not be asked":   {Kubelets: map[string]state.Outcome{"node-1": state.Forbidden, "node-2": state.Forbidden}, Incomplete: true},
 		"a virtual node is not asked": {Objects: rt.Objects{fx.Node("node-1").Label("type", "virtual-kubelet")}, Kubelets: map[string]state.Outcome{"node-1": state.Failed}},
 	})
 }

@@ -34,10 +34,10 @@ func TestGhostsFromNodeEvidence(t *testing.T) {
 		},
 		"old evidence": {
 			Objects: rt.Objects{stopped}, Kubelets: refused, Evidence: rt.Objects{proof.With("time: %q", fx.Ago(30*time.Minute))}, Rules: rules,
-			Want: []string{"critical? identity.ghost default/db-0"},
+			Want: []string{"critical? identity.ghost default/db-0"}, Incomplete: true,
 		},
 		"deleted since, under a working kubelet": {
-			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Notice: "have been deleted that ran",
+			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Gap: "have been deleted that ran", Incomplete: true,
 		},
 		"the kubelet says that it is gone": {Objects: rt.Objects{successor}, Evidence: rt.Objects{proof}, Rules: rules},
 		"the collector itself": {

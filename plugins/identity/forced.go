@@ -20,7 +20,7 @@ var forceDeleted = &check.Rule{
 	Check: func(p *check.Pass) {
 		read, ok := p.Ask(state.Need{Verb: state.ForceDeletes})
 		if ok && read.Outcome != state.Complete {
-			p.NotApplicable("only `watch` sees deletions")
+			p.Skip("only `watch` sees deletions")
 		}
 		for _, pod := range slices.Backward(read.Pods) {
 			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)

@@ -13,8 +13,8 @@ func TestAKubeletOfAnotherCluster(t *testing.T) {
 	virtual := fx.Node("node-1").Label("vcluster.loft.sh/managed-by", "team")
 	const notice = "answer for another cluster"
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"other namespaces":         {Objects: rt.Objects{ours}, Lost: rt.Objects{ours}, Ghosts: theirs, Notice: notice},
-		"a virtual cluster's node": {Objects: rt.Objects{virtual}, Ghosts: theirs, Notice: notice},
+		"other namespaces":         {Objects: rt.Objects{ours}, Lost: rt.Objects{ours}, Ghosts: theirs, Gap: notice, Incomplete: true},
+		"a virtual cluster's node": {Objects: rt.Objects{virtual}, Ghosts: theirs, Gap: notice, Incomplete: true},
 
 		"stale, in our namespaces": {
 			Objects: rt.Objects{ours}, Lost: rt.Objects{ours}, Ghosts: rt.Objects{old},

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -16,7 +16,7 @@ var ghost = &check.Rule{
 	Silent: "Static pods, pods created a moment ago, sandboxes without containers, and pods that end between the two checks.",
 	Advice: "Stop it on the node: no API call reaches it. `scan -o wide` prints the runbook.",
 
-	TwoLooks: true, Supersedes: []string{staleKubelet.ID, pastDuplicate.ID}, Inputs: ghostInputs,
+	TwoLooks: true, Supersedes: []string{staleKubelet.ID, pastDuplicate.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
 		if !canSeeNodes(p) {
 			return
@@ -32,9 +32,9 @@ var ghost = &check.Rule{
 }
 
 // runningGhosts groups by name the ghosts that run containers, or whose kubelet wants them to.
-func runningGhosts(p *check.Pass) map[string][]evidence.Ghost {
-	byName := map[string][]evidence.Ghost{}
-	for _, g := range evidence.Ghosts(p.View) {
+func runningGhosts(p *check.Pass) map[string][]node.Ghost {
+	byName := map[string][]node.Ghost{}
+	for _, g := range node.Ghosts(p.View) {
 		if len(g.Containers) > 0 || g.Blind {
 			byName[g.Key()] = append(byName[g.Key()], g)
 		}
@@ -43,12 +43,12 @@ func runningGhosts(p *check.Pass) map[string][]evidence.Ghost {
 }
 
 // ghostFinding describes the ghosts of one name.
-func ghostFinding(p *check.Pass, ghosts []evidence.Ghost) check.Finding {
+func ghostFinding(p *check.Pass, ghosts []node.Ghost) check.Finding {
 	f := check.Finding{Details: map[string]string{"strayNode": ghosts[0].Node, "strayUID": ghosts[0].UID}, Advice: ghostRunbook(p, ghosts)}
 	for _, g := range ghosts {
 		f.Objects = append(f.Objects, state.Pods.Ref(g.Pod))
 		f.Nodes = append(f.Nodes, g.Node)
-		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID, Node: g.Node, State: "ghost"})
+		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID, Node: g.Node, State: check.GhostState})
 		f.Evidence = append(f.Evidence, ghostEvidence(p, g)...)
 		if g.Blind {
 			f.Confidence = check.Suspected
@@ -61,7 +61,7 @@ func ghostFinding(p *check.Pass, ghosts []evidence.Ghost) check.Finding {
 	return f
 }
 
-func ghostEvidence(p *check.Pass, g evidence.Ghost) []string {
+func ghostEvidence(p *check.Pass, g node.Ghost) []string {
 	var containers []string
 	for _, container := range g.Containers {
 		containers = append(containers, container.Name)
@@ -88,7 +88,7 @@ func ghostEvidence(p *check.Pass, g evidence.Ghost) []string {
 }
 
 // holdings says what a ghost may hold. One that its kubelet has forgotten has no spec, so its successor's stands in.
-func holdings(p *check.Pass, g evidence.Ghost) []string {
+func holdings(p *check.Pass, g node.Ghost) []string {
 	var held []string
 	spec := g.Pod
 	if !g.Wanted && g.Successor != nil {

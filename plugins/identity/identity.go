@@ -5,6 +5,7 @@ package identity
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -12,7 +13,9 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "identity", Title: "One pod name runs once",
-		Words: []string{"k3s", "rke2", "eks", "gke", "loft.sh", "virtual-kubelet", "virtual-kubelet.io", "kubectl-safety-collect"},
+		Words:       append([]string{"k3s", "rke2", "eks", "gke", "loft.sh", "virtual-kubelet", "virtual-kubelet.io", "kubectl-safety-collect"}, managerWords...),
+		Annotations: []string{machineAnnotation},
+		Provides:    []state.Provision{node.Managers.Provide(managers...)},
 		Rules: []*check.Rule{
 			duplicate, ghost, staleKubelet, phantom, staleAPIServer, stranded,
 			suspectedGhost, zeroGrace, stuckTerminating, noNode, uninspectedNode, clonedNode, pastDuplicate, forceDeleted,
@@ -21,21 +24,14 @@ func Plugin() check.Plugin {
 }
 
 // kubeletInputs is what the rules that compare nodes with the API read.
-var kubeletInputs = check.Inputs{
-	Lists:    []*state.Kind{state.Pods.Kind, state.Nodes.Kind},
-	OnDemand: []*state.Kind{state.Claims.Kind, state.Namespaces.Kind},
-	Verbs:    []state.Verb{state.RunningPods, state.DesiredPods},
-}
-
-// ghostInputs adds node evidence, which stands in for a kubelet that does not answer.
-var ghostInputs = kubeletInputs.With(evidence.Inputs())
+var kubeletInputs = node.Inputs().With(check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}})
 
 // canSeeNodes skips the rule if neither kubelets nor node evidence can show what runs.
 func canSeeNodes(p *check.Pass) bool { return len(evidence.All(p.View)) > 0 || askKubelets(p) != nil }
 
 // askKubelets returns their answers, or nil if we may not ask.
-func askKubelets(p *check.Pass) *state.Kubelets {
-	answers := p.Kubelets()
+func askKubelets(p *check.Pass) *node.Answers {
+	answers := node.Kubelets(p.View)
 	if answers.Denied != "" {
 		p.Skip(answers.Denied)
 		return nil

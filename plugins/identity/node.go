@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -25,16 +26,16 @@ var noNode = &check.Rule{
 			return
 		}
 		for pod := range state.Pods.Each(p.View) {
-			node := pod.Spec.NodeName
-			if node == "" || pod.Finished() || pod.Mirror() || pod.ControlledBy("DaemonSet") || p.Now().Sub(pod.Created) < collectedWithin ||
-				!state.Nodes.Gone(p.View, "", node) || p.RemovedWithin(node, collectedWithin) {
+			name := pod.Spec.NodeName
+			if name == "" || pod.Finished() || pod.Mirror() || pod.ControlledBy("DaemonSet") || p.Now().Sub(pod.Created) < collectedWithin ||
+				!state.Nodes.Gone(p.View, "", name) || node.DeletedWithin(p.View, name, collectedWithin) {
 				continue
 			}
 			p.Report(check.Finding{
-				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Named("", node)}, Nodes: []string{node},
-				Summary:  fmt.Sprintf("The pod is bound to %s, which does not exist. It may still be running on that machine.", node),
-				Fold:     check.Fold{Subject: "node " + node, Summary: "pods are bound to this Node, which does not exist."},
-				Evidence: []string{fmt.Sprintf("Node %s is not found, by a read made after the pod's.", node)},
+				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Named("", name)}, Nodes: []string{name},
+				Summary:  fmt.Sprintf("The pod is bound to %s, which does not exist. It may still be running on that machine.", name),
+				Fold:     check.Fold{Subject: "node " + name, Summary: "pods are bound to this Node, which does not exist."},
+				Evidence: []string{fmt.Sprintf("Node %s is not found, by a read made after the pod's.", name)},
 			})
 		}
 	},
@@ -43,7 +44,8 @@ var noNode = &check.Rule{
 var uninspectedNode = &check.Rule{
 	ID: "identity.uninspected-node", Severity: check.Info, Title: "A node that is not Ready, and whose kubelet does not answer",
 	Explanation: "Containers outlive their kubelet, so such a node is the likeliest home of a ghost, and the one that cannot be asked. " +
-		"It is a warning if the machine refuses the connection, because then it is certainly up.",
+		"It is a warning if the machine refuses the connection, because then it is certainly up. " +
+		"Otherwise the scan is incomplete, unless the node is shown to be off, or was drained first.",
 	Silent: "Virtual-kubelet nodes. A silent node that is still Ready makes the scan incomplete instead.",
 	Advice: "Bring its kubelet back, or make sure that the machine is off. Until then, force-delete none of its pods.",
 
@@ -53,20 +55,23 @@ var uninspectedNode = &check.Rule{
 		if answers == nil {
 			return
 		}
-		for _, node := range answers.Silent {
-			if node.Ready() {
+		for _, record := range answers.Silent {
+			if record.Ready() {
 				continue
 			}
-			read, _ := p.Runtime(node.Name)
+			read, _ := p.Runtime(record.Name)
 			f := check.Finding{
-				Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name},
+				Subject: record.Name, Objects: []state.Ref{state.Nodes.Ref(record)}, Nodes: []string{record.Name},
 				Summary: "What runs on the node cannot be seen.",
 				Evidence: []string{
 					"Its kubelet did not answer: " + read.Reason + ".",
-					fmt.Sprintf("It has not been Ready since %s. The API has %s on it.", node.ReadyCondition().Since, text.Count(len(p.PodsOn(node.Name)), "pod")),
+					fmt.Sprintf("It has not been Ready since %s. The API has %s on it.", record.ReadyCondition().Since, text.Count(len(p.PodsOn(record.Name)), "pod")),
 				},
 			}
-			if read.Outcome == state.Refused {
+			switch status := node.Of(p.View, record.Name); {
+			case !status.MayHidePods():
+				f.Summary = "The node is out of service: " + status.Proof + "."
+			case status.Condition == node.MachineUp:
 				f.Severity, f.Summary = check.Warning, "The machine is up and cannot be inspected, so pods that were deleted may still be running on it."
 			}
 			p.Report(f)

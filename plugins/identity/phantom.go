@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -37,7 +38,7 @@ var phantom = &check.Rule{
 func shownRunning(pod *state.Pod) bool { return pod.Running() && !pod.Terminating() && !pod.Mirror() }
 
 // missingFromRuntime returns the pods shown Running of which their kubelet has not even a sandbox.
-func missingFromRuntime(p *check.Pass, answers *state.Kubelets) []*state.Pod {
+func missingFromRuntime(p *check.Pass, answers *node.Answers) []*state.Pod {
 	var missing []*state.Pod
 	for node, running := range answers.Running {
 		present := make(map[string]bool, len(running))

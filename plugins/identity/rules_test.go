@@ -71,9 +71,9 @@ func TestStrandedAndItsFence(t *testing.T) {
 		"its kubelet answers": {Objects: rt.Objects{deadNode, member}, Attest: both, Kubelets: map[string]state.Outcome{"node-1": state.Complete}, Want: want[:1], Blocked: "its kubelet answers"},
 
 		"within grace":  {Objects: rt.Objects{deadNode, member.Deleted(-time.Minute)}, Want: want},
-		"stateless":     {Objects: rt.Objects{deadNode, stuck}, Want: want[1:]},
-		"shared volume": {Objects: rt.Objects{deadNode, stuck.Using("data"), data, pv.With("spec: {accessModes: [ReadWriteMany]}")}, Want: want[1:]},
-		"DaemonSet pod": {Objects: rt.Objects{deadNode, stuck.Using("data").OwnedBy(fx.Workload("DaemonSet", "d", 0, db)), data, pv}, Want: want[1:]},
+		"stateless":     {Objects: rt.Objects{deadNode, stuck}, Want: want[1:], Incomplete: true},
+		"shared volume": {Objects: rt.Objects{deadNode, stuck.Using("data"), data, pv.With("spec: {accessModes: [ReadWriteMany]}")}, Want: want[1:], Incomplete: true},
+		"DaemonSet pod": {Objects: rt.Objects{deadNode, stuck.Using("data").OwnedBy(fx.Workload("DaemonSet", "d", 0, db)), data, pv}, Want: want[1:], Incomplete: true},
 		"Lease moves":   {Objects: rt.Objects{deadNode, fx.Lease("node-1", 0), member}},
 	})
 }
@@ -87,8 +87,8 @@ func TestStuckTerminatingAndNoNode(t *testing.T) {
 		"held by finalizer": {Objects: rt.Objects{db.Finished(time.Hour).Deleted(time.Hour).With("metadata: {finalizers: [a/b]}")}},
 
 		"no node":              {Objects: rt.Objects{lost}, Want: []string{"warning identity.no-node default/db-0"}},
-		"scale-down":           {Objects: rt.Objects{lost, removal}},
-		"new pod":              {Objects: rt.Objects{lost.Aged(time.Minute)}},
+		"just deleted":         {Objects: rt.Objects{lost, removal}, Incomplete: true},
+		"new pod":              {Objects: rt.Objects{lost.Aged(time.Minute)}, Incomplete: true},
 		"finished":             {Objects: rt.Objects{lost.Finished(time.Hour)}},
 		"unscheduled":          {Objects: rt.Objects{fx.PendingPod("db-0", "")}},
 		"nodes are unreadable": {Objects: rt.Objects{lost}, Forbidden: state.Nodes.Kind, Incomplete: true},
@@ -102,18 +102,18 @@ func TestSuspectedGhost(t *testing.T) {
 	started := fx.Event(stray, "Started", "Started container app")
 	earlier := func(event fx.Object) fx.Object { return event.With("lastTimestamp: %q", fx.Ago(10*time.Minute)) }
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"disk stays in use":   {Objects: rt.Objects{holding, successor, data, pv}, Kubelets: unasked, Want: []string{want}},
-		"event of an old uid": {Objects: rt.Objects{successor, started}, Kubelets: unasked, Want: []string{want}},
+		"disk stays in use":   {Objects: rt.Objects{holding, successor, data, pv}, Kubelets: unasked, Want: []string{want}, Incomplete: true},
+		"event of an old uid": {Objects: rt.Objects{successor, started}, Kubelets: unasked, Want: []string{want}, Incomplete: true},
 		"never told to stop":  {Objects: rt.Objects{deadNode, successor, earlier(started)}, Want: []string{want, uninspected}},
 		"events are unread": {
 			Objects: rt.Objects{successor, started}, Kubelets: unasked, Forbidden: state.Events.Kind, Rules: []string{"identity.suspected-ghost"}, Incomplete: true,
 		},
 
 		"node was inspected":   {Objects: rt.Objects{holding, successor, data, pv, started}},
-		"hand-over":            {Objects: rt.Objects{holding, successor.Aged(20 * time.Second), data, pv}, Kubelets: unasked},
-		"Pending on that node": {Objects: rt.Objects{holding, successor, fx.PendingPod("next", "node-1").Using("data"), data, pv}, Kubelets: unasked},
-		"an ordinary move":     {Objects: rt.Objects{successor, earlier(started)}, Kubelets: unasked},
-		"it was stopped":       {Objects: rt.Objects{deadNode, successor, earlier(started), earlier(fx.Event(stray, "Killing", ""))}, Want: []string{uninspected}},
+		"hand-over":            {Objects: rt.Objects{holding, successor.Aged(20 * time.Second), data, pv}, Kubelets: unasked, Incomplete: true},
+		"Pending on that node": {Objects: rt.Objects{holding, successor, fx.PendingPod("next", "node-1").Using("data"), data, pv}, Kubelets: unasked, Incomplete: true},
+		"an ordinary move":     {Objects: rt.Objects{successor, earlier(started)}, Kubelets: unasked, Incomplete: true},
+		"it was stopped":       {Objects: rt.Objects{deadNode, successor, earlier(started), earlier(fx.Event(stray, "Killing", ""))}, Want: []string{uninspected}, Incomplete: true},
 		"fenced": {
 			Objects: rt.Objects{deadNode.With("spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}"), successor, earlier(started)},
 			Want:    []string{uninspected},

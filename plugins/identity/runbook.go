@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 )
 
 // saveEvidence begins every runbook, because the later steps erase what shows the fault.
@@ -15,7 +15,7 @@ func saveEvidence(p *check.Pass) []check.Advice {
 
 // ghostRunbook is in the only order that works. A running kubelet restarts what
 // is killed, and one that is restarted against a stale server kills healthy pods.
-func ghostRunbook(p *check.Pass, ghosts []evidence.Ghost) []check.Advice {
+func ghostRunbook(p *check.Pass, ghosts []node.Ghost) []check.Advice {
 	steps := append(saveEvidence(p),
 		check.Say("Do not delete the pod by name, or scale its owner down: that ends only the healthy copy. Do not delete the Node: that only hides the ghost."))
 	var nodes []string

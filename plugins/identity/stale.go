@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -21,41 +22,40 @@ var staleKubelet = &check.Rule{
 			return
 		}
 		suspects := map[string]bool{}
-		for _, g := range p.Ghosts() {
-			suspects[g.Node] = true
+		for _, g := range node.Ghosts(p.View) {
+			suspects[g.Node] = suspects[g.Node] || g.Evidence == nil
 		}
 		for _, pod := range missingFromRuntime(p, answers) {
 			suspects[pod.Spec.NodeName] = true
 		}
-		for _, node := range answers.Blind {
-			suspects[node.Name] = true
+		for _, record := range answers.Blind {
+			suspects[record.Name] = true
 		}
-		for _, node := range state.Nodes.All(p.View) {
-			if _, answered := answers.Running[node.Name]; suspects[node.Name] || answered && p.Strict() {
-				reportBeliefs(p, node.Name)
+		for _, record := range state.Nodes.All(p.View) {
+			if _, answered := answers.Running[record.Name]; suspects[record.Name] || answered && p.Strict() {
+				reportBeliefs(p, record.Name)
 			}
 		}
 	},
 }
 
-func reportBeliefs(p *check.Pass, node string) {
-	desired, ok := p.Desired(node)
+func reportBeliefs(p *check.Pass, name string) {
+	desired, ok := p.Desired(name)
 	if ok && desired.Outcome != state.Complete && p.Strict() {
-		p.Gap("kubelet of %s: %s", node, desired.Reason)
+		p.Gap("kubelet of %s: %s", name, desired.Reason)
 	}
 	for _, pod := range desired.Pods {
-		if listed := state.Pods.Find(p.View, pod.Namespace, pod.Name); pod.Static() || listed != nil && listed.RuntimeUID() == pod.UID {
+		if pod.Static() {
 			continue
 		}
-		current, presence := state.Pods.Get(p.View, pod.Namespace, pod.Name)
-		if presence == state.Unknown || presence == state.Present && current.UID == pod.UID {
+		if _, gone := node.NotInAPI(p.View, pod); !gone {
 			continue
 		}
 		p.Report(check.Finding{
-			Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Advice: restartRunbook(p, node),
-			Summary:  fmt.Sprintf("The kubelet of %s still lists this deleted pod, and may start it.", node),
-			Fold:     check.Fold{Subject: "node " + node, Summary: "deleted pods are still wanted by its kubelet."},
-			Evidence: []string{fmt.Sprintf("The kubelet of %s lists uid %s as its own. The API, asked afterwards, has no such uid.", node, pod.UID)},
+			Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{name}, Advice: restartRunbook(p, name),
+			Summary:  fmt.Sprintf("The kubelet of %s still lists this deleted pod, and may start it.", name),
+			Fold:     check.Fold{Subject: "node " + name, Summary: "deleted pods are still wanted by its kubelet."},
+			Evidence: []string{fmt.Sprintf("The kubelet of %s lists uid %s as its own. The API, asked afterwards, has no such uid.", name, pod.UID)},
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -54,21 +55,21 @@ func stateful(v *state.View, pod *state.Pod) bool {
 	return len(pod.Spec.Volumes) > 0 && slices.ContainsFunc(disk.All(v).UsesOf(v, pod), func(use disk.Use) bool { return use.Source.Exclusive() })
 }
 
-func reportStranded(p *check.Pass, pod *state.Pod, node *state.Node) {
+func reportStranded(p *check.Pass, pod *state.Pod, record *state.Node) {
 	f := check.Finding{
-		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Ref(node)}, Nodes: []string{node.Name},
-		Fold:     check.Fold{Subject: "node " + node.Name, Summary: "stateful pods are on this node, which is not Ready."},
-		Evidence: []string{fmt.Sprintf("Node %s has not been Ready since %s.", node.Name, node.ReadyCondition().Since)},
+		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Ref(record)}, Nodes: []string{record.Name},
+		Fold:     check.Fold{Subject: "node " + record.Name, Summary: "stateful pods are on this node, which is not Ready."},
+		Evidence: []string{fmt.Sprintf("Node %s has not been Ready since %s.", record.Name, record.ReadyCondition().Since)},
 	}
 	switch {
-	case steps.NodeDown(p.View, node):
-		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", node.Name, whatComesNext(pod, node))
+	case node.StoppedReporting(p.View, record):
+		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", record.Name, whatComesNext(pod, record))
 		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until it is back or fenced."
 		f.Evidence = append(f.Evidence, "Its Lease is not being renewed.")
-		offerFence(p, &f, pod, node)
-	case node.ReadyCondition().Status == "False" && pod.Running() && !pod.Terminating():
-		f.Summary = fmt.Sprintf("Node %s is not Ready, though its kubelet reports. %s.", node.Name, whatComesNext(pod, node))
-		f.Advice = []check.Advice{check.Say("The kubelet is alive, so do not fence the node. See why it is not Ready:"), p.Kubectl("describe", "node", node.Name)}
+		offerFence(p, &f, pod, record)
+	case record.ReadyCondition().Status == "False" && pod.Running() && !pod.Terminating():
+		f.Summary = fmt.Sprintf("Node %s is not Ready, though its kubelet reports. %s.", record.Name, whatComesNext(pod, record))
+		f.Advice = []check.Advice{check.Say("The kubelet is alive, so do not fence the node. See why it is not Ready:"), p.Kubectl("describe", "node", record.Name)}
 	default:
 		return
 	}

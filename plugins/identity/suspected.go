@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
@@ -22,14 +23,14 @@ var suspectedGhost = &check.Rule{
 	Silent: "Nodes that were inspected or are fenced, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
 	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
 
-	TwoLooks: true, Supersedes: []string{pastDuplicate.ID}, Inputs: ghostInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Events.Kind}}),
+	TwoLooks: true, Supersedes: []string{pastDuplicate.ID}, Inputs: kubeletInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind}}),
 	Check: func(p *check.Pass) {
-		answers := p.Kubelets()
+		answers := node.Kubelets(p.View)
 		unseen := map[string]*state.Node{}
-		for _, node := range state.Nodes.All(p.View) {
-			_, seen := answers.Running[node.Name]
-			if !seen && !noDeletedPodRan(p.Quietly(), node.Name) && !node.Virtual() && !node.Fenced() && !slices.Contains(answers.Blind, node) {
-				unseen[node.Name] = node
+		for _, record := range state.Nodes.All(p.View) {
+			_, seen := answers.Running[record.Name]
+			if !seen && !noDeletedPodRan(p.Quietly(), record.Name) && !record.Virtual() && !record.Fenced() && !slices.Contains(answers.Blind, record) {
+				unseen[record.Name] = record
 			}
 		}
 		if len(unseen) > 0 {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -25,15 +26,15 @@ var stuckTerminating = &check.Rule{
 	TwoLooks: true, Inputs: terminatingInputs,
 	Check: func(p *check.Pass) {
 		for pod := range state.Pods.Each(p.View) {
-			node := pod.Spec.NodeName
-			if !pod.Terminating() || p.Now().Sub(pod.Deleted) < stuckAfter || node == "" || heldByFinalizers(pod) || p.Pulse(node) != state.Beating {
+			name := pod.Spec.NodeName
+			if !pod.Terminating() || p.Now().Sub(pod.Deleted) < stuckAfter || name == "" || heldByFinalizers(pod) || !node.RenewsLease(p.View, name) {
 				continue
 			}
 			p.Report(check.Finding{
-				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node},
-				Summary:  fmt.Sprintf("The pod is stuck Terminating on %s, whose kubelet is alive.", node),
-				Fold:     check.Fold{Subject: "node " + node, Summary: "pods are stuck Terminating there, though its kubelet is alive."},
-				Evidence: []string{fmt.Sprintf("It should have been gone by %s, and the Lease of %s is being renewed.", pod.Deleted, node)},
+				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{name},
+				Summary:  fmt.Sprintf("The pod is stuck Terminating on %s, whose kubelet is alive.", name),
+				Fold:     check.Fold{Subject: "node " + name, Summary: "pods are stuck Terminating there, though its kubelet is alive."},
+				Evidence: []string{fmt.Sprintf("It should have been gone by %s, and the Lease of %s is being renewed.", pod.Deleted, name)},
 			})
 		}
 	},

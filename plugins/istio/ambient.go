@@ -101,8 +101,7 @@ var ambientNotEnrolled = &check.Rule{
 		case installationIn(p.View).config.ambient():
 		case ztunnel.Recognised(p.View):
 			const why = "ztunnel runs, and no istio-cni with ambient mode in its " + configName + " was found, so whether pods are enrolled was not checked"
-			p.Notice(why)
-			p.Skip(why)
+			p.Unchecked(why)
 		default:
 			p.NotApplicable("ambient mode is off")
 		}

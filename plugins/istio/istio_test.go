@@ -65,7 +65,7 @@ func TestAmbient(t *testing.T) {
 		"just started":          {Objects: with(on, labelled.RunningFor(30*time.Second))},
 		"just labelled":         {Objects: with(on, plain, namespace), Later: rt.Objects{plain.Annotate(redirectionKey, "enabled")}},
 		"outside the selector":  {Objects: with(custom, labelled)},
-		"only ztunnel shows it": {Objects: rt.Objects{labelled, tunnel}, Notice: "whether pods are enrolled was not checked"},
+		"only ztunnel shows it": {Objects: rt.Objects{labelled, tunnel}, Gap: "whether pods are enrolled was not checked", Incomplete: true},
 		"ambient is off":        {Objects: with("", labelled)},
 		"a selector is damaged": {Objects: with(on+", "+selectorKey+": '{'", labelled), Incomplete: true},
 	})
@@ -101,9 +101,9 @@ func TestADaemonUnderAnotherLabel(t *testing.T) {
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a vendor's add-on":             {Objects: renamed("mesh-istio-cni-addon", failing), Unattended: true, Want: want, Steps: recreated},
-		"unrecognised":                  {Objects: renamed("acme", failing), Want: want, Steps: []string{"evict Pod default/web"}},
-		"unrecognised, under --yes":     {Objects: renamed("acme", failing), Unattended: true, Want: want, Blocked: "--only"},
-		"unrecognised, and all is well": {Objects: renamed("acme", injected.PassedInit("istio-validation", time.Hour)), Notice: "no istio-cni-node pod is recognised"},
+		"unrecognised":                  {Objects: renamed("acme", failing), Want: want, Steps: []string{"evict Pod default/web"}, Incomplete: true},
+		"unrecognised, under --yes":     {Objects: renamed("acme", failing), Unattended: true, Want: want, Blocked: "--only", Incomplete: true},
+		"unrecognised, and all is well": {Objects: renamed("acme", injected.PassedInit("istio-validation", time.Hour)), Gap: "no istio-cni-node pod is recognised", Incomplete: true},
 	})
 }
 
@@ -133,7 +133,7 @@ func TestNodeEvidence(t *testing.T) {
 		},
 		"old evidence evicts nothing": {
 			Objects: with("", sidecar), Evidence: rt.Objects{shows(false, chained)[0].With("time: %q", fx.Ago(15*time.Minute))},
-			Want: []string{"critical? istio.redirect-missing default/web"}, Blocked: "over 10m old",
+			Want: []string{"critical? istio.redirect-missing default/web"}, Blocked: "over 10m old", Incomplete: true,
 		},
 		"a stale annotation": {Objects: with(on, ambient, tunnel), Evidence: shows(false, chained), Want: []string{"critical istio.ambient-stale default/web"}, Steps: recreated},
 		"not in the chain":   {Objects: with("", sidecar), Evidence: shows(true, "cilium-cni"), Want: []string{"critical istio.daemon-ineffective node-1"}, Says: "calls only cilium-cni", Steps: []string{"evict Pod kube-system/istio-cni-node-node-1"}},

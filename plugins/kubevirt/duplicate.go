@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -47,8 +48,8 @@ func runningCopies(v *state.View) map[state.Ref][]launcher {
 	for machine, pods := range launchers(v) {
 		for _, pod := range pods {
 			one := launcher{Pod: pod, node: pod.Spec.NodeName, state: "running"}
-			runs, known := v.Kubelets().Runs(pod)
-			if node := state.Nodes.Find(v, "", one.node); !known && (node == nil || !node.Ready()) {
+			runs, known := node.Runs(v, pod)
+			if !known && !node.Healthy(v, one.node) {
 				one.state = lastKnown
 			}
 			if (runs || !known && pod.Running()) && !guestEnded(pod) {
@@ -56,9 +57,9 @@ func runningCopies(v *state.View) map[state.Ref][]launcher {
 			}
 		}
 	}
-	for _, ghost := range v.Ghosts() {
+	for _, ghost := range node.Ghosts(v) {
 		if machine, ok := machineOf(v, ghost.Pod); ok && isLauncher(ghost.Pod) && len(ghost.Containers) > 0 {
-			copies[machine] = append(copies[machine], launcher{Pod: ghost.Pod, node: ghost.Node, state: "ghost"})
+			copies[machine] = append(copies[machine], launcher{Pod: ghost.Pod, node: ghost.Node, state: check.GhostState})
 		}
 	}
 	return copies
@@ -91,7 +92,7 @@ func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
 	}
 	vm := instances.Find(p.View, machine.Namespace, machine.Name)
 	if vm == nil || !migrations.Whole(p.View) {
-		p.Notice("some virtual machines have two pods, and without their VirtualMachineInstances it was not checked that they are migrating")
+		p.Unchecked("some virtual machines have two pods, and without their VirtualMachineInstances it was not checked that they are migrating")
 		return true
 	}
 	return vm.migrating(p.View) || slices.ContainsFunc(copies, func(one launcher) bool { return vm.abandoned(p.View, one.Pod) })

@@ -60,7 +60,7 @@ func TestDuplicate(t *testing.T) {
 		"only a sidecar is left":  {Objects: with(migrated(vm, time.Hour), sidecarOnly, target)},
 		"just migrated":           {Objects: with(migrated(vm, time.Minute), source, target)},
 		"the source has finished": {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
-		"no instance to ask":      {Objects: with(source, target), Notice: "not checked that they are migrating"},
+		"no instance to ask":      {Objects: with(source, target), Gap: "not checked that they are migrating", Incomplete: true},
 		"the VMs may not be read": {Objects: with(vm, source, target), Forbidden: instances.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }

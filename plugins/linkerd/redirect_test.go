@@ -47,7 +47,7 @@ func TestPodsWithoutAValidator(t *testing.T) {
 		"probe of another host":   {Objects: with(probed("readinessProbe: {httpGet: {host: localhost, port: 8080}}")), Want: fine},
 		"probe has not begun":     {Objects: with(probed("livenessProbe: {initialDelaySeconds: 3600, httpGet: {port: 8080}}")), Want: fine},
 		"proxy just restarted":    {Objects: with(witnessed.RunningFor(15 * time.Second)), Want: fine},
-		"policy forbids a scrape": {Objects: with(witnessed), Pages: map[string]string{"web": "!rejected"}, Want: fine},
+		"policy forbids a scrape": {Objects: with(witnessed), Pages: map[string]string{"web": "!rejected"}, Want: fine, Incomplete: true},
 		"an old proxy's labels":   {Objects: with(witnessed), Pages: map[string]string{"web": `tcp_open_total{direction="inbound",peer="src"} 9`}, Want: fine},
 		"no answer":               {Objects: with(witnessed), Want: fine, Incomplete: true},
 		"linkerd-init":            {Objects: with(early.Meshed(proxy, "linkerd-init"))},

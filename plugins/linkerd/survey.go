@@ -62,7 +62,12 @@ var measurements = state.Derive(func(v *state.View) []*measurement {
 	}
 	slices.SortStableFunc(all, func(a, b *measurement) int { return cmp.Compare(turn[a], turn[b]) })
 	if len(all) > maxScrapes {
-		v.Notice(fmt.Sprintf("only %d of %d Linkerd proxies without a validator were measured", maxScrapes, len(all)))
+		sample := fmt.Sprintf("only %d of %d Linkerd proxies without a validator were measured", maxScrapes, len(all))
+		if everyNodeMeasured := turn[all[maxScrapes]] > 1; everyNodeMeasured {
+			v.Notice(sample)
+		} else {
+			v.Unchecked("%s", sample)
+		}
 	}
 	for _, m := range all[:min(len(all), maxScrapes)] {
 		m.measure(v)
@@ -105,9 +110,13 @@ func timing(v *state.View, pod, installer *state.Pod) string {
 func (m *measurement) measure(v *state.View) {
 	seen, read, ok := scrape(v, m.pod, false)
 	switch {
-	case !ok, read.Denied():
+	case !ok:
+	case read.Declined():
+		v.Notice(read.Reason)
+	case read.Denied():
+		v.AddUnchecked(state.Gap{Text: read.Reason, Cause: read.Cause, Resource: state.PodProxyResource})
 	case read.Cause == state.CauseRejected:
-		v.Notice("some Linkerd proxies do not let their metrics be read, by policy")
+		v.Unchecked("some Linkerd proxies do not let their metrics be read, by policy")
 	case read.Outcome != state.Complete:
 		v.Gap("proxy of %s: %s", m.pod.Key(), read.Reason)
 	case !seen.understood:

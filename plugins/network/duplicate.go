@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
@@ -85,7 +86,7 @@ func judgeAddress(p *check.Pass, uses []address.Use) {
 		case where.node != "" || where.network.Reach == address.AllNodes:
 			p.Report(duplicateFinding(p, clashing))
 		case attach.ConfigOf(p.View, clashing[0]) == attach.Config{}:
-			p.Notice("one address is on several nodes of network " + where.network.Name + ", whose definition does not say whether that is a clash")
+			p.Unchecked("one IP is on several nodes of network %s, whose definition does not say whether that is a clash", where.network.Name)
 		default:
 			f := duplicateFinding(p, clashing)
 			f.Severity, f.Confidence = check.Warning, check.Suspected
@@ -116,7 +117,8 @@ func duplicateFinding(p *check.Pass, holders []address.Use) check.Finding {
 	certain := 0
 	for _, use := range holders {
 		condition := "last known"
-		if node := state.Nodes.Find(p.View, "", use.Pod.Spec.NodeName); node == nil || node.Ready() {
+		// Where Nodes cannot be read, nothing speaks against the pod's status.
+		if name := use.Pod.Spec.NodeName; node.Healthy(p.View, name) || state.Nodes.Find(p.View, "", name) == nil {
 			condition, certain = "running", certain+1
 		}
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(use.Pod)), append(f.Nodes, use.Pod.Spec.NodeName)

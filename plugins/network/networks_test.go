@@ -44,7 +44,7 @@ func TestAnAddressIsUniqueWithinItsNetwork(t *testing.T) {
 		"two user-defined networks":    {Objects: rt.Objects{userDefined("a", "node-1", "10.128.0.1"), userDefined("blue/b", "node-2", "10.128.0.2")}},
 		"a default network of its own": {Objects: rt.Objects{fx.Definition("lan", `{"type":"dhcp"}`), a.Annotate("v1.multus-cni.io/default-network", "default/lan"), b}},
 		"a migrating VM":               {Objects: rt.Objects{launcher(a), launcher(b)}},
-		"no definition to ask":         {Objects: secondary(), Notice: "does not say whether that is a clash"},
+		"no definition to ask":         {Objects: secondary(), Gap: "does not say whether that is a clash", Incomplete: true},
 		"its definition is unread": {
 			Objects: secondary(defined("lan", overlay)), Forbidden: attach.Definitions.Kind, Rules: []string{"network.duplicate-ip"}, Incomplete: true,
 		},

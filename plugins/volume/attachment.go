@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -89,17 +90,17 @@ func detachSurplus(p *check.Pass, d *disk.Disk, at *disk.Placement) *check.Repai
 
 // surplus says, from fresh reads, why a disk may not be detached from a node.
 func surplus(v *state.View, d *disk.Disk, name string) error {
-	node, _ := state.Nodes.Get(v, "", name)
+	record, _ := state.Nodes.Get(v, "", name)
 	pods, whole := state.Pods.Select(v, state.OnNode(name))
 	_, _ = state.NodeLeases.Get(v, state.NodeLeases.Only, name)
 	switch {
 	case !whole || !state.Claims.Whole(v) || !state.Volumes.Whole(v):
 		return check.ErrUnknown
-	case node == nil:
+	case record == nil:
 		return fmt.Errorf("node %s no longer exists, so it cannot say what it has mounted", name)
-	case !node.Ready() || v.Pulse(name) != state.Beating:
+	case !record.Ready() || !node.RenewsLease(v, name):
 		return fmt.Errorf("%s is not alive, so it cannot say what it has mounted", name)
-	case slices.ContainsFunc(node.Status.VolumesInUse, d.HasAttachName):
+	case slices.ContainsFunc(record.Status.VolumesInUse, d.HasAttachName):
 		return fmt.Errorf("%s has it in use", name)
 	}
 	index := disk.All(v)

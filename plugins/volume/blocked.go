@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // blockedAfter is beyond a hand-over, and beyond a forced detach.
@@ -70,7 +70,7 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 	}
 	refusal := refusalOf(events, use)
 	young := refusal != nil && p.Now().Sub(cmp.Or(refusal.FirstTimestamp, refusal.Created)) < blockedAfter
-	dead := slices.ContainsFunc(nodes, func(name string) bool { return steps.NodeDown(p.View, state.Nodes.Find(p.View, "", name)) })
+	dead := slices.ContainsFunc(nodes, func(name string) bool { return node.StoppedReporting(p.View, state.Nodes.Find(p.View, "", name)) })
 	handingOver := slices.ContainsFunc(d.Uses(), func(other disk.Use) bool {
 		return other.Pod.Terminating() && p.Now().Sub(other.Pod.Deleted) < blockedAfter
 	})

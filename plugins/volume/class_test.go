@@ -87,11 +87,11 @@ func TestADiskOnASilentNodeMayStillBeWritten(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"detached by force": {Objects: with(first, silent), Want: []string{"critical? volume.double-mount" + vol1}, Says: "detached by force", Blocked: "power node-2 off"},
 
-		"no other writer":      {Objects: with(fx.PendingPod("a", "node-1").Using("data"), silent)},
-		"it only waited there": {Objects: with(first, silent, fx.PendingPod("b", "node-2").Using("data"))},
+		"no other writer":      {Objects: with(fx.PendingPod("a", "node-1").Using("data"), silent), Incomplete: true},
+		"it only waited there": {Objects: with(first, silent, fx.PendingPod("b", "node-2").Using("data")), Incomplete: true},
 		"the node is fenced":   {Objects: with(first, silent.With("spec: {taints: [{key: node.kubernetes.io/out-of-service}]}"))},
 		"the node is alive":    {Objects: with(first, inUse("node-2")), Want: []string{"warning volume.orphan-mount disk.csi.test:vol-1"}},
-		"the driver fences":    {Objects: with(csi("ebs.csi.aws.com", ""), first, stillInUse("kubernetes.io/csi/ebs.csi.aws.com^vol-1"))},
+		"the driver fences":    {Objects: with(csi("ebs.csi.aws.com", ""), first, stillInUse("kubernetes.io/csi/ebs.csi.aws.com^vol-1")), Incomplete: true},
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -25,11 +26,11 @@ var heldByDeadNode = &check.Rule{
 		reportTiedToDeadNodes(p)
 		for d, at := range disk.Placements(p.View) {
 			for _, name := range at.Nodes() {
-				node := state.Nodes.Find(p.View, "", name)
-				if !d.Exclusive() || !steps.NodeDown(p.View, node) {
+				record := state.Nodes.Find(p.View, "", name)
+				if !d.Exclusive() || !node.StoppedReporting(p.View, record) {
 					continue
 				}
-				if p.Now().Sub(node.ReadyCondition().Since) < 5*time.Minute && !facesForcedDetach(d, node) {
+				if p.Now().Sub(record.ReadyCondition().Since) < 5*time.Minute && !facesForcedDetach(d, record) {
 					continue
 				}
 				waiting := slices.DeleteFunc(slices.Clone(d.Uses()), func(u disk.Use) bool {
@@ -39,7 +40,7 @@ var heldByDeadNode = &check.Rule{
 					return u.Pod.Spec.NodeName == "" || u.Pod.Status.Phase != "Pending" || u.Pod.Running()
 				})
 				if len(waiting) > 0 {
-					p.Report(heldFinding(p, d, at, node, waiting))
+					p.Report(heldFinding(p, d, at, record, waiting))
 				}
 			}
 		}
@@ -53,16 +54,16 @@ func reportTiedToDeadNodes(p *check.Pass) {
 			if u.Source.Node == "" || u.Pod.Spec.NodeName != "" || u.Pod.Terminating() || u.Pod.Finished() {
 				continue
 			}
-			node := state.Nodes.Find(p.View, "", u.Source.Node)
-			if !steps.NodeDown(p.View, node) {
+			record := state.Nodes.Find(p.View, "", u.Source.Node)
+			if !node.StoppedReporting(p.View, record) {
 				continue
 			}
 			f := d.Finding()
-			f.Objects, f.Nodes = append(f.Objects, state.Nodes.Ref(node), state.Pods.Ref(u.Pod)), []string{node.Name}
-			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its volume %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, node.Name)
-			f.Evidence = []string{fmt.Sprintf("The volume's node affinity allows only %s, which has not been Ready since %s.", node.Name, node.ReadyCondition().Since)}
+			f.Objects, f.Nodes = append(f.Objects, state.Nodes.Ref(record), state.Pods.Ref(u.Pod)), []string{record.Name}
+			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its volume %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, record.Name)
+			f.Evidence = []string{fmt.Sprintf("The volume's node affinity allows only %s, which has not been Ready since %s.", record.Name, record.ReadyCondition().Since)}
 			f.Advice = []check.Advice{
-				check.Say("Bring " + node.Name + " back, or restore the data from a backup or a replica into a new claim."),
+				check.Say("Bring " + record.Name + " back, or restore the data from a backup or a replica into a new claim."),
 				check.Say("If the node is fenced, remove the fence once it has rebooted:"), p.Kubectl("safety", "repair"),
 			}
 			p.Report(f)
@@ -148,16 +149,16 @@ var outOfServiceLive = &check.Rule{
 	TwoLooks: true, Writes: []check.Right{{Kind: state.Nodes.Kind, Verbs: []string{"patch"}}},
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}, OnDemand: []*state.Kind{state.NodeLeases.Kind}},
 	Check: func(p *check.Pass) {
-		for _, node := range state.Nodes.All(p.View) {
-			if !node.Fenced() || !node.Ready() && p.Pulse(node.Name) != state.Beating {
+		for _, record := range state.Nodes.All(p.View) {
+			if !record.Fenced() || !record.Ready() && !node.RenewsLease(p.View, record.Name) {
 				continue
 			}
-			f := nodeFinding(node, "The node is alive and still fenced, so its disks are detached without an unmount.", "It has the out-of-service taint, and its Lease is being renewed.")
-			if node.Ready() {
+			f := nodeFinding(record, "The node is alive and still fenced, so its disks are detached without an unmount.", "It has the out-of-service taint, and its Lease is being renewed.")
+			if record.Ready() {
 				f.Evidence = []string{"It has the out-of-service taint, and is Ready."}
 			}
 			f.Plan = func(*check.Pass) *check.Repair {
-				return &check.Repair{Title: "Remove the out-of-service taint of node " + node.Name, NodeWide: true, Steps: []check.Step{steps.Unfence(node)}}
+				return &check.Repair{Title: "Remove the out-of-service taint of node " + record.Name, NodeWide: true, Steps: []check.Step{steps.Unfence(record)}}
 			}
 			p.Report(f)
 		}

@@ -104,7 +104,7 @@ func TestAPodInACrashLoopKeepsItsMount(t *testing.T) {
 		"backing off":               {Objects: with(first, crashing), Want: critical, Says: "while its containers restart"},
 		"just exited again":         {Objects: with(first, exited(3)), Want: critical},
 		"in an init container":      {Objects: with(first, second.FailingInit("recover", 1)), Want: critical},
-		"without kubelets":          {Objects: with(first, crashing), Kubelets: unasked, Want: critical, Notice: "forbidden"},
+		"without kubelets":          {Objects: with(first, crashing), Kubelets: unasked, Want: critical, Gap: "forbidden", Incomplete: true},
 		"deleted, on a silent node": {Objects: with(first, crashing.Deleted(0), deadNode), Want: []string{"critical? volume.double-mount" + vol1}},
 		"a ghost":                   {Objects: with(first), Ghosts: rt.Objects{crashing}, Want: critical, Says: "writing, ghost"},
 		"it can be evicted":         {Objects: with(first, crashing), Keep: []string{"default/a"}, Want: critical, Steps: evictsSecond},
@@ -140,7 +140,7 @@ func TestAFinishedPodExplainsNoMount(t *testing.T) {
 		"on a silent node": {Objects: with(first, silent, second.Finished(time.Hour)), Want: []string{"critical? volume.double-mount" + vol1}},
 		"on a Ready node":  {Objects: with(waiting, inUse("node-2"), second.Finished(time.Hour)), Rules: orphan, Want: []string{"warning volume.orphan-mount" + vol1}},
 
-		"it ended as the node fell silent": {Objects: with(first, silent, second.Finished(silentFor+time.Minute)), Rules: []string{doubleMount.ID}},
+		"it ended as the node fell silent": {Objects: with(first, silent, second.Finished(silentFor+time.Minute)), Rules: []string{doubleMount.ID}, Incomplete: true},
 		"it has just ended":                {Objects: with(waiting, inUse("node-2"), second.Finished(time.Second)), Rules: orphan},
 	})
 }

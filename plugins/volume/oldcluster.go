@@ -19,7 +19,7 @@ var sourceInUse = &check.Rule{
 	Origins: []check.Origin{check.FromManifest},
 	Check: func(p *check.Pass) {
 		if p.Change.Source == nil {
-			p.NotApplicable("no --source-context was given")
+			p.Skip("no --source-context was given")
 			return
 		}
 		old := p.Change.Source.View()

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/ruleid"
 )
@@ -55,20 +56,20 @@ func orphanFinding(d *disk.Disk, node string) check.Finding {
 	return f
 }
 
-func reportInUseWithoutPod(p *check.Pass, node *state.Node) {
-	for _, name := range node.Status.VolumesInUse {
+func reportInUseWithoutPod(p *check.Pass, record *state.Node) {
+	for _, name := range record.Status.VolumesInUse {
 		d := disk.Named(p.View, name)
-		if d == nil || d.ExplainedOn(p.View, node) {
+		if d == nil || d.ExplainedOn(p.View, record) {
 			continue
 		}
-		haunted := slices.ContainsFunc(evidence.Ghosts(p.Quietly()), func(ghost evidence.Ghost) bool { return ghost.Node == node.Name })
-		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.Quietly(), d, node.Name) {
+		haunted := slices.ContainsFunc(node.Ghosts(p.Quietly()), func(ghost node.Ghost) bool { return ghost.Node == record.Name })
+		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.Quietly(), d, record.Name) {
 			continue
 		}
-		f := orphanFinding(d, node.Name)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", node.Name, name))
-		f.Advice = slices.Concat([]check.Advice{check.Say(neverDelete)}, evidence.CollectAdvice(p.Settings, node.Name))
-		if _, answered := p.Quietly().Kubelets().Running[node.Name]; !answered {
+		f := orphanFinding(d, record.Name)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", record.Name, name))
+		f.Advice = slices.Concat([]check.Advice{check.Say(neverDelete)}, evidence.CollectAdvice(p.Settings, record.Name))
+		if _, answered := node.Kubelets(p.Quietly()).Running[record.Name]; !answered {
 			f.Confidence = check.Suspected
 			f.Evidence = append(f.Evidence, "Its kubelet did not say what it runs, so a ghost may be using the disk.")
 		}

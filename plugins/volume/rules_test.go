@@ -93,9 +93,9 @@ func TestDeadAndFencedNodes(t *testing.T) {
 			Objects: with(attached, deadNode.Readiness("Unknown", time.Minute).With("status: {volumesInUse: ['kubernetes.io/csi/disk.csi.test^vol-1']}"), fx.PendingPod("a", "node-1").Using("data")),
 			Want:    want, Says: "detach it by force",
 		},
-		"only just NotReady": {Objects: with(attached, deadNode.Readiness("Unknown", time.Minute), second.Deleted(0))},
+		"only just NotReady": {Objects: with(attached, deadNode.Readiness("Unknown", time.Minute), second.Deleted(0)), Incomplete: true},
 		"fresh Lease":        {Objects: with(attached, deadNode, fx.Lease("node-2", 0), second.Deleted(0))},
-		"no one waits":       {Objects: with(attached, deadNode, second)},
+		"no one waits":       {Objects: with(attached, deadNode, second), Incomplete: true},
 
 		"fenced by hand":     {Objects: rt.Objects{fenced}, Want: live, Blocked: "--rebooted node-1"},
 		"reboot attested":    {Objects: rt.Objects{fenced}, Attest: rebooted, Want: live, Steps: lifted},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -49,7 +50,7 @@ var stuckAttachment = &check.Rule{
 }
 
 func stuckBecause(p *check.Pass, attachment *state.Attachment) string {
-	node, volume := attachment.Spec.NodeName, attachment.Spec.Source.VolumeName
+	nodeName, volume := attachment.Spec.NodeName, attachment.Spec.Source.VolumeName
 	switch {
 	case attachment.Terminating() && p.Now().Sub(attachment.Deleted) > attachLimit:
 		return "has been detaching since " + attachment.Deleted.String()
@@ -57,7 +58,7 @@ func stuckBecause(p *check.Pass, attachment *state.Attachment) string {
 		return ""
 	case !attachment.Status.Attached:
 		return "has been attaching since " + attachment.Created.String()
-	case state.Nodes.Gone(p.View, "", node) && !p.RemovedWithin(node, attachLimit):
+	case state.Nodes.Gone(p.View, "", nodeName) && !node.DeletedWithin(p.View, nodeName, attachLimit):
 		return "is to a node that no longer exists"
 	case volume != "" && state.Volumes.Gone(p.View, "", volume):
 		return "is of a PV that no longer exists, without which it cannot be detached"

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -75,14 +76,14 @@ func leftByUnattachedDisks(v *state.View) map[string]disk.Use {
 		return nil
 	}
 	suspects := map[string]disk.Use{}
-	for node, events := range stoppedPods(v) {
-		_, answered := v.Kubelets().Running[node]
-		if proof := evidence.Of(v, node); !answered || proof != nil && !proof.Old {
+	for name, events := range stoppedPods(v) {
+		_, answered := node.Kubelets(v).Running[name]
+		if proof := evidence.Of(v, name); !answered || proof != nil && !proof.Old {
 			continue
 		}
 		for _, event := range events {
-			if use, ok := newcomers[event.About.Namespace]; ok && use.Pod.Spec.NodeName != node && event.Last() <= use.Pod.Started() {
-				suspects[node] = use
+			if use, ok := newcomers[event.About.Namespace]; ok && use.Pod.Spec.NodeName != name && event.Last() <= use.Pod.Started() {
+				suspects[name] = use
 			}
 		}
 	}

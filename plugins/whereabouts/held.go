@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -33,12 +34,12 @@ var held = &check.Rule{
 			f.Fingerprint += pod.UID
 			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
 			f.Fold.Summary = "addresses are held by pods that ended long ago."
-			node := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
-			fenceRemovesIt := steps.NodeDown(p.View, node) && pod.Terminating() && len(pod.Finalizers) == 0
+			record := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
+			fenceRemovesIt := node.StoppedReporting(p.View, record) && pod.Terminating() && len(pod.Finalizers) == 0
 			if fenceRemovesIt && holder.Outlives(p, a.Namespace, a.Pod) == nil {
-				f.Evidence = append(f.Evidence, node.Name+" is not Ready, and its Lease is not being renewed.")
-				f.Advice = steps.FenceAdvice(p, node.Name)
-				f.Plan = func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, node) }
+				f.Evidence = append(f.Evidence, record.Name+" is not Ready, and its Lease is not being renewed.")
+				f.Advice = steps.FenceAdvice(p, record.Name)
+				f.Plan = func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, record) }
 			}
 			p.Report(f)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -40,8 +41,7 @@ func steady(v *state.View, pod *state.Pod) bool {
 	if !pod.Running() || !pod.Ready() || pod.Terminating() {
 		return false
 	}
-	node := state.Nodes.Find(v, "", pod.Spec.NodeName)
-	return node != nil && node.Ready()
+	return node.Healthy(v, pod.Spec.NodeName)
 }
 
 // successor returns the pod's other allocation in the pool, if the pod shows that one on the interface that the first was for.

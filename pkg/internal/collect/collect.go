@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/execute"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -46,8 +47,8 @@ func InPods(ctx context.Context, collector *execute.Collector, nodes []*state.No
 }
 
 func collectFrom(ctx context.Context, collector *execute.Collector, one *state.Node) (*evidence.Document, error) {
-	// A kubelet that says False is alive, and may well start a pod that needs no CNI plugin.
-	if status := one.ReadyCondition().Status; status != "True" && status != "False" {
+	// A kubelet that is not Ready may well start a pod that needs no CNI plugin.
+	if !node.Reports(one) {
 		return nil, errors.New("its kubelet is silent, and would start no pod")
 	}
 	output, err := collector.Run(ctx, one.Name)

@@ -57,6 +57,7 @@ func Inspect(ctx context.Context, from source.Source, catalog check.Catalog, sca
 	}
 	gaps, tooNew := scan.SplitGaps(views[0])
 	result.Gaps, result.Causes = api.Texts(gaps), gaps
+	result.Complete = result.Complete && len(gaps) == 0
 	result.Notices = slices.Compact(slices.Sorted(slices.Values(slices.Concat(result.Notices, tooNew))))
 	related := relatedTo(subject, result.Tree)
 	result.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f check.Finding) bool { return !related(&f) })

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -88,7 +89,7 @@ func (t *tracer) stamps(h *history, ref state.Ref, crowd bool) {
 		if pod := state.Pods.Find(t.View, ref.Namespace, ref.Name); pod != nil && pod.UID == ref.UID {
 			podStamps(h, pod, crowd)
 		}
-		for _, ghost := range t.Ghosts() {
+		for _, ghost := range node.Ghosts(t.View) {
 			if ghost.UID == ref.UID {
 				h.add(ghost.Created, ref, "created as uid %.8s, which is now a ghost on %s", ghost.UID, ghost.Node)
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -96,7 +97,7 @@ func podLine(pod *state.Pod) check.Branch {
 	return check.About(state.Pods.Ref(pod), "%s", facts(&pod.Meta, pod.Status.Phase, when(pod.Ready(), "Ready"), when(pod.Spec.NodeName != "", "on "+pod.Spec.NodeName)))
 }
 
-func ghostLine(ghost state.Ghost) check.Branch {
+func ghostLine(ghost node.Ghost) check.Branch {
 	return check.About(state.Pods.Ref(ghost.Pod), "GHOST on %s, uid %.8s, which the API does not have", ghost.Node, ghost.UID)
 }
 
@@ -109,7 +110,7 @@ func (t *tracer) pod(ref state.Ref) check.Branch {
 		b.Text += fmt.Sprintf(", uid %.8s", pod.UID)
 		b.Branches = t.around(pod)
 	}
-	for _, ghost := range t.Ghosts() {
+	for _, ghost := range node.Ghosts(t.View) {
 		if ghost.Key() == ref.Key() {
 			line := ghostLine(ghost)
 			line.Branches = []check.Branch{t.node(ghost.Node)}
@@ -125,11 +126,11 @@ func (t *tracer) around(pod *state.Pod) []check.Branch {
 		branches = append(branches, check.About(state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}, "its controller"))
 	}
 	if pod.Spec.NodeName != "" {
-		node := t.node(pod.Spec.NodeName)
-		if runs, known := t.Kubelets().Runs(pod); known {
-			node.Text += "; its kubelet " + cmp.Or(when(runs, "runs this pod"), "runs no container of this pod")
+		host := t.node(pod.Spec.NodeName)
+		if runs, known := node.Runs(t.View, pod); known {
+			host.Text += "; its kubelet " + cmp.Or(when(runs, "runs this pod"), "runs no container of this pod")
 		}
-		branches = append(branches, node)
+		branches = append(branches, host)
 	}
 	for i := range pod.Spec.Volumes {
 		if name := pod.ClaimName(&pod.Spec.Volumes[i]); name != "" {
@@ -156,7 +157,7 @@ func (t *tracer) claim(ref state.Ref, parent *state.Pod, withVolume bool) check.
 			b.Branches = append(b.Branches, podLine(pod))
 		}
 	}
-	for _, ghost := range t.Ghosts() {
+	for _, ghost := range node.Ghosts(t.View) {
 		if ghost.Namespace == ref.Namespace && slices.ContainsFunc(ghost.Spec.Volumes, func(v state.PodVolume) bool { return ghost.ClaimName(&v) == ref.Name }) {
 			b.Branches = append(b.Branches, ghostLine(ghost))
 		}
@@ -192,18 +193,18 @@ func attachmentLine(va *state.Attachment) check.Branch {
 }
 
 func (t *tracer) node(name string) check.Branch {
-	node := state.Nodes.Find(t.View, "", name)
-	if node == nil {
+	record := state.Nodes.Find(t.View, "", name)
+	if record == nil {
 		return absent(t.View, state.Nodes, "", name)
 	}
-	silent := slices.Contains(t.Kubelets().Silent, node)
-	return check.About(state.Nodes.Ref(node), "%s", facts(&node.Meta, cmp.Or(when(node.Ready(), "Ready"), "NOT READY"),
-		when(node.Spec.Unschedulable, "cordoned"), when(node.Fenced(), "FENCED"), when(silent, "its kubelet does not answer")))
+	silent := slices.Contains(node.Kubelets(t.View).Silent, record)
+	return check.About(state.Nodes.Ref(record), "%s", facts(&record.Meta, cmp.Or(when(record.Ready(), "Ready"), "NOT READY"),
+		when(record.Spec.Unschedulable, "cordoned"), when(record.Fenced(), "FENCED"), when(silent, "its kubelet does not answer")))
 }
 
 func (t *tracer) onNode(name string) []check.Branch {
 	var branches []check.Branch
-	for _, ghost := range t.Ghosts() {
+	for _, ghost := range node.Ghosts(t.View) {
 		if ghost.Node == name {
 			branches = append(branches, ghostLine(ghost))
 		}

@@ -180,6 +180,9 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *wire.Sharer
 	if pod, ok := object.(*state.Pod); ok {
 		f.mirror.rotation.podChanged(pod, change == watch.Deleted)
 	}
+	if node, ok := object.(*state.Node); ok && change == watch.Deleted {
+		f.mirror.rotation.nodeDeleted(node)
+	}
 	f.apply(object, change == watch.Deleted)
 	return nil
 }

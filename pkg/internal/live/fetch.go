@@ -64,7 +64,9 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	// A few quick reads would only make the line flicker, over what the caller is waiting for.
-	if verb := batch[0].Verb; verb != state.Get && verb != state.NodeEvidence && verb != state.ForceDeletes && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
+	verb := batch[0].Verb
+	quick := slices.Contains([]state.Verb{state.Get, state.NodeEvidence, state.ForceDeletes, state.DeletedNodes}, verb)
+	if !quick && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
 		s.options.Progress(stage.label)
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -108,7 +110,7 @@ func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *prox
 		return s.watchLeases(ctx, answer)
 	case state.ProbeCaches:
 		return s.probeCaches(ctx, answer)
-	case state.NodeEvidence, state.ForceDeletes:
+	case state.NodeEvidence, state.ForceDeletes, state.DeletedNodes:
 		answer.Outcome = state.NotAsked
 		return nil
 	}

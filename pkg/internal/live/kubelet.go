@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -23,7 +24,7 @@ const (
 	deniedAfter = 32
 )
 
-var kubeletsForbidden = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: forbidden to get nodes/proxy"}
+var kubeletsForbidden = state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "you may not query kubelets (get nodes/proxy)"}
 
 type proxyAccess struct {
 	refusals atomic.Int32
@@ -32,7 +33,7 @@ type proxyAccess struct {
 
 func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access *proxyAccess) error {
 	if s.options.NoKubelets {
-		answer.Read = state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: --kubelets=off"}
+		answer.Read = source.KubeletsOff
 		return nil
 	}
 	if access.refusals.Load() >= deniedAfter && !access.granted.Load() {
@@ -91,7 +92,7 @@ func failedKubelet(err error) state.Read {
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but failed: " + failed.Message}
 	case failed.Code == http.StatusForbidden && !strings.HasPrefix(failed.Message, "Forbidden (user="):
 		// A kubelet names the user whom it refuses.
-		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "kubelets were not asked: a proxy in front of the API server refuses nodes/proxy"}
+		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "a proxy in front of the API server refuses nodes/proxy"}
 	case failed.Status == nil && (failed.Code == http.StatusUnauthorized && failed.Message == "Unauthorized" || failed.Code == http.StatusForbidden):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
 	}

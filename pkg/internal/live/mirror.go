@@ -126,7 +126,7 @@ func (m *Mirror) feedFor(need state.Need) *feed {
 	if f := cmp.Or(m.feeds[need], m.feeds[state.Need{Verb: state.List, Kind: need.Kind}]); f != nil {
 		return f
 	}
-	if need.Verb != state.List || need.Scope != (state.Scope{}) && need.Scope != state.WithReason(need.Value) {
+	if need.Verb != state.List || need.Scope != (state.Scope{}) && need.Scope != state.WithReason(need.Value) && need.Scope != state.AboutNodes() {
 		return nil
 	}
 	f := &feed{mirror: m, need: need, listed: make(chan struct{})}

@@ -25,6 +25,7 @@ type rotation struct {
 	// changed holds, by node and UID, the pods that have changed since that kubelet's answer.
 	changed map[string]map[string]podChange
 	forced  forceDeletes
+	deleted deletedNodes
 }
 
 type rotated struct {
@@ -46,6 +47,7 @@ func (r *rotation) inherit(earlier *rotation) {
 	earlier.mutex.Lock()
 	defer earlier.mutex.Unlock()
 	r.forced = slices.Clone(earlier.forced)
+	r.deleted = slices.Clone(earlier.deleted)
 }
 
 func (r *rotation) run(ctx context.Context) {
@@ -102,7 +104,7 @@ func (r *rotation) fetch(ctx context.Context, needs []state.Need) ([]state.Answe
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, answer := range fresh {
-		if answer.Verb != state.ForceDeletes {
+		if answer.Verb != state.ForceDeletes && answer.Verb != state.DeletedNodes {
 			// The first pause is random, which spreads the reads over the interval.
 			entry := &rotated{used: asked}
 			r.entries[answer.Need] = entry
@@ -123,6 +125,8 @@ func (r *rotation) askNow(ctx context.Context, needs []state.Need) ([]state.Answ
 	for i, answer := range answers {
 		if answer.Verb == state.ForceDeletes {
 			answers[i].Read = state.Read{Outcome: state.Complete, Pods: r.forced.pods(asked)}
+		} else if answer.Verb == state.DeletedNodes {
+			answers[i].Read = state.Read{Outcome: state.Complete, Nodes: r.deleted.nodes(asked)}
 		} else if entry := r.entries[answer.Need]; entry != nil && asked.After(entry.asked) {
 			pause := r.interval
 			if asked.Before(entry.due) && entry.due.Sub(asked) < r.interval {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -16,23 +15,42 @@ func verdict(r *api.Report) string { return withVerdict(r, tally(r)) }
 
 // withVerdict puts a gate's word first.
 func withVerdict(r *api.Report, words string) string {
-	if r.Verdict == "" {
+	if r.Verdict == "" || strings.HasPrefix(words, string(r.Verdict)) {
 		return words
 	}
 	return string(r.Verdict) + ": " + words
 }
 
-// tally never calls a cluster clean that was not seen whole.
+// tally never calls a cluster clean that was not seen whole. Without findings, it starts with what was not checked.
 func tally(r *api.Report) string {
-	ranNothing := !slices.ContainsFunc(r.Coverage, func(c api.Coverage) bool { return c.Status == check.Ran })
-	if !r.Complete && len(r.Findings) == 0 && ranNothing {
-		return "No check could finish: " + whyIncomplete(r) + ". The scan is INCOMPLETE."
+	var sentence string
+	switch {
+	case r.Complete:
+		sentence = counted(r) + caveat(r) + "."
+	case len(r.Findings) == 0:
+		sentence = incomplete(r)
+		if len(r.Resolved) > 0 {
+			sentence += fmt.Sprintf(" %d resolved.", len(r.Resolved))
+		}
+	default:
+		sentence = counted(r) + ". " + incomplete(r)
 	}
-	sentence := counted(r) + caveat(r) + "."
 	if left := notCounted(r); left != "" {
 		sentence += " Not counted: " + left + "."
 	}
 	return sentence
+}
+
+// incomplete names the weightiest thing that was not checked.
+func incomplete(r *api.Report) string {
+	gaps := ruleGaps(r)
+	if len(gaps) == 0 {
+		return string(api.Incomplete) + ": not everything could be read."
+	}
+	if len(gaps) > 1 {
+		return fmt.Sprintf("%s: %s (1 of %d causes).", api.Incomplete, gaps[0].Text, len(gaps))
+	}
+	return fmt.Sprintf("%s: %s.", api.Incomplete, gaps[0].Text)
 }
 
 // clauses is a list that leaves out what there is none of.
@@ -76,8 +94,6 @@ func notCounted(r *api.Report) string {
 
 func caveat(r *api.Report) string {
 	switch {
-	case !r.Complete:
-		return ", but the scan is INCOMPLETE"
 	case r.Manifests != nil && r.Manifests.Unrendered > 0:
 		return ", but " + text.Count(r.Manifests.Unrendered, "unrendered object") + " could not be judged"
 	case len(r.Notices) > 0:
@@ -86,16 +102,6 @@ func caveat(r *api.Report) string {
 		return ", but " + text.Some(r.Uninspected, 2) + " could not be inspected"
 	}
 	return ""
-}
-
-func whyIncomplete(r *api.Report) string {
-	switch gaps := gapsOf(r); {
-	case slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden }):
-		return "missing permissions"
-	case slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause == state.CauseNotInFiles }):
-		return "the files lack what the rules read"
-	}
-	return "reads failed"
 }
 
 func title(r *api.Report) string {

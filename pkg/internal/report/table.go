@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -42,11 +41,11 @@ func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 }
 
 func (t terminal) headline(r *api.Report) {
-	if r.Verdict == "" {
+	if r.Verdict == "" && r.Complete && len(r.Notices) == 0 {
 		fmt.Fprintln(t, t.paint(text.Safe(title(r)), color.Bold))
 		t.prose("", verdict(r))
 	} else {
-		// In a CI log, the first line is the one that is read.
+		// The first line is the one that is read, so a verdict or a caveat goes there.
 		t.prose("", verdict(r))
 		fmt.Fprintln(t, text.Safe(title(r)))
 	}
@@ -150,34 +149,12 @@ func (t terminal) unchecked(r *api.Report, shown int) {
 			t.prose("  - ", fmt.Sprintf("and %d more; -o wide lists them", len(causes)-i))
 			break
 		}
-		if cause.Command != "" {
-			t.prose("  - ", cause.Text+"; add:")
-			t.command("      ", check.CommandLine(cause.Command))
+		command := check.CommandLine(cause.Command)
+		if cause.Command = ""; command != "" {
+			t.prose("  - ", cause.String()+"; add:")
+			t.command("      ", command)
 		} else {
-			t.prose("  - ", cause.Text)
+			t.prose("  - ", cause.String())
 		}
-	}
-}
-
-func (t terminal) next(r *api.Report, offerWide bool) {
-	repairable := slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Repairable }) && t.Command == "scan"
-	offerWide = offerWide && len(r.Findings) > 0
-	forbidden := slices.ContainsFunc(gapsOf(r), func(gap state.Gap) bool { return gap.Cause == state.CauseForbidden })
-	if t.Command == "" || !offerWide && !repairable && !forbidden {
-		return
-	}
-	line := func(command string, more ...string) check.CommandLine {
-		return check.Shell(slices.Concat([]string{"kubectl", "safety", command}, t.Flags, more)...)
-	}
-	wide := line(t.Command, "-o", "wide")
-	t.heading("Next")
-	if offerWide {
-		t.command("  ", wide+"   # evidence and advice")
-	}
-	if repairable {
-		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # shows a plan before it changes anything", len(wide), line("repair"))))
-	}
-	if forbidden {
-		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # prints the role that a scan needs", len(wide), "kubectl safety rbac")))
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-// gapsOf returns what could not be told, once for each cause, and with the rules that it holds up.
-func gapsOf(r *api.Report) []state.Gap {
+// ruleGaps returns what makes a report incomplete, the weightiest first, once for each cause, and with the rules that it holds up.
+func ruleGaps(r *api.Report) []state.Gap {
 	rules, firstResource := map[state.Gap][]string{}, map[string]string{}
 	for _, coverage := range r.Coverage {
 		for _, gap := range coverage.Causes {
@@ -35,8 +35,20 @@ func gapsOf(r *api.Report) []state.Gap {
 	}
 	gaps := slices.SortedFunc(maps.Keys(rules), func(a, b state.Gap) int { return cmp.Or(weight(b)-weight(a), cmp.Compare(a.String(), b.String())) })
 	for i, gap := range gaps {
-		gaps[i].Text = text.Some(rules[gap], 1) + ": " + gap.Text
+		if !namesWhatItHides(gap) {
+			gaps[i].Text = text.Some(rules[gap], 1) + " could not be checked: " + gap.Text
+		}
 	}
+	return gaps
+}
+
+func namesWhatItHides(gap state.Gap) bool {
+	return gap.Resource == state.KubeletResource || gap.Cause == state.CauseNodeUnseen
+}
+
+// gapsOf returns all that was not checked, also what leaves a report complete.
+func gapsOf(r *api.Report) []state.Gap {
+	gaps := ruleGaps(r)
 	if len(r.Uninspected) > 0 && r.Complete {
 		gaps = append(gaps, state.Gap{Text: "what runs on " + text.Some(r.Uninspected, 5) + ": no answer from the kubelet"})
 	}

@@ -2,25 +2,24 @@ package scan
 
 import (
 	"slices"
-	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // compare marks each finding as new or existing, and accounts for the baseline's others.
 func (r *Result) compare(baseline *Result) {
 	earlier := slices.Concat(baseline.Findings, baseline.Unchecked)
-	accepted := map[string]check.Severity{}
-	for _, f := range earlier {
-		accepted[f.ID] = f.Severity
+	accepted := map[string][]*check.Finding{}
+	for i, f := range earlier {
+		accepted[f.ID] = append(accepted[f.ID], &earlier[i])
 	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
 		f.Baseline = api.New
-		// To have accepted a warning is not to have accepted what it has grown into.
-		if accepted[f.ID].AtLeast(f.Severity) {
+		if slices.ContainsFunc(accepted[f.ID], func(old *check.Finding) bool { return excuses(old, f) }) {
 			f.Baseline = api.Existing
 		}
 	}
@@ -46,11 +45,14 @@ func (r *Result) Resolves(f *check.Finding, earlier *Result) bool {
 	if r.Saw(f) || !r.ranRuleOf(f) || r.lacksEvidenceFor(f) {
 		return false
 	}
+	if r.losesSightOfAHolder(f, earlier) {
+		return false
+	}
 	if earlier.onlyCarried(f) {
 		// The earlier scan did not see the finding either, so its blind spots excuse none of ours.
-		return !r.seesLessOf(f, &api.Report{})
+		return !r.seesLessOf(f, &api.Report{}, true)
 	}
-	return !r.lostNodeOf(f, earlier) && !r.seesLessOf(f, earlier.Report)
+	return !r.seesLessOf(f, earlier.Report, earlier.Examined["kubelets"] > 0)
 }
 
 func (r *Result) ranRuleOf(f *check.Finding) bool {
@@ -70,20 +72,28 @@ func (r *Result) onlyCarried(f *check.Finding) bool {
 }
 
 // seesLessOf reports a gap, an unreachable node or a notice that may hide the finding, and that the earlier scan did not have.
-func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report) bool {
+func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report, neededKubelets bool) bool {
 	now, _ := coverageOf(r.Report, f.Rule)
 	then, _ := coverageOf(earlier, f.Rule)
 	for _, gap := range now.Causes {
+		if gap.Resource == state.KubeletResource && !neededKubelets {
+			continue
+		}
 		if mayHide(gap, f, then.Causes) {
 			return true
 		}
 	}
-	for _, node := range f.Nodes {
-		if slices.Contains(r.Uninspected, node) && !slices.Contains(earlier.Uninspected, node) {
+	for _, name := range f.Nodes {
+		status, known := r.nodes[name]
+		silentBefore := status.Condition != node.Deleted && slices.Contains(earlier.Uninspected, name)
+		if known && status.MayHidePods() && !silentBefore {
 			return true
 		}
 	}
 	for _, notice := range r.noticesOf[f.Rule] {
+		if aboutKubelets(notice) && !neededKubelets {
+			continue
+		}
 		if !slices.Contains(earlier.Notices, notice) {
 			return true
 		}
@@ -102,36 +112,23 @@ func mayHide(gap state.Gap, f *check.Finding, earlierGaps []state.Gap) bool {
 	return true
 }
 
-// unseenFor is how long a finding outlasts the Node of one of its holders.
-const unseenFor = time.Hour
-
-// lostNodeOf reports a holder whose Node has been deleted since the earlier result. That stops nothing on the machine.
-func (r *Result) lostNodeOf(f *check.Finding, earlier *Result) bool {
-	if r.Time.Sub(earlier.Time) >= unseenFor {
-		return false
-	}
-	for _, holder := range f.Holders {
-		if !r.nodeDeletedSince(earlier, holder.Node) {
-			continue
+// losesSightOfAHolder reports a holder on a node that cannot say whether it has stopped.
+// Its pod may have left the API by force, or with its Node, and still run.
+func (r *Result) losesSightOfAHolder(f *check.Finding, earlier *Result) bool {
+	return slices.ContainsFunc(f.Holders, func(holder check.Holder) bool {
+		if holder.Node == "" {
+			return false
 		}
-		// Deleting an unreachable node does end the lesser findings, which are about what it holds up.
-		if f.Severity == check.Critical || earlier.kubeletAnswered[holder.Node] {
-			return true
+		if r.nodes == nil {
+			// A user who may never read Nodes sees as much as before.
+			return earlier.Examined[state.Nodes.Resource] > 0
 		}
-	}
-	return false
-}
-
-func (r *Result) nodeDeletedSince(earlier *Result, node string) bool {
-	if _, exists := r.kubeletAnswered[node]; exists {
-		return false
-	}
-	if earlier.kubeletAnswered == nil {
-		// A saved report does not list its Nodes, so a holder's is taken to have existed.
-		return node != "" && r.kubeletAnswered != nil
-	}
-	_, existed := earlier.kubeletAnswered[node]
-	return existed
+		if status, known := r.nodes[holder.Node]; known {
+			return !status.Accounted()
+		}
+		// Its Node is gone without a trace, so only the age of the sighting says how long ago that can have been.
+		return r.Time.Sub(earlier.Time) < node.Remembered && !earlier.onlyCarried(f)
+	})
 }
 
 func coverageOf(report *api.Report, rule string) (api.Coverage, bool) {

@@ -21,19 +21,6 @@ func uninspected(s *state.State) []string {
 	return nodes
 }
 
-func answered(s *state.State) map[string]bool {
-	if read, _ := s.Read(state.Need{Verb: state.List, Kind: state.Nodes.Kind}); read.Outcome != state.Complete {
-		return nil
-	}
-	nodes := map[string]bool{}
-	for _, node := range s.Objects(state.Nodes.Kind) {
-		name := node.Metadata().Name
-		read, _ := s.Read(state.Need{Verb: state.RunningPods, Name: name})
-		nodes[name] = read.Outcome == state.Complete
-	}
-	return nodes
-}
-
 func examined(s *state.State) map[string]int {
 	counts := map[string]int{}
 	for need, read := range s.EachRead() {

@@ -29,6 +29,15 @@ func (g Gate) Verdict(r *api.Report) api.Verdict {
 	return api.Pass
 }
 
+// InspectionVerdict also counts what the subject's tree lacks. That belongs to no rule, so any excuse covers it.
+func (g Gate) InspectionVerdict(inspection *api.Inspection) api.Verdict {
+	verdict := g.Verdict(&inspection.Report)
+	if verdict == api.Pass && len(inspection.Gaps) > 0 && len(g.Excused) == 0 {
+		return api.Incomplete
+	}
+	return verdict
+}
+
 // FleetVerdict lets no flag excuse a cluster that was not scanned at all.
 func (g Gate) FleetVerdict(fleet *api.FleetReport) api.Verdict {
 	worst := api.Pass

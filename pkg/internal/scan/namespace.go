@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"context"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -26,8 +27,20 @@ func (r *Result) involves(f *check.Finding, namespace string) bool {
 	})
 }
 
-// hasNoPods catches a mistyped namespace, which would otherwise look healthy.
-func hasNoPods(look *state.State, namespace string) bool {
-	read, _ := look.Read(source.WholeList(state.Pods.Kind))
-	return read.Covers(namespace) && len(look.Within(state.Pods.Kind, state.Scope{Namespace: namespace})) == 0
+// doubtNamespace catches a mistyped -n, which would otherwise look healthy. It returns nil for a namespace that exists.
+func (r *Runner) doubtNamespace(ctx context.Context, look *state.State, namespace string) (*state.Gap, error) {
+	for _, kind := range r.Schema.Kinds {
+		if len(look.Within(kind, state.Scope{Namespace: namespace})) > 0 {
+			return nil, nil
+		}
+	}
+	var presence state.Presence
+	_, err := source.Resolve(ctx, r.Source, look, func(v *state.View) { _, presence = state.Namespaces.Get(v, "", namespace) })
+	switch presence {
+	case state.Present:
+		return nil, err
+	case state.Absent:
+		return &state.Gap{Text: "namespace " + namespace + " does not exist", Remedy: "check -n"}, err
+	}
+	return &state.Gap{Text: "nothing shows that namespace " + namespace + " exists", Remedy: "check -n"}, err
 }

@@ -27,21 +27,23 @@ type Result struct {
 	seen map[string]bool
 	// noticesOf holds the notices of each rule.
 	noticesOf map[string][]string
+	// withoutGaps holds the coverage that each rule has if all its gaps are excused.
+	withoutGaps map[string]api.Coverage
 	// judged is what was looked at.
 	judged map[check.Origin]bool
-	// kubeletAnswered has an entry for each Node. It is nil if they were not all listed.
-	kubeletAnswered map[string]bool
+	nodes  nodeSurvey
 }
 
 func (r *Runner) result(first, latest *state.State, runs []*RuleRun) *Result {
 	result := &Result{
 		Report: &api.Report{
 			APIVersion: api.Version, Kind: api.ReportKind, Cluster: r.Source.Cluster(), Time: latest.Now,
-			Complete: true, Coverage: []api.Coverage{}, Examined: examined(first), Uninspected: uninspected(first),
+			Coverage: []api.Coverage{}, Examined: examined(first), Uninspected: uninspected(first),
 			PassedOver: r.Files.PassedOver,
 		},
-		First: first, Latest: latest, schema: r.Schema, kubeletAnswered: answered(first),
+		First: first, Latest: latest, schema: r.Schema,
 		rules: map[string]*check.Rule{}, seen: map[string]bool{}, noticesOf: map[string][]string{},
+		withoutGaps: map[string]api.Coverage{},
 		judged: map[check.Origin]bool{
 			check.FromCluster:  !r.Settings.Offline(),
 			check.FromManifest: r.Settings.Change != nil,
@@ -65,11 +67,6 @@ func (r *Runner) result(first, latest *state.State, runs []*RuleRun) *Result {
 	result.merge(findings)
 
 	result.Notices = append(result.Notices, r.Files.Notices...)
-	if len(result.Notices) == 0 {
-		result.Notices = whyNothingRan(result.Coverage)
-	}
-	slices.Sort(result.Notices)
-	result.Notices = slices.Compact(result.Notices)
 	for _, proof := range evidence.All(first.View()) {
 		result.NodeEvidence = append(result.NodeEvidence, proof.Name)
 	}
@@ -80,17 +77,11 @@ func (r *Runner) result(first, latest *state.State, runs []*RuleRun) *Result {
 func (r *Result) account(run *RuleRun) {
 	coverage := api.Coverage{Rule: run.Rule.ID, Status: run.Status, Reason: run.Reason, Gaps: []string{}}
 	gaps, tooNew := SplitGaps(run.View)
-	switch {
-	case len(gaps) > 0:
-		coverage.Status = check.Incomplete
-		coverage.Reason = gaps[0].String()
-		coverage.Gaps = api.Texts(gaps)
-		coverage.Causes = gaps
-		r.Complete = false
-	case len(tooNew) > 0:
-		coverage.Status = check.Skipped
-		coverage.Reason = tooNew[0]
+	if len(tooNew) > 0 {
+		coverage.Status, coverage.Reason = check.Skipped, tooNew[0]
 	}
+	r.withoutGaps[run.Rule.ID] = coverage
+	coverage = withGaps(coverage, gaps)
 	notices := append(run.View.Notices(), tooNew...)
 	r.rules[run.Rule.ID] = run.Rule
 	r.noticesOf[run.Rule.ID] = notices
@@ -101,7 +92,7 @@ func (r *Result) account(run *RuleRun) {
 
 // SplitGaps sets apart the reads that are newer than a snapshot. No one could have recorded those, so they are notices.
 func SplitGaps(v *state.View) (gaps []state.Gap, tooNew []string) {
-	for _, gap := range v.Gaps() {
+	for _, gap := range v.Incomplete() {
 		if gap.Cause == state.CauseOlderSnapshot {
 			tooNew = append(tooNew, gap.Text)
 		} else {
@@ -122,19 +113,7 @@ func (r *Result) Detached() *Result {
 	for i := range report.Suppressed {
 		report.Suppressed[i].Plan = nil
 	}
-	return &Result{Report: &report, seen: r.seen, noticesOf: r.noticesOf, judged: r.judged, kubeletAnswered: r.kubeletAnswered}
-}
-
-// whyNothingRan keeps a choice of rules that all stood aside from reading as an all-clear.
-func whyNothingRan(rules []api.Coverage) []string {
-	var reasons []string
-	for _, coverage := range rules {
-		if coverage.Status == check.Ran || coverage.Status == check.Incomplete {
-			return nil
-		}
-		reasons = append(reasons, "no rule ran: "+coverage.Reason)
-	}
-	return reasons
+	return &Result{Report: &report, seen: r.seen, noticesOf: r.noticesOf, judged: r.judged, nodes: r.nodes}
 }
 
 // cite names the files that a finding's objects were read from.

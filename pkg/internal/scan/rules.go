@@ -26,6 +26,7 @@ func (run *RuleRun) Distinct() []check.Finding {
 func (r *Runner) NewState() *state.State {
 	s := state.New(r.Source.Now())
 	s.Strict = r.Strict
+	s.PoweredOff = r.PoweredOff
 	s.Schema = r.Schema
 	s.Advisory = r.Settings.Change != nil
 	return s

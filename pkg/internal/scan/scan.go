@@ -21,7 +21,11 @@ type Runner struct {
 	// Settle is the wait before the second check.
 	Settle time.Duration
 	// Strict is --kubelets=require.
-	Strict   bool
+	Strict bool
+	// PoweredOff is --powered-off.
+	PoweredOff []string
+	// Named are the rules and plugins of --rules.
+	Named    []string
 	Settings check.Settings
 	// Uncited leaves the names of files out of the evidence.
 	Uncited bool
@@ -58,7 +62,13 @@ func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
 	}
 	result := runner.result(first, cmp.Or(second, first), runs)
 	result.Systems = systems
+	if result.nodes, err = runner.surveyNodes(ctx, first); err != nil {
+		return nil, err
+	}
 	filter.apply(result, runner.Settings.Change)
+	if err := runner.conclude(ctx, result, filter); err != nil {
+		return nil, err
+	}
 	return result, nil
 }
 
@@ -66,7 +76,6 @@ func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
 func (f Filter) apply(r *Result, change *check.Change) {
 	if f.OnlyTouched && change != nil {
 		r.keepTouched(change)
-		r.excuseOtherNamespaces(change)
 	}
 	if f.Namespace != "" {
 		r.keepNamespace(f.Namespace)
@@ -77,9 +86,6 @@ func (f Filter) apply(r *Result, change *check.Change) {
 			f.Warn(fmt.Sprintf("warning: the baseline is of another cluster (%s); findings are matched by name", f.Baseline.Cluster.Context))
 		}
 		r.compare(f.Baseline)
-	}
-	if f.Namespace != "" && len(r.Findings) == 0 && hasNoPods(r.First, f.Namespace) {
-		f.Warn("warning: namespace " + f.Namespace + " has no pods; check -n")
 	}
 }
 

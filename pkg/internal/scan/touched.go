@@ -4,34 +4,60 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // keepTouched drops the findings that a change neither brings about nor touches.
 func (r *Result) keepTouched(change *check.Change) {
-	named := namedBy(change)
-	drained := func(node string) bool { return slices.Contains(change.Drain, node) }
+	reach := reachOf(change)
 	touched := func(ref state.Ref) bool {
 		ref.UID = ""
-		if named[ref] {
-			return true
-		}
 		pod, listed := r.First.Find(state.Pods.Kind, ref.Namespace, ref.Name).(*state.Pod)
-		if !listed || !state.Pods.Is(ref) {
-			return false
-		}
-		return drained(pod.Spec.NodeName) || slices.ContainsFunc(workloadsOf(pod), func(w state.Ref) bool { return named[w] })
+		return reach.named[ref] || listed && state.Pods.Is(ref) && reach.touches(pod)
 	}
 	unrelated := r.narrow(func(f *check.Finding) bool {
 		if f.Origin != check.FromCluster {
 			return false
 		}
-		return !slices.ContainsFunc(f.Objects, touched) && !slices.ContainsFunc(f.Nodes, drained)
+		return !slices.ContainsFunc(f.Objects, touched) && !slices.ContainsFunc(f.Nodes, reach.drains)
 	})
 	r.Unrelated = len(unrelated)
+}
+
+// reach is what a change touches.
+type reach struct {
+	named   map[state.Ref]bool
+	drained []string
+}
+
+func reachOf(change *check.Change) reach { return reach{named: namedBy(change), drained: change.Drain} }
+
+func (c reach) drains(name string) bool { return slices.Contains(c.drained, name) }
+
+func (c reach) touches(pod *state.Pod) bool {
+	isNamed := func(ref state.Ref) bool { return c.named[ref] }
+	return c.drains(pod.Spec.NodeName) || isNamed(state.Pods.Named(pod.Namespace, pod.Name)) || slices.ContainsFunc(workloadsOf(pod), isNamed)
+}
+
+// nodesThatMatter returns the nodes whose hidden pods could clash with what a change touches. If it touches
+// a stateful pod or a PVC that exists, then any node could run an earlier copy or a second writer, and all is true.
+func (c reach) nodesThatMatter(look *state.State) (names map[string]bool, all bool) {
+	names = map[string]bool{}
+	for _, name := range c.drained {
+		names[name] = true
+	}
+	for pod := range state.Pods.Each(look.View()) {
+		if c.touches(pod) {
+			names[pod.Spec.NodeName] = true
+			all = all || node.Stateful(pod)
+		}
+	}
+	for ref := range c.named {
+		all = all || state.Claims.Is(ref) && look.Find(state.Claims.Kind, ref.Namespace, ref.Name) != nil
+	}
+	return names, all
 }
 
 // namedBy returns the objects of the manifests, and the PVCs that their pods name.
@@ -63,35 +89,4 @@ func workloadsOf(pod *state.Pod) []state.Ref {
 		refs = append(refs, state.Deployments.Named(pod.Namespace, name))
 	}
 	return refs
-}
-
-// excuseOtherNamespaces lets a user with permissions in one namespace gate its manifests. If the pods and PVCs
-// there were read, what was forbidden to the rules on the cluster as it is becomes a notice.
-func (r *Result) excuseOtherNamespaces(change *check.Change) {
-	pods, _ := r.First.Read(source.WholeList(state.Pods.Kind))
-	claims, _ := r.First.Read(source.WholeList(state.Claims.Kind))
-	if len(change.Drain) > 0 || pods.Outcome != state.Partial {
-		return
-	}
-	for ref := range namedBy(change) {
-		readable := pods.Covers(ref.Namespace) && claims.Covers(ref.Namespace)
-		if !readable && !state.Namespaces.Is(ref) {
-			return
-		}
-	}
-	r.Complete = true
-	for i, coverage := range r.Coverage {
-		switch {
-		case coverage.Status != check.Incomplete:
-		case onlyForbidden(coverage.Causes) && r.rules[coverage.Rule].Judges(check.FromCluster):
-			r.Coverage[i] = api.Coverage{Rule: coverage.Rule, Status: check.Skipped, Reason: coverage.Reason, Gaps: []string{}}
-		default:
-			r.Complete = false
-		}
-	}
-	r.Notices = slices.Insert(r.Notices, 0, "only namespace "+strings.Join(pods.Namespaces, ", ")+" could be read, and no nodes or volumes")
-}
-
-func onlyForbidden(gaps []state.Gap) bool {
-	return !slices.ContainsFunc(gaps, func(gap state.Gap) bool { return gap.Cause != state.CauseForbidden })
 }

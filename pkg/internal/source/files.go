@@ -7,8 +7,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// KubeletsOff is what files answer for a kubelet under --kubelets=off.
-var KubeletsOff = state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: --kubelets=off"}
+// KubeletsOff is the answer for a kubelet under --kubelets=off.
+var KubeletsOff = state.Read{Outcome: state.NotAsked, Reason: "--kubelets=off was given"}
 
 // NotRecorded is what files answer for a read that they do not hold.
 func NotRecorded(need state.Need) state.Read {

@@ -114,7 +114,7 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 				switch {
 				case d.Started(d.On(p.View, node.Name)) != 0, slices.Contains(p.Draining(), node.Name):
 				case d.mayBeDisguised(p.View, node.Name):
-					p.Notice("no " + d.Name + " pod is recognised, so whether each node has a working one was not checked")
+					p.Unchecked("no %s pod is recognised, so whether each node has a working one was not checked", d.Name)
 				case len(moving) > 0 && takesPods(node):
 					p.Report(d.unavailable(p.View, node, moving, check.FromDrain))
 				case len(needy[node.Name]) > 0 && p.Now().Sub(node.Created) > startup && !d.changing(p.View, node.Name):

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -96,7 +97,7 @@ func checkSurvives(v *state.View, kept state.Ref) error {
 	case presence == state.Absent, survivor.UID != kept.UID, survivor.Terminating(), survivor.Finished():
 		return errors.New("it is gone or on its way out")
 	}
-	return checkKubeletAlive(v, survivor.Spec.NodeName)
+	return node.CheckAlive(v, survivor.Spec.NodeName)
 }
 
 // hasNoGhost stops the eviction of the healthy one of two copies.
@@ -116,7 +117,7 @@ func stopsForSure(v *state.View, pod *state.Pod) check.Verdict {
 	if pod.Spec.NodeName == "" {
 		return check.Allow()
 	}
-	if err := checkKubeletAlive(v, pod.Spec.NodeName); err != nil {
+	if err := node.CheckAlive(v, pod.Spec.NodeName); err != nil {
 		return check.Refuse(
 			fmt.Sprintf("evicting %s would not stop it: %v", pod.Key(), err),
 			"bring the node back, or power it off and fence it (`kubectl safety explain identity.stranded`)")

@@ -5,39 +5,40 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // mayFence guards the out-of-service taint. Kubernetes takes it as proof that the
 // machine is off; on one that is only cut off, it makes two writers.
-func (g *Guards) mayFence(v *state.View, node string) check.Verdict {
-	saidOff := g.attest.poweredOff(node)
+func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
+	saidOff := g.attest.poweredOff(name)
 	if saidOff {
-		if err := checkLooksOff(v, node); err != nil {
+		if err := node.CheckLooksOff(v, name); err != nil {
 			return check.Refuse(
-				fmt.Sprintf("%s %s is refused: %v", FlagPoweredOff, node, err),
+				fmt.Sprintf("%s %s is refused: %v", FlagPoweredOff, name, err),
 				"power the machine off, or bring its kubelet back; then run repair again")
 		}
 	}
 
 	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
-	read, _ := v.Runtime(node)
-	unchecked := read.Denied() && !g.attest.acceptsByName(node)
-	missing := g.missingFenceFlags(node, unchecked)
+	read, _ := v.Runtime(name)
+	unchecked := read.Denied() && !g.attest.acceptsByName(name)
+	missing := g.missingFenceFlags(name, unchecked)
 	switch {
 	case len(missing) == 0:
 		return check.Allow()
 	case saidOff && unchecked:
 		return check.Refuse(
-			fmt.Sprintf("whether %s is off could not be checked: %s", node, read.Reason),
+			fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason),
 			"run with the role of `kubectl safety rbac --kubelets`; or look at the machine once more, and then say so", missing...)
 	case read.Outcome == state.Refused:
 		return check.Refuse(
-			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", node),
+			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", name),
 			"restart its kubelet; or power the machine off, and then say so", missing...)
 	}
 	return check.Refuse(
-		fmt.Sprintf("the API cannot tell whether %s is powered off or only cut off and still writing", node),
+		fmt.Sprintf("the API cannot tell whether %s is powered off or only cut off and still writing", name),
 		"power the machine off, see that it is off, and then say so", missing...)
 }
 
@@ -62,20 +63,20 @@ func (g *Guards) missingFenceFlags(node string, unchecked bool) []check.Required
 
 // mayUnfence guards the removal of the taint: what ran before the fence must be gone.
 func (g *Guards) mayUnfence(v *state.View, name string) check.Verdict {
-	node, presence := state.Nodes.Get(v, "", name)
+	record, presence := state.Nodes.Get(v, "", name)
 	switch presence {
 	case state.Unknown:
 		return check.Undecided()
 	case state.Absent:
 		return check.Allow()
 	}
-	if err := checkKubeletAlive(v, name); err != nil {
+	if err := node.CheckAlive(v, name); err != nil {
 		return check.Refuse(err.Error(), "wait until the node is Ready, then run repair again")
 	}
-	if !node.Ready() {
+	if !record.Ready() {
 		return check.Refuse("node "+name+" is not Ready", "wait until it is, then run repair again")
 	}
-	return allOf(runsNoUser(v, name, nil), usesNoMovedDisk(v, node), g.wasRebooted(node))
+	return allOf(runsNoUser(v, name, nil), usesNoMovedDisk(v, record), g.wasRebooted(record))
 }
 
 func usesNoMovedDisk(v *state.View, node *state.Node) check.Verdict {

@@ -7,14 +7,14 @@ package guard
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Reads is what the guards may read, whatever the rule.
 func Reads() check.Inputs {
-	return forecast.Inputs().With(evidence.Inputs()).With(check.Inputs{
+	return forecast.Inputs().With(node.Inputs()).With(check.Inputs{
 		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
 		Verbs:    []state.Verb{state.WatchLeases},
 	})
@@ -25,7 +25,7 @@ func Reads() check.Inputs {
 type Guards struct {
 	attest Attestations
 	// allUnverified is findUnverified, worked out once for all the releases of a plan.
-	allUnverified func(*state.View) []unverifiedNode
+	allUnverified func(*state.View) []node.Doubt
 }
 
 // New returns the guards for a user who has confirmed these things.

@@ -133,7 +133,7 @@ func TestGuards(t *testing.T) {
 		"though its Lease stirs": {cluster{
 			objects: objects(removal, fx.Lease("node-9", 0)), pulses: map[string]state.Pulse{"node-9": state.Faltering}, attest: Attestations{PoweredOff: []string{"node-9"}},
 		}, release, "is refused"},
-		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "allowed"},
+		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "deleted lately"},
 		"long ago":               {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
 		"of a static pod's name": {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
 		"that is just starting":  {cluster{starting: []*state.Pod{static}}, releaseStatic, "is starting"},

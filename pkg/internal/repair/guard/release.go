@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -17,7 +18,7 @@ func (g *Guards) mayRelease(v *state.View, release *check.Release) check.Verdict
 		return verdict
 	}
 	if release.Address {
-		unverified = filter.Keep(unverified, func(node unverifiedNode) bool { return !g.attest.accepts(node.name) })
+		unverified = filter.Keep(unverified, func(doubt node.Doubt) bool { return !g.attest.accepts(doubt.Node) })
 	}
 	if len(unverified) > 0 {
 		return refuseUnverified(unverified, release.Address)
@@ -46,16 +47,16 @@ func isNotInUse(v *state.View, release *check.Release) check.Verdict {
 
 // runsNoUser refuses while a node has a pod that uses one of the PVCs, or that the API does not know.
 // Such a pod could be using any disk, and any IP of its node.
-func runsNoUser(v *state.View, node string, claims []string) check.Verdict {
-	known, allKnown := state.Pods.Select(v, state.OnNode(node))
-	running := podsSeenOn(v, node)
+func runsNoUser(v *state.View, name string, claims []string) check.Verdict {
+	known, allKnown := state.Pods.Select(v, state.OnNode(name))
+	running := node.Pods(v, name)
 	if !allKnown {
 		return check.Allow()
 	}
 	for _, pod := range running {
 		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID })
 		if i < 0 || usesAny(known[i], claims) {
-			return refuseInUse(sighting{node: node, pod: pod})
+			return refuseInUse(sighting{node: name, pod: pod})
 		}
 	}
 	return check.Allow()

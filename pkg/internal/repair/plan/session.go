@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -64,6 +65,7 @@ func (s *Session) Attested(flag, value string) {
 	switch flag {
 	case guard.FlagPoweredOff:
 		s.Attest.PoweredOff = append(s.Attest.PoweredOff, value)
+		s.Runner.PoweredOff = s.Attest.PoweredOff
 	case guard.FlagRebooted:
 		s.Attest.Rebooted = append(s.Attest.Rebooted, value)
 	case guard.FlagUninspected:
@@ -128,7 +130,7 @@ func (s *Session) dropUnknownKeeps(look *state.State) {
 	s.Runner.Settings.Keep = slices.DeleteFunc(slices.Clone(s.Runner.Settings.Keep), func(key string) bool {
 		namespace, name, _ := strings.Cut(key, "/")
 		unknown := read.Covers(namespace) && look.Find(state.Pods.Kind, namespace, name) == nil &&
-			!slices.ContainsFunc(look.View().Ghosts(), func(ghost state.Ghost) bool { return ghost.Key() == key })
+			!slices.ContainsFunc(node.Ghosts(look.View()), func(ghost node.Ghost) bool { return ghost.Key() == key })
 		if unknown {
 			s.Log(fmt.Sprintf("warning: %s %s: there is no such pod", check.FlagKeep, key))
 		}
@@ -153,17 +155,17 @@ func (s *Session) checkNodeNames(ctx context.Context, look *state.State) error {
 	for flag, nodes := range map[string][]string{
 		guard.FlagPoweredOff: s.Attest.PoweredOff, guard.FlagRebooted: s.Attest.Rebooted, guard.FlagUninspected: s.Attest.Uninspected,
 	} {
-		for _, node := range nodes {
-			known := flag == guard.FlagUninspected && node == guard.AllNodes || look.Find(state.Nodes.Kind, "", node) != nil
+		for _, name := range nodes {
+			known := flag == guard.FlagUninspected && name == guard.AllNodes || look.Find(state.Nodes.Kind, "", name) != nil
 			if known {
 				continue
 			}
-			_, err := source.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = slices.Contains(v.Departed(), node) })
+			_, err := source.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = slices.Contains(node.LatelyDeleted(v), name) })
 			if err != nil {
 				return err
 			}
 			if !known {
-				return fmt.Errorf("%s %s: there is no such node; see `kubectl get nodes`", flag, node)
+				return fmt.Errorf("%s %s: there is no such node; see `kubectl get nodes`", flag, name)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package state
+package node
 
 import (
 	"fmt"
@@ -6,24 +6,26 @@ import (
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 func TestAKeptAnswerIsAsOldAsWhenItWasGiven(t *testing.T) {
-	asked := Time(0).Add(time.Hour)
-	first := New(asked)
+	asked := state.Time(0).Add(time.Hour)
+	first := state.New(asked)
 	first.Apply(
-		Answer{Need: Need{Verb: List, Kind: Nodes.Kind}, Read: Read{Outcome: Complete}, Objects: []Object{&Node{Meta: Meta{Name: "node-1"}}}},
-		Answer{Need: Need{Verb: RunningPods, Name: "node-1"}, Read: Read{Outcome: Complete}},
+		state.Answer{Need: state.Need{Verb: state.List, Kind: state.Nodes.Kind}, Read: state.Read{Outcome: state.Complete}, Objects: []state.Object{&state.Node{Meta: state.Meta{Name: "node-1"}}}},
+		state.Answer{Need: state.Need{Verb: state.RunningPods, Name: "node-1"}, Read: state.Read{Outcome: state.Complete}},
 	)
-	all := func(Need) bool { return true }
+	all := func(state.Need) bool { return true }
 	later := first.Fork(asked.Add(time.Minute), all).Fork(asked.Add(2*time.Minute), all)
 	for started, wantKnown := range map[time.Duration]bool{-time.Minute: true, -time.Second: false, time.Minute: false} {
-		pod := podOn("default", "db", "node-1", "1")
+		pod := &state.Pod{Spec: state.PodSpec{NodeName: "node-1"}}
 		status := fmt.Sprintf(`{"containerStatuses": [{"state": {"running": {"startedAt": %q}}}]}`, asked.Add(started))
 		if err := json.Unmarshal([]byte(status), &pod.Status); err != nil {
 			t.Fatal(err)
 		}
-		if runs, known := later.View().Kubelets().Runs(pod); runs || known != wantKnown {
+		if runs, known := Runs(later.View(), pod); runs || known != wantKnown {
 			t.Errorf("started at %s from the answer: runs %v, known %v", started, runs, known)
 		}
 	}

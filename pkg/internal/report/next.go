@@ -1,0 +1,118 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// nextStep is a command that a report suggests.
+type nextStep struct {
+	command check.CommandLine
+	purpose string
+}
+
+func (t terminal) next(r *api.Report, offerWide bool) {
+	if t.Command == "" {
+		return
+	}
+	var steps []nextStep
+	if offerWide && len(r.Findings) > 0 {
+		steps = append(steps, nextStep{t.again(t.Command, "-o", "wide"), "evidence and advice"})
+	}
+	if t.Command == "scan" && slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Repairable }) {
+		steps = append(steps, nextStep{t.repairCommand(), "shows a plan before it changes anything"})
+	}
+	steps = append(steps, t.waysOn(r)...)
+	if len(steps) == 0 {
+		return
+	}
+	t.heading("Next")
+	longest := slices.MaxFunc(steps, func(a, b nextStep) int { return len(a.command) - len(b.command) })
+	for _, step := range steps {
+		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # %s", min(len(longest.command), width/2), step.command, step.purpose)))
+	}
+}
+
+// again is a command with the flags of this run, and more.
+func (o Options) again(command string, more ...string) check.CommandLine {
+	return check.Shell(slices.Concat([]string{"kubectl", "safety", command}, o.Flags, more)...)
+}
+
+// repairCommand leaves out --powered-off. What was enough to close a report must be confirmed again for a write.
+func (o Options) repairCommand() check.CommandLine {
+	o.Flags = slices.DeleteFunc(slices.Clone(o.Flags), func(flag string) bool { return strings.HasPrefix(flag, "--powered-off=") })
+	return o.again("repair")
+}
+
+// waysOn returns the command that mends an incomplete run, if there is one, and the command that accepts it.
+func (o Options) waysOn(r *api.Report) []nextStep {
+	open := openGaps(r, o.Excused)
+	var steps []nextStep
+	if open.forbidden {
+		steps = append(steps, nextStep{"kubectl safety rbac", "prints the role that a scan needs"})
+	}
+	if open.kubeletsForbidden {
+		steps = append(steps, nextStep{"kubectl safety rbac --kubelets", "prints the role that may query kubelets"})
+	}
+	var flags []string
+	purpose := "accepts what was not checked"
+	if open.kubelets {
+		flags = append(flags, "--kubelets=off")
+	}
+	if len(open.nodes) > 0 {
+		flags = append(flags, "--powered-off="+strings.Join(open.nodes, ","))
+		purpose = "only once you have seen that the machines are off"
+	}
+	if len(open.rules) > shownRules {
+		flags = append(flags, "--allow-incomplete")
+	} else if len(open.rules) > 0 {
+		flags = append(flags, "--allow-incomplete="+strings.Join(open.rules, ","))
+	}
+	if len(flags) == 0 {
+		return steps
+	}
+	return append(steps, nextStep{o.again(o.Command, flags...), purpose})
+}
+
+// shownRules is how many rules a suggested flag names.
+const shownRules = 12
+
+// gapSummary sorts the gaps of a report by the flag that accepts them.
+type gapSummary struct {
+	forbidden, kubeletsForbidden bool
+	// kubelets is for --kubelets=off, nodes for --powered-off, and rules for --allow-incomplete.
+	kubelets     bool
+	nodes, rules []string
+}
+
+func openGaps(r *api.Report, excused []*check.Rule) gapSummary {
+	var open gapSummary
+	for _, coverage := range r.Coverage {
+		if slices.ContainsFunc(excused, func(rule *check.Rule) bool { return rule.ID == coverage.Rule }) {
+			continue
+		}
+		for _, gap := range coverage.Causes {
+			if gap.Cause == state.CauseForbidden {
+				pastTheAPI := gap.Resource == state.KubeletResource || gap.Resource == state.PodProxyResource
+				open.forbidden = open.forbidden || !pastTheAPI
+				open.kubeletsForbidden = open.kubeletsForbidden || pastTheAPI
+			}
+			switch {
+			case gap.Resource == state.KubeletResource:
+				open.kubelets = true
+			case gap.Cause == state.CauseNodeUnseen:
+				open.nodes = append(open.nodes, gap.Node)
+			default:
+				open.rules = append(open.rules, coverage.Rule)
+			}
+		}
+	}
+	slices.Sort(open.nodes)
+	open.nodes, open.rules = slices.Compact(open.nodes), slices.Compact(open.rules)
+	return open
+}

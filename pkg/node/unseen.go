@@ -1,0 +1,87 @@
+package node
+
+import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// These decide what a node that does not show its pods means for a report.
+
+// DuplicatesUnchecked starts what a report says when kubelets were not asked.
+const DuplicatesUnchecked = "duplicate pods were not checked, because "
+
+func noteDenied(v *state.View, record *state.Node, read state.Read) {
+	if read.Declined() {
+		v.Notice(DuplicatesUnchecked + read.Reason)
+		return
+	}
+	if hasFreshEvidence(v, record.Name) && !v.Strict() {
+		return
+	}
+	gap := state.Gap{
+		Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command,
+		Remedy: "to go without that check, add --kubelets=off",
+	}
+	if read.Cause == state.CauseForbidden {
+		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, or add --kubelets=off"
+	}
+	v.AddUnchecked(gap)
+}
+
+func noteBlind(v *state.View, record *state.Node, read state.Read) {
+	switch {
+	case v.Strict():
+		noteUnread(v, record, read)
+	case hasFreshEvidence(v, record.Name):
+	case Reports(record):
+		// A kubelet that is in touch with the API server stops what it does not know.
+		v.Notice("some kubelets have debug handlers off, so containers that they have forgotten cannot be seen")
+	default:
+		noteUnseen(v, Status{Name: record.Name, Proof: "it is not Ready, and " + read.Reason})
+	}
+}
+
+func noteSilent(v *state.View, record *state.Node, read state.Read) {
+	status := Of(v, record.Name)
+	switch {
+	case v.Strict():
+		noteUnread(v, record, read)
+	case !status.MayHidePods():
+	case record.Ready():
+		// The API vouches for the pods of a Ready node, so rules would take their status for current.
+		noteUnread(v, record, read)
+	case !hasFreshEvidence(v, record.Name):
+		noteUnseen(v, status)
+	}
+}
+
+func noteDeleted(v *state.View) {
+	for _, name := range LatelyDeleted(v) {
+		if status := Of(v, name); status.MayHidePods() || v.Strict() && !status.Accounted() {
+			noteUnseen(v, status)
+		}
+	}
+}
+
+func noteUnread(v *state.View, record *state.Node, read state.Read) {
+	v.AddGap(state.Gap{Text: "kubelet of " + record.Name + ": " + read.Reason, Node: record.Name})
+}
+
+func noteUnseen(v *state.View, status Status) {
+	v.AddUnchecked(state.Gap{
+		Text:   "what runs on node " + status.Name + " was not checked: " + status.Proof,
+		Remedy: "once you have seen that the machine is off, add --powered-off " + status.Name,
+		Cause:  state.CauseNodeUnseen, Node: status.Name,
+	})
+}
+
+// hasFreshEvidence reports node evidence that stands in for a kubelet's answer.
+func hasFreshEvidence(v *state.View, name string) bool {
+	quiet := v.Quietly()
+	proof := evidence.Of(quiet, name)
+	if proof == nil || proof.Old {
+		return false
+	}
+	_, collected := evidence.Sandboxes.Of(quiet, proof)
+	return collected
+}
