@@ -83,6 +83,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 		f.Evidence = append(f.Evidence, fmt.Sprintf("That pod is on %s with %s now, and no live pod shows the address.", successor.Spec.NodeName, strings.Join(successor.IPs(), " and ")))
 	}
 	if a.Collects != nil && a.Collects(p.View, allocation) {
+		allocation.Pool.Records.Waiting(p.View) // Only if no pod is known to wait may the leak pass.
 		f.Severity = check.Info
 		f.Evidence = append(f.Evidence, a.Name+" should free it by itself.")
 	}

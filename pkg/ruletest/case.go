@@ -20,6 +20,8 @@ type Case struct {
 	Ghosts, Lost Objects
 	// Forced makes it a run of `watch`, which saw these pods deleted by force.
 	Forced Objects
+	// DeletedNodes are Nodes that `watch` saw deleted, as they were last.
+	DeletedNodes Objects
 	// WithoutLease is a node whose kubelet stopped before it made one.
 	WithoutLease string
 	// Kubelets overrides how a node's kubelet answers.

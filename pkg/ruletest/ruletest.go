@@ -71,6 +71,7 @@ func (c Case) runner(t *testing.T, whole, tested check.Catalog) *scan.Runner {
 	}
 	world := c.world(t, whole.Schema())
 	runner := &scan.Runner{Source: world, Schema: world.schema, Settings: check.Settings{Keep: c.Keep, Change: c.change(t, world.schema)}}
+	runner.PoweredOff = c.Attest.PoweredOff
 	for _, rule := range rules {
 		if runner.Settings.Change == nil && rule.Judges(check.FromCluster) || c.Manifests != nil && rule.Judges(check.FromManifest) ||
 			c.Drain != nil && rule.Judges(check.FromDrain) {

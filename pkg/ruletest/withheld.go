@@ -26,15 +26,18 @@ func (c Case) checkWithheld(t *testing.T, whole check.Catalog, runner *scan.Runn
 	if gate.Verdict(sick.Report) != api.Fail || c.Offline {
 		return
 	}
+	c.Objects, c.Later = slices.Concat(c.Objects, c.Later), nil // The findings are those of the last look.
 	name := fnv.New64()
 	_, _ = name.Write([]byte(t.Name()))
 	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
 	for _, hole := range holesIn(sick, random) {
+		if hole.node != "" && c.Drain != nil {
+			continue // A drain in a cluster with fewer nodes is another question.
+		}
 		again := *runner
 		again.Source = withheld{Source: c.world(t, runner.Schema), hole: hole}
 		if hole.node != "" {
-			// Noticing a lost Node is the job of whichever rules ask kubelets.
-			again.Rules = withKubeletRules(runner.Rules, whole)
+			again.Rules = withAKubeletRule(runner.Rules, whole)
 		}
 		result, err := scan.Run(t.Context(), &again, scan.Filter{Baseline: &scan.Result{Report: sick.Report}})
 		if err != nil {
@@ -98,10 +101,12 @@ func holesIn(sick *scan.Result, random *rand.Rand) []hole {
 	return sorted
 }
 
-func withKubeletRules(rules []*check.Rule, whole check.Catalog) []*check.Rule {
-	rules = slices.Clone(rules)
-	if rule := whole.Rule("identity.ghost"); rule != nil && !slices.Contains(rules, rule) {
-		rules = append(rules, rule)
+// withAKubeletRule adds a rule that asks kubelets, as a default scan has. It is those that tell of a lost Node.
+func withAKubeletRule(rules []*check.Rule, whole check.Catalog) []*check.Rule {
+	for _, rule := range whole.Rules() {
+		if slices.Contains(rule.Inputs.Verbs, state.RunningPods) && !slices.Contains(rules, rule) {
+			return append(slices.Clip(rules), rule)
+		}
 	}
 	return rules
 }

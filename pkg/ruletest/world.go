@@ -81,6 +81,9 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 		case answer.Verb == state.ForceDeletes && w.Forced != nil:
 			answer.Read = state.Read{Outcome: state.Complete}
 			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.Forced)), &answer.Pods))
+		case answer.Verb == state.DeletedNodes && w.DeletedNodes != nil:
+			answer.Read = state.Read{Outcome: state.Complete}
+			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.DeletedNodes)), &answer.Nodes))
 		case answer.Verb == state.ProbeCaches && w.Caches != nil:
 			answer.Read = state.Read{Outcome: state.Complete, Caches: w.Caches}
 		}
@@ -94,7 +97,11 @@ func (w *world) beating(node string) bool {
 
 func (w *world) kubelet(node string, running bool) state.Read {
 	if outcome, ok := w.Kubelets[node]; ok && (running || outcome != state.Unsupported) {
-		return state.Read{Outcome: outcome, Reason: string(outcome)}
+		read := state.Read{Outcome: outcome, Reason: string(outcome)}
+		if outcome == state.Forbidden {
+			read.Cause = state.CauseForbidden
+		}
+		return read
 	}
 	if !w.beating(node) {
 		return state.Read{Outcome: state.Failed, Reason: "no route to host"}

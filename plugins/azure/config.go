@@ -118,7 +118,11 @@ var ncMismatch = &check.Rule{
 		settled := slices.DeleteFunc(slices.Collect(served(p.View)), func(c working) bool { return p.Now().Sub(c.Created) < lasting })
 		overlaps := overlapping(settled)
 		for _, c := range settled {
-			evidence := overlaps[c.Name]
+			var evidence []string
+			overlap, overlapped := overlaps[c.Name]
+			if overlapped {
+				evidence = append(evidence, fmt.Sprintf("Its range %s overlaps %s of node %s.", overlap.own.Prefix, overlap.other.Prefix, overlap.other.Node))
+			}
 			if err := sameMachine(c.config, c.node); err != nil {
 				evidence = append(evidence, fmt.Sprintf("Its %v.", err))
 			}
@@ -130,23 +134,28 @@ var ncMismatch = &check.Rule{
 				}
 			}
 			if len(evidence) > 0 {
-				p.Report(c.finding("Its NodeNetworkConfig does not fit it. "+evidence[0], evidence...))
+				f := c.finding("Its NodeNetworkConfig does not fit it. "+evidence[0], evidence...)
+				f.Nodes = append(f.Nodes, overlap.other.Node)
+				p.Report(f)
 			}
 		}
 	},
 }
 
-// overlapping returns, by node, a sentence for another node that has some of its addresses.
-func overlapping(all []working) map[string][]string {
+// rangeOverlap is a node's range, and that of another node which has some of its addresses.
+type rangeOverlap struct{ own, other address.Range }
+
+// overlapping is by node.
+func overlapping(all []working) map[string]rangeOverlap {
 	var ranges []address.Range
 	for _, c := range all {
 		for _, prefix := range c.ranges() {
 			ranges = append(ranges, address.Range{Prefix: prefix, Node: c.Name})
 		}
 	}
-	found := map[string][]string{}
+	found := map[string]rangeOverlap{}
 	for inner, outer := range address.Overlaps(ranges) {
-		found[inner.Node] = []string{fmt.Sprintf("Its range %s overlaps %s of node %s.", inner.Prefix, outer.Prefix, outer.Node)}
+		found[inner.Node] = rangeOverlap{own: inner, other: outer}
 	}
 	return found
 }

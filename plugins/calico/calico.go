@@ -24,7 +24,7 @@ func Plugin() check.Plugin {
 		Rules:       []*check.Rule{orphan, unrecorded, mismatch, wrongNode, blockCorrupt, staleAffinity, locked, noRoom},
 		Annotations: []string{sandboxKey, addressesKey, noIPAMKey}, Trace: trace,
 		Provides: []state.Provision{
-			allocator.Provide(), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(survey(v.Quietly()).pools) > 0 }),
+			allocator.Provide(), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(survey(v).pools) > 0 }),
 			check.Vetoes.Provide(writesOnlyKnownBlocks),
 		},
 		Reads: inputs,

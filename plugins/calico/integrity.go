@@ -31,6 +31,7 @@ var wrongNode = &check.Rule{
 				if use.InStatus() && recorded != actual && allocation.Names(use.Pod) && use.Active(p.View) && state.Nodes.Find(p.View, "", recorded) != nil {
 					f := allocation.Finding(p.View)
 					f.Summary = fmt.Sprintf("Pod %s uses %s on %s, and its block says %s, so Calico will free it.", use.Pod.Key(), use.IP, actual, recorded)
+					f.Nodes = append(f.Nodes, recorded)
 					f.Fold.Summary = "addresses in use are recorded on other nodes, so Calico will free them."
 					p.Report(f)
 				}

@@ -237,7 +237,7 @@ func collects(v *state.View, a address.Allocation) bool {
 }
 
 var collectorWorks = state.Derive(func(v *state.View) bool {
-	config, _ := survey(v).group.controllers.Get(v.Quietly(), "", theOnlyOne)
+	config, _ := survey(v).group.controllers.Get(v, "", theOnlyOne)
 	if config != nil && !config.collectsLeaks() {
 		return false
 	}

@@ -38,7 +38,7 @@ var survey = state.Derive(func(v *state.View) *installation {
 		case read.Denied():
 			v.Unread(g.blocks.Kind, read)
 			return &installation{withheld: read.Reason}
-		case hasBlocks(v, g) && replaced(v.Quietly()):
+		case hasBlocks(v, g) && replaced(v):
 			return &installation{leftOver: true}
 		}
 		return surveyGroup(v, g)

@@ -38,7 +38,7 @@ type ciliumNode struct {
 
 // listNodes reads CiliumNodes only where Cilium runs, so that other clusters' files and roles need not have them.
 func listNodes(v *state.View) []*ciliumNode {
-	if !agent.Recognised(v.Quietly()) {
+	if !agent.Recognised(v) {
 		return nil
 	}
 	return ciliumNodes.All(v)
@@ -50,7 +50,7 @@ func allocatingNodes(v *state.View) []*ciliumNode {
 	if len(nodes) == 0 {
 		return nil
 	}
-	if c, _ := configBeside(v.Quietly(), anAgent(v)); c.chained() {
+	if c, _ := configBeside(v, anAgent(v)); c.chained() {
 		return nil
 	}
 	return nodes

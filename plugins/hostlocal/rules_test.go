@@ -44,6 +44,8 @@ func TestOrphan(t *testing.T) {
 	unused := func(proof fx.Object, why string) rt.Case {
 		return rt.Case{Objects: rt.Objects{web}, Evidence: rt.Objects{proof}, Incomplete: true, Gap: why, Steps: []string{}}
 	}
+	old := want(with(leaking.With("time: %q", fx.Ago(20*time.Minute))), "warning?", false, "over 10m old")
+	old.Incomplete = true
 	fromFile := with(leaking)
 	fromFile.Local = false
 	rt.Run(t, Plugin(), map[string]rt.Case{
@@ -53,7 +55,7 @@ func TestOrphan(t *testing.T) {
 		"it waits for another":  want(with(leaking, waiting, refused("10.9.0.1-10.9.0.6")), "warning", true, ""),
 		"from a file":           want(fromFile, "warning", false, "repair --local"),
 		"an interface has it":   want(with(storeWith(own, file("10.244.1.9", goneID, time.Hour, "onInterface: true"))), "warning", false, "would make a duplicate"),
-		"old evidence":          want(with(leaking.With("time: %q", fx.Ago(20*time.Minute))), "warning?", false, "over 10m old"),
+		"old evidence":          old,
 		"an earlier boot":       unused(leaking.With("bootID: boot-0"), "of an earlier boot"),
 		"another cluster":       unused(leaking.With("node: node-9, bootID: boot-9"), "no such Node"),
 		"another runtime":       unused(leaking.With("parts: {sandboxes: []}"), "none of the Node's running pods"),

@@ -24,7 +24,7 @@ var pastDuplicate = &check.Rule{
 
 	Inputs: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Events.Kind}},
 	Check: func(p *check.Pass) {
-		for _, copies := range copiesByName(p.Quietly(), lifeEvents(p.View)) {
+		for _, copies := range copiesByName(p.View, lifeEvents(p.View)) {
 			reportOverlap(p, copies)
 		}
 	},

@@ -18,6 +18,7 @@ func Plugin() check.Plugin {
 			"linkerd", "linkerd.io", "linkerd-cni", "linkerd-cni-config", "linkerd/cni-plugin", "linkerd-proxy", "linkerd-init",
 			"linkerd-admin", "linkerd-network-validator", "install-cni", "repair-controller", "proxy-injector", "cert-manager", "connect-addr", "ingress",
 			"inbound", "outbound", "src",
+			"outgoing-proxy-port", "proxy-uid", "proxy-gid", "inbound-ports-to-ignore", "outbound-ports-to-ignore", "ports-to-redirect", "subnets-to-ignore",
 		},
 		Rules:       []*check.Rule{validatorFailed, redirectMissing, daemonIneffective, notInjected, redirectSuspect, daemonUnavailable, unguarded},
 		Annotations: []string{injectKey, skipOutboundKey, skipInboundKey, skipSubnetsKey, proxyUIDKey, proxyGIDKey},

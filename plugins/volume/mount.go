@@ -90,7 +90,7 @@ var fsGroupWalk = &check.Rule{
 					Summary:  "Every mount changes the group of all its files.",
 					Evidence: []string{fmt.Sprintf("Pod %s has fsGroup %d, and the volume holds up to %s.", u.Pod.Name, *security.FSGroup, size)},
 				}
-				if mounting(u.Pod) && len(slowWalks(p.Quietly())[u.Pod.UID]) > 0 {
+				if mounting(u.Pod) && len(slowWalks(p.View)[u.Pod.UID]) > 0 {
 					f.Severity, f.Summary = check.Warning, "Pod "+u.Pod.Name+" is waiting while the kubelet changes the group of all its files."
 				} else if size == nil || size.Cmp(largeVolume) < 0 {
 					continue

@@ -63,7 +63,7 @@ func reportInUseWithoutPod(p *check.Pass, record *state.Node) {
 			continue
 		}
 		haunted := slices.ContainsFunc(node.Ghosts(p.Quietly()), func(ghost node.Ghost) bool { return ghost.Node == record.Name })
-		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.Quietly(), d, record.Name) {
+		if haunted || !state.Pods.Whole(p.View) || !hasLasted(p.View, d, record.Name) {
 			continue
 		}
 		f := orphanFinding(d, record.Name)

@@ -27,12 +27,14 @@ func TestAMountThatOutlivedItsPod(t *testing.T) {
 	}
 	twice := with(mounted(""), "critical volume.double-mount", next.RunningFor(time.Hour))
 	twice.Says = "pods/uid-next/volumes/kubernetes.io~csi/pv-1/mount"
+	outdated := with(mounted("").With("time: %q", fx.Ago(30*time.Minute)), "critical? volume.double-mount", next.RunningFor(time.Hour))
+	outdated.Incomplete = true
 	alone := with(mounted(""), "warning volume.orphan-mount")
 	alone.Says = "$ umount '" + path
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a writer elsewhere": twice, "nobody else": alone,
 		"only the node's own mount":    with(staged, "critical volume.double-mount", next.RunningFor(time.Hour)),
-		"old evidence":                 with(mounted("").With("time: %q", fx.Ago(30*time.Minute)), "critical? volume.double-mount", next.RunningFor(time.Hour)),
+		"old evidence":                 outdated,
 		"the writer started later":     with(mounted(""), "warning volume.orphan-mount", next.RunningFor(time.Second)),
 		"a finished pod explains none": with(mounted(""), "warning volume.orphan-mount", fx.PendingPod("job", "node-1").Using("data").Finished(time.Hour)),
 

@@ -14,25 +14,33 @@ import (
 // It has each Node that is listed or was lately deleted, and is nil if the Nodes were not all listed.
 type nodeSurvey map[string]node.Status
 
-// surveyNodes asks for nothing but the Nodes, and goes by what the rules have read besides.
+// surveyNodes asks no kubelet, and goes by the answers that the rules have had.
 func (r *Runner) surveyNodes(ctx context.Context, look *state.State) (nodeSurvey, error) {
-	readsNodes := func(rule *check.Rule) bool { return slices.Contains(rule.Inputs.Kinds(), state.Nodes.Kind) }
-	if !slices.ContainsFunc(r.Rules, readsNodes) {
+	if !r.reads(state.Nodes.Kind) {
 		return nil, nil
 	}
-	if err := source.ListAll(ctx, r.Source, look, []*state.Kind{state.Nodes.Kind}); err != nil {
+	var survey nodeSurvey
+	_, err := source.Resolve(ctx, r.Source, look, func(v *state.View) {
+		if survey = nil; !state.Nodes.Whole(v) {
+			return
+		}
+		survey = nodeSurvey{}
+		if r.reads(state.Pods.Kind) {
+			for _, name := range node.LatelyDeleted(v) {
+				survey[name] = node.Of(v, name)
+			}
+		}
+	})
+	if survey == nil || err != nil {
 		return nil, err
 	}
-	v := look.View()
-	if !state.Nodes.Whole(v) {
-		return nil, nil
-	}
-	survey := nodeSurvey{}
-	for _, name := range node.LatelyDeleted(v) {
-		survey[name] = node.Of(v, name)
-	}
-	for record := range state.Nodes.Each(v) {
-		survey[record.Name] = node.Of(v, record.Name)
+	unresolved := look.View()
+	for record := range state.Nodes.Each(unresolved) {
+		survey[record.Name] = node.Of(unresolved, record.Name)
 	}
 	return survey, nil
+}
+
+func (r *Runner) reads(kind *state.Kind) bool {
+	return slices.ContainsFunc(r.Rules, func(rule *check.Rule) bool { return slices.Contains(rule.Inputs.Kinds(), kind) })
 }

@@ -41,10 +41,10 @@ func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*Rul
 	}
 	for i, run := range repeated {
 		kept := slices.DeleteFunc(again[i].Findings, func(f check.Finding) bool { return !seen.confirm(&f, run.Rule) })
+		for _, gap := range again[i].View.Incomplete() {
+			run.View.AddUnchecked(gap)
+		}
 		if len(run.Findings) > 0 {
-			for _, gap := range again[i].View.Incomplete() {
-				run.View.AddUnchecked(gap)
-			}
 			run.noteLostKubelets(kept, first, second)
 			run.Usage = again[i].Usage
 		}
