@@ -12,7 +12,7 @@ import (
 // The weaker the sign of an orderly end, the more pods it takes into account.
 func retirement(v *state.View, trace Trace, sign Sign) string {
 	switch {
-	case sign.Kind != NoSign && !leftBehind(v, trace, Stateful):
+	case sign.Kind == Retiring && !leftBehind(v, trace, Stateful):
 		return sign.Proof
 	case hasWork(v, trace.Name):
 		return ""

@@ -93,7 +93,7 @@ func ofListed(v *state.View, record *state.Node) Status {
 		}
 	}
 	// A ghost's runbook cordons its node and stops its kubelet, so on a machine that is up a cordon says nothing.
-	if status.Condition == MachineUp && sign.Kind == NoSign {
+	if status.Condition == MachineUp && sign.Kind != Retiring {
 		return status
 	}
 	if proof := retirement(v, trace, sign); proof != "" {

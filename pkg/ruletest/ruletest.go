@@ -53,7 +53,8 @@ func (c Case) run(t *testing.T, plugin check.Plugin) {
 	seen.record(result.Report)
 	c.checkRules(t, whole, runner, result.Latest)
 	c.checkWithheld(t, whole, runner, result)
-	if runner.Settings.Change == nil {
+	// A redacted node does not have the name that the user has confirmed.
+	if runner.Settings.Change == nil && c.Attest.PoweredOff == nil {
 		c.checkRedacted(t, whole, plugin, result.Report)
 	}
 }

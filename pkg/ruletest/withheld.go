@@ -35,6 +35,7 @@ func (c Case) checkWithheld(t *testing.T, whole check.Catalog, runner *scan.Runn
 			continue // A drain in a cluster with fewer nodes is another question.
 		}
 		again := *runner
+		again.PoweredOff = nil // That would answer for the hole.
 		again.Source = withheld{Source: c.world(t, runner.Schema), hole: hole}
 		if hole.node != "" {
 			again.Rules = withAKubeletRule(runner.Rules, whole)

@@ -20,8 +20,12 @@ const (
 	fargatePrefix      = "fargate-"
 )
 
+var reclaimTaints = []string{
+	"aws-node-termination-handler/spot-itn", "aws-node-termination-handler/asg-lifecycle-termination", "cloud.google.com/impending-node-termination",
+}
+
 // managerWords are what `snapshot --redact` must keep of the marks below.
-var managerWords = []string{autoscalerTaint, "karpenter.sh", "aws-node-termination-handler", "cloud.google.com", "eks.amazonaws.com", "fargate", fargatePrefix}
+var managerWords = append([]string{autoscalerTaint, karpenterFinalizer, "eks.amazonaws.com", "fargate", fargatePrefix}, reclaimTaints...)
 
 func cloudController(_ *state.View, trace node.Trace) node.Sign {
 	switch {
@@ -57,8 +61,7 @@ func announcementOf(trace node.Trace) string {
 	switch {
 	case trace.Tainted(autoscalerTaint), trace.Node == nil && scaleDown != nil && scaleDown.Reason == "ScaleDown":
 		return "the cluster autoscaler has scaled it down"
-	case trace.Tainted("aws-node-termination-handler/spot-itn", "aws-node-termination-handler/asg-lifecycle-termination", "cloud.google.com/impending-node-termination"),
-		trace.Event("SpotInterruption", "PreemptScheduled") != nil:
+	case trace.Tainted(reclaimTaints...), trace.Event("SpotInterruption", "PreemptScheduled") != nil:
 		return "its cloud has announced that it takes the machine back"
 	case shutdown != nil && shutdown.Reason == "Shutdown":
 		// A reboot, and a shutdown that was cancelled, end with NodeReady.
