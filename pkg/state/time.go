@@ -43,6 +43,11 @@ func (t Time) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads RFC 3339 or null, and what YAML libraries turn RFC 3339 into.
 func (t *Time) UnmarshalJSON(data []byte) error {
+	// The collector of Longhorn and Harvester puts null in quotes.
+	if string(data) == `"null"` {
+		*t = 0
+		return nil
+	}
 	var parsed time.Time
 	err := parsed.UnmarshalJSON(data)
 	for _, layout := range []string{`"2006-01-02T15:04:05Z07:00"`, `"2006-01-02T15:04:05Z0700"`, `"2006-01-02T15:04:05"`} {

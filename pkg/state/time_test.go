@@ -14,6 +14,9 @@ func TestTimesAsOtherToolsRewriteThem(t *testing.T) {
 			t.Errorf("%s: %s, %v", text, got, err)
 		}
 	}
+	if got := Time(1); json.Unmarshal([]byte(`"null"`), &got) != nil || got != 0 {
+		t.Errorf("a null in quotes gave %s", got)
+	}
 	if err := json.Unmarshal([]byte(`"01/02/2030"`), new(Time)); err == nil {
 		t.Error("an ambiguous date was accepted")
 	}

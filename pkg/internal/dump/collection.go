@@ -83,7 +83,7 @@ func (l *loader) takeExtra(f *loadedFile) error {
 	switch nested := len(f.archive) > len(c.root) && strings.HasPrefix(filepath.ToSlash(f.archive), c.root); {
 	case nested:
 		l.passOver(f.name, "it is in an archive that the "+string(c.layout)+" only carries")
-	case f.err != nil && !hadRecords && (errors.Is(f.err, errNoKind) || errors.Is(f.err, input.ErrAmongText) || !l.namesNeededKind(f)):
+	case f.err != nil && !hadRecords && (errors.Is(f.err, input.ErrNoKind) || errors.Is(f.err, input.ErrAmongText) || !l.namesNeededKind(f)):
 		l.passOver(f.name, reasonOf(f.err))
 	case hadRecords && len(f.records) == 0:
 		l.passOver(f.name, "the "+string(c.layout)+" has the whole list of its objects")
@@ -166,7 +166,7 @@ func (l *loader) mayHold(f *loadedFile) []*state.Kind {
 		return nil // An empty list of a must-gather vouches for nothing, which is enough.
 	case f.inPlace():
 		return []*state.Kind{f.hint}
-	case f.broken || empty || f.used || len(head) == 0 || errors.Is(f.err, errNoKind) || input.ClaimsObjects(head):
+	case f.broken || empty || f.used || len(head) == 0 || errors.Is(f.err, input.ErrNoKind) || input.ClaimsObjects(head):
 		// Whatever it starts with, anything may follow.
 		return l.options.Schema.Kinds
 	}

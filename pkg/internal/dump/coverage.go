@@ -21,6 +21,8 @@ type extent struct {
 	cut bool
 	// doubtful means an empty list from `kubectl get`, which prints just that when it is forbidden.
 	doubtful bool
+	// interrupted says which command failed before it had saved the kind. Then --assume-complete is not believed.
+	interrupted string
 	// flaw is why some objects that the files have could not be used. lacks is a sign that the files do not have them all.
 	flaw, lacks string
 }
@@ -49,7 +51,11 @@ func (l *loader) coverage(kind *state.Kind) state.Read {
 		return lacking(state.Partial, fill, "%s", extent.lacks)
 	case extent.cut:
 		return lacking(state.Partial, fill, "the dump has only some of the %s", kind)
-	case extent.whole, extent.namespaces[kind.Only], l.options.AssumeComplete && extent.seen, l.coversEveryNamespace(extent):
+	case extent.whole, extent.namespaces[kind.Only], l.coversEveryNamespace(extent):
+		return state.Read{Outcome: state.Complete}
+	case extent.interrupted != "":
+		return lacking(state.Partial, fill, "%s", extent.interrupted)
+	case l.options.AssumeComplete && extent.seen:
 		return state.Read{Outcome: state.Complete}
 	case !extent.seen && kind.Custom() && (l.options.AssumeComplete || l.definitions != nil && !l.definitions[kind.String()]):
 		return state.Read{Outcome: state.NotServed}

@@ -67,10 +67,22 @@ func (f *loadedFile) read(file input.File) error {
 		return nil
 	}
 	err := file.Read(input.Visitor{Object: f.object, List: f.list, KnowsKind: f.hint != nil})
-	if errors.Is(err, errOnlyALog) {
+	switch {
+	case errors.Is(err, errOnlyALog):
+		return nil
+	case errors.Is(err, input.ErrOpenLog) && len(f.lists) > 0 && f.hint == nil:
+		// `cluster-info dump` was stopped. Its lists so far are whole, and any other may be missing.
+		f.interrupted(f.options.Schema.Kinds, f.name+" ends within a log, so it is only a part of the cluster")
 		return nil
 	}
 	return err
+}
+
+// interrupted notes that the command which wrote the file did not get to save all of these kinds.
+func (f *loadedFile) interrupted(kinds []*state.Kind, why string) {
+	for _, kind := range kinds {
+		f.extent(kind).interrupted = why
+	}
 }
 
 // containerLog is where collectors put what containers print. That may look like objects, and is not the cluster's word.
@@ -163,14 +175,14 @@ func (f *loadedFile) object(object input.Object) error {
 	return nil
 }
 
-var errNoKind = errors.New("this object has no kind, nor does a list around it; save it with `kubectl get ... -o yaml`")
-
 // untyped lets a folder hold other YAML, but never drops what looks like an object.
 func (f *loadedFile) untyped(object input.Object) error {
 	var shape struct {
 		Metadata struct{ Name, UID string }
 		Type     string
 		Object   json.RawMessage
+		// Items is set for a list in kubectl's internal form, whose field names are capitalised.
+		Items []struct{ UID string }
 	}
 	_ = json.Unmarshal(object.JSON, &shape) // What has another shape is no object.
 	switch {
@@ -182,8 +194,10 @@ func (f *loadedFile) untyped(object input.Object) error {
 		return f.object(object)
 	case f.at.resource == definitions:
 		return f.foreign(object)
-	case shape.Metadata.UID != "" || object.APIVersion == "v1" && f.named:
-		return errNoKind
+	case f.at.layout == clusterInfo && f.hint == nil && shape.Metadata.UID != "":
+		return f.foreign(object) // Its place names a kind that no rule reads.
+	case shape.Metadata.UID != "" || len(shape.Items) > 0 && shape.Items[0].UID != "" || object.APIVersion == "v1" && f.named:
+		return input.ErrNoKind
 	case !f.used && strings.HasSuffix(f.path, ".log"):
 		return errOnlyALog
 	}
@@ -205,7 +219,7 @@ func (f *loadedFile) watchEvent(change string, object input.Object) error {
 	case change == "BOOKMARK":
 		return nil
 	case inner.Kind == "":
-		return errNoKind
+		return input.ErrNoKind
 	case change == "DELETED":
 		f.deleted = append(f.deleted, inner.Metadata.UID)
 	}

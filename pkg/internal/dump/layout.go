@@ -55,7 +55,7 @@ var (
 	}
 	gatherFile  = regexp.MustCompile(anyRoot + `(?:cluster-scoped-resources|namespaces/([^/]+))/([^/]+)/([^/]+?)(/.+)?` + fileType)
 	sysdumpFile = regexp.MustCompile(anyRoot + `(?:k8s-)?(pods|nodes|events|namespaces|leases|ciliumendpoints|ciliumnodes)-\d{8}-\d{6}\.yaml$`)
-	infoFile    = regexp.MustCompile(anyRoot + `(?:([^/]+)/(pods|events|daemonsets|deployments|replicasets)|nodes)` + fileType)
+	infoFile    = regexp.MustCompile(anyRoot + `(?:([^/]+)/(pods|events|daemonsets|deployments|replicasets|replication-controllers|services)|nodes)` + fileType)
 
 	// markers are files that only a collector writes. A typed list in its place is one too.
 	markers = map[layout]*regexp.Regexp{
@@ -89,7 +89,7 @@ func locate(path string) place {
 		return place{collector: collector{sysdump, m[1]}, resource: m[2]}
 	}
 	if m := infoFile.FindStringSubmatch(path); m != nil {
-		return place{collector: collector{clusterInfo, m[1]}, resource: cmp.Or(m[3], state.Nodes.Resource), namespace: m[2]}
+		return place{collector: collector{clusterInfo, m[1]}, resource: cmp.Or(strings.ReplaceAll(m[3], "-", ""), state.Nodes.Resource), namespace: m[2]}
 	}
 	return place{}
 }

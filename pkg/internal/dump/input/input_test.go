@@ -74,6 +74,7 @@ func compressed(text string) string {
 var shapes = map[string]string{
 	"documents":       podYAML + "---\n" + nodeYAML,
 	"empty documents": "---\n# nothing\n---\n" + podYAML + "...\n---\n\n--- # again\n" + nodeYAML + "---\n",
+	"a tight comment": podYAML + "---# next\n" + nodeYAML,
 	"appended":        podYAML + nodeYAML,
 	"list":            "apiVersion: v1\nitems:\n" + item(podYAML, "") + item(nodeYAML, "") + "kind: List\nmetadata: {}\n",
 	"indented list":   "kind: List\napiVersion: v1\nitems: # all\n" + item(podYAML, "  ") + "\n# between\n" + item(nodeYAML, "  "),

@@ -44,7 +44,7 @@ const maxHeadBytes = 256 << 10
 func (f File) claimsObjects(head []byte) bool {
 	text, err := io.ReadAll(Text(bytes.NewReader(head)))
 	if f.hasDataExtension() {
-		return ClaimsObjects(text) || errors.Is(err, errOpenLog) || len(head) == maxHeadBytes
+		return ClaimsObjects(text) || errors.Is(err, ErrOpenLog) || len(head) == maxHeadBytes
 	}
 	return startsLikeObjects(text) && !codeFence.Match(head)
 }

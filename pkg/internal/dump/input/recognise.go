@@ -20,6 +20,9 @@ var (
 // ErrAmongText is returned for a file such as a terminal's transcript.
 var ErrAmongText = errors.New("it has objects among other text; save them in a file of their own")
 
+// ErrNoKind is returned for objects as the oldest collectors saved them.
+var ErrNoKind = errors.New("this object has no kind, nor does a list around it; save it with `kubectl get ... -o yaml`")
+
 // hiddenObjects takes the start of a file that is not read, and fails if there may be objects in it all the same.
 func hiddenObjects(head []byte) error {
 	text := withoutZeros(head)
@@ -29,6 +32,8 @@ func hiddenObjects(head []byte) error {
 		return errEncoding
 	case saved:
 		return ErrAmongText
+	case versionKey.Match(text) && dataStart.Match(text):
+		return ErrNoKind
 	}
 	return nil
 }

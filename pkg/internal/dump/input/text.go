@@ -101,7 +101,23 @@ var (
 	logsEnd       = []byte("==== END logs for ")
 )
 
-var errOpenLog = errors.New(`a "==== START logs" line has no END line, so all that follows would be taken for a log; remove the log, or save the file again`)
+// ErrOpenLog is returned for a file that ends within a log of `cluster-info dump`. The objects before that log have been visited.
+var ErrOpenLog = errors.New(`a "==== START logs" line has no END line, so all that follows would be taken for a log; remove the log, or save the file again`)
+
+// untilOpenLog ends a text where a log without an end starts, so that a parser finishes what came before.
+type untilOpenLog struct {
+	text io.Reader
+	// err is ErrOpenLog if the text ended so.
+	err error
+}
+
+func (u *untilOpenLog) Read(p []byte) (int, error) {
+	n, err := u.text.Read(p)
+	if errors.Is(err, ErrOpenLog) {
+		u.err, err = err, io.EOF
+	}
+	return n, err
+}
 
 type denoiser struct {
 	in                         *bufio.Reader
@@ -141,7 +157,7 @@ func (d *denoiser) advance() {
 		d.inLogs = false
 	}
 	if d.inLogs && errors.Is(d.err, io.EOF) {
-		d.err = errOpenLog
+		d.err = ErrOpenLog
 	}
 	d.lineStart = bytes.HasSuffix(part, []byte("\n"))
 	switch {

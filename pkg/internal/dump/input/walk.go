@@ -42,7 +42,9 @@ func (f File) Path() string {
 
 // Read streams the file's objects. A file that was not named is passed over unless it may hold some.
 func (f File) Read(visit Visitor) error {
-	in, head, err := f.open()
+	text := &untilOpenLog{text: f.Text()}
+	in := bufio.NewReaderSize(text, bufferSize)
+	head, err := headOf(in)
 	switch {
 	case err != nil:
 	case f.Named || f.hasDataExtension() || startsLikeObjects(head):
@@ -51,7 +53,7 @@ func (f File) Read(visit Visitor) error {
 	default:
 		err = hiddenObjects(head)
 	}
-	if err == nil {
+	if err = cmp.Or(err, text.err); err == nil {
 		return nil
 	}
 	placed, ok := errors.AsType[*Error](err)
@@ -62,14 +64,13 @@ func (f File) Read(visit Visitor) error {
 	return placed
 }
 
-// open returns the file's text, and a copy of its start.
-func (f File) open() (*bufio.Reader, []byte, error) {
-	in := Text(f.content)
+// headOf returns a copy of the start of a text, and leaves it unread.
+func headOf(in *bufio.Reader) ([]byte, error) {
 	head, err := in.Peek(bufferSize)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return in, bytes.Clone(head), err
+	return bytes.Clone(head), err
 }
 
 // Text returns the file's content as UTF-8.

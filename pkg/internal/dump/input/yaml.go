@@ -186,7 +186,10 @@ func startsWith(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || bytes.IndexByte([]byte(" \t\r\n"), rest[0]) >= 0)
 }
 
-func isSeparator(line []byte) bool { return startsWith(line, "---") || startsWith(line, "...") }
+// isSeparator includes "---#", which YAML does not allow and kubectl does.
+func isSeparator(line []byte) bool {
+	return startsWith(line, "---") || startsWith(line, "...") || bytes.HasPrefix(line, []byte("---#"))
+}
 
 func isDirective(line []byte) bool { return bytes.HasPrefix(line, []byte("%")) }
 
