@@ -19,8 +19,21 @@ type Kind struct {
 	// Upstream is the Go type of a built-in kind, whose protobuf field numbers
 	// the decoder follows. It is nil for custom resources.
 	Upstream reflect.Type
+	// Signs tell a dump that has no objects of a custom kind from a cluster that has none.
+	// Without them, only a list of the cluster's CRDs can.
+	Signs *Signs
 
 	newRecord func() Object
+}
+
+// Signs are how the system that owns a custom kind shows in a cluster.
+type Signs struct {
+	// Words are in some pod or Node wherever the system is installed: in a name, an image, a label or any other field.
+	Words []string
+	// Namespace is set if the system's pods can run only there.
+	Namespace string
+	// MayBeHidden is set for a system that can also run without any of the words. It reads only pods and Nodes.
+	MayBeHidden func(*View) bool
 }
 
 // Of is a Kind with typed access to its records.

@@ -15,6 +15,8 @@ const namespace = "kube-system"
 var configs = state.Define[config](state.Kind{
 	Group: "acn.azure.com", Version: "v1alpha", Name: "NodeNetworkConfig", Resource: "nodenetworkconfigs", Namespaced: true, Only: namespace, Claim: true,
 	ServesAllNamespaces: true,
+	// These are a Node's providerID, its labels, and CNS itself.
+	Signs: &state.Signs{Words: []string{"azure://", "azure.com", "azure-cns"}, Namespace: namespace},
 })
 
 // config is a NodeNetworkConfig.

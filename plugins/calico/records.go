@@ -26,12 +26,14 @@ var groups = [2]*group{
 	defineGroup("projectcalico.org", "v3", "IPAMConfiguration"),
 }
 
+var signs = &state.Signs{Words: []string{"calico", "tigera"}}
+
 // theOnlyOne is the name of each of Calico's settings objects.
 const theOnlyOne = "default"
 
 func defineGroup(name, version, configKind string) *group {
 	kind := func(kindName, resource string) state.Kind {
-		return state.Kind{Group: name, Version: version, Name: kindName, Resource: resource}
+		return state.Kind{Group: name, Version: version, Name: kindName, Resource: resource, Signs: signs}
 	}
 	blocks := kind("IPAMBlock", "ipamblocks")
 	blocks.Claim = true

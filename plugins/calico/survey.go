@@ -33,7 +33,7 @@ var survey = state.Derive(func(v *state.View) *installation {
 			continue
 		case read.Denied() && g == groups[0] && read.Cause == state.CauseNotInFiles && hasBlocks(v, groups[1]):
 			continue
-		case read.Denied() && !runsCalico(v.Quietly()):
+		case read.Denied() && read.Cause != state.CauseNotInFiles && !runsCalico(v.Quietly()):
 			return &installation{} // No verdict on another CNI's cluster needs Calico's blocks.
 		case read.Denied():
 			v.Unread(g.blocks.Kind, read)

@@ -44,7 +44,9 @@ type endpoint struct {
 }
 
 var (
-	endpoints = state.Define[endpoint](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumEndpoint", Resource: "ciliumendpoints", Namespaced: true})
+	// GKE calls its Cilium anetd.
+	signs     = &state.Signs{Words: []string{"cilium", "anetd"}}
+	endpoints = state.Define[endpoint](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumEndpoint", Resource: "ciliumendpoints", Namespaced: true, Signs: signs})
 	agent     = cni.Daemon{Label: "k8s-app", Name: "cilium", Container: "cilium-agent", Signs: regexp.MustCompile(`^cilium-agent$|cilium/cilium[:@]`)}
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-var ciliumNodes = state.Define[ciliumNode](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumNode", Resource: "ciliumnodes"})
+var ciliumNodes = state.Define[ciliumNode](state.Kind{Group: "cilium.io", Version: "v2", Name: "CiliumNode", Resource: "ciliumnodes", Signs: signs})
 
 // ciliumNode has the ranges from which its node's agent allocates.
 type ciliumNode struct {

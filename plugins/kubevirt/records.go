@@ -8,11 +8,13 @@ import (
 )
 
 var (
+	signs = &state.Signs{Words: []string{"kubevirt", "virt-launcher"}}
+
 	instances = state.Define[instance](state.Kind{
-		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstance", Resource: "virtualmachineinstances", Namespaced: true,
+		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstance", Resource: "virtualmachineinstances", Namespaced: true, Signs: signs,
 	})
 	migrations = state.Define[migration](state.Kind{
-		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstanceMigration", Resource: "virtualmachineinstancemigrations", Namespaced: true,
+		Group: "kubevirt.io", Version: "v1", Name: "VirtualMachineInstanceMigration", Resource: "virtualmachineinstancemigrations", Namespaced: true, Signs: signs,
 	})
 )
 

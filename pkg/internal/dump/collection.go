@@ -67,6 +67,8 @@ func (l *loader) take(f *loadedFile) error {
 	switch {
 	case f.err != nil:
 		l.unread(f)
+	case f.leftEmpty:
+		l.passOver(f.name, reasonOf(input.ErrEmpty))
 	case !f.used:
 		l.passOver(f.name, "it holds no objects")
 	default:
@@ -101,13 +103,7 @@ func (l *loader) vouch(f *loadedFile) {
 			l.extent(kind).cut = l.extent(kind).cut || list.Paged
 		}
 	}
-	listsAllKinds := f.at.resource == definitions && f.inPlace() || slices.Contains(f.defined, "deployments.apps")
-	if listsAllKinds && len(f.lists) > 0 && len(f.defined) > 0 {
-		l.definitions = map[string]bool{}
-		for _, name := range f.defined {
-			l.definitions[name] = true
-		}
-	}
+	l.takeDefinitions(f)
 	if f.hint == nil || len(f.lists) == 0 || f.strays || f.at.single || !f.inPlace() {
 		return
 	}
@@ -117,9 +113,15 @@ func (l *loader) vouch(f *loadedFile) {
 		extent.doubtful = true
 	case f.at.namespace == "":
 		extent.seen, extent.whole = true, true
+		extent.savedAgain = extent.savedAgain || f.at.advised && !f.paged()
 	default:
 		extent.seen, extent.namespaces[f.at.namespace] = true, true
 	}
+}
+
+// paged reports that the file has only a page of some list.
+func (f *loadedFile) paged() bool {
+	return slices.ContainsFunc(f.lists, func(list input.List) bool { return list.Paged })
 }
 
 // unread makes a gap of each kind that a broken file may hold.

@@ -19,6 +19,8 @@ type extent struct {
 	namespaces map[string]bool
 	// cut means that a list was paged, or that the collector reported a failure.
 	cut bool
+	// savedAgain means that the whole list was then saved on our advice, which makes up for a cut.
+	savedAgain bool
 	// doubtful means an empty list from `kubectl get`, which prints just that when it is forbidden.
 	doubtful bool
 	// interrupted says which command failed before it had saved the kind. Then --assume-complete is not believed.
@@ -37,47 +39,45 @@ func (l *loader) extent(kind *state.Kind) *extent {
 }
 
 // coverage says whether an absence from the files means anything.
-func (l *loader) coverage(kind *state.Kind) state.Read {
-	extent := l.extent(kind)
-	fill := fillCommand(kind)
-	lacking := func(outcome state.Outcome, command, format string, args ...any) state.Read {
-		return state.Read{Outcome: outcome, Cause: state.CauseNotInFiles, Command: command, Reason: fmt.Sprintf(format, args...)}
-	}
+func (s *objects) coverage(kind *state.Kind) state.Read {
+	extent := s.extent(kind)
+	fill := fillCommand(kind, extent.doubtful)
+	assumed := s.options.AssumeComplete && extent.interrupted == ""
 	essential := kind == state.Pods.Kind || kind == state.Nodes.Kind
+	unseenCustom := kind.Custom() && !extent.seen
 	switch {
 	case extent.flaw != "":
 		return state.Read{Outcome: state.Partial, Reason: extent.flaw}
 	case extent.lacks != "":
 		return lacking(state.Partial, fill, "%s", extent.lacks)
-	case extent.cut:
+	case extent.cut && !extent.savedAgain:
 		return lacking(state.Partial, fill, "the dump has only some of the %s", kind)
-	case extent.whole, extent.namespaces[kind.Only], l.coversEveryNamespace(extent):
+	case extent.whole, extent.namespaces[kind.Only], assumed && extent.seen, s.coversEveryNamespace(extent):
 		return state.Read{Outcome: state.Complete}
-	case extent.interrupted != "":
-		return lacking(state.Partial, fill, "%s", extent.interrupted)
-	case l.options.AssumeComplete && extent.seen:
-		return state.Read{Outcome: state.Complete}
-	case !extent.seen && kind.Custom() && (l.options.AssumeComplete || l.definitions != nil && !l.definitions[kind.String()]):
+	case unseenCustom && (assumed || s.notInstalled(kind)):
 		return state.Read{Outcome: state.NotServed}
-	case l.options.AssumeComplete && !essential:
+	case assumed && !essential:
 		return state.Read{Outcome: state.Complete}
+	case unseenCustom && s.definitions == nil && !extent.doubtful:
+		// kubectl fails on a kind that the cluster lacks, so that has to be settled first.
+		return s.askForDefinitions()
 	}
 	namespaces := slices.Sorted(maps.Keys(extent.namespaces))
+	partial := func(format string, args ...any) state.Read {
+		read := lacking(state.Partial, fill, format, args...)
+		read.Namespaces = namespaces
+		return read
+	}
 	switch {
 	case extent.doubtful:
-		raw := fmt.Sprintf("kubectl get --raw %s > safety-all-%s.json", kube.Path(kind, "", ""), kind)
-		read := lacking(state.Partial, raw, "the saved list of %s is empty, as it also is when kubectl was refused", kind)
-		read.Namespaces = namespaces
-		return read
+		return partial(emptyOrRefused, kind)
+	case extent.interrupted != "":
+		return partial("%s", extent.interrupted)
+	case len(namespaces) > 4:
+		return partial("the dump has %s only of %d namespaces", kind, len(namespaces))
 	case len(namespaces) > 0:
-		which := strings.Join(namespaces, ", ")
-		if len(namespaces) > 4 {
-			which = fmt.Sprintf("%d namespaces", len(namespaces))
-		}
-		read := lacking(state.Partial, fill, "the dump has %s only of %s", kind, which)
-		read.Namespaces = namespaces
-		return read
-	case extent.seen && l.recognised(mustGather):
+		return partial("the dump has %s only of %s", kind, strings.Join(namespaces, ", "))
+	case extent.seen && s.recognised(mustGather):
 		return lacking(state.Unproven, fill, "a must-gather may lack some %s", kind)
 	case extent.seen:
 		return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", kind)
@@ -85,13 +85,24 @@ func (l *loader) coverage(kind *state.Kind) state.Read {
 	return lacking(state.NotAsked, fill, "the dump has no %s", kind)
 }
 
+const emptyOrRefused = "the saved list of %s is empty, as it also is when kubectl was refused"
+
+// lacking is a read that the files cannot answer in full. The command saves what they lack.
+func lacking(outcome state.Outcome, command, format string, args ...any) state.Read {
+	return state.Read{Outcome: outcome, Cause: state.CauseNotInFiles, Command: command, Reason: fmt.Sprintf(format, args...)}
+}
+
 // fillCommand saves a whole kind under a name that says so; see wholeKind.
-func fillCommand(kind *state.Kind) string {
-	scope := ""
-	if kind.Namespaced {
-		scope = " -A"
+// Only the raw form tells an empty list from a refusal, but it does not page, so it is the second resort.
+func fillCommand(kind *state.Kind, raw bool) string {
+	what := kind.String() + " -o json"
+	switch {
+	case raw:
+		what = "--raw " + kube.Path(kind, "", "")
+	case kind.Namespaced:
+		what = kind.String() + " -A -o json"
 	}
-	return fmt.Sprintf("kubectl get %s%s -o json > safety-all-%s.json", kind, scope, kind)
+	return fmt.Sprintf("kubectl get %s > safety-all-%s.json", what, kind)
 }
 
 func (l *loader) coversEveryNamespace(extent *extent) bool {

@@ -43,9 +43,13 @@ func Load(options Options) (*Dump, error) {
 		if err := input.WalkAll(path, options.Stdin, l.file, l.passOver); err != nil {
 			return nil, err
 		}
-		if l.documents == before {
+		leftEmpty := slices.ContainsFunc(l.files[first:], func(f *loadedFile) bool { return f.leftEmpty })
+		if l.documents == before && !leftEmpty {
 			return nil, nothingIn(path, l.files[first:])
 		}
+	}
+	if l.documents == 0 && len(l.files) > 0 {
+		return nil, &input.Error{File: l.files[0].name, Err: input.ErrEmpty}
 	}
 	if l.snapshot != nil {
 		if l.documents > l.snapshot.Documents() {
@@ -80,8 +84,9 @@ type objects struct {
 
 func newObjects(l *loader) *objects {
 	s := &objects{loader: l, lists: source.NewWholeLists()}
+	// The schema has the built-in kinds first, so pods and Nodes are listed when a custom kind is judged by them.
 	for _, kind := range l.options.Schema.Kinds {
-		s.lists.Apply(state.Answer{Need: source.WholeList(kind), Read: l.coverage(kind), Objects: slices.Collect(maps.Values(l.objects[kind]))})
+		s.lists.Apply(state.Answer{Need: source.WholeList(kind), Read: s.coverage(kind), Objects: slices.Collect(maps.Values(l.objects[kind]))})
 	}
 	l.objects = nil
 	return s

@@ -39,6 +39,8 @@ type loadedFile struct {
 	strays bool
 	// typed means that it is the typed list that its place promises.
 	typed bool
+	// leftEmpty means that the command which was to fill it failed.
+	leftEmpty bool
 	// err is why it could not be read to its end.
 	err error
 }
@@ -70,12 +72,23 @@ func (f *loadedFile) read(file input.File) error {
 	switch {
 	case errors.Is(err, errOnlyALog):
 		return nil
+	case errors.Is(err, input.ErrEmpty) && f.at.advised:
+		f.failedCommand()
+		return nil
 	case errors.Is(err, input.ErrOpenLog) && len(f.lists) > 0 && f.hint == nil:
 		// `cluster-info dump` was stopped. Its lists so far are whole, and any other may be missing.
 		f.interrupted(f.options.Schema.Kinds, f.name+" ends within a log, so it is only a part of the cluster")
 		return nil
 	}
 	return err
+}
+
+// failedCommand takes the empty file that the shell leaves when a command that we advised fails.
+func (f *loadedFile) failedCommand() {
+	f.leftEmpty = true
+	if f.hint != nil {
+		f.interrupted([]*state.Kind{f.hint}, f.name+" is empty, so the command that wrote it failed")
+	}
 }
 
 // interrupted notes that the command which wrote the file did not get to save all of these kinds.
@@ -147,6 +160,7 @@ func (f *loadedFile) object(object input.Object) error {
 	if object.Kind == "" || object.Kind == "WatchEvent" {
 		return f.untyped(object)
 	}
+	f.unseenWords.strike(object.JSON)
 	kind := f.options.Schema.Kind(object.APIVersion, object.Kind)
 	if kind == nil {
 		return f.foreign(object)
@@ -246,7 +260,7 @@ func (f *loadedFile) foreign(object input.Object) error {
 	if err := object.Decode(&named); err != nil {
 		return err
 	}
-	if f.at.resource == definitions {
+	if f.at.resource == definitions && (object.Kind == "" || object.Kind == definitionKind) {
 		f.defined = append(f.defined, named.Metadata.Name)
 	}
 	for _, version := range named.Versions {

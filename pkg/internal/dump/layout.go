@@ -65,8 +65,6 @@ var (
 	}
 )
 
-const definitions = "customresourcedefinitions"
-
 // locate says what a path suggests.
 func locate(path string) place {
 	if m := wholeKind.FindStringSubmatch(path); m != nil {

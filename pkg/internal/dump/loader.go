@@ -42,15 +42,18 @@ type loader struct {
 	extents map[*state.Kind]*extent
 	// definitions are all of the cluster's custom kinds, or nil if no file lists them.
 	definitions map[string]bool
-	identities  map[string]identity
-	newest      state.Time
-	account     source.Files
+	// definitionsDoubtful means an empty list of them from `kubectl get`; see extent.doubtful.
+	definitionsDoubtful bool
+	unseenWords         unseenWords
+	identities          map[string]identity
+	newest              state.Time
+	account             source.Files
 }
 
 func newLoader(options Options) *loader {
 	return &loader{
 		options: options, kubelets: map[state.Need][]*state.Pod{}, readings: map[state.Need]json.RawMessage{}, collectors: map[collector]bool{},
-		unreadKubelets: map[state.Need]string{}, sharer: wire.NewSharer(),
+		unreadKubelets: map[state.Need]string{}, sharer: wire.NewSharer(), unseenWords: wordsOf(options.Schema),
 		objects: map[*state.Kind]map[string]state.Object{}, extents: map[*state.Kind]*extent{}, identities: map[string]identity{},
 	}
 }

@@ -14,7 +14,11 @@ import (
 // Definitions is the NetworkAttachmentDefinition kind.
 var Definitions = state.Define[Definition](state.Kind{
 	Group: "k8s.cni.cncf.io", Version: "v1", Name: "NetworkAttachmentDefinition", Resource: "network-attachment-definitions", Namespaced: true,
+	Signs: &state.Signs{Words: MultusWords()},
 })
+
+// MultusWords show that a cluster may have secondary networks. The second is in pods' requests, and in the definitions' group.
+func MultusWords() []string { return []string{"multus", "cni.cncf.io"} }
 
 // Definition is a secondary network.
 type Definition struct {
