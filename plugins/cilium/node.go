@@ -85,7 +85,8 @@ var operatorError = &check.Rule{
 	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{ciliumNodes.Kind}},
 	Check: func(p *check.Pass) {
 		nodes := listNodes(p.View)
-		if len(nodes) == 0 {
+		// Only all pods can show that no agent runs.
+		if len(nodes) == 0 && state.Pods.Whole(p.View) {
 			p.NotApplicable("no CiliumNode was seen")
 		}
 		for _, node := range nodes {

@@ -44,7 +44,9 @@ var notAttached = &check.Rule{
 	Check: func(p *check.Pass) {
 		recognised := daemon.Recognised(p.View)
 		if !recognised && !state.Pods.Any(p.View, address.HasInterfaces) {
-			p.NotApplicable("Multus is not running")
+			if state.Pods.Whole(p.View) {
+				p.NotApplicable("Multus is not running")
+			}
 			return
 		}
 		for pod := range state.Pods.Each(p.View) {
