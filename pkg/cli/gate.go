@@ -48,7 +48,10 @@ func (f *gateFlags) load(ctx context.Context, a *app, source *sourceFlags) (err 
 		}
 	}
 	if f.ignoreFile != "" {
-		if f.ignored, err = scan.LoadIgnoreList(f.ignoreFile, a.In, a.Catalog, time.Now(), a.progress.log); err != nil {
+		read := func() (scan.IgnoreList, error) {
+			return scan.LoadIgnoreList(f.ignoreFile, a.In, a.Catalog, time.Now(), a.progress.log)
+		}
+		if f.ignored, err = interruptible(ctx, read); err != nil {
 			return fmt.Errorf("--ignore-file: %w", err)
 		}
 	}
@@ -59,7 +62,8 @@ func (f *gateFlags) load(ctx context.Context, a *app, source *sourceFlags) (err 
 	if err != nil {
 		return err
 	}
-	if f.baseline, err = scan.LoadBaseline(ctx, f.baselineFile, a.In, *runner); err != nil {
+	read := func() (scan.Baseline, error) { return scan.LoadBaseline(ctx, f.baselineFile, a.In, *runner) }
+	if f.baseline, err = interruptible(ctx, read); err != nil {
 		return fmt.Errorf("--baseline: %w", err)
 	}
 	return nil

@@ -123,7 +123,7 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*plan.Session, 
 	var saved *api.Plan
 	if f.plan != "" {
 		var err error
-		if saved, err = plan.Load(f.plan, a.In); err != nil {
+		if saved, err = interruptible(cmd.Context(), func() (*api.Plan, error) { return plan.Load(f.plan, a.In) }); err != nil {
 			return nil, nil, err
 		}
 	}

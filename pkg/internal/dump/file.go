@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,10 +107,13 @@ func (f *loadedFile) count() {
 	f.documents++
 }
 
+// maxErrorsBytes is enough to tell an empty list of failures from any other.
+const maxErrorsBytes = 1 << 10
+
 // collectorErrors reads a bundle's list of what it failed to collect.
 func (f *loadedFile) collectorErrors(file input.File) error {
 	var failures any
-	if f.hint != nil && (json.NewDecoder(file.Text()).Decode(&failures) != nil || len(fmt.Sprint(failures)) > len("map[]")) {
+	if f.hint != nil && (json.NewDecoder(io.LimitReader(file.Text(), maxErrorsBytes)).Decode(&failures) != nil || len(fmt.Sprint(failures)) > len("map[]")) {
 		f.extent(f.hint).cut, f.used = true, true
 	}
 	return nil

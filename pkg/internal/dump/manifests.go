@@ -15,6 +15,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
+// maxManifests bounds memory, because every object is kept. It is far more than anyone applies at once.
+const maxManifests = 200_000
+
 // ManifestOptions says what is about to be applied.
 type ManifestOptions struct {
 	// Paths are files, folders and archives; Kustomizations are folders to render.
@@ -103,7 +106,9 @@ func (m *manifests) add(object input.Object, named bool) error {
 	case object.APIVersion == "":
 		return fmt.Errorf("this %s has no apiVersion; add it", object.Kind)
 	}
-	m.count.Read++
+	if m.count.Read++; m.count.Read > maxManifests {
+		return fmt.Errorf("there are more than %d objects; check fewer at a time, or give a dump to --from", maxManifests)
+	}
 	kind := m.Schema.Kind(object.APIVersion, object.Kind)
 	if kind == nil {
 		return m.addCustom(object)

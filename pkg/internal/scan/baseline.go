@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -33,56 +32,59 @@ func (b Baseline) For(context string) *Result {
 
 // LoadBaseline reads a report, a fleet's report, or a snapshot, which it scans with the runner's rules.
 func LoadBaseline(ctx context.Context, path string, stdin io.Reader, runner Runner) (Baseline, error) {
-	// A pipe can be read only once, and its first document decides how it is read.
-	again := func() io.Reader { return nil }
-	if info, err := os.Stat(path); path == input.Stdin || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		content, err := readPipe(path, stdin)
+	// A named pipe, as from the shell's <(...), can be read only once, like standard input.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		pipe, err := os.Open(path)
 		if err != nil {
 			return Baseline{}, err
 		}
-		path, again = input.Stdin, func() io.Reader { return bytes.NewReader(content) }
+		defer pipe.Close()
+		path, stdin = input.Stdin, pipe
 	}
-	switch input.FirstKind(path, again()) {
-	case "Snapshot":
-		var err error
-		if runner.Source, err = dump.Load(dump.Options{Paths: []string{path}, Stdin: again(), Schema: runner.Schema}); err != nil {
-			return Baseline{}, err
-		}
-		runner.Uncited = true
-		result, err := Run(ctx, &runner, Filter{})
-		if err != nil {
-			return Baseline{}, err
-		}
-		return Baseline{One: result.Detached()}, nil
-	case api.FleetReportKind:
-		fleet, err := loadDocument[api.FleetReport](path, again(), api.FleetReportKind)
-		return Baseline{Fleet: fleet}, err
-	}
-	report, err := loadDocument[api.Report](path, again(), api.ReportKind)
-	return Baseline{One: &Result{Report: report}}, err
-}
-
-func readPipe(path string, stdin io.Reader) ([]byte, error) {
+	var kind string
 	if path == input.Stdin {
-		return io.ReadAll(stdin)
+		kind, stdin = input.FirstKindOfPipe(stdin)
+	} else {
+		kind = input.FirstKind(path, nil)
 	}
-	return os.ReadFile(path)
+	if kind == "Snapshot" {
+		return scanSnapshot(ctx, path, stdin, runner)
+	}
+	return loadReport(path, stdin)
 }
 
-// loadDocument reads a report of one kind, in JSON or YAML.
-func loadDocument[T any](path string, stdin io.Reader, kind string) (*T, error) {
-	document, err := input.Document(path, stdin)
+func scanSnapshot(ctx context.Context, path string, stdin io.Reader, runner Runner) (Baseline, error) {
+	var err error
+	if runner.Source, err = dump.Load(dump.Options{Paths: []string{path}, Stdin: stdin, Schema: runner.Schema}); err != nil {
+		return Baseline{}, err
+	}
+	runner.Uncited = true
+	result, err := Run(ctx, &runner, Filter{})
+	if err != nil {
+		return Baseline{}, err
+	}
+	return Baseline{One: result.Detached()}, nil
+}
+
+// loadReport reads the report on a cluster or a fleet, in JSON or YAML.
+func loadReport(path string, stdin io.Reader) (Baseline, error) {
+	document, err := input.LargeDocument(path, stdin)
+	var baseline Baseline
 	switch {
 	case err != nil:
-		return nil, err
-	case document.Kind != kind:
-		return nil, fmt.Errorf("%s is not a report or a snapshot; make one with `kubectl safety scan -o json`", path)
+		return Baseline{}, err
+	case document.Kind != api.ReportKind && document.Kind != api.FleetReportKind:
+		return Baseline{}, fmt.Errorf("%s is not a report or a snapshot; make one with `kubectl safety scan -o json`", input.Name(path))
 	case document.APIVersion != api.Version:
-		return nil, input.VersionError(path, document.APIVersion, api.Version)
+		return Baseline{}, input.VersionError(path, document.APIVersion, api.Version)
+	case document.Kind == api.FleetReportKind:
+		err = document.Decode(&baseline.Fleet)
+	default:
+		baseline.One = &Result{}
+		err = document.Decode(&baseline.One.Report)
 	}
-	var report T
-	if err := document.Decode(&report); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err != nil {
+		return Baseline{}, fmt.Errorf("%s: %w", input.Name(path), err)
 	}
-	return &report, nil
+	return baseline, nil
 }

@@ -43,13 +43,15 @@ type Visitor struct {
 	Unbatched bool
 }
 
-// checkDensity allows a larger document more values, if it is no denser than a report.
-func (v Visitor) checkDensity(text []byte) error {
+// valuesAllowed gives a larger document more values, if it is no denser than a report.
+func (v Visitor) valuesAllowed(text []byte) int {
 	if v.maxBytes > maxObjectBytes {
-		return checkDensity(text, max(maxValues, len(text)/6))
+		return max(maxValues, len(text)/6)
 	}
-	return checkDensity(text, maxValues)
+	return maxValues
 }
+
+func (v Visitor) checkDensity(text []byte) error { return checkDensity(text, v.valuesAllowed(text)) }
 
 // ErrEmpty is returned for a file that holds no text at all.
 var ErrEmpty = errors.New("the file is empty; the command that wrote it may have failed")
@@ -112,6 +114,15 @@ type emitter struct {
 	waiting int
 	// depth is how many lists the current item is within.
 	depth int
+	// emitted counts objects and lists.
+	emitted int
+}
+
+func (e *emitter) count() error {
+	if e.emitted++; e.emitted > maxObjects {
+		return fmt.Errorf("it has more than %d objects; save them in several files", maxObjects)
+	}
+	return nil
 }
 
 func (e *emitter) errorAt(line int, err error) error {
@@ -169,6 +180,9 @@ func (e *emitter) nested(items []json.RawMessage, line int, list header) error {
 }
 
 func (e *emitter) emit(object Object, list header) error {
+	if err := e.count(); err != nil {
+		return e.errorAt(object.At.Line, err)
+	}
 	if !utf8.Valid(object.JSON) {
 		return e.errorAt(object.At.Line, errEncoding)
 	}
@@ -221,7 +235,7 @@ func (e *emitter) endList(list header, paged bool) error {
 	if e.visit.List != nil {
 		e.visit.List(List{APIVersion: list.APIVersion, ItemKind: strings.TrimSuffix(list.Kind, "List"), Paged: paged})
 	}
-	return nil
+	return e.errorAt(0, e.count())
 }
 
 // Decode fills a record from an object, and words a wrong type for people.

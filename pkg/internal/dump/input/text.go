@@ -22,6 +22,8 @@ const (
 	maxValues    = 1 << 20
 	maxDepth     = 200
 	maxListDepth = 10
+	// maxObjects ends a pipe that never does. It counts the objects and lists of one file.
+	maxObjects = 5_000_000
 	// maxAliasGrowth is how much larger aliases may make a YAML object.
 	maxAliasGrowth = 4 << 20
 	// maxUntypedBytes bounds the items that wait for the end of their list, at untypedOverhead more each.
@@ -50,6 +52,8 @@ func (e *Error) Unwrap() error { return e.Err }
 
 var errTooLarge = fmt.Errorf("an object is larger than %d MiB; is this a Kubernetes file?", maxObjectBytes>>20)
 
+var errNoObject = fmt.Errorf("more than %d MiB of text has no object in it; is this a Kubernetes file?", maxObjectBytes>>20)
+
 var errEncoding = errors.New("this is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8, or as .gz, .tar.gz, .tar.xz or .zip")
 
 // checkDensity refuses a text with too many values to parse, by counting what separates them.
@@ -61,9 +65,13 @@ func checkDensity(text []byte, limit int) error {
 		}
 	}
 	if values > limit {
-		return fmt.Errorf("one document has more than %d values; save fewer objects in it", limit)
+		return tooManyValues(limit)
 	}
 	return nil
+}
+
+func tooManyValues(limit int) error {
+	return fmt.Errorf("one document has more than %d values; save fewer objects in it", limit)
 }
 
 // Text converts to UTF-8, and blanks the lines that kubectl mixes into its

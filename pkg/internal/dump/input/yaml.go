@@ -41,6 +41,8 @@ func (e *emitter) readYAML(in *bufio.Reader, firstLine int) error {
 
 func (s *splitter) split(in *bufio.Reader, firstLine int) error {
 	var line []byte
+	// between counts the comments, blank lines and separators since the last document, which are not kept.
+	between := 0
 	for number := firstLine; ; number++ {
 		var err error
 		if line, err = readLine(in, line[:0]); err != nil && !errors.Is(err, io.EOF) {
@@ -49,8 +51,17 @@ func (s *splitter) split(in *bufio.Reader, firstLine int) error {
 		if failure := s.take(line, number); failure != nil {
 			return failure
 		}
-		if len(s.text) > s.visit.maxBytes {
+		if between += len(line); len(s.text) > 0 {
+			between = 0
+		}
+		switch {
+		case len(s.text) > s.visit.maxBytes:
 			return s.errorAt(number, errTooLarge)
+		case len(s.text) > 0 && number-s.first-s.cutLines > s.visit.valuesAllowed(s.text):
+			// Each line counts as a value, so there is no need to wait for the document's end.
+			return s.errorAt(s.first, tooManyValues(s.visit.valuesAllowed(s.text)))
+		case between > maxObjectBytes:
+			return s.errorAt(number, errNoObject)
 		}
 		if err != nil {
 			return s.endDocument()

@@ -58,7 +58,7 @@ func digest(p *api.Plan) string {
 
 // Load reads a saved plan, and refuses one that has been edited.
 func Load(path string, stdin io.Reader) (*api.Plan, error) {
-	document, err := input.Document(path, stdin)
+	document, err := input.LargeDocument(path, stdin)
 	if err != nil {
 		return nil, err
 	}
