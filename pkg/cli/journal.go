@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/journal"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 )
@@ -25,11 +27,12 @@ cluster.`,
 			if path != "" && format == "table" {
 				format = "wide"
 			}
-			history, err := journal.ReadHistory(path, a.progress.log)
-			if err != nil {
+			history, err := interruptible(cmd.Context(), func() (*api.History, error) { return journal.ReadHistory(path) })
+			if err != nil && (history == nil || len(history.Repairs) == 0) {
 				return err
 			}
-			return report.WriteHistory(a.Out, format, history, a.reportOptions(cmd))
+			// One damaged journal does not hide the others.
+			return errors.Join(err, report.WriteHistory(a.Out, format, history, a.reportOptions(cmd)))
 		},
 	}
 	output.registerPlain(cmd)

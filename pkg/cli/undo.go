@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/journal"
 )
 
@@ -20,7 +21,12 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		Example: "  kubectl safety undo repair.jsonl",
 		Args:    arguments("JOURNAL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			here.local = here.local || journal.ChangedFiles(args[0])
+			// It is read once, because it may be a pipe.
+			entries, err := interruptible(cmd.Context(), func() ([]api.JournalEntry, error) { return journal.Read(args[0]) })
+			if err != nil {
+				return err
+			}
+			here.local = here.local || journal.ChangedFiles(entries)
 			if err := errors.Join(emptyFlags(cmd, "namespace"), here.validate()); err != nil {
 				return err
 			}
@@ -31,7 +37,7 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 			if err := here.attach(t); err != nil {
 				return err
 			}
-			p, err := a.newRun(cmd, &write, a.session(cmd, t, &write), a.Out, &output).Undo(cmd.Context(), args[0])
+			p, err := a.newRun(cmd, &write, a.session(cmd, t, &write), a.Out, &output).Undo(cmd.Context(), args[0], entries)
 			if err != nil || p.Done() {
 				return err
 			}

@@ -98,6 +98,7 @@ func TestUndo(t *testing.T) {
 	w.Patch(pool, "spec: {allocations: {'6': {id: new, podref: default/newcomer}}}")
 	w.writes()
 	w.run(1, "undo", "journal", "--dry-run").says("10.1.0.5", "10.1.0.6 has since been given to default/newcomer")
+	w.shell(1, "cat journal | kubectl safety undo /dev/stdin --dry-run").says("10.1.0.5")
 	w.run(2, "undo", "journal").says("--yes")
 	w.run(2, "undo", "absent").says("does not exist")
 	w.run(2, "undo", w.write("notes.txt", "hello\n")).says("not a journal")

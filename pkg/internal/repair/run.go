@@ -71,8 +71,8 @@ func (r *Run) Repair(ctx context.Context, scanner Scanner, savePath string) (*pl
 }
 
 // Undo reverses what a journal records.
-func (r *Run) Undo(ctx context.Context, journalPath string) (*plan.Plan, error) {
-	p, err := r.planAndAsk(ctx, func() (*plan.Plan, error) { return r.Session.PlanUndo(ctx, journalPath) })
+func (r *Run) Undo(ctx context.Context, journalPath string, entries []api.JournalEntry) (*plan.Plan, error) {
+	p, err := r.planAndAsk(ctx, func() (*plan.Plan, error) { return r.Session.PlanUndo(ctx, journalPath, entries) })
 	if err != nil {
 		return nil, err
 	}

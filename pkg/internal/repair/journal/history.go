@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,35 +13,35 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 )
 
-// ReadHistory reads one journal, or with an empty path all in the state directory, oldest first. Warn is told of those that it skips.
-func ReadHistory(path string, warn func(string)) (*api.History, error) {
+// ReadHistory reads one journal, or with an empty path all in the state directory, oldest first.
+// With an error, the history still has the repairs of the journals that could be read.
+func ReadHistory(path string) (*api.History, error) {
 	history := &api.History{APIVersion: api.Version, Kind: api.HistoryKind, Repairs: []api.PastRepair{}}
 	if path != "" {
-		err := addJournal(history, path)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("%s does not exist; `kubectl safety journal` lists the journals", path)
-		}
+		entries, err := Read(path)
+		addJournal(history, path, entries)
 		return history, err
 	}
 	root, err := rootFolder()
 	if err != nil {
-		return nil, err
+		return history, err
 	}
+	var unread []error
 	names, _ := fs.Glob(os.DirFS(root), "*/*.jsonl")
 	for _, name := range names {
-		if err := addJournal(history, filepath.Join(root, name)); err != nil {
-			warn("warning: " + err.Error())
-		}
+		path := filepath.Join(root, name)
+		entries, err := readEntries(path)
+		addJournal(history, path, entries)
+		unread = append(unread, err)
 	}
 	slices.SortStableFunc(history.Repairs, func(a, b api.PastRepair) int { return cmp.Compare(a.Time, b.Time) })
-	return history, nil
+	return history, errors.Join(unread...)
 }
 
-func addJournal(h *api.History, path string) error {
-	entries, err := Read(path)
+func addJournal(h *api.History, path string, entries []api.JournalEntry) {
 	position := map[string]int{}
 	for _, e := range entries {
-		if e.Event == api.BeginEvent && e.Finding != nil {
+		if e.Event == api.BeginEvent {
 			position[e.Finding.ID] = len(h.Repairs)
 			h.Repairs = append(h.Repairs, api.PastRepair{
 				Journal: path, Time: e.Time, Cluster: e.Cluster, Operator: ptr.Deref(e.Operator, api.Operator{}),
@@ -55,12 +54,11 @@ func addJournal(h *api.History, path string) error {
 			}
 		}
 	}
-	return err
 }
 
 func noteEntry(r *api.PastRepair, e api.JournalEntry) {
 	switch {
-	case e.Event == api.IntentEvent && e.Target != nil:
+	case e.Event == api.IntentEvent:
 		r.Writes = append(r.Writes, api.PastWrite{Action: e.Action, Target: *e.Target, Result: api.Uncertain})
 	case e.Event == api.ResultEvent && len(r.Writes) > 0:
 		r.Writes[len(r.Writes)-1].Result = e.Result

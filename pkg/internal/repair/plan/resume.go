@@ -2,9 +2,7 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
@@ -41,16 +39,9 @@ func fromJournal(recorded check.Finding, rule *check.Rule, plan func(*check.Pass
 }
 
 // PlanUndo plans the reverse of what a journal records, where its rules have one.
-func (s *Session) PlanUndo(ctx context.Context, path string) (*Plan, error) {
-	entries, err := journal.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist; repair prints the path of its journal when it ends", path)
-	}
-	if err != nil {
-		return nil, err
-	}
+func (s *Session) PlanUndo(ctx context.Context, path string, entries []api.JournalEntry) (*Plan, error) {
 	cluster := s.Runner.Source.Cluster().UID
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e api.JournalEntry) bool { return e.Cluster == cluster }) {
+	if !slices.ContainsFunc(entries, func(e api.JournalEntry) bool { return e.Cluster == cluster }) {
 		return nil, fmt.Errorf("%s is the journal of another cluster (UID %s; this one is %s); switch --context", path, entries[0].Cluster, cluster)
 	}
 	var jobs []*Job
