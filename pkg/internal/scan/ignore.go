@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/glob"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 const ignoreKind = "IgnoreFile"
@@ -47,6 +48,7 @@ func LoadIgnoreList(path string, stdin io.Reader, catalog check.Catalog, now tim
 	if err != nil {
 		return nil, err
 	}
+	path = input.Name(path)
 	var file map[string]json.RawMessage
 	var raw []json.RawMessage
 	switch {
@@ -112,9 +114,13 @@ func (e *ignoreEntry) compile(catalog check.Catalog) error {
 	}
 	if day, err := time.Parse(time.DateOnly, e.Expires); err == nil {
 		e.until = day.AddDate(0, 0, 1)
-	} else if e.until, err = time.Parse(time.RFC3339, e.Expires); err != nil && e.Expires != "" {
+		return nil
+	}
+	var moment state.Time
+	if e.Expires != "" && (moment.UnmarshalJSON(check.JSON(e.Expires)) != nil || moment == 0) {
 		return fmt.Errorf("expires %q is not a date; write it as 2030-01-31", e.Expires)
 	}
+	e.until = moment.Std()
 	return nil
 }
 

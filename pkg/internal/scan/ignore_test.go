@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -27,6 +28,15 @@ func TestTheIndexFindsTheFirstEntryThatMatches(t *testing.T) {
 		}
 		if got := list.indexFor(&api.Report{}).match(f); got != want {
 			t.Fatalf("%s in %+v: got %+v, want %+v", f.Subject, list, got, want)
+		}
+	}
+}
+
+func TestAnExpiryAsYAMLToolsRewriteIt(t *testing.T) {
+	for expires, valid := range map[string]bool{"2030-01-31": true, "2030-02-01 00:00:00Z": true, "2030-02-01T01:00:00+0100": true, "null": false, "1/2/2030": false} {
+		entry := ignoreEntry{Subject: "a", Reason: "b", Expires: expires}
+		if err := entry.compile(check.Catalog{}); valid != (err == nil) || valid && entry.until.Format(time.DateTime) != "2030-02-01 00:00:00" {
+			t.Errorf("%s: until %s, %v", expires, entry.until, err)
 		}
 	}
 }

@@ -62,6 +62,7 @@ func Load(path string, stdin io.Reader) (*api.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	path = input.Name(path)
 	if document.Kind != api.PlanKind {
 		return nil, fmt.Errorf("%s is not a repair plan; make one with `kubectl safety repair --save FILE`", path)
 	}
