@@ -24,7 +24,8 @@ type Driver struct {
 	Fences bool
 
 	// Attributes are the volumeAttributes that name a disk. Two volumes with one
-	// handle are different disks if they disagree on one. All others are dropped on arrival.
+	// handle are different disks if they disagree on one. An attribute that no
+	// matching entry names is dropped on arrival, because it may be a credential.
 	Attributes []string
 	// Identify is for a disk that has other names than its handle. It may decline.
 	Identify func(handle string, attributes state.Tags) (Identity, bool)
@@ -45,8 +46,8 @@ func Provide(known ...Driver) state.Provision {
 	return func(schema *state.Schema) {
 		drivers.Provide(known...)(schema)
 		for _, driver := range known {
-			for _, attribute := range driver.Attributes {
-				schema.VolumeAttributes[attribute] = true
+			if len(driver.Attributes) > 0 {
+				schema.DriverAttributes = append(schema.DriverAttributes, state.DriverAttributes{Drivers: driver.Name, Keys: driver.Attributes})
 			}
 		}
 	}

@@ -9,14 +9,15 @@ import (
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/klog/v2"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Source is one way in which a disk is named: a PV, or a pod's inline volume.
 type Source struct {
-	// Name is for people, and the subject of findings.
+	// Name is for people, and the subject of findings. It is the PV's name if the handle holds a credential.
 	Name string
-	// AttachName is the disk in a node's status; empty if it is never attached.
+	// AttachName is the disk in a node's status; empty if it is never attached. Print it only through QuoteAttachName.
 	AttachName string
 	// Driver is the CSI driver, also of a migrated in-tree volume; else empty.
 	Driver string
@@ -54,6 +55,9 @@ func (s *Source) Exclusive() bool { return state.Exclusive(s.Modes) }
 // ManyWriters reports ReadWriteMany.
 func (s *Source) ManyWriters() bool { return slices.Contains(s.Modes, string(corev1.ReadWriteMany)) }
 
+// QuoteAttachName is a name in a node's status without the credentials that its handle may hold.
+func QuoteAttachName(name string) string { return secret.FromHandle(name) }
+
 // Describe says what a PV says about its disk.
 func Describe(v *state.View, pv *state.Volume) *Source {
 	s := describeSpec(v, &pv.Spec, pv.Labels)
@@ -83,6 +87,10 @@ func describeSpec(v *state.View, spec *state.VolumeSpec, labels state.Tags) *Sou
 	if csi := spec.CSI; csi != nil && csi.Handle != "" {
 		s = describeCSI(v, spec, csi.Driver, csi.Handle, spec.AccessModes)
 		s.FSType, s.ReadOnly = csi.FSType, s.ReadOnly || csi.ReadOnly
+		// A masked handle could name two disks alike, and a hash of it would let a password be guessed.
+		if secret.InHandle(csi.Handle) {
+			s.Name = ""
+		}
 	} else if s = describeInTree(spec); s != nil {
 		s.Modes = spec.AccessModes
 	} else if s = describeMigrated(v, spec, labels); s == nil {

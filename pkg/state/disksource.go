@@ -1,6 +1,9 @@
 package state
 
 import (
+	"regexp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -50,11 +53,12 @@ type EmptyDirSource struct {
 
 // CSISource is a volume of a CSI driver.
 type CSISource struct {
-	Driver   string `json:"driver,omitempty"`
+	Driver string `json:"driver,omitempty"`
+	// Handle may hold a credential, as in redis://:password@host. To name a disk, use disk.Source.Name.
 	Handle   string `json:"volumeHandle,omitempty" wire:"unique"`
 	FSType   string `json:"fsType,omitempty"`
 	ReadOnly bool   `json:"readOnly,omitempty"`
-	// Attributes has only those in Schema.VolumeAttributes.
+	// Attributes has only those that the Schema keeps for this driver.
 	Attributes Tags `json:"volumeAttributes,omitempty"`
 }
 
@@ -116,8 +120,26 @@ type FlexSource struct {
 	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
-func (s *DiskSource) keepAttributes(wanted map[string]bool) {
-	if csi := s.CSI; csi != nil {
-		csi.Attributes = keepTags(csi.Attributes, wanted)
+// DriverAttributes names the volumeAttributes that are read of some CSI drivers.
+type DriverAttributes struct {
+	Drivers *regexp.Regexp
+	Keys    []string
+}
+
+func (s *DiskSource) keepAttributes(schema *Schema) {
+	csi := s.CSI
+	if csi == nil {
+		return
+	}
+	csi.Attributes = keep(csi.Attributes, func(attribute Tag) bool {
+		return schema.VolumeAttributes[attribute.Key] || slices.ContainsFunc(schema.DriverAttributes, func(read DriverAttributes) bool {
+			return slices.Contains(read.Keys, attribute.Key) && read.Drivers.MatchString(csi.Driver)
+		})
+	})
+}
+
+func (s *DiskSource) dropAttributes() {
+	if s.CSI != nil {
+		s.CSI.Attributes = nil
 	}
 }

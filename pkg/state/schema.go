@@ -14,8 +14,9 @@ type Schema struct {
 	ConfigKeys  map[string]bool
 	// ArgsOf names the containers whose arguments are kept.
 	ArgsOf map[string]bool
-	// VolumeAttributes names the attributes of CSI volumes that are kept.
+	// VolumeAttributes names the attributes that are kept of every CSI volume, and DriverAttributes those of some drivers only.
 	VolumeAttributes map[string]bool
+	DriverAttributes []DriverAttributes
 
 	// Trimmed holds, for annotations that are kept only in part, the function that returns that part.
 	Trimmed map[string]func(string) string
@@ -85,10 +86,10 @@ func (s *Schema) Prune(object Object) {
 			s.prunePodSpec(&template.Spec)
 		}
 	case *Volume:
-		record.Spec.keepAttributes(s.VolumeAttributes)
+		record.Spec.keepAttributes(s)
 	case *Attachment:
 		if inline := record.Spec.Source.Inline; inline != nil {
-			inline.keepAttributes(s.VolumeAttributes)
+			inline.keepAttributes(s)
 		}
 	case *Node:
 		record.Status.Conditions = keep(record.Status.Conditions, func(c Condition) bool { return c.Type == "Ready" })
@@ -108,7 +109,7 @@ func (s *Schema) prunePodSpec(spec *PodSpec) {
 		return volume != PodVolume{Name: volume.Name}
 	})
 	for i := range spec.Volumes {
-		spec.Volumes[i].keepAttributes(nil)
+		spec.Volumes[i].dropAttributes()
 	}
 	for container := range spec.AllContainers() {
 		if !s.ArgsOf[container.Name] {

@@ -67,7 +67,7 @@ func reportInUseWithoutPod(p *check.Pass, record *state.Node) {
 			continue
 		}
 		f := orphanFinding(d, record.Name)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", record.Name, name))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", record.Name, disk.QuoteAttachName(name)))
 		f.Advice = slices.Concat([]check.Advice{check.Say(neverDelete)}, evidence.CollectAdvice(p.Settings, record.Name))
 		if _, answered := node.Kubelets(p.Quietly()).Running[record.Name]; !answered {
 			f.Confidence = check.Suspected

@@ -1,15 +1,116 @@
 package snapshot
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"regexp"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// withoutCredentials returns a record as a snapshot may hold it.
-func withoutCredentials(object state.Object) state.Object {
+// mask keeps credentials out of one snapshot.
+type mask struct {
+	placeholders secret.Placeholders
+	// hashes leads from a hash of a handle with a credential to that of the masked handle. Kubernetes names
+	// mount points and VolumeAttachments by such hashes, against which a guess of the password could be tested.
+	hashes map[string]string
+}
+
+func newMask(first *heldLook) *mask {
+	m := &mask{placeholders: secret.Placeholders{}, hashes: map[string]string{}}
+	// These hold only the handles that masking changes.
+	masked, byVolume := map[string]string{}, map[string]string{}
+	learn := func(csi *state.CSISource) bool {
+		if csi == nil {
+			return false
+		}
+		saved := m.savedHandle(csi.Handle)
+		if saved == csi.Handle {
+			return false
+		}
+		masked[csi.Handle], m.hashes[hashOf(csi.Handle)] = saved, hashOf(saved)
+		return true
+	}
+	for pv := range recorded[*state.Volume](first) {
+		if learn(pv.Spec.CSI) {
+			byVolume[pv.Name] = pv.Spec.CSI.Handle
+		}
+	}
+	for attachment := range recorded[*state.Attachment](first) {
+		handle, found := byVolume[attachment.Spec.Source.VolumeName]
+		if inline := attachment.Spec.Source.Inline; inline != nil && learn(inline.CSI) {
+			handle, found = inline.CSI.Handle, true
+		}
+		if place := attachment.Spec.Attacher + attachment.Spec.NodeName; found {
+			m.hashes[hashOf(handle+place)] = hashOf(masked[handle] + place)
+		}
+	}
+	return m
+}
+
+// recorded yields the objects of one type, from every look.
+func recorded[T state.Object](first *heldLook) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for look := first; look != nil; look = look.next {
+			for _, answer := range look.answers {
+				for _, object := range answer.Objects {
+					if record, ok := object.(T); ok && !yield(record) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// savedHandle is a handle as object writes it.
+func (m *mask) savedHandle(handle string) string {
+	saved := m.placeholders.InHandle(handle)
+	_ = json.Unmarshal(m.placeholders.InJSON(check.JSON(saved)), &saved) // It is our own JSON.
+	return saved
+}
+
+func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+var hashPattern = regexp.MustCompile(`[0-9a-f]{64}`)
+
+func (m *mask) rehash(data []byte) []byte {
+	if len(m.hashes) == 0 {
+		return data
+	}
+	return hashPattern.ReplaceAllFunc(data, func(hash []byte) []byte { return []byte(cmp.Or(m.hashes[string(hash)], string(hash))) })
+}
+
+// object returns a record's JSON as a snapshot may hold it.
+func (m *mask) object(object state.Object) []byte {
+	return m.rehash(m.placeholders.InJSON(check.JSON(m.withoutCredentials(object))))
+}
+
+// withoutCredentials copies what it changes, because rules may still read the record.
+func (m *mask) withoutCredentials(object state.Object) state.Object {
 	switch o := object.(type) {
+	case *state.Volume:
+		pv := *o
+		pv.Spec.CSI = m.csi(o.Spec.CSI)
+		return &pv
+	case *state.Node:
+		node := *o
+		status := &node.Status
+		status.VolumesInUse, status.VolumesAttached = slices.Clone(status.VolumesInUse), slices.Clone(status.VolumesAttached)
+		for i, name := range status.VolumesInUse {
+			status.VolumesInUse[i] = m.placeholders.InHandle(name)
+		}
+		for i, attached := range status.VolumesAttached {
+			status.VolumesAttached[i].Name = m.placeholders.InHandle(attached.Name)
+		}
+		return &node
 	case *state.Event:
 		event := *o
 		event.Message = secret.FromEvent(o.Reason, o.Message)
@@ -22,9 +123,25 @@ func withoutCredentials(object state.Object) state.Object {
 				(*failure).Message = (*failure).Quote()
 			}
 		}
+		if inline := o.Spec.Source.Inline; inline != nil {
+			attachment.Spec.Source.Inline = new(*inline)
+			attachment.Spec.Source.Inline.CSI = m.csi(inline.CSI)
+		}
 		return &attachment
 	}
 	return object
+}
+
+func (m *mask) csi(source *state.CSISource) *state.CSISource {
+	if source == nil {
+		return nil
+	}
+	masked := *source
+	masked.Handle, masked.Attributes = m.placeholders.InHandle(source.Handle), slices.Clone(source.Attributes)
+	for i, attribute := range masked.Attributes {
+		masked.Attributes[i].Value = m.placeholders.InHandle(attribute.Value)
+	}
+	return &masked
 }
 
 func readWithoutCredentials(read state.Read) *state.Read {

@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot/redact"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -108,14 +107,14 @@ func (r *Recorder) SaveRedacted(w io.Writer, catalog check.Catalog) (map[string]
 // Save writes what has been read so far.
 func (r *Recorder) Save(w io.Writer) error {
 	out := bufio.NewWriter(w) // It keeps the first error for Flush.
-	placeholders := secret.Placeholders{}
+	mask := newMask(r.first)
 	writeEntry := func(line entry) {
 		line.APIVersion = api.Version
 		data := check.JSON(line)
 		if line.Read != nil && len(line.Read.Pods) > 0 {
-			data = placeholders.InJSON(data)
+			data = mask.placeholders.InJSON(data)
 		}
-		fmt.Fprintf(out, "%s\n", data)
+		fmt.Fprintf(out, "%s\n", mask.rehash(data))
 	}
 	writeEntry(entry{Kind: snapshotKind, Format: formatLevel, Cluster: new(r.Cluster()), Understands: understood(r.schema)})
 	for look := r.first; look != nil; look = look.next {
@@ -130,7 +129,7 @@ func (r *Recorder) Save(w io.Writer) error {
 			}
 			writeEntry(line)
 			for _, object := range answer.Objects {
-				fields := bytes.TrimPrefix(placeholders.InJSON(check.JSON(withoutCredentials(object))), []byte("{"))
+				fields := bytes.TrimPrefix(mask.object(object), []byte("{"))
 				fmt.Fprintf(out, "{\"apiVersion\":%q,\"kind\":%q,%s\n", answer.Kind.APIVersion(), answer.Kind.Name, fields)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -87,7 +88,7 @@ func usesNoMovedDisk(v *state.View, node *state.Node) check.Verdict {
 		for _, disk := range other.Status.VolumesAttached {
 			if slices.Contains(node.Status.VolumesInUse, disk.Name) && !attachedTo(node, disk.Name) {
 				return check.Refuse(
-					fmt.Sprintf("%s still has %s in use, which is now attached to %s", node.Name, disk.Name, other.Name),
+					fmt.Sprintf("%s still has %s in use, which is now attached to %s", node.Name, secret.FromHandle(disk.Name), other.Name),
 					"reboot "+node.Name+", then run repair again")
 			}
 		}

@@ -45,6 +45,11 @@ func Snapshot(w io.Writer, snapshot []byte, catalog check.Catalog) (Key, error) 
 	for _, keys := range []map[string]bool{schema.Annotations, schema.ConfigKeys, schema.VolumeAttributes} {
 		maps.Copy(r.fields, keys)
 	}
+	for _, read := range schema.DriverAttributes {
+		for _, key := range read.Keys {
+			r.fields[key] = true
+		}
+	}
 	if err := eachLine(snapshot, io.Discard, r.learn); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,19 @@ var (
 // identify an object, so fields that differed still do, and equal ones stay equal.
 type Placeholders map[string]int
 
+func (p Placeholders) of(hidden string) string {
+	if p[hidden] == 0 {
+		p[hidden] = len(p) + 1
+	}
+	return fmt.Sprint("xxx", p[hidden])
+}
+
+// InHandle replaces each credential in a volume's handle or attribute, or in a node's name for the volume.
+func (p Placeholders) InHandle(handle string) string {
+	// A credential may be anywhere in a handle, so its placeholder is unlike any name.
+	return hideInHandle(handle, func(hidden string) string { return p.of(hidden) + "xxx" })
+}
+
 // InJSON replaces each password or query of an address.
 func (p Placeholders) InJSON(data []byte) []byte {
 	if bytes.Count(data, []byte("@")) > bytes.Count(data, []byte("@sha256:")) { // Matching is slow.
@@ -36,9 +49,6 @@ func (p Placeholders) replace(pattern *regexp.Regexp, data []byte) []byte {
 		if bytes.HasPrefix(after, []byte("@sha")) {
 			return match
 		}
-		if p[hidden] == 0 {
-			p[hidden] = len(p) + 1
-		}
-		return fmt.Appendf(nil, "%sxxx%d%s", before, p[hidden], after)
+		return fmt.Appendf(nil, "%s%s%s", before, p.of(hidden), after)
 	})
 }

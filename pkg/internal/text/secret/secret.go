@@ -24,34 +24,13 @@ func FromURLs(text string) string {
 	return query.ReplaceAllString(text, "$1")
 }
 
-const (
-	secretName = `(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?)`
-	// What comes before a secret value: password=, --password, iscsiadm's option, or an HTTP header.
-	asField  = secretName + `\\?["']?\s?[=:]\s?`
-	asFlag   = `(?:^|\s)--?[\w-]*` + secretName + ` `
-	asISCSI  = `\.password -v `
-	asHeader = `\bBearer |\bAuthorization: \w+ `
-	// value is quoted, or ends with its word.
-	value = `(?:\\"(?:[^"\\]|\\[^"])*\\"|"[^"]*"|'[^']*'|[^\s,]+)`
-)
+// attachName is a volume as the kubelet quotes it. The quotes show where a password with a space ends.
+var attachName = regexp.MustCompile(`kubernetes\.io/csi/[\w.-]+\^(?:[^"\\\n]|\\.)+`)
 
-var (
-	setting = regexp.MustCompile(`(?i)(` + asField + `|` + asFlag + `|` + asISCSI + `|` + asHeader + `)` + value)
-	// login is user information without a scheme, as in a database's address. An image's digest only looks like it.
-	login = regexp.MustCompile(`((?:^|[\s"'=(^]|//)[\w.-]+:)[^\s"'/@]+@(sha\d+:)?`)
-	// mountOptions are quoted by a kubelet whose mount has failed. Each filesystem has its own names for a password.
-	mountOptions = regexp.MustCompile(`(\s-o )\S+`)
-)
-
-// FromProse is FromURLs that also hides mount options, and the value of a setting such as password=.
+// FromProse is FromURLs that also puts xxx in the place of every other credential, and of mount options.
 func FromProse(text string) string {
-	text = login.ReplaceAllStringFunc(FromURLs(text), func(match string) string {
-		if parts := login.FindStringSubmatch(match); parts[2] == "" {
-			return parts[1] + "xxx@"
-		}
-		return match
-	})
-	return mountOptions.ReplaceAllString(setting.ReplaceAllString(text, "${1}xxx"), "${1}xxx")
+	text = attachName.ReplaceAllStringFunc(text, FromHandle)
+	return hide(FromURLs(text), inProse, func(string) string { return "xxx" })
 }
 
 // FromAddress is FromURLs for a text that is one address, which may lack its scheme.
