@@ -30,7 +30,7 @@ NODE_TOOLS = $$(.ci/tools nodes 1.34.0):$$(.ci/tools prometheus debian):$$(.ci/t
 TEST = KUBEBUILDER_ASSETS=$(KUBERNETES) && export KUBEBUILDER_ASSETS && go test -count 1 -parallel $(PARALLEL) -timeout 40m
 CLI := ./cmd/kubectl-safety
 E2E := ./pkg/internal/e2e
-CONCURRENT := /(cli|scan|watch|live|repair|execute|collect|machine)$$
+CONCURRENT := /(cli|scan|watch|live|kube|login|repair|execute|collect|machine)$$
 # These have targets of their own.
 LONG := ^Test(Nodes|CSI)?Long
 WATCH := WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone

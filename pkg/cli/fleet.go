@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/glob"
@@ -101,12 +102,15 @@ func (a *app) scanFleet(cmd *cobra.Command, f *scanFlags, fleet *fleetFlags) err
 		if err != nil {
 			return nil, scan.Filter{}, err
 		}
-		withoutPrompts(c.config)
+		login.WithoutPrompts(c.config, "several clusters are being scanned")
 		t := &target{Runner: new(*shared.Runner), namespace: shared.namespace}
 		t.Settings.Connection = append(slices.Clip(t.Settings.Connection), "--context="+name)
-		if t.Source, err = f.source.dial(ctx, c, t.Schema, nil); err != nil {
+		source, err := f.source.dial(ctx, c, t.Schema, nil)
+		if err != nil {
 			return nil, scan.Filter{}, err
 		}
+		context.AfterFunc(ctx, source.Close)
+		t.Source = source
 		filter := f.gate.filter(a, t)
 		filter.Warn = func(warning string) { a.progress.log(name + ": " + warning) }
 		return t.Runner, filter, nil

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
@@ -59,7 +60,9 @@ type app struct {
 
 // Main runs the process's command line, and exits.
 func (p Program) Main() {
-	os.Exit(p.Run(untilInterrupted(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	code := p.Run(untilInterrupted(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	briefly(login.StopAll)
+	os.Exit(code)
 }
 
 // Run runs one command line, and returns its exit code.
@@ -69,13 +72,30 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 	root.SetArgs(args)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	stuck := make(chan struct{})
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		if a.timeout > 0 {
 			time.AfterFunc(a.timeout, func() {
 				cancel(fmt.Errorf("not finished within --timeout %s; raise it, or choose fewer --rules", a.timeout))
 			})
 		}
+		afterEnd(ctx, graceOf(cmd), func() { close(stuck) })
 	}
+	ended := make(chan int, 1)
+	go func() { ended <- a.execute(ctx, root) }()
+	select {
+	case code := <-ended:
+		return code
+	case <-stuck:
+		briefly(func() {
+			fmt.Fprintf(a.ErrOut, "error: %v. The command did not end by itself, as when a pipe is blocked, so its output may be cut short\n", context.Cause(ctx))
+		})
+		return exitError
+	}
+}
+
+// execute runs the command, prints its error, and returns its exit code.
+func (a *app) execute(ctx context.Context, root *cobra.Command) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	a.progress.clear()
 	if err == nil {
@@ -145,6 +165,5 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 		learn = slices.Insert(learn, 0, a.demoCommand())
 	}
 	group("Learn and set up:", learn...)
-	root.AddCommand(a.loginCommand())
 	return root
 }

@@ -7,6 +7,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/spf13/cobra"
 )
 
 // untilInterrupted ends at the first signal, which leaves time to release a Lease. A second one kills.
@@ -22,4 +24,31 @@ func untilInterrupted() context.Context {
 		signal.Stop(signals)
 	}()
 	return ctx
+}
+
+// graceOf is how long a command may run on after a signal or --timeout.
+// Only one that is blocked, as on a pipe that nobody reads, takes so long.
+func graceOf(cmd *cobra.Command) time.Duration {
+	if cmd.Flags().Lookup("journal") != nil {
+		return 2 * time.Minute // It sees its writes through, journals them and releases its Leases.
+	}
+	return 10 * time.Second
+}
+
+// afterEnd calls giveUp once the context has ended and the grace has passed.
+func afterEnd(ctx context.Context, grace time.Duration, giveUp func()) {
+	context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })
+}
+
+// briefly does a last task that a blocked stderr could hold up for ever.
+func briefly(task func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		task()
+	}()
+	select {
+	case <-done:
+	case <-time.After(3 * time.Second):
+	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -80,6 +81,9 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 			err := s.fetchOne(groupCtx, answer, proxy)
 			if kube.ServerSaid(err, http.StatusUnauthorized) {
 				return s.unauthorized()
+			}
+			if login.Failed(err) {
+				return err // Every other read would run the plugin again, and say nothing of the cluster.
 			}
 			if err != nil {
 				answer.Read, answer.Objects = s.failedRead(answer.Need, err), nil

@@ -39,6 +39,12 @@ func (l *link) open(config *rest.Config) (err error) {
 	return err
 }
 
+// Close closes the connections to the API server.
+func (l *link) Close() {
+	l.client.Close()
+	l.bulk.Close()
+}
+
 // timed notes whether a request made with the context is answered at once.
 // Connecting is not timed, because a tunnel on this machine would look near.
 func (l *link) timed(ctx context.Context) context.Context {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -59,11 +59,9 @@ func Connect(ctx context.Context, options Options) (*Source, error) {
 	}
 	ctx = s.timed(ctx)
 	options.Progress("connecting")
-	if err := s.logIn(ctx); err != nil {
-		return nil, err
-	}
 	uid, err := s.identify(ctx)
 	if err != nil {
+		s.Close()
 		return nil, err
 	}
 	s.uid = uid
@@ -84,28 +82,14 @@ func (s *Source) Settle(ctx context.Context, wait time.Duration) (bool, error) {
 	return true, kube.Countdown(ctx, wait, "waiting to check again, in case it is only a passing state", s.options.Progress)
 }
 
-// logIn runs the kubeconfig's credential plugin, if it has one, so that the time
-// that a person takes to log in does not count as the server's.
-func (s *Source) logIn(ctx context.Context) error {
-	if s.options.Config.ExecProvider == nil {
-		return nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	untilConnecting := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { cancel() }})
-	err := s.client.Do(untilConnecting, kube.Request{Method: http.MethodGet, Path: "/version"}, func(*http.Response) error { return nil })
-	if err != nil && loginFailed(err) {
-		return fmt.Errorf("%w; log in again, then retry", err)
-	}
-	return nil
-}
-
 // identify makes a read that has to reach etcd. It returns no UID if we may not read kube-system.
 func (s *Source) identify(ctx context.Context) (uid string, err error) {
 	var namespace state.Namespace
 	request := kube.Request{Path: kube.Path(state.Namespaces.Kind, "", metav1.NamespaceSystem)}
 	err = s.get(ctx, connectTimeout, request, kube.Into(&namespace))
 	switch {
+	case login.Failed(err):
+		return "", err
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case kube.ServerSaid(err, http.StatusForbidden) && strings.Contains(err.Error(), `"system:anonymous"`):
@@ -116,8 +100,6 @@ func (s *Source) identify(ctx context.Context) (uid string, err error) {
 		return "", s.unauthorized()
 	case untrusted(err):
 		return "", fmt.Errorf("the certificate of %s is not trusted: %w; check the kubeconfig's certificate-authority", s.host(), err)
-	case loginFailed(err):
-		return "", fmt.Errorf("%w; log in again, then retry", err)
 	}
 	return "", fmt.Errorf("cannot reach the API server at %s: %w; check the network and --context, or scan saved files with --from", s.host(), err)
 }

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// heartbeatPause is how often a Mirror makes sure that the API server still reaches etcd.
-const heartbeatPause = 3 * time.Second
+const (
+	// heartbeatPause is how often a Mirror makes sure that the API server still reaches etcd.
+	heartbeatPause = 3 * time.Second
+	// heartbeatLimit is longer than connectTimeout, so that a server which does not answer is named as the cause.
+	heartbeatLimit = 15 * time.Second
+)
 
 // Mirror is a source that costs the cluster little: it keeps lists current with
 // watches, and repeats other reads in rotation. It may lag, so it can only
@@ -48,11 +53,21 @@ func (m *Mirror) heartbeat(ctx context.Context) error {
 		if err := kube.Sleep(ctx, heartbeatPause); err != nil {
 			return err
 		}
-		if _, err := m.source.identify(ctx); err != nil {
+		if err := m.beat(ctx); err != nil {
 			return err
 		}
-		m.source.rediscover(ctx)
 	}
+}
+
+// beat has a limit of its own, because a read waits for as long as a login takes.
+func (m *Mirror) beat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, heartbeatLimit, fmt.Errorf("nothing could be read for %s", heartbeatLimit))
+	defer cancel()
+	if _, err := m.source.identify(ctx); err != nil {
+		return err
+	}
+	m.source.rediscover(ctx)
+	return nil
 }
 
 func (m *Mirror) noteBreak(reason string) {

@@ -109,6 +109,7 @@ func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began sta
 	if err != nil {
 		return err
 	}
+	defer client.Close()
 	var cached []state.Object
 	request := kube.Request{Path: kube.Path(state.Pods.Kind, "", ""), Query: url.Values{"resourceVersion": {"0"}}, Accept: runtime.ContentTypeProtobuf}
 	err = getFrom(ctx, client, pageTimeout, request, func(response *http.Response) (err error) {
@@ -164,6 +165,7 @@ func (s *Source) verifiedClient(ctx context.Context, server string) (*kube.Clien
 		if err == nil || kube.Code(err) != 0 {
 			return client, nil
 		}
+		client.Close()
 		if !untrusted(err) {
 			break
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 )
 
 const attempts = 4
@@ -22,6 +23,9 @@ func (s *Source) get(ctx context.Context, limit time.Duration, request kube.Requ
 }
 
 func getFrom(ctx context.Context, client *kube.Client, limit time.Duration, request kube.Request, read func(*http.Response) error) error {
+	if err := client.LogIn(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s", limit))
 	defer cancel()
 	request.Method = http.MethodGet
@@ -31,6 +35,8 @@ func getFrom(ctx context.Context, client *kube.Client, limit time.Duration, requ
 		switch {
 		case err == nil:
 			return nil
+		case login.Failed(err):
+			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case attempt == attempts || !isRetryable(err):
@@ -58,7 +64,7 @@ func isRetryable(err error) bool {
 	}
 	_, final := errors.AsType[permanent](err)
 	_, unresolved := errors.AsType[*net.DNSError](err)
-	return !final && !untrusted(err) && !unresolved && !loginFailed(err)
+	return !final && !untrusted(err) && !unresolved
 }
 
 // unreachable reports that the API server works and what it proxies to does not. A log has words of its own:
@@ -72,6 +78,3 @@ func untrusted(err error) bool {
 	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
 	return ok
 }
-
-// loginFailed recognises a credential plugin's failure, which client-go gives no type.
-func loginFailed(err error) bool { return strings.HasPrefix(err.Error(), "getting credentials") }

@@ -20,7 +20,7 @@ type Fleet struct {
 	Contexts []string
 	// Concurrency is how many are read at once.
 	Concurrency int
-	// Open connects to one context.
+	// Open connects to one context. Its ctx ends when that cluster has been scanned.
 	Open     func(ctx context.Context, name string) (*Runner, Filter, error)
 	Progress func(string)
 }
@@ -54,6 +54,8 @@ func (f Fleet) Scan(ctx context.Context) *api.FleetReport {
 func (f Fleet) scanOne(ctx context.Context, name string, turns chan struct{}) (*api.Report, error) {
 	turns <- struct{}{}
 	defer func() { <-turns }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	runner, filter, err := f.Open(ctx, name)
 	if err != nil {
 		return nil, err

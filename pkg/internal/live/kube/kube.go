@@ -27,7 +27,7 @@ const Name = "kubectl-safety"
 
 // Client sends requests to one API server.
 type Client struct {
-	http     *http.Client
+	*connections
 	base     string
 	timeout  time.Duration
 	canWrite bool
@@ -44,18 +44,11 @@ func newClient(config *rest.Config, canWrite bool) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport, err := rest.TransportFor(config)
+	connections, err := newConnections(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		base: strings.TrimSuffix(base.String(), "/"), timeout: config.Timeout, canWrite: canWrite,
-		http: &http.Client{
-			Transport: transport,
-			// A pod or a kubelet behind the proxy must not steer our credentials.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}, nil
+	return &Client{connections: connections, base: strings.TrimSuffix(base.String(), "/"), timeout: config.Timeout, canWrite: canWrite}, nil
 }
 
 // WithoutTimeout returns a client on the same connections that --request-timeout does not limit.
@@ -80,6 +73,10 @@ func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) er
 	if r.Method != http.MethodGet && !c.canWrite {
 		return fmt.Errorf("%s through a read-only client", r.Method)
 	}
+	credential, err := c.credential(ctx)
+	if err != nil {
+		return err
+	}
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within --request-timeout %s", c.timeout))
@@ -103,7 +100,7 @@ func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) er
 	if r.ContentType != "" {
 		request.Header.Set("Content-Type", r.ContentType)
 	}
-	response, err := c.http.Do(request)
+	response, err := c.send(request, credential)
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err

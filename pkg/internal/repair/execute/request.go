@@ -22,6 +22,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube/login"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -137,6 +138,8 @@ func resultOf(err error) api.WriteResult {
 	switch {
 	case err == nil:
 		return api.Applied
+	case login.Failed(err):
+		return api.Rejected // It was never sent.
 	case !replied:
 		return api.Uncertain
 	case failed.Status != nil && failed.Status.Details != nil && slices.ContainsFunc(failed.Status.Details.Causes,
