@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"time"
 
@@ -21,6 +20,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
+
+// watchGrace is how long a watch that is told to end may take to print its last events. It is less than graceOf gives.
+const watchGrace = 7 * time.Second
 
 type watchFlags struct {
 	source sourceFlags
@@ -108,12 +110,20 @@ func (a *app) watch(cmd *cobra.Command, f *watchFlags) error {
 		if err != nil {
 			return fmt.Errorf("--listen: %w; give a free HOST:PORT of this machine, such as 127.0.0.1:9090", err)
 		}
-		server := &http.Server{Handler: watcher.Status.Handler(), ReadHeaderTimeout: 10 * time.Second}
+		server := watcher.Status.Server()
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		watcher.Log(fmt.Sprintf("serving http://%s/metrics", listener.Addr()))
 	}
-	return watcher.Run(cmd.Context())
+	return runWatcher(cmd.Context(), watcher)
+}
+
+// runWatcher lets Ctrl-C and --timeout end a watch with exit 0, even if nobody reads its output.
+func runWatcher(ctx context.Context, watcher *watch.Watcher) error {
+	ended := make(chan error, 2)
+	go func() { ended <- watcher.Run(ctx) }()
+	afterEnd(ctx, watchGrace, func() { ended <- nil })
+	return <-ended
 }
 
 // listen keeps 0.0.0.0 to IPv4, where Go would also open every IPv6 address.

@@ -66,6 +66,13 @@ func (c *coverage) lose(reasons []string) {
 	}
 }
 
+// remember takes a reason that has been told already, so that its end is told too. It may be empty.
+func (c *coverage) remember(reason string) {
+	if reason != "" {
+		c.lost[reason] = true
+	}
+}
+
 // update takes all the reasons that hold now, and reports whether the last has just ended.
 func (c *coverage) update(reasons []string) (restored bool) {
 	restored = len(c.lost) > 0 && len(reasons) == 0

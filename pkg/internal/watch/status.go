@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -48,6 +49,10 @@ func (s *Status) update(nominated *api.Report, open []check.Finding, connected b
 	report.Findings, report.Complete = open, report.Complete && connected
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	// Rules that ran on a copy which is not kept current have not read the cluster.
+	if !connected && s.report != nil {
+		report.Time = s.report.Time
+	}
 	s.report, s.connected = &report, connected
 }
 
@@ -56,15 +61,19 @@ func (s *Status) disconnected() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.connected = false
-	if s.report == nil {
-		return
+	if s.report != nil {
+		s.report = unchecked(s.report)
 	}
-	report := *s.report
+}
+
+// unchecked is a copy of a report in which no rule could be checked.
+func unchecked(r *api.Report) *api.Report {
+	report := *r
 	report.Complete, report.Coverage = false, slices.Clone(report.Coverage)
 	for i := range report.Coverage {
 		report.Coverage[i].Status = check.Incomplete
 	}
-	s.report = &report
+	return &report
 }
 
 func (s *Status) current() (*api.Report, bool) {
@@ -73,8 +82,18 @@ func (s *Status) current() (*api.Report, bool) {
 	return s.report, s.connected
 }
 
-// Handler serves /metrics and /healthz.
-func (s *Status) Handler() http.Handler {
+// clientLimit is how long a client may take to ask, to read the answer, or to ask again.
+const clientLimit = 30 * time.Second
+
+// Server serves /metrics and /healthz. It hangs up on slow and silent clients, which would otherwise use up our file descriptors.
+func (s *Status) Server() *http.Server {
+	return &http.Server{
+		Handler:           s.handler(),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: clientLimit, WriteTimeout: clientLimit, IdleTimeout: clientLimit,
+	}
+}
+
+func (s *Status) handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.opens, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), metrics.Collector(func() []metrics.Cluster {
 		report, _ := s.current()

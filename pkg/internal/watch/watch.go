@@ -46,18 +46,19 @@ type fatal struct{ error }
 
 // Run watches until the context ends. Only the first connection must succeed.
 func (w *Watcher) Run(ctx context.Context) error {
-	source, err := w.Connect(ctx)
+	w.open, w.coverage = openFindings{}, coverage{log: w.Log, lost: map[string]bool{}}
+	source, err := w.connectFirst(ctx)
 	if err != nil {
 		return err
 	}
-	w.open, w.coverage = openFindings{}, coverage{log: w.Log}
 	cluster := source.Cluster()
 	var mirror *live.Mirror
 	for {
 		connected, disconnect := context.WithCancel(ctx)
 		mirror, connected = source.Mirror(connected, w.KubeletInterval, mirror)
-		err := (&session{Watcher: w, mirror: mirror, schedule: schedule{settle: w.Runner.Settle}}).run(connected)
+		err := w.newSession(mirror).run(connected)
 		disconnect()
+		source.Close()
 		if ending, ok := errors.AsType[fatal](err); ok {
 			return ending.error
 		}
@@ -68,6 +69,16 @@ func (w *Watcher) Run(ctx context.Context) error {
 			return fmt.Errorf("%s now leads to another cluster, which says nothing of the open findings; start the watch again", cluster.Context)
 		}
 	}
+}
+
+// connectFirst says so if a login keeps the watch from starting.
+func (w *Watcher) connectFirst(ctx context.Context) (*live.Source, error) {
+	dog := watchdog{status: w.Status, log: w.Log}
+	dog.expect(loginLimit, loginIsStuck)
+	source, err := w.Connect(ctx)
+	dog.stop()
+	w.coverage.remember(dog.reported())
+	return source, err
 }
 
 // reconnect returns nil if the context ends first.
@@ -95,6 +106,15 @@ type session struct {
 	newest time.Time
 	// nominated is the mirror's latest report.
 	nominated *scan.Result
+	proofs    proofs
+	watchdog  watchdog
+}
+
+func (w *Watcher) newSession(mirror *live.Mirror) *session {
+	return &session{
+		Watcher: w, mirror: mirror, schedule: schedule{settle: w.Runner.Settle},
+		proofs: proofs{limit: w.Runner.Settle + scanLimit}, watchdog: watchdog{status: w.Status, log: w.Log},
+	}
 }
 
 type scanResult struct {
@@ -105,25 +125,39 @@ type scanResult struct {
 
 func (s *session) run(ctx context.Context) error {
 	results := make(chan scanResult, maxScans)
+	defer s.watchdog.stop()
 	for next := time.After(0); ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case result := <-results:
+			s.watchdog.expect(roundLimit, roundIsStuck)
 			if err := s.takeIn(ctx, result); err != nil {
 				return err
 			}
 		case <-next:
+			s.watchdog.expect(roundLimit, roundIsStuck)
 			began, mirror := time.Now(), &timedSource{Source: s.mirror}
 			if err := s.nominate(ctx, mirror, results); err != nil {
 				return err
 			}
 			next = time.After(restAfter(time.Since(began), mirror.waited))
 		}
+		s.watchdog.stop()
+		s.coverage.remember(s.watchdog.reported())
+		s.publish()
+	}
+}
+
+// publish updates /metrics and /healthz.
+func (s *session) publish() {
+	switch {
+	case s.newest.IsZero():
 		// Until a scan has ended, no findings would pass for a healthy cluster.
-		if !s.newest.IsZero() {
-			s.Status.update(s.nominated.Report, s.open.list(), !s.mirror.Failing() && !blind(s.nominated.Report))
-		}
+	case len(s.proofs.lacking(time.Now())) > 0:
+		s.Status.update(unchecked(s.nominated.Report), s.open.list(), false)
+	default:
+		s.Status.update(s.nominated.Report, s.open.list(), !s.mirror.Failing() && !blind(s.nominated.Report))
 	}
 }
 
@@ -140,15 +174,20 @@ func (s *session) nominate(ctx context.Context, mirror source.Source, results ch
 		s.coverage.announce(s.nominated.Report)
 	}
 	s.coverage.notice(s.nominated.Report)
-	if restored := s.coverage.update(append(s.mirror.Breaks(), gapsIn(s.nominated.Report)...)); restored {
+	differences := s.open.differences(s.nominated)
+	if len(differences) == 0 {
+		s.proofs.failed = nil // Nothing is left to prove.
+	}
+	reasons := slices.Concat(s.mirror.Breaks(), gapsIn(s.nominated.Report), s.proofs.lacking(time.Now()))
+	if restored := s.coverage.update(reasons); restored {
 		clear(s.schedule.tried)
 	}
-	differences := s.open.differences(s.nominated)
 	if now := time.Now(); first || s.schedule.due(differences, now) {
 		if first {
 			filter.Warn = s.Log
 		}
 		s.schedule.started(differences, now)
+		s.proofs.started(now)
 		runner.Source = s.mirror.Consistent()
 		go func() {
 			recording, err := take.Record(ctx, &runner, filter)
@@ -160,6 +199,7 @@ func (s *session) nominate(ctx context.Context, mirror source.Source, results ch
 
 func (s *session) takeIn(ctx context.Context, result scanResult) error {
 	s.schedule.running--
+	s.proofs.ended(result.began)
 	// A later scan ends sooner only if it had nothing to check twice, so it knows better.
 	if result.err != nil || result.began.Before(s.newest) {
 		return result.err
@@ -167,6 +207,10 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 	s.newest = result.began
 	report := result.recording.Detached()
 	s.coverage.lose(gapsIn(report.Report))
+	s.proofs.failed = gapsOnlyIn(report.Report, s.nominated.Report)
+	if len(s.proofs.failed) > 0 {
+		clear(s.schedule.tried) // The scan has rejected nothing, so the next need not wait longer.
+	}
 	events := s.open.update(report)
 	path := s.record(ctx, result.recording, events)
 	for _, event := range events {
@@ -174,6 +218,7 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 			event.Recording = path
 			s.Status.opened(&event.Finding)
 		}
+		s.watchdog.expect(outputLimit, outputIsStuck)
 		if err := s.Emit(event); err != nil {
 			return fatal{err}
 		}
