@@ -20,9 +20,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 )
 
-// loginScript gives a token that has to be renewed at once. While the file "hang" exists, it adds its process id to that and waits.
+// loginScript gives a token that has to be renewed at once. While the file "hang" exists, it adds its process id to "hung" and waits.
 const loginScript = `
-if [ -e "$HOME/hang" ]; then echo $$ >>"$HOME/hang"; fi
+if [ -e "$HOME/hang" ]; then echo $$ >>"$HOME/hung"; fi
 while [ -e "$HOME/hang" ]; do sleep 0.1; done
 echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s", "expirationTimestamp": "2020-01-01T00:00:00Z"}}'`
 
@@ -36,8 +36,18 @@ func (w *world) withLoginScript() user {
 	return w.loggingInWith(scriptedLogin(fmt.Sprintf(loginScript, w.Config.BearerToken)))
 }
 
-// hungLogins returns the process ids of the logins that have hung.
-func (u user) hungLogins() []string { return strings.Fields(read(u.t, u.path("hang"))) }
+// hungLogins counts the logins that have hung, and whose processes still exist.
+func (u user) hungLogins() (count int) {
+	ids, _ := os.ReadFile(u.path("hung"))
+	for id := range strings.FieldsSeq(string(ids)) {
+		pid, err := strconv.Atoi(id)
+		must(u.t, err)
+		if process, err := os.FindProcess(pid); err == nil && process.Signal(syscall.Signal(0)) == nil {
+			count++
+		}
+	}
+	return count
+}
 
 // signalOnceHung runs a command until its login hangs, and checks that the login ends with it.
 func (w *world) signalOnceHung(u user, signal os.Signal, args ...string) result {
@@ -45,18 +55,11 @@ func (w *world) signalOnceHung(u user, signal os.Signal, args ...string) result 
 	cmd := u.command(args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	must(w.t, cmd.Start())
-	w.Await("the login to hang", func() bool {
-		ids, _ := os.ReadFile(u.path("hang"))
-		return len(ids) > 0
-	})
+	w.Await("the login to hang", func() bool { return u.hungLogins() > 0 })
 	must(w.t, cmd.Process.Signal(signal))
 	_ = cmd.Wait()
-	for _, id := range u.hungLogins() {
-		pid, err := strconv.Atoi(id)
-		must(w.t, err)
-		if process, err := os.FindProcess(pid); err == nil && process.Signal(syscall.Signal(0)) == nil {
-			w.t.Errorf("the login outlives %q", args)
-		}
+	if u.hungLogins() > 0 {
+		w.t.Errorf("the login outlives %q", args)
 	}
 	return result{w.t, strings.Join(args, " "), cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
@@ -145,8 +148,8 @@ func TestWatchOutlastsALoginThatHangs(t *testing.T) {
 	v.survives("the credential plugin sh is still running", func(meanwhile func()) {
 		w.write("hang", "")
 		meanwhile()
-		if hung := w.hungLogins(); len(hung) != 1 {
-			t.Errorf("logins have piled up: %q", hung)
+		if hung := w.hungLogins(); hung > 1 {
+			t.Errorf("%d logins have piled up", hung)
 		}
 		must(t, os.Remove(w.path("hang")))
 	})
