@@ -119,6 +119,8 @@ func (s *objects) answer(need state.Need) state.Answer {
 		return s.objectsFor(need)
 	case state.RunningPods, state.DesiredPods:
 		answer.Read = s.kubelet(need)
+	case state.PodProxy:
+		answer.Read = s.goneWithout(source.NotRecorded(need))
 	default:
 		answer.Read = source.NotRecorded(need)
 		if data, ok := s.readings[need]; ok {
@@ -137,22 +139,4 @@ func (s *objects) objectsFor(need state.Need) state.Answer {
 		answer.Read = state.Read{Outcome: state.Complete}
 	}
 	return answer
-}
-
-func (s *objects) kubelet(need state.Need) state.Read {
-	pods, ok := s.kubelets[need]
-	switch {
-	case s.options.NoKubelets:
-		return source.KubeletsOff
-	case ok:
-		return state.Read{Outcome: state.Complete, Pods: pods}
-	case s.unreadKubelets[need] != "":
-		return state.Read{Outcome: state.Failed, Reason: s.unreadKubelets[need]}
-	case len(s.kubelets)+len(s.unreadKubelets) == 0:
-		return state.Read{Outcome: state.NotAsked, Reason: "kubelets were not asked: the dump has no kubelet/ folder"}
-	}
-	if _, desired := s.kubelets[state.Need{Verb: state.DesiredPods, Name: need.Name}]; desired {
-		return state.Read{Outcome: state.Unsupported, Reason: "the dump has only its /pods"}
-	}
-	return state.Read{Outcome: state.Failed, Reason: "its answer is not in the dump"}
 }

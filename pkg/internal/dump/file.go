@@ -58,6 +58,9 @@ func (f *loadedFile) read(file input.File) error {
 	if m := kubeletFile.FindStringSubmatch(f.path); m != nil {
 		return f.kubeletReply(file, m[1], strings.EqualFold(m[2], "pods"))
 	}
+	if m := advisedKubeletFile.FindStringSubmatch(f.path); m != nil {
+		return f.kubeletReply(file, m[1], false)
+	}
 	for _, reading := range check.Readings.In(f.options.Schema) {
 		if name, ok := nameIn(f.path, reading.File); ok {
 			return f.reply(file, reading, name)
@@ -117,32 +120,6 @@ func (f *loadedFile) collectorErrors(file input.File) error {
 		f.extent(f.hint).cut, f.used = true, true
 	}
 	return nil
-}
-
-func (f *loadedFile) kubeletReply(file input.File, node string, desired bool) error {
-	need := state.Need{Verb: state.RunningPods, Name: node}
-	if desired {
-		need.Verb = state.DesiredPods
-	}
-	var pods []*state.Pod
-	f.count()
-	err := file.Read(input.Visitor{
-		Object: func(object input.Object) error {
-			if object.Kind != state.Pods.Name {
-				return errors.New("this is not a kubelet's PodList; save it with `kubectl get --raw`")
-			}
-			pod := &state.Pod{}
-			pods = append(pods, pod)
-			return f.decode(object, pod)
-		},
-		List: func(input.List) { f.kubelets[need] = pods },
-	})
-	if err != nil && !f.named {
-		delete(f.kubelets, need)
-		f.unreadKubelets[need] = err.Error()
-		return nil
-	}
-	return err
 }
 
 // reply loads the saved reply to a read that a plugin has defined.

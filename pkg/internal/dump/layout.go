@@ -45,7 +45,6 @@ const (
 )
 
 var (
-	kubeletFile = regexp.MustCompile(`(?i)(?:^|/)kubelet/([^/]+)\.(runningpods|pods)` + fileType)
 	// wholeKind is the name that our own advice gives a full list.
 	wholeKind = regexp.MustCompile(`(?:^|/)safety-all-([a-z0-9.-]+)` + fileType)
 

@@ -34,7 +34,7 @@ func (t terminal) next(r *api.Report, offerWide bool) {
 	t.heading("Next")
 	longest := slices.MaxFunc(steps, func(a, b nextStep) int { return len(a.command) - len(b.command) })
 	for _, step := range steps {
-		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # %s", min(len(longest.command), width/2), step.command, step.purpose)))
+		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # %s", min(len(longest.command), width), step.command, step.purpose)))
 	}
 }
 

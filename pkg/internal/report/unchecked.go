@@ -35,7 +35,8 @@ func ruleGaps(r *api.Report) []state.Gap {
 	}
 	gaps := slices.SortedFunc(maps.Keys(rules), func(a, b state.Gap) int { return cmp.Or(weight(b)-weight(a), cmp.Compare(a.String(), b.String())) })
 	for i, gap := range gaps {
-		if !namesWhatItHides(gap) {
+		holdsUpAll := len(rules[gap]) > 1 && len(rules[gap]) == len(r.Coverage)
+		if !namesWhatItHides(gap) && !holdsUpAll {
 			gaps[i].Text = text.Some(rules[gap], 1) + " could not be checked: " + gap.Text
 		}
 	}

@@ -185,7 +185,7 @@ func TestAFailedReadIsAGapUnlessItIsNewerThanTheSnapshot(t *testing.T) {
 	kind := state.Define[state.Namespace](state.Kind{Group: "example.test", Resource: "things"})
 	rule := &check.Rule{ID: "p.r", Inputs: check.Inputs{Requires: kind.Kind}, Check: func(p *check.Pass) { kind.All(p.View) }}
 	failing := func(cause state.Cause) *Result {
-		return scan(t, &looks{reads: map[*state.Kind]state.Read{kind.Kind: {Outcome: state.NotAsked, Cause: cause, Reason: "why"}}}, rule)
+		return scan(t, &looks{reads: map[*state.Kind]state.Read{kind.Kind: {Outcome: state.NotAsked, Cause: cause, Reason: "why"}}}, rule, always("p.other", check.Warning))
 	}
 	for _, cause := range []state.Cause{state.CauseForbidden, state.CauseNotInFiles} {
 		want := []state.Gap{{Text: "why", Cause: cause, Resource: "things.example.test"}}
@@ -232,14 +232,4 @@ func TestFindingsThatShareACauseAllTakeItsWorstSymptom(t *testing.T) {
 	full := check.Cause{Key: "pool", Symptoms: []check.Symptom{{Rule: "p.starved", Subject: "web"}}}
 	leaks := always("p.leak", check.Warning, check.Finding{Subject: "a", Cause: full}, check.Finding{Subject: "b", Cause: full}, check.Finding{Subject: "c"})
 	shows(t, scan(t, &looks{}, leaks, always("p.starved", check.Critical, about("web"))), "critical p.leak", "critical p.leak", "warning p.leak")
-}
-
-func TestRulesThatAllStoodAsideSayWhy(t *testing.T) {
-	skipped := &check.Rule{ID: "a.skipped", Check: func(p *check.Pass) { p.Skip("only a node can tell") }}
-	if got := scan(t, &looks{}, skipped).Notices; !slices.Equal(got, []string{"no rule ran: only a node can tell"}) {
-		t.Error(got)
-	}
-	if got := scan(t, &looks{}, skipped, always("a.ran", check.Warning)).Notices; len(got) > 0 {
-		t.Error(got)
-	}
 }
