@@ -26,11 +26,11 @@ groups:
       - alert: KubectlSafetyDuplicatesUnchecked
         expr: |
           max by (cluster) (kubectl_safety_scan_timestamp_seconds)
-          unless on (cluster) kubectl_safety_rule_status{rule="identity.duplicate", status=~"ran|incomplete"}
+          unless on (cluster) kubectl_safety_rule_status{rule="identity.duplicate", status="ran"}
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Duplicate pods are not being checked. Bind the role of `kubectl safety rbac --kubelets`.
+          summary: Duplicate pods are not being checked on every node. Bind the role of `kubectl safety rbac --kubelets`, or see the log.
       # A cluster that has reported within the last day must not fall silent behind the others.
       - alert: KubectlSafetyNotRunning
         expr: |

@@ -240,7 +240,7 @@ func TestAKubeletsAnswerWithoutItsNodeIsNeverClean(t *testing.T) {
 	u.write("pod.json", read(t, capture+"/kubelet/node-2.pods.json"))
 	scan := []string{"scan", "--rules=identity.duplicate", "--assume-complete", "--from", capture + "/kubelet", "--from=pod.json"}
 	u.run(3, append(scan, "--from=second.json")...).says("node-1", "kubectl get nodes")
-	u.run(0, append(scan, "--from=second.json", "--kubelets=off")...).says("kubelets were not asked")
+	u.run(3, append(scan, "--from=second.json", "--kubelets=off")...).says("--kubelets=off was given").neverSays("no such Node")
 	u.run(1, append(scan, "--from=first.json")...).says("default/db-0", "INCOMPLETE") // The other answers are still judged.
 	u.run(1, append(scan, "--from=first.json", "--from=second.json", "-o", "json")...).finds("identity.duplicate default/db-0")
 }

@@ -48,12 +48,7 @@ func TestKubeletModes(t *testing.T) {
 
 	role := w.Create(fx.New("rbac.authorization.k8s.io/v1", "ClusterRole", "lister").With("rules: [{apiGroups: ['*'], verbs: [list], resources: ['*']}]"))
 	guest := w.grant(role)
-	guest.run(0, "scan").says("No hazards found, but kubelets were not asked: forbidden to get nodes/proxy")
-	for _, coverage := range guest.run(0, "scan", "--rules=identity.duplicate", "-o", "json").report().Coverage {
-		if coverage.Status != check.Skipped {
-			t.Errorf("%+v", coverage)
-		}
-	}
+	guest.run(3, "scan").says("duplicate pods were not checked")
 	guest.run(3, "scan", "--kubelets=require")
 }
 

@@ -38,12 +38,12 @@ func TestTheReadOnlyRoleScansAndCannotWrite(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	w.plantAll()
-	w.grant().run(3, "scan").says("No check could finish", "kubectl safety rbac").neverSays("No hazards")
+	w.grant().run(3, "scan").says("could not be checked: forbidden to list pods", "kubectl safety rbac").neverSays("No hazards")
 	reader := w.grant(w.printedRoles()...)
-	if r := reader.run(1, "scan", "-o", "json"); !r.finds(leakFinding, staleFinding, mountFinding, validatorFinding).Complete {
+	if r := reader.run(1, "scan", "--kubelets=off", "-o", "json"); !r.finds(leakFinding, staleFinding, mountFinding, validatorFinding).Complete {
 		t.Error(r)
 	}
-	reader.run(0, "snapshot", "read.json.gz")
+	reader.run(0, "snapshot", "--kubelets=off", "read.json.gz")
 	reader.run(1, "preflight", "--drain", "node-1")
 	for _, question := range []string{"list secrets", "list configmaps", "get nodes --subresource=proxy", "delete pods", "patch persistentvolumes"} {
 		reader.shell(1, "kubectl auth can-i -A "+question)

@@ -117,7 +117,7 @@ func TestAProxysRefusalIsNotTheKubelets(t *testing.T) {
 			next.ServeHTTP(out, r)
 		}
 	})
-	r := w.run(0, "scan", "--rules=identity.duplicate", "-o", "json").says("a proxy in front of the API server").neverSays("rejects")
+	r := w.run(3, "scan", "--rules=identity.duplicate", "-o", "json").says("a proxy in front of the API server").neverSays("rejects")
 	if ahead := time.Until(r.report().Time.Std()); ahead < 50*time.Minute {
 		t.Errorf("the report is %s ahead, and the server an hour", ahead)
 	}

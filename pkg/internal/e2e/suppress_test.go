@@ -54,7 +54,7 @@ func TestBaseline(t *testing.T) {
 	}
 	compare(0, 0, 1, "scan", "--kubelets=off")
 	compare(0, 0, 1, "scan", "--skip=whereabouts")
-	compare(0, 0, 0, "scan", "-n", "other")
+	compare(0, 0, 0, "scan", "-n", "kube-public")
 	compare(0, 0, 0, "preflight", "--drain", "node-2")
 
 	w.plantStaleConfig()
@@ -78,6 +78,6 @@ func TestSuppressionLiftsNoGuard(t *testing.T) {
 	w.write("quiet.yaml", "ignore: [{rule: identity, reason: decommissioned}]")
 	w.run(1, "repair", "--yes", "--ignore-file", "quiet.yaml").says("--powered-off node-2")
 	w.write("all.yaml", "ignore: [{subject: '*', reason: leave it}]")
-	w.run(0, "repair", "--yes", "--ignore-file", "all.yaml", "--accept-uninspected", "all").says("0 repairs")
+	w.run(3, "repair", "--yes", "--ignore-file", "all.yaml", "--accept-uninspected", "all").says("0 repairs", "node node-2 was not checked")
 	w.wroteNothing()
 }
