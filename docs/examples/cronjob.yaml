@@ -1,6 +1,6 @@
 # Scans every 15 minutes, and pushes the counts to a Prometheus Pushgateway.
 # Set the first image, PUSHGATEWAY and CLUSTER. The ClusterRole is the one that `kubectl safety rbac` prints.
-# With that role alone, duplicate pods are not checked; see ../monitoring.md.
+# That role may not query kubelets, so --kubelets=off leaves out duplicate pods; see ../monitoring.md.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -51,7 +51,7 @@ spec:
             - name: scan
               image: kubectl-safety:dev
               # Findings are for the alerts. The Job fails only if the scan could not run.
-              args: [scan, -o, wide, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
+              args: [scan, -o, wide, --kubelets=off, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
                 limits: {memory: 1Gi}

@@ -10,14 +10,6 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-func (r result) startsWith(words string) result {
-	r.t.Helper()
-	if first, _, _ := strings.Cut(r.stdout, "\n"); !strings.HasPrefix(first, words) {
-		r.t.Errorf("its first line does not start with %q:\n%s", words, r)
-	}
-	return r
-}
-
 // accept runs the command by which an incomplete report says that it can be accepted.
 func (u user) accept(code int, r result) result {
 	u.t.Helper()
