@@ -14,6 +14,10 @@ const Remembered = time.Hour
 // removedReason is that of the event which the node controller sends within seconds of any deletion.
 const removedReason = "RemovingNode"
 
+// signsOfANode are the reasons of events that are sent only for a Node that exists. They show a deletion that the
+// node controller has missed, as during its own restart. Others, such as kube-proxy's, may name a host that never was a Node.
+var signsOfANode = []string{removedReason, "RegisteredNode", "NodeReady", "NodeNotReady", "NodeNotSchedulable", "DeletingNode"}
+
 // LatelyDeleted returns, sorted, the nodes that were deleted within Remembered, however that came about.
 func LatelyDeleted(v *state.View) []string { return latelyDeleted(v) }
 
@@ -21,7 +25,7 @@ var latelyDeleted = state.Derive(func(v *state.View) []string {
 	lately := func(t state.Time) bool { return v.Now().Sub(t) < Remembered }
 	names := map[string]bool{}
 	for name, events := range eventsByNode(v) {
-		if removal := latest(events, removedReason); removal != nil && lately(removal.Last()) {
+		if sign := latest(events, signsOfANode...); sign != nil && lately(sign.Last()) {
 			names[name] = true
 		}
 	}

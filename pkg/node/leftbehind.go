@@ -96,8 +96,12 @@ func replacedWithoutAStop(v *state.View, trace Trace, matters podFilter) bool {
 // replacementSpan is when the successors of a node's pods would have been created, had no kubelet stopped those.
 func replacementSpan(v *state.View, trace Trace) (from, until state.Time) {
 	from, until = v.Now(), v.Now()
-	if trace.Deleted != 0 {
+	switch {
+	case trace.Deleted == 0:
+	case trace.Event(removedReason) != nil:
 		from, until = trace.Deleted.Add(collectedFrom), trace.Deleted.Add(collectedUntil)
+	case trace.Event(signsOfANode...) != nil:
+		from = trace.Event(signsOfANode...).Last() // It went at some time since.
 	}
 	if last := trace.Event("NodeNotReady", "NodeReady"); last != nil && last.Reason == "NodeNotReady" {
 		from = min(from, last.Last().Add(-noticedWithin))

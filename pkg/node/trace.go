@@ -2,6 +2,7 @@ package node
 
 import (
 	"slices"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -11,7 +12,7 @@ type Trace struct {
 	Name string
 	// Node is nil for a deleted one, unless `watch` saw it.
 	Node *state.Node
-	// Deleted is when the Node went, or 0 if it exists.
+	// Deleted is when the Node went, at the latest. It is 0 if the Node exists.
 	Deleted state.Time
 
 	events []*state.Event
@@ -67,11 +68,13 @@ func traceOf(v *state.View, name string, listed *state.Node) Trace {
 	all := eventsByNode(v.Quietly())[name]
 	if listed == nil {
 		trace.Node, trace.Deleted = lastSeen(v)[name], v.Now()
-		if removal := latest(all, removedReason); removal != nil {
-			trace.Deleted = removal.Last()
+		// A Node that was registered after the last removal is a later one, whose own removal was missed.
+		if last := latest(all, removedReason, "RegisteredNode"); last != nil && last.Reason == removedReason {
+			trace.Deleted = last.Last()
 		}
 	}
-	trace.events = slices.DeleteFunc(slices.Clone(all), func(event *state.Event) bool { return event.Last() < bornAt(trace, all) })
+	born := bornAt(trace, all)
+	trace.events = slices.DeleteFunc(slices.Clone(all), func(event *state.Event) bool { return event.Last() < born })
 	return trace
 }
 
@@ -83,7 +86,7 @@ func bornAt(trace Trace, events []*state.Event) state.Time {
 	var born state.Time
 	for _, event := range events {
 		if event.Reason == removedReason && event.Last() < trace.Deleted {
-			born = max(born, event.Last())
+			born = max(born, event.Last().Add(time.Microsecond))
 		}
 	}
 	return born

@@ -110,7 +110,7 @@ func TestADaemonThatADumpMayLackIsNotAbsent(t *testing.T) {
 // followAdvice runs the commands that each scan of a dump prints, until a scan is complete.
 func (u user) followAdvice(t *testing.T) result {
 	for range 5 {
-		scan := []string{"scan", "--kubelets=off", "-o", "wide", "--from=dump"}
+		scan := []string{"scan", "-o", "wide", "--from=dump"}
 		saved, err := filepath.Glob(u.path("safety-all-*"))
 		must(t, err)
 		for _, file := range saved {
@@ -140,6 +140,16 @@ func TestTheAdviceOnADumpLeadsToTheLeak(t *testing.T) {
 	w.plantLeak()
 	w.admin.shell(0, "kubectl cluster-info dump -A --output-directory dump")
 	w.admin.followAdvice(t).exits(1).says("whereabouts.orphan")
+}
+
+func TestTheAdviceOnADumpLeadsToAGhostAndToNoNewPod(t *testing.T) {
+	t.Parallel()
+	w := startBare(t, testcluster.Options{})
+	w.shell(0, "kubectl cluster-info dump -A --output-directory dump")
+	w.Create(fx.Pod("since", "node-2"))
+	w.kubelets[0].Haunt(fx.Pod("gone", "node-1"))
+	w.awaitFindings("identity.ghost default/gone")
+	w.followAdvice(t).exits(1).says("identity.ghost", "default/gone").neverSays("default/since")
 }
 
 func TestTheFileOfAFailedCommandIsOnlyAGap(t *testing.T) {

@@ -185,11 +185,12 @@ func TestNodesThatCannotBeAsked(t *testing.T) {
 		two.Shell(`kill -STOP "$(cat /run/kubelet.pid)"`)
 		// Were either node waited for, --timeout would end the run with exit 2.
 		w.run(3, "scan", "--timeout=12s").says("kubelet of node-1", "kubelet of node-2: no answer within 5s")
-		w.run(0, "scan", "--kubelets=off").says("kubelets were not asked")
+		w.run(0, "scan", "--kubelets=off").says("duplicate pods were not checked")
 
 		w.awaitNotReady("node-1")
 		w.awaitNotReady("node-2")
-		w.run(0, "scan", "-o", "json").finds("identity.uninspected-node node-1", "identity.uninspected-node node-2")
+		w.run(3, "scan", "-o", "json").finds("identity.uninspected-node node-1", "identity.uninspected-node node-2")
+		w.run(0, "scan", "--powered-off=node-1,node-2")
 		w.run(3, "scan", "--kubelets=require")
 	})
 }

@@ -118,7 +118,7 @@ func TestScansTheCapturedStaleRead(t *testing.T) {
 	if f.Confidence != check.Suspected || len(f.Objects) != 2 || f.Objects[0].UID == f.Objects[1].UID {
 		t.Errorf("one look at two UIDs: %+v", f)
 	}
-	u.run(0, "scan", "--from", capture+"/cluster.yaml", "--assume-complete").says("kubelets were not asked")
+	u.run(0, "scan", "--from", capture+"/cluster.yaml", "--assume-complete").says("duplicate pods were not checked")
 }
 
 const demoFile = "cmd/kubectl-safety/demo.jsonl"

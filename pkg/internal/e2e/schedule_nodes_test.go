@@ -73,7 +73,7 @@ func TestNodesRunTheCronJobExample(t *testing.T) {
 		w.applyExample("cronjob.yaml", "pushgateway.monitoring:9091", pushgateway)
 		w.kubectl("-n kubectl-safety create job first --from=cronjob/scan")
 		waited := w.finish(w.program("sh", "-c", "kubectl -n kubectl-safety wait job/first --for=condition=Complete --timeout=2m"))
-		w.shell(0, "kubectl -n kubectl-safety logs job/first -c scan").says("in-cluster", "volume.terminating-in-use", "kubelets were not asked")
+		w.shell(0, "kubectl -n kubectl-safety logs job/first -c scan").says("in-cluster", "volume.terminating-in-use", "duplicate pods were not checked")
 		waited.exits(0)
 
 		response, err := http.Get("http://" + pushgateway + "/metrics")

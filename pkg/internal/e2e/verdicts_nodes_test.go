@@ -18,6 +18,14 @@ func (w *world) awaitRemoval(node string) {
 	})
 }
 
+// awaitRegistration waits for the node controller, which tells of no deletion of a Node that it has never seen.
+func (w *world) awaitRegistration(node string) {
+	w.t.Helper()
+	w.Await("the node controller to see "+node, func() bool {
+		return len(w.List("v1", "Event", "reason=RegisteredNode,involvedObject.name="+node)) > 0
+	})
+}
+
 func TestNodesAnOrderlyScaleDownStaysComplete(t *testing.T) {
 	onMachines(t, func(w *world, one, two *testcluster.Machine) {
 		w.startDB(quick("db", ""))
@@ -26,6 +34,7 @@ func TestNodesAnOrderlyScaleDownStaysComplete(t *testing.T) {
 		w.kubectl("rollout status deployment/web daemonset/agent")
 		v := w.watch("--settle=15s", "--kubelet-interval=1s")
 
+		w.awaitRegistration(one.Name)
 		w.kubectl("drain --ignore-daemonsets " + one.Name)
 		w.awaitReady("db-0", two.Name)
 		one.PowerOff()
@@ -61,6 +70,7 @@ func TestNodesAWriterThatCannotBeSeenIsNotResolved(t *testing.T) {
 			return len(w.run(code, append([]string{"scan", "--baseline", "baseline.json", "-o", "json"}, args...)...).report().Resolved)
 		}
 
+		w.awaitRegistration(two.Name)
 		two.Partition()
 		must(t, w.ForceDelete(hidden))
 		if compare(3) > 0 {
@@ -69,7 +79,8 @@ func TestNodesAWriterThatCannotBeSeenIsNotResolved(t *testing.T) {
 		w.kubectl("delete node " + two.Name)
 		w.awaitRemoval(two.Name)
 		r := w.run(3, "scan").startsWith("INCOMPLETE: what runs on node node-2 was not checked")
-		v.awaitLog("node-2 was not checked")
+		v.await("opened identity.force-deleted default/b")
+		v.stop()
 		if compare(3) > 0 || !slices.Contains(v.open(), mount) || !runs(two, hidden) {
 			t.Errorf("watch has %q open, and the pod runs: %v", v.open(), runs(two, hidden))
 		}
