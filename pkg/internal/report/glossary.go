@@ -16,7 +16,7 @@ var glossary = map[string]string{
 	"confirmed":   "A finding that its evidence proves. Where it could be a passing state, it held in two checks, `--settle` apart.",
 	"fence":       "The `node.kubernetes.io/out-of-service` taint. It tells Kubernetes that a machine is off, so that its pods and disks move. On a machine that still runs, it makes two writers.",
 	"ghost":       "A pod that is deleted from the API, and still runs on its node. No controller counts it, and no API call stops it.",
-	"incomplete":  "A scan in which some rule could not read what it needs. It exits 3, and is no all-clear.",
+	"incomplete":  "A scan that could not check something that may hide a finding, such as a node or a kind of object. It exits 3, and is no all-clear.",
 	"journal":     "The local file in which `repair` records each write before it is sent, and who ran it. `kubectl safety journal` lists them.",
 	"leak":        "An address that its allocator still records for a sandbox that is gone. The rules call it an orphan.",
 	"phantom":     "A pod that is Running in the API, and that its kubelet does not know.",
