@@ -71,7 +71,10 @@ func (f *gateFlags) load(ctx context.Context, a *app, source *sourceFlags) (err 
 
 // filter narrows a target's reports to what the user wants to hear of.
 func (f *gateFlags) filter(a *app, t *target) scan.Filter {
-	return scan.Filter{Namespace: t.namespace, Ignored: f.ignored, Baseline: f.baseline.For(t.Source.Cluster().Context), Warn: a.progress.log}
+	return scan.Filter{
+		Namespace: t.namespace, Ignored: f.ignored, Baseline: f.baseline.For(t.Source.Cluster().Context),
+		FailOn: check.Severity(f.failOn.value), Warn: a.progress.log,
+	}
 }
 
 func (f *gateFlags) thresholds(a *app) scan.Gate {

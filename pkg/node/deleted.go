@@ -66,7 +66,7 @@ var lastSeen = state.Derive(func(v *state.View) map[string]*state.Node {
 func ofDeleted(v *state.View, name string) Status {
 	status := Status{Name: name, Condition: Deleted, Proof: "its Node was deleted, which stops nothing on the machine"}
 	if RenewsLease(v.Quietly(), name) && outlivesItsNode(v, name) {
-		status.Proof = "its Node was deleted, and its kubelet still renews its Lease"
+		status.Proof, status.Alive = "its Node was deleted, and its kubelet still renews its Lease", true
 		return status
 	}
 	if v.SaidOff(name) {

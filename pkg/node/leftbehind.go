@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,10 +12,12 @@ import (
 )
 
 const (
-	// noticedWithin is how long a node stays Ready after its kubelet has fallen silent.
-	noticedWithin = time.Minute
-	// The pods of a deleted Node are force-deleted 40 to 60 s later, and then replaced.
-	collectedFrom, collectedUntil = 30 * time.Second, 2 * time.Minute
+	// collectedWithin is how soon the pods of a deleted Node are force-deleted, and replaced.
+	collectedWithin = 2 * time.Minute
+	// eventsCover is how far back the lack of an event says something.
+	eventsCover = Remembered - time.Minute
+	// forcedWithin is how soon after a node's end people force-delete its pods.
+	forcedWithin = 30 * time.Minute
 	// replacedWithin is how long a successor may follow its predecessor's stop, and rolloutLead how long it may precede it.
 	replacedWithin, rolloutLead = 15 * time.Minute, 5 * time.Minute
 )
@@ -87,37 +90,71 @@ var podsByStem = state.Derive(func(v *state.View) map[string]*state.Pod {
 // replacedWithoutAStop finds the successors of pods that started too long ago to have an event.
 func replacedWithoutAStop(v *state.View, trace Trace, matters podFilter) bool {
 	from, until := replacementSpan(v, trace)
-	return slices.ContainsFunc(youngPods(v), func(pod *state.Pod) bool {
-		inSpan := pod.Created >= from && pod.Created <= until
-		return inSpan && matters(pod) && !followsAStop(v, pod) && !hasNewClaims(v, pod)
-	})
+	found := false
+	// It goes on after the first, so that the owners of all are read in one round.
+	for _, pod := range createdSince(v, from) {
+		if pod.Created <= until && matters(pod) && !replacesAStoppedPod(v, trace, pod) && mayBeASuccessor(v, pod, from) {
+			found = true
+		}
+	}
+	return found
 }
 
 // replacementSpan is when the successors of a node's pods would have been created, had no kubelet stopped those.
+// It starts when the kubelet may have fallen silent, because its pods may have been force-deleted at once.
 func replacementSpan(v *state.View, trace Trace) (from, until state.Time) {
-	from, until = v.Now(), v.Now()
+	noticed, until := v.Now(), v.Now()
 	switch {
 	case trace.Deleted == 0:
 	case trace.Event(removedReason) != nil:
-		from, until = trace.Deleted.Add(collectedFrom), trace.Deleted.Add(collectedUntil)
+		noticed, until = trace.Deleted, trace.Deleted.Add(collectedWithin)
 	case trace.Event(signsOfANode...) != nil:
-		from = trace.Event(signsOfANode...).Last() // It went at some time since.
+		noticed = trace.Event(signsOfANode...).Last() // It went at some time since.
 	}
 	if last := trace.Event("NodeNotReady", "NodeReady"); last != nil && last.Reason == "NodeNotReady" {
-		from = min(from, last.Last().Add(-noticedWithin))
+		noticed = min(noticed, last.Last())
 	}
 	if trace.Node != nil && !trace.Node.Ready() {
-		from = min(from, trace.Node.ReadyCondition().Since.Add(-noticedWithin))
+		noticed = min(noticed, trace.Node.ReadyCondition().Since)
 	}
-	return from, until
+	return noticed.Add(-ReadyLag), until
 }
 
-// youngPods are the controlled pods that are so young that their predecessor's stop would still have its event.
-var youngPods = state.Derive(func(v *state.View) []*state.Pod {
-	return state.Pods.Where(v, func(pod *state.Pod) bool {
-		return pod.Controller() != nil && !partOfItsNode(pod) && v.Now().Sub(pod.Created) < Remembered-time.Minute
-	})
+func createdSince(v *state.View, from state.Time) []*state.Pod {
+	pods := podsByAge(v)
+	first, _ := slices.BinarySearchFunc(pods, from, func(pod *state.Pod, t state.Time) int { return cmp.Compare(pod.Created, t) })
+	return pods[first:]
+}
+
+// podsByAge are the pods that could replace another, the oldest first.
+var podsByAge = state.Derive(func(v *state.View) []*state.Pod {
+	pods := state.Pods.Where(v, func(pod *state.Pod) bool { return pod.Controller() != nil && !partOfItsNode(pod) })
+	slices.SortFunc(pods, func(a, b *state.Pod) int { return cmp.Compare(a.Created, b.Created) })
+	return pods
 })
+
+// mayBeASuccessor leaves out new work. A workload that is younger than a node's silence had no pod there,
+// and one that is younger than the events would have left the event of that pod's start.
+func mayBeASuccessor(v *state.View, pod *state.Pod, silentSince state.Time) bool {
+	owner, presence := v.Quietly().Controller(pod)
+	if presence == state.Present && (owner.Created > silentSince || v.Now().Sub(owner.Created) < eventsCover) {
+		return false
+	}
+	return !hasNewClaims(v, pod)
+}
+
+// replacesAStoppedPod reports that a kubelet stopped the pod's predecessor.
+func replacesAStoppedPod(v *state.View, trace Trace, pod *state.Pod) bool {
+	if v.Now().Sub(pod.Created) < eventsCover {
+		return followsAStop(v, pod)
+	}
+	// That event has expired. A pod that came just after the node's end stays in doubt, and others were routine.
+	if trace.Node == nil || trace.Node.Ready() {
+		return true
+	}
+	afterItsEnd := pod.Created.Sub(trace.Node.ReadyCondition().Since)
+	return afterItsEnd < 0 || afterItsEnd > forcedWithin
+}
 
 // followsAStop reports that some kubelet stopped a pod of the same workload at about the time when this one was created.
 func followsAStop(v *state.View, pod *state.Pod) bool {
@@ -137,34 +174,6 @@ func hasNewClaims(v *state.View, pod *state.Pod) bool {
 	claims := claimsOf(pod)
 	return len(claims) > 0 && !slices.ContainsFunc(claims, func(name string) bool {
 		claim, _ := state.Claims.Get(v.Quietly(), pod.Namespace, name)
-		return claim == nil || pod.Created.Sub(claim.Created) > noticedWithin
+		return claim == nil || pod.Created.Sub(claim.Created) > time.Minute
 	})
 }
-
-// history is what kubelets have said of starting and stopping containers.
-type history struct {
-	// startsOn and stopsOn are by node, and stopsIn by namespace.
-	startsOn, stopsOn, stopsIn map[string][]*state.Event
-	// stopped is by the pod's UID.
-	stopped map[string]bool
-}
-
-var podHistory = state.Derive(func(v *state.View) history {
-	h := history{
-		startsOn: map[string][]*state.Event{}, stopsOn: map[string][]*state.Event{}, stopsIn: map[string][]*state.Event{},
-		stopped: map[string]bool{},
-	}
-	starts, _ := state.Events.Select(v, state.WithReason("Started"))
-	for _, start := range starts {
-		if start.About.Kind == state.Pods.Name {
-			h.startsOn[start.Host()] = append(h.startsOn[start.Host()], start)
-		}
-	}
-	stops, _ := state.Events.Select(v, state.WithReason("Killing"))
-	for _, stop := range stops {
-		h.stopsOn[stop.Host()] = append(h.stopsOn[stop.Host()], stop)
-		h.stopsIn[stop.About.Namespace] = append(h.stopsIn[stop.About.Namespace], stop)
-		h.stopped[stop.About.UID] = true
-	}
-	return h
-})

@@ -7,6 +7,7 @@ package node
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
@@ -15,8 +16,12 @@ import (
 
 // Inputs is what Of, Kubelets and Ghosts may read.
 func Inputs() check.Inputs {
+	kinds := []*state.Kind{state.Namespaces.Kind, state.Events.Kind, state.Claims.Kind}
+	for _, workloads := range state.WorkloadKinds() {
+		kinds = append(kinds, workloads.Kind)
+	}
 	return evidence.Inputs().With(check.Inputs{
-		OnDemand: []*state.Kind{state.Namespaces.Kind, state.Events.Kind, state.Claims.Kind},
+		OnDemand: kinds,
 		Verbs:    []state.Verb{state.RunningPods, state.DesiredPods, state.DeletedNodes},
 	})
 }
@@ -45,9 +50,16 @@ type Status struct {
 	Condition Condition
 	// Proof is a clause, such as "its kubelet does not answer (no route to host)".
 	Proof string
+	// Unasked marks a node that is Reporting only by its Ready condition, which outlasts a kubelet by up to ReadyLag.
+	Unasked bool
+	// Alive marks a machine that shows life, so that nobody's word can make it Off.
+	Alive bool
 	// Retired means that the node was taken out of service in order, and that nothing shows a pod left behind.
 	Retired bool
 }
+
+// ReadyLag is how long a node stays Ready after its kubelet has fallen silent.
+const ReadyLag = time.Minute
 
 // MayHidePods reports a node that cannot be asked, and on which pods may run.
 func (s Status) MayHidePods() bool { return !s.Accounted() && !s.Retired }
@@ -80,14 +92,15 @@ func ofListed(v *state.View, record *state.Node) Status {
 	case asked && !read.Denied():
 		status.Condition, status.Proof = Unreachable, "its kubelet does not answer ("+read.Reason+")"
 	case Reports(record):
-		return Status{Name: record.Name, Condition: Reporting, Proof: "its kubelet reports to the API server"}
+		return Status{Name: record.Name, Condition: Reporting, Proof: "its kubelet reports to the API server", Unasked: true}
 	default:
 		status.Condition, status.Proof = Unreachable, "its kubelet has stopped reporting"
 	}
 
 	trace := traceOf(v, record.Name, record)
 	sign := strongestSign(v, trace)
-	if status.Condition == Unreachable && StoppedReporting(v.Quietly(), record) {
+	status.Alive = status.Condition == MachineUp || RenewsLease(v.Quietly(), record.Name)
+	if !status.Alive && !record.Ready() {
 		if proof := whoSaysOff(v, record, sign); proof != "" {
 			return Status{Name: record.Name, Condition: Off, Proof: proof}
 		}

@@ -37,7 +37,7 @@ func noteBlind(v *state.View, record *state.Node, read state.Read) {
 		// A kubelet that is in touch with the API server stops what it does not know.
 		v.Notice("some kubelets have debug handlers off, so containers that they have forgotten cannot be seen")
 	default:
-		noteUnseen(v, Status{Name: record.Name, Proof: "it is not Ready, and " + read.Reason})
+		noteUnseen(v, Status{Name: record.Name, Proof: "it is not Ready, and " + read.Reason, Alive: true})
 	}
 }
 
@@ -68,11 +68,15 @@ func noteUnread(v *state.View, record *state.Node, read state.Read) {
 }
 
 func noteUnseen(v *state.View, status Status) {
-	v.AddUnchecked(state.Gap{
+	gap := state.Gap{
 		Text:   "what runs on node " + status.Name + " was not checked: " + status.Proof,
 		Remedy: "once you have seen that the machine is off, add --powered-off " + status.Name,
 		Cause:  state.CauseNodeUnseen, Node: status.Name,
-	})
+	}
+	if status.Alive {
+		gap.Cause, gap.Remedy = state.CauseNodeAlive, "the machine shows life, so --powered-off does not apply: repair its kubelet, or power it off"
+	}
+	v.AddUnchecked(gap)
 }
 
 // hasFreshEvidence reports node evidence that stands in for a kubelet's answer.

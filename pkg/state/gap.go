@@ -32,6 +32,8 @@ const (
 	CauseUnusedEvidence Cause = "old-evidence"
 	// CauseNodeUnseen is a node that is not Ready or was deleted, cannot be asked, and may still run pods.
 	CauseNodeUnseen Cause = "node-unseen"
+	// CauseNodeAlive is such a node whose machine is known to be up.
+	CauseNodeAlive Cause = "node-alive"
 )
 
 // Gap is something that could not be told. Its JSON is a public contract; Text is prose.
@@ -47,6 +49,9 @@ type Gap struct {
 	// Remedy says in words how to close the gap, where Text does not.
 	Remedy string `json:"remedy,omitempty"`
 }
+
+// HidesANode reports a gap that is about a node which is not Ready or was deleted.
+func (g Gap) HidesANode() bool { return g.Cause == CauseNodeUnseen || g.Cause == CauseNodeAlive }
 
 func (g Gap) String() string {
 	sentence := g.Text

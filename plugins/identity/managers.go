@@ -95,10 +95,10 @@ func finalizedAt(v *state.View, trace node.Trace) bool {
 }
 
 // clusterAPI cordons a Node, removes its machine, and deletes the Node last. It leaves no event in the workload
-// cluster, so only `watch` can tell. A scan sees the drain.
+// cluster, so only `watch` can tell; a scan sees the drain. A person can leave the same marks on a machine that runs.
 func clusterAPI(_ *state.View, trace node.Trace) node.Sign {
 	if trace.Deleted != 0 && trace.Node != nil && trace.Node.Annotations.Has(machineAnnotation) && trace.Node.Spec.Unschedulable {
-		return node.Sign{Kind: node.MachineOff, Proof: "Cluster API has removed its machine"}
+		return node.Sign{Kind: node.Retiring, Proof: "it was cordoned and deleted, as Cluster API does once it has removed the machine"}
 	}
 	return node.Sign{}
 }

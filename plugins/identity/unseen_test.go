@@ -34,6 +34,7 @@ func TestADeletedNodeIsUnseenUnlessItWentInOrder(t *testing.T) {
 	oldDB := fx.Pod("db-0", "node-9").OwnedBy(set).Reborn("old")
 	newDB := fx.Pod("db-0", "node-1").OwnedBy(set).Aged(ago - time.Minute)
 	agent := fx.Pod("agent-aaaaa", "node-9").OwnedBy(fx.New("apps/v1", "DaemonSet", "default/agent"))
+	restart := eventAt(oldDB, "Killing", 15*time.Minute).With("message: %q", "Container app failed liveness probe, will be restarted")
 	writer := newWeb.Using("data")
 	machine := fx.Node("node-9").Annotate(machineAnnotation, "md-0")
 
@@ -45,16 +46,21 @@ func TestADeletedNodeIsUnseenUnlessItWentInOrder(t *testing.T) {
 	alive := unseen(before("DisruptionTerminating"), fx.Lease("node-9", 0))
 
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"by hand":                       unseen(),
-		"by hand, its pod replaced":     unseen(eventAt(oldWeb.Reborn("other"), "Killing", 50*time.Minute), newWeb),
-		"by hand, its pod never ended":  unseen(eventAt(oldWeb.Reborn("other"), "Killing", 50*time.Minute), eventAt(oldWeb, "Started", 20*time.Minute)),
-		"cordoned, and not drained":     unseen(before("NodeNotSchedulable"), oldWeb.Aged(time.Minute)),
-		"cordoned, and a member moved":  unseen(before("NodeNotSchedulable"), newDB),
-		"cordoned, and let back":        unseen(before("NodeNotSchedulable"), fx.NodeEvent("node-9", "NodeSchedulable", ago+time.Second)),
-		"the cloud lost a member":       unseen(before("DeletingNode"), newDB),
-		"the cloud lost a writer":       unseen(before("DeletingNode"), writer, data),
-		"a member was forced off first": unseen(before("DeletingNode"), fx.NodeEvent("node-9", "NodeNotReady", 20*time.Minute), newDB.Aged(15*time.Minute)),
-		"a scale-down that failed":      unseen(before("ScaleDown"), fx.NodeEvent("node-9", "ScaleDownFailed", ago+time.Second)),
+		"by hand":                          unseen(),
+		"by hand, its pod replaced":        unseen(eventAt(oldWeb.Reborn("other"), "Killing", 50*time.Minute), newWeb),
+		"by hand, its pod never ended":     unseen(eventAt(oldWeb.Reborn("other"), "Killing", 50*time.Minute), eventAt(oldWeb, "Started", 20*time.Minute)),
+		"cordoned, and not drained":        unseen(before("NodeNotSchedulable"), oldWeb.Aged(time.Minute)),
+		"cordoned, and a member moved":     unseen(before("NodeNotSchedulable"), newDB),
+		"forced off, and deleted at once":  unseen(before("NodeNotSchedulable"), newDB.Aged(ago+5*time.Second), set),
+		"a probe had restarted the member": unseen(before("NodeNotSchedulable"), newDB, restart),
+		"it was killed, and started again": unseen(before("NodeNotSchedulable"), newDB, eventAt(oldDB, "Killing", 15*time.Minute), eventAt(oldDB, "Started", 14*time.Minute)),
+		"a Machine that left a member":     watched(unseen(newDB), machine.With("spec: {unschedulable: true}")),
+		"beside a new StatefulSet":         complete(before("NodeNotSchedulable"), newDB.Aged(ago+5*time.Second), set.Aged(ago+2*time.Minute)),
+		"cordoned, and let back":           unseen(before("NodeNotSchedulable"), fx.NodeEvent("node-9", "NodeSchedulable", ago+time.Second)),
+		"the cloud lost a member":          unseen(before("DeletingNode"), newDB),
+		"the cloud lost a writer":          unseen(before("DeletingNode"), writer, data),
+		"a member was forced off first":    unseen(before("DeletingNode"), fx.NodeEvent("node-9", "NodeNotReady", 20*time.Minute), newDB.Aged(15*time.Minute)),
+		"a scale-down that failed":         unseen(before("ScaleDown"), fx.NodeEvent("node-9", "ScaleDownFailed", ago+time.Second)),
 		"an earlier Node was in order": unseen(
 			fx.NodeEvent("node-9", "DisruptionTerminating", 40*time.Minute),
 			fx.NodeEvent("node-9", "RemovingNode", 39*time.Minute).With("metadata: {name: first}")),
@@ -80,7 +86,7 @@ func TestADeletedNodeIsUnseenUnlessItWentInOrder(t *testing.T) {
 		"Karpenter":                     complete(before("DisruptionTerminating"), newDB),
 		"Karpenter, without a name":     complete(fx.NodeEvent("", "Finalized", ago+3*time.Second).With("metadata: {name: finalized}")),
 		"Karpenter, under watch":        watched(complete(newDB), fx.Node("node-9").With("metadata: {finalizers: [%s]}", karpenterFinalizer)),
-		"Cluster API, under watch":      watched(complete(newDB), machine.With("spec: {unschedulable: true}")),
+		"Cluster API, under watch":      watched(complete(newWeb), machine.With("spec: {unschedulable: true}")),
 		"Fargate":                       {Objects: rt.Objects{fx.NodeEvent("fargate-ip-10-0-1-7", "RemovingNode", ago), newDB}},
 	})
 }
@@ -94,6 +100,9 @@ func TestASilentNodeIsUnseenUnlessItIsOffOrDrained(t *testing.T) {
 	}
 	silent := fx.Node("node-1").Readiness("Unknown", 10*time.Minute)
 	web := fx.Pod("web", "node-1")
+	longOff := cordoned(fx.Node("node-1").Readiness("Unknown", 3*time.Hour), 4*time.Hour)
+	member := fx.Pod("db-0", "node-2").OwnedBy(set)
+	backup := fx.New("batch/v1", "Job", "default/backup").Aged(time.Minute)
 	info := []string{uninspected}
 	complete := func(says string, objects ...fx.Object) rt.Case {
 		return rt.Case{Objects: objects, Want: info, Says: says}
@@ -121,10 +130,13 @@ func TestASilentNodeIsUnseenUnlessItIsOffOrDrained(t *testing.T) {
 		"cordoned, with a pod":        unseen(cordoned(silent, time.Hour), web),
 		"cordoned, with a disk":       unseen(cordoned(silent, time.Hour).With("status: {volumesInUse: [disk]}")),
 		"cordoned, a member moved":    unseen(cordoned(silent, time.Hour), fx.Pod("db-0", "node-2").OwnedBy(set).Aged(5*time.Minute)),
+		"and that was hours ago":      unseen(longOff, member.Aged(3*time.Hour-5*time.Minute)),
+		"a rollout long afterwards":   complete("drained", longOff, member.Aged(2*time.Hour)),
+		"a backup Job since":          complete("drained", longOff, data, backup, fx.Pod("backup-x", "node-2").Using("data").OwnedBy(backup).Aged(time.Minute)),
 		"cordoned, and still Ready":   answering(state.Refused, rt.Case{Objects: rt.Objects{cordoned(fx.Node("node-1"), time.Minute)}, Incomplete: true}),
 		"cordoned, and up":            upInSpiteOf(cordoned(silent, time.Hour)),
 		"without debug handlers":      answering(state.Unsupported, rt.Case{Objects: rt.Objects{silent}, Incomplete: true}),
-		"said to be off, and beating": {Objects: rt.Objects{tainted(silent, shutdownTaint, 0), web, fx.Lease("node-1", 0)}, Kubelets: map[string]state.Outcome{"node-1": state.Failed}, Want: info, Gap: "node-1", Incomplete: true},
+		"said to be off, and beating": {Objects: rt.Objects{tainted(silent, shutdownTaint, 0), web, fx.Lease("node-1", 0)}, Kubelets: map[string]state.Outcome{"node-1": state.Failed}, Want: info, Gap: "--powered-off does not apply", Incomplete: true},
 
 		"a stopped pool":           complete("its cloud says", tainted(silent, shutdownTaint, 0), web),
 		"fenced":                   complete("out-of-service", tainted(silent, "node.kubernetes.io/out-of-service", 0)),

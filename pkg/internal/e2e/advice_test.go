@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -109,20 +108,16 @@ func TestADaemonThatADumpMayLackIsNotAbsent(t *testing.T) {
 
 // followAdvice runs the commands that each scan of a dump prints, until a scan is complete.
 func (u user) followAdvice(t *testing.T) result {
+	r := u.try("scan", "-o", "wide", "--from=dump")
 	for range 5 {
-		scan := []string{"scan", "-o", "wide", "--from=dump"}
-		saved, err := filepath.Glob(u.path("safety-all-*"))
-		must(t, err)
-		for _, file := range saved {
-			scan = append(scan, "--from", file)
-		}
-		r := u.try(scan...)
 		if !strings.Contains(r.String(), "INCOMPLETE") {
 			return r
 		}
 		for _, command := range r.commands("kubectl get") {
 			u.shell(0, command)
 		}
+		again, _, _ := strings.Cut(r.commands("kubectl safety scan")[0], "#")
+		r = u.finish(u.program("sh", "-c", again+" -o wide"))
 	}
 	t.Fatal("the advice does not make the scan complete")
 	return result{}

@@ -65,6 +65,8 @@ func TestNodesAWriterThatCannotBeSeenIsNotResolved(t *testing.T) {
 		hidden := w.awaitReady("b", two.Name)
 		v := w.watch("--kubelet-interval=1s")
 		v.await("opened " + mount)
+		unasking := w.watch("--kubelets=off")
+		unasking.await("opened " + mount)
 		w.run(1, "scan", "--report", "json=baseline.json")
 		compare := func(code int, args ...string) (resolved int) {
 			return len(w.run(code, append([]string{"scan", "--baseline", "baseline.json", "-o", "json"}, args...)...).report().Resolved)
@@ -81,8 +83,9 @@ func TestNodesAWriterThatCannotBeSeenIsNotResolved(t *testing.T) {
 		r := w.run(3, "scan").startsWith("INCOMPLETE: what runs on node node-2 was not checked")
 		v.await("opened identity.force-deleted default/b")
 		v.stop()
-		if compare(3) > 0 || !slices.Contains(v.open(), mount) || !runs(two, hidden) {
-			t.Errorf("watch has %q open, and the pod runs: %v", v.open(), runs(two, hidden))
+		unasking.stop()
+		if compare(3) > 0 || !slices.Contains(v.open(), mount) || !slices.Contains(unasking.open(), mount) || !runs(two, hidden) {
+			t.Errorf("watch has %q open, %q without kubelets, and the pod runs: %v", v.open(), unasking.open(), runs(two, hidden))
 		}
 
 		two.PowerOff()

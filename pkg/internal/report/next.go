@@ -49,6 +49,12 @@ func (o Options) repairCommand() check.CommandLine {
 	return o.again("repair")
 }
 
+// withSavedFiles is this run again, with every file that a gap's command has saved in the current folder.
+func (o Options) withSavedFiles() check.CommandLine {
+	o.Flags = slices.DeleteFunc(slices.Clone(o.Flags), func(flag string) bool { return strings.HasPrefix(flag, "--from=safety-all-") })
+	return o.again(o.Command) + ` $(printf ' --from=%s' safety-all-*)`
+}
+
 // waysOn returns the command that mends an incomplete run, if there is one, and the command that accepts it.
 func (o Options) waysOn(r *api.Report) []nextStep {
 	open := openGaps(r, o.Excused)
@@ -58,6 +64,9 @@ func (o Options) waysOn(r *api.Report) []nextStep {
 	}
 	if open.kubeletsForbidden {
 		steps = append(steps, nextStep{"kubectl safety rbac --kubelets", "prints the role that may query kubelets"})
+	}
+	if open.commands {
+		steps = append(steps, nextStep{o.withSavedFiles(), "once you have run the commands above"})
 	}
 	var flags []string
 	purpose := "accepts what was not checked"
@@ -85,6 +94,8 @@ const shownRules = 12
 // gapSummary sorts the gaps of a report by the flag that accepts them.
 type gapSummary struct {
 	forbidden, kubeletsForbidden bool
+	// commands means that some gap has a command which saves what a dump lacks.
+	commands bool
 	// kubelets is for --kubelets=off, nodes for --powered-off, and rules for --allow-incomplete.
 	kubelets     bool
 	nodes, rules []string
@@ -97,6 +108,7 @@ func openGaps(r *api.Report, excused []*check.Rule) gapSummary {
 			continue
 		}
 		for _, gap := range coverage.Causes {
+			open.commands = open.commands || gap.Command != ""
 			if gap.Cause == state.CauseForbidden {
 				pastTheAPI := gap.Resource == state.KubeletResource || gap.Resource == state.PodProxyResource
 				open.forbidden = open.forbidden || !pastTheAPI

@@ -44,7 +44,7 @@ func ruleGaps(r *api.Report) []state.Gap {
 }
 
 func namesWhatItHides(gap state.Gap) bool {
-	return gap.Resource == state.KubeletResource || gap.Cause == state.CauseNodeUnseen
+	return gap.Resource == state.KubeletResource || gap.HidesANode()
 }
 
 // gapsOf returns all that was not checked, also what leaves a report complete.

@@ -28,7 +28,7 @@ func (r *Result) compare(baseline *Result) {
 		switch {
 		case r.Saw(&f):
 		case r.Namespace != "" && !r.involves(&f, r.Namespace):
-		case r.Resolves(&f, baseline):
+		case r.Resolves(&f, baseline) && (!r.lacksKubelets() || !r.TrustsReadiness(&f)):
 			r.Resolved = append(r.Resolved, f)
 		default:
 			r.Unchecked = append(r.Unchecked, f)
@@ -53,6 +53,19 @@ func (r *Result) Resolves(f *check.Finding, earlier *Result) bool {
 		return !r.seesLessOf(f, &api.Report{}, true)
 	}
 	return !r.seesLessOf(f, earlier.Report, earlier.Examined["kubelets"] > 0)
+}
+
+// TrustsReadiness reports a holder whose kubelet was not asked. If its pod was force-deleted
+// within node.ReadyLag, the node may be cut off although it is still Ready, and the pod may run on.
+func (r *Result) TrustsReadiness(f *check.Finding) bool {
+	return slices.ContainsFunc(f.Holders, func(holder check.Holder) bool { return holder.Pod != "" && r.nodes[holder.Node].Unasked })
+}
+
+// lacksKubelets reports that kubelets could not be asked, against the user's will.
+func (r *Result) lacksKubelets() bool {
+	return slices.ContainsFunc(r.Coverage, func(coverage api.Coverage) bool {
+		return slices.ContainsFunc(coverage.Causes, func(gap state.Gap) bool { return gap.Resource == state.KubeletResource })
+	})
 }
 
 func (r *Result) ranRuleOf(f *check.Finding) bool {

@@ -112,3 +112,17 @@ func TestABaselineExcusesOnlyWhatItSaw(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutThePermissionForKubeletsAReadyNodeResolvesNoHolder(t *testing.T) {
+	mount := check.Finding{ID: "1", Rule: "a.r", Origin: check.FromCluster, Holders: []check.Holder{{Pod: "shop/p", Node: "node-1"}}}
+	for _, forbidden := range []bool{true, false} {
+		now := cleanScan(mount.Rule, nodeSurvey{"node-1": {Condition: node.Reporting, Unasked: true}})
+		if forbidden {
+			now.addToEveryRule(state.Gap{Cause: state.CauseForbidden, Resource: state.KubeletResource})
+		}
+		now.compare(&Result{Report: &api.Report{Findings: []check.Finding{mount}}})
+		if resolved := len(now.Resolved) == 1; resolved == forbidden {
+			t.Errorf("forbidden %v: resolved is %v", forbidden, resolved)
+		}
+	}
+}

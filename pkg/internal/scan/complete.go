@@ -17,7 +17,7 @@ import (
 // Every command and format goes by it. Rules only say what they could not see.
 func (r *Runner) conclude(ctx context.Context, result *Result, asked Filter) error {
 	if !r.Strict {
-		result.excuseNodesWithAFinding()
+		result.excuseNodesWithAFinding(asked.FailOn)
 	}
 	if change := r.Settings.Change; change != nil && asked.OnlyTouched {
 		if !r.Strict {
@@ -59,14 +59,19 @@ func (r *Result) excuse(excused func(rule string, gap state.Gap) bool) {
 }
 
 // excuseNodesWithAFinding spares the user a second alarm for a node that a new warning already names.
-func (r *Result) excuseNodesWithAFinding() {
+// For a user who lets warnings pass it takes a critical finding, because the node may hide one.
+func (r *Result) excuseNodesWithAFinding(failOn check.Severity) {
+	least := check.Warning
+	if failOn == check.Critical {
+		least = check.Critical
+	}
 	reported := map[string]bool{}
 	for _, f := range r.Findings {
 		for _, name := range f.Nodes {
-			reported[name] = reported[name] || f.Severity.AtLeast(check.Warning) && f.Baseline != api.Existing
+			reported[name] = reported[name] || f.Severity.AtLeast(least) && f.Baseline != api.Existing
 		}
 	}
-	r.excuse(func(_ string, gap state.Gap) bool { return gap.Cause == state.CauseNodeUnseen && reported[gap.Node] })
+	r.excuse(func(_ string, gap state.Gap) bool { return gap.HidesANode() && reported[gap.Node] })
 }
 
 // excuseKubelets lets a gate pass without what its change does not need. What a change brings about is forecast from
@@ -89,10 +94,14 @@ func (r *Result) excuseKubelets(change *check.Change, named []string) {
 
 // excuseOtherNamespaces lets a user with permissions in one namespace gate its manifests. If the pods and PVCs
 // there were read, what was forbidden to the rules on the cluster as it is becomes a notice.
+// That does not hold for a change to what has data, because PVs and other nodes bear on that.
 func (r *Result) excuseOtherNamespaces(change *check.Change) {
 	pods, _ := r.First.Read(source.WholeList(state.Pods.Kind))
 	claims, _ := r.First.Read(source.WholeList(state.Claims.Kind))
 	if len(change.Drain) > 0 || pods.Outcome != state.Partial {
+		return
+	}
+	if _, touchesData := reachOf(change).nodesThatMatter(r.First); touchesData {
 		return
 	}
 	for ref := range namedBy(change) {

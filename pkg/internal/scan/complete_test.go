@@ -95,6 +95,7 @@ func TestOnlyANewWarningStandsForAnUnseenNode(t *testing.T) {
 		want    api.Verdict
 	}{
 		"a warning":       {warning, Filter{}, api.Pass},
+		"warnings pass":   {warning, Filter{FailOn: check.Critical}, api.Incomplete},
 		"only info":       {info, Filter{}, api.Incomplete},
 		"on another node": {elsewhere, Filter{}, api.Incomplete},
 		"ignored":         {warning, Filter{Ignored: IgnoreList{{Rule: "a"}}}, api.Incomplete},

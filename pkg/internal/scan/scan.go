@@ -40,6 +40,8 @@ type Filter struct {
 	// Namespace is an explicit -n.
 	Namespace string
 	Ignored   IgnoreList
+	// FailOn is --fail-on. It may be empty.
+	FailOn check.Severity
 	// Baseline may be nil.
 	Baseline *Result
 	Warn     func(string)

@@ -7,6 +7,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // openFindings are those that a scan has confirmed, and none has cleared, by ID.
@@ -16,12 +18,14 @@ type openFinding struct {
 	check.Finding
 	// seenIn is the last report that had it.
 	seenIn *scan.Result
+	// goneSince is when a report first lacked it, or 0.
+	goneSince state.Time
 }
 
 // signature changes when a finding is worth another scan.
 func signature(f *check.Finding) string { return string(f.Severity) + " " + f.Proof() }
 
-// ended returns the open findings that a report shows to be gone or replaced, sorted by ID.
+// ended returns the open findings that a report shows to be gone or replaced, sorted by ID. It notes since when each is gone.
 func (open openFindings) ended(r *scan.Result) []openFinding {
 	shown := map[string]bool{}
 	for _, f := range r.Findings {
@@ -29,7 +33,16 @@ func (open openFindings) ended(r *scan.Result) []openFinding {
 	}
 	var ended []openFinding
 	for id, f := range open {
-		if !shown[id] && (r.Saw(&f.Finding) || r.Resolves(&f.Finding, f.seenIn)) {
+		gone := !shown[id] && r.Resolves(&f.Finding, f.seenIn)
+		if gone {
+			f.goneSince = cmp.Or(f.goneSince, r.Time)
+		} else {
+			f.goneSince = 0
+		}
+		open[id] = f
+		// Where only its readiness vouches for a node, that must outlast the pod for as long as it can be wrong.
+		settled := !r.TrustsReadiness(&f.Finding) || r.Time.Sub(f.goneSince) > node.ReadyLag
+		if replaced := !shown[id] && r.Saw(&f.Finding); replaced || gone && settled {
 			ended = append(ended, f)
 		}
 	}

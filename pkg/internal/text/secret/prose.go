@@ -39,7 +39,7 @@ var inProse = slices.Concat(shapes, []wording{
 	{hints: []string{"redis-cli"}, pattern: regexp.MustCompile(`\bredis-cli(?: \S+){0,8}? -a ` + value)},
 	// In a sentence, only a quoted password or a word that is not plain can be told from the words around it.
 	{hints: []string{"pass"}, pattern: regexp.MustCompile(`\b` + passwordName + ` (?:is )?(` + quoted + `)`)},
-	{hints: []string{"pass", "token", "key"}, pattern: regexp.MustCompile(`(?i)(?:^|\s)(?:password|passphrase|token|(?:api|access|secret|account) key) (?:is )?` + value), harmless: isPlainWord},
+	{hints: []string{"pass", "token", "key"}, pattern: regexp.MustCompile(`(?i)(?:^|\s)(?:password|passwd|passphrase|token|(?:api|access|secret|account) key) (?:is )?` + value), harmless: isPlainWord},
 	bareLogin,
 	smbLogin,
 	// A kubelet whose mount has failed quotes the options. Each filesystem has its own names for a password.

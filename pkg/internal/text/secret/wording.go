@@ -52,6 +52,12 @@ var shapes = []wording{
 	{hints: []string{"eyj"}, pattern: regexp.MustCompile(`\b(eyJ[\w+/=-]{12,}(?:\.+[\w=-]+)*)`)},
 	// A Ceph key, and the key of an Azure storage account.
 	{hints: []string{"=="}, pattern: regexp.MustCompile(`(\bAQ[A-Za-z0-9+/]{36}==|[A-Za-z0-9+/]{86}==)`)},
+	// The secret after the id of an AWS access key, as s3fs takes the two.
+	{hints: []string{"akia", "asia"}, pattern: regexp.MustCompile(`\b(?:AKIA|ASIA)[A-Z0-9]{16}:([^\s"',]+)`)},
+	// The keys of NVMe over TCP.
+	{hints: []string{"dhhc-", "nvmetlskey-"}, pattern: regexp.MustCompile(`\b(?:DHHC|NVMeTLSkey)-1:\d\d:([^\s:"']+)`)},
+	// The login in an address of Oracle's driver.
+	{hints: []string{"jdbc:oracle"}, pattern: regexp.MustCompile(`jdbc:oracle:\w+:[\w.$#-]+/([^\s@]+)@`)},
 	// The id of an AWS access key, and a Google API key.
 	{hints: []string{"akia", "asia", "aiza"}, pattern: regexp.MustCompile(`\b((?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35})`)},
 	// Tokens of GitHub, GitLab, Vault, Google, DigitalOcean, Slack, Tailscale and OpenShift.
@@ -80,7 +86,7 @@ var notALogin = regexp.MustCompile(`^[^@]*@(?:sha\d+:|(?:tcp|o2ib)\d*[:,])`)
 // bareLogin is user information without a scheme, as in a database's address.
 var bareLogin = wording{
 	hints:   []string{"@"},
-	pattern: regexp.MustCompile(`(?:^|[\s"'=(^#]|//)[\w.-]+:([^\s"'/]+)@`),
+	pattern: regexp.MustCompile(`(?:^|[\s"'=(^#]|//)[\w.-]*:([^\s"'/]+)@`),
 	harmless: func(lead, rest string) bool {
 		isTarget := strings.Contains(lead, "iqn.") || strings.Contains(lead, "nqn.") // Those of iSCSI and NVMe.
 		return isTarget || notALogin.MatchString(rest)
