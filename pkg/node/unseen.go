@@ -18,12 +18,12 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	if hasFreshEvidence(v, record.Name) && !v.Strict() {
 		return
 	}
-	gap := state.Gap{
-		Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command,
-		Remedy: "to go without that check, add --kubelets=off",
-	}
-	if read.Cause == state.CauseForbidden {
+	gap := state.Gap{Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command}
+	switch {
+	case read.Cause == state.CauseForbidden:
 		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, or add --kubelets=off"
+	case read.Command == "":
+		gap.Remedy = "to go without that check, add --kubelets=off"
 	}
 	v.AddUnchecked(gap)
 }

@@ -145,7 +145,7 @@ func TestSupportBundle(t *testing.T) {
 func TestClusterInfoDumpSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod, 2 nodes", "the dump has no persistentvolumes; add:", "no kubelet/ folder")
+	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod, 2 nodes", "the dump has no persistentvolumes; add:", "the dump has no answers of kubelets; add:")
 	u.run(3, "inspect", "pod/db-0", "--from", testdata(t, "cluster-info")).says("Scheduled", "Events go back to")
 }
 
