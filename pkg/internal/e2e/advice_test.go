@@ -116,7 +116,11 @@ func (u user) followAdvice(t *testing.T) result {
 		for _, command := range r.commands("kubectl get") {
 			u.shell(0, command)
 		}
-		again, _, _ := strings.Cut(r.commands("kubectl safety scan")[0], "#")
+		rescans := r.commands("kubectl safety scan --from=dump")
+		if len(rescans) == 0 || !strings.Contains(rescans[0], "safety-all-*") {
+			t.Fatalf("it does not say how to add the files:\n%s", r)
+		}
+		again, _, _ := strings.Cut(rescans[0], "#")
 		r = u.finish(u.program("sh", "-c", again+" -o wide"))
 	}
 	t.Fatal("the advice does not make the scan complete")
