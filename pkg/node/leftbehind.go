@@ -93,7 +93,7 @@ func replacedWithoutAStop(v *state.View, trace Trace, matters podFilter) bool {
 	found := false
 	// It goes on after the first, so that the owners of all are read in one round.
 	for _, pod := range createdSince(v, from) {
-		if pod.Created <= until && matters(pod) && !replacesAStoppedPod(v, trace, pod) && mayBeASuccessor(v, pod, from) {
+		if pod.Created <= until && matters(pod) && !replacesAStoppedPod(v, trace, pod) && mayBeASuccessor(v, pod, from.Add(ReadyLag)) {
 			found = true
 		}
 	}
@@ -135,9 +135,9 @@ var podsByAge = state.Derive(func(v *state.View) []*state.Pod {
 
 // mayBeASuccessor leaves out new work. A workload that is younger than a node's silence had no pod there,
 // and one that is younger than the events would have left the event of that pod's start.
-func mayBeASuccessor(v *state.View, pod *state.Pod, silentSince state.Time) bool {
+func mayBeASuccessor(v *state.View, pod *state.Pod, silentBy state.Time) bool {
 	owner, presence := v.Quietly().Controller(pod)
-	if presence == state.Present && (owner.Created > silentSince || v.Now().Sub(owner.Created) < eventsCover) {
+	if presence == state.Present && (owner.Created > silentBy || v.Now().Sub(owner.Created) < eventsCover) {
 		return false
 	}
 	return !hasNewClaims(v, pod)

@@ -131,6 +131,7 @@ func TestASilentNodeIsUnseenUnlessItIsOffOrDrained(t *testing.T) {
 		"cordoned, with a disk":       unseen(cordoned(silent, time.Hour).With("status: {volumesInUse: [disk]}")),
 		"cordoned, a member moved":    unseen(cordoned(silent, time.Hour), fx.Pod("db-0", "node-2").OwnedBy(set).Aged(5*time.Minute)),
 		"and that was hours ago":      unseen(longOff, member.Aged(3*time.Hour-5*time.Minute)),
+		"its set was only just older": unseen(longOff, member.Aged(3*time.Hour-time.Minute), set.Aged(3*time.Hour+45*time.Second)),
 		"a rollout long afterwards":   complete("drained", longOff, member.Aged(2*time.Hour)),
 		"a backup Job since":          complete("drained", longOff, data, backup, fx.Pod("backup-x", "node-2").Using("data").OwnedBy(backup).Aged(time.Minute)),
 		"cordoned, and still Ready":   answering(state.Refused, rt.Case{Objects: rt.Objects{cordoned(fx.Node("node-1"), time.Minute)}, Incomplete: true}),
