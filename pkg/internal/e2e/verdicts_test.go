@@ -35,10 +35,10 @@ func TestTheReadOnlyRoleGivesNoAllClear(t *testing.T) {
 		reader.accept(0, r).says("No hazards found, but duplicate pods were not checked")
 	}
 	reader.run(0, "scan", "--kubelets=off").startsWith("No hazards found, but duplicate pods were not checked")
-	reader.run(3, "repair", "--yes")
+	reader.run(3, "repair", "--yes").startsWith("INCOMPLETE: duplicate pods")
 	reader.run(3, "snapshot", "partial.json.gz")
 	reader.run(3, "scan", "--from", "partial.json.gz")
-	reader.run(3, "inspect", "pod/"+db.Name())
+	reader.run(3, "inspect", "pod/"+db.Name()).startsWith("INCOMPLETE: duplicate pods")
 	for format, sign := range map[string]string{
 		"json": `"complete": false`, "yaml": "complete: false", "sarif": `"executionSuccessful": false`, "junit": "<error",
 		"markdown": "INCOMPLETE", "html": "INCOMPLETE", "prometheus": "kubectl_safety_scan_complete 0",
@@ -71,6 +71,7 @@ func TestWhatWasAskedForMustHaveBeenChecked(t *testing.T) {
 		try(0, "--rules", "azure")
 		try(3, "-n", "shpo").startsWith("INCOMPLETE: namespace shpo does not exist")
 		u.accept(0, try(3, "--rules", "identity.duplicate,volume").startsWith("INCOMPLETE: identity.duplicate could not be checked"))
+		try(3, "--rules", "identity.duplicate", "-o", "markdown").says("add --allow-incomplete=identity.duplicate")
 		try(3, "--rules", "hostlocal").says("only node evidence can tell")
 		try(3, "--rules", "identity.force-deleted").says("only `watch` sees")
 		try(2, "--rules", "drain.blocked,volume").says("--rules drain.blocked does not run")

@@ -20,11 +20,12 @@ const shownClusters = 3
 func fleetVerdict(fleet *api.FleetReport) string {
 	var hazardous, incomplete, clean int
 	for _, r := range fleet.Reports {
+		onlyInfo := !slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
 		switch {
+		case !r.Complete && onlyInfo:
+			incomplete++
 		case len(r.Findings) > 0:
 			hazardous++
-		case !r.Complete:
-			incomplete++
 		default:
 			clean++
 		}

@@ -27,6 +27,11 @@ func WriteInspection(w io.Writer, format string, i *api.Inspection, options Opti
 	}
 	wide := format == "wide"
 	return document(w, format, i, options, func(t terminal) {
+		gaps := i.Report
+		gaps.Coverage = append(slices.Clone(gaps.Coverage), api.Coverage{Rule: "inspect", Gaps: i.Gaps, Causes: i.Causes})
+		if !i.Complete {
+			t.prose("", incomplete(&gaps))
+		}
 		fmt.Fprintf(t, "%s\n\n", t.paint(text.Safe(title(&i.Report)), color.Bold))
 		t.branch(i.Tree, "", "", wide)
 		t.heading("Findings")
@@ -40,9 +45,8 @@ func WriteInspection(w io.Writer, format string, i *api.Inspection, options Opti
 			}
 		}
 		t.timeline(i, wide)
-		gaps := i.Report
-		gaps.Coverage = append(slices.Clone(gaps.Coverage), api.Coverage{Rule: "inspect", Gaps: i.Gaps, Causes: i.Causes})
 		t.unchecked(&gaps, map[bool]int{true: -1, false: shownCauses}[wide])
+		t.howToAccept(&i.Report)
 	})
 }
 

@@ -68,24 +68,46 @@ func (o Options) waysOn(r *api.Report) []nextStep {
 	if open.commands {
 		steps = append(steps, nextStep{o.withSavedFiles(), "once you have run the commands above"})
 	}
-	var flags []string
+	flags := open.acceptingFlags()
+	if len(flags) == 0 {
+		return steps
+	}
 	purpose := "accepts what was not checked"
+	if len(open.nodes) > 0 {
+		purpose = "only once you have seen that the machines are off"
+	}
+	return append(steps, nextStep{o.again(o.Command, flags...), purpose})
+}
+
+// howToAccept is for the outputs that have no next steps. It leaves out the gaps that name their own flag.
+func howToAccept(r *api.Report) []string {
+	flags := gapSummary{rules: openGaps(r, nil).rules}.acceptingFlags()
+	if len(flags) == 0 {
+		return nil
+	}
+	return []string{"to accept the rules that could not be checked, add " + flags[0]}
+}
+
+func (t terminal) howToAccept(r *api.Report) {
+	for _, line := range howToAccept(r) {
+		t.prose("  - ", line)
+	}
+}
+
+func (open gapSummary) acceptingFlags() []string {
+	var flags []string
 	if open.kubelets {
 		flags = append(flags, "--kubelets=off")
 	}
 	if len(open.nodes) > 0 {
 		flags = append(flags, "--powered-off="+strings.Join(open.nodes, ","))
-		purpose = "only once you have seen that the machines are off"
 	}
 	if len(open.rules) > shownRules {
 		flags = append(flags, "--allow-incomplete")
 	} else if len(open.rules) > 0 {
 		flags = append(flags, "--allow-incomplete="+strings.Join(open.rules, ","))
 	}
-	if len(flags) == 0 {
-		return steps
-	}
-	return append(steps, nextStep{o.again(o.Command, flags...), purpose})
+	return flags
 }
 
 // shownRules is how many rules a suggested flag names.

@@ -27,6 +27,9 @@ func writeWidePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 }
 
 func (t terminal) plan(plan *api.Plan, shown int) {
+	if plan.Report != nil && !plan.Report.Complete {
+		t.prose("", incomplete(plan.Report))
+	}
 	fmt.Fprintln(t, t.paint(text.Safe("Plan for "+plan.Cluster.Context), color.Bold))
 	summary := text.Count(len(plan.Repairs), "repair")
 	if len(plan.Blocked) > 0 {
@@ -51,6 +54,7 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 	t.blocked(plan.Blocked, shown)
 	if plan.Report != nil {
 		t.unchecked(plan.Report, shownCauses)
+		t.howToAccept(plan.Report)
 	}
 }
 

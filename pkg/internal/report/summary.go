@@ -212,7 +212,7 @@ func appendices(r *api.Report) []section {
 	}
 	return slices.DeleteFunc([]section{
 		{resolvedTitle, names(r.Resolved)}, {"In the baseline, and not checked now", names(r.Unchecked)},
-		{"Ignored", ignored}, {"Pools", pools}, {"Passed over", passedOver}, {notChecked, unchecked(r)},
+		{"Ignored", ignored}, {"Pools", pools}, {"Passed over", passedOver}, {notChecked, append(unchecked(r), howToAccept(r)...)},
 	}, func(s section) bool { return len(s.Lines) == 0 })
 }
 
