@@ -37,7 +37,9 @@ func TestTheEditRoleSeesADoubleMount(t *testing.T) {
 		return editor.run(code, "preflight", "-n", "shop", "-f", "app.yaml")
 	}
 	w.Create(fx.Claim("shop/own", "pv-2"))
-	gate(0, 1, "own").says("PASS", "only namespace shop could be read")
+	editor.write("stateless.yaml", manifest(fx.Workload("Deployment", "shop/web", 2, fx.Pod("web", ""))))
+	editor.run(0, "preflight", "-n", "shop", "-f", "stateless.yaml").says("PASS", "only namespace shop could be read")
+	gate(3, 1, "own").says("forbidden to list persistentvolumes")
 	gate(1, 2, "own").says("volume.rwo-replicas")
 	gate(1, 1, "data").says("volume.shared-claim")
 

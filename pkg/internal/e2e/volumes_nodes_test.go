@@ -17,10 +17,11 @@ func TestNodesAWriterInACrashLoop(t *testing.T) {
 	onMachines(t, func(w *world, one, two *testcluster.Machine) {
 		w.bind(newHostDisk(t).volume("pv-1"), "data")
 		w.Create(quick("a", one.Name).Using("data"))
-		crashing := w.Create(quick("b", two.Name).Using("data").With(`spec: {restartPolicy: Always, containers: [{name: app, image: %q,
+		w.Create(quick("b", two.Name).Using("data").With(`spec: {restartPolicy: Always, containers: [{name: app, image: %q,
 			volumeMounts: [{name: data, mountPath: /data}], command: [sh, -c, 'echo x >>/data/log; exit 1']}]}`, fx.Image))
 		w.awaitReady("a", one.Name)
-		w.Await("b to back off", func() bool { return strings.Contains(fx.JSON(w.Get(crashing)), "CrashLoopBackOff") })
+		// A 1.37 kubelet may back off without ever showing CrashLoopBackOff in the pod's status.
+		w.Await("b to back off", func() bool { return len(w.List("v1", "Event", "reason=BackOff,involvedObject.name=b")) > 0 })
 		// A scan may catch b in the moment that it runs, and must find the double mount then too.
 		w.Await("a scan between two starts of b", func() bool {
 			scan := w.run(1, "scan", "--settle=0", "-o", "wide").says("volume.double-mount")

@@ -43,7 +43,7 @@ func tally(r *api.Report) string {
 
 // incomplete names the weightiest thing that was not checked.
 func incomplete(r *api.Report) string {
-	gaps := ruleGaps(r)
+	gaps := foldUnseenNodes(ruleGaps(r))
 	if len(gaps) == 0 {
 		return string(api.Incomplete) + ": not everything could be read."
 	}

@@ -47,6 +47,32 @@ func namesWhatItHides(gap state.Gap) bool {
 	return gap.Resource == state.KubeletResource || gap.HidesANode()
 }
 
+// foldUnseenNodes makes one gap of several nodes that cannot be asked, so that an outage fits one screen.
+func foldUnseenNodes(gaps []state.Gap) []state.Gap {
+	var names []string
+	for _, gap := range gaps {
+		if gap.Cause == state.CauseNodeUnseen {
+			names = append(names, gap.Node)
+		}
+	}
+	if len(names) < 2 {
+		return gaps
+	}
+	var folded []state.Gap
+	for _, gap := range gaps {
+		switch {
+		case gap.Cause != state.CauseNodeUnseen:
+			folded = append(folded, gap)
+		case gap.Node == names[0]:
+			folded = append(folded, state.Gap{
+				Text:   "what runs on nodes " + text.Some(names, shownCauses) + " was not checked",
+				Remedy: "they are cut off or deleted, and -o wide says which",
+			})
+		}
+	}
+	return folded
+}
+
 // gapsOf returns all that was not checked, also what leaves a report complete.
 func gapsOf(r *api.Report) []state.Gap {
 	gaps := ruleGaps(r)
