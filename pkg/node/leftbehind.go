@@ -49,7 +49,7 @@ func claimsOf(pod *state.Pod) []string {
 // Nothing records what ran on a Node that is gone, so it goes by the pods and events that are left.
 func leftBehind(v *state.View, trace Trace, matters podFilter) bool {
 	for _, pod := range v.PodsOn(trace.Name) {
-		if pod.Live() && !partOfItsNode(pod) && matters(pod) {
+		if needsDraining(pod) && matters(pod) {
 			return true
 		}
 	}

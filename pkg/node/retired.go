@@ -26,8 +26,10 @@ func retirement(v *state.View, trace Trace, sign Sign) string {
 
 // hasWork reports a pod that a drain would have removed, and that the API still has on the node.
 func hasWork(v *state.View, name string) bool {
-	return slices.ContainsFunc(v.PodsOn(name), func(pod *state.Pod) bool { return pod.Live() && !partOfItsNode(pod) })
+	return slices.ContainsFunc(v.PodsOn(name), needsDraining)
 }
+
+func needsDraining(pod *state.Pod) bool { return pod.Live() && !partOfItsNode(pod) }
 
 func partOfItsNode(pod *state.Pod) bool { return pod.Mirror() || pod.ControlledBy("DaemonSet") }
 

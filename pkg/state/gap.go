@@ -50,6 +50,11 @@ type Gap struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
+// BehindAProxy reports a gap in what kubelets or pods answer, which takes more than the permission to read objects.
+func (g Gap) BehindAProxy() bool {
+	return g.Resource == KubeletResource || g.Resource == PodProxyResource
+}
+
 // HidesANode reports a gap that is about a node which is not Ready or was deleted.
 func (g Gap) HidesANode() bool { return g.Cause == CauseNodeUnseen || g.Cause == CauseNodeAlive }
 

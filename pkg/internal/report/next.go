@@ -132,9 +132,8 @@ func openGaps(r *api.Report, excused []*check.Rule) gapSummary {
 		for _, gap := range coverage.Causes {
 			open.commands = open.commands || gap.Command != ""
 			if gap.Cause == state.CauseForbidden {
-				pastTheAPI := gap.Resource == state.KubeletResource || gap.Resource == state.PodProxyResource
-				open.forbidden = open.forbidden || !pastTheAPI
-				open.kubeletsForbidden = open.kubeletsForbidden || pastTheAPI
+				open.forbidden = open.forbidden || !gap.BehindAProxy()
+				open.kubeletsForbidden = open.kubeletsForbidden || gap.BehindAProxy()
 			}
 			switch {
 			case gap.Resource == state.KubeletResource:

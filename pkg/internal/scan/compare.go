@@ -23,12 +23,13 @@ func (r *Result) compare(baseline *Result) {
 			f.Baseline = api.Existing
 		}
 	}
+	lacksKubelets := r.lacksKubelets()
 	for _, f := range earlier {
 		f.Baseline = ""
 		switch {
 		case r.Saw(&f):
 		case r.Namespace != "" && !r.involves(&f, r.Namespace):
-		case r.Resolves(&f, baseline) && (!r.lacksKubelets() || !r.TrustsReadiness(&f)):
+		case r.Resolves(&f, baseline) && (!lacksKubelets || !r.TrustsReadiness(&f)):
 			r.Resolved = append(r.Resolved, f)
 		default:
 			r.Unchecked = append(r.Unchecked, f)

@@ -20,10 +20,14 @@ func (r *Runner) conclude(ctx context.Context, result *Result, asked Filter) err
 		result.excuseNodesWithAFinding(asked.FailOn)
 	}
 	if change := r.Settings.Change; change != nil && asked.OnlyTouched {
+		touchedNodes, touchesData := reachOf(change).nodesThatMatter(result.First)
 		if !r.Strict {
-			result.excuseKubelets(change, r.Named)
+			result.excuseKubelets(r.Named, func(name string) bool { return touchesData || touchedNodes[name] })
 		}
-		result.excuseOtherNamespaces(change)
+		// PVs and other nodes bear on a change to what has data.
+		if !touchesData {
+			result.excuseOtherNamespaces(change)
+		}
 	}
 	result.demandThatRulesRan(r.Named)
 	if asked.Namespace != "" && len(result.Findings) == 0 {
@@ -76,15 +80,14 @@ func (r *Result) excuseNodesWithAFinding(failOn check.Severity) {
 
 // excuseKubelets lets a gate pass without what its change does not need. What a change brings about is forecast from
 // the API alone, so a pipeline needs no permission that is as good as root. A rule that the user has named is not excused.
-func (r *Result) excuseKubelets(change *check.Change, named []string) {
-	matters, allMatter := reachOf(change).nodesThatMatter(r.First)
+func (r *Result) excuseKubelets(named []string, nodeMatters func(name string) bool) {
 	r.excuse(func(rule string, gap state.Gap) bool {
 		onlyOfTheCluster := len(r.rules[rule].Origins) == 0
 		if onlyOfTheCluster && slices.Contains(named, rule) {
 			return false
 		}
-		notAsked := gap.Resource == state.KubeletResource || gap.Resource == state.PodProxyResource
-		elsewhere := gap.Node != "" && gap.Cause != state.CauseUnusedEvidence && !allMatter && !matters[gap.Node]
+		notAsked := gap.BehindAProxy()
+		elsewhere := gap.Node != "" && gap.Cause != state.CauseUnusedEvidence && !nodeMatters(gap.Node)
 		if notAsked || elsewhere {
 			r.Notices = append(r.Notices, gap.Text)
 		}
@@ -94,14 +97,10 @@ func (r *Result) excuseKubelets(change *check.Change, named []string) {
 
 // excuseOtherNamespaces lets a user with permissions in one namespace gate its manifests. If the pods and PVCs
 // there were read, what was forbidden to the rules on the cluster as it is becomes a notice.
-// That does not hold for a change to what has data, because PVs and other nodes bear on that.
 func (r *Result) excuseOtherNamespaces(change *check.Change) {
 	pods, _ := r.First.Read(source.WholeList(state.Pods.Kind))
 	claims, _ := r.First.Read(source.WholeList(state.Claims.Kind))
 	if len(change.Drain) > 0 || pods.Outcome != state.Partial {
-		return
-	}
-	if _, touchesData := reachOf(change).nodesThatMatter(r.First); touchesData {
 		return
 	}
 	for ref := range namedBy(change) {
