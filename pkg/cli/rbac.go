@@ -54,6 +54,7 @@ func roles() []*role {
 				rights.Read(rule.Inputs.With(guard.Reads()))
 				rights.Grant(rule.Writes...)
 				rights.Grant(execute.EventRight())
+				rights.Grant(execute.QuestionRights()...)
 			},
 		},
 		{

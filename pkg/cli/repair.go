@@ -23,6 +23,7 @@ type repairFlags struct {
 	attest     guard.Attestations
 	keep, only []string
 	save, plan string
+	image      string
 	maxRepairs int
 }
 
@@ -52,6 +53,7 @@ After a fence it goes on to free what the node held, and says what runs again.
 	flags.StringVar(&f.save, "save", "", "Write the plan to this file, and apply nothing")
 	flags.StringVar(&f.plan, "plan", "", "Do no more than this saved plan permits")
 	flags.StringSliceVar(&f.only, "only", nil, "Repair only these findings, by id or a unique prefix")
+	flags.StringVar(&f.image, "image", "", "The image of the pod that asks the network whether an IP is in use (default: the allocator's own)")
 	flags.IntVar(&f.maxRepairs, "max-repairs", 25, "The most repairs in one run; 0 is no limit")
 	flags.StringSliceVar(&f.keep, "keep", nil, "The pod, as NAMESPACE/POD, that survives a clash over a volume")
 	flags.BoolVar(&f.attest.Fence, "fence", false, "Allow the out-of-service taint on the powered-off nodes")
@@ -147,5 +149,6 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*plan.Session, 
 	f.attest.PoweredOff = f.source.poweredOff
 	session := a.session(cmd, t, &f.write)
 	session.Attest, session.Only, session.MaxRepairs, session.Saved = f.attest, f.only, f.maxRepairs, saved
+	session.Image = f.image
 	return session, t, nil
 }

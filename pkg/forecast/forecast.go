@@ -27,6 +27,8 @@ type Change struct {
 	// Retain are the volumes that are set to Retain first.
 	Retain []string
 	Bind   []Binding
+	// StartFirst means that the replacements of the evicted pods start while those still run.
+	StartFirst bool
 	// Mended are the pods, as namespace/name, that will be Ready by then.
 	Mended []string
 }

@@ -1,6 +1,7 @@
 package ruletest
 
 import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -72,4 +73,6 @@ type Case struct {
 type Attestations struct {
 	PoweredOff, Rebooted, Uninspected []string
 	Fence                             bool
+	// Accepted are the kinds of consequence that --accept names.
+	Accepted []api.ConsequenceKind
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 )
 
@@ -13,6 +14,7 @@ const (
 	FlagFence       = "--fence"
 	FlagRebooted    = "--rebooted"
 	FlagUninspected = "--accept-uninspected"
+	FlagAccept      = "--accept"
 )
 
 // AllNodes stands for every node in --accept-uninspected.
@@ -22,6 +24,13 @@ const AllNodes = "all"
 type Attestations struct {
 	PoweredOff, Rebooted, Uninspected []string
 	Fence                             bool
+	// Accepted are the kinds of consequence that --accept names.
+	Accepted []api.ConsequenceKind
+}
+
+// Accepts reports that the user has named a kind of consequence in --accept.
+func (a Attestations) Accepts(kind api.ConsequenceKind) bool {
+	return slices.Contains(a.Accepted, kind)
 }
 
 func (a Attestations) poweredOff(node string) bool { return slices.Contains(a.PoweredOff, node) }

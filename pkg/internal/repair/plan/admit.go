@@ -50,6 +50,7 @@ func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, rep
 			s.noteUnknownVersions(v, look, j.Repair)
 			judged := g.Judge(v, j.Repair.Steps, repaired)
 			j.Consequences = judged.Consequences
+			s.planQuestion(v, j)
 			j.warnings = slices.Concat(s.warnings(v, look, j.Repair), v.Notices())
 			if j.Repair.ApprovalReason != "" {
 				j.warnings = append(j.warnings, j.Repair.ApprovalReason)

@@ -38,6 +38,8 @@ type Session struct {
 	Saved *api.Plan
 	// VerifyTimeout is how long each step may take to show its outcome.
 	VerifyTimeout time.Duration
+	// Image, if set, is that of the pod which asks the network about an IP.
+	Image string
 	// JournalPath replaces the default file in the user's state directory.
 	JournalPath string
 	// Args are the user's flags, without attestations, for the commands that end blocks.
