@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -147,29 +146,4 @@ func (s *Session) warnOfReadyNodes(look *state.State) {
 			s.Log(fmt.Sprintf("warning: %s %s: the node is Ready, so it is not fenced. If it has just been powered off, run this again in a minute", guard.FlagPoweredOff, name))
 		}
 	}
-}
-
-// checkNodeNames catches a mistyped attestation, which would otherwise just not apply.
-func (s *Session) checkNodeNames(ctx context.Context, look *state.State) error {
-	if read, _ := look.Read(state.Need{Verb: state.List, Kind: state.Nodes.Kind}); read.Outcome != state.Complete {
-		return nil
-	}
-	for flag, nodes := range map[string][]string{
-		guard.FlagPoweredOff: s.Attest.PoweredOff, guard.FlagRebooted: s.Attest.Rebooted, guard.FlagUninspected: s.Attest.Uninspected,
-	} {
-		for _, name := range nodes {
-			known := flag == guard.FlagUninspected && name == guard.AllNodes || look.Find(state.Nodes.Kind, "", name) != nil
-			if known {
-				continue
-			}
-			_, err := source.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = slices.Contains(node.LatelyDeleted(v), name) })
-			if err != nil {
-				return err
-			}
-			if !known {
-				return fmt.Errorf("%s %s: there is no such node; see `kubectl get nodes`", flag, name)
-			}
-		}
-	}
-	return nil
 }
