@@ -86,7 +86,7 @@ func (a *Allocator) offerNewAddress(p *check.Pass, f *check.Finding, use Use, po
 }
 
 // Mismatch completes a rule that finds an allocation which names another pod than the one using its address.
-// If the rule describes a repair, that pod is offered a new address.
+// If the named pod is gone, the record is rewritten. Otherwise, if the rule may evict, the other pod is offered a new address.
 func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
 		for allocation := range l.Allocations {
@@ -97,9 +97,12 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 			proven := slices.DeleteFunc(slices.Clone(strangers), func(use Use) bool { return !l.clashes(p.View, use, allocation) })
 			if len(proven) > 0 {
 				f := mismatchFinding(p, allocation, proven, check.Confirmed)
-				if rule.Repair != "" {
+				if mayEvict(rule) {
 					f.Explains(DuplicateRule, Subject(p.Quietly(), proven[0]))
 					a.offerNewAddress(p, &f, proven[0], allocation.Pool)
+				}
+				if _, backed := l.backing(proven[0], allocation.Pool); !backed && allocation.PodGone(p.View) {
+					a.offerWriteBack(p, &f, Loss{Use: proven[0], Pool: allocation.Pool, Stale: &allocation})
 				}
 				p.Report(f)
 			} else if allocation.PodGone(p.View) {
@@ -108,6 +111,10 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 			}
 		}
 	})
+}
+
+func mayEvict(rule check.Rule) bool {
+	return slices.ContainsFunc(rule.Writes, func(right check.Right) bool { return right.Subresource == "eviction" })
 }
 
 // MismatchFold is the row that mismatches of one pool share.

@@ -20,7 +20,7 @@ const (
 )
 
 // Annotations are the keys that this package reads. A plugin that uses it lists them.
-func Annotations() []string { return []string{statusKey, legacyStatusKey} }
+func Annotations() []string { return []string{statusKey, legacyStatusKey, SandboxAnnotation} }
 
 // Interface is one interface of a pod, as Multus reported it.
 type Interface struct {

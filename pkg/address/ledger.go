@@ -32,6 +32,10 @@ type Allocator struct {
 	Collects func(*state.View, Allocation) bool
 	// Recreate, if set, offers the repair that gives a pod a new sandbox. stillNeeded is asked just before the eviction.
 	Recreate func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error)
+	// WriteBack, if set, returns the repair that records an IP for the pod that has it. It returns nil if that cannot be done, and then Recreate serves.
+	WriteBack func(*state.View, Loss) *check.Repair
+	// NodeOf, if set, returns the node that the record of an allocation names, or "".
+	NodeOf func(Allocation) string
 
 	once   sync.Once
 	ledger func(*state.View) *Ledger

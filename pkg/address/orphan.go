@@ -74,7 +74,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 	f := allocation.Finding(p.View)
 	f.Summary = fmt.Sprintf("%s is allocated to pod %s, which no longer exists.", allocation.IP, allocation.PodKey())
 	f.Fold.Summary = "addresses are allocated to pods that no longer exist."
-	release := check.Release{Address: true, Holder: allocation.PodKey()}
+	release := a.releaseOf(allocation)
 	if successor == nil {
 		f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
 	} else {
@@ -110,6 +110,15 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 		return repair
 	}
 	return f
+}
+
+// releaseOf describes, for the guards, who may still have an allocation's IP.
+func (a *Allocator) releaseOf(allocation Allocation) check.Release {
+	release := check.Release{Address: true, Holder: allocation.PodKey()}
+	if a.NodeOf != nil {
+		release.RecordedOn = a.NodeOf(allocation)
+	}
+	return release
 }
 
 // DoubtIfForeign holds back a release from records that name a namespace which this cluster

@@ -102,12 +102,17 @@ func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighb
 		Evidence: []string{fmt.Sprintf("The pod is live and shows %s. The pool, read afterwards, has no key %s.", use.IP, key)},
 	}
 	a.offerNewAddress(p, &f, use, pool)
-	if neighbour == nil {
-		return f
+	if neighbour != nil {
+		// The pod might have been given a static address. Recording that does no harm, but ending the pod would.
+		f.Confidence = check.Suspected
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s, on the same node, has its address from this pool.", neighbour.Key()))
+		needApproval(&f)
 	}
-	// The pod might have been given a static address.
-	f.Confidence = check.Suspected
-	f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s, on the same node, has its address from this pool.", neighbour.Key()))
+	a.offerWriteBack(p, &f, Loss{Use: use, Pool: pool})
+	return f
+}
+
+func needApproval(f *check.Finding) {
 	if plan := f.Plan; plan != nil {
 		f.Plan = func(p *check.Pass) *check.Repair {
 			repair := plan(p)
@@ -115,5 +120,4 @@ func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighb
 			return repair
 		}
 	}
-	return f
 }

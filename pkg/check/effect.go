@@ -76,6 +76,8 @@ type Release struct {
 	Address bool
 	// Node is the one node that could hold it; empty if any could.
 	Node string
+	// RecordedOn is the node that the record names, if it names one. Records can be wrong, so it does not stand for Node.
+	RecordedOn string
 	// Holder is the pod, as namespace/name, that it was given to. SpareUID is
 	// an incarnation of that pod which is known to hold something else.
 	Holder   string

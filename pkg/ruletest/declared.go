@@ -49,7 +49,10 @@ func prepare(t *testing.T, whole check.Catalog, runner *scan.Runner, look *state
 	var steps []check.Step
 	var result prepared
 	views, err := source.Resolve(t.Context(), runner.Source, look, func(v *state.View) {
-		steps, result = f.Plan(runner.Pass(rule, v)).Steps, prepared{}
+		steps, result = nil, prepared{}
+		if repair := f.Plan(runner.Pass(rule, v)); repair != nil {
+			steps = repair.Steps
+		}
 		for _, step := range steps {
 			if step.Prepare != nil {
 				// A step may refuse because the ones before it have not been taken.

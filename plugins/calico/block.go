@@ -98,6 +98,11 @@ func (a attribute) handleID() string {
 // sandbox is the end of a pod's handle, after the network's name.
 func (a attribute) sandbox() string { return a.handleID()[strings.LastIndex(a.handleID(), ".")+1:] }
 
+// podKey is the pod as namespace/name.
+func (a attribute) podKey() string {
+	return state.Key(a.Secondary.Get("namespace"), a.Secondary.Get("pod"))
+}
+
 // isPods leaves out tunnels, Windows' reserved addresses, LoadBalancers and VMs, none of which a pod's absence frees.
 func (a attribute) isPods() bool {
 	ofVM := strings.Contains(a.Handle, ".vmi.") || a.Secondary.Get("vmi-name") != "" || len(a.Alternate) > 0

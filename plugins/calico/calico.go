@@ -33,7 +33,7 @@ func Plugin() check.Plugin {
 
 // The annotations that Calico's CNI plugin writes on a pod, or obeys.
 const (
-	sandboxKey   = "cni.projectcalico.org/containerID"
+	sandboxKey   = address.SandboxAnnotation
 	addressesKey = "cni.projectcalico.org/podIPs"
 	noIPAMKey    = "cni.projectcalico.org/ipAddrsNoIpam"
 )

@@ -19,7 +19,8 @@ import (
 
 var allocator = &address.Allocator{
 	Name: "Calico", KindIn: applies, Pools: func(v *state.View) []*address.Pool { return survey(v).pools },
-	Superseded: superseded, Collects: collects, Recreate: cni.Readdress("calico"),
+	Superseded: superseded, Collects: collects, Recreate: cni.Readdress("calico"), WriteBack: writeBack,
+	NodeOf: func(a address.Allocation) string { return holderOf(a).Secondary.Get("node") },
 }
 
 // pool is an IPPool with its blocks. It is the address.Records of its model.
@@ -103,7 +104,7 @@ func (p *pool) Holder(v *state.View, ip netip.Addr) (string, state.Presence) {
 		return "", state.Unknown
 	}
 	if holder, taken := current.holderAt(current.ordinalOf(ip)); taken && !holder.cooling() {
-		return state.Key(holder.Secondary.Get("namespace"), holder.Secondary.Get("pod")), state.Present
+		return holder.podKey(), state.Present
 	}
 	return "", state.Absent
 }

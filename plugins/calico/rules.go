@@ -1,6 +1,9 @@
 package calico
 
 import (
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -19,16 +22,15 @@ var orphan = allocator.Orphan(check.Rule{
 	Inputs: inputs, Writes: releaseRights(), Undo: restore, Resume: finishRelease,
 })
 
-const readdress = "Evicts the pod that the block does not name, so that its replacement gets an address of its own. Bare pods get advice."
-
 var unrecorded = allocator.Unrecorded(check.Rule{
 	ID: "calico.unrecorded", Severity: check.Critical, Title: "A live address that its block takes for free",
 	Explanation: "A running pod has an address of a pool, and no block has an entry for it, as after a cleaner has freed it by mistake. A second pod will be given it.",
 	Silent:      "Canal and policy-only clusters, pods with ipAddrsNoIpam, hostNetwork pods and terminating pods.",
-	Advice:      "Re-create the pod. Until then, an IPReservation keeps its address from being issued.",
-	Repair:      readdress,
+	Advice:      "Run `kubectl safety repair`, or re-create the pod. Until then, an IPReservation keeps its address from being issued.",
+	Repair: "Writes the handle back, and then the entry, with a compare-and-swap of its block. The pod goes on running. " +
+		"Only if the block is gone or cannot be written is the pod re-created instead.",
 
-	Inputs: inputs, Writes: steps.EvictRights(),
+	Inputs: inputs.With(address.LossInputs()), Writes: slices.Concat(releaseRights(), steps.EvictRights()),
 })
 
 var mismatch = allocator.Mismatch(check.Rule{
@@ -36,9 +38,10 @@ var mismatch = allocator.Mismatch(check.Rule{
 	Explanation: "A live pod has the address, and the block names another. Either two pods have it now, or it is freed under this one when the other's entry goes.",
 	Silent:      "The pods of one VM, finished pods, and whatever changes between the two checks.",
 	Advice:      "Do not free the entry. Re-create the pod that the block does not name.",
-	Repair:      readdress,
+	Repair: "If the pod that the block names is gone, rewrites the entry for the pod that has the IP, once every node has shown that it does not run the first. " +
+		"Otherwise it re-creates the pod that the block does not name. Bare pods get advice.",
 
-	Inputs: inputs, Writes: steps.EvictRights(),
+	Inputs: inputs.With(address.LossInputs()), Writes: slices.Concat(releaseRights(), steps.EvictRights()), Resume: finishRelease,
 })
 
 var noRoom = allocator.Room(check.Rule{

@@ -105,12 +105,25 @@ func TestLiveAddresses(t *testing.T) {
 	stowaway := fx.Pod("stowaway", "node-1").OwnedBy(owner).OnCalico("ddd", "10.245.0.5")
 	job := fx.Workload("Job", "batch", 1, stowaway)
 	unrecorded := []string{"critical calico.unrecorded v4/10.245.0.5"}
+	mismatched := []string{"critical calico.mismatch v4/" + leakedIP}
+	recorded := []string{"create IPAMHandle k8s-pod-network.ddd", "patch IPAMBlock 10-245-0-0-29"}
+	renamed := fx.PodHolder("web", "node-1", "aaa")
+	renamed.Handle = "cni0.aaa"
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"freed while live":       {Objects: cluster(stowaway), Want: unrecorded},
-		"a Job between restarts": {Objects: cluster(job, stowaway.OwnedBy(job).CrashLooping()), Unattended: true, Want: unrecorded, Blocked: "--only"},
+		"freed while live":       {Objects: cluster(stowaway), Want: unrecorded, Steps: recorded, Writes: `"handle_id":"k8s-pod-network.ddd"`},
+		"a Job between restarts": {Objects: cluster(job, stowaway.OwnedBy(job).CrashLooping()), Unattended: true, Want: unrecorded, Steps: recorded},
 		"its block is gone":      {Objects: cluster(stowaway.OnCalico("ddd", "10.245.0.77")), Want: []string{"critical calico.unrecorded v4/10.245.0.77"}},
-		"given to another":       {Objects: leaking(stowaway.OnCalico("ddd", leakedIP)), Want: []string{"critical calico.mismatch v4/" + leakedIP}},
-		"on another node":        {Objects: cluster(web.With("spec: {nodeName: node-2}")), Want: []string{"critical calico.wrong-node v4/10.245.0.0"}},
+		"its sandbox is not known": {
+			Objects: cluster(stowaway.Annotate(sandboxKey, "")), Want: unrecorded, Steps: []string{"create IPAMHandle default.stowaway", recorded[1]},
+		},
+		"a network of another name": {
+			Objects: cluster(stowaway, fx.NewBlock(cidr, "node-1").Assign(renamed).Object()), Want: unrecorded, Steps: []string{"create IPAMHandle cni0.ddd", recorded[1]},
+		},
+		"given to a pod that is gone": {Objects: leaking(stowaway.OnCalico("ddd", leakedIP)), Want: mismatched, Steps: slices.Concat(recorded, releases[1:])},
+		"which may still run": {
+			Objects: leaking(stowaway.OnCalico("ddd", leakedIP), fx.Node("node-2").Readiness("Unknown", time.Hour)), Want: mismatched, Blocked: "--powered-off node-2",
+		},
+		"on another node": {Objects: cluster(web.With("spec: {nodeName: node-2}")), Want: []string{"critical calico.wrong-node v4/10.245.0.0"}},
 
 		"asked for no IPAM":        {Objects: cluster(stowaway.Annotate(noIPAMKey, `["10.245.0.5"]`))},
 		"terminating":              {Objects: cluster(stowaway.Deleted(time.Second))},

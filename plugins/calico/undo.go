@@ -65,28 +65,45 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 	if err != nil {
 		return nil, err
 	}
-	ordinal := b.ordinalOf(e.ip)
-	if holder, taken := b.holderAt(ordinal); taken && holder.Handle == e.holder.Handle {
+	if holder, taken := b.holderAt(b.ordinalOf(e.ip)); taken && holder.Handle == e.holder.Handle {
 		return nil, nil
 	} else if taken {
-		return nil, fmt.Errorf("%s has since been given to %s", e.ip, cmp.Or(holder.Secondary.Get("pod"), holder.Handle))
+		return nil, givenAway(e.ip, holder)
 	}
-	allocations := slices.Clone(b.Spec.Allocations)
-	allocations[ordinal] = new(len(b.Spec.Attributes))
+	return e.writeTo(b), nil
+}
+
+func givenAway(ip netip.Addr, to attribute) error {
+	return fmt.Errorf("%s has since been given to %s", ip, cmp.Or(to.Secondary.Get("pod"), to.Handle))
+}
+
+// writeTo gives the address to the entry's holder, in place of any other.
+func (e entry) writeTo(b *block) *check.Write {
+	ordinal := b.ordinalOf(e.ip)
+	replaced, _ := b.holderAt(ordinal)
+	allocations, attributes := slices.Clone(b.Spec.Allocations), slices.Clone(b.Spec.Attributes)
+	earlier := allocations[ordinal]
+	allocations[ordinal] = nil
+	if earlier != nil && !slices.ContainsFunc(allocations, func(other *int) bool { return other != nil && *other == *earlier }) {
+		allocations[ordinal], attributes[*earlier] = earlier, e.holder
+	} else {
+		allocations[ordinal], attributes = new(len(attributes)), append(attributes, e.holder)
+	}
 	patch := []check.PatchOp{
-		set("allocations", allocations), set("attributes", append(slices.Clone(b.Spec.Attributes), e.holder)),
+		set("allocations", allocations), set("attributes", attributes),
 		set("unallocated", slices.DeleteFunc(slices.Clone(b.Spec.Unallocated), func(queued int) bool { return queued == ordinal })),
 	}
 	if e.sequence != 0 {
-		sequences := map[string]uint64{strconv.Itoa(ordinal): e.sequence}
+		sequences := map[string]uint64{}
 		maps.Copy(sequences, b.Spec.Sequences)
+		sequences[strconv.Itoa(ordinal)] = e.sequence
 		patch = append(patch, set("sequenceNumberForAllocation", sequences))
 	}
-	return b.write(patch, attribute{}), nil
+	return b.write(patch, replaced)
 }
 
 // raiseHandle makes the handle count the address. A new handle also counts the sandbox's
-// other blocks, so that the undo of a dual-stack pod's second address need not write it again.
+// other blocks, so that the repair of a dual-stack pod's second address need not write it again.
 func (e entry) raiseHandle(v *state.View, otherBlocks []string) []check.Step {
 	const why = "lets the sandbox's DEL find the address"
 	planned, presence := e.handles.Get(v, "", e.handleName())

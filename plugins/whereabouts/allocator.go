@@ -17,7 +17,7 @@ import (
 var allocator = &address.Allocator{
 	Name: "Whereabouts", Kind: pools.Kind, OverlapAdvice: "Turn on enable_overlapping_ranges or separate the ranges",
 	Pools:    func(v *state.View) []*address.Pool { return models(listPools(v)) },
-	Recreate: cni.Readdress("whereabouts"),
+	Recreate: cni.Readdress("whereabouts"), WriteBack: writeBack,
 }
 
 func models(all []*pool) []*address.Pool {

@@ -12,8 +12,8 @@ func TestAnEvictionMustNotReissueALiveAddress(t *testing.T) {
 	lower, higher := fx.Pod("lower", "node-1").IP("10.1.0.3"), fx.Pod("higher", "node-1").IP("10.1.0.9")
 	set := fx.Workload("StatefulSet", "db", 1, app)
 	member := fx.Pod("db-0", "node-2").IP("10.1.0.5").OwnedBy(set)
-	objects := rt.Objects{empty, set, member, fx.Reservation("10.1.0.5", "db-0")}
-	want := []string{"critical whereabouts.unrecorded" + key5}
+	objects := rt.Objects{leaky, set, member, fx.Pod("app", "node-2").IP("10.1.0.5")}
+	want := []string{"critical whereabouts.duplicate" + key5}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"the next is in use":  {Objects: append(objects[:4:4], lower), Want: want, Blocked: "would be given 10.1.0.3"},
 		"a free one is first": {Objects: append(objects[:4:4], higher), Want: want, Steps: []string{"evict Pod default/db-0"}},

@@ -21,6 +21,7 @@ var (
 const (
 	holdLease  = "hold Lease kube-system/whereabouts"
 	patchPool  = "patch IPPool kube-system/10.1.0.0-24"
+	reserve5   = "create OverlappingRangeIPReservation kube-system/10.1.0.5"
 	unreserve5 = "delete OverlappingRangeIPReservation kube-system/10.1.0.5"
 )
 

@@ -1,6 +1,9 @@
 package whereabouts
 
 import (
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -38,10 +41,11 @@ var unrecorded = allocator.Unrecorded(check.Rule{
 		"Whereabouts issues the lowest free address, so a second pod will soon have it. " +
 		"It is suspected if all that ties the pod to the pool is that another pod on its node has its cluster address from there.",
 	Silent: "Terminating pods, other IPAMs on the same range, static addresses, and an entry in a sibling or overlapping pool.",
-	Advice: "Re-create the pod.",
-	Repair: readdress + " A suspected finding needs `--only` under `--yes`.",
+	Advice: "Run `kubectl safety repair`, or re-create the pod.",
+	Repair: "Writes the entry and its reservation back while holding Whereabouts' Lease. The pod goes on running. " +
+		"Only if the IP is reserved for another pod that exists is the pod re-created instead.",
 
-	Inputs: inputs, Writes: steps.EvictRights(),
+	Inputs: inputs.With(address.LossInputs()), Writes: slices.Concat(writeBackRights(), steps.EvictRights()),
 })
 
 var mismatch = withForeignReservations(allocator.Mismatch(check.Rule{
@@ -49,8 +53,10 @@ var mismatch = withForeignReservations(allocator.Mismatch(check.Rule{
 	Explanation: "A live pod shows the address, or its reservation names a pod, and the pool names another. The entry is wrong, but it is all that keeps the address from being issued again.",
 	Silent:      "Other network names, finished pods' old annotations, a reservation that is merely missing, and whatever changes between the two checks.",
 	Advice:      "Do not free the entry. Re-create the pod that uses the address; what is left is then a whereabouts.orphan.",
+	Repair: "If the pod that the entry names is gone, rewrites the entry and its reservation for the pod that uses the IP, " +
+		"once every node has shown that it does not run the first. No pod is ended.",
 
-	Inputs: inputs,
+	Inputs: inputs.With(address.LossInputs()), Writes: writeBackRights(),
 }))
 
 var noRoom = allocator.Room(check.Rule{

@@ -75,7 +75,7 @@ func TestConflicts(t *testing.T) {
 	base := rt.Objects{macvlan, replicaSet}
 	with := func(objects ...fx.Object) rt.Objects { return slices.Concat(base, objects) }
 	doubled, mismatched := []string{"critical whereabouts.duplicate" + key5}, []string{"warning whereabouts.mismatch" + key5}
-	evicted := []string{"evict Pod default/other"}
+	evicted, recorded := []string{"evict Pod default/other"}, []string{holdLease, patchPool}
 	primary := func(pod fx.Object) fx.Object { return pod.With("metadata: {annotations: null}").IP("10.1.0.5") }
 	serving, neighbour := empty.Allocating(6, "neighbour"), fx.Pod("neighbour", "node-2").IP("10.1.0.6")
 	inferred := []string{"critical? whereabouts.unrecorded" + key5}
@@ -89,18 +89,19 @@ func TestConflicts(t *testing.T) {
 		"a third pod joins":      {Objects: with(leaky, app, other), Later: rt.Objects{fx.Pod("another", "node-2").Attached("macvlan", "10.1.0.5")}, Want: doubled},
 		"issued again meanwhile": {Objects: with(empty, other), Later: rt.Objects{leaky, app}, Want: doubled, Steps: evicted},
 		"a VM is never evicted": {
-			Objects: with(empty, other.Label("kubevirt.io", "virt-launcher")), Want: []string{"critical whereabouts.unrecorded" + key5}, Blocked: "virtual machine",
+			Objects: with(leaky, app, other.Label("kubevirt.io", "virt-launcher")), Want: doubled, Blocked: "virtual machine",
 		},
 		"duplicate":              {Objects: with(leaky, app, other), Want: doubled, Steps: evicted},
 		"as primary IPAM":        {Objects: with(leaky, primary(app), primary(other)), Want: doubled, Steps: evicted},
 		"bare intruder":          {Objects: with(leaky, app, other.With("metadata: {ownerReferences: null}")), Want: doubled, Blocked: "nothing would re-create"},
 		"overlapping pools":      {Objects: with(leaky, fx.Pool("10.1.0.0/25").Allocating(5, "other"), app, other), Want: doubled, Blocked: "enable_overlapping_ranges"},
-		"unrecorded":             {Objects: with(empty, other), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: evicted},
-		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: evicted},
-		"its node uses the pool": {Objects: with(serving, neighbour, primary(other)), Want: inferred, Says: "default/neighbour, on the same node", Steps: evicted},
-		"the same, under --yes":  {Objects: with(serving, neighbour, primary(other)), Unattended: true, Want: inferred, Blocked: "--only"},
-		"the same, with Multus":  {Objects: with(serving, byDefault(neighbour, "pods", "10.1.0.6"), byDefault(primary(other), "pods", "10.1.0.5")), Want: inferred, Steps: evicted},
-		"shielding entry":        {Objects: with(leaky, other), Want: mismatched, Blocked: "Do not free"},
+		"unrecorded":             {Objects: with(empty, other), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: []string{holdLease, reserve5, patchPool}},
+		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: recorded},
+		"its node uses the pool": {Objects: with(serving, neighbour, primary(other)), Want: inferred, Says: "default/neighbour, on the same node", Steps: recorded},
+		"the same, under --yes":  {Objects: with(serving, neighbour, primary(other)), Unattended: true, Want: inferred, Steps: recorded},
+		"the same, with Multus":  {Objects: with(serving, byDefault(neighbour, "pods", "10.1.0.6"), byDefault(primary(other), "pods", "10.1.0.5")), Want: inferred, Steps: recorded},
+		"shielding entry":        {Objects: with(leaky, other), Want: mismatched, Steps: recorded},
+		"its pod has another IP": {Objects: with(leaky, fx.Pod("app", "node-1"), other), Want: mismatched, Blocked: "Do not free"},
 		"doubtful claim":         {Objects: with(leaky, primary(other)), Want: []string{"warning? whereabouts.mismatch" + key5}, Blocked: "Do not free"},
 		"reserved for another": {
 			Objects: with(leaky, app, fx.Reservation("10.1.0.5", "other")), Want: mismatched,

@@ -1,0 +1,94 @@
+package address
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
+	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// SandboxAnnotation is where Calico's CNI plugin notes a pod's sandbox. It serves every network of that pod.
+const SandboxAnnotation = "cni.projectcalico.org/containerID"
+
+// Loss is an IP that a live pod has, and that its pool does not record for that pod.
+type Loss struct {
+	Use
+	Pool *Pool
+	// Ledger has the pod's other allocations.
+	Ledger *Ledger
+	// Stale is the allocation of the IP to a pod that is gone. It is nil if the pool takes the IP for free.
+	Stale *Allocation
+}
+
+// LossInputs is what Loss.Sandbox reads.
+func LossInputs() check.Inputs { return evidence.Inputs() }
+
+// StillInUse reads the pod afresh, and says why the record must not be written any more.
+func (l Loss) StillInUse(v *state.View) error {
+	pod, presence := state.Pods.Get(v, l.Pod.Namespace, l.Pod.Name)
+	switch {
+	case presence == state.Unknown:
+		return fmt.Errorf("pod %s %w", l.Pod.Key(), check.ErrUnknown)
+	case presence == state.Absent, pod.UID != l.Pod.UID:
+		return fmt.Errorf("pod %s is gone", l.Pod.Key())
+	case pod.Terminating(), pod.Finished():
+		return fmt.Errorf("pod %s is ending", pod.Key())
+	case pod.Annotations.Get(SandboxAnnotation) != l.Pod.Annotations.Get(SandboxAnnotation):
+		return fmt.Errorf("pod %s has a new sandbox", pod.Key())
+	case !slices.ContainsFunc(Of(pod), func(now Use) bool { return now.IP == l.IP }):
+		return fmt.Errorf("pod %s no longer shows %s", pod.Key(), l.IP)
+	}
+	return nil
+}
+
+// Sandbox returns the id by which the allocator's DEL will look for the record, or "" if neither the node nor the pod shows it.
+func (l Loss) Sandbox(v *state.View) string {
+	quiet := v.Quietly()
+	if proof := evidence.Of(quiet, l.Pod.Spec.NodeName); proof != nil && !proof.Old {
+		if sandbox, ok := proof.Sandbox(quiet, l.Pod.RuntimeUID()); ok {
+			return sandbox.ID
+		}
+	}
+	return l.Pod.Annotations.Get(SandboxAnnotation)
+}
+
+// orderOfWriteBack comes before the repairs that start pods, one of which could be given the IP.
+const orderOfWriteBack = -100
+
+// offerWriteBack mends the pod where it runs. A repair that the finding already has serves where the record cannot be written.
+func (a *Allocator) offerWriteBack(p *check.Pass, f *check.Finding, loss Loss) {
+	if a.WriteBack == nil {
+		return
+	}
+	if loss.Stale != nil && holder.Outlives(p, loss.Stale.Namespace, loss.Stale.Pod) != nil {
+		return
+	}
+	otherwise := f.Plan
+	f.Plan = func(p *check.Pass) *check.Repair {
+		loss.Ledger = a.Ledger(p.View)
+		repair := a.WriteBack(p.View, loss)
+		switch {
+		case repair != nil:
+			repair.Order = orderOfWriteBack
+			a.guardTakeover(p.View, repair, loss)
+		case otherwise != nil:
+			repair = otherwise(p)
+		}
+		return repair
+	}
+}
+
+// guardTakeover treats the end of a stale allocation as a release. If its pod still ran
+// somewhere, the new holder's DEL would free the IP under it.
+func (a *Allocator) guardTakeover(v *state.View, repair *check.Repair, loss Loss) {
+	if loss.Stale == nil {
+		return
+	}
+	for i := range repair.Steps {
+		repair.Steps[i].Effect = check.Releases(a.releaseOf(*loss.Stale))
+	}
+	DoubtIfForeign(v, repair, []string{loss.Stale.Namespace})
+}
