@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -47,6 +48,7 @@ var allocators = state.NewSlot[*Allocator]()
 func (a *Allocator) Provide() state.Provision {
 	return func(schema *state.Schema) {
 		allocators.Provide(a)(schema)
+		forecast.Judges.Provide(a.reissues)(schema)
 		check.Systems.Provide(func(v *state.View) []check.System {
 			if len(a.Pools(v)) == 0 {
 				return nil

@@ -5,27 +5,34 @@ import (
 	"strconv"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // Room completes a rule that finds a pool which cannot hold the replacements of drained pods.
 func (a *Allocator) Room(rule check.Rule) *check.Rule {
+	rule.Inputs = rule.Inputs.With(forecast.PreflightInputs())
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
+		// Any other replacement asks for its IP once the old pod has given one back.
+		early := map[string]bool{}
+		for _, r := range forecast.OfPreflight(p, check.FromDrain).Replacements {
+			early[r.Of.UID] = r.Overlaps && len(r.Nodes) > 0
+		}
 		for _, pool := range l.Pools {
 			if pool.Range.IsValid() && !pool.PerNode {
-				judgeRoom(p, pool)
+				judgeRoom(p, pool, early)
 			}
 		}
 	})
 }
 
-func judgeRoom(p *check.Pass, pool *Pool) {
+func judgeRoom(p *check.Pass, pool *Pool, early map[string]bool) {
 	f := check.Finding{Subject: pool.Object.Key(), Origin: check.FromDrain, Objects: []state.Ref{pool.Object}}
 	var moving []*state.Pod
 	for _, allocation := range pool.Allocations {
 		pod := allocation.ListedPod(p.View)
-		if pod == nil || !p.Drains(pod) || pod.Finished() || pod.Controller() == nil || pod.ControlledBy("StatefulSet") {
+		if pod == nil || !early[pod.UID] {
 			continue
 		}
 		moving = append(moving, pod)

@@ -2,7 +2,6 @@ package check
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -76,9 +75,4 @@ func (s Settings) Draining() []string {
 		return nil
 	}
 	return s.Change.Drain
-}
-
-// Drains reports whether a drain would remove a pod.
-func (s Settings) Drains(pod *state.Pod) bool {
-	return slices.Contains(s.Draining(), pod.Spec.NodeName) && !pod.Mirror() && !pod.ControlledBy("DaemonSet")
 }

@@ -2,162 +2,119 @@ package forecast
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// retired returns the pods that controllers would delete once the manifests are applied.
-func (f *future) retired() []*state.Pod {
-	if f.change.Apply == nil {
-		return nil
-	}
-	var pods []*state.Pod
-	for _, kind := range []state.Of[*state.Workload]{state.StatefulSets, state.Deployments, state.ReplicaSets, state.DaemonSets} {
-		for _, proposed := range f.proposed(kind) {
-			if !keepsData(proposed) {
-				continue
+// apply lays manifests of every kind over a cluster. It reads nothing: each is merged with its live object when that is read.
+func apply(overlay *state.Overlay, manifests *state.State) {
+	for need := range manifests.EachRead() {
+		for objects := manifests.Objects(need.Kind); len(objects) > 0; {
+			meta := objects[0].Metadata()
+			count := 1
+			for count < len(objects) && objects[count].Metadata().Key() == meta.Key() {
+				count++
 			}
-			live, presence := kind.Get(f.View, proposed.Namespace, proposed.Name)
-			if presence != state.Present {
-				continue
+			namesakes := objects[:count]
+			overlay.Edit(need.Kind, meta.Namespace, meta.Name, func(live state.Object) state.Object { return oneOf(namesakes, live) })
+			objects = objects[count:]
+		}
+	}
+	for autoscaler := range state.Autoscalers.Each(manifests.View()) {
+		for _, kind := range state.WorkloadKinds() {
+			if target := kind.Named(autoscaler.Namespace, autoscaler.Spec.Target.Name); autoscaler.Scales(target) {
+				state.Update(overlay, kind, target.Namespace, target.Name, func(workload *state.Workload) { capReplicas(workload, autoscaler) })
 			}
-			next := applied(proposed, live)
-			f.capReplicas(kind.Ref(live), next)
-			pods = append(pods, f.retiredBy(kind.Ref(live), live, next)...)
-			pods = append(pods, f.renumberedBy(proposed, live, next)...)
-		}
-	}
-	return pods
-}
-
-// proposed returns the manifests of a kind, and an empty patch for a workload that only its autoscaler stands for.
-func (f *future) proposed(kind state.Of[*state.Workload]) []*state.Workload {
-	manifests := f.change.Apply.View()
-	workloads := kind.All(manifests)
-	for autoscaler := range state.Autoscalers.Each(manifests) {
-		if target := autoscaler.Spec.Target; target.Kind == kind.Name && kind.Find(manifests, autoscaler.Namespace, target.Name) == nil {
-			name := state.Meta{Namespace: autoscaler.Namespace, Name: target.Name}
-			workloads = append(workloads, &state.Workload{WorkloadMeta: state.WorkloadMeta{Meta: name}})
-		}
-	}
-	return workloads
-}
-
-// capReplicas does what the manifests' autoscalers do at once, whatever the load.
-func (f *future) capReplicas(ref state.Ref, next *state.Workload) {
-	for autoscaler := range state.Autoscalers.Each(f.change.Apply.View()) {
-		if most := autoscaler.Spec.MaxReplicas; autoscaler.Scales(ref) && most > 0 && most < ptr.Deref(next.Spec.Replicas, 1) {
-			next.Spec.Replicas = &most
 		}
 	}
 }
 
-// renumberedBy returns the members that go if a StatefulSet's ordinals start at 0 again.
-// Applying a whole manifest without the field resets it, if the previous manifest had set it.
-func (f *future) renumberedBy(proposed, live, next *state.Workload) []*state.Pod {
-	if proposed.Template() == nil || proposed.Spec.Ordinals.Start != nil || live.Spec.Ordinals.First() == 0 {
-		return nil
-	}
-	reset := *next
-	reset.Spec.Ordinals = state.Ordinals{}
-	f.reset[live.UID] = append(f.reset[live.UID], &reset)
-	return slices.DeleteFunc(f.podsIn(live.Namespace), func(pod *state.Pod) bool {
-		ordinal, _ := ordinalOf(pod)
-		return !isMember(pod, live) || wantsOrdinal(&reset, ordinal)
-	})
-}
-
-func isMember(pod *state.Pod, set *state.Workload) bool {
-	return pod.Controller() != nil && pod.Controller().UID == set.UID
-}
-
-// keepsData spares the reads for a stateless workload. A manifest without a template patches one that may have data.
-func keepsData(workload *state.Workload) bool {
-	template := workload.Template()
-	return template == nil || len(workload.Spec.ClaimTemplates) > 0 ||
-		slices.ContainsFunc(template.Spec.Volumes, func(volume state.PodVolume) bool { return volume.Claim != nil })
-}
-
-// retiredBy includes the pods that a rollout may replace: a template can change in fields that we do not read, such as env.
-func (f *future) retiredBy(ref state.Ref, live, next *state.Workload) []*state.Pod {
-	isSet := state.StatefulSets.Is(ref)
-	mayRoll := next.Spec.Template != live.Spec.Template && next.Spec.UpdateStrategy.Type != string(appsv1.OnDeleteStatefulSetStrategyType)
-	rolls := mayRoll && !slices.Equal(imagesOf(live), imagesOf(next))
-	// Which pods a ReplicaSet gives up is not known, so it may be any.
-	shrinks := ptr.Deref(next.Spec.Replicas, 1) < ptr.Deref(live.Spec.Replicas, 1)
-	if isSet {
-		f.applied[live.UID] = append(f.applied[live.UID], next)
-	}
-	var pods []*state.Pod
-	for _, pod := range f.podsIn(live.Namespace) {
-		its, scaledAway := false, shrinks
-		if isSet {
-			ordinal, _ := ordinalOf(pod)
-			its, scaledAway = isMember(pod, live), !wantsOrdinal(next, ordinal)
-		} else if strings.HasPrefix(pod.Name, live.Name[:min(len(live.Name), longestPrefix)]) || rolls || shrinks {
-			owner, known := topOwner(f.View, pod)
-			its = known && owner.UID == live.UID
-		}
-		if its && (mayRoll || scaledAway) {
-			pods, f.certain[pod.UID] = append(pods, pod), f.certain[pod.UID] || rolls || scaledAway
+// oneOf applies the last of several manifests of one name. Their order is not known for sure, so one that can erase a PV counts.
+func oneOf(manifests []state.Object, live state.Object) state.Object {
+	var result state.Object
+	for _, manifest := range manifests {
+		result = merge(manifest, live)
+		if volume, isVolume := result.(*state.Volume); isVolume && volume.Destructive() {
+			break
 		}
 	}
-	return pods
+	return result
 }
 
-// longestPrefix is how much of its controller's name a generated name keeps.
-const longestPrefix = 58
-
-// applied is a workload as `kubectl apply` leaves it: what the manifest omits stays as it is.
-func applied(proposed, live *state.Workload) *state.Workload {
-	next := *proposed
-	next.Spec.Replicas = cmp.Or(next.Spec.Replicas, live.Spec.Replicas)
-	next.Spec.Template = cmp.Or(next.Spec.Template, live.Spec.Template)
-	if len(next.Spec.ClaimTemplates) == 0 {
-		next.Spec.ClaimTemplates = live.Spec.ClaimTemplates
+// capReplicas does what an autoscaler does at once, whatever the load.
+func capReplicas(workload *state.Workload, autoscaler *state.Autoscaler) {
+	if most := autoscaler.Spec.MaxReplicas; most > 0 && most < ptr.Deref(workload.Spec.Replicas, 1) {
+		workload.Spec.Replicas = &most
 	}
-	spec, old := &next.Spec, live.Spec
-	spec.ClaimRetention.WhenScaled = cmp.Or(spec.ClaimRetention.WhenScaled, old.ClaimRetention.WhenScaled)
-	spec.Ordinals = cmp.Or(spec.Ordinals, old.Ordinals)
-	spec.UpdateStrategy = cmp.Or(spec.UpdateStrategy, old.UpdateStrategy)
-	return &next
 }
 
-func imagesOf(workload *state.Workload) []string {
-	var images []string
-	if template := workload.Template(); template != nil {
-		for container := range template.Spec.AllContainers() {
-			images = append(images, container.Image)
+// Merged returns an object as `kubectl apply` leaves it: what the manifest omits stays as it is. The live one may be nil.
+func Merged[R any, T interface {
+	*R
+	state.Object
+}](manifest, live T) T {
+	if live == nil {
+		return manifest
+	}
+	merged, _ := merge(manifest, live).(T)
+	return merged
+}
+
+func merge(manifest, live state.Object) state.Object {
+	if live == nil {
+		return manifest
+	}
+	if _, isPod := live.(*state.Pod); isPod {
+		return live // Nothing that decides where it runs, or on what, can be changed.
+	}
+	old := reflect.ValueOf(live).Elem()
+	fields := reflect.New(old.Type()).Elem()
+	fields.Set(reflect.ValueOf(manifest).Elem())
+	fillOmitted(fields, old)
+	if status := fields.FieldByName("Status"); status.IsValid() {
+		status.Set(old.FieldByName("Status"))
+	}
+	merged, _ := reflect.TypeAssert[state.Object](fields.Addr())
+	return merged
+}
+
+// fillOmitted takes from the live value what a manifest leaves empty.
+func fillOmitted(value, live reflect.Value) {
+	if !value.CanSet() {
+		return
+	}
+	switch field := value.Addr().Interface().(type) {
+	case *bool, *int32:
+		// A record does not tell false or 0 from an omission. Those are the values that let a controller act.
+		return
+	case *state.Tags:
+		old, _ := reflect.TypeAssert[state.Tags](live)
+		*field = mergeTags(*field, old)
+		return
+	case **state.ClaimRef:
+		// The UID stays, even if the manifest names another PVC.
+		if old, _ := reflect.TypeAssert[*state.ClaimRef](live); *field != nil && old != nil {
+			ref := **field
+			ref.UID = cmp.Or(ref.UID, old.UID)
+			*field = &ref
 		}
 	}
-	return images
-}
-
-// topOwner returns what a person would apply to change a pod: the controller of its ReplicaSet or Job, its own, or the pod itself.
-// It is not known, and the view has a gap, if that ReplicaSet or Job cannot be read.
-func topOwner(v *state.View, pod *state.Pod) (ref state.Ref, known bool) {
-	owner := pod.Controller()
-	if owner == nil {
-		return state.Pods.Ref(pod), true
-	}
-	if isManaged(owner) {
-		switch controller, presence := v.Controller(pod); {
-		case presence == state.Unknown:
-			return state.Ref{}, false
-		case controller != nil:
-			owner = cmp.Or(controller.Controller(), owner)
+	switch {
+	case value.Kind() == reflect.Struct:
+		for i := range value.NumField() {
+			fillOmitted(value.Field(i), live.Field(i))
 		}
+	case value.IsZero(), value.Kind() == reflect.Slice && value.Len() == 0:
+		value.Set(live)
 	}
-	return state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}, true
 }
 
-// isManaged reports the built-in kinds that another controller usually makes.
-func isManaged(owner *state.OwnerRef) bool {
-	ref := state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind}
-	return state.ReplicaSets.Is(ref) || state.ReplicationControllers.Is(ref) || state.Jobs.Is(ref)
+func mergeTags(manifest, live state.Tags) state.Tags {
+	merged := append(keep(live, func(tag state.Tag) bool { return !manifest.Has(tag.Key) }), manifest...)
+	slices.SortFunc(merged, func(a, b state.Tag) int { return cmp.Compare(a.Key, b.Key) })
+	return merged
 }

@@ -1,9 +1,7 @@
 package forecast
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,56 +10,84 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// collectGarbage finds the pods, claims and volumes that go with the removed pods.
-// Owner references stay within a namespace.
-func (f *future) collectGarbage() {
-	namespaces := map[string]*state.Pod{}
-	for _, pod := range slices.Backward(f.Removed) {
-		namespaces[pod.Namespace] = pod
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		f.collectPods(namespace, namespaces[namespace])
-		owners := f.ownersIn(namespace, true)
-		for _, claim := range f.claimsAtStake(namespace) {
-			f.collectClaim(claim, owners.fateOf(&claim.Meta), namespaces[namespace])
+// suspect is the removed pod on which a risk is reported if it rests on an owner that could not be read.
+func (s *simulation) suspect(namespace string) *state.Pod { return s.losses[namespace].pods[0] }
+
+// collectPods finds the pods whose owners all go.
+func (s *simulation) collectPods(namespace string) {
+	owners := s.ownersIn(namespace, false)
+	index := podOwners(s.View, namespace)
+	for _, pod := range index.below(slices.Concat(index.unread, s.losses[namespace].uids)) {
+		if s.gone[pod.UID] != nil {
+			continue
 		}
-	}
-	for _, pod := range slices.Concat(f.Removed, f.Collected) {
-		f.loseUnclaimedVolumes(pod)
+		switch fate := owners.fateOf(&pod.Meta); {
+		case fate.with != nil:
+			s.collect(pod, fate.with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), fate.with.pod.Key()))
+		case fate.unread != nil && isLink(fate.unread) && !pod.Finished():
+			suspect := s.suspect(namespace)
+			s.foresee(api.UnknownConsequence, suspect, podItem(pod),
+				fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
+					pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
+		}
 	}
 }
 
-// collectPods blames what it cannot tell on the suspect, a removed pod of the namespace.
-func (f *future) collectPods(namespace string, suspect *state.Pod) {
-	owners, family := f.ownersIn(namespace, false), podFamily(f.View, namespace)
-	for _, pod := range family.below(slices.AppendSeq(slices.Clone(family.unread), maps.Keys(f.gone))) {
-		fate := owners.fateOf(&pod.Meta)
-		if fate.unread != nil && isLink(fate.unread) && f.gone[pod.UID] == nil && !pod.Finished() {
-			f.foresee(api.UnknownConsequence, suspect, fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
-				pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
+// collect records that a pod goes with a removed one, and that nothing re-creates it.
+func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
+	if !s.lose(pod, with) || with.certainty == eventually {
+		return
+	}
+	s.Collected = append(s.Collected, pod)
+	if !pod.Finished() && !pod.Terminating() {
+		s.foresee(api.NotRecreated, with.pod, podItem(pod), summary, state.Pods.Ref(pod))
+		s.loseEmptyDirs(pod, nil)
+	}
+}
+
+// collectClaims finds the PVCs that go, because those may own something too.
+func (s *simulation) collectClaims(namespace string) {
+	for _, pod := range s.losses[namespace].pods {
+		// A set that the manifests change has released its PVCs already, as each manifest would have it.
+		if with := s.gone[pod.UID]; with.forced && pod.ControlledBy("StatefulSet") {
+			if set, _ := s.next.Controller(pod); set != nil {
+				s.releaseClaims(set, pod, with)
+			}
 		}
-		with := fate.with
-		if with == nil || f.gone[pod.UID] != nil {
-			continue
+	}
+	owners := s.ownersIn(namespace, true)
+	for _, claim := range s.claimsAtStake(namespace) {
+		if with := s.fateOfClaim(owners, claim).with; with != nil && !s.keptByAnother(claim) {
+			s.lose(claim, with)
 		}
-		f.gone[pod.UID] = with
-		f.Collected = append(f.Collected, pod)
-		if !pod.Finished() && !pod.Terminating() {
-			f.foresee(api.NotRecreated, with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), with.Key()), state.Pods.Ref(pod))
+	}
+}
+
+// recordClaims says which PVCs go, and which PVs that erases, once no more pods go.
+func (s *simulation) recordClaims(namespace string) {
+	owners := s.ownersIn(namespace, true)
+	for _, claim := range s.claimsAtStake(namespace) {
+		switch fate := s.fateOfClaim(owners, claim); {
+		case s.deleted[claim.Key()] != nil:
+		case fate.with != nil:
+			s.deleteClaim(claim, fate.with)
+		case fate.unread != nil:
+			s.doubtClaim(claim, fate.unread)
 		}
+	}
+	for _, pod := range s.losses[namespace].pods {
+		s.loseUnclaimedVolumes(pod)
 	}
 }
 
 // claimsAtStake are those that a pod which goes uses, owns or may own.
-func (f *future) claimsAtStake(namespace string) []*state.Claim {
-	family := claimFamily(f.View, namespace)
-	claims := family.below(slices.Concat(slices.Collect(maps.Keys(f.gone)), family.unread))
-	for _, pod := range slices.Concat(f.Removed, f.Collected) {
-		if pod.Namespace != namespace {
-			continue
-		}
+func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
+	index := claimOwners(s.View, namespace)
+	lost := s.losses[namespace]
+	claims := index.below(slices.Concat(lost.uids, index.unread))
+	for _, pod := range lost.pods {
 		for _, name := range claimsOf(pod) {
-			if claim, presence := state.Claims.Within(f.View, namespace, name); presence == state.Present {
+			if claim, presence := state.Claims.Within(s.View, namespace, name); presence == state.Present {
 				claims = append(claims, claim)
 			}
 		}
@@ -69,53 +95,88 @@ func (f *future) claimsAtStake(namespace string) []*state.Claim {
 	return inOrder(claims)
 }
 
-// collectClaim too blames the suspect.
-func (f *future) collectClaim(claim *state.Claim, fate fate, suspect *state.Pod) {
-	with := cmp.Or(fate.with, f.lastUser(claim))
-	if with == nil && fate.unread == nil {
+// fateOfClaim adds, to what the garbage collector does, the deletions that only wait for a pod to go.
+func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
+	result := owners.fateOf(&claim.Meta)
+	result.with = mostCertain(result.with, s.released[claim.Key()])
+	for _, user := range usersOf(s.View, claim.Namespace, claim.Name) {
+		if claim.Terminating() || isEphemeral(user, claim) {
+			result.with = mostCertain(result.with, s.gone[user.UID])
+		}
+	}
+	return result
+}
+
+func (s *simulation) deleteClaim(claim *state.Claim, with *removal) {
+	volume := s.erasableVolumeOf(claim)
+	users := usersOf(s.View, claim.Namespace, claim.Name)
+	owner := slices.IndexFunc(users, func(user *state.Pod) bool { return isEphemeral(user, claim) })
+	if volume != nil {
+		summary := fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.pod.Key(), volume.Name)
+		if owner >= 0 && users[owner].UID != with.pod.UID {
+			summary = fmt.Sprintf("removing pod %s would also delete pod %s and its PVC %s, which erases PV %s", with.pod.Key(), users[owner].Key(), claim.Key(), volume.Name)
+		}
+		s.endanger(api.DataErased, with.pod, volume, summary)
+	}
+	if with.certainty == eventually {
 		return
 	}
-	if with != nil {
-		f.Deleted = append(f.Deleted, Deletion{
-			Claim: claim, With: with, Ephemeral: isEphemeral(with, claim), Deferred: f.keptByAnother(claim), Uncertain: f.change.Apply != nil && !f.certain[with.UID],
-			Renumbered: f.onlyIfRenumbered(with, claim) && fate.with == nil && !claim.Terminating(),
-		})
-	}
-	if claim.Spec.VolumeName == "" {
+	s.deleted[claim.Key()] = claim
+	s.Deleted = append(s.Deleted, Deletion{
+		Claim: claim, With: with.pod, Certainty: with.certainty, Erases: volume, Manifest: with.manifest,
+		Ephemeral: owner >= 0, Deferred: s.keptByAnother(claim),
+	})
+}
+
+// doubtClaim reports the PV of a PVC whose owner could not be read.
+func (s *simulation) doubtClaim(claim *state.Claim, owner *state.OwnerRef) {
+	volume := s.erasableVolumeOf(claim)
+	if volume == nil {
 		return
 	}
-	volume, presence := state.Volumes.Get(f.View, "", claim.Spec.VolumeName)
-	if presence != state.Present {
-		return
-	}
-	if with != nil {
-		f.endanger(api.DataErased, with, volume, fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.Key(), volume.Name))
-		return
-	}
+	suspect := s.suspect(claim.Namespace)
 	doubt := fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
-		claim.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key(), volume.Name)
-	if !isLink(fate.unread) {
-		f.endanger(api.UnknownConsequence, suspect, volume, doubt)
-	} else if f.endanger(api.DataErased, suspect, volume, doubt) {
-		f.Doubts = append(f.Doubts, doubt)
+		claim.Key(), owner.Kind, owner.Name, suspect.Key(), volume.Name)
+	if !isLink(owner) {
+		s.endanger(api.UnknownConsequence, suspect, volume, doubt)
+	} else if s.endanger(api.DataErased, suspect, volume, doubt) {
+		s.Doubts = append(s.Doubts, doubt)
 	}
 }
 
-// lastUser returns the removed pod that keeps a claim from a deletion which is already decided.
-func (f *future) lastUser(claim *state.Claim) *state.Pod {
-	for _, pod := range slices.Concat(f.Removed, f.Collected) {
-		if pod.Namespace == claim.Namespace && namesClaim(pod, claim.Name) && (claim.Terminating() || isEphemeral(pod, claim) || f.scaledAway(pod, claim)) {
-			return f.gone[pod.UID]
-		}
+// erasableVolumeOf returns a PVC's PV if, after the change's own writes, its reclaim policy erases it.
+func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
+	if claim.Spec.VolumeName == "" {
+		return nil
 	}
-	return nil
+	volume, presence := state.Volumes.Get(s.next, "", claim.Spec.VolumeName)
+	if presence != state.Present || !volume.Destructive() {
+		return nil
+	}
+	return volume
 }
 
 // keptByAnother reports a scheduled pod that stays, and that Kubernetes waits for before it deletes the claim.
-func (f *future) keptByAnother(claim *state.Claim) bool {
-	return slices.ContainsFunc(f.podsIn(claim.Namespace), func(pod *state.Pod) bool {
-		return f.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating() && namesClaim(pod, claim.Name)
+func (s *simulation) keptByAnother(claim *state.Claim) bool {
+	return slices.ContainsFunc(usersOf(s.View, claim.Namespace, claim.Name), func(pod *state.Pod) bool {
+		return s.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating()
 	})
+}
+
+var usersByClaim = byKey[map[string][]*state.Pod]()
+
+// usersOf returns the pods that name a PVC, from a fresh list of their namespace.
+func usersOf(v *state.View, namespace, claim string) []*state.Pod {
+	return usersByClaim(v, namespace, func(v *state.View) map[string][]*state.Pod {
+		users := map[string][]*state.Pod{}
+		pods, _ := state.Pods.Select(v, state.Scope{Namespace: namespace})
+		for _, pod := range pods {
+			for _, name := range slices.Compact(slices.Sorted(slices.Values(claimsOf(pod)))) {
+				users[name] = append(users[name], pod)
+			}
+		}
+		return users
+	})[claim]
 }
 
 func isEphemeral(pod *state.Pod, claim *state.Claim) bool {
@@ -123,8 +184,6 @@ func isEphemeral(pod *state.Pod, claim *state.Claim) bool {
 		return volume.Ephemeral != nil && pod.ClaimName(&volume) == claim.Name
 	})
 }
-
-func namesClaim(pod *state.Pod, claim string) bool { return slices.Contains(claimsOf(pod), claim) }
 
 func claimsOf(pod *state.Pod) []string {
 	var names []string
@@ -137,37 +196,40 @@ func claimsOf(pod *state.Pod) []string {
 }
 
 // loseUnclaimedVolumes covers a volume that has lost its claim, and may last only for as long as it is attached.
-func (f *future) loseUnclaimedVolumes(pod *state.Pod) {
+func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
 	for _, name := range claimsOf(pod) {
-		claim, presence := state.Claims.Get(f.View, pod.Namespace, name)
+		claim, presence := state.Claims.Get(s.View, pod.Namespace, name)
 		if presence == state.Unknown || presence == state.Present && claim.Status.Phase != string(corev1.ClaimLost) {
 			continue
 		}
-		for _, volume := range state.Volumes.All(f.View) {
-			if ref := volume.Spec.ClaimRef; ref != nil && ref.Namespace == pod.Namespace && ref.Name == name && state.Volumes.Confirm(f.View, volume) {
-				f.endanger(api.DataErased, f.gone[pod.UID], volume, fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
+		for _, listed := range volumesByClaim(s.View)[state.Key(pod.Namespace, name)] {
+			volume, presence := state.Volumes.Get(s.next, "", listed.Name)
+			if presence == state.Present && volume.UID == listed.UID && volume.Destructive() {
+				s.endanger(api.DataErased, s.gone[pod.UID].pod, volume,
+					fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
 			}
 		}
 	}
 }
 
-// endanger records that a volume may be erased. It returns false for one that keeps its data, or is on record already.
-func (f *future) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) bool {
-	known := slices.ContainsFunc(f.Endangered, func(danger Danger) bool { return danger.Volume.Name == volume.Name })
-	if known || !volume.Destructive() || slices.Contains(f.change.Retain, volume.Name) {
-		return false
-	}
-	f.Endangered = append(f.Endangered, Danger{volume, with})
-	f.foresee(kind, with, summary, state.Volumes.Ref(volume))
-	return true
-}
-
-// deletedClaim returns a claim if it goes, and else nil.
-func (f *future) deletedClaim(namespace, name string) *state.Claim {
-	for _, deleted := range f.Deleted {
-		if deleted.Claim.Namespace == namespace && deleted.Claim.Name == name {
-			return deleted.Claim
+var volumesByClaim = state.Derive(func(v *state.View) map[string][]*state.Volume {
+	index := map[string][]*state.Volume{}
+	for volume := range state.Volumes.Each(v) {
+		if ref := volume.Spec.ClaimRef; ref != nil {
+			key := state.Key(ref.Namespace, ref.Name)
+			index[key] = append(index[key], volume)
 		}
 	}
-	return nil
+	return index
+})
+
+// endanger records that a volume may be erased, and reports whether that is news.
+func (s *simulation) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) bool {
+	if s.endangered[volume.Name] {
+		return false
+	}
+	s.endangered[volume.Name] = true
+	s.Endangered = append(s.Endangered, Danger{volume, with})
+	s.foresee(kind, with, "pv/"+volume.Name, summary, state.Volumes.Ref(volume))
+	return true
 }

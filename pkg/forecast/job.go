@@ -1,91 +1,137 @@
 package forecast
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// defaultBackoffLimit is the API's.
-const defaultBackoffLimit = 6
-
 var endsAJob = []batchv1.JobConditionType{batchv1.JobComplete, batchv1.JobFailed, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet}
 
-func (f *future) askJob(pod *state.Pod, job *state.Workload) answer {
-	spec := job.Spec
-	waits := spec.PodFailurePolicy != nil || spec.PodReplacementPolicy == string(batchv1.Failed)
-	action := actionOnDisruption(spec.PodFailurePolicy)
-	limit := int(ptr.Deref(spec.BackoffLimit, defaultBackoffLimit))
+func hasEnded(job *state.Workload) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(condition state.Condition) bool {
+		return condition.Status == string(corev1.ConditionTrue) && slices.Contains(endsAJob, batchv1.JobConditionType(condition.Type))
+	})
+}
+
+// waitsForFailure reports a Job that neither counts nor replaces a Terminating pod until it has ended.
+func waitsForFailure(job *state.Workload) bool {
+	return job.Spec.PodFailurePolicy != nil || job.Spec.PodReplacementPolicy == string(batchv1.Failed)
+}
+
+// countedAlready reports a pod whose removal is no news to its Job.
+func countedAlready(pod *state.Pod, job *state.Workload) bool {
+	return pod.Finished() || pod.Terminating() && !waitsForFailure(job)
+}
+
+func managedElsewhere(job *state.Workload) bool {
+	return job.Spec.ManagedBy != "" && job.Spec.ManagedBy != batchv1.JobControllerName
+}
+
+// mayExitCleanly reports a pod that is told to stop. On a machine that is off, none is.
+func (s *simulation) mayExitCleanly(pod *state.Pod) bool {
+	return pod.AtWork() && !s.fenced(pod.Spec.NodeName)
+}
+
+func (s *simulation) askJob(pod *state.Pod, job *state.Workload) answer {
+	expected := s.costOf(pod, job, expectedCase)
+	worst := s.costOf(pod, job, worstCase)
 	var got answer
 	switch {
-	case slices.ContainsFunc(job.Status.Conditions, endsJob):
+	case s.failedJobs[job.UID] != "":
+		return never("%s", s.failedJobs[job.UID])
+	case hasEnded(job):
 		return never("Job %s has ended", job.Name)
-	case spec.Suspend:
+	case job.Spec.Suspend:
 		return never("Job %s is suspended", job.Name)
-	case pod.Terminating() && !waits:
-		got = perhaps("Job %s has counted it as failed already", job.Name)
-	case action == batchv1.PodFailurePolicyActionFailJob, action == batchv1.PodFailurePolicyActionFailIndex:
-		return never("the podFailurePolicy of Job %s is %s", job.Name, action)
-	case action != batchv1.PodFailurePolicyActionIgnore && int(job.Status.Failed)+f.removedFrom(pod) > limit:
-		return never("it would count as a failure, and Job %s has no retry left (backoffLimit %d)", job.Name, limit)
-	case action == "":
-		got = perhaps("the podFailurePolicy of Job %s goes by how it ends", job.Name)
-	case spec.BackoffLimitPerIndex != nil:
-		got = perhaps("Job %s counts retries for each index", job.Name)
-	case pod.AtWork():
-		got = perhaps("if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
+	case countedAlready(pod, job):
+		got = perhaps("retries", "Job %s has counted it as failed already", job.Name)
+	case expected == failsIndex:
+		return never("it would count as a failure, and Job %s allows no retry of its index", job.Name)
+	case managedElsewhere(job):
+		got = perhaps("controller", "Job %s is managed by %s", job.Name, job.Spec.ManagedBy)
+	case worst != expected && job.Spec.PodFailurePolicy != nil:
+		got = perhaps("retries", "the podFailurePolicy of Job %s goes by how it ends", job.Name)
+	case worst != expected:
+		got = perhaps("retries", "Job %s counts retries for each index, and the pod does not say how many are left", job.Name)
+	case s.mayExitCleanly(pod):
+		got = perhaps("completions", "if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
 	case job.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
-		got = perhaps("Job %s may have all the completions that it needs", job.Name)
+		got = perhaps("completions", "Job %s may have all the completions that it needs", job.Name)
 	}
-	got.overlaps = !waits
+	got.overlaps = !waitsForFailure(job)
 	return got
 }
 
-// mayBeCleanedUp returns a pod's Job if the pod's removal may end it, and it is deleted once it has ended.
-func (f *future) mayBeCleanedUp(pod *state.Pod) *state.Workload {
-	if !pod.ControlledBy("Job") || pod.Finished() {
-		return nil
+// endJobs follows the Jobs that lose a pod. One that fails deletes its other pods, wherever they run.
+func (s *simulation) endJobs(namespace string, horizon Certainty) {
+	seen := map[string]bool{}
+	for _, pod := range s.losses[namespace].pods {
+		if !pod.ControlledBy("Job") || pod.Finished() || seen[pod.Controller().UID] {
+			continue
+		}
+		seen[pod.Controller().UID] = true
+		job, _ := s.Controller(pod)
+		if job == nil {
+			continue
+		}
+		pods := controlledBy(podOwners(s.View, namespace), job.UID)
+		lost := keep(pods, func(pod *state.Pod) bool { return s.gone[pod.UID] != nil && !countedAlready(pod, job) })
+		if horizon == eventually {
+			s.mayEndJob(job, pod, lost)
+		} else if why := s.whyJobFails(job, lost, expectedCase); why != "" && s.failedJobs[job.UID] == "" {
+			s.failJob(job, pods, s.gone[lost[0].UID], why)
+		}
 	}
-	job, _ := f.Controller(pod)
-	if job == nil || f.askJob(pod, job).kind == "" {
-		return nil
+}
+
+func (s *simulation) failJob(job *state.Workload, pods []*state.Pod, with *removal, why string) {
+	s.failedJobs[job.UID] = why
+	state.Update(s.State, state.Jobs, job.Namespace, job.Name, func(job *state.Workload) {
+		failed := state.Condition{Type: string(batchv1.JobFailed), Status: string(corev1.ConditionTrue)}
+		job.Status.Conditions = append(slices.Clip(job.Status.Conditions), failed)
+	})
+	for _, pod := range pods {
+		if !pod.Finished() {
+			s.collect(pod, with, fmt.Sprintf("removing pod %s would fail Job %s, which then deletes its pod %s on %s",
+				with.pod.Key(), job.Name, pod.Key(), cmp.Or(pod.Spec.NodeName, "no node")))
+		}
+	}
+}
+
+// mayEndJob follows a Job that loses a pod, if that can end it at all.
+func (s *simulation) mayEndJob(job *state.Workload, pod *state.Pod, lost []*state.Pod) {
+	with := &removal{pod: s.gone[pod.UID].pod, certainty: eventually, forced: true}
+	mayFail := s.failedJobs[job.UID] != "" || s.whyJobFails(job, lost, worstCase) != "" || managedElsewhere(job)
+	maySucceed := job.Spec.SuccessPolicy != nil && slices.ContainsFunc(lost, s.mayExitCleanly)
+	if mayFail || maySucceed {
+		s.mayLoseJobsBelow(job.UID, with, "Job "+job.Name)
+	}
+	owner := job.Controller()
+	scheduled := owner != nil && owner.Kind == state.CronJobs.Name
+	if mayFail && owner != nil && !scheduled {
+		// Such an owner, as a JobSet, may stop or restart all its Jobs when one fails.
+		s.mayLoseJobsBelow(owner.UID, with, owner.Kind+" "+owner.Name)
 	}
 	// A CronJob keeps only its last few Jobs.
-	if owner := job.Controller(); job.Spec.TTLAfterFinished == nil && (owner == nil || owner.Kind != state.CronJobs.Name) {
-		return nil
+	cleanedUp := job.Spec.TTLAfterFinished != nil || scheduled
+	if cleanedUp && (mayFail || s.askJob(pod, job).kind != "") {
+		s.lose(job, with)
 	}
-	return job
 }
 
-func endsJob(condition state.Condition) bool {
-	return condition.Status == string(corev1.ConditionTrue) && slices.Contains(endsAJob, batchv1.JobConditionType(condition.Type))
-}
-
-// actionOnDisruption is "" if a rule that we cannot judge comes first.
-func actionOnDisruption(policy *state.PodFailurePolicy) batchv1.PodFailurePolicyAction {
-	if policy == nil || len(policy.Rules) == 0 {
-		return batchv1.PodFailurePolicyActionCount
-	}
-	first := policy.Rules[0]
-	for _, condition := range first.OnPodConditions {
-		if condition.Type == string(corev1.DisruptionTarget) && condition.Status != string(corev1.ConditionFalse) {
-			return batchv1.PodFailurePolicyAction(first.Action)
+// mayLoseJobsBelow notes that an owner may delete the running pods of its Jobs, or of itself.
+func (s *simulation) mayLoseJobsBelow(uid string, with *removal, owner string) {
+	for _, other := range podOwners(s.View, with.pod.Namespace).below([]string{uid}) {
+		if other.ControlledBy("Job") && !other.Finished() && s.lose(other, with) {
+			s.foresee(api.UnknownConsequence, with.pod, podItem(other),
+				fmt.Sprintf("removing pod %s may end %s, which would then delete pod %s", with.pod.Key(), owner, other.Key()), state.Pods.Ref(other))
 		}
 	}
-	return ""
-}
-
-// removedFrom counts the unfinished pods that a pod's controller loses in this change.
-func (f *future) removedFrom(pod *state.Pod) int {
-	count := 0
-	for _, other := range f.Removed {
-		if sameController(pod, other) && !other.Finished() {
-			count++
-		}
-	}
-	return count
 }

@@ -2,52 +2,58 @@ package forecast
 
 import (
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // loseLocalData foresees what a replacement would find empty.
-func (f *future) loseLocalData(r *Replacement) {
+func (s *simulation) loseLocalData(r *Replacement) {
 	pod := r.Of
-	lost := func(format string, args ...any) *api.Consequence {
-		return f.foresee(api.LocalDataLost, pod, fmt.Sprintf(format, args...))
-	}
+	s.loseEmptyDirs(pod, r.template())
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
-		switch claim := pod.ClaimName(volume); {
-		case !hasWritten(pod, volume.Name):
-		case volume.EmptyDir != nil && r.inTemplate(volume):
-			lost("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name).Expected = true
-		case claim != "" && f.deletedClaim(pod.Namespace, claim) != nil:
-			lost("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim).Expected = volume.Ephemeral != nil
+		if claim := pod.ClaimName(volume); s.deleted[state.Key(pod.Namespace, claim)] != nil && hasWritten(pod, volume.Name) {
+			summary := fmt.Sprintf("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim)
+			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = volume.Ephemeral != nil
 		}
 	}
 	if !r.mayMove() {
 		return
 	}
+	// It does not matter who wrote there: on another node the path has other content, or none.
 	onItsNode := hostData(pod)
-	for _, use := range f.usesOf(pod) {
+	for _, use := range s.usesOf(pod) {
 		if use.Source.Roams() && use.Mounted() {
 			onItsNode = append(onItsNode, use.Volume)
 		}
 	}
 	for _, volume := range onItsNode {
-		lost("pod %s may come back on another node, without what is in its volume %s on %s", pod.Key(), volume.Name, pod.Spec.NodeName)
+		s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name),
+			fmt.Sprintf("pod %s may come back on another node, without what is in its volume %s on %s", pod.Key(), volume.Name, pod.Spec.NodeName))
 	}
 }
 
-// inTemplate leaves out the scratch space of an injected sidecar, which is not the application's data.
-func (r *Replacement) inTemplate(volume *state.PodVolume) bool {
-	if r.Owner == nil || r.Owner.Template() == nil || r.changed {
-		return true
+// template returns the one from which the old pod was made, or nil.
+func (r *Replacement) template() *state.PodTemplate {
+	if r.Owner == nil || r.Changed {
+		return nil
 	}
-	return slices.ContainsFunc(r.Owner.Template().Spec.Volumes, func(declared state.PodVolume) bool { return declared.Name == volume.Name })
+	return r.Owner.Template()
+}
+
+// loseEmptyDirs leaves out what the pod's template lacks: the scratch space of an injected sidecar is not the application's data.
+// The template may be nil.
+func (s *simulation) loseEmptyDirs(pod *state.Pod, template *state.PodTemplate) {
+	for _, volume := range pod.Spec.Volumes {
+		isIt := func(declared state.PodVolume) bool { return declared.Name == volume.Name }
+		injected := template != nil && !slices.ContainsFunc(template.Spec.Volumes, isIt)
+		if volume.EmptyDir != nil && !injected && hasWritten(pod, volume.Name) {
+			summary := fmt.Sprintf("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name)
+			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = true
+		}
+	}
 }
 
 // hasWritten reports that a container which can write to a volume has run.
@@ -61,23 +67,4 @@ func hasWritten(pod *state.Pod, volume string) bool {
 		}
 	}
 	return false
-}
-
-// nodesOwn matches the paths through which a pod reaches its node, and that hold no data of the pod's.
-var nodesOwn = regexp.MustCompile(`^/$|^/(dev|proc|sys|run|etc|boot|lib|usr|opt/cni|var/(run|log|lib/(kubelet|docker|containerd|cni)))(/|$)`)
-
-// hostData returns the hostPath volumes in which a pod may keep data. A DaemonSet's belong to the node.
-func hostData(pod *state.Pod) []*state.PodVolume {
-	var volumes []*state.PodVolume
-	for i := range pod.Spec.Volumes {
-		volume := &pod.Spec.Volumes[i]
-		host := volume.HostPath
-		if host == nil || pod.ControlledBy("DaemonSet") || nodesOwn.MatchString(path.Clean(host.Path)) {
-			continue
-		}
-		if host.Type != string(corev1.HostPathSocket) && host.Type != string(corev1.HostPathCharDev) && hasWritten(pod, volume.Name) {
-			volumes = append(volumes, volume)
-		}
-	}
-	return volumes
 }

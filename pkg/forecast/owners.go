@@ -15,8 +15,8 @@ import (
 
 // fate is what the garbage collector would do with an object. The zero value means that it stays.
 type fate struct {
-	// with is the removed pod that takes it along.
-	with *state.Pod
+	// with is the removal that takes it along.
+	with *removal
 	// unread is an owner on which it depends, and which could not be read.
 	unread *state.OwnerRef
 	// absent is an owner that is gone already, and so keeps nothing.
@@ -25,7 +25,7 @@ type fate struct {
 
 // owners follows owner references upwards, because nothing lists an object's dependents.
 type owners struct {
-	*future
+	*simulation
 	namespace string
 	// anyKind also reads custom resources.
 	anyKind bool
@@ -33,8 +33,8 @@ type owners struct {
 	known map[string]fate
 }
 
-func (f *future) ownersIn(namespace string, anyKind bool) owners {
-	return owners{future: f, namespace: namespace, anyKind: anyKind, known: map[string]fate{}}
+func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
+	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[string]fate{}}
 }
 
 // fateOf deletes an object once all its owners are gone.
@@ -44,7 +44,8 @@ func (o owners) fateOf(object *state.Meta) fate {
 	for i := range object.Owners {
 		owner := o.fateOfOwner(&object.Owners[i])
 		stays = stays || owner == fate{}
-		result.with, result.unread = cmp.Or(result.with, owner.with), cmp.Or(result.unread, owner.unread)
+		result.with = leastCertain(result.with, owner.with)
+		result.unread = cmp.Or(result.unread, owner.unread)
 	}
 	switch {
 	case stays:
@@ -82,8 +83,8 @@ func (o owners) follow(ref *state.OwnerRef) fate {
 // ownsEveryRemovedPod reports an owner that stands above the removed pods, and so not below them.
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
-	for _, pod := range o.Removed {
-		if pod.Namespace != o.namespace || slices.ContainsFunc(pod.Owners, isIt) {
+	for _, pod := range o.losses[o.namespace].pods {
+		if o.gone[pod.UID].pod != pod || slices.ContainsFunc(pod.Owners, isIt) {
 			continue
 		}
 		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners, isIt) {
@@ -182,7 +183,7 @@ func apiPath(name string) string { return "/" + name }
 
 // AnyOwner says whether an object has an owner that exists. The garbage collector deletes one whose owners are all Absent.
 func AnyOwner(v *state.View, object *state.Meta) state.Presence {
-	owners := (&future{View: v}).ownersIn(object.Namespace, true)
+	owners := (&simulation{View: v}).ownersIn(object.Namespace, true)
 	found := state.Absent
 	for _, ref := range object.Owners {
 		switch owner, presence := owners.read(&ref); {

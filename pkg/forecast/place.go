@@ -1,190 +1,242 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// FenceTaint is the taint that a fence sets.
-func FenceTaint() state.Taint {
-	return state.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: string(corev1.TaintEffectNoExecute)}
-}
-
-// RemovedByFence reports a pod that does not outlast the fence of its node.
-func RemovedByFence(pod *state.Pod) bool {
-	_, evicted := evictedBy(pod, upstreamTaint(FenceTaint()))
-	return pod.Terminating() || evicted
-}
-
-// EvictedAfter returns how long a pod stays on a node that has a NoExecute taint. It is false if the pod stays for ever.
-func EvictedAfter(pod *state.Pod, taintKey string) (time.Duration, bool) {
-	return evictedBy(pod, corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoExecute})
-}
-
-// evictedBy goes by the first toleration that matches, as Kubernetes does.
-func evictedBy(pod *state.Pod, taint corev1.Taint) (time.Duration, bool) {
-	for _, toleration := range pod.Spec.Tolerations {
-		if tolerates(upstreamTolerations([]state.Toleration{toleration}), taint) {
-			return time.Duration(ptr.Deref(toleration.Seconds, 0)) * time.Second, toleration.Seconds != nil
-		}
+// placeAll puts the replacements into the next state, one after another, so that each meets the earlier ones.
+func (s *simulation) placeAll() {
+	queue := make([]*Replacement, len(s.Replacements))
+	for i := range s.Replacements {
+		queue[i] = &s.Replacements[i]
+		queue[i].Nodes = s.nodesFor(queue[i])
 	}
-	return 0, true
+	// Those with the fewest nodes go first, so that no pod takes another's only node when it has a choice.
+	slices.SortStableFunc(queue, func(a, b *Replacement) int { return cmp.Compare(len(a.Nodes), len(b.Nodes)) })
+	placed := map[string]*neighbourhood{}
+	for _, r := range queue {
+		r.Pod = r.newPod()
+		earlier := cmp.Or(placed[r.Of.Namespace], &neighbourhood{})
+		placed[r.Of.Namespace] = earlier
+		free := s.clearOf(earlier, r.Pod, r.Nodes)
+		switch {
+		case len(free) > 0:
+			start(r.Pod, preferring(r.Of.Spec.NodeName, free), s.Now())
+			earlier.add(r.Pod)
+		case len(r.Nodes) > 0:
+			r.Nodes = nil
+			s.cannotStart(r, "", "its anti-affinity keeps it apart from other replacements, which take every node that is left")
+		}
+		s.State.Put(state.Pods.Kind, r.Pod)
+	}
 }
 
-// place returns where a replacement may run, and foresees that it cannot.
-func (f *future) place(r *Replacement) []string {
-	pod := r.Of
-	for _, name := range r.keptClaims() {
-		switch claim := f.deletedClaim(pod.Namespace, name); {
-		case claim == nil, r.Owner != nil && fromClaimTemplate(r.Owner, pod, name):
-		case claim.Terminating():
-			f.foresee(api.CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: its claim %s would be deleted", pod.Key(), name))
-			return nil
-		default:
-			f.foresee(api.UnknownConsequence, pod, fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", pod.Key(), name))
-		}
+// preferring returns the wanted node if it is among some nodes, and else the first.
+func preferring(wanted string, nodes []string) string {
+	if hasNode(nodes, wanted) {
+		return wanted
 	}
-	nodes, objection := f.candidates(r)
-	affinity := r.spec().Affinity
-	besideOthers := affinity != nil && (affinity.Pod != nil && len(affinity.Pod.Required) > 0 || affinity.Anti != nil && len(affinity.Anti.Required) > 0)
+	return nodes[0]
+}
+
+// hasNode searches nodes that are sorted, as every list is.
+func hasNode(nodes []string, name string) bool {
+	_, found := slices.BinarySearch(nodes, name)
+	return found
+}
+
+// MayRunOn reports whether a node is among the replacement's Nodes.
+func (r *Replacement) MayRunOn(node string) bool { return hasNode(r.Nodes, node) }
+
+func (r *Replacement) mayStay() bool { return r.MayRunOn(r.Of.Spec.NodeName) }
+
+func (r *Replacement) mayMove() bool {
+	return slices.ContainsFunc(r.Nodes, func(node string) bool { return node != r.Of.Spec.NodeName })
+}
+
+// newPod returns the replacement as its controller creates it.
+// It has the old pod's spec while the template stands, because that has what admission added.
+func (r *Replacement) newPod() *state.Pod {
+	old := r.Of
+	pod := &state.Pod{
+		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: "after-" + old.UID, Labels: old.Labels, Owners: old.Owners},
+		Spec: old.Spec, Status: state.PodStatus{Phase: string(corev1.PodPending)},
+	}
+	if !old.ControlledBy("StatefulSet") {
+		pod.Name += "-replacement"
+	}
+	pod.Spec.NodeName = ""
+	if r.Owner != nil && r.Owner.Template() != nil {
+		template := r.Owner.Template()
+		if r.Changed {
+			pod.Labels = mergeTags(template.Labels, old.Labels)
+			pod.Spec = template.Spec
+			pod.Spec.Volumes = append(keep(old.Spec.Volumes, r.hasOwnClaim), template.Spec.Volumes...)
+		}
+		pod.Annotations = template.Annotations
+		pod.Spec.NodeName = template.Spec.NodeName
+	}
+	if old.ControlledBy("DaemonSet") {
+		pod.Spec.NodeName = old.Spec.NodeName
+	}
+	return pod
+}
+
+// hasOwnClaim reports a volume of the old pod that its StatefulSet makes from a claim template.
+func (r *Replacement) hasOwnClaim(volume state.PodVolume) bool {
+	return r.Owner != nil && volume.Claim != nil && fromClaimTemplate(r.Owner, r.Of, volume.Claim.Name)
+}
+
+// start makes a pod one that runs on a node. Its IP is not known.
+func start(pod *state.Pod, node string, now state.Time) {
+	pod.Created = now
+	pod.Spec.NodeName = node
+	pod.Status.Phase = string(corev1.PodRunning)
+	pod.Status.Conditions = []state.Condition{{Type: string(corev1.PodReady), Status: string(corev1.ConditionTrue), Since: now}}
+	for _, container := range pod.Spec.Containers {
+		running := state.ContainerState{Running: &state.Run{StartedAt: now}}
+		pod.Status.Containers = append(pod.Status.Containers, state.ContainerStatus{Name: container.Name, Ready: true, State: running})
+	}
+}
+
+func (s *simulation) cannotStart(r *Replacement, item, why string) {
+	s.foresee(api.CannotStart, r.Of, item, fmt.Sprintf("the replacement of pod %s could not start: %s", r.Of.Key(), why))
+}
+
+// nodesFor returns where a replacement may run beside the pods that stay, and foresees that it cannot.
+func (s *simulation) nodesFor(r *Replacement) []string {
+	pod := r.newPod()
+	if !s.findsItsClaims(r, pod) {
+		return nil
+	}
+	nodes, objection := s.candidates(r)
 	switch {
-	case len(nodes) == 0 && state.Nodes.Whole(f.View):
-		f.foresee(api.CannotStart, pod, fmt.Sprintf("the replacement of pod %s could not start: %s", pod.Key(), objection))
-	case besideOthers && !slices.Contains(nodes, pod.Spec.NodeName):
-		f.foresee(api.UnknownConsequence, pod, fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", pod.Key()))
+	case len(nodes) == 0 && state.Nodes.Whole(s.View):
+		s.cannotStart(r, "", objection)
+	case s.outlastsItsReplacement(r.Of):
+		if !s.startsBesideTheOldPod(r, nodes) {
+			return nil
+		}
+	case hasUnjudgedAffinity(pod) && !hasNode(nodes, r.Of.Spec.NodeName):
+		s.foresee(api.UnknownConsequence, r.Of, "affinity",
+			fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", r.Of.Key()))
 	}
 	return nodes
 }
 
-// spec is the old pod's while its template stands, because that has what admission added.
-func (r *Replacement) spec() *state.PodSpec {
-	spec := r.Of.Spec
-	spec.NodeName = ""
-	if r.Owner == nil || r.Owner.Template() == nil {
-		return &spec
-	}
-	template := &r.Owner.Template().Spec
-	if r.changed {
-		return template
-	}
-	spec.NodeName = template.NodeName
-	return &spec
-}
-
-// keptClaims are those that the replacement would use again. An ephemeral volume gets a new one.
-func (r *Replacement) keptClaims() []string {
-	var names []string
-	for _, volume := range r.Of.Spec.Volumes {
-		if volume.Claim != nil {
-			names = append(names, volume.Claim.Name)
+// findsItsClaims is false if a PVC that the new pod names goes with the old one, and nothing makes another.
+func (s *simulation) findsItsClaims(r *Replacement, pod *state.Pod) bool {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Claim == nil || r.hasOwnClaim(volume) {
+			continue
+		}
+		item := api.VolumeItem(volume.Name)
+		switch claim := s.deleted[state.Key(pod.Namespace, volume.Claim.Name)]; {
+		case claim == nil:
+		case claim.Terminating():
+			s.cannotStart(r, item, fmt.Sprintf("its claim %s would be deleted", claim.Name))
+			return false
+		default:
+			s.foresee(api.UnknownConsequence, r.Of, item,
+				fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", r.Of.Key(), claim.Name))
 		}
 	}
-	return names
+	return true
+}
+
+// startsBesideTheOldPod is false if the replacement would wait for something that the old pod keeps until it is gone.
+func (s *simulation) startsBesideTheOldPod(r *Replacement, nodes []string) bool {
+	if r.Of.ControlledBy("StatefulSet") {
+		s.cannotStart(r, "", "it needs the name that the old pod still has")
+		return false
+	}
+	for _, use := range s.usesOf(r.Of) {
+		item := api.VolumeItem(use.Volume.Name)
+		switch {
+		case use.Volume.Ephemeral != nil:
+		case isForOnePod(use.Claim):
+			s.cannotStart(r, item, fmt.Sprintf("its PVC %s is ReadWriteOncePod, and the old pod still has it", use.Claim.Name))
+			return false
+		case use.Mounted() && use.Source.Restraint(s.View) == disk.ByAttach && !slices.Equal(nodes, []string{r.Of.Spec.NodeName}):
+			// The scheduler does not know where a volume is attached. On the old pod's node, the replacement does start.
+			s.cannotStart(r, item, fmt.Sprintf("its volume %s stays attached to %s, and it may be scheduled to another node", use.Volume.Name, r.Of.Spec.NodeName))
+		}
+	}
+	return true
 }
 
 // candidates returns the nodes that would take a replacement, and why its own node would not.
-func (f *future) candidates(r *Replacement) (nodes []string, objection string) {
-	pod := r.Of
-	if pod.ControlledBy("DaemonSet") {
-		return []string{pod.Spec.NodeName}, ""
+func (s *simulation) candidates(r *Replacement) (nodes []string, objection string) {
+	home := r.Of.Spec.NodeName
+	if r.Of.ControlledBy("DaemonSet") {
+		return []string{home}, ""
 	}
-	needs := requirementsOf(r.spec())
-	for _, name := range r.keptClaims() {
-		if claim, _ := state.Claims.Get(f.View, pod.Namespace, name); claim != nil && claim.Spec.VolumeName != "" && f.deletedClaim(pod.Namespace, name) == nil {
-			if volume, _ := state.Volumes.Get(f.View, "", claim.Spec.VolumeName); volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
-				needs.volumes = append(needs.volumes, volume)
-			}
-		}
+	pod := r.newPod()
+	needs := requirementsOf(&pod.Spec)
+	needs.Volumes = s.volumeAffinities(pod)
+	nodes = s.clearOf(neighbourhoodOf(s.View, pod.Namespace), pod, s.nodesMeeting(needs))
+	node := state.Nodes.Find(s.View, "", home)
+	if len(nodes) > 0 || node == nil {
+		return nodes, "no node would take it"
 	}
-	needs.taken = f.takenFrom(r)
-	objection = "no node would take it"
-	all := upstreamNodes(f.View)
-	nodes = make([]string, 0, len(all))
-	for _, node := range all {
-		why := f.outOfUse(node)
-		if why == "" {
-			why = needs.objection(node)
-		}
-		switch {
-		case why == "":
-			nodes = append(nodes, node.Name)
-		case node.Name == pod.Spec.NodeName:
-			objection = fmt.Sprintf("node %s %s, and no other node would take it", node.Name, why)
-		}
-	}
-	return nodes, objection
+	upstream := upstreamNode(node)
+	why := cmp.Or(s.outOfUse(upstream), needs.filter()(upstream), "is too near a pod that its anti-affinity names")
+	return nil, fmt.Sprintf("node %s %s, and no other node would take it", home, why)
 }
 
-func (f *future) outOfUse(node *corev1.Node) string {
+// volumeAffinities leaves out a PVC that goes, because a new one gets a PV where the pod is.
+func (s *simulation) volumeAffinities(pod *state.Pod) []volumeAffinity {
+	var affinities []volumeAffinity
+	for _, source := range pod.Spec.Volumes {
+		if source.Claim == nil || s.deleted[state.Key(pod.Namespace, source.Claim.Name)] != nil {
+			continue
+		}
+		claim, _ := state.Claims.Get(s.next, pod.Namespace, source.Claim.Name)
+		if claim == nil || claim.Spec.VolumeName == "" {
+			continue
+		}
+		volume, _ := state.Volumes.Get(s.next, "", claim.Spec.VolumeName)
+		if volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+			affinities = append(affinities, volumeAffinity{name: volume.Name, Nodes: volume.Spec.NodeAffinity.Required})
+		}
+	}
+	return affinities
+}
+
+func (s *simulation) nodesMeeting(needs requirements) []string {
+	key := string(check.JSON(needs))
+	nodes, known := s.eligible[key]
+	if known {
+		return nodes
+	}
+	objection := needs.filter()
+	for _, node := range upstreamNodes(s.View) {
+		if s.outOfUse(node) == "" && objection(node) == "" {
+			nodes = append(nodes, node.Name)
+		}
+	}
+	s.eligible[key] = nodes
+	return nodes
+}
+
+// outOfUse says why a node would keep no new pod, whatever that tolerates, or returns "".
+func (s *simulation) outOfUse(node *corev1.Node) string {
 	switch {
-	case f.fenced(node.Name):
+	case s.fenced(node.Name):
 		return "is fenced"
-	case slices.Contains(f.change.Drain, node.Name):
+	case slices.Contains(s.change.Drain, node.Name):
 		return "is drained"
 	case node.Status.Conditions[0].Status == corev1.ConditionUnknown:
 		return "does not report"
 	}
 	return ""
-}
-
-// requirements is what a pod asks of a node.
-type requirements struct {
-	// nodeName goes past the scheduler, so that only what the kubelet enforces counts.
-	nodeName    string
-	affinity    nodeaffinity.RequiredNodeAffinity
-	tolerations []corev1.Toleration
-	volumes     []*state.Volume
-	// taken is where its anti-affinity keeps it from.
-	taken []domain
-}
-
-func requirementsOf(spec *state.PodSpec) requirements {
-	affinity := &corev1.Affinity{}
-	if spec.Affinity != nil && spec.Affinity.Node != nil {
-		affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: spec.Affinity.Node.Required}
-	}
-	return requirements{
-		nodeName: spec.NodeName, affinity: nodeaffinity.NewRequiredNodeAffinity(asMap(spec.NodeSelector), affinity),
-		tolerations: upstreamTolerations(spec.Tolerations),
-	}
-}
-
-// objection says why a node would not run the pod, or returns "".
-func (needs requirements) objection(node *corev1.Node) string {
-	if matches, _ := needs.affinity.Match(node); !matches || needs.nodeName != "" && needs.nodeName != node.Name {
-		return "does not match its node selector or affinity"
-	}
-	for _, volume := range needs.volumes {
-		if matches, _ := scheduling.MatchNodeSelectorTerms(node, volume.Spec.NodeAffinity.Required); !matches {
-			return "does not match the node affinity of volume " + volume.Name
-		}
-	}
-	if needs.nodeName == "" && slices.ContainsFunc(needs.taken, func(d domain) bool { return d.has(node) }) {
-		return "is too near a pod that its anti-affinity names"
-	}
-	for _, taint := range node.Spec.Taints {
-		enforced := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && needs.nodeName == ""
-		switch {
-		case !enforced, tolerates(needs.tolerations, taint):
-		case taint.Key == corev1.TaintNodeUnschedulable:
-			return "is cordoned"
-		default:
-			return "has the taint " + taint.ToString()
-		}
-	}
-	return ""
-}
-
-func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true)
 }

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,19 +16,23 @@ import (
 type Replacement struct {
 	Of    *state.Pod
 	Owner *state.Workload
-	// Nodes are where it may run. It cannot start if there are none.
+	// Pod is the replacement as Outcome.State has it, on one of the Nodes. Its UID is made up, and so is a generated name.
+	Pod *state.Pod
+	// Nodes are where it may run. It cannot start if there are none. The slice may be shared.
 	Nodes []string
-	// Overlaps means that it may start while the old pod still runs.
+	// Overlaps means that it may start while the old pod still holds its IP and its mounts.
 	Overlaps bool
-	// changed means that it is made from another template than the old pod was.
-	changed bool
+	// Changed means that it is made from another template than the old pod was.
+	Changed bool
 }
 
 // answer is what a controller does about a pod that goes. The zero value is an equal pod, once the old one is gone.
 type answer struct {
 	// kind and why are set if it does anything else.
-	kind     api.ConsequenceKind
-	why      string
+	kind api.ConsequenceKind
+	why  string
+	// item names what is unknown.
+	item     string
 	overlaps bool
 	// surplus means that the controller is about to remove the pod anyway.
 	surplus bool
@@ -43,40 +48,68 @@ func surplus(format string, args ...any) answer {
 	return got
 }
 
-func perhaps(format string, args ...any) answer {
-	return answer{kind: api.UnknownConsequence, why: fmt.Sprintf(format, args...)}
+func perhaps(item, format string, args ...any) answer {
+	return answer{kind: api.UnknownConsequence, item: item, why: fmt.Sprintf(format, args...)}
 }
 
 func changed(format string, args ...any) answer {
 	return answer{kind: api.ComesBackChanged, why: fmt.Sprintf(format, args...)}
 }
 
-func (f *future) replace(pod *state.Pod) {
-	if f.isNotMissed(pod) {
-		return
+// replace asks each controller for the pods that it would create, places them, and says what they meet.
+func (s *simulation) replace() {
+	for _, pod := range s.Removed {
+		if r := s.replacementOf(pod); r != nil {
+			s.Replacements = append(s.Replacements, *r)
+		}
 	}
-	owner, presence := f.Controller(pod)
-	got := f.ask(pod, owner, presence)
+	s.placeAll()
+	for i := range s.Replacements {
+		// What a rollout costs follows from the workload itself; see Workloads.
+		if r := &s.Replacements[i]; s.gone[r.Of.UID].forced {
+			s.overlapWriters(r)
+			s.loseLocalData(r)
+		}
+	}
+}
+
+// replacementOf returns nil if there would be none.
+func (s *simulation) replacementOf(pod *state.Pod) *Replacement {
+	rolledTo, rolls := s.rollouts[pod.UID]
+	switch {
+	case s.isNotMissed(pod), rolls && rolledTo == nil:
+		return nil
+	case rolls && !s.gone[pod.UID].forced:
+		return &Replacement{Of: pod, Owner: rolledTo, Changed: true, Overlaps: overlapsInRollout(pod, rolledTo)}
+	case !s.gone[pod.UID].forced:
+		return nil
+	}
+	owner, presence := s.next.Controller(pod)
+	got := s.ask(pod, owner, presence)
 	switch got.kind {
 	case api.NotRecreated:
-		f.foresee(got.kind, pod, fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why)).Expected = got.surplus || pod.Terminating()
-		return
+		s.foresee(got.kind, pod, "", fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why)).Expected = got.surplus || pod.Terminating()
+		return nil
 	case api.UnknownConsequence:
-		f.foresee(got.kind, pod, fmt.Sprintf("cannot tell whether, or how, pod %s would come back: %s", pod.Key(), got.why))
+		s.foresee(got.kind, pod, got.item, fmt.Sprintf("cannot tell whether, or how, pod %s would come back: %s", pod.Key(), got.why))
 	case api.ComesBackChanged:
-		f.foresee(got.kind, pod, fmt.Sprintf("pod %s would come back from another template: %s", pod.Key(), got.why))
+		s.foresee(got.kind, pod, "", fmt.Sprintf("pod %s would come back from another template: %s", pod.Key(), got.why))
 	}
-	r := Replacement{Of: pod, Owner: owner, changed: got.kind == api.ComesBackChanged}
-	r.Overlaps = got.overlaps && pod.AtWork() && !f.fenced(pod.Spec.NodeName)
-	r.Nodes = f.place(&r)
-	f.Replacements = append(f.Replacements, r)
-	f.overlapWriters(&r)
-	f.loseLocalData(&r)
+	return &Replacement{
+		Of: pod, Owner: cmp.Or(rolledTo, owner), Changed: rolls || got.kind == api.ComesBackChanged,
+		// A machine that is off holds nothing.
+		Overlaps: (got.overlaps || s.outlastsItsReplacement(pod)) && !s.fenced(pod.Spec.NodeName),
+	}
+}
+
+// outlastsItsReplacement reports a pod that is evicted only once its replacement is Available.
+func (s *simulation) outlastsItsReplacement(pod *state.Pod) bool {
+	return s.change.StartFirst && slices.ContainsFunc(s.change.Evict, func(evicted *state.Pod) bool { return evicted.UID == pod.UID })
 }
 
 // isNotMissed reports a pod that its controller has written off already, or that belongs to a machine which is off.
-func (f *future) isNotMissed(pod *state.Pod) bool {
-	if pod.Mirror() || pod.ControlledBy("DaemonSet") && f.fenced(pod.Spec.NodeName) {
+func (s *simulation) isNotMissed(pod *state.Pod) bool {
+	if pod.Mirror() || pod.ControlledBy("DaemonSet") && s.fenced(pod.Spec.NodeName) {
 		return true
 	}
 	keepsItsPlace := pod.ControlledBy("StatefulSet") || pod.ControlledBy("DaemonSet")
@@ -84,7 +117,7 @@ func (f *future) isNotMissed(pod *state.Pod) bool {
 	return pod.Finished() && !keepsItsPlace || pod.Terminating() && replacedAtOnce
 }
 
-func (f *future) ask(pod *state.Pod, owner *state.Workload, presence state.Presence) answer {
+func (s *simulation) ask(pod *state.Pod, owner *state.Workload, presence state.Presence) answer {
 	ref := pod.Controller()
 	switch {
 	case ref == nil:
@@ -93,21 +126,25 @@ func (f *future) ask(pod *state.Pod, owner *state.Workload, presence state.Prese
 		return never("its %s %s is deleted", ref.Kind, ref.Name)
 	case owner == nil:
 		// An operator may create the next pod as soon as this one is Terminating.
-		return answer{kind: api.UnknownConsequence, why: fmt.Sprintf("that is up to its %s %s", ref.Kind, ref.Name), overlaps: !numbered(pod)}
+		got := perhaps("controller", "that is up to its %s %s", ref.Kind, ref.Name)
+		got.overlaps = !numbered(pod)
+		return got
 	}
 	var got answer
 	switch ref.Kind {
 	case "StatefulSet":
-		got = f.askStatefulSet(pod, owner)
+		got = s.askStatefulSet(pod, owner)
 	case "DaemonSet":
-		got = f.askDaemonSet(pod, owner)
+		got = s.askDaemonSet(pod, owner)
 	case "Job":
-		got = f.askJob(pod, owner)
+		got = s.askJob(pod, owner)
 	default:
-		got = f.askReplicaSet(pod, owner)
+		got = s.askReplicaSet(pod, owner)
 	}
 	if observed := owner.Status.ObservedGeneration; got.kind == "" && observed != 0 && observed < owner.Generation {
-		got.kind, got.why = api.UnknownConsequence, fmt.Sprintf("its %s has changed, and the controller has not caught up", ref.Kind)
+		behind := perhaps("template", "its %s has changed, and the controller has not caught up", ref.Kind)
+		behind.overlaps = got.overlaps
+		return behind
 	}
 	return got
 }
@@ -119,32 +156,32 @@ func numbered(pod *state.Pod) bool {
 }
 
 // askReplicaSet also answers for a ReplicationController.
-func (f *future) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
+func (s *simulation) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
 	kind, wanted := pod.Controller().Kind, ptr.Deref(set.Spec.Replicas, 1)
-	if len(f.survivingSiblings(pod)) >= int(wanted) {
+	if len(s.survivingSiblings(pod)) >= int(wanted) {
 		return surplus("%s %s wants only %d", kind, set.Name, wanted)
 	}
 	got := answer{}
 	if ref := set.Controller(); ref != nil && ref.Kind == "Deployment" {
-		deployment, _ := state.Deployments.Get(f.View, set.Namespace, ref.Name)
+		deployment, _ := state.Deployments.Get(s.View, set.Namespace, ref.Name)
 		if deployment != nil && !deployment.Spec.Paused && deployment.Annotations.Get(state.DeploymentRevision) != set.Annotations.Get(state.DeploymentRevision) {
-			got = perhaps("Deployment %s is rolling out, and may replace it from the new template", ref.Name)
+			got = perhaps("rollout", "Deployment %s is rolling out, and may replace it from the new template", ref.Name)
 		}
 	} else if ref == nil && set.Generation > 1 {
-		got = perhaps("%s %s has been edited, and does not record from which template a pod was made", kind, set.Name)
+		got = perhaps("template", "%s %s has been edited, and does not record from which template a pod was made", kind, set.Name)
 	}
 	got.overlaps = true // A Terminating pod is not counted, whatever the Deployment's strategy.
 	return got
 }
 
 // survivingSiblings are the other active pods of a pod's controller.
-func (f *future) survivingSiblings(pod *state.Pod) []*state.Pod {
+func (s *simulation) survivingSiblings(pod *state.Pod) []*state.Pod {
 	if pod.Controller() == nil {
 		return nil
 	}
-	siblings := slices.Clone(podFamily(f.View, pod.Namespace).members[pod.Controller().UID])
+	siblings := slices.Clone(podOwners(s.View, pod.Namespace).objectsOwnedBy[pod.Controller().UID])
 	return slices.DeleteFunc(siblings, func(other *state.Pod) bool {
-		return !sameController(pod, other) || other.Finished() || other.Terminating() || f.gone[other.UID] != nil
+		return !sameController(pod, other) || other.Finished() || other.Terminating() || s.surelyGoes(other.UID)
 	})
 }
 
@@ -152,22 +189,26 @@ func sameController(a, b *state.Pod) bool {
 	return a.Controller() != nil && b.Controller() != nil && a.Controller().UID == b.Controller().UID
 }
 
-func (f *future) askDaemonSet(pod *state.Pod, set *state.Workload) answer {
+func (s *simulation) askDaemonSet(pod *state.Pod, set *state.Workload) answer {
 	got := answer{}
 	mine, latest := pod.Labels.Get("pod-template-generation"), set.Annotations.Get(state.DaemonSetRevision)
 	if mine != "" && latest != "" && mine != latest {
 		got = changed("it is of generation %s, and DaemonSet %s is at %s", mine, set.Name, latest)
 	}
 	// The controller makes no pod for a node that it could not be scheduled to.
-	if node, presence := state.Nodes.Get(f.View, "", pod.Spec.NodeName); presence == state.Present && set.Template() != nil {
+	if node, presence := state.Nodes.Get(s.View, "", pod.Spec.NodeName); presence == state.Present && set.Template() != nil {
 		spec := daemonSpec(pod, set)
-		if why := requirementsOf(spec).objection(upstreamNode(node)); why != "" {
+		if why := requirementsOf(spec).filter()(upstreamNode(node)); why != "" {
 			return never("node %s %s, so DaemonSet %s only lets a pod that is there stay", node.Name, why, set.Name)
 		}
 	}
-	surge := set.Spec.UpdateStrategy.RollingUpdate.MaxSurge
-	got.overlaps = surge != nil && surge.String() != "0" && surge.String() != "0%"
+	got.overlaps = daemonSurges(set)
 	return got
+}
+
+func daemonSurges(set *state.Workload) bool {
+	surge := set.Spec.UpdateStrategy.RollingUpdate.MaxSurge
+	return surge != nil && surge.String() != "0" && surge.String() != "0%"
 }
 
 // daemonSpec is the template, with the tolerations that the controller adds.

@@ -12,12 +12,12 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-func (f *future) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
+func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	ordinal, ok := ordinalOf(pod)
 	if !ok || !wantsOrdinal(set, ordinal) {
 		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
-	if earlier := f.holdsUp(set, ordinal); earlier != "" {
+	if earlier := s.holdsUp(set, ordinal); earlier != "" {
 		return never("StatefulSet %s creates pods in order, and %s is not Ready", set.Name, earlier)
 	}
 	next := set.Status.UpdateRevision
@@ -44,19 +44,19 @@ func wantsOrdinal(set *state.Workload, ordinal int) bool {
 }
 
 // holdsUp returns the earlier member that an OrderedReady set waits for, or "".
-func (f *future) holdsUp(set *state.Workload, ordinal int) string {
+func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
 	}
 	for earlier := set.Spec.Ordinals.First(); earlier < ordinal; earlier++ {
 		name := fmt.Sprintf("%s-%d", set.Name, earlier)
-		member, presence := state.Pods.Within(f.View, set.Namespace, name)
+		member, presence := state.Pods.Within(s.View, set.Namespace, name)
 		switch {
-		case presence == state.Unknown, slices.Contains(f.change.Mended, state.Key(set.Namespace, name)):
+		case presence == state.Unknown, slices.Contains(s.change.Mended, state.Key(set.Namespace, name)):
 		case presence == state.Absent:
 			return name
-		case f.gone[member.UID] != nil:
-			if !f.comesBackReady(member) {
+		case s.surelyGoes(member.UID):
+			if !s.comesBackReady(member) {
 				return name
 			}
 		case !member.Ready(), member.Terminating():
@@ -66,38 +66,24 @@ func (f *future) holdsUp(set *state.Workload, ordinal int) string {
 	return ""
 }
 
-// comesBackReady hopes so of a member that goes too, unless it has nowhere to run.
-func (f *future) comesBackReady(member *state.Pod) bool {
-	set, _ := f.Controller(member)
-	nodes, _ := f.candidates(&Replacement{Of: member, Owner: set})
+// comesBackReady assumes that a removed pod becomes Ready again if some node would take it.
+func (s *simulation) comesBackReady(member *state.Pod) bool {
+	set, _ := s.next.Controller(member)
+	nodes, _ := s.candidates(&Replacement{Of: member, Owner: set})
 	return len(nodes) > 0
 }
 
-// scaledAway reports a claim that its StatefulSet deletes once a surplus member is gone.
-func (f *future) scaledAway(pod *state.Pod, claim *state.Claim) bool {
-	set, _ := f.Controller(pod)
-	if set == nil {
-		return false
+// releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
+func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
+	ordinal, numbered := ordinalOf(pod)
+	deletes := set.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+	if !numbered || !deletes || wantsOrdinal(set, ordinal) {
+		return
 	}
-	versions := f.applied[set.UID]
-	if versions == nil {
-		versions = []*state.Workload{set}
+	for _, template := range set.Spec.ClaimTemplates {
+		key := state.Key(pod.Namespace, template.Meta.Name+"-"+pod.Name)
+		s.released[key] = mostCertain(s.released[key], by)
 	}
-	return anyScalesAway(versions, pod, claim) || anyScalesAway(f.reset[set.UID], pod, claim)
-}
-
-// onlyIfRenumbered reports a claim that is scaled away by nothing but a reset of its StatefulSet's ordinals.
-func (f *future) onlyIfRenumbered(pod *state.Pod, claim *state.Claim) bool {
-	owner := pod.Controller()
-	return owner != nil && anyScalesAway(f.reset[owner.UID], pod, claim) && !anyScalesAway(f.applied[owner.UID], pod, claim)
-}
-
-func anyScalesAway(versions []*state.Workload, pod *state.Pod, claim *state.Claim) bool {
-	ordinal, ok := ordinalOf(pod)
-	return ok && slices.ContainsFunc(versions, func(set *state.Workload) bool {
-		deletes := set.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
-		return deletes && !wantsOrdinal(set, ordinal) && fromClaimTemplate(set, pod, claim.Name)
-	})
 }
 
 func fromClaimTemplate(set *state.Workload, pod *state.Pod, claim string) bool {

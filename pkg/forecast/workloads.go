@@ -39,7 +39,7 @@ func Workloads(p *check.Pass) []Workload {
 	for ref, spec := range check.ProposedWorkloads(p) {
 		if spec.Template() == nil {
 			if live := liveWorkload(p, ref); live != nil {
-				spec = applied(spec, live)
+				spec = Merged(spec, live)
 			}
 		}
 		if pod := spec.Pod(); pod != nil {
@@ -83,7 +83,7 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 		if len(pod.Spec.Volumes) == 0 || pod.Finished() || pod.Terminating() {
 			continue
 		}
-		if ref, known := topOwner(p.View, pod); known {
+		if ref, presence := p.TopOwner(pod); presence != state.Unknown {
 			ref.UID = ""
 			all = append(all, Workload{Ref: ref, Pod: pod})
 		}

@@ -11,43 +11,71 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// overlapWriters foresees a replacement that writes to a volume before the old pod has stopped.
-func (f *future) overlapWriters(r *Replacement) {
-	if !r.Overlaps {
+// overlapWriters foresees a replacement that writes to a volume while the old pod does, or a pod that stays behind.
+func (s *simulation) overlapWriters(r *Replacement) {
+	pod := r.Of
+	early := r.Overlaps && (pod.AtWork() || s.outlastsItsReplacement(pod))
+	if !early && !r.mayMove() {
 		return
 	}
-	pod := r.Of
 	collides := func(volume, where string, others ...state.Ref) {
-		f.foresee(api.SecondWriter, pod, fmt.Sprintf("the replacement of pod %s would start before it has stopped, and both would write to its volume %s %s", pod.Key(), volume, where), others...)
+		s.foresee(api.SecondWriter, pod, api.VolumeItem(volume),
+			fmt.Sprintf("the replacement of pod %s would start before it has stopped, and both would write to its volume %s %s", pod.Key(), volume, where), others...)
 	}
-	for _, use := range f.usesOf(pod) {
+	for _, use := range s.usesOf(pod) {
 		switch {
-		case !use.Writes(), use.Volume.Ephemeral != nil, f.takesManyWriters(use.Source):
-		case use.Claim != nil && slices.Contains(use.Claim.Spec.AccessModes, string(corev1.ReadWriteOncePod)):
-		case r.mayStay() && !f.sharedOnItsNode(pod, use.Volume):
+		case use.Volume.Ephemeral != nil, !s.needsOneWriter(use):
+		case early && r.mayStay() && !s.sharedOnItsNode(pod, use.Volume):
 			collides(use.Volume.Name, "on node "+pod.Spec.NodeName, volumeOf(use)...)
-		case r.mayMove() && !use.Source.Roams() && !use.Source.Restraint(f.View).Holds():
+		case !r.mayMove(), use.Source.Roams(), use.Source.Restraint(s.View).Holds():
+		case early:
 			collides(use.Volume.Name, "from two nodes, because nothing keeps it to one", volumeOf(use)...)
+		default:
+			s.leaveWriterBehind(use)
 		}
 	}
 	for _, volume := range hostData(pod) {
-		if r.mayStay() && !f.sharedOnItsNode(pod, volume) {
+		if early && r.mayStay() && hasWritten(pod, volume.Name) && !s.sharedOnItsNode(pod, volume) {
 			collides(volume.Name, "on node "+pod.Spec.NodeName)
 		}
 	}
 }
 
-func (r *Replacement) mayStay() bool { return slices.Contains(r.Nodes, r.Of.Spec.NodeName) }
-
-func (r *Replacement) mayMove() bool {
-	return slices.ContainsFunc(r.Nodes, func(node string) bool { return node != r.Of.Spec.NodeName })
+// leaveWriterBehind foresees that two pods which share a volume on one node end up on two.
+func (s *simulation) leaveWriterBehind(use disk.Use) {
+	pod := use.Pod
+	if use.Claim == nil || s.fenced(pod.Spec.NodeName) {
+		return
+	}
+	for _, other := range s.PodsOn(pod.Spec.NodeName) {
+		if s.surelyGoes(other.UID) || other.Namespace != pod.Namespace || !other.Live() {
+			continue
+		}
+		if slices.ContainsFunc(usesThrough(other, use.Claim, use.Source), disk.Use.Writes) {
+			s.foresee(api.SecondWriter, pod, api.VolumeItem(use.Volume.Name),
+				fmt.Sprintf("the replacement of pod %s may write to its volume %s from another node, while pod %s does on %s",
+					pod.Key(), use.Volume.Name, other.Key(), pod.Spec.NodeName), volumeOf(use)...)
+			return
+		}
+	}
 }
 
-func (f *future) usesOf(pod *state.Pod) []disk.Use {
+func (s *simulation) usesOf(pod *state.Pod) []disk.Use {
 	if len(pod.Spec.Volumes) == 0 {
 		return nil // Which spares listing every volume and claim.
 	}
-	return disk.All(f.View).UsesOf(f.View, pod)
+	return disk.All(s.View).UsesOf(s.View, pod)
+}
+
+// usesThrough returns the uses that a pod makes of a PVC, once that leads to a source.
+func usesThrough(pod *state.Pod, claim *state.Claim, source *disk.Source) []disk.Use {
+	var uses []disk.Use
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; pod.ClaimName(volume) == claim.Name {
+			uses = append(uses, disk.Use{Pod: pod, Volume: volume, Claim: claim, Source: source})
+		}
+	}
+	return uses
 }
 
 func volumeOf(use disk.Use) []state.Ref {
@@ -57,50 +85,28 @@ func volumeOf(use disk.Use) []state.Ref {
 	return []state.Ref{state.Volumes.Ref(use.Source.Volume)}
 }
 
-// takesManyWriters believes ReadWriteMany, except of a filesystem that only one kernel can mount.
-func (f *future) takesManyWriters(source *disk.Source) bool {
-	return source.ManyWriters() && (source.Class(f.View) != disk.Block || !source.LocalFilesystem())
+// needsOneWriter reports a use that writes, that a second writer may harm, and from which the scheduler keeps none.
+func (s *simulation) needsOneWriter(use disk.Use) bool {
+	return use.Writes() && !isForOnePod(use.Claim) && !s.takesManyWriters(use.Claim, use.Source)
+}
+
+// isForOnePod reports ReadWriteOncePod. The PVC may be nil.
+func isForOnePod(claim *state.Claim) bool {
+	return claim != nil && slices.Contains(claim.Spec.AccessModes, string(corev1.ReadWriteOncePod))
+}
+
+// takesManyWriters goes by the PVC, which may be nil: it says what the application expects, and a PV only lists what the storage can do.
+// It does not believe ReadWriteMany of a filesystem that only one kernel can mount.
+func (s *simulation) takesManyWriters(claim *state.Claim, source *disk.Source) bool {
+	if claim != nil && !slices.Contains(claim.Spec.AccessModes, string(corev1.ReadWriteMany)) {
+		return false
+	}
+	return source.ManyWriters() && (source.Class(s.View) != disk.Block || !source.LocalFilesystem())
 }
 
 // sharedOnItsNode reports that replicas write to the volume side by side already, so that one more is nothing new.
-func (f *future) sharedOnItsNode(pod *state.Pod, volume *state.PodVolume) bool {
-	return slices.ContainsFunc(f.survivingSiblings(pod), func(sibling *state.Pod) bool {
+func (s *simulation) sharedOnItsNode(pod *state.Pod, volume *state.PodVolume) bool {
+	return slices.ContainsFunc(s.survivingSiblings(pod), func(sibling *state.Pod) bool {
 		return sibling.Spec.NodeName == pod.Spec.NodeName && sibling.Running() && hasWritten(sibling, volume.Name)
 	})
-}
-
-// bind foresees who starts once a claim is Bound, and whom they meet on its disk.
-func (f *future) bind(binding Binding) {
-	disks := disk.All(f.View)
-	source := disks.Volume(binding.Volume)
-	if source == nil || f.takesManyWriters(source) {
-		return
-	}
-	users := disk.Users(f.View, disks.DiskOf(source))
-	waiting := slices.DeleteFunc(f.podsIn(binding.Claim.Namespace), func(pod *state.Pod) bool {
-		return !namesClaim(pod, binding.Claim.Name) || pod.Running() || pod.Finished() || pod.Terminating()
-	})
-	foresee := func(kind api.ConsequenceKind, format string, args ...any) {
-		f.Consequences = append(f.Consequences, api.Consequence{
-			Kind: kind, Objects: []state.Ref{state.Volumes.Ref(source.Volume), binding.Claim}, Summary: fmt.Sprintf(format, args...),
-		})
-	}
-	for _, user := range users {
-		other := "node " + user.Node
-		if user.Pod != nil {
-			other = "pod " + user.Pod.Key()
-		}
-		if i := slices.IndexFunc(waiting, func(pod *state.Pod) bool { return user.Writes() || f.writesTo(pod, source) }); i >= 0 {
-			foresee(api.SecondWriter, "pod %s would start on volume %s, whose disk %s is using", waiting[i].Key(), binding.Volume, other)
-			return
-		}
-		if user.Source != source {
-			foresee(api.UnknownConsequence, "%s is using the disk of volume %s, so the first pod that uses claim %s would be a second writer", other, binding.Volume, binding.Claim.Key())
-			return
-		}
-	}
-}
-
-func (f *future) writesTo(pod *state.Pod, source *disk.Source) bool {
-	return slices.ContainsFunc(f.usesOf(pod), func(use disk.Use) bool { return use.Source == source && use.Writes() })
 }

@@ -11,6 +11,9 @@ const (
 	DaemonSetRevision  = "deprecated.daemonset.template.generation"
 )
 
+// IndexFailures is the annotation that says how many earlier pods of a Job's index have failed.
+const IndexFailures = "batch.kubernetes.io/job-index-failure-count"
+
 // WorkloadSpec has the fields of several kinds. Each fills those that it has.
 type WorkloadSpec struct {
 	Replicas *int32       `json:"replicas,omitempty"`
@@ -32,6 +35,9 @@ type WorkloadSpec struct {
 	TTLAfterFinished     *int32            `json:"ttlSecondsAfterFinished,omitempty"`
 	BackoffLimit         *int32            `json:"backoffLimit,omitempty"`
 	BackoffLimitPerIndex *int32            `json:"backoffLimitPerIndex,omitempty"`
+	MaxFailedIndexes     *int32            `json:"maxFailedIndexes,omitempty"`
+	SuccessPolicy        *struct{}         `json:"successPolicy,omitempty"`
+	ManagedBy            string            `json:"managedBy,omitempty"`
 	PodFailurePolicy     *PodFailurePolicy `json:"podFailurePolicy,omitempty"`
 	PodReplacementPolicy string            `json:"podReplacementPolicy,omitempty"`
 }
@@ -102,20 +108,29 @@ type PodFailurePolicy struct {
 	Rules []PodFailureRule `json:"rules,omitempty"`
 }
 
-// PodFailureRule has no conditions if it goes by exit codes.
+// PodFailureRule goes either by conditions or by exit codes.
 type PodFailureRule struct {
 	Action          string      `json:"action,omitempty"`
 	OnPodConditions []Condition `json:"onPodConditions,omitempty"`
+	OnExitCodes     *ExitCodes  `json:"onExitCodes,omitempty"`
+}
+
+// ExitCodes selects the codes that are In, or NotIn, its values.
+type ExitCodes struct {
+	Operator string  `json:"operator,omitempty"`
+	Values   []int32 `json:"values,omitempty"`
 }
 
 // WorkloadStatus is what a controller last wrote of its progress.
 type WorkloadStatus struct {
-	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
-	Desired            int32       `json:"desiredNumberScheduled,omitempty"`
-	Updated            int32       `json:"updatedNumberScheduled,omitempty"`
-	CurrentRevision    string      `json:"currentRevision,omitempty"`
-	UpdateRevision     string      `json:"updateRevision,omitempty"`
-	Failed             int32       `json:"failed,omitempty"`
-	Succeeded          int32       `json:"succeeded,omitempty"`
-	Conditions         []Condition `json:"conditions,omitempty"`
+	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
+	Desired            int32  `json:"desiredNumberScheduled,omitempty"`
+	Updated            int32  `json:"updatedNumberScheduled,omitempty"`
+	CurrentRevision    string `json:"currentRevision,omitempty"`
+	UpdateRevision     string `json:"updateRevision,omitempty"`
+	Failed             int32  `json:"failed,omitempty"`
+	// FailedIndexes is a list of numbers and ranges, such as "1,3-5".
+	FailedIndexes string      `json:"failedIndexes,omitempty"`
+	Succeeded     int32       `json:"succeeded,omitempty"`
+	Conditions    []Condition `json:"conditions,omitempty"`
 }

@@ -9,15 +9,20 @@ type derived struct {
 }
 
 // Derive turns build into a function that rules can share: it runs once per
-// state, until the records it read change. Its needs and gaps become the caller's.
+// state or overlay, until the records it read change. Its needs and gaps become the caller's.
 func Derive[T any](build func(*View) T) func(*View) T {
 	key := new(derivation)
 	return func(v *View) T {
-		cached, ok := v.state.derived[key]
-		if !ok || cached.view.expired() {
+		cache := v.state.derived
+		if v.overlay != nil {
+			cache = v.overlay.derived
+		}
+		cached, ok := cache[key]
+		if !ok || cached.view.state != v.state || cached.view.expired() {
 			cached.view = v.state.View()
+			cached.view.overlay = v.overlay
 			cached.value = build(cached.view)
-			v.state.derived[key] = cached
+			cache[key] = cached
 		}
 		if !v.absorbed[cached.view] {
 			v.absorb(cached.view)

@@ -42,13 +42,16 @@ type ContainerStatus struct {
 
 // ContainerState has at most one field set.
 type ContainerState struct {
-	Running *struct {
-		StartedAt Time `json:"startedAt,omitempty"`
-	} `json:"running,omitempty"`
+	Running *Run `json:"running,omitempty"`
 	Waiting *struct {
 		Reason string `json:"reason,omitempty"`
 	} `json:"waiting,omitempty"`
 	Terminated *Termination `json:"terminated,omitempty"`
+}
+
+// Run is a run of a container that has not ended.
+type Run struct {
+	StartedAt Time `json:"startedAt,omitempty"`
 }
 
 // Termination is how one run of a container ended.

@@ -30,13 +30,13 @@ func (v *View) needList(kind *Kind) {
 // present; one that rests on an absence also needs Whole or Get.
 func (k Of[T]) All(v *View) []T {
 	v.needList(k.Kind)
-	return typed[T](v.state.tables[k.Kind].within(Scope{Namespace: k.Only}))
+	return typed[T](v.within(k.Kind, Scope{Namespace: k.Only}))
 }
 
 // Each is All without the copy, which for the pods of a large cluster is a megabyte.
 func (k Of[T]) Each(v *View) iter.Seq[T] {
 	v.needList(k.Kind)
-	objects := v.state.Within(k.Kind, Scope{Namespace: k.Only})
+	objects := v.within(k.Kind, Scope{Namespace: k.Only})
 	return func(yield func(T) bool) {
 		for _, object := range objects {
 			if record, ok := object.(T); ok && !yield(record) {
@@ -85,7 +85,7 @@ func (k Of[T]) Served(v *View) bool {
 // Find returns a listed record, or nil. Nil is no proof of absence.
 func (k Of[T]) Find(v *View, namespace, name string) T {
 	v.needList(k.Kind)
-	record, _ := v.state.Find(k.Kind, namespace, name).(T)
+	record, _ := v.find(k.Kind, namespace, name).(T)
 	return record
 }
 
@@ -96,7 +96,7 @@ func (k Of[T]) Get(v *View, namespace, name string) (T, Presence) {
 	if !ok {
 		return none, Unknown
 	}
-	record, found := v.state.Find(k.Kind, namespace, name).(T)
+	record, found := v.find(k.Kind, namespace, name).(T)
 	switch {
 	case found && (read.Covers(namespace) || read.Outcome == Unproven):
 		return record, Present
@@ -109,7 +109,7 @@ func (k Of[T]) Get(v *View, namespace, name string) (T, Presence) {
 
 // Gone reports that an object is not listed, and that a fresh read does not find it either.
 func (k Of[T]) Gone(v *View, namespace, name string) bool {
-	if _, ok := v.list(k.Kind, Scope{}); !ok || v.state.Find(k.Kind, namespace, name) != nil {
+	if _, ok := v.list(k.Kind, Scope{}); !ok || v.find(k.Kind, namespace, name) != nil {
 		return false
 	}
 	_, presence := k.Get(v, namespace, name)
@@ -130,13 +130,13 @@ func (k Of[T]) Select(v *View, scope Scope) ([]T, bool) {
 	if !ok {
 		return nil, false
 	}
-	return typed[T](v.state.tables[k.Kind].within(scope)), read.Covers(scope.Namespace)
+	return typed[T](v.within(k.Kind, scope)), read.Covers(scope.Namespace)
 }
 
 // Within finds one object in a fresh list of its namespace.
 func (k Of[T]) Within(v *View, namespace, name string) (T, Presence) {
 	read, ok := v.list(k.Kind, Scope{Namespace: namespace})
-	record, found := v.state.Find(k.Kind, namespace, name).(T)
+	record, found := v.find(k.Kind, namespace, name).(T)
 	switch {
 	case ok && found:
 		return record, Present

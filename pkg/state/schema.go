@@ -33,9 +33,11 @@ func NewSchema() *Schema {
 			Deployments.Kind, StatefulSets.Kind, DaemonSets.Kind, ReplicaSets.Kind,
 			ReplicationControllers.Kind, Jobs.Kind, CronJobs.Kind, Budgets.Kind, Autoscalers.Kind,
 		},
-		Annotations: map[string]bool{mirrorAnnotation: true, sourceAnnotation: true, DeploymentRevision: true, DaemonSetRevision: true},
-		ConfigKeys:  map[string]bool{},
-		ArgsOf:      map[string]bool{},
+		Annotations: map[string]bool{
+			mirrorAnnotation: true, sourceAnnotation: true, DeploymentRevision: true, DaemonSetRevision: true, IndexFailures: true,
+		},
+		ConfigKeys: map[string]bool{},
+		ArgsOf:     map[string]bool{},
 
 		VolumeAttributes: map[string]bool{},
 		Trimmed:          map[string]func(string) string{},

@@ -45,16 +45,19 @@ type VolumeSpec struct {
 	Capacity    struct {
 		Storage *resource.Quantity `json:"storage,omitempty" wire:"shared"`
 	} `json:"capacity,omitzero"`
-	ClaimRef *struct {
-		Namespace string `json:"namespace,omitempty"`
-		Name      string `json:"name,omitempty" wire:"unique"`
-		UID       string `json:"uid,omitempty" wire:"unique"`
-	} `json:"claimRef,omitempty"`
-	ReclaimPolicy string `json:"persistentVolumeReclaimPolicy,omitempty"`
-	VolumeMode    string `json:"volumeMode,omitempty"`
+	ClaimRef      *ClaimRef `json:"claimRef,omitempty"`
+	ReclaimPolicy string    `json:"persistentVolumeReclaimPolicy,omitempty"`
+	VolumeMode    string    `json:"volumeMode,omitempty"`
 	NodeAffinity  *struct {
 		Required *corev1.NodeSelector `json:"required,omitempty"`
 	} `json:"nodeAffinity,omitempty" wire:"shared"`
+}
+
+// ClaimRef is the PVC that a PV is bound to. Without a UID, the PV is only reserved for that name.
+type ClaimRef struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty" wire:"unique"`
+	UID       string `json:"uid,omitempty" wire:"unique"`
 }
 
 // Destructive reports whether releasing the volume erases its data.

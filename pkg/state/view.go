@@ -19,12 +19,14 @@ const (
 // been made yet, and the ones that failed, so a rule cannot mistake either for
 // an empty answer without its result being marked incomplete.
 type View struct {
-	state   *State
+	state *State
+	// overlay is nil for the cluster as it is.
+	overlay *Overlay
 	pending map[Need]bool
 	// awaited are the views of derived values with pending reads, which are too many to copy for every caller.
 	awaited map[*View]bool
 	gaps    map[Gap]bool
-	// unchecked is nil while it is empty.
+	// unchecked may be nil while it is empty.
 	unchecked map[Gap]bool
 	notices   map[string]bool
 	used      map[access]bool

@@ -50,6 +50,7 @@ var blocked = &check.Rule{
 var notRecreated = &check.Rule{
 	ID: "drain.not-recreated", Severity: check.Warning, Title: "A pod that would not come back as it is",
 	Explanation: "Nothing re-creates a bare pod, a Job's pod on its last retry, or a StatefulSet's member while an earlier one is not Ready. " +
+		"A Job that fails also deletes its pods on other nodes. " +
 		"A pod of an OnDelete StatefulSet comes back from the newest template. Where an operator or a rollout decides, the finding is info.",
 	Silent: "Finished, Terminating, static and DaemonSet pods, and a replica that its controller is about to remove anyway.",
 	Advice: "Save a bare pod's manifest, let a Job finish, or fix the StatefulSet's earlier member, before you drain.",
@@ -68,7 +69,7 @@ var notRecreated = &check.Rule{
 var cannotMove = &check.Rule{
 	ID: "drain.cannot-move", Severity: check.Warning, Title: "A pod that no other node would take",
 	Explanation: "Its volume, nodeName, selector or affinity ties it to a drained node, or every other node is cordoned, tainted, down, or has a pod that it must avoid. Its replacement stays Pending. " +
-		"Several drains are judged together. CPU, memory, host ports and topology spread are not judged.",
+		"Several drains are judged together, and each replacement meets those before it. CPU, memory, host ports and topology spread are not judged.",
 	Silent: "A pod that some node which is not drained would take.",
 	Advice: "Add or uncordon a node that fits, or move the pod's data. If it may be down until the node is back, ignore the finding.",
 
@@ -80,8 +81,8 @@ var cannotMove = &check.Rule{
 
 var localData = &check.Rule{
 	ID: "drain.local-data", Severity: check.Info, Title: "A pod that leaves its data on the node",
-	Explanation: "An emptyDir goes with its pod, which is info. A hostPath stays on the drained node while the pod starts on another, which is a warning.",
-	Silent:      "Volumes that no container can write to, the scratch space of injected sidecars, and system paths such as /var/log.",
+	Explanation: "An emptyDir goes with its pod, which is info. A hostPath stays on the drained node while the pod starts on another, which is a warning, also if the pod only reads it.",
+	Silent:      "An emptyDir that no container can write to, the scratch space of injected sidecars, and the host paths that are known to hold no application's data, such as /etc/localtime and sockets.",
 	Advice:      "Copy out what is more than a cache. `kubectl drain` needs --delete-emptydir-data for an emptyDir.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),

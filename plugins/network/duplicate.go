@@ -47,7 +47,7 @@ func reportReissued(p *check.Pass) {
 		p.Report(check.Finding{
 			Subject: c.Objects[1].Key(), Origin: check.FromDrain, Objects: c.Objects, Summary: text.Sentence(c.Summary),
 			Evidence: []string{"No record has that address, so it is the next that its pool hands out."},
-			Advice:   []check.Advice{check.Say("Before you drain, re-create pod " + c.Objects[1].Key() + ", so that its address is recorded.")},
+			Advice:   []check.Advice{check.Say("Before you drain, get the IP of pod " + c.Objects[1].Key() + " recorded:"), p.Kubectl("safety", "repair")},
 		})
 	}
 }

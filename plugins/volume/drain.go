@@ -14,7 +14,7 @@ import (
 var drainLosesData = &check.Rule{
 	ID: "volume.drain-loses-data", Severity: check.Critical, Title: "A drain that would erase a volume",
 	Explanation: "A claim that has been deleted lasts only until its last pod goes, even a Completed one. Under Delete, evicting that pod erases the data. " +
-		"So does evicting a pod that owns a claim. A generic ephemeral volume goes with its pod by design, which is a warning.",
+		"So does evicting a pod that owns a claim, or whose Job then fails and deletes its other pods. A generic ephemeral volume goes with its pod by design, which is a warning.",
 	Silent: "Volumes under Retain, claims that a pod on another node still holds, DaemonSet and static pods, and the ephemeral volumes of finished pods.",
 	Advice: "Set Retain on the volume before the drain; `kubectl safety repair` does that for a deleted claim in use.",
 
@@ -25,7 +25,7 @@ var drainLosesData = &check.Rule{
 		for _, deleted := range outcome.Deleted {
 			// A pod that has done its work has no use for a claim of its own.
 			spent := !deleted.Claim.Terminating() && (deleted.With.Finished() || deleted.With.Terminating())
-			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Decided() && !spent {
+			if pv := deleted.Erases; pv != nil && !deleted.Decided() && !spent {
 				reportErasedByDrain(p, deleted, pv)
 			}
 		}
@@ -36,12 +36,11 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 	claim, pod := deleted.Claim, deleted.With
 	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromDrain, Nodes: []string{pod.Spec.NodeName},
-		Objects:  []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv), state.Pods.Ref(pod)},
-		Holders:  []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "would be evicted"}},
-		Summary:  fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
-		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
-		Advice:   []check.Advice{check.Say("Keep the data before you drain:"), p.SetRetain(pv.Name)},
+		Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv), state.Pods.Ref(pod)},
+		Holders: []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "would be evicted"}},
+		Summary: fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
 	}
+	explainPolicy(p, &f, pv, "drain")
 	if deleted.Ephemeral {
 		f.Severity = check.Warning
 	} else if claim.Terminating() {

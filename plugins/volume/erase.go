@@ -3,7 +3,6 @@ package volume
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
@@ -15,7 +14,7 @@ var changeLosesData = &check.Rule{
 	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes, " +
 		"also one by an autoscaler's maxReplicas. A rollout or a scale-down completes the deletion " +
 		"of a claim that is Terminating, or that belongs to a pod. A claim whose owners do not exist is deleted at once. Under Delete, each erases the data.",
-	Silent: "Volumes under Retain, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
+	Silent: "Volumes under Retain, also if these manifests set it, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
 	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
 
 	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
@@ -23,10 +22,10 @@ var changeLosesData = &check.Rule{
 		outcome := forecast.OfPreflight(p, check.FromManifest)
 		noteDoubts(p, outcome)
 		for _, deleted := range outcome.Deleted {
-			if pv := outcome.Erased(deleted.Claim); pv != nil && !deleted.Ephemeral && !deleted.Decided() {
+			if pv := deleted.Erases; pv != nil && !deleted.Ephemeral && !deleted.Decided() {
 				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
 				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
-				f.Location = manifestOf(p, deleted.With)
+				f.Location = deleted.Manifest
 				if condition := conditionOf(deleted); condition != "" {
 					f.Severity, f.Confidence, f.Summary = check.Warning, check.Suspected, condition
 				}
@@ -42,40 +41,35 @@ var changeLosesData = &check.Rule{
 // conditionOf says what a deletion depends on, or returns "" for one that is certain.
 func conditionOf(deleted forecast.Deletion) string {
 	pod := deleted.With.Name
-	switch {
-	case deleted.Renumbered:
+	switch deleted.Certainty {
+	case forecast.IfChosen:
+		return fmt.Sprintf("If the scale-down picks pod %s, the claim and its data go with it.", pod)
+	case forecast.IfRenumbered:
 		return fmt.Sprintf("The manifest omits ordinals.start. If applying it resets that, pod %s goes, and the claim and its data with it.", pod)
-	case deleted.Uncertain:
+	case forecast.IfTemplateChanged:
 		return fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", pod)
 	}
 	return ""
 }
 
 func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary string) check.Finding {
-	return check.Finding{
+	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv)}, Summary: summary,
-		Evidence: []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))},
-		Advice:   []check.Advice{check.Say("Keep the data before you apply this:"), p.SetRetain(pv.Name)},
 	}
+	explainPolicy(p, &f, pv, "apply this")
+	return f
 }
 
-// manifestOf returns where the workload of a pod is, or else its autoscaler. A controller starts its pods' names with its own.
-func manifestOf(p *check.Pass, pod *state.Pod) *state.Location {
-	var found *state.Workload
-	for _, workload := range check.ProposedWorkloads(p) {
-		if workload.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, workload.Name+"-") && (found == nil || len(workload.Name) > len(found.Name)) {
-			found = workload
-		}
+// explainPolicy says why a PV is erased, and how to keep it. Setting Retain beforehand is no help if a manifest undoes that.
+func explainPolicy(p *check.Pass, f *check.Finding, pv *state.Volume, action string) {
+	manifest, _ := p.Change.Proposed.Find(state.Volumes.Kind, "", pv.Name).(*state.Volume)
+	if manifest != nil && manifest.Destructive() {
+		f.Evidence = []string{fmt.Sprintf("The manifest of PV %s sets reclaim policy %s.", pv.Name, policy(pv))}
+		f.Advice = []check.Advice{check.Say("To keep the data, set persistentVolumeReclaimPolicy: Retain in that manifest.")}
+		return
 	}
-	if found != nil {
-		return found.Source
-	}
-	for _, autoscaler := range check.Proposed(p, state.Autoscalers) {
-		if autoscaler.Namespace == pod.Namespace && strings.HasPrefix(pod.Name, autoscaler.Spec.Target.Name+"-") {
-			return autoscaler.Source
-		}
-	}
-	return nil
+	f.Evidence = []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))}
+	f.Advice = []check.Advice{check.Say("Keep the data before you " + action + ":"), p.SetRetain(pv.Name)}
 }
 
 // judgeOwners reports an exported claim that still names owners of the cluster that it came from.
@@ -95,7 +89,7 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	if name == "" || owners == state.Present {
 		return
 	}
-	pv := volumeAfter(p, name)
+	pv := forecast.Applied(p, state.Volumes, "", name)
 	if pv == nil || !pv.Destructive() {
 		return
 	}

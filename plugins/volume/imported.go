@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -38,39 +39,9 @@ func liveObject[T state.Object](p *check.Pass, kind state.Of[T], namespace, name
 	return kind.Get(p.View, namespace, name)
 }
 
-// applied is a volume as `kubectl apply` leaves it: what the manifest omits stays as it is.
-func applied(proposed, live *state.Volume) *state.Volume {
-	if live == nil {
-		return proposed
-	}
-	merged := *proposed
-	if merged.Spec.ReclaimPolicy == "" {
-		merged.Spec.ReclaimPolicy = live.Spec.ReclaimPolicy
-	}
-	if ref, old := proposed.Spec.ClaimRef, live.Spec.ClaimRef; ref == nil {
-		merged.Spec.ClaimRef = old
-	} else if ref.UID == "" && old != nil {
-		kept := *ref
-		kept.UID, merged.Spec.ClaimRef = old.UID, &kept
-	}
-	return &merged
-}
-
-// volumeAfter returns a volume as the manifests leave it, or nil. Of several manifests, one that can erase it counts.
-func volumeAfter(p *check.Pass, name string) *state.Volume {
-	live, _ := liveObject(p, state.Volumes, "", name)
-	after := live
-	for _, proposed := range check.Proposed(p, state.Volumes) {
-		if proposed.Name == name && (after == live || !after.Destructive()) {
-			after = applied(proposed, live)
-		}
-	}
-	return after
-}
-
 func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 	live, _ := liveObject(p, state.Volumes, "", proposed.Name)
-	pv := applied(proposed, live)
+	pv := forecast.Merged(proposed, live)
 	ref := pv.Spec.ClaimRef
 	if ref == nil || ref.UID == "" {
 		return
@@ -117,7 +88,7 @@ func judgeImportedClaim(p *check.Pass, claim *state.Claim) {
 		Evidence: []string{"It has the annotation " + bindCompleted + ", which only the controller may set."},
 	}
 	if name := claim.Spec.VolumeName; name != "" {
-		if pv := volumeAfter(p, name); pv != nil && !pv.Destructive() {
+		if pv := forecast.Applied(p, state.Volumes, "", name); pv != nil && !pv.Destructive() {
 			f.Severity = check.Warning
 		}
 	}

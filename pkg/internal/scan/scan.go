@@ -67,6 +67,9 @@ func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
 	if result.nodes, err = runner.surveyNodes(ctx, first); err != nil {
 		return nil, err
 	}
+	if err := runner.readOwners(ctx, first); err != nil {
+		return nil, err
+	}
 	filter.apply(result, runner.Settings.Change)
 	if err := runner.conclude(ctx, result, filter); err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package scan
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -12,10 +14,11 @@ import (
 // keepTouched drops the findings that a change neither brings about nor touches.
 func (r *Result) keepTouched(change *check.Change) {
 	reach := reachOf(change)
+	v := r.First.View()
 	touched := func(ref state.Ref) bool {
 		ref.UID = ""
 		pod, listed := r.First.Find(state.Pods.Kind, ref.Namespace, ref.Name).(*state.Pod)
-		return reach.named[ref] || listed && state.Pods.Is(ref) && reach.touches(pod)
+		return reach.named[ref] || listed && state.Pods.Is(ref) && reach.touches(v, pod)
 	}
 	unrelated := r.narrow(func(f *check.Finding) bool {
 		if f.Origin != check.FromCluster {
@@ -36,9 +39,9 @@ func reachOf(change *check.Change) reach { return reach{named: namedBy(change), 
 
 func (c reach) drains(name string) bool { return slices.Contains(c.drained, name) }
 
-func (c reach) touches(pod *state.Pod) bool {
+func (c reach) touches(v *state.View, pod *state.Pod) bool {
 	isNamed := func(ref state.Ref) bool { return c.named[ref] }
-	return c.drains(pod.Spec.NodeName) || isNamed(state.Pods.Named(pod.Namespace, pod.Name)) || slices.ContainsFunc(workloadsOf(pod), isNamed)
+	return c.drains(pod.Spec.NodeName) || isNamed(state.Pods.Named(pod.Namespace, pod.Name)) || slices.ContainsFunc(workloadsOf(v, pod), isNamed)
 }
 
 // nodesThatMatter returns the nodes whose hidden pods could clash with what a change touches. If it touches
@@ -48,8 +51,9 @@ func (c reach) nodesThatMatter(look *state.State) (names map[string]bool, all bo
 	for _, name := range c.drained {
 		names[name] = true
 	}
-	for pod := range state.Pods.Each(look.View()) {
-		if c.touches(pod) {
+	v := look.View()
+	for pod := range state.Pods.Each(v) {
+		if c.touches(v, pod) {
 			names[pod.Spec.NodeName] = true
 			all = all || node.Stateful(pod)
 		}
@@ -78,15 +82,43 @@ func namedBy(change *check.Change) map[state.Ref]bool {
 	return named
 }
 
-// workloadsOf returns a pod's controller, and the Deployment that its name shows to be behind that.
-func workloadsOf(pod *state.Pod) []state.Ref {
+// readOwners reads the ReplicaSets and Jobs that tell which pods are those of a manifest's Deployment or CronJob.
+func (r *Runner) readOwners(ctx context.Context, look *state.State) error {
+	change := r.Settings.Change
+	if change == nil || change.Offline {
+		return nil
+	}
+	namespaces := map[string]bool{}
+	for ref := range namedBy(change) {
+		if state.Deployments.Is(ref) || state.CronJobs.Is(ref) {
+			namespaces[ref.Namespace] = true
+		}
+	}
+	_, err := source.Resolve(ctx, r.Source, look, func(v *state.View) {
+		for namespace := range namespaces {
+			for _, object := range look.Within(state.Pods.Kind, state.Scope{Namespace: namespace}) {
+				if pod, ok := object.(*state.Pod); ok {
+					v.TopOwner(pod)
+				}
+			}
+		}
+	})
+	return err
+}
+
+// workloadsOf returns a pod's controller, and what controls that. The references have no UID.
+func workloadsOf(v *state.View, pod *state.Pod) []state.Ref {
 	owner := pod.Controller()
 	if owner == nil {
 		return nil
 	}
-	refs := []state.Ref{{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels.Get("pod-template-hash")); ok && owner.Kind == state.ReplicaSets.Name {
-		refs = append(refs, state.Deployments.Named(pod.Namespace, name))
+	controller := owner.In(pod.Namespace)
+	top, presence := v.TopOwner(pod)
+	if dash := strings.LastIndex(owner.Name, "-"); presence != state.Present && state.ReplicaSets.Is(controller) && dash > 0 {
+		// The ReplicaSet is withheld. A Deployment names its own after itself, and a guess only keeps more findings.
+		top = state.Deployments.Named(pod.Namespace, owner.Name[:dash])
 	}
-	return refs
+	controller.UID = ""
+	top.UID = ""
+	return []state.Ref{controller, top}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -96,27 +97,28 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 		Silent:      "Nodes under 2 minutes old, a daemon pod that is being replaced, and nodes with no pod that needs the plugin.",
 		Advice:      "Get the daemon running on that node before anything else. Until then, cordon it.",
 
-		TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain}, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
+		TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},
+		Inputs: inputs.With(forecast.PreflightInputs()).With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
 		Check: func(p *check.Pass) {
-			needy, moving := map[string][]*state.Pod{}, []*state.Pod(nil)
+			needy := map[string][]*state.Pod{}
 			for _, pod := range pods(p) {
 				if Judged(p.View, pod) && !pod.Finished() {
 					needy[pod.Spec.NodeName] = append(needy[pod.Spec.NodeName], pod)
-					if p.Drains(pod) {
-						moving = append(moving, pod)
-					}
 				}
 			}
 			if len(needy) == 0 || !state.Pods.Whole(p.View) {
 				return
 			}
+			moving := replacementsOf(p, needy)
 			for _, node := range state.Nodes.All(p.View) {
-				switch {
-				case d.Started(d.On(p.View, node.Name)) != 0, slices.Contains(p.Draining(), node.Name):
+				if d.Started(d.On(p.View, node.Name)) != 0 || slices.Contains(p.Draining(), node.Name) {
+					continue
+				}
+				switch arriving := mayLandOn(node, moving); {
 				case d.mayBeDisguised(p.View, node.Name):
 					p.Unchecked("no %s pod is recognised, so whether each node has a working one was not checked", d.Name)
-				case len(moving) > 0 && takesPods(node):
-					p.Report(d.unavailable(p.View, node, moving, check.FromDrain))
+				case len(arriving) > 0:
+					p.Report(d.unavailable(p.View, node, arriving, check.FromDrain))
 				case len(needy[node.Name]) > 0 && p.Now().Sub(node.Created) > startup && !d.changing(p.View, node.Name):
 					p.Report(d.unavailable(p.View, node, needy[node.Name], check.FromCluster))
 				}
@@ -125,9 +127,38 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 	}
 }
 
-func takesPods(node *state.Node) bool {
-	return node.Ready() && !node.Windows() && !node.Virtual() && !node.Spec.Unschedulable &&
-		!slices.ContainsFunc(node.Spec.Taints, func(taint state.Taint) bool { return taint.Effect != "PreferNoSchedule" })
+// replacementsOf returns the replacements that a drain brings about for some pods, which are given by node.
+func replacementsOf(p *check.Pass, pods map[string][]*state.Pod) []forecast.Replacement {
+	drained := map[string]bool{}
+	for _, node := range p.Draining() {
+		for _, pod := range pods[node] {
+			drained[pod.UID] = true
+		}
+	}
+	if len(drained) == 0 {
+		return nil
+	}
+	var replacements []forecast.Replacement
+	for _, r := range forecast.OfPreflight(p, check.FromDrain).Replacements {
+		if drained[r.Of.UID] {
+			replacements = append(replacements, r)
+		}
+	}
+	return replacements
+}
+
+// mayLandOn returns the pods whose replacements may run on a node, if that is one which should have the daemon.
+func mayLandOn(node *state.Node, replacements []forecast.Replacement) []*state.Pod {
+	if node.Windows() || node.Virtual() {
+		return nil
+	}
+	var pods []*state.Pod
+	for _, r := range replacements {
+		if r.MayRunOn(node.Name) {
+			pods = append(pods, r.Of)
+		}
+	}
+	return pods
 }
 
 // changing reports a daemon pod that is just coming or going, as in a rollout.

@@ -45,7 +45,7 @@ var (
 	fieldName = regexp.MustCompile(`^(\w{0,40}|[a-z]+([A-Z][a-z]+)+)$`)
 	timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d`)
 	// constantFields hold a constant, such as ReadWriteOnce, unless their text has another shape.
-	constantFields = regexp.MustCompile(`(?i)(phase|status|state|reason|effect|operator|policy|modes?|medium|allowedUses|when\w+|^value)$`)
+	constantFields = regexp.MustCompile(`(?i)(phase|status|state|reason|effect|action|operator|policy|modes?|medium|allowedUses|when\w+|^value)$`)
 )
 
 func (at position) classify(text string) class {

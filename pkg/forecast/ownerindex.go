@@ -7,63 +7,65 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// family says who owns a namespace's objects of one kind. All forecasts share it,
+// ownerIndex says who owns a namespace's objects of one kind. All forecasts share it,
 // so that each looks only at what lies below the pods that it removes.
-type family[T state.Object] struct {
-	// members are the objects, and owners the UIDs of their owners, each by the UID of its own owner.
-	members map[string][]T
-	owners  map[string][]string
+type ownerIndex[T state.Object] struct {
+	// objectsOwnedBy holds, by an owner's UID, the pods or PVCs that it owns directly.
+	objectsOwnedBy map[string][]T
+	// ownersOwnedBy holds the UIDs of the owners in between, such as a Deployment's ReplicaSets.
+	ownersOwnedBy map[string][]string
 	// unread are the owners that could not be read, and that may matter.
 	unread []string
 }
 
 var (
-	podFamily   = familyOf(state.Pods, false)
-	claimFamily = familyOf(state.Claims, true)
+	podOwners   = indexOwners(state.Pods, false)
+	claimOwners = indexOwners(state.Claims, true)
 )
 
-func familyOf[T state.Object](kind state.Of[T], anyKind bool) func(*state.View, string) *family[T] {
-	derivation := byKey[*family[T]]()
-	return func(v *state.View, namespace string) *family[T] {
-		return derivation(v, namespace, func(v *state.View) *family[T] {
-			f := &family[T]{members: map[string][]T{}, owners: map[string][]string{}}
-			reader, followed := (&future{View: v}).ownersIn(namespace, anyKind), map[string]bool{}
+func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.View, string) *ownerIndex[T] {
+	derivation := byKey[*ownerIndex[T]]()
+	return func(v *state.View, namespace string) *ownerIndex[T] {
+		return derivation(v, namespace, func(v *state.View) *ownerIndex[T] {
+			x := &ownerIndex[T]{objectsOwnedBy: map[string][]T{}, ownersOwnedBy: map[string][]string{}}
+			reader, followed := (&simulation{View: v}).ownersIn(namespace, anyKind), map[string]bool{}
 			members, _ := kind.Select(v, state.Scope{Namespace: namespace})
 			for _, member := range members {
 				for _, ref := range member.Metadata().Owners {
-					f.members[ref.UID] = append(f.members[ref.UID], member)
-					f.follow(reader, ref, followed)
+					x.objectsOwnedBy[ref.UID] = append(x.objectsOwnedBy[ref.UID], member)
+					x.follow(reader, ref, followed)
 				}
 			}
-			return f
+			return x
 		})
 	}
 }
 
-func (f *family[T]) follow(reader owners, ref state.OwnerRef, followed map[string]bool) {
+func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[string]bool) {
 	if followed[ref.UID] {
 		return
 	}
 	followed[ref.UID] = true
 	switch owner, presence := reader.read(&ref); {
 	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
-		f.unread = append(f.unread, ref.UID)
+		x.unread = append(x.unread, ref.UID)
 	case presence == state.Present && owner.UID == ref.UID:
 		for _, above := range owner.Owners {
-			f.owners[above.UID] = append(f.owners[above.UID], ref.UID)
-			f.follow(reader, above, followed)
+			x.ownersOwnedBy[above.UID] = append(x.ownersOwnedBy[above.UID], ref.UID)
+			x.follow(reader, above, followed)
 		}
 	}
 }
 
-// below returns the members that depend on any of some owners, directly or not.
-func (f *family[T]) below(uids []string) []T {
+// below returns the objects that depend on any of some owners, directly or not.
+func (x *ownerIndex[T]) below(uids []string) []T {
 	var members []T
 	queue, seen := slices.Clone(uids), map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if uid := queue[0]; !seen[uid] {
 			seen[uid] = true
-			members, queue = append(members, f.members[uid]...), append(queue, f.owners[uid]...)
+			members = append(members, x.objectsOwnedBy[uid]...)
+			queue = append(queue, x.ownersOwnedBy[uid]...)
 		}
 	}
 	return inOrder(members)

@@ -1,0 +1,72 @@
+package forecast
+
+import (
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// requirements is what a pod asks of a node, whatever else runs there. Its JSON tells equal ones.
+type requirements struct {
+	// NodeName goes past the scheduler, so that only what the kubelet enforces counts.
+	NodeName    string
+	Selector    state.Tags
+	Affinity    *corev1.NodeSelector
+	Tolerations []state.Toleration
+	Volumes     []volumeAffinity
+}
+
+// volumeAffinity is where one of a pod's PVs can be mounted.
+type volumeAffinity struct {
+	name  string
+	Nodes *corev1.NodeSelector
+}
+
+func requirementsOf(spec *state.PodSpec) requirements {
+	needs := requirements{NodeName: spec.NodeName, Selector: spec.NodeSelector, Tolerations: spec.Tolerations}
+	if spec.Affinity != nil && spec.Affinity.Node != nil {
+		needs.Affinity = spec.Affinity.Node.Required
+	}
+	return needs
+}
+
+// filter returns a function that says why a node would not run the pod, or returns "".
+func (needs requirements) filter() func(*corev1.Node) string {
+	affinity := nodeaffinity.NewRequiredNodeAffinity(asMap(needs.Selector), &corev1.Affinity{
+		NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: needs.Affinity},
+	})
+	tolerations := upstreamTolerations(needs.Tolerations)
+	volumes := make([]*nodeaffinity.LazyErrorNodeSelector, len(needs.Volumes))
+	for i, volume := range needs.Volumes {
+		volumes[i] = nodeaffinity.NewLazyErrorNodeSelector(volume.Nodes)
+	}
+	scheduled := needs.NodeName == ""
+	return func(node *corev1.Node) string {
+		if matches, _ := affinity.Match(node); !matches || !scheduled && needs.NodeName != node.Name {
+			return "does not match its node selector or affinity"
+		}
+		for i, volume := range volumes {
+			if matches, _ := volume.Match(node); !matches {
+				return "does not match the node affinity of volume " + needs.Volumes[i].name
+			}
+		}
+		for _, taint := range node.Spec.Taints {
+			enforced := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && scheduled
+			switch {
+			case !enforced, tolerates(tolerations, taint):
+			case taint.Key == corev1.TaintNodeUnschedulable:
+				return "is cordoned"
+			default:
+				return "has the taint " + taint.ToString()
+			}
+		}
+		return ""
+	}
+}
+
+func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true)
+}

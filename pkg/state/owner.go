@@ -1,0 +1,32 @@
+package state
+
+import "cmp"
+
+// TopOwner returns what a person would apply to change a pod: the controller of its ReplicaSet or Job, its own, or the pod itself.
+// If that ReplicaSet or Job is not Present, the reference is to it.
+func (v *View) TopOwner(pod *Pod) (Ref, Presence) {
+	owner := pod.Controller()
+	if owner == nil {
+		return Pods.Ref(pod), Present
+	}
+	// These are the built-in kinds that another controller usually makes.
+	for _, kind := range []Of[*Workload]{ReplicaSets, ReplicationControllers, Jobs} {
+		if !kind.Is(owner.In(pod.Namespace)) {
+			continue
+		}
+		controller, presence := kind.Within(v, pod.Namespace, owner.Name)
+		switch {
+		case presence != Present:
+			return owner.In(pod.Namespace), presence
+		case controller.UID != owner.UID:
+			return owner.In(pod.Namespace), Absent
+		}
+		return cmp.Or(controller.Controller(), owner).In(pod.Namespace), Present
+	}
+	return owner.In(pod.Namespace), Present
+}
+
+// In points at the owner of an object in a namespace.
+func (o *OwnerRef) In(namespace string) Ref {
+	return Ref{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: namespace, Name: o.Name, UID: o.UID}
+}
