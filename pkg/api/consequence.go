@@ -1,6 +1,10 @@
 package api
 
-import "github.com/kubectl-safety/kubectl-safety/pkg/state"
+import (
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
 
 // ConsequenceKind is a kind of consequence.
 type ConsequenceKind string
@@ -12,6 +16,7 @@ const (
 	AddressReissued     ConsequenceKind = "address-reissued"
 	NotRecreated        ConsequenceKind = "not-recreated"
 	CannotStart         ConsequenceKind = "cannot-start"
+	Preempts            ConsequenceKind = "preempts"
 	LastBackend         ConsequenceKind = "last-backend"
 	ReplicasUnavailable ConsequenceKind = "replicas-unavailable"
 	ComesBackChanged    ConsequenceKind = "comes-back-changed"
@@ -24,9 +29,15 @@ const (
 // ConsequenceKinds returns every kind, worst first.
 func ConsequenceKinds() []ConsequenceKind {
 	return []ConsequenceKind{
-		DataErased, SecondWriter, AddressReissued, NotRecreated, CannotStart, LastBackend,
+		DataErased, SecondWriter, AddressReissued, NotRecreated, CannotStart, Preempts, LastBackend,
 		ReplicasUnavailable, ComesBackChanged, LocalDataLost, UnverifiedIP, UnknownConsequence, Downtime,
 	}
+}
+
+// SortWorstFirst keeps the order within each kind.
+func SortWorstFirst(consequences []Consequence) {
+	kinds := ConsequenceKinds()
+	slices.SortStableFunc(consequences, func(a, b Consequence) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
 }
 
 // Consequence is one thing that follows from a change.

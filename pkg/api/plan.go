@@ -21,6 +21,8 @@ type Plan struct {
 	Blocked []Blocked        `json:"blocked"`
 	// Digest reveals an edit. It is no signature; the recheck is what makes edits harmless.
 	Digest string `json:"digest,omitempty"`
+	// Command is set when the plan has just been saved. It runs all of it without a terminal, and names what that accepts.
+	Command check.CommandLine `json:"command,omitempty"`
 	// Journal is set once anything has been journaled.
 	Journal string `json:"journal,omitempty"`
 	// Recoveries say what became of the pods that a fence removed.

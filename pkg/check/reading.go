@@ -66,6 +66,16 @@ func (r ReadingOf[T]) Get(v *state.View, name string) (T, state.Presence) {
 	return result, state.Unknown
 }
 
+// DryRun has the API server judge the creation of an object under the reading's path, and store nothing.
+// The result is that of the object as it would be stored, and is set if the read is Complete. DryRun records no gap.
+func (r ReadingOf[T]) DryRun(v *state.View, name string, object json.RawMessage) (result T, read state.Read, answered bool) {
+	read, answered = v.Ask(state.Need{Verb: r.Verb, Name: name, Object: string(object)})
+	if read.Outcome == state.Complete && json.Unmarshal(read.Data, &result) != nil {
+		read = state.Read{Outcome: state.Failed, Reason: "the reply to a dry run cannot be read"}
+	}
+	return result, read, answered
+}
+
 // ReadingFor returns the reading with a verb, or nil.
 func ReadingFor(schema *state.Schema, verb state.Verb) *Reading {
 	for _, reading := range Readings.In(schema) {

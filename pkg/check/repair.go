@@ -96,6 +96,25 @@ type Step struct {
 	// Fatal, or time is up. Patience is added to the time allowed.
 	Done     func(*state.View) error
 	Patience time.Duration
+
+	// Replacement is for a step that ends a pod.
+	Replacement Replacement
+	// Reverse plans how to put things back, and returns nil where there is no need. It is called at
+	// the end of every repair that has reached this step, also after a failure or Ctrl-C.
+	Reverse func(*state.View) *Repair
+}
+
+// Replacement is what a rule knows of the pod that takes an evicted one's place. `repair` chooses how the pod ends:
+// it starts the replacement first where it can, and waits until that is Available.
+type Replacement struct {
+	// Sound judges a new pod: nil, a reason to wait such as "has not started yet", or an error made by Fatal. It may be nil.
+	Sound func(*state.View, *state.Pod) error
+	// OfBrokenDaemon means that the pod is a node's network daemon, and that the finding proves it broken.
+	OfBrokenDaemon bool
+	// Exclusive names what the pod holds that a second pod cannot have too, such as "the static IP of network shop/lan".
+	Exclusive string
+	// StartsFirst is set by `repair` where earlier steps start the replacement.
+	StartsFirst bool
 }
 
 // Write is the content of one request. The target's UID is always a precondition.
@@ -103,6 +122,8 @@ type Write struct {
 	// Version, if set, must still be the target's resourceVersion.
 	Version string
 	Patch   []PatchOp
+	// Annotations are set by a Patch that has no operations, whether or not the target has any yet.
+	Annotations map[string]string
 	// Subresource is where a Patch goes, if not to the object itself.
 	Subresource string
 	// GraceSeconds is how long a pod gets to stop. It is never sent as 0.

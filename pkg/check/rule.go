@@ -52,6 +52,8 @@ type Rule struct {
 	TwoLooks bool
 	// Local rules are repaired on the node, by `repair --local`.
 	Local bool
+	// CleansUp marks a rule that finds what a killed repair left behind. `repair` runs it whichever rules are chosen.
+	CleansUp bool
 	// Supersedes lists the IDs of rules whose finding on the same subject is a symptom of this one's.
 	Supersedes []string
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 
 type probeFlags struct {
 	write         writeFlags
+	accept        acceptFlag
 	output        outputFlags
 	image, target string
 	evict         bool
@@ -30,7 +32,7 @@ func (a *app) probeCommand() *cobra.Command {
 		Long: `Adds an ephemeral container to a pod, which cannot be removed again. It dials
 out, and sees whether the connection reaches the pod's proxy. The answer is
 redirected (exit 0), missing (exit 1) or unknown (exit 3). On missing it offers
-to evict the pod.`,
+to replace the pod, as repair would.`,
 		Example: `  kubectl safety probe web-0 -n shop
   kubectl safety probe web-0 -n shop --yes --evict`,
 		Args: arguments("POD"),
@@ -40,6 +42,7 @@ to evict the pod.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.probe(cmd, &f, args[0]) },
 	}
 	f.write.register(cmd)
+	f.accept.register(cmd)
 	f.output.registerPlain(cmd)
 	cmd.Flags().StringVar(&f.image, "image", "busybox:1.37", "An image with sh, nc, grep and sleep")
 	cmd.Flags().StringVar(&f.target, "target", "", "The IP:PORT to dial, on which nothing listens (default: a random port of 192.0.2.2)")
@@ -72,8 +75,11 @@ func (a *app) probe(cmd *cobra.Command, f *probeFlags, name string) error {
 	if namespace, name, ok := strings.Cut(options.Name, "/"); ok {
 		options.Namespace, options.Name = namespace, name
 	}
+	session := a.session(cmd, t, &f.write)
+	session.Attest.Accepted = f.accept.kinds
+	session.Args = slices.Insert(session.Args, 1, name)
 	// Plans are part of the conversation; stdout has only the answer.
-	run := a.newRun(cmd, &f.write, a.session(cmd, t, &f.write), a.ErrOut, &outputFlags{format: choice{value: "table"}})
+	run := a.newRun(cmd, &f.write, session, a.ErrOut, &outputFlags{format: choice{value: "table"}})
 	result, err := run.Probe(cmd.Context(), options)
 	if endingOf(err).cause != nil {
 		return err

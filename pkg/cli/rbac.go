@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/execute"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
@@ -49,10 +50,12 @@ func roles() []*role {
 		},
 		{
 			flag: "repair", usage: "Print the role for repair and undo",
-			comment: "Repair and undo. Without the --kubelets role, guards rely on node Leases.",
+			comment: "Repair and undo. Without the --kubelets role, guards rely on node Leases.\n" +
+				"# CAUTION: its holder may create and change pods in every namespace.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Read(rule.Inputs.With(guard.Reads()))
 				rights.Grant(rule.Writes...)
+				rights.Grant(eviction.Rights()...)
 				rights.Grant(execute.EventRight())
 				rights.Grant(execute.QuestionRights()...)
 			},

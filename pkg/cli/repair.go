@@ -20,6 +20,7 @@ type repairFlags struct {
 	scanFlags
 	write      writeFlags
 	node       localFlags
+	accept     acceptFlag
 	attest     guard.Attestations
 	keep, only []string
 	save, plan string
@@ -35,12 +36,14 @@ func (a *app) repairCommand() *cobra.Command {
 		Long: `Scans, shows a plan, asks, applies it and verifies the outcome. Each repair is
 checked again on fresh reads just before it runs, and every write is journaled.
 After a fence it goes on to free what the node held, and says what runs again.
---yes never implies what only you can know, such as that a machine is off.`,
+Under --yes, a working pod ends only after its replacement is Available.
+--yes never implies a loss, or what only you can know, such as that a machine is off.`,
 		Example: `  kubectl safety repair
   kubectl safety repair --dry-run=server
   kubectl safety repair --save plan.json
   kubectl safety repair --plan plan.json --yes
   kubectl safety repair --only 3f9a1c2e --keep shop/db-0
+  kubectl safety repair --yes --only 3f9a1c2e --accept local-data-lost
   kubectl safety repair --powered-off node-3 --fence
   sudo -E kubectl-safety repair --local`,
 		Args: arguments(),
@@ -48,6 +51,7 @@ After a fence it goes on to free what the node held, and says what runs again.
 	}
 	f.register(a, cmd)
 	f.write.register(cmd)
+	f.accept.register(cmd)
 	f.node.register(cmd, "On a node, as root: make the repairs that only the node can")
 	flags := cmd.Flags()
 	flags.StringVar(&f.save, "save", "", "Write the plan to this file, and apply nothing")
@@ -147,8 +151,10 @@ func (a *app) repairSession(cmd *cobra.Command, f *repairFlags) (*plan.Session, 
 	}
 	t.Settings.Keep = f.keep
 	f.attest.PoweredOff = f.source.poweredOff
+	f.attest.Accepted = f.accept.kinds
 	session := a.session(cmd, t, &f.write)
 	session.Attest, session.Only, session.MaxRepairs, session.Saved = f.attest, f.only, f.maxRepairs, saved
+	session.SavedPath = f.plan
 	session.Image = f.image
 	return session, t, nil
 }

@@ -18,6 +18,8 @@ const IndexFailures = "batch.kubernetes.io/job-index-failure-count"
 type WorkloadSpec struct {
 	Replicas *int32       `json:"replicas,omitempty"`
 	Template *PodTemplate `json:"template,omitempty"`
+	// MinReadySeconds is how long a pod must be Ready before it counts as Available.
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 
 	Strategy DeploymentStrategy `json:"strategy,omitzero"`
 	Paused   bool               `json:"paused,omitempty"`
@@ -124,6 +126,7 @@ type ExitCodes struct {
 // WorkloadStatus is what a controller last wrote of its progress.
 type WorkloadStatus struct {
 	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
+	Available          int32  `json:"availableReplicas,omitempty"`
 	Desired            int32  `json:"desiredNumberScheduled,omitempty"`
 	Updated            int32  `json:"updatedNumberScheduled,omitempty"`
 	CurrentRevision    string `json:"currentRevision,omitempty"`

@@ -36,6 +36,8 @@ type Need struct {
 	// Name is the object, or the node whose kubelet is asked.
 	Name string `json:"name,omitempty"`
 	Page
+	// Object is the JSON that a dry run would create. No snapshot has one.
+	Object string `json:"-"`
 }
 
 // Scope narrows a list. The zero value is the whole cluster.
@@ -127,6 +129,8 @@ const (
 	Unsupported Outcome = "unsupported" // a kubelet with its debug handlers off
 	Refused     Outcome = "refused"     // the machine is up, but nothing listens
 	Failed      Outcome = "failed"
+	NotAdmitted Outcome = "not-admitted" // a dry run of an object that the API server would not create
+	NameTaken   Outcome = "name-taken"   // a dry run of an object whose name is in use
 )
 
 // Read is the result of a Need, apart from the API objects it brought.

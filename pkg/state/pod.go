@@ -28,6 +28,7 @@ type Pod struct {
 type PodSpec struct {
 	NodeName      string `json:"nodeName,omitempty"`
 	HostNetwork   bool   `json:"hostNetwork,omitempty"`
+	Priority      int32  `json:"priority,omitempty"`
 	RestartPolicy string `json:"restartPolicy,omitempty"`
 	GraceSeconds  *int64 `json:"terminationGracePeriodSeconds,omitempty" wire:"shared"`
 	// AutomountToken is also true when the pod was seen to have the token volume.

@@ -163,6 +163,25 @@ func (p *Pod) Started() Time {
 // Ready reports the Ready condition.
 func (p *Pod) Ready() bool { return readyCondition(p.Status.Conditions).Status == "True" }
 
+// ReadySince is since when the pod has been Ready without a restart of a container, or 0 if it is not Ready.
+func (p *Pod) ReadySince() Time {
+	if !p.Ready() {
+		return 0
+	}
+	since := max(readyCondition(p.Status.Conditions).Since, p.Created)
+	for _, status := range p.Status.Containers {
+		if running := status.State.Running; running != nil {
+			since = max(since, running.StartedAt)
+		}
+	}
+	return since
+}
+
+// HasRun reports a container that runs, or has run in this pod before.
+func (s *ContainerStatus) HasRun() bool {
+	return s.State.Running != nil || s.State.Terminated != nil || s.Last.Terminated != nil || s.Restarts > 0
+}
+
 // IPs returns the addresses in the pod's status.
 func (p *Pod) IPs() []string {
 	var ips []string

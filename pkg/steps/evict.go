@@ -2,8 +2,6 @@ package steps
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,9 +10,13 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// EvictRights is what Evict needs.
+// EvictRights is what Evict needs, with starting the replacement first and the Lease of the pod's workload.
 func EvictRights() []check.Right {
-	return []check.Right{{Kind: state.Pods.Kind, Subresource: "eviction", Verbs: []string{"create"}}}
+	return []check.Right{
+		{Kind: state.Pods.Kind, Subresource: "eviction", Verbs: []string{"create"}},
+		{Kind: state.Pods.Kind, Verbs: []string{"patch"}},
+		{Kind: state.NodeLeases.Kind, Verbs: []string{"get", "create", "patch", "delete"}},
+	}
 }
 
 // Evict evicts this incarnation of a pod, and waits until it is gone. still, if
@@ -26,14 +28,11 @@ func Evict(pod *state.Pod, why string, still func(*state.View, *state.Pod) (bool
 		grace = corev1.DefaultTerminationGracePeriodSeconds // 0 would be a force delete.
 	}
 	return check.Step{
-		Action: check.Evict, Target: state.Pods.Ref(pod), Why: why, Risk: risk(pod), Patience: time.Duration(grace) * time.Second,
+		Action: check.Evict, Target: state.Pods.Ref(pod), Why: why, Risk: "its containers stop", Patience: time.Duration(grace) * time.Second,
 		Prepare: func(v *state.View) (*check.Write, error) {
-			current, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
-			switch {
-			case presence == state.Unknown:
-				return nil, check.ErrUnknown
-			case presence == state.Absent, current.UID != pod.UID, current.Terminating():
-				return nil, nil
+			current, err := stillThere(v, pod)
+			if current == nil {
+				return nil, err
 			}
 			if still != nil {
 				if needed, err := still(v, current); !needed || err != nil {
@@ -52,6 +51,23 @@ func Evict(pod *state.Pod, why string, still func(*state.View, *state.Pod) (bool
 	}
 }
 
+// WorkloadOf returns the workload whose pods one run at a time may end: a pod's Deployment, say. A bare pod has none.
+func WorkloadOf(v *state.View, pod *state.Pod) (state.Ref, bool) {
+	if deployment, detached := DeploymentOfDetached(pod); detached {
+		return deployment, true
+	}
+	workload, _ := v.TopOwner(pod)
+	return workload, pod.Controller() != nil
+}
+
+// WorkloadLease names the Lease that a run holds while it ends pods of a workload.
+func WorkloadLease(workload state.Ref) state.Ref {
+	return state.NodeLeases.Named(workload.Namespace, "kubectl-safety-repair-"+check.FindingID(workload.Kind, workload.UID))
+}
+
+// WorkloadLeaseDuration is how long that Lease outlasts a run that was killed.
+const WorkloadLeaseDuration = 10 * time.Second
+
 // PodGone returns nil once this incarnation of a pod has left the API.
 func PodGone(v *state.View, pod *state.Pod) error {
 	current, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
@@ -62,27 +78,4 @@ func PodGone(v *state.View, pod *state.Pod) error {
 		return fmt.Errorf("pod %s is still there", pod.Key())
 	}
 	return nil
-}
-
-// SurelyReplaced reports a controller that always makes a new pod. A Job or an operator may not.
-func SurelyReplaced(pod *state.Pod) bool {
-	return slices.ContainsFunc([]string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, pod.ControlledBy)
-}
-
-func risk(pod *state.Pod) string {
-	risks := []string{"its containers stop"}
-	switch {
-	case pod.Controller() == nil:
-		risks = append(risks, "nothing re-creates it")
-	case pod.ControlledBy("Job"):
-		risks = append(risks, "it uses up one of its Job's retries, which may be the last")
-	case pod.ControlledBy("StatefulSet"):
-		risks = append(risks, "its StatefulSet is one member short until it is back")
-	case !SurelyReplaced(pod):
-		risks = append(risks, "its "+pod.Controller().Kind+" may not re-create it")
-	}
-	if slices.ContainsFunc(pod.Spec.Volumes, func(volume state.PodVolume) bool { return volume.EmptyDir != nil && volume.EmptyDir.Medium == "" }) {
-		risks = append(risks, "its emptyDir data is lost")
-	}
-	return strings.Join(risks, "; ")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
 	"github.com/kubectl-safety/kubectl-safety/plugins/multus"
 	"github.com/kubectl-safety/kubectl-safety/plugins/network"
+	"github.com/kubectl-safety/kubectl-safety/plugins/replacement"
 	"github.com/kubectl-safety/kubectl-safety/plugins/volume"
 	"github.com/kubectl-safety/kubectl-safety/plugins/whereabouts"
 )
@@ -38,5 +39,6 @@ func Plugins() check.Catalog {
 		cilium.Plugin(),
 		kubevirt.Plugin(),
 		drain.Plugin(),
+		replacement.Plugin(),
 	}
 }

@@ -124,6 +124,7 @@ func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
 		return err == nil && (always || mayHaveLoadedOld(pod, current)), err
 	})
 	step.Risk = "no pod on the node gets an address until CNS is back; running pods keep theirs"
+	step.Replacement.OfBrokenDaemon = true
 	gone := step.Done
 	step.Done = func(v *state.View) error {
 		if err := gone(v); err != nil {

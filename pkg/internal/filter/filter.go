@@ -11,3 +11,8 @@ func Keep[T any](items []T, wanted func(T) bool) []T {
 	}
 	return kept
 }
+
+// Drop returns, in a new slice, the items that are not unwanted.
+func Drop[T any](items []T, unwanted func(T) bool) []T {
+	return Keep(items, func(item T) bool { return !unwanted(item) })
+}

@@ -24,10 +24,14 @@ func (s *Source) fetchReading(ctx context.Context, answer *state.Answer, reading
 		parts[i] = url.PathEscape(part)
 	}
 	request := kube.Request{Path: reading.Path(strings.Join(parts, "/")), Accept: reading.Accept}
-	err := s.get(ctx, objectTimeout, request, func(response *http.Response) (err error) {
+	parse := func(response *http.Response) (err error) {
 		answer.Data, err = reading.Parse(http.MaxBytesReader(nil, response.Body, maxPageBytes))
 		return err
-	})
+	}
+	if answer.Object != "" {
+		return s.dryRun(ctx, answer, request, parse)
+	}
+	err := s.get(ctx, objectTimeout, request, parse)
 	if kube.Missing(err, path.Base(answer.Name)) {
 		answer.Outcome = state.NotServed
 		return nil

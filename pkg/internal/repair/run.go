@@ -65,6 +65,9 @@ func (r *Run) Repair(ctx context.Context, scanner Scanner, savePath string) (*pl
 		if err := p.Save(savePath); err != nil {
 			return nil, err
 		}
+		if !p.Offline && len(p.Runnable()) > 0 {
+			p.Command = r.Session.ApplyCommand(p, savePath)
+		}
 		r.Session.Log("saved the plan to " + savePath)
 	}
 	return p, r.execute(ctx, p, scanner)

@@ -56,6 +56,10 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 		t.unchecked(plan.Report, shownCauses)
 		t.howToAccept(plan.Report)
 	}
+	if plan.Command != "" {
+		t.heading("To run this plan without a terminal, once you have read it:")
+		t.command("   ", plan.Command)
+	}
 }
 
 // steps explains a run of like steps once, so that a pool's reservations do not bury the next repair.

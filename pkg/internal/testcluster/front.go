@@ -47,10 +47,10 @@ func (c *Cluster) startFront() *Front {
 	upstream := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet}
 	front := &Front{}
 	upstream.ModifyResponse = func(response *http.Response) error {
-		response.Header.Set("Date", time.Now().Add(time.Duration(front.ahead.Load())).UTC().Format(http.TimeFormat))
+		response.Header.Set("Date", front.Now().UTC().Format(http.TimeFormat))
 		return nil
 	}
-	next := c.standIns(upstream)
+	next := c.standIns(c.measuring(upstream))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if intercept := front.record(r); intercept != nil {
 			intercept(w, r, next)
@@ -89,6 +89,9 @@ func (f *Front) Intercept(intercept Interceptor) {
 // Advance sets the clock that clients are shown ahead, so that objects look older than they are.
 func (f *Front) Advance(d time.Duration) { f.ahead.Add(int64(d)) }
 
+// Now is the clock that clients are shown.
+func (f *Front) Now() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
+
 // Take returns the requests since the last Take or Writes.
 func (f *Front) Take() []Request {
 	f.mutex.Lock()
@@ -101,11 +104,16 @@ func (f *Front) Take() []Request {
 // Writes is Take without the GETs and the bookkeeping, and without what a test's own kubectl sent.
 func (f *Front) Writes() []Request {
 	return slices.DeleteFunc(f.Take(), func(r Request) bool {
-		return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") || IsBookkeeping(r.Path)
+		return r.Method == http.MethodGet || strings.HasPrefix(r.UserAgent, "kubectl/") || IsBookkeeping(r.Path) || IsDryRunOfAPlan(r.Method, r.Query)
 	})
 }
 
 // IsBookkeeping reports the path of a POST that changes no workload: a review, which stores nothing, or an Event.
 func IsBookkeeping(path string) bool {
 	return strings.HasSuffix(path, "reviews") || strings.HasSuffix(path, "/events")
+}
+
+// IsDryRunOfAPlan reports the dry run by which a plan asks whether a pod would be admitted, or whether a name is taken.
+func IsDryRunOfAPlan(method string, query url.Values) bool {
+	return method == http.MethodPost && query.Get("dryRun") == "All" && !query.Has("timeout")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cniconf"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
@@ -20,7 +21,7 @@ const settled = time.Minute
 
 // Inputs is what this package reads.
 func Inputs() check.Inputs {
-	return check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}, OnDemand: []*state.Kind{state.DaemonSets.Kind}}.
+	return check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}, OnDemand: []*state.Kind{state.DaemonSets.Kind, attach.Definitions.Kind}}.
 		With(redirects.Inputs()).With(cniconf.InEffect.Inputs())
 }
 

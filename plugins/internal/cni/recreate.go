@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 )
 
 // The order of repairs in a series: causes first.
@@ -37,7 +38,10 @@ type Recreation struct {
 
 // Offer gives a finding its repair, or advice where nothing would re-create the pod.
 func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
+	_, detached := steps.DetachmentOf(pod)
 	switch {
+	case detached:
+		f.Advice = append(f.Advice, check.Say("A repair began to replace this pod. If that run has ended, `kubectl safety repair` puts the pod back, and the run after it tries again."))
 	case pod.Mirror():
 		f.Advice = append(f.Advice, check.Say("It is a static pod: move its manifest out of the node's static pod folder, and back."))
 	case pod.Finished():
@@ -50,11 +54,11 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 	}
 }
 
-// Repair evicts a pod once its node's daemon works, and waits for a sound replacement.
+// Repair replaces a pod once its node's daemon works.
 func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	node := pod.Spec.NodeName
 	repair := &check.Repair{Title: "Re-create pod " + pod.Key(), Series: r.Series}
-	repair.NeedsApproval = r.InDoubt || !steps.SurelyReplaced(pod) && pod.AtWork()
+	repair.NeedsApproval = r.InDoubt
 	if r.ControlPlane {
 		repair.Order = orderControlPlane
 	}
@@ -73,23 +77,13 @@ func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 		})
 	}
 
-	// What exists now cannot be the replacement, even if it is new and sound.
-	known := map[string]bool{}
-	for _, sibling := range siblings(p.View, pod) {
-		known[sibling.UID] = true
-	}
 	step := steps.Evict(pod, "only a new sandbox runs the CNI plugins again", func(v *state.View, current *state.Pod) (bool, error) {
 		return true, r.veto(v, current)
 	})
 	if r.Risk != "" {
 		step.Risk += "; " + r.Risk
 	}
-	step.Done = func(v *state.View) error {
-		if err := steps.PodGone(v, pod); err != nil {
-			return err
-		}
-		return r.replaced(v, pod, known)
-	}
+	step.Replacement = check.Replacement{Sound: r.Sound, Exclusive: exclusiveNetwork(p.View, pod)}
 	repair.Steps = append(repair.Steps, step)
 	return repair
 }
@@ -106,49 +100,22 @@ func (r Recreation) veto(v *state.View, pod *state.Pod) error {
 	return nil
 }
 
-func (r Recreation) replaced(v *state.View, pod *state.Pod, known map[string]bool) error {
-	waiting := fmt.Errorf("pod %s has no replacement yet", pod.Key())
-	for _, sibling := range siblings(v, pod) {
-		if known[sibling.UID] || sibling.Terminating() {
+// exclusiveNetwork names a secondary network on which a second pod would get this one's IP or device, or returns "".
+func exclusiveNetwork(v *state.View, pod *state.Pod) string {
+	requests, _ := attach.Requests(pod.Annotations, pod.Namespace)
+	for _, request := range requests {
+		definition, _ := attach.Definitions.Get(v, request.Namespace, request.Name)
+		if definition == nil {
 			continue
 		}
-		err := r.Sound(v, sibling)
-		if err == nil && pod.Ready() && !sibling.Ready() {
-			err = errors.New("is not Ready yet") // Or the next eviction would take a second member away.
-		}
-		if err == nil {
-			return nil
-		}
-		waiting = fmt.Errorf("its replacement %s on %s %w", sibling.Name, sibling.Spec.NodeName, err)
-		if check.IsFatal(err) {
-			break
+		switch config := definition.Spec.Config; {
+		case config.IPAM != nil && (config.IPAM.Type == "static" || len(config.IPAM.Static) > 0):
+			return "the static IP of network " + request.Key()
+		case config.Type == "host-device":
+			return "the device of network " + request.Key()
 		}
 	}
-	return waiting
-}
-
-// siblings are the pods of one controller that could replace a pod.
-func siblings(v *state.View, pod *state.Pod) []*state.Pod {
-	scope := state.Scope{Namespace: pod.Namespace}
-	switch {
-	case pod.Controller() == nil:
-		return nil
-	case pod.ControlledBy("StatefulSet"):
-		if current, presence := state.Pods.Get(v, pod.Namespace, pod.Name); presence == state.Present {
-			return []*state.Pod{current}
-		}
-		return nil
-	case pod.ControlledBy("DaemonSet"):
-		scope = state.OnNode(pod.Spec.NodeName)
-	}
-	var found []*state.Pod
-	pods, _ := state.Pods.Select(v, scope)
-	for _, other := range pods {
-		if owner := other.Controller(); owner != nil && owner.UID == pod.Controller().UID {
-			found = append(found, other)
-		}
-	}
-	return found
+	return ""
 }
 
 // ErrNotStarted is the reason to wait for a replacement that has not got far enough to be judged.
@@ -158,6 +125,7 @@ var ErrNotStarted = errors.New("has not started yet")
 func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
 	step := steps.Evict(pod, "a new installer writes the node's CNI configuration again", nil)
 	step.Risk = "pods that start on the node meanwhile come up without the plugin"
+	step.Replacement.OfBrokenDaemon = true
 	step.Patience += settled
 	step.Done = func(v *state.View) error {
 		if err := steps.PodGone(v, pod); err != nil {

@@ -33,7 +33,7 @@ type Client struct {
 	canWrite bool
 }
 
-// NewReader returns a client that refuses everything but GET.
+// NewReader returns a client that refuses everything but GET, and the dry run of a create.
 func NewReader(config *rest.Config) (*Client, error) { return newClient(config, false) }
 
 // NewWriter returns a client that can write. Only pkg/internal/repair/execute may call it.
@@ -68,9 +68,14 @@ type Request struct {
 	Uncompressed bool
 }
 
+// isDryRun reports a create that stores nothing. A DELETE with a body would ignore the query.
+func (r Request) isDryRun() bool {
+	return r.Method == http.MethodPost && r.Query.Get("dryRun") == metav1.DryRunAll && !strings.Contains(r.Path, "?")
+}
+
 // Do sends a request and hands a successful reply to read. Any other reply is an *Error.
 func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) error) error {
-	if r.Method != http.MethodGet && !c.canWrite {
+	if r.Method != http.MethodGet && !r.isDryRun() && !c.canWrite {
 		return fmt.Errorf("%s through a read-only client", r.Method)
 	}
 	credential, err := c.credential(ctx)

@@ -55,6 +55,8 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 			return err
 		}
 		p.Journal = x.journal.Path()
+		s.Writing = true
+		defer func() { s.Writing = false }()
 		x.operator = x.identify(ctx)
 		defer func() { err = errors.Join(err, x.journal.Close()) }()
 	}
@@ -71,7 +73,7 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 			repair.Note("not tried, because the same repair has just failed on another target")
 			continue
 		}
-		err := x.apply(ctx, repair)
+		err := x.applyAlone(ctx, repair)
 		x.leaveEvents(ctx, repair)
 		s.Log(fmt.Sprintf("%s: %s", repair.Outcome, repair.Title))
 		if err != nil {
@@ -119,6 +121,7 @@ func (x *executor) apply(ctx context.Context, repair plan.Repair) error {
 			j.Outcome, j.Reason = api.Dropped, "there was nothing left to do"
 		}
 	}
+	err = errors.Join(err, x.reverse(ctx, jobs))
 	conclude(repair)
 	if journalErr := x.journalEnd(jobs); err == nil {
 		err = journalErr

@@ -2,6 +2,7 @@ package execute
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -30,6 +31,9 @@ func (x *executor) journalIntend(requests []*request) error {
 	return x.journal.Append(entries(requests, func(r *request) api.JournalEntry {
 		e := r.entry(api.IntentEvent)
 		e.Patch, e.Object, e.Replaces = r.write.Patch, r.write.Object, r.replaces
+		for key, value := range r.write.Annotations {
+			e.Patch = append(e.Patch, check.PatchOp{Op: "add", Path: check.Pointer("metadata", "annotations", key), Value: check.JSON(value)})
+		}
 		return e
 	})...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 )
 
@@ -47,6 +48,9 @@ func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 	if err := x.awaitAge(ctx, repair); err != nil {
 		return err
 	}
+	if err := x.awaitMeasurements(ctx, repair); err != nil {
+		return err
+	}
 	x.Progress("rechecking: " + repair.Title)
 	jobs, err := x.stillFound(ctx, repair.Jobs)
 	if err != nil {
@@ -65,7 +69,7 @@ func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 			j.Repair = &check.Repair{}
 			j.Stop("there was nothing left to do")
 		} else if block := j.Repair.Block; block != nil {
-			j.Stop(block.Reason)
+			j.Stop(reasonOf(block, j))
 		} else if err := permit.Check(j); err != nil {
 			j.Stop(err.Error())
 		} else {
@@ -73,6 +77,21 @@ func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 		}
 	}
 	return nil
+}
+
+// reasonOf also says what has turned up since the plan, where that is why a job now lacks consent.
+func reasonOf(block *check.Block, j *plan.Job) string {
+	for _, flag := range block.Flags {
+		for _, c := range j.Consequences {
+			if flag.Flag == guard.FlagAccept && flag.Value == string(c.Kind) {
+				return fmt.Sprintf("%s; under --yes that needs %s %s", c.Summary, flag.Flag, flag.Value)
+			}
+		}
+	}
+	if len(block.Flags) > 0 && len(j.Consequences) > 0 {
+		return j.Consequences[0].Summary + "; " + block.Reason
+	}
+	return block.Reason
 }
 
 func (x *executor) awaitAge(ctx context.Context, repair plan.Repair) error {

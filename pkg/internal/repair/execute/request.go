@@ -167,6 +167,12 @@ func (x *executor) build(r *request) (kube.Request, error) {
 	var body []byte
 	switch r.action {
 	case check.Patch:
+		if len(r.write.Annotations) > 0 {
+			// A JSON patch would have to know whether the object has any annotations, and records keep only a few.
+			merge := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: types.UID(r.target.UID), Annotations: r.write.Annotations}}
+			call.Method, call.ContentType, body = http.MethodPatch, string(types.MergePatchType), check.JSON(merge)
+			break
+		}
 		tests := []check.PatchOp{{Op: "test", Path: "/metadata/uid", Value: check.JSON(r.target.UID)}}
 		if r.write.Version != "" {
 			tests = append(tests, check.PatchOp{Op: "test", Path: "/metadata/resourceVersion", Value: check.JSON(r.write.Version)})

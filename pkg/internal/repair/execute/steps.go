@@ -118,7 +118,7 @@ func (x *executor) prepare(ctx context.Context, jobs []*plan.Job) ([]*request, e
 		err   error
 	}
 	results := map[*plan.Job]prepared{}
-	guards := guard.New(x.Attest)
+	guards := x.Guards()
 	err := x.ForEach(ctx, x.fresh(jobs), jobs,
 		func(j *plan.Job, v *state.View) {
 			write, err := x.prepareWrite(v, guards, j)
@@ -156,7 +156,11 @@ func (x *executor) prepareWrite(v *state.View, guards *guard.Guards, j *plan.Job
 	if err := stillRetained(v, j); err != nil {
 		return nil, err
 	}
-	judged := guards.Judge(v, []check.Step{withoutNodeChecks(*step)}, nil)
+	toJudge := []check.Step{withoutNodeChecks(*step)}
+	if step.Reverse != nil {
+		toJudge = j.Repair.Steps[j.Next:] // It does no more than prepare the steps that follow.
+	}
+	judged := guards.Judge(v, toJudge, nil)
 	if block := judged.Obstacle(); block != nil {
 		return nil, errors.New(block.Reason)
 	}

@@ -34,6 +34,7 @@ func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool 
 		return false
 	}
 	change.Evict = append(change.Evict, pod)
+	change.StartFirst = step.Replacement.StartsFirst
 	return true
 }
 
@@ -98,10 +99,10 @@ func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
 	return check.Allow()
 }
 
-// includes goes by the kind and the object that it follows from, because the prose may differ from check to check.
+// includes goes by the kind, the objects and the item, because the prose may differ from check to check.
 func includes(consequences []api.Consequence, c api.Consequence) bool {
 	return slices.ContainsFunc(consequences, func(other api.Consequence) bool {
-		return other.Kind == c.Kind && len(other.Objects) > 0 && other.Objects[0] == c.Objects[0]
+		return other.Kind == c.Kind && other.Item == c.Item && slices.Equal(other.Objects, c.Objects)
 	})
 }
 

@@ -8,13 +8,14 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
 	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Reads is what the guards may read, whatever the rule.
 func Reads() check.Inputs {
-	return forecast.Inputs().With(node.Inputs()).With(check.Inputs{
+	return forecast.Inputs().With(node.Inputs()).With(eviction.Reads()).With(check.Inputs{
 		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
 		Verbs:    []state.Verb{state.WatchLeases},
 	})
@@ -24,6 +25,8 @@ func Reads() check.Inputs {
 // catalog provides, so no choice of rules or namespace can weaken them.
 type Guards struct {
 	attest Attestations
+	// MeasuredSince is as in eviction.Case.
+	MeasuredSince state.Time
 	// allUnverified is findUnverified, worked out once for all the releases of a plan.
 	allUnverified func(*state.View) []node.Doubt
 }
@@ -39,6 +42,8 @@ func New(attest Attestations) *Guards {
 type Judgement struct {
 	check.Verdict
 	Consequences []api.Consequence
+	// Warnings say what could not be checked.
+	Warnings []string
 }
 
 // Obstacle is nil only if the steps are allowed.
@@ -67,12 +72,19 @@ func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Jud
 			continue
 		}
 		outcome := forecast.Of(v, change)
+		foreseen := eviction.Result{Consequences: outcome.Consequences}
+		if step.RemovesPod() {
+			pod := change.Evict[len(change.Evict)-1]
+			foreseen = eviction.Check(v, eviction.Case{Pod: pod, Step: step, Repaired: repaired, MeasuredSince: g.MeasuredSince}, &outcome)
+		}
 		verdicts = append(verdicts,
 			keepsItsClaims(step, &outcome),
 			g.judgeStep(v, step),
-			leadsToNoHarm(step, outcome.Consequences, judgement.Consequences))
-		judgement.Consequences = Union(judgement.Consequences, outcome.Consequences)
+			leadsToNoHarm(step, foreseen.Consequences, judgement.Consequences))
+		judgement.Consequences = Union(judgement.Consequences, foreseen.Consequences)
+		judgement.Warnings = append(judgement.Warnings, foreseen.Warnings...)
 	}
+	api.SortWorstFirst(judgement.Consequences)
 	judgement.Verdict = allOf(verdicts...)
 	if readsMissing := v.Waiting() || len(v.Gaps()) > 0; readsMissing && judgement.Allowed() {
 		judgement.Verdict = check.Undecided()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
@@ -41,17 +42,17 @@ func (s *Session) guardInTurn(ctx context.Context, look *state.State, jobs []*Jo
 // Guard blocks the repairs that the user's flags or a guard forbid, and records what each leads to.
 func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, repaired []string) error {
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return j.Repair == nil || j.Repair.Block != nil })
-	g := guard.New(s.Attest)
+	g := s.Guards()
 	err := s.ForEach(ctx, look, jobs,
 		func(j *Job, v *state.View) {
 			if j.Repair.Block = s.outsideNamespace(v, j); j.Repair.Block != nil {
 				return
 			}
 			s.noteUnknownVersions(v, look, j.Repair)
-			judged := g.Judge(v, j.Repair.Steps, repaired)
+			judged := s.climbLadder(v, g, j, repaired)
 			j.Consequences = judged.Consequences
 			s.planQuestion(v, j)
-			j.warnings = slices.Concat(s.warnings(v, look, j.Repair), v.Notices())
+			j.warnings = slices.Concat(s.warnings(v, look, j.Repair), judged.Warnings, v.Notices())
 			if j.Repair.ApprovalReason != "" {
 				j.warnings = append(j.warnings, j.Repair.ApprovalReason)
 			}
@@ -72,25 +73,14 @@ func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, rep
 	return s.Guard(ctx, look, jobs, repaired)
 }
 
-// heldBack keeps --yes from covering what a person has not named.
-func (s *Session) heldBack(j *Job) *check.Block {
-	if !s.Unattended || j.askedFor || s.named(j) {
-		return nil
+// Guards returns those for what the user has confirmed so far.
+func (s *Session) Guards() *guard.Guards {
+	g := guard.New(s.Attest)
+	// A plan hopes for measurements that are still to come, because the run waits for them. It need not wait for what is accepted.
+	if s.Writing || s.Attest.Accepts(api.LocalDataLost) {
+		g.MeasuredSince = s.Began
 	}
-	block := &check.Block{Remedy: "read its evidence, then name it", Flags: []check.RequiredFlag{{Flag: "--only", Value: j.Finding.ID}}}
-	if j.Repair.Group != "" && j.Repair.ApprovalReason != "" { // The doubt is about the whole pool.
-		block.Flags[0].Value = groupID(j.Repair)
-	}
-	namedByFlag := j.Repair.Has(check.FenceEffect) || j.Repair.Has(check.SurvivorEffect)
-	switch {
-	case j.Repair.NeedsApproval:
-		block.Reason = cmp.Or(j.Repair.ApprovalReason, "it needs a person's judgement") + ", so --yes alone does not cover it"
-	case len(j.Consequences) > 0 && !namedByFlag:
-		block.Reason, block.Remedy = "--yes alone does not cover what it leads to", "if you accept that, name it"
-	default:
-		return nil
-	}
-	return block
+	return g
 }
 
 // outsideNamespace confines every write to the namespace of an explicit -n.
@@ -145,7 +135,7 @@ func (s *Session) warnings(v *state.View, look *state.State, repair *check.Repai
 	var warnings []string
 	for _, step := range repair.Steps {
 		target := look.Find(s.Runner.Schema.Kind(step.Target.APIVersion, step.Target.Kind), step.Target.Namespace, step.Target.Name)
-		if pod, ok := target.(*state.Pod); ok && step.Action == check.Evict {
+		if pod, ok := target.(*state.Pod); ok && step.Action == check.Evict && !step.Replacement.StartsFirst {
 			for _, budget := range forecast.BudgetsAgainst(v.Quietly(), pod) {
 				warnings = append(warnings, fmt.Sprintf("PodDisruptionBudget %s does not allow evicting %s now", budget.Key(), pod.Name))
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // Job is one finding on its way through a repair.
@@ -19,6 +20,10 @@ type Job struct {
 
 	// Repair is what the rule proposes. It is nil if the rule has only advice.
 	Repair *check.Repair
+	// proposed are its steps as the rule gave them, before the ladder chose how each pod ends.
+	proposed []check.Step
+	// Workloads are those whose Lease the job needs.
+	Workloads []state.Ref
 	// LeftOut says why the repair has only its first steps, if it has.
 	LeftOut      string
 	Consequences []api.Consequence
@@ -50,7 +55,8 @@ func (j *Job) Active() bool { return j.Outcome == "" && j.Next < len(j.Repair.St
 // cutShort leaves a repair only the steps that need no approval.
 func (j *Job) cutShort(why string) {
 	repair := j.Repair
-	repair.Steps = repair.Steps[:repair.SafeSteps]
+	j.proposed = j.proposed[:repair.SafeSteps]
+	repair.Steps = j.proposed
 	repair.NeedsApproval = false
 	repair.SafeSteps = 0
 	repair.Block = nil

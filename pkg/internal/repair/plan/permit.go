@@ -64,7 +64,9 @@ func (s *Session) keepPermitted(plan *Plan, jobs []*Job) []*Job {
 	whyDropped := map[*api.PlannedRepair]string{}
 	for _, j := range jobs {
 		saved := s.Saved.Covering(j.Finding.ID)
-		if saved.Findings[j.Finding.ID] != j.Finding.Proof() {
+		if saved == nil {
+			permitted = append(permitted, j) // It puts back what a killed run of this plan has left.
+		} else if saved.Findings[j.Finding.ID] != j.Finding.Proof() {
 			whyDropped[saved] = "the finding now rests on other objects than when the plan was made"
 		} else if err := permits[saved].Check(j); err != nil {
 			whyDropped[saved] = err.Error()

@@ -48,6 +48,9 @@ func digest(p *api.Plan) string {
 		}
 		for _, c := range repair.Consequences {
 			fmt.Fprintf(hash, "%q %q\n", c.Kind, c.Summary)
+			if c.Item != "" {
+				fmt.Fprintf(hash, "item %q\n", c.Item)
+			}
 			for _, object := range c.Objects {
 				fmt.Fprintf(hash, "%q\n", ref(object))
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
@@ -33,8 +34,15 @@ func (s *Session) Plan(ctx context.Context, result *scan.Result) (*Plan, error) 
 	if err != nil {
 		return nil, err
 	}
+	cleanups, err := s.cleanups(ctx, s.FirstLook)
+	if err != nil {
+		return nil, err
+	}
+	jobs = append(jobs, cleanups...)
 	for _, f := range result.Findings {
-		jobs = append(jobs, &Job{Finding: f, Rule: s.Catalog.Rule(f.Rule)})
+		if rule := s.Catalog.Rule(f.Rule); !rule.CleansUp {
+			jobs = append(jobs, &Job{Finding: f, Rule: rule})
+		}
 	}
 	plan, err := s.plan(ctx, s.FirstLook, jobs)
 	if err == nil {
@@ -103,7 +111,11 @@ func (s *Session) Propose(ctx context.Context, look *state.State, jobs []*Job) e
 	return s.ForEach(ctx, look, jobs,
 		func(j *Job, v *state.View) {
 			j.LeftOut = ""
-			if j.Repair = j.Finding.Plan(s.Runner.Pass(j.Rule, v)); j.Repair != nil && j.Repair.SafeSteps > 0 && s.Unattended && !s.named(j) {
+			if j.Repair = j.Finding.Plan(s.Runner.Pass(j.Rule, v)); j.Repair == nil {
+				return
+			}
+			j.proposed = j.Repair.Steps
+			if j.Repair.SafeSteps > 0 && s.Unattended && !s.named(j) {
 				j.cutShort("the rest needs a person's judgement: read its evidence, then add --only " + j.Finding.ID)
 			}
 		},
@@ -151,9 +163,11 @@ func (s *Session) choose(jobs []*Job) ([]*Job, error) {
 			return nil, fmt.Errorf("--only %s matches %d findings; give more digits", prefix, len(matches))
 		}
 	}
-	return slices.DeleteFunc(jobs, func(j *Job) bool {
-		return len(s.Only) > 0 && !s.named(j) || s.Saved != nil && s.Saved.Covering(j.Finding.ID) == nil
-	}), nil
+	isChosen := func(j *Job) bool {
+		return (len(s.Only) == 0 || s.named(j)) && (s.Saved == nil || s.Saved.Covering(j.Finding.ID) != nil)
+	}
+	chosen := filter.Keep(jobs, isChosen)
+	return filter.Keep(jobs, func(j *Job) bool { return isChosen(j) || j.cleansUpAfter(chosen) }), nil
 }
 
 // block adds a job to the plan's blocked findings.
@@ -168,7 +182,7 @@ func (s *Session) block(plan *Plan, j *Job) {
 		blocked.Reason = block.Reason
 		blocked.Remedy = block.Remedy
 		blocked.Consequences = j.Consequences
-		blocked.Commands = s.commands(block.Flags)
+		blocked.Commands = s.commands(s.withSavedPlan(block.Flags))
 		if block.Command != "" {
 			blocked.Commands = append(blocked.Commands, block.Command)
 		}

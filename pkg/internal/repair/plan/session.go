@@ -33,8 +33,9 @@ type Session struct {
 	Local bool
 	// Unattended is --yes.
 	Unattended bool
-	// Saved, if set, bounds the plan.
-	Saved *api.Plan
+	// Saved, if set, bounds the plan. It was read from SavedPath.
+	Saved     *api.Plan
+	SavedPath string
 	// VerifyTimeout is how long each step may take to show its outcome.
 	VerifyTimeout time.Duration
 	// Image, if set, is that of the pod which asks the network about an IP.
@@ -47,6 +48,10 @@ type Session struct {
 	// Progress is told what is being waited for; Log, what has happened.
 	Progress, Log func(string)
 
+	// Began is when the command started, by the cluster's clock.
+	Began state.Time
+	// Writing means that a plan is being applied.
+	Writing bool
 	// Scanned is when the findings were first seen, at the latest.
 	Scanned time.Time
 	// FirstLook is the cluster as the plan saw it.
@@ -95,7 +100,18 @@ func (s *Session) AttestedFlags() []string {
 	if s.Attest.Fence {
 		words = append(words, guard.FlagFence)
 	}
+	for _, kind := range s.Attest.Accepted {
+		words = append(words, guard.FlagAccept, string(kind))
+	}
 	return words
+}
+
+// withSavedPlan keeps a suggested command within the plan that the user gave.
+func (s *Session) withSavedPlan(required []check.RequiredFlag) []check.RequiredFlag {
+	if s.Saved == nil || len(required) == 0 {
+		return required
+	}
+	return append([]check.RequiredFlag{{Flag: "--plan", Value: s.SavedPath}}, required...)
 }
 
 // commands returns the full command lines that give the required flags: one, or one per choice.

@@ -1,0 +1,103 @@
+package eviction
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
+)
+
+// reference is a Secret or a ConfigMap without which a pod does not start.
+type reference struct{ Kind, Name string }
+
+func (r reference) String() string { return r.Kind + " " + r.Name }
+
+type references []reference
+
+func (all *references) add(kind, name string, optional *bool) {
+	if r := (reference{kind, name}); !ptr.Deref(optional, false) && !slices.Contains(*all, r) {
+		*all = append(*all, r)
+	}
+}
+
+const secretKind, configMapKind = "Secret", "ConfigMap"
+
+func referencesOf(spec *corev1.PodSpec) references {
+	var all references
+	for _, volume := range spec.Volumes {
+		all.addVolume(volume)
+	}
+	for _, container := range allContainers(spec) {
+		all.addEnvironment(container)
+	}
+	return all
+}
+
+func (all *references) addVolume(volume corev1.Volume) {
+	switch {
+	case strings.HasPrefix(volume.Name, "kube-api-access-"):
+		// Kubernetes keeps what this one needs.
+	case volume.Secret != nil:
+		all.add(secretKind, volume.Secret.SecretName, volume.Secret.Optional)
+	case volume.ConfigMap != nil:
+		all.add(configMapKind, volume.ConfigMap.Name, volume.ConfigMap.Optional)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				all.add(secretKind, source.Secret.Name, source.Secret.Optional)
+			}
+			if source.ConfigMap != nil {
+				all.add(configMapKind, source.ConfigMap.Name, source.ConfigMap.Optional)
+			}
+		}
+	}
+}
+
+func (all *references) addEnvironment(container corev1.Container) {
+	for _, source := range container.EnvFrom {
+		if source.SecretRef != nil {
+			all.add(secretKind, source.SecretRef.Name, source.SecretRef.Optional)
+		}
+		if source.ConfigMapRef != nil {
+			all.add(configMapKind, source.ConfigMapRef.Name, source.ConfigMapRef.Optional)
+		}
+	}
+	for _, variable := range container.Env {
+		source := ptr.Deref(variable.ValueFrom, corev1.EnvVarSource{})
+		if source.SecretKeyRef != nil {
+			all.add(secretKind, source.SecretKeyRef.Name, source.SecretKeyRef.Optional)
+		}
+		if source.ConfigMapKeyRef != nil {
+			all.add(configMapKind, source.ConfigMapKeyRef.Name, source.ConfigMapKeyRef.Optional)
+		}
+	}
+}
+
+// newObject tells whether a name is taken without reading the object, which we promise never to do for a Secret.
+var newObject = defineReading("name-dry-run", "the dry run of a name", inCoreNamespace, func(*struct{}) bool { return true })
+
+// checkReferences needs a permission that the repair role lacks on purpose, so without it there is only a warning.
+func (c *checker) checkReferences(replacement *details) {
+	var unchecked []string
+	for _, r := range replacement.References {
+		empty := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: r.Kind}, ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
+		_, answer, answered := newObject.DryRun(c.v, nameOf(c.Pod.Namespace, strings.ToLower(r.Kind)+"s"), check.JSON(empty))
+		switch {
+		case !answered, answer.Outcome == state.NameTaken:
+		case answer.Outcome == state.Complete:
+			c.foresee(api.CannotStart, r.String(), "the replacement of pod %s needs %s, which does not exist", c.Pod.Key(), r)
+		default:
+			unchecked = append(unchecked, r.String())
+		}
+	}
+	if len(unchecked) > 0 && !c.startsFirst() {
+		c.warn("the replacement of pod " + c.Pod.Key() + " needs these, and whether they still exist could not be checked: " + text.Some(unchecked, len(unchecked)))
+	}
+}

@@ -1,0 +1,62 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// reverseLimit is how long putting things back may take, which Ctrl-C does not cut short.
+const reverseLimit = 30 * time.Second
+
+// reverse puts back what the jobs have begun and not completed.
+func (x *executor) reverse(ctx context.Context, jobs []*plan.Job) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reverseLimit)
+	defer cancel()
+	var failures []error
+	for _, j := range jobs {
+		reached := j.Repair.Steps[:min(j.Next+1, len(j.Repair.Steps))]
+		for _, step := range reached {
+			if step.Reverse != nil && j.Wrote {
+				failures = append(failures, x.reverseStep(ctx, j, step))
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (x *executor) reverseStep(ctx context.Context, j *plan.Job, step check.Step) error {
+	back := &plan.Job{Finding: j.Finding, Rule: j.Rule}
+	jobs := []*plan.Job{back}
+	err := x.ForEach(ctx, x.fresh(jobs), jobs,
+		func(back *plan.Job, v *state.View) { back.Repair = step.Reverse(v) },
+		func(back *plan.Job, gap string) { back.Fail(gap) })
+	switch {
+	case err != nil, back.Outcome != "":
+	case back.Repair == nil:
+		return nil
+	case back.Repair.Block != nil:
+		back.Fail(back.Repair.Block.Reason)
+	default:
+		err = x.run(ctx, jobs)
+	}
+	if err != nil {
+		back.Fail(err.Error())
+	}
+
+	reason := j.Reason
+	if j.Outcome == api.Repaired {
+		reason = "the eviction was no longer needed"
+	}
+	if back.Outcome != "" {
+		j.Fail(reason + "; " + step.Target.String() + " could not be put back (" + back.Reason + "), so run repair again")
+	} else {
+		j.Fail(reason + "; " + step.Target.String() + " was put back under its controller")
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package execute
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
+)
+
+const (
+	workloadRenewEvery = steps.WorkloadLeaseDuration / 5
+	workloadPoll       = 500 * time.Millisecond
+)
+
+var errLeaseLost = errors.New("the Lease of its workload could not be kept, so another run may have taken over")
+
+// applyAlone applies a repair while it holds the Lease of each workload whose pods it ends.
+// Two runs would otherwise each find the other replicas Available, and each take one.
+func (x *executor) applyAlone(parent context.Context, repair plan.Repair) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	for _, workload := range x.workloadsOf(repair) {
+		lease := &workloadLease{hold: hold{client: x.client, identity: kube.Name + "/" + rand.Text()[:10]}, workload: workload}
+		x.Progress("taking the Lease of " + workload.String())
+		if err := lease.take(ctx); err != nil {
+			repair.Outcome = api.Dropped
+			repair.Note("not started: " + err.Error())
+			return context.Cause(parent)
+		}
+		defer lease.keepUntilReleased(parent, cancel)()
+	}
+	if err := x.apply(ctx, repair); !errors.Is(err, errLeaseLost) {
+		return err
+	}
+	return nil
+}
+
+func (x *executor) workloadsOf(repair plan.Repair) []state.Ref {
+	var workloads []state.Ref
+	for _, j := range repair.Jobs {
+		for _, workload := range j.Workloads {
+			if !x.dryRun && !slices.Contains(workloads, workload) {
+				workloads = append(workloads, workload)
+			}
+		}
+	}
+	return workloads
+}
+
+// workloadLease exists only while a run has it, or has been killed. Unlike an allocator's, it stalls nobody, and is held for minutes.
+type workloadLease struct {
+	hold
+	workload state.Ref
+	uid      types.UID
+}
+
+func (l *workloadLease) path() string { return leasePath(steps.WorkloadLease(l.workload)) }
+
+// take waits out the Lease of a run that was killed, by our own clock. It gives way to a run that renews its Lease.
+func (l *workloadLease) take(ctx context.Context) error {
+	name := steps.WorkloadLease(l.workload).Name
+	var seen coordinationv1.Lease
+	var seenAt time.Time
+	var lastErr error
+	for start := time.Now(); time.Since(start) < 2*steps.WorkloadLeaseDuration; {
+		var current coordinationv1.Lease
+		lastErr = l.call(ctx, kube.Request{Method: http.MethodGet, Path: l.path()}, kube.Into(&current))
+		switch {
+		case kube.Missing(lastErr, name):
+			if lastErr = l.create(ctx); lastErr == nil {
+				return nil
+			}
+		case lastErr != nil:
+		case ptr.Deref(current.Spec.HolderIdentity, "") == l.identity: // The reply to our create was lost.
+			l.uid = current.UID
+			return nil
+		case seenAt.IsZero():
+			seen, seenAt = current, time.Now()
+		case current.ResourceVersion != seen.ResourceVersion:
+			return fmt.Errorf("another run is repairing %s; run repair again once it has ended", l.workload)
+		case time.Since(seenAt) > steps.WorkloadLeaseDuration:
+			lastErr = l.remove(ctx, metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion})
+		}
+		if kube.Code(lastErr) == http.StatusForbidden {
+			return fmt.Errorf("the Lease that keeps other runs from %s was refused: %w; `kubectl safety rbac --repair` prints the permissions", l.workload, lastErr)
+		}
+		if err := kube.Sleep(ctx, workloadPoll); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the Lease that keeps other runs from %s could not be taken: %w", l.workload, cmp.Or(lastErr, errors.New("it stayed busy")))
+}
+
+// create makes the workload an owner, so that the Lease of a killed run does not outlive it.
+func (l *workloadLease) create(ctx context.Context) error {
+	ref, owner := steps.WorkloadLease(l.workload), l.workload
+	lease := coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            ref.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: types.UID(owner.UID)}},
+		},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &l.identity, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(steps.WorkloadLeaseDuration.Seconds())),
+		},
+	}
+	err := l.call(ctx, kube.Request{
+		Method: http.MethodPost, Path: kube.Path(state.NodeLeases.Kind, ref.Namespace, ""), ContentType: "application/json", Body: bytes.NewReader(check.JSON(lease)),
+	}, kube.Into(&lease))
+	l.uid = lease.UID
+	return err
+}
+
+// keepUntilReleased renews the Lease, also after Ctrl-C while things are put back. It calls lost if it cannot.
+func (l *workloadLease) keepUntilReleased(parent context.Context, lost context.CancelCauseFunc) (release func()) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(parent))
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		// We stop before another run would take the Lease.
+		expiry := time.AfterFunc(steps.WorkloadLeaseDuration-workloadRenewEvery, func() { lost(errLeaseLost) })
+		defer expiry.Stop()
+		for kube.Sleep(ctx, workloadRenewEvery) == nil {
+			sent := time.Now()
+			if l.renew(ctx) == nil {
+				expiry.Reset(steps.WorkloadLeaseDuration - workloadRenewEvery - time.Since(sent))
+			}
+		}
+	})
+	return func() {
+		stop()
+		renewer.Wait()
+		// If this fails, the next run waits the Lease out.
+		_ = l.remove(context.WithoutCancel(parent), metav1.Preconditions{UID: &l.uid})
+	}
+}
+
+func (l *workloadLease) renew(ctx context.Context) error {
+	patch := []check.PatchOp{l.stillOurs(), {Op: "add", Path: "/spec/renewTime", Value: check.JSON(metav1.NowMicro())}}
+	return l.call(ctx, kube.Request{
+		Method: http.MethodPatch, Path: l.path(), ContentType: string(types.JSONPatchType), Body: bytes.NewReader(check.JSON(patch)),
+	}, discard)
+}
+
+func (l *workloadLease) remove(ctx context.Context, preconditions metav1.Preconditions) error {
+	options := check.JSON(metav1.DeleteOptions{Preconditions: &preconditions})
+	return l.call(ctx, kube.Request{Method: http.MethodDelete, Path: l.path(), ContentType: "application/json", Body: bytes.NewReader(options)}, discard)
+}

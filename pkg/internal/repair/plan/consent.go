@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
+)
+
+const flagOnly = "--only"
+
+// heldBack keeps --yes from covering what a person has not named.
+func (s *Session) heldBack(j *Job) *check.Block {
+	if !s.Unattended {
+		return nil
+	}
+	flags := s.missingConsent(j, s.named(j))
+	switch {
+	case len(flags) == 0:
+		return nil
+	case j.Repair.NeedsApproval && !j.askedFor && !s.named(j):
+		reason := cmp.Or(j.Repair.ApprovalReason, "it needs a person's judgement") + ", so --yes alone does not cover it"
+		return &check.Block{Reason: reason, Remedy: "read its evidence, then name it", Flags: flags}
+	}
+	return &check.Block{Reason: "--yes alone does not cover what it leads to", Remedy: "if you accept that, say so", Flags: flags}
+}
+
+// missingConsent returns the flags that a job lacks under --yes.
+func (s *Session) missingConsent(j *Job, named bool) []check.RequiredFlag {
+	var kinds []api.ConsequenceKind
+	for _, c := range j.Consequences {
+		if !s.Attest.Accepts(c.Kind) && !j.wasAskedFor(c) && !slices.Contains(kinds, c.Kind) {
+			kinds = append(kinds, c.Kind)
+		}
+	}
+	needsApproval := j.Repair.NeedsApproval && !j.askedFor
+	// A fence is followed by releases, which --only would leave out. A probe has no --only.
+	takesOnly := !j.askedFor && !j.Repair.Has(check.FenceEffect)
+
+	var flags []check.RequiredFlag
+	if !named && (needsApproval || (takesOnly && len(kinds) > 0)) {
+		flags = append(flags, check.RequiredFlag{Flag: flagOnly, Value: j.idToName()})
+		named = true
+	}
+	for _, kind := range kinds {
+		if !named || !coveredByName(kind) {
+			flags = append(flags, check.RequiredFlag{Flag: guard.FlagAccept, Value: string(kind)})
+		}
+	}
+	return flags
+}
+
+// wasAskedFor reports a consequence that is the very thing that --fence, --keep or probe --evict says.
+func (j *Job) wasAskedFor(c api.Consequence) bool {
+	switch {
+	case j.askedFor:
+		return c.Kind == api.Downtime
+	case j.Repair.Has(check.SurvivorEffect):
+		return c.Kind == api.NotRecreated || c.Kind == api.UnknownConsequence
+	case j.Repair.Has(check.FenceEffect):
+		// The pods of a dead node are lost already. One that the fence takes along elsewhere is not.
+		isLostAlready := c.Kind == api.NotRecreated && len(c.Objects) == 1
+		return isLostAlready || c.Kind == api.CannotStart || c.Kind == api.UnknownConsequence
+	}
+	return false
+}
+
+// coveredByName reports a kind of consequence that --only covers. What is known to lose data or a service needs --accept.
+func coveredByName(kind api.ConsequenceKind) bool {
+	return kind == api.Downtime || kind == api.UnknownConsequence || kind == api.ComesBackChanged
+}
+
+// idToName is the pool's where the doubt is about all its IPs.
+func (j *Job) idToName() string {
+	aboutTheGroup := j.Repair.ApprovalReason != "" || j.Foresaw(api.UnverifiedIP)
+	if j.Repair.Group != "" && aboutTheGroup {
+		return groupID(j.Repair)
+	}
+	return j.Finding.ID
+}
+
+// ApplyCommand returns the command that runs all of a saved plan without a terminal. Whoever gives it has read
+// the plan, and names what they accept. The file carries no consent, because a pipeline may save and apply it unread.
+func (s *Session) ApplyCommand(p *Plan, path string) check.CommandLine {
+	var flags []check.RequiredFlag
+	needsNames := false
+	for _, repair := range p.Runnable() {
+		for _, j := range repair.Jobs {
+			needsNames = needsNames || j.Repair.NeedsApproval
+			for _, c := range j.Consequences {
+				flag := check.RequiredFlag{Flag: guard.FlagAccept, Value: string(c.Kind)}
+				given := slices.ContainsFunc(flags, func(other check.RequiredFlag) bool { return other.Value == flag.Value })
+				if !given && !s.Attest.Accepts(c.Kind) && !j.wasAskedFor(c) {
+					flags = append(flags, flag)
+				}
+			}
+		}
+	}
+	if needsNames && len(s.Only) == 0 {
+		for _, repair := range p.Runnable() {
+			flags = append(flags, check.RequiredFlag{Flag: flagOnly, Value: repair.ID})
+		}
+	}
+	return s.commands(append([]check.RequiredFlag{{Flag: "--plan", Value: path}, {Flag: "--yes"}}, flags...))[0]
+}
