@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -49,6 +50,7 @@ func (a *Allocator) Provide() state.Provision {
 	return func(schema *state.Schema) {
 		allocators.Provide(a)(schema)
 		forecast.Judges.Provide(a.reissues)(schema)
+		node.Records.Provide(a.namesNode)(schema)
 		check.Systems.Provide(func(v *state.View) []check.System {
 			if len(a.Pools(v)) == 0 {
 				return nil
@@ -56,6 +58,18 @@ func (a *Allocator) Provide() state.Provision {
 			return []check.System{{Area: check.Network, Name: a.Name}}
 		})(schema)
 	}
+}
+
+func (a *Allocator) namesNode(v *state.View, name string) bool {
+	if a.NodeOf == nil {
+		return false
+	}
+	for allocation := range a.Ledger(v).Allocations {
+		if a.NodeOf(allocation) == name {
+			return true
+		}
+	}
+	return false
 }
 
 // Ledger joins an allocator's pools with what pods show.

@@ -74,7 +74,7 @@ func ofDeleted(v *state.View, name string) Status {
 	}
 	trace := traceOf(v, name, nil)
 	sign := strongestSign(v, trace)
-	if sign.Kind == MachineOff {
+	if sign.Kind >= MachineOff {
 		return Status{Name: name, Condition: Off, Proof: sign.Proof}
 	}
 	if proof := retirement(v, trace, sign); proof != "" {

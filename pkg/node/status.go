@@ -23,7 +23,7 @@ func Inputs() check.Inputs {
 	}
 	return evidence.Inputs().With(check.Inputs{
 		OnDemand: kinds,
-		Verbs:    []state.Verb{state.RunningPods, state.DesiredPods, state.DeletedNodes},
+		Verbs:    []state.Verb{state.RunningPods, state.DesiredPods, state.KubeletPort, state.DeletedNodes},
 	})
 }
 
@@ -85,6 +85,9 @@ func ofListed(v *state.View, record *state.Node) Status {
 	if !record.Virtual() {
 		read, asked = v.Runtime(record.Name)
 	}
+	if v.SaidOff(record.Name) {
+		read = clarified(v, record.Name, read)
+	}
 	switch {
 	case answered(read):
 		return Status{Name: record.Name, Condition: Reporting, Proof: "its kubelet answers"}
@@ -120,7 +123,7 @@ func whoSaysOff(v *state.View, record *state.Node, sign Sign) string {
 	switch {
 	case v.SaidOff(record.Name):
 		return saidOff
-	case sign.Kind == MachineOff:
+	case sign.Kind >= MachineOff:
 		return sign.Proof
 	case record.Fenced():
 		return "it has the taint " + corev1.TaintNodeOutOfService + ", by which someone has confirmed that it is off"

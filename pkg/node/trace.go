@@ -43,6 +43,8 @@ const (
 	Retiring
 	// MachineOff says that the machine is off or gone.
 	MachineOff
+	// MachineGone says that the machine of a deleted Node no longer exists, by marks that a running machine cannot have. It is enough for a write.
+	MachineGone
 )
 
 // Manager knows the marks of a program that stops or removes machines, such as an autoscaler.

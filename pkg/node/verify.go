@@ -39,9 +39,14 @@ func CheckAlive(v *state.View, name string) error {
 	return fmt.Errorf("the Lease of node %s is not being renewed", name)
 }
 
+// ErrUnclear is a kubelet's silence that a machine which is up could cause too.
+var ErrUnclear = errors.New("whether it accepts connections could not be checked")
+
 // CheckLooksOff says what contradicts the user's word that a node is powered off, or returns nil.
+// It returns ErrUnclear if nothing does, and the API server has not failed to connect to it either.
 func CheckLooksOff(v *state.View, name string) error {
 	read, asked := v.Runtime(name)
+	read = clarified(v, name, read)
 	switch {
 	case !asked:
 		return nil
@@ -49,14 +54,23 @@ func CheckLooksOff(v *state.View, name string) error {
 		return errors.New("its kubelet answers")
 	case read.Outcome == state.Refused:
 		return fmt.Errorf("something on it answered, so its containers may be running: %s", read.Reason)
-	}
-	if read.Cause == state.CauseTunnel {
-		v.Notice(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason))
-	}
-	if leaseMoved(watchedPulse(v, name)) {
+	case leaseMoved(watchedPulse(v, name)):
 		return errLeaseRenewed
+	case read.Cause == state.CauseTunnel, read.Cause == state.CauseUnclear:
+		return fmt.Errorf("%w: %s", ErrUnclear, read.Reason)
 	}
 	return nil
+}
+
+// clarified asks a kubelet again, with more patience, if its silence was unclear. That can take over a minute.
+func clarified(v *state.View, name string, read state.Read) state.Read {
+	if read.Cause != state.CauseUnclear {
+		return read
+	}
+	if again, asked := v.Ask(state.Need{Verb: state.KubeletPort, Name: name}); asked && !again.Denied() {
+		return again
+	}
+	return read
 }
 
 var errLeaseRenewed = errors.New("its Lease is still being renewed")
@@ -66,10 +80,12 @@ type Doubt struct {
 	Node, Why string
 	// MayBeOff means that nothing speaks against its being powered off.
 	MayBeOff bool
+	// Unstopped means that it has a sandbox which it failed to stop.
+	Unstopped bool
 }
 
-func notOff(name string, signOfLife error) *Doubt {
-	return &Doubt{Node: name, Why: fmt.Sprintf("--powered-off is refused: %v", signOfLife)}
+func notOff(name string, why error) *Doubt {
+	return &Doubt{Node: name, Why: fmt.Sprintf("--powered-off is refused: %v", why)}
 }
 
 // Verify returns nil for a node of which we know what it runs, or that it runs nothing.
@@ -99,26 +115,29 @@ func Verify(v *state.View, name string, saidOff bool) *Doubt {
 	return &Doubt{Node: name, Why: read.Reason, MayBeOff: record != nil && !record.Ready()}
 }
 
-// VerifyDeleted is Verify for one of LatelyDeleted. Of those who say that a machine is off, only the user counts:
+// VerifyDeleted is Verify for a node whose Node is gone, however long ago. A sign that its machine is off is not enough:
 // a cloud controller also deletes the Node of a running machine that it cannot find, and a finalizer can be removed by hand.
 func VerifyDeleted(v *state.View, name string, saidOff bool) *Doubt {
 	hasLease := leaseOf(v, name) != nil
-	if saidOff {
-		if hasLease && leaseMoved(watchedPulse(v, name)) {
-			return notOff(name, errLeaseRenewed)
-		}
+	sign := strongestSign(v, traceOf(v, name, nil))
+	switch {
+	case saidOff && hasLease && leaseMoved(watchedPulse(v, name)):
+		return notOff(name, errLeaseRenewed)
+	case saidOff, sign.Kind == MachineGone && !hasLease:
 		return nil
+	case sign.Kind != NoSign:
+		return &Doubt{Node: name, Why: "its Node was deleted; " + sign.Proof + ", which is no proof that it is off", MayBeOff: true}
 	}
-	doubt := &Doubt{Node: name, Why: "its Node was deleted lately, which stops nothing on the machine", MayBeOff: true}
-	if sign := strongestSign(v, traceOf(v, name, nil)); sign.Kind != NoSign {
-		doubt.Why = "its Node was deleted lately; " + sign.Proof + ", which is no proof that it is off"
-	}
-	return doubt
+	return &Doubt{Node: name, Why: "its Node was deleted, which stops nothing on the machine", MayBeOff: true}
 }
 
 // verifyByLease trusts a kubelet that is in touch with the API server to have stopped its deleted pods.
+// One that is not Ready renews its Lease too, as when its runtime is down and it can stop nothing.
 func verifyByLease(v *state.View, name string) *Doubt {
 	watched := watchedPulse(v, name)
+	if record := state.Nodes.Find(v, "", name); leaseMoved(watched) && record != nil && !record.Ready() {
+		return &Doubt{Node: name, Why: "it is not Ready, so its kubelet may be unable to stop deleted pods"}
+	}
 	if leaseMoved(watched) && justCameBack(v, name) {
 		return &Doubt{Node: name, Why: fmt.Sprintf("it has just come back, and its kubelet may need %.0f s to stop deleted pods", catchUp.Seconds())}
 	}

@@ -26,6 +26,8 @@ const (
 	CauseRejected Cause = "rejected"
 	// CauseTunnel is a failure that may be the kubelet's, or that of a tunnel on the way to it.
 	CauseTunnel Cause = "tunnel"
+	// CauseUnclear is a kubelet's silence that does not show whether its machine accepts connections, such as a timeout of ours.
+	CauseUnclear Cause = "unclear"
 	// CauseOtherCluster is a kubelet that runs the pods of another cluster, as behind a virtual one.
 	CauseOtherCluster Cause = "other-cluster"
 	// CauseUnusedEvidence is node evidence that was given, and is too old to prove anything.

@@ -20,6 +20,10 @@ const (
 	PodLog      Verb = "pod-log"      // the tail of a container's log
 	WatchLeases Verb = "watch-leases" // the node Leases, sampled over LeaseWatch
 	ProbeCaches Verb = "probe-caches" // the pod cache of each API server
+	// KubeletPort is RunningPods with the patience to learn whether the kubelet's port accepts a connection.
+	KubeletPort Verb = "kubelet-port"
+	// SandboxStops is a kubelet's /metrics, sampled until they show whether it fails to stop a sandbox.
+	SandboxStops Verb = "sandbox-stops"
 	// ForceDeletes are the pods that `watch` saw removed while they ran. No cluster serves them.
 	ForceDeletes Verb = "force-deletes"
 	// DeletedNodes are the Nodes that `watch` saw deleted, as they were last. No cluster serves them.
@@ -101,7 +105,7 @@ func (n Need) String() string {
 		return "list " + n.Kind.String()
 	case Get:
 		return fmt.Sprintf("get %s %s", n.Kind, Key(n.Namespace, n.Name))
-	case RunningPods, DesiredPods:
+	case RunningPods, DesiredPods, KubeletPort, SandboxStops:
 		return "kubelet of " + n.Name
 	case PodProxy:
 		return fmt.Sprintf("%s of pod %s", n.Path, Key(n.Namespace, n.Name))
@@ -148,6 +152,8 @@ type Read struct {
 	Lines  []string         `json:"lines,omitempty"`
 	Pulses map[string]Pulse `json:"pulses,omitempty"`
 	Caches []Cache          `json:"caches,omitempty"`
+	// Unstopped is the result of SandboxStops. No snapshot records that.
+	Unstopped bool `json:"-"`
 	// Data is the result of a kind of read that a plugin has defined.
 	Data json.RawMessage `json:"data,omitempty"`
 }

@@ -4,6 +4,7 @@ package azure
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -13,7 +14,7 @@ func Plugin() check.Plugin {
 		Name: "azure", Title: "Azure CNS hands out the addresses of the current node",
 		Words: []string{"azure-cns", "cns-container", "azure.com", "static"},
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, stuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
-		Provides: []state.Provision{check.Systems.Provide(system)},
+		Provides: []state.Provision{check.Systems.Provide(system), node.Records.Provide(hasConfig)},
 	}
 }
 
@@ -27,3 +28,5 @@ func system(v *state.View) []check.System {
 	}
 	return []check.System{{Area: check.Network, Name: "Azure CNI"}}
 }
+
+func hasConfig(v *state.View, node string) bool { return configs.Find(v, namespace, node) != nil }

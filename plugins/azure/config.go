@@ -20,7 +20,7 @@ var orphan = &check.Rule{
 	Explanation: "Garbage collection should have deleted it with its Node. It holds addresses, and a new node of the same name would load it.",
 	Silent:      "A config that is being deleted or goes between the two looks, and a node that exists but is stopped.",
 	Advice:      "Run `kubectl safety repair`, and see why garbage collection is not running.",
-	Repair:      "Deletes the config, after a fresh read shows that the Node is still gone.",
+	Repair:      "Deletes the config, after a fresh read shows that the Node is still gone. It needs `--powered-off NODE`, unless the machine is shown to be gone.",
 
 	TwoLooks: true, Inputs: inputs, Writes: rights(),
 	Check: func(p *check.Pass) {

@@ -33,14 +33,14 @@ func TestCNS(t *testing.T) {
 		"restarted since":         {Objects: with(cns.RunningFor(10 * time.Minute)), Want: suspected, Blocked: "unlikely to help"},
 		"real exhaustion":         {Objects: with(event("not enough IPs available for nc-1, waiting on Azure CNS to allocate more"))},
 		"dynamic mode":            {Objects: with(fresh.With("status: {networkContainers: [{id: a, ipAssignments: [{ip: 10.2.0.9}]}]}"))},
-		"full prefix":             {Objects: with(fx.NodeNetworkConfig(node, "10.244.1.9/32"), fx.Pod("b", "node-1").IP("10.244.1.9"))},
+		"full prefix":             {Objects: with(fx.NodeNetworkConfig(node1, "10.244.1.9/32"), fx.Pod("b", "node-1").IP("10.244.1.9"))},
 		"new pod":                 {Objects: with(waiting.Aged(time.Minute))},
 		"recovered":               {Objects: with(fx.Pod("app", "node-1").IP("10.244.1.9"))},
 		"event of an earlier pod": {Objects: with(waiting.Reborn("new"))},
 
-		"predates, pods fail": {Objects: with(node.Aged(40*time.Minute), event("no NCs found in the CNS internal state")), Want: predates, Steps: restart},
-		"predates, all well":  {Objects: rt.Objects{fresh, cns, node.Aged(40 * time.Minute)}, Want: predates, Blocked: "Restart that node's CNS"},
-		"clock skew":          {Objects: rt.Objects{fresh, cns, node.Aged(59 * time.Minute)}},
+		"predates, pods fail": {Objects: with(node1.Aged(40*time.Minute), event("no NCs found in the CNS internal state")), Want: predates, Steps: restart},
+		"predates, all well":  {Objects: rt.Objects{fresh, cns, node1.Aged(40 * time.Minute)}, Want: predates, Blocked: "Restart that node's CNS"},
+		"clock skew":          {Objects: rt.Objects{fresh, cns, node1.Aged(59 * time.Minute)}},
 	}
 	for _, tag := range []string{"v1.4.60", "v1.6.48", "v1.7.13-0", "v1.8.2", "v1.16.16"} {
 		cases["unfixed "+tag] = rt.Case{Objects: image(":" + tag + "@sha256:ab"), Want: []string{"info azure.cns-unfixed azure-cns:" + tag}}
@@ -56,16 +56,20 @@ func TestConfigs(t *testing.T) {
 	held := func(c fx.Object, since time.Duration) fx.Object {
 		return c.Deleted(since).With("metadata: {finalizers: [a/b]}")
 	}
-	labelled := node.Label("kubernetes.azure.com/podnetwork-type", "overlay")
-	addressed := node.With("status: {addresses: [{type: InternalIP, address: 192.0.2.1}]}")
+	labelled := node1.Label("kubernetes.azure.com/podnetwork-type", "overlay")
+	addressed := node1.With("status: {addresses: [{type: InternalIP, address: 192.0.2.1}]}")
 	container := func(fields string) fx.Object {
 		return current.With("status: {networkContainers: [{id: a, assignmentMode: static, %s}]}", fields)
 	}
 	missing, mismatch := []string{"warning azure.missing node-1"}, []string{"warning azure.nc-mismatch node-1"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"orphan":          {Objects: rt.Objects{gone}, Want: []string{"warning azure.orphan node-9"}, Steps: []string{"delete NodeNetworkConfig kube-system/node-9"}},
+		"orphan": {Objects: rt.Objects{gone}, Want: []string{"warning azure.orphan node-9"}, Blocked: "--powered-off node-9"},
+		"whose machine is off": {
+			Objects: rt.Objects{gone}, Attest: rt.Attestations{PoweredOff: []string{"node-9"}},
+			Want: []string{"warning azure.orphan node-9"}, Steps: []string{"delete NodeNetworkConfig kube-system/node-9"},
+		},
 		"scale-down":      {Objects: rt.Objects{gone}, Later: rt.Objects{held(gone, 0)}},
-		"stopped node":    {Objects: rt.Objects{current, node.Readiness("Unknown", time.Hour)}},
+		"stopped node":    {Objects: rt.Objects{current, node1.Readiness("Unknown", time.Hour)}},
 		"stuck":           {Objects: rt.Objects{held(gone, time.Hour)}, Want: []string{"warning azure.stuck node-9"}},
 		"stuck, namesake": {Objects: rt.Objects{held(inherited, time.Hour)}, Want: []string{"critical azure.stuck node-1"}},
 

@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	node      = fx.Node("node-1")
-	current   = fx.NodeNetworkConfig(node, "10.244.1.0/24")
-	inherited = fx.NodeNetworkConfig(node.Reborn("earlier"), "10.244.1.0/24")
+	node1     = fx.Node("node-1")
+	current   = fx.NodeNetworkConfig(node1, "10.244.1.0/24")
+	inherited = fx.NodeNetworkConfig(node1.Reborn("earlier"), "10.244.1.0/24")
 	daemonSet = fx.Workload("DaemonSet", "kube-system/azure-cns", 0, fx.CNS(""))
 	cns       = fx.CNS("node-1").OwnedBy(daemonSet)
 )
@@ -28,7 +28,7 @@ func TestStaleOwner(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"stale":                   {Objects: rt.Objects{inherited, daemonSet, cns}, Want: want, Steps: steps},
 		"Windows":                 {Objects: rt.Objects{inherited, daemonSet, cns.Label("k8s-app", "azure-cns-win")}, Want: want, Steps: steps},
-		"NotReady, waiting on it": {Objects: rt.Objects{inherited, daemonSet, cns, node.With("status: {conditions: [{type: Ready, status: 'False'}, {type: Up, status: 'True'}]}")}, Want: want, Steps: steps},
+		"NotReady, waiting on it": {Objects: rt.Objects{inherited, daemonSet, cns, node1.With("status: {conditions: [{type: Ready, status: 'False'}, {type: Up, status: 'True'}]}")}, Want: want, Steps: steps},
 		"no CNS":                  {Objects: rt.Objects{inherited}, Want: want, Steps: []string{steps[0], steps[1], steps[3]}},
 		"overlay address in use":  {Objects: rt.Objects{inherited, tenant("10.244.1.9")}, Want: want, Blocked: "drain node-1"},
 		"dynamic address in use":  {Objects: rt.Objects{dynamic, tenant("10.2.0.9")}, Want: want, Blocked: "drain node-1"},

@@ -59,16 +59,19 @@ func TestOrphan(t *testing.T) {
 		inV3 = append(inV3, object)
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"its pod is gone":          {Objects: leaking(), Want: warning, Steps: releases},
-		"in the v3 group":          {Objects: inV3, Want: warning, Steps: releases},
-		"IPv6":                     {Objects: cluster(fx.CalicoPool("v6", "fd00::/64", 125), six), Want: []string{"warning calico.orphan v6/fd00::"}, Steps: []string{"patch IPAMBlock fd00---125"}},
-		"its pod is back":          {Objects: leaking(back, itsBlock), Want: warning, Steps: releases, Says: "earlier sandbox"},
-		"the collector is Ready":   {Objects: leaking(collector), Want: info, Steps: releases},
-		"collection is off":        {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {node: {leakGracePeriod: 0s}}")), Want: warning, Steps: releases},
-		"no node controller":       {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {}")), Want: warning, Steps: releases},
-		"its pool is named":        {Objects: leaking(collector, waiting, naming("10.9.0.0/29 10.245.0.0/24")), Want: []string{"critical " + leak}, Steps: releases},
-		"another pool is full":     {Objects: leaking(collector, waiting, naming("10.9.0.0/29")), Want: info, Steps: releases},
-		"its node is gone too":     {Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Want: warning, Steps: releases},
+		"its pod is gone":        {Objects: leaking(), Want: warning, Steps: releases},
+		"in the v3 group":        {Objects: inV3, Want: warning, Steps: releases},
+		"IPv6":                   {Objects: cluster(fx.CalicoPool("v6", "fd00::/64", 125), six), Want: []string{"warning calico.orphan v6/fd00::"}, Steps: []string{"patch IPAMBlock fd00---125"}},
+		"its pod is back":        {Objects: leaking(back, itsBlock), Want: warning, Steps: releases, Says: "earlier sandbox"},
+		"the collector is Ready": {Objects: leaking(collector), Want: info, Steps: releases},
+		"collection is off":      {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {node: {leakGracePeriod: 0s}}")), Want: warning, Steps: releases},
+		"no node controller":     {Objects: leaking(collector, settings("KubeControllersConfiguration", "controllers: {}")), Want: warning, Steps: releases},
+		"its pool is named":      {Objects: leaking(collector, waiting, naming("10.9.0.0/29 10.245.0.0/24")), Want: []string{"critical " + leak}, Steps: releases},
+		"another pool is full":   {Objects: leaking(collector, waiting, naming("10.9.0.0/29")), Want: info, Steps: releases},
+		"its node is gone too":   {Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Want: warning, Blocked: "--powered-off node-9"},
+		"and its machine is off": {
+			Objects: leaking(collector, blockWith(fx.PodHolder("gone", "node-9", "bbb"))), Attest: rt.Attestations{PoweredOff: []string{"node-9"}}, Want: warning, Steps: releases,
+		},
 		"pods wait for an address": {Objects: leaking(collector, waiting, full), Want: []string{"critical " + leak}, Steps: releases},
 
 		"a kubelet still runs it": {Objects: leaking(), Ghosts: rt.Objects{fx.Pod("gone", "node-1").IP(leakedIP)}, Want: warning, Blocked: "node-1"},

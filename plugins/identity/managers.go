@@ -50,7 +50,7 @@ func announcedEnd(_ *state.View, trace node.Trace) node.Sign {
 	case announcement == "":
 		return node.Sign{}
 	case cloudLostIt(trace):
-		return node.Sign{Kind: node.MachineOff, Proof: announcement + ", and its cloud no longer has the machine"}
+		return node.Sign{Kind: node.MachineGone, Proof: announcement + ", and its cloud no longer has the machine"}
 	}
 	return node.Sign{Kind: node.Retiring, Proof: announcement}
 }
@@ -110,7 +110,7 @@ func fargate(_ *state.View, trace node.Trace) node.Sign {
 	case !labelled && !strings.HasPrefix(trace.Name, fargatePrefix):
 		return node.Sign{}
 	case trace.Deleted != 0:
-		return node.Sign{Kind: node.MachineOff, Proof: "Fargate has ended its machine together with its pod"}
+		return node.Sign{Kind: node.MachineGone, Proof: "Fargate has ended its machine together with its pod"}
 	}
 	return node.Sign{Kind: node.Retiring, Proof: "it is a Fargate node, whose machine ends with its one pod"}
 }

@@ -18,6 +18,7 @@ var allocator = &address.Allocator{
 	Name: "Whereabouts", Kind: pools.Kind, OverlapAdvice: "Turn on enable_overlapping_ranges or separate the ranges",
 	Pools:    func(v *state.View) []*address.Pool { return models(listPools(v)) },
 	Recreate: cni.Readdress("whereabouts"), WriteBack: writeBack,
+	NodeOf: func(a address.Allocation) string { return entryOf(a).pool.node },
 }
 
 func models(all []*pool) []*address.Pool {

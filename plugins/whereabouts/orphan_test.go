@@ -76,8 +76,12 @@ func TestNodeSlicesUseTheirOwnLease(t *testing.T) {
 				"delete OverlappingRangeIPReservation kube-system/blue-10.1.0.5",
 			},
 		},
+		"a gone node's slice": {
+			Objects: rt.Objects{slicer, leaky.Prefixed("node-9")}, Want: []string{"warning whereabouts.orphan kube-system/node-9-10.1.0.0-24/5"}, Blocked: "--powered-off node-9",
+		},
 		"a gone node's slice, handed on": {
 			Objects: rt.Objects{slicer, leaky.Prefixed("node-9"), empty.Prefixed("node-1"), reserved},
+			Attest:  rt.Attestations{PoweredOff: []string{"node-9"}},
 			Want:    []string{"warning whereabouts.orphan kube-system/node-9-10.1.0.0-24/5"},
 			Steps: []string{
 				"hold Lease kube-system/node-1-10.1.0.0-24", "hold Lease kube-system/node-9-10.1.0.0-24", holdLease,

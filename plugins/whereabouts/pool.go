@@ -23,7 +23,9 @@ type pool struct {
 	networks []string
 	// sliced and unsliced say which Lease guards the pool; both if that cannot be told.
 	sliced, unsliced bool
-	entries          []entry
+	// node is the one whose slice this is, where that is known.
+	node    string
+	entries []entry
 	// overlapping are the pools that may hand out the same addresses, this one included.
 	overlapping []*pool
 	// model is the pool as pkg/address sees it.
@@ -107,11 +109,12 @@ func (p *pool) parseName(v *state.View, slicers []*slicePool) {
 		for _, slice := range slicer.Status.Allocations {
 			if slice.NodeName != "" && (head == slice.NodeName || head == slicer.Name+"-"+slice.NodeName) {
 				p.networks, p.sliced, p.unsliced = []string{strings.TrimSuffix(strings.TrimSuffix(head, slice.NodeName), "-")}, true, false
+				p.node = slice.NodeName
 				return
 			}
 		}
 		// The slice of a node that is gone, or a network of its own.
-		p.sliced = true
+		p.sliced, p.node = true, strings.TrimPrefix(head, slicer.Name+"-")
 		if strings.HasPrefix(head, slicer.Name+"-") {
 			p.networks = append(p.networks, slicer.Name)
 		} else {

@@ -34,7 +34,7 @@ type release struct {
 }
 
 func (r release) steps(v *state.View) []check.Step {
-	released := check.Release{Address: true, Holder: r.PodRef}
+	released := check.Release{Address: true, Holder: r.PodRef, RecordedOn: r.pool.node}
 	why := "removes the entries of pods that are gone"
 	if r.alive != nil {
 		released.SpareUID = r.alive.UID

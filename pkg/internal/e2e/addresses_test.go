@@ -232,7 +232,7 @@ func TestAzureCorruptCNSAndOrphan(t *testing.T) {
 		t.Errorf("the log is proof: %+v", f)
 	}
 	w.shell(1, "gzip -dc snapshot.json.gz | grep 'secret line'")
-	w.run(0, "repair", "--yes")
+	w.run(0, "repair", "--yes", "--powered-off", "node-9")
 	w.wrote("EVICT pods/azure-cns-node-2", "DELETE nodenetworkconfigs/node-9")
 }
 

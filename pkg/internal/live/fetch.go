@@ -31,6 +31,7 @@ var stages = []stage{
 	{"reading allocations", 16, func(n state.Need) bool { return n.Kind != nil && n.Kind.Claim }},
 	{"listing", 8, func(n state.Need) bool { return n.Verb == state.List }},
 	{"asking kubelets", 64, func(n state.Need) bool { return n.Verb == state.RunningPods || n.Verb == state.DesiredPods }},
+	{"watching kubelets", 64, func(n state.Need) bool { return n.Verb == state.KubeletPort || n.Verb == state.SandboxStops }},
 	{"asking pods", 64, func(n state.Need) bool { return n.Verb == state.PodLog || n.Verb == state.PodProxy }},
 	{"probing API servers", 1, func(n state.Need) bool { return n.Verb == state.ProbeCaches }},
 	{"confirming", 16, func(state.Need) bool { return true }},
@@ -108,6 +109,10 @@ func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *prox
 		return err
 	case state.RunningPods, state.DesiredPods:
 		return s.fetchKubelet(ctx, answer, proxy)
+	case state.KubeletPort:
+		return s.fetchPort(ctx, answer)
+	case state.SandboxStops:
+		return s.watchStops(ctx, answer)
 	case state.PodProxy, state.PodLog:
 		return s.fetchLines(ctx, answer)
 	case state.WatchLeases:
@@ -129,7 +134,7 @@ func (s *Source) failedRead(need state.Need, err error) state.Read {
 	forbidden := kube.ServerSaid(err, http.StatusForbidden)
 	var what string
 	switch need.Verb {
-	case state.RunningPods, state.DesiredPods:
+	case state.RunningPods, state.DesiredPods, state.KubeletPort, state.SandboxStops:
 		return failedKubelet(err)
 	case state.List, state.Get:
 		what = fmt.Sprintf("%s %s", need.Verb, need.Kind)

@@ -40,13 +40,23 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 		answer.Read = kubeletsForbidden
 		return nil
 	}
+	err := s.askKubelet(ctx, answer, proxyTimeout)
+	if kube.ServerSaid(err, http.StatusForbidden) {
+		access.refusals.Add(1)
+	} else {
+		access.granted.Store(true)
+	}
+	return err
+}
+
+func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit time.Duration) error {
 	// Without its slash, /runningpods/ redirects out of the proxy.
 	endpoint := "/proxy/runningpods/"
 	if answer.Verb == state.DesiredPods {
 		endpoint = "/proxy/pods"
 	}
 	request := kube.Request{Path: kube.Path(state.Nodes.Kind, "", answer.Name) + endpoint}
-	err := s.get(ctx, proxyTimeout, request, func(response *http.Response) error {
+	err := s.get(ctx, limit, request, func(response *http.Response) error {
 		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, nil, func(metav1.ListMeta) {})
 		for _, object := range objects {
 			if pod, ok := object.(*state.Pod); ok {
@@ -58,11 +68,6 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 		}
 		return err
 	})
-	if kube.ServerSaid(err, http.StatusForbidden) {
-		access.refusals.Add(1)
-	} else {
-		access.granted.Store(true)
-	}
 	if kube.Missing(err, answer.Name) {
 		answer.Read = state.Read{Outcome: state.NotServed, Reason: "its Node has been deleted"}
 		return nil
@@ -76,7 +81,7 @@ func failedKubelet(err error) state.Read {
 	case kube.ServerSaid(err, http.StatusForbidden):
 		return kubeletsForbidden
 	case !replied:
-		return state.Read{Outcome: state.Failed, Reason: err.Error()}
+		return state.Read{Outcome: state.Failed, Cause: state.CauseUnclear, Reason: err.Error()}
 	case failed.Code == http.StatusMethodNotAllowed:
 		return state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
 	case throughTunnel(failed):
@@ -86,6 +91,8 @@ func failedKubelet(err error) state.Read {
 		}
 	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
 		return state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
+	case strings.Contains(failed.Message, "TLS handshake timeout"):
+		return state.Read{Outcome: state.Refused, Reason: "it accepts connections, so the machine is up, but its kubelet hangs"}
 	case strings.Contains(failed.Message, "x509:"), strings.Contains(failed.Message, "remote error: tls"):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but it and the API server do not trust each other's certificates"}
 	case failed.Status == nil && failed.Code == http.StatusInternalServerError:
@@ -96,7 +103,11 @@ func failedKubelet(err error) state.Read {
 	case failed.Status == nil && (failed.Code == http.StatusUnauthorized && failed.Message == "Unauthorized" || failed.Code == http.StatusForbidden):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
 	}
-	return state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}
+	read := state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}
+	if !notConnected.MatchString(failed.Message) {
+		read.Cause = state.CauseUnclear
+	}
+	return read
 }
 
 const proxyFailure = "error trying to reach service: "
@@ -104,6 +115,8 @@ const proxyFailure = "error trying to reach service: "
 var (
 	// tunnelWords are those of konnectivity, and of the HTTP CONNECT proxy of k3s and RKE2.
 	tunnelWords = regexp.MustCompile(`(?i)dial unix|dialing proxy|proxy error from|rpc error|no agent available|502 Bad Gateway`)
+	// notConnected lists the failures that a machine which is off gives. Any other may come from one that is up.
+	notConnected = regexp.MustCompile(`no route to host|network is unreachable|host is down|dial tcp \S+ (i/o timeout|connect: connection timed out)`)
 	// ownPort is a dial to the API server's own machine.
 	ownPort = regexp.MustCompile(`dial tcp (?:127\.[\d.]+|\[::1\]|localhost):(\d+)`)
 )

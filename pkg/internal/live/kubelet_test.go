@@ -25,3 +25,20 @@ func TestATunnelHidesWhetherAMachineIsUp(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAFailedConnectionLooksLikeAMachineThatIsOff(t *testing.T) {
+	off, up, unclear := state.Read{Outcome: state.Failed}, state.Read{Outcome: state.Refused}, state.Read{Outcome: state.Failed, Cause: state.CauseUnclear}
+	for message, want := range map[string]state.Read{
+		"dial tcp 192.0.2.7:10250: connect: no route to host":                      off,
+		"dial tcp 192.0.2.7:10250: i/o timeout":                                    off,
+		"net/http: TLS handshake timeout":                                          up,
+		"http2: client connection lost":                                            unclear,
+		"read tcp 192.0.2.1:4000->192.0.2.7:10250: read: connection reset by peer": unclear,
+		"EOF": unclear,
+	} {
+		got := failedKubelet(&kube.Error{Code: http.StatusServiceUnavailable, Message: proxyFailure + message, Status: &metav1.Status{}})
+		if got.Outcome != want.Outcome || got.Cause != want.Cause {
+			t.Errorf("%s: got %+v, want %+v", message, got, want)
+		}
+	}
+}

@@ -43,9 +43,11 @@ type Source struct {
 	link
 	uid string
 	// groups maps each served API group to its versions; nil if discovery failed.
-	groups atomic.Pointer[map[string][]string]
-	leases leaseHistory
-	known  knownRecords
+	groups    atomic.Pointer[map[string][]string]
+	leases    leaseHistory
+	stops     stopHistory
+	unreached unreachedPorts
+	known     knownRecords
 }
 
 // Connect checks that the cluster answers and accepts our credentials.

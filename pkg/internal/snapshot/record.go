@@ -75,13 +75,13 @@ func (r *Recorder) Settle(ctx context.Context, wait time.Duration) (bool, error)
 	return possible, err
 }
 
-// Fetch records the answers. It does not wait out a watch of the Leases, which
+// Fetch records the answers. It does not wait out a watch of the Leases or of a kubelet, which
 // only a repair that is really run can rest on.
 func (r *Recorder) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
 	var wanted []state.Need
 	var declined []state.Answer
 	for _, need := range needs {
-		if need.Verb == state.WatchLeases {
+		if need.Verb == state.WatchLeases || need.Verb == state.SandboxStops {
 			declined = append(declined, state.Answer{Need: need, Read: source.NotRecorded(need)})
 		} else {
 			wanted = append(wanted, need)

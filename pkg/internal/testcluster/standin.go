@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	kubeletPath = regexp.MustCompile(`^/api/v1/nodes/([^/]+)/proxy/(pods|runningpods/)$`)
+	kubeletPath = regexp.MustCompile(`^/api/v1/nodes/([^/]+)/proxy/(pods|runningpods/|metrics)$`)
 	podPagePath = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/:]+)(?::\d+/proxy(/.*)|/log)$`)
 )
 
@@ -27,7 +27,7 @@ func (c *Cluster) standIns(upstream http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if m := kubeletPath.FindStringSubmatch(r.URL.Path); m != nil {
 			if allowed(w, r, upstream, "nodes", "proxy", "") {
-				c.serveKubelet(w, r, m[1], m[2] != "pods")
+				c.serveKubelet(w, r, m[1], m[2])
 			}
 		} else if m := podPagePath.FindStringSubmatch(r.URL.Path); m != nil {
 			subresource := "proxy"
@@ -70,7 +70,8 @@ func (c *Cluster) kubelet(node string) *Kubelet {
 	return c.kubelets[node]
 }
 
-func (c *Cluster) serveKubelet(w http.ResponseWriter, r *http.Request, node string, running bool) {
+func (c *Cluster) serveKubelet(w http.ResponseWriter, r *http.Request, node, page string) {
+	running := page == "runningpods/"
 	k, condition := c.kubelet(node), PoweredOff
 	if k != nil {
 		condition = k.current().condition
@@ -84,6 +85,8 @@ func (c *Cluster) serveKubelet(w http.ResponseWriter, r *http.Request, node stri
 		Fail(w, http.StatusServiceUnavailable, "error trying to reach service: tls: failed to verify certificate: x509: certificate has expired")
 	case condition == Hanging:
 		<-r.Context().Done()
+	case page == "metrics":
+		fmt.Fprintln(w, "kubelet_running_pods", len(k.answer(true)))
 	case condition == NoDebugging && running:
 		http.Error(w, "Debug endpoints are disabled.", http.StatusMethodNotAllowed)
 	default:

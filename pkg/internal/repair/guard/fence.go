@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,25 +15,31 @@ import (
 // machine is off; on one that is only cut off, it makes two writers.
 func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	saidOff := g.attest.poweredOff(name)
+	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
+	read, _ := v.Runtime(name)
+	unclear := read.Denied()
 	if saidOff {
-		if err := node.CheckLooksOff(v, name); err != nil {
+		switch err := node.CheckLooksOff(v, name); {
+		case errors.Is(err, node.ErrUnclear):
+			unclear = true
+		case err != nil:
 			return check.Refuse(
 				fmt.Sprintf("%s %s is refused: %v", FlagPoweredOff, name, err),
 				"power the machine off, or bring its kubelet back; then run repair again")
 		}
 	}
 
-	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
-	read, _ := v.Runtime(name)
-	unchecked := read.Denied() && !g.attest.acceptsByName(name)
+	unchecked := unclear && !g.attest.acceptsByName(name)
 	missing := g.missingFenceFlags(name, unchecked)
 	switch {
 	case len(missing) == 0:
 		return check.Allow()
 	case saidOff && unchecked:
-		return check.Refuse(
-			fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason),
-			"run with the role of `kubectl safety rbac --kubelets`; or look at the machine once more, and then say so", missing...)
+		remedy := "look at the machine once more, and then say so"
+		if read.Denied() {
+			remedy = "run with the role of `kubectl safety rbac --kubelets`; or " + remedy
+		}
+		return check.Refuse(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason), remedy, missing...)
 	case read.Outcome == state.Refused:
 		return check.Refuse(
 			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", name),
@@ -56,7 +63,7 @@ func (g *Guards) missingFenceFlags(node string, unchecked bool) []check.Required
 	if unchecked {
 		missing = append(missing, check.RequiredFlag{
 			Flag: FlagUninspected, Value: node,
-			Question: fmt.Sprintf("The kubelet of %s may not be asked, so nothing checks your word that it is off. Fence it all the same?", node),
+			Question: fmt.Sprintf("Whether the kubelet of %s accepts connections is not known, so nothing checks that it is off. Fence it all the same?", node),
 		})
 	}
 	return missing

@@ -17,7 +17,7 @@ import (
 func Reads() check.Inputs {
 	return forecast.Inputs().With(node.Inputs()).With(eviction.Reads()).With(check.Inputs{
 		OnDemand: []*state.Kind{state.NodeLeases.Kind, state.Events.Kind},
-		Verbs:    []state.Verb{state.WatchLeases},
+		Verbs:    []state.Verb{state.WatchLeases, state.SandboxStops},
 	})
 }
 

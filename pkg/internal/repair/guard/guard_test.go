@@ -20,7 +20,9 @@ import (
 type cluster struct {
 	objects  []fx.Object
 	kubelets map[string]state.Outcome
-	pulses   map[string]state.Pulse
+	// causes say why kubelets failed.
+	causes map[string]state.Cause
+	pulses map[string]state.Pulse
 	// starting are the pods that kubelets want, and do not list as running.
 	starting  []*state.Pod
 	forbidden *state.Kind
@@ -38,8 +40,8 @@ func (c *cluster) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer
 			answer.Read, answer.Objects = state.Read{Outcome: state.Forbidden, Reason: "forbidden"}, nil
 		case answer.Verb == state.DesiredPods:
 			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete), Pods: c.starting}
-		case answer.Verb == state.RunningPods:
-			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete)}
+		case answer.Verb == state.RunningPods, answer.Verb == state.KubeletPort:
+			answer.Read = state.Read{Outcome: cmp.Or(c.kubelets[answer.Name], state.Complete), Cause: c.causes[answer.Name]}
 		case answer.Verb == state.WatchLeases:
 			answer.Read = state.Read{Outcome: state.Complete, Pulses: c.pulses}
 		}
@@ -100,6 +102,21 @@ func TestGuards(t *testing.T) {
 			objects: objects(node, fx.Lease("node-2", 0)), kubelets: map[string]state.Outcome{"node-2": state.Forbidden}, pulses: map[string]state.Pulse{"node-2": pulse},
 		}
 	}
+	notReady := unasked(state.Beating, time.Hour, 0)
+	notReady.objects = objects(fx.Node("node-2").Readiness("False", time.Hour), fx.Lease("node-2", 0))
+	unclear := func(cause state.Cause, accepted ...string) cluster {
+		attest := off
+		attest.Uninspected = accepted
+		return cluster{objects: objects(dead), kubelets: down, causes: map[string]state.Cause{"node-2": cause}, attest: attest}
+	}
+	unstopped := func(accepted ...string) cluster {
+		failure := fx.Event(fx.Pod("gone", "node-1"), "FailedKillPod", "timed out").With("source: {host: node-1}")
+		return cluster{objects: objects(failure), attest: Attestations{Uninspected: accepted}}
+	}
+	releaseOf := func(released check.Release) check.Step {
+		return check.Step{Action: check.Patch, Effect: check.Releases(released)}
+	}
+	recordedOnGone := releaseOf(check.Release{Address: true, Holder: "default/gone", RecordedOn: "node-9"})
 	veto := func(verdict check.Verdict) []check.Veto {
 		return []check.Veto{func(*state.View, *check.Step) check.Verdict { return verdict }}
 	}
@@ -128,12 +145,28 @@ func TestGuards(t *testing.T) {
 		"of a node just back":   {unasked(state.Beating, time.Hour, time.Minute), release, "just come back"},
 		"of a node just joined": {unasked(state.Beating, 70*time.Second, time.Minute), release, "allowed"},
 
+		"of a node that is not Ready": {notReady, release, "it is not Ready"},
+
+		"of a pod that failed to stop": {unstopped(), release, "--accept-uninspected node-1"},
+		"whatever all accepts":         {unstopped(AllNodes), release, "failed to stop"},
+		"on a node that was checked":   {unstopped("node-1"), release, "allowed"},
+		"of a pod that stopped":        {unstopped(), releaseStatic, "allowed"},
+
+		"of a record that names a gone Node": {cluster{}, recordedOnGone, "--powered-off node-9"},
+		"whose machine is off":               {cluster{attest: Attestations{PoweredOff: []string{"node-9"}}}, recordedOnGone, "allowed"},
+		"of a disk on a gone Node":           {cluster{}, releaseOf(check.Release{Node: "node-9"}), "--powered-off node-9"},
+
+		"a fence after a timeout":   {unclear(state.CauseUnclear), fence, "--accept-uninspected node-2"},
+		"a fence behind a tunnel":   {unclear(state.CauseTunnel), fence, "--accept-uninspected node-2"},
+		"which is accepted":         {unclear(state.CauseTunnel, "node-2"), fence, "allowed"},
+		"a release after a timeout": {unclear(state.CauseUnclear), release, "--accept-uninspected node-2"},
+
 		"after a Node's deletion": {cluster{objects: objects(removal)}, release, "--powered-off node-9"},
 		"which is off":            {cluster{objects: objects(removal), attest: Attestations{PoweredOff: []string{"node-9"}}}, release, "allowed"},
 		"though its Lease stirs": {cluster{
 			objects: objects(removal, fx.Lease("node-9", 0)), pulses: map[string]state.Pulse{"node-9": state.Faltering}, attest: Attestations{PoweredOff: []string{"node-9"}},
 		}, release, "is refused"},
-		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "deleted lately"},
+		"by its cloud":           {cluster{objects: objects(removal, removal.With("metadata: {name: b}, reason: DeletingNode"))}, release, "its Node was deleted"},
 		"long ago":               {cluster{objects: objects(removal.With("lastTimestamp: %q", fx.Ago(2*time.Hour)))}, release, "allowed"},
 		"of a static pod's name": {cluster{kubelets: map[string]state.Outcome{"node-1": state.Forbidden}, attest: Attestations{Uninspected: []string{"all"}}}, releaseStatic, "may be a static pod"},
 		"that is just starting":  {cluster{starting: []*state.Pod{static}}, releaseStatic, "is starting"},

@@ -19,11 +19,20 @@ func (g *Guards) mayRelease(v *state.View, release *check.Release) check.Verdict
 	}
 	if release.Address {
 		unverified = filter.Keep(unverified, func(doubt node.Doubt) bool { return !g.attest.accepts(doubt.Node) })
+		unverified = withMore(unverified, g.failedToStop(v, release.Holder))
 	}
 	if len(unverified) > 0 {
 		return refuseUnverified(unverified, release.Address)
 	}
 	return g.isNoStaticPod(v, release.Holder)
+}
+
+// failedToStop is evidence about this very pod, so `--accept-uninspected all` does not cover it.
+func (g *Guards) failedToStop(v *state.View, pod string) []node.Doubt {
+	return filter.Keep(node.FailedToStop(v, pod), func(doubt node.Doubt) bool {
+		saidOff := g.attest.poweredOff(doubt.Node) && node.CheckLooksOff(v, doubt.Node) == nil
+		return !saidOff && !g.attest.acceptsByName(doubt.Node)
+	})
 }
 
 // isNotInUse refuses what a node shows to be in use. No attestation overrules that, and a

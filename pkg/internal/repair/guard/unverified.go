@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -12,43 +13,55 @@ import (
 
 // unverifiedFor returns those of the nodes that could hold what is released.
 func (g *Guards) unverifiedFor(v *state.View, release *check.Release) []node.Doubt {
-	switch {
-	case release.Node == "":
-		return g.allUnverified(v)
-	case release.Address && state.Nodes.Gone(v, "", release.Node):
-		return filter.Keep(g.deletedNodes(v), func(doubt node.Doubt) bool { return doubt.Node == release.Node })
+	if release.Node != "" {
+		return g.verify(v, release.Node, release.Address)
 	}
-	if doubt := node.Verify(v, release.Node, g.attest.poweredOff(release.Node)); doubt != nil {
-		return []node.Doubt{*doubt}
+	if name := release.RecordedOn; name != "" && state.Nodes.Gone(v, "", name) {
+		return withMore(g.allUnverified(v), g.verify(v, name, release.Address))
 	}
-	return nil
+	return g.allUnverified(v)
+}
+
+// verify returns the doubt about one node, if there is one.
+func (g *Guards) verify(v *state.View, name string, isAddress bool) []node.Doubt {
+	var doubt *node.Doubt
+	if state.Nodes.Gone(v, "", name) {
+		state.NodeLeases.All(v) // A Lease may be all that is left of a node, so a write cannot do without them.
+		doubt = node.VerifyDeleted(v, name, g.attest.poweredOff(name))
+	} else if doubt = node.Verify(v, name, g.attest.poweredOff(name)); doubt == nil && isAddress {
+		doubt = node.VerifyStops(v, name)
+	}
+	if doubt == nil {
+		return nil
+	}
+	return []node.Doubt{*doubt}
+}
+
+// withMore joins doubts into a new list, with one for each node.
+func withMore(known, more []node.Doubt) []node.Doubt {
+	if len(more) == 0 {
+		return known
+	}
+	return slices.Concat(more, filter.Keep(known, func(doubt node.Doubt) bool {
+		return !slices.ContainsFunc(more, func(other node.Doubt) bool { return other.Node == doubt.Node })
+	}))
 }
 
 func (g *Guards) findUnverified(v *state.View) []node.Doubt {
 	if !state.Nodes.Whole(v) {
 		return nil
 	}
-	found := g.deletedNodes(v)
+	state.NodeLeases.All(v) // Without them, a node that was deleted lately could be missed.
+	names := slices.Clone(node.LatelyDeleted(v))
 	for _, record := range state.Nodes.All(v) {
 		// Only IPs can be on any node, and accepting a node spares the watch of the Leases.
-		if record.Virtual() || g.attest.accepts(record.Name) {
-			continue
-		}
-		if doubt := node.Verify(v, record.Name, g.attest.poweredOff(record.Name)); doubt != nil {
-			found = append(found, *doubt)
+		if !record.Virtual() && !g.attest.accepts(record.Name) {
+			names = append(names, record.Name)
 		}
 	}
-	return found
-}
-
-// deletedNodes are unverified, because deleting a Node stops nothing on its machine.
-func (g *Guards) deletedNodes(v *state.View) []node.Doubt {
-	state.NodeLeases.All(v) // A Lease may be all that is left of a node, so a write cannot do without them.
 	var found []node.Doubt
-	for _, name := range node.LatelyDeleted(v) {
-		if doubt := node.VerifyDeleted(v, name, g.attest.poweredOff(name)); doubt != nil {
-			found = append(found, *doubt)
-		}
+	for _, name := range names {
+		found = append(found, g.verify(v, name, true)...)
 	}
 	return found
 }
@@ -69,6 +82,10 @@ func refuseUnverified(nodes []node.Doubt, isAddress bool) check.Verdict {
 		switch {
 		case doubt.MayBeOff:
 			flags = append(flags, poweredOffFlag(doubt.Node))
+		case doubt.Unstopped:
+			remedy = "mend what keeps the sandbox from stopping, which is usually the CNI plugin; its DEL then frees the IP. " +
+				"Only if you have checked on each such node that the pods' sandboxes are gone, say so"
+			flags = append(flags, noSandboxFlag(doubt.Node))
 		case isAddress:
 			remedy = "bring the kubelets back. Only if you have checked on each such node that the pods' sandboxes are gone, say so; " +
 				"otherwise two pods get one address"

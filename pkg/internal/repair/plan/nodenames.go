@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
@@ -24,7 +23,7 @@ func (s *Session) checkNodeNames(ctx context.Context, look *state.State) error {
 			if known {
 				continue
 			}
-			_, err := source.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = slices.Contains(node.LatelyDeleted(v), name) })
+			_, err := source.Resolve(ctx, s.Runner.Source, look, func(v *state.View) { known = node.LeftATrace(v, name) })
 			if err != nil {
 				return err
 			}
