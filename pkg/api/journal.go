@@ -1,6 +1,8 @@
 package api
 
 import (
+	"net/netip"
+
 	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -13,6 +15,8 @@ type JournalEvent string
 // The events, in the order of a repair. An intent is on disk before its write is sent.
 const (
 	BeginEvent  JournalEvent = "begin"
+	AskEvent    JournalEvent = "ask" // before the Job that asks the network is created
+	ReplyEvent  JournalEvent = "reply"
 	HoldEvent   JournalEvent = "hold"
 	IntentEvent JournalEvent = "intent"
 	ResultEvent JournalEvent = "result"
@@ -57,6 +61,9 @@ type JournalEntry struct {
 	Result   WriteResult                `json:"result,omitempty"`
 	Outcome  Outcome                    `json:"outcome,omitempty"`
 	Error    string                     `json:"error,omitempty"`
+	// Node is the one that asks the network, and Answered are the IPs that it found in use.
+	Node     string       `json:"node,omitempty"`
+	Answered []netip.Addr `json:"answered,omitempty"`
 }
 
 // Operator is who ran a repair, and what they vouched for.

@@ -66,6 +66,9 @@ type PlannedRepair struct {
 // Hold is the action of a step that stands for holding a Lease.
 const Hold check.Action = "hold"
 
+// Ask is the action of a step that asks the network whether IPs are in use. Its target is the network's definition.
+const Ask check.Action = "ask"
+
 // Step is a step as it is shown and saved. Equal steps of a group are one.
 type Step struct {
 	Action  check.Action `json:"action"`

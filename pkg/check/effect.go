@@ -82,6 +82,8 @@ type Release struct {
 	// an incarnation of that pod which is known to hold something else.
 	Holder   string
 	SpareUID string
+	// Question, if set, is put to the network before the first write. An answer refuses the release.
+	Question *Question
 	// Claims are the claims, as namespace/name, through which a pod would hold a disk.
 	Claims []string
 }

@@ -47,7 +47,7 @@ var held = &check.Rule{
 }
 
 func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *check.Repair {
-	freeing := release{entry: e}.steps(p.View)
+	freeing := release{entry: e, nodeIsOff: true}.steps(p.View)
 	// A StatefulSet's successor may take the entry over, which ends the finding just as well.
 	remove, gone := freeing[0].Prepare, freeing[0].Done
 	freeing[0].Prepare = func(v *state.View) (*check.Write, error) {

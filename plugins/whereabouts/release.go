@@ -31,10 +31,15 @@ type release struct {
 	// alive is set when the entry's pod lives on, with another address. unused then says whether it still does.
 	alive  *state.Pod
 	unused func(*state.View) error
+	// nodeIsOff means that the pod's node is known and has been fenced, so the network need not be asked.
+	nodeIsOff bool
 }
 
 func (r release) steps(v *state.View) []check.Step {
 	released := check.Release{Address: true, Holder: r.PodRef, RecordedOn: r.pool.node}
+	if !r.nodeIsOff {
+		released.Question = question(v, r.pool.Namespace, r.pool.networks, r.ip)
+	}
 	why := "removes the entries of pods that are gone"
 	if r.alive != nil {
 		released.SpareUID = r.alive.UID

@@ -90,7 +90,7 @@ func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, ov
 		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},
 		Plan: func(p *check.Pass) *check.Repair {
 			step := unreserve(reserved, ips, overlapping, pod.stillAbsent)
-			step.Effect = check.Releases(check.Release{Address: true, Holder: reserved.Spec.PodRef})
+			step.Effect = check.Releases(check.Release{Address: true, Holder: reserved.Spec.PodRef, Question: reservationQuestion(p.View, reserved, ips)})
 			repair := &check.Repair{
 				Title: "Delete orphaned reservations in " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
 			}

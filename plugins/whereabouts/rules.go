@@ -17,8 +17,8 @@ var orphan = allocator.Orphan(check.Rule{
 	Silent: "A pod that exists, in any phase and with or without an annotation; an address that any live pod shows; " +
 		"an entry that changes between the two checks; and any entry while not all pods can be listed.",
 	Advice: "Run `kubectl safety repair`. Do not edit the pool by hand: a returning pod reuses its entry, and only the id shows that.",
-	Repair: "Removes the entry and its reservation while holding Whereabouts' Lease, once every node has shown that it does not run the pod. " +
-		"A pool's leaks are one repair. `undo` puts them back.",
+	Repair: "Removes the entry and its reservation while holding Whereabouts' Lease, once every node has shown that it does not run the pod, " +
+		"and nothing answers for the IP on the link that the network's definition names. A pool's leaks are one repair. `undo` puts them back.",
 
 	Inputs: inputs, Writes: releaseRights(), Undo: restore,
 })

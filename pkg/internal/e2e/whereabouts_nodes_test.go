@@ -129,12 +129,58 @@ func TestWhereaboutsFreesALiveAddressWhenAStrayEnds(t *testing.T) {
 		time.Sleep(15 * time.Second) // An overlap that the events are sure to show afterwards.
 		stale.Thaw()
 		key := strings.TrimPrefix(successor.Text("status", "podIP"), "10.50.0.")
-		f := w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/"+key, "identity.past-duplicate default/db-0").Findings[0]
-		w.run(1, "repair", "--yes").says("--only " + f.ID)
-		w.wroteNothing()
-		w.run(1, "repair", "--yes", "--only", f.ID, "--settle=5s").says("repaired Re-create", "Now: 1 warning.") // The past duplicate.
-		if pods := w.unrecordedPods(); len(pods) > 0 || w.Get(successor).UID() == successor.UID() {
-			t.Errorf("want db-0 re-created; unrecorded: %q", pods)
+		w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/"+key, "identity.past-duplicate default/db-0")
+		w.run(1, "repair", "--yes", "--settle=5s").says("repaired Write lost entries back", "Now: 1 warning.") // The past duplicate.
+		if pods := w.unrecordedPods(); len(pods) > 0 || w.Get(successor).UID() != successor.UID() {
+			t.Errorf("want db-0 recorded where it runs; unrecorded: %q", pods)
+		}
+	})
+}
+
+func TestWhereaboutsFreesAnEntryThatWasWrittenBack(t *testing.T) {
+	onMachines(t, func(w *world, one, two *testcluster.Machine) {
+		w.useWhereabouts("none", one, two)
+		start := func(name, node string) (pod fx.Object, ip string) {
+			w.Create(quick(name, node))
+			pod = w.awaitReady(name, node)
+			return pod, pod.Text("status", "podIP")
+		}
+		entryOf := func(ip string) any {
+			return w.Get(realPool).Field("spec", "allocations", strings.TrimPrefix(ip, "10.50.0."))
+		}
+		lose := func(ip string) {
+			w.Patch(realPool, "spec: {allocations: {%q: null}}", strings.TrimPrefix(ip, "10.50.0."))
+			w.Delete(fx.Reservation(ip, ""))
+		}
+		end := func(pod fx.Object) {
+			w.Delete(pod)
+			w.Await("the pod to go", func() bool { return w.Get(pod) == nil })
+		}
+		start("neighbour", one.Name)
+		pod, ip := start("app", one.Name)
+		written := fx.JSON(entryOf(ip))
+
+		lose(ip)
+		t.Log(w.shell(0, "kubectl get --raw /api/v1/nodes/node-1/proxy/metrics/cadvisor | grep container_last_seen; kubectl get --raw /api/v1/nodes/node-1/proxy/runningpods/")) // DEBUG
+		w.run(0, "repair", "--yes", w.collect(one))
+		if got := fx.JSON(entryOf(ip)); got != written {
+			t.Errorf("got %s\nwant %s", got, written)
+		}
+		if end(pod); entryOf(ip) != nil || w.Get(fx.Reservation(ip, "")) != nil {
+			t.Errorf("the DEL has left a record of %s", ip)
+		}
+
+		// Without the sandbox's id, the IP is still not issued again, and it is left as a leak.
+		pod, ip = start("blind", one.Name)
+		lose(ip)
+		w.run(0, "repair", "--yes")
+		if _, next := start("next", two.Name); next == ip {
+			t.Errorf("two pods have %s", ip)
+		}
+		end(pod)
+		w.Await("the leak to be freed", func() bool { return w.try("repair", "--yes").code == 0 })
+		if entryOf(ip) != nil || w.Get(fx.Reservation(ip, "")) != nil {
+			t.Errorf("a record of %s is left", ip)
 		}
 	})
 }

@@ -130,6 +130,7 @@ func (r *Run) confirmAndApply(ctx context.Context, p *plan.Plan) error {
 		if err := r.Person.Confirm(ctx, p); err != nil || len(p.Runnable()) == 0 {
 			return err
 		}
+		r.Session.Agrees = r.Person.Agrees
 	}
 	return execute.Apply(ctx, r.Session, p, r.ServerDryRun)
 }

@@ -91,7 +91,9 @@ func describeStep(step api.Step, shown int) string {
 		return "wait: " + step.Why
 	}
 	what := fmt.Sprintf("%s %s", step.Action, step.Target)
-	if step.Target.UID != "" {
+	if step.Action == api.Ask {
+		what = "ask the network of " + step.Target.String()
+	} else if step.Target.UID != "" {
 		what += " (uid " + step.Target.UID + ")"
 	}
 	if len(step.Items) > 0 {

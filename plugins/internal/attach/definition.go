@@ -29,11 +29,12 @@ type Definition struct {
 }
 
 // Config is a CNI configuration, which the API stores as JSON in a string. Only
-// what says where addresses come from is kept, because the rest can hold credentials.
+// what says where addresses come from and which link they are on is kept, because the rest can hold credentials.
 type Config struct {
 	// Name is the CNI network's, and Type the first plugin's.
 	Name, Type string
 	IPAM       *IPAM
+	link       linkConfig
 }
 
 // IPAM is how a network gets its addresses.
@@ -80,6 +81,7 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 	var config pluginConfig
 	if json.Unmarshal(data, &text) == nil && json.Unmarshal([]byte(text), &config) == nil {
 		c.Name, c.Type, c.IPAM = config.Name, config.Type, config.IPAM
+		c.link = parseLink(text)
 		for _, plugin := range config.Plugins {
 			c.Type, c.IPAM = cmp.Or(c.Type, plugin.Type), cmp.Or(c.IPAM, plugin.IPAM)
 		}
@@ -89,7 +91,10 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON writes what was kept, in the API's shape.
 func (c Config) MarshalJSON() ([]byte, error) {
-	config, err := json.Marshal(pluginConfig{Name: c.Name, Type: c.Type, IPAM: c.IPAM})
+	config, err := json.Marshal(struct {
+		pluginConfig
+		linkConfig
+	}{pluginConfig{Name: c.Name, Type: c.Type, IPAM: c.IPAM}, c.link})
 	if err != nil {
 		return nil, err
 	}

@@ -91,12 +91,11 @@ func (x *executor) apply(ctx context.Context, repair plan.Repair) error {
 		return err
 	}
 	x.checkRights(ctx, repair.Jobs)
-	if err := x.askNetwork(ctx, repair); err != nil {
-		repair.Note("not started: " + err.Error())
-		return err
-	}
 	jobs := filter.Keep(repair.Jobs, func(j *plan.Job) bool { return j.Outcome == "" })
 	err := x.journalBegin(jobs)
+	if err == nil {
+		err = x.askNetwork(ctx, repair)
+	}
 	if err == nil {
 		err = x.run(ctx, jobs)
 	}

@@ -15,7 +15,7 @@ type StepKey struct {
 	item   string
 }
 
-// describe lists the steps of jobs, with the holds that they imply.
+// describe lists the steps of jobs, with the questions and holds that they imply.
 func describe(jobs []*Job) []api.Step {
 	var steps []api.Step
 	index := map[StepKey]int{}
@@ -31,6 +31,11 @@ func describe(jobs []*Job) []api.Step {
 		if whole := (StepKey{step.Action, step.Target, item}); item != "" && !items[whole] {
 			items[whole] = true
 			steps[index[key]].Items = append(steps[index[key]].Items, item)
+		}
+	}
+	for _, j := range jobs {
+		for _, q := range j.Questions {
+			add(q.step(), q.IP.String())
 		}
 	}
 	for depth, more := 0, true; more; depth++ {

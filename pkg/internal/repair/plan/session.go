@@ -52,6 +52,9 @@ type Session struct {
 	Began state.Time
 	// Writing means that a plan is being applied.
 	Writing bool
+	// Agrees asks the person at the terminal. It is nil if nobody is to be asked.
+	Agrees func(ctx context.Context, question string) (bool, error)
+
 	// Scanned is when the findings were first seen, at the latest.
 	Scanned time.Time
 	// FirstLook is the cluster as the plan saw it.

@@ -1,0 +1,84 @@
+package attach
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// linkConfig holds the fields by which CNI plugins name a node's interface.
+type linkConfig struct {
+	Master      string `json:"master,omitempty"`
+	InContainer bool   `json:"linkInContainer,omitempty"`
+	Mode        string `json:"mode,omitempty"`
+	VLANID      int    `json:"vlanId,omitempty"`
+	Bridge      string `json:"bridge,omitempty"`
+	VLAN        int    `json:"vlan,omitempty"`
+	Device      string `json:"device,omitempty"`
+}
+
+// parseLink reads the first plugin, which makes the interface. Other plugins use these names
+// with other types, so a field that cannot be read is left out and spoils nothing else.
+func parseLink(text string) linkConfig {
+	var config struct {
+		linkConfig
+		Plugins []linkConfig `json:"plugins"`
+	}
+	_ = json.Unmarshal([]byte(text), &config)
+	if len(config.Plugins) > 0 {
+		return config.Plugins[0]
+	}
+	return config.linkConfig
+}
+
+// LinkOf returns the link of a definition's network, if it has one on the nodes.
+func LinkOf(v *state.View, d *Definition) (check.Link, bool) {
+	config := d.Spec.Config.link
+	link := check.Link{Definition: Definitions.Ref(d), Nodes: nodesByDefinition(v)[d.Key()]}
+	switch d.Spec.Config.Type {
+	case "macvlan", "ipvlan":
+		link.Interface, link.Implied = config.Master, config.Master == ""
+	case "vlan":
+		link.Interface, link.VLAN = config.Master, config.VLANID
+	case "bridge", "cnv-bridge", "ovs":
+		link.Interface, link.Implied, link.VLAN = cmp.Or(config.Bridge, "cni0"), config.Bridge == "", config.VLAN
+	case "host-device":
+		link.Interface = config.Device
+		return link, config.Device != ""
+	default:
+		return link, false
+	}
+	switch {
+	case config.InContainer:
+		link.Obstacle = "its master is an interface of the pod, and not of the node"
+	case config.Mode == "l3" || config.Mode == "l3s":
+		link.Obstacle = "ipvlan in mode " + config.Mode + " answers neither ARP nor NDP"
+	}
+	return link, true
+}
+
+// nodesByDefinition holds, sorted, the nodes that run a pod of each network.
+var nodesByDefinition = state.Derive(func(v *state.View) map[string][]string {
+	sets := map[string]map[string]bool{}
+	for _, use := range address.Live(v) {
+		if use.Interface == nil {
+			continue
+		}
+		definition := use.Interface.Definition(use.Pod)
+		if sets[definition] == nil {
+			sets[definition] = map[string]bool{}
+		}
+		sets[definition][use.Pod.Spec.NodeName] = true
+	}
+	nodes := map[string][]string{}
+	for definition, set := range sets {
+		nodes[definition] = slices.Sorted(maps.Keys(set))
+	}
+	return nodes
+})
