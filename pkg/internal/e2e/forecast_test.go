@@ -37,9 +37,7 @@ func TestLongForecastAgreesWithTheControllers(t *testing.T) {
 	for _, name := range append([]string{"spare"}, homes...) {
 		kubelets[name] = w.Simulate(fx.Node(name))
 	}
-	w.Await("the nodes to lose their first taint", func() bool {
-		return !slices.ContainsFunc(w.List("v1", "Node"), func(node fx.Object) bool { return node.Field("spec", "taints") != nil })
-	})
+	w.awaitUntaintedNodes()
 	trials := w.startTrials()
 	w.Patch(kubelets["cordoned"].Node, "spec: {unschedulable: true}")
 	w.Patch(kubelets["tainted"].Node, "spec: {taints: [{key: dedicated, effect: NoSchedule}]}")
@@ -54,19 +52,7 @@ func TestLongForecastAgreesWithTheControllers(t *testing.T) {
 		}
 	}
 
-	// What should happen is polled for. What should not has as long as a Job waits before it replaces a pod.
-	var disagreements []string
-	var agreedSince time.Time
-	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Second) {
-		if disagreements = w.disagreements(trials, outcome, existing); len(disagreements) > 0 || agreedSince.IsZero() {
-			agreedSince = time.Now()
-		} else if time.Since(agreedSince) > 12*time.Second {
-			break
-		}
-	}
-	for _, disagreement := range disagreements {
-		t.Error(disagreement)
-	}
+	w.awaitAgreement(func() []string { return w.disagreements(trials, outcome, existing) })
 
 	seen := map[api.ConsequenceKind]int{}
 	for _, tr := range trials {
@@ -77,6 +63,41 @@ func TestLongForecastAgreesWithTheControllers(t *testing.T) {
 	t.Logf("%d changes, with these consequences: %v", len(trials), seen)
 	if seen[api.NotRecreated] < 10 || seen[api.CannotStart] < 10 || seen[api.ComesBackChanged] < 10 || seen[api.UnknownConsequence] > len(trials)/5 {
 		t.Errorf("the changes prove too little: %v", seen)
+	}
+}
+
+func (w *world) awaitUntaintedNodes() {
+	w.Await("the nodes to lose their first taint", func() bool {
+		return !slices.ContainsFunc(w.List("v1", "Node"), func(node fx.Object) bool { return node.Field("spec", "taints") != nil })
+	})
+}
+
+// awaitAgreement polls for what should happen. What should not has as long as a Job waits before it replaces a pod.
+func (w *world) awaitAgreement(compare func() []string) {
+	var disagreements []string
+	var agreedSince time.Time
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Second) {
+		if disagreements = compare(); len(disagreements) > 0 || agreedSince.IsZero() {
+			agreedSince = time.Now()
+		} else if time.Since(agreedSince) > 12*time.Second {
+			break
+		}
+	}
+	for _, disagreement := range disagreements {
+		w.t.Error(disagreement)
+	}
+}
+
+// readLive runs a function on the cluster until it has all that it asks for.
+func (w *world) readLive(run func(*state.View)) {
+	schema := state.NewSchema()
+	forecast.Inputs().AddTo(schema)
+	connected, err := live.Connect(w.t.Context(), live.Options{Config: w.Config, Schema: schema, NoKubelets: true})
+	must(w.t, err)
+	views, err := source.Resolve(w.t.Context(), connected, (&scan.Runner{Source: connected, Schema: schema}).NewState(), run)
+	must(w.t, err)
+	if gaps := views[0].Gaps(); len(gaps) > 0 {
+		w.t.Fatal(gaps)
 	}
 }
 
@@ -115,12 +136,8 @@ func (w *world) startTrials() []*trial {
 
 // forecastOf forecasts the evictions together with the fence, because all are made at once.
 func (w *world) forecastOf(trials []*trial) forecast.Outcome {
-	schema := state.NewSchema()
-	forecast.Inputs().AddTo(schema)
-	connected, err := live.Connect(w.t.Context(), live.Options{Config: w.Config, Schema: schema, NoKubelets: true})
-	must(w.t, err)
 	var outcome forecast.Outcome
-	views, err := source.Resolve(w.t.Context(), connected, (&scan.Runner{Source: connected, Schema: schema}).NewState(), func(v *state.View) {
+	w.readLive(func(v *state.View) {
 		change := forecast.Change{Fence: []string{"fenced"}}
 		for _, tr := range trials {
 			if pod := state.Pods.Find(v, tr.namespace, tr.before[len(tr.before)-1].Name()); pod != nil && tr.home != "fenced" {
@@ -129,10 +146,6 @@ func (w *world) forecastOf(trials []*trial) forecast.Outcome {
 		}
 		outcome = forecast.Of(v, change)
 	})
-	must(w.t, err)
-	if gaps := views[0].Gaps(); len(gaps) > 0 {
-		w.t.Fatal(gaps)
-	}
 	return outcome
 }
 
