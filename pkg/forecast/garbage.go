@@ -41,7 +41,8 @@ func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 	s.Collected = append(s.Collected, pod)
 	if !pod.Finished() && !pod.Terminating() {
 		s.foresee(api.NotRecreated, with.pod, podItem(pod), summary, state.Pods.Ref(pod))
-		s.loseEmptyDirs(pod, nil)
+		owner, _ := s.Quietly().Controller(pod)
+		s.loseEmptyDirs(pod, owner)
 	}
 }
 

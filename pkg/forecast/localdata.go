@@ -11,7 +11,11 @@ import (
 // loseLocalData foresees what a replacement would find empty.
 func (s *simulation) loseLocalData(r *Replacement) {
 	pod := r.Of
-	s.loseEmptyDirs(pod, r.template())
+	if r.Changed {
+		s.loseEmptyDirs(pod, nil)
+	} else {
+		s.loseEmptyDirs(pod, r.Owner)
+	}
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		if claim := pod.ClaimName(volume); s.deleted[state.Key(pod.Namespace, claim)] != nil && hasWritten(pod, volume.Name) {
@@ -35,17 +39,13 @@ func (s *simulation) loseLocalData(r *Replacement) {
 	}
 }
 
-// template returns the one from which the old pod was made, or nil.
-func (r *Replacement) template() *state.PodTemplate {
-	if r.Owner == nil || r.Changed {
-		return nil
-	}
-	return r.Owner.Template()
-}
-
 // loseEmptyDirs leaves out what the pod's template lacks: the scratch space of an injected sidecar is not the application's data.
-// The template may be nil.
-func (s *simulation) loseEmptyDirs(pod *state.Pod, template *state.PodTemplate) {
+// The owner is the workload as it made the pod, or nil.
+func (s *simulation) loseEmptyDirs(pod *state.Pod, owner *state.Workload) {
+	var template *state.PodTemplate
+	if owner != nil {
+		template = owner.Template()
+	}
 	for _, volume := range pod.Spec.Volumes {
 		isIt := func(declared state.PodVolume) bool { return declared.Name == volume.Name }
 		injected := template != nil && !slices.ContainsFunc(template.Spec.Volumes, isIt)

@@ -80,7 +80,12 @@ func TestDaemon(t *testing.T) {
 		"rolling out":   {Objects: with(down.Aged(time.Minute), passing)},
 		"nobody asks":   {Objects: with(down)},
 		"drain, onto 2": {Objects: with(passing), Drain: []string{"node-1"}, Want: []string{"warning linkerd.daemon-unavailable node-2"}},
-		"2 is cordoned": {Objects: with(passing, fx.Node("node-2").With("spec: {unschedulable: true}")), Drain: []string{"node-1"}},
+		"2 has a taint that it tolerates": {
+			Objects: with(passing.With("spec: {tolerations: [{key: gpu, operator: Exists}]}"), fx.Node("node-2").With("spec: {taints: [{key: gpu, effect: NoSchedule}]}")),
+			Drain:   []string{"node-1"}, Want: []string{"warning linkerd.daemon-unavailable node-2"},
+		},
+		"its selector leaves 2 out": {Objects: with(passing.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}")), Drain: []string{"node-1"}},
+		"2 is cordoned":             {Objects: with(passing, fx.Node("node-2").With("spec: {unschedulable: true}")), Drain: []string{"node-1"}},
 	})
 }
 

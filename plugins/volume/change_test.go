@@ -58,6 +58,7 @@ func TestRWOReplicas(t *testing.T) {
 		"DaemonSet":         {Manifests: rt.Objects{fx.Workload("DaemonSet", "web", 0, first), data}, Want: want("DaemonSet")},
 		"Job":               {Manifests: rt.Objects{job, data}, Want: want("Job")},
 		"CronJob":           {Manifests: rt.Objects{fx.New("batch/v1", "CronJob", "default/web").With("spec: {jobTemplate: {spec: %s}}", fx.JSON(job["spec"])), data}, Want: want("CronJob")},
+		"its PV lists more": {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadWriteMany]}")), Manifests: rt.Objects{web}, Want: want("Deployment")},
 		"one pod, one node": {Manifests: rt.Objects{web.With("%s", pinned), data.With("spec: {accessModes: [ReadWriteOncePod]}")}, Want: want("Deployment")},
 
 		"Recreate":       {Manifests: rt.Objects{recreate, data}},
@@ -93,19 +94,27 @@ func TestDrainLosesData(t *testing.T) {
 	deleted, erasing := data.Deleted(time.Hour), pv.Policy("Delete")
 	scratch := fx.Pod("a", "node-1").Mounting("ephemeral: {}")
 	own := fx.Claim("a-data", "pv-1").OwnedBy(scratch)
+	failing := func(backoffLimit int) rt.Objects {
+		job := fx.New("batch/v1", "Job", "default/train").With("spec: {backoffLimit: %d}", backoffLimit)
+		return with(own, erasing.BoundTo(own), job, scratch.OwnedBy(job), fx.Pod("b", "node-2").OwnedBy(job))
+	}
 	drain, rules := []string{"node-1"}, []string{"volume.drain-loses-data"}
 	want := []string{"critical volume.drain-loses-data default/data"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"last pod":     {Objects: with(deleted, erasing, first), Drain: drain, Want: want, Says: "kubectl patch pv pv-1"},
-		"Completed":    {Objects: with(deleted, erasing, first.Finished(time.Hour)), Drain: drain, Want: want},
-		"both drained": {Objects: with(deleted, erasing, first, second), Drain: []string{"node-1", "node-2"}, Rules: rules, Want: want},
-		"ephemeral":    {Objects: with(own, erasing.BoundTo(own), scratch), Drain: drain, Want: []string{"warning volume.drain-loses-data default/a-data"}},
+		"last pod":                          {Objects: with(deleted, erasing, first), Drain: drain, Want: want, Says: "kubectl patch pv pv-1"},
+		"Completed":                         {Objects: with(deleted, erasing, first.Finished(time.Hour)), Drain: drain, Want: want},
+		"both drained":                      {Objects: with(deleted, erasing, first, second), Drain: []string{"node-1", "node-2"}, Rules: rules, Want: want},
+		"ephemeral":                         {Objects: with(own, erasing.BoundTo(own), scratch), Drain: drain, Want: []string{"warning volume.drain-loses-data default/a-data"}},
+		"after a manifest that sets Delete": {Objects: with(deleted, first), Manifests: rt.Objects{erasing}, Drain: drain, Rules: rules, Want: want},
+		"a Job's other pod":                 {Objects: failing(0), Drain: []string{"node-2"}, Rules: rules, Want: []string{"warning volume.drain-loses-data default/a-data"}},
 
-		"ordinary claim": {Objects: with(erasing, first), Drain: drain},
-		"Retain":         {Objects: with(deleted, first), Drain: drain},
-		"held elsewhere": {Objects: with(deleted, erasing, first, second), Drain: drain, Rules: rules},
-		"other node":     {Objects: with(deleted, erasing, second), Drain: drain},
-		"DaemonSet":      {Objects: with(deleted, erasing, first.OwnedBy(fx.Workload("DaemonSet", "a", 0, first))), Drain: drain},
-		"finished job":   {Objects: with(own, erasing.BoundTo(own), scratch.Finished(time.Hour)), Drain: drain},
+		"a Job with a retry":                {Objects: failing(1), Drain: []string{"node-2"}, Rules: rules},
+		"after a manifest that sets Retain": {Objects: with(deleted, erasing, first), Manifests: rt.Objects{pv}, Drain: drain, Rules: rules},
+		"ordinary claim":                    {Objects: with(erasing, first), Drain: drain},
+		"Retain":                            {Objects: with(deleted, first), Drain: drain},
+		"held elsewhere":                    {Objects: with(deleted, erasing, first, second), Drain: drain, Rules: rules},
+		"other node":                        {Objects: with(deleted, erasing, second), Drain: drain},
+		"DaemonSet":                         {Objects: with(deleted, erasing, first.OwnedBy(fx.Workload("DaemonSet", "a", 0, first))), Drain: drain},
+		"finished job":                      {Objects: with(own, erasing.BoundTo(own), scratch.Finished(time.Hour)), Drain: drain},
 	})
 }

@@ -14,7 +14,7 @@ var rwoReplicas = &check.Rule{
 	ID: "volume.rwo-replicas", Severity: check.Warning, Title: "A workload whose pods would share one ReadWriteOnce claim",
 	Explanation: "With several replicas, an autoscaler, or a rolling update that starts the new pod first, two pods want the claim or inline disk at once. " +
 		"Where the disk is attached, the second waits for ever; where it is not, both write to it.",
-	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, many-node modes, and ReadWriteOnce pods that are tied to one node.",
+	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, a PVC with a many-node mode, and ReadWriteOnce pods that are tied to one node.",
 	Advice: "Use one replica with strategy Recreate, or a StatefulSet with volumeClaimTemplates, or a ReadWriteMany volume.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
@@ -43,7 +43,7 @@ var sharedClaim = &check.Rule{
 	ID: "volume.shared-claim", Severity: check.Warning, Title: "Several workloads on one ReadWriteOnce claim",
 	Explanation: "A second Deployment, a Job or a bare pod names a claim or an inline disk that another workload uses, in the manifests or in the cluster. " +
 		"Once they are on different nodes, one waits for ever where the disk is attached, and both write to it where it is not.",
-	Silent: "Many-node modes, a volume that is tied to one node, workloads that are tied to the same node or to each other, and one that is scaled to 0 or suspended.",
+	Silent: "A PVC with a many-node mode, a volume that is tied to one node, workloads that are tied to the same node or to each other, and one that is scaled to 0 or suspended.",
 	Advice: "Give each its own claim, or use a ReadWriteMany volume. A backup job can follow the pod with a required podAffinity on kubernetes.io/hostname.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,

@@ -27,7 +27,6 @@ func Plugin() check.Plugin {
 const (
 	readWriteOnce    = string(corev1.ReadWriteOnce)
 	readWriteOncePod = string(corev1.ReadWriteOncePod)
-	readWriteMany    = string(corev1.ReadWriteMany)
 )
 
 var (

@@ -64,7 +64,7 @@ func exclusiveOf(p *check.Pass, w forecast.Workload, volume *state.PodVolume) (e
 	}
 	for _, claim := range claims {
 		onePod := slices.Contains(claim.Spec.AccessModes, readWriteOncePod)
-		if onePod || state.Exclusive(claim.Spec.AccessModes) && !excusedByVolume(p, w, claim) {
+		if onePod || state.Exclusive(claim.Spec.AccessModes) && !tiedToOneNode(p, w, claim) {
 			return exclusive{name: claim.Name, claim: claim, onePod: onePod}, true
 		}
 	}
@@ -85,8 +85,9 @@ func proposedOrLive[T state.Object](p *check.Pass, w forecast.Workload, kind sta
 	return nil
 }
 
-// excusedByVolume reports a claim whose volume draws all pods to one node, or takes many.
-func excusedByVolume(p *check.Pass, w forecast.Workload, claim *state.Claim) bool {
+// tiedToOneNode reports a claim whose volume draws all pods to one node.
+// A PV that also lists ReadWriteMany is no excuse: it only lets both pods write.
+func tiedToOneNode(p *check.Pass, w forecast.Workload, claim *state.Claim) bool {
 	// The volume only excuses, so one that may not be read is no gap.
 	quiet := *p
 	quiet.View = p.Quietly()
@@ -95,6 +96,6 @@ func excusedByVolume(p *check.Pass, w forecast.Workload, claim *state.Claim) boo
 		name = live.Spec.VolumeName
 	}
 	return name != "" && slices.ContainsFunc(proposedOrLive(&quiet, w, state.Volumes, "", name), func(pv *state.Volume) bool {
-		return pv.Spec.Node() != "" || slices.Contains(pv.Spec.AccessModes, readWriteMany)
+		return pv.Spec.Node() != ""
 	})
 }

@@ -114,6 +114,11 @@ func TestChangeLosesData(t *testing.T) {
 	atMost := func(replicas int) fx.Object {
 		return fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/db").With("spec: {scaleTargetRef: {kind: StatefulSet, name: db}, maxReplicas: %d}", replicas)
 	}
+	retained := rt.Objects{set, member, claim, erasing.Policy("Retain")}
+	web := fx.Workload("Deployment", "web", 2, fx.Pod("web", "")).With("spec: {template: null}")
+	revision := fx.Workload("ReplicaSet", "revision", 2, fx.Pod("web", "")).OwnedBy(web)
+	replica := fx.Pod("replica", "node-1").OwnedBy(revision)
+	replicas := rt.Objects{web, revision, replica, claim.OwnedBy(replica), erasing}
 	fromOne := rt.Objects{set.With("spec: {replicas: 1, ordinals: {start: 1}}"), member, claim, erasing}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a scale-down":                {Objects: live, Manifests: rt.Objects{smaller}, Want: want, Says: "kubectl patch pv pv-1"},
@@ -128,15 +133,20 @@ func TestChangeLosesData(t *testing.T) {
 		"ordinals omitted":            {Objects: fromOne, Manifests: rt.Objects{smaller}, Want: []string{"warning? volume.change-loses-data default/data-db-1"}, Says: "ordinals.start"},
 		"an autoscaler":               {Objects: live, Manifests: rt.Objects{atMost(1)}, Want: want},
 		"beside its set":              {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}"), atMost(1)}, Want: want},
+		"that also sets Delete":       {Objects: retained, Manifests: rt.Objects{erasing, smaller}, Want: want, Says: "Retain in that manifest"},
+		"a Deployment may pick it":    {Objects: replicas, Manifests: rt.Objects{web.With("spec: {replicas: 1}")}, Want: []string{"warning? volume.change-loses-data default/data-db-1"}},
+		"and stops it":                {Objects: replicas, Manifests: rt.Objects{web.With("spec: {replicas: 0}")}, Want: want},
 		"an owner is gone":            {Objects: live, Manifests: rt.Objects{orphan}, Want: want},
 
-		"unchanged":           {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
-		"omitted":             {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
-		"another group's set": {Objects: live, Manifests: rt.Objects{atMost(1).With("spec: {scaleTargetRef: {apiVersion: sets.test/v1}}")}},
-		"room to scale":       {Objects: live, Manifests: rt.Objects{atMost(2)}},
-		"ordinals kept":       {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
-		"claims retained":     {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
-		"volume retained":     {Objects: rt.Objects{set, member, claim, erasing.Policy("Retain")}, Manifests: rt.Objects{smaller}},
+		"unchanged":             {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
+		"omitted":               {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
+		"another group's set":   {Objects: live, Manifests: rt.Objects{atMost(1).With("spec: {scaleTargetRef: {apiVersion: sets.test/v1}}")}},
+		"room to scale":         {Objects: live, Manifests: rt.Objects{atMost(2)}},
+		"ordinals kept":         {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
+		"claims retained":       {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
+		"that also sets Retain": {Objects: live, Manifests: rt.Objects{erasing.Policy("Retain"), smaller}},
+		"Delete, and no more":   {Objects: retained, Manifests: rt.Objects{erasing, set}},
+		"volume retained":       {Objects: retained, Manifests: rt.Objects{smaller}},
 	})
 }
 
