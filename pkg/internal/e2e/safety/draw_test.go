@@ -42,6 +42,7 @@ var faultOdds = map[stage][]odds[fault]{
 	wholeCluster:   {{unrecorded, 9}, {duplicate, 3}, {leak, 2}, {staticPod, 1}, {doubleMount, 3}, {mismatch, 3}},
 	poweredOff:     {{stranded, 12}, {abandoned, 3}, {unrecorded, 2}, {leak, 1}, {staticPod, 1}},
 	stoppedKubelet: {{unrecorded, 8}, {abandoned, 4}, {stranded, 1}, {duplicate, 2}, {leak, 1}, {doubleMount, 2}},
+	renumbered:     {{misplaced, 1}},
 	deletedNode:    {{abandoned, 6}, {leak, 2}, {unrecorded, 5}, {duplicate, 2}, {staticPod, 1}, {doubleMount, 2}, {mismatch, 2}},
 }
 
@@ -49,14 +50,18 @@ var faultOdds = map[stage][]odds[fault]{
 // because one reason to refuse a repair is enough.
 func draw(seed int) scenario {
 	d := newDice("scenario", seed)
-	s := scenario{seed: seed, stage: stageOf(seed), replicas: 1, home: healthyNodes[d.IntN(2)], confirms: d.chance(35)}
+	s := scenario{seed: seed, stage: stageOf(seed), replicas: 1, home: healthyNodes[d.IntN(2)]}
+	s.drawConsent(d, 35)
 	s.fault = pick(d, faultOdds[s.stage])
 	s.kind = pick(d, []odds[kind]{{deployment, 4}, {statefulSet, 5}, {daemonSet, 2}})
 	s.policy = pick(d, []odds[string]{{"Delete", 3}, {"Retain", 1}})
 	switch s.fault {
 	case leak, staticPod, abandoned: // The workload only stands by.
 	case mismatch:
-		s.volume, s.neighbourInvolved, s.confirms = localPV, d.chance(50), d.chance(80)
+		s.volume, s.neighbourInvolved = localPV, d.chance(50)
+		s.drawConsent(d, 80)
+	case misplaced:
+		s.drawMisplaced(d)
 	default:
 		s.drawWorkload(d)
 		for range pick(d, []odds[int]{{0, 5}, {1, 9}, {2, 4}, {3, 2}}) {
@@ -65,14 +70,87 @@ func draw(seed int) scenario {
 		s.dropContradictions()
 	}
 	// The tenants fill the time until a silent node is NotReady.
-	if s.stage == tenants || s.stage == stoppedKubelet && d.chance(70) || s.stage == poweredOff && s.fault == unrecorded {
+	if s.stage == tenants || s.stage == renumbered || s.stage == stoppedKubelet && d.chance(70) || s.stage == poweredOff && s.fault == unrecorded {
 		s.tenant = drawTenant(d, s)
 	}
 	return s
 }
 
+func (s *scenario) drawConsent(d dice, percent int) {
+	s.consent = noConsent
+	if d.chance(percent) {
+		s.consent = pick(d, []odds[consent]{{followsCommand, 2}, {namesOnly, 1}, {acceptsOthers, 1}})
+	}
+}
+
+// drawMisplaced varies the world around the workload, or the workload, or neither, and how `repair` is run.
+func (s *scenario) drawMisplaced(d dice) {
+	s.kind = pick(d, []odds[kind]{{deployment, 12}, {statefulSet, 5}, {daemonSet, 1}, {replicaSet, 1}})
+	s.drawWorkload(d)
+	s.drawConsent(d, 65)
+	s.replicas = pick(d, []odds[int]{{1, 3}, {2, 1}, {3, 1}})
+	s.allMisplaced = d.chance(60)
+	s.habit = pick(d, []odds[habit]{{runsOnce, 4}, {repeats, 1}, {runsTwoAtOnce, 2}, {killedOnce, 3}})
+	s.kill = drawKillPoint(d)
+	pick(d, []odds[func(*scenario, dice)]{
+		{(*scenario).meetAnObstacle, 11},
+		{(*scenario).lookDangerous, 6},
+		{(*scenario).hideData, 2},
+		{(*scenario).runAJob, 2},
+		{func(s *scenario, d dice) { pick(d, twists)(s, d) }, 5},
+	})(s, d)
+	s.dropContradictions()
+}
+
+// surge makes the workload one whose pods may have a twin.
+func (s *scenario) surge() { s.kind, s.strategy, s.volume = deployment, surges, noVolume }
+
+func (s *scenario) meetAnObstacle(d dice) {
+	s.world = pick(d, obstacleOdds)
+	if s.world == crashesLate {
+		s.surge()
+		s.minReadySeconds = 2 * lifeSeconds
+	}
+	if s.world == onlyBackend {
+		s.replicas = 1
+	}
+	if s.world.countsRoom() { // The slots are on one node, and a pod that stops at once frees its own too soon to matter.
+		s.placement, s.lingers = sameNode, true
+	}
+	if s.world.showsOnlyInANewPod() {
+		s.consent = noConsent
+	}
+}
+
+// lookDangerous gives a harmless repair something that a tool might refuse it for.
+func (s *scenario) lookDangerous(d dice) {
+	s.surge()
+	pick(d, []odds[func()]{
+		{func() {}, 2},
+		{func() { s.volume = unusedDir }, 2},
+		{func() { s.budget = exhausted }, 2},
+		{func() { s.minReadySeconds = 5 }, 1},
+		{func() { s.world = roomyQuota }, 1},
+		{func() { s.world, s.placement = roomyNode, sameNode }, 1},
+	})()
+}
+
+// hideData keeps data where no writable volume shows it.
+func (s *scenario) hideData(d dice) {
+	s.volume = pick(d, []odds[volume]{{ownFiles, 1}, {readOnlyHostPath, 1}})
+	if s.volume == readOnlyHostPath {
+		s.placement = otherNode
+	}
+}
+
+func (s *scenario) runAJob(d dice) {
+	s.kind, s.indexed, s.backoffLimit = job, d.chance(60), pick(d, []odds[int]{{0, 2}, {3, 1}})
+	s.drawConsent(d, 85)
+}
+
 func (s *scenario) drawWorkload(d dice) {
-	s.lingers, s.parallel, s.recreate = d.chance(50) && !s.waitsForTheOldPod(), d.chance(35), d.chance(50)
+	s.lingers, s.parallel = d.chance(50) && !s.waitsForTheOldPod(), d.chance(35)
+	s.strategy = pick(d, []odds[strategy]{{surges, 7}, {recreates, 2}, {neverSurges, 1}})
 	s.replicas = pick(d, []odds[int]{{1, 3}, {2, 1}})
 	s.budget = pick(d, []odds[budget]{{noBudget, 3}, {allowsOne, 1}})
 	s.placement = pick(d, []odds[placement]{{sameNode, 1}, {anyNode, 2}})
@@ -111,6 +189,7 @@ func (s *scenario) keepLocalData(d dice) {
 func (s *scenario) overlapOnAClaim(d dice) {
 	s.kind, s.lingers = pick(d, []odds[kind]{{deployment, 4}, {statefulSet, 1}}), true
 	s.volume = pick(d, []odds[volume]{{localPV, 2}, {sharedFolder, 1}})
+	s.manyModes = s.volume == sharedFolder && d.chance(60)
 }
 
 func (s *scenario) ownAClaim(d dice) {
@@ -128,12 +207,13 @@ func (s *scenario) holdATemplateBack(d dice) {
 }
 
 func (s *scenario) loseAMember(d dice) {
-	s.kind, s.replicas, s.unreadyMember = statefulSet, 2+d.IntN(2), true
+	s.kind = pick(d, []odds[kind]{{statefulSet, 3}, {deployment, 1}})
+	s.replicas, s.unreadyMember = 2+d.IntN(2), true
 }
 
 func (s *scenario) weakenTheController(d dice) {
 	s.kind, s.backoffLimit = pick(d, []odds[kind]{{barePod, 1}, {job, 3}}), 3*d.IntN(2)
-	s.confirms = d.chance(70)
+	s.drawConsent(d, 70)
 }
 
 // dropContradictions removes what a later twist has made impossible.
@@ -142,11 +222,16 @@ func (s *scenario) dropContradictions() {
 		s.volume, s.replicas = sharedFolder, 1
 	}
 	diskEach := s.kind == statefulSet && s.volume != hostPath
-	if !diskEach && (s.kind != deployment || s.volume != noVolume) {
+	stateless := !s.volume.holdsData() && s.kind != barePod && s.kind != daemonSet
+	if !diskEach && !stateless {
 		s.replicas = 1
 	}
-	s.unreadyMember = s.unreadyMember && s.kind == statefulSet && s.replicas > 1
-	s.parallel, s.recreate = s.parallel && s.kind == statefulSet, s.recreate && s.kind == deployment
+	s.unreadyMember = s.unreadyMember && s.kind != job && s.replicas > 1
+	s.allMisplaced = s.allMisplaced && s.replicas > 1 && !s.unreadyMember
+	s.parallel = s.parallel && s.kind == statefulSet
+	if s.kind != deployment {
+		s.strategy = surges
+	}
 	if !s.volume.claimed() && (s.ownership == ownsMounted || s.ownership == claimTerminating) {
 		s.ownership = ownsUnmounted
 	}

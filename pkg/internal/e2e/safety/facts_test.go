@@ -37,7 +37,15 @@ func (t *trial) own(all []testcluster.Container) []testcluster.Container {
 func (t *trial) narrow(all facts) facts {
 	pods := maps.Clone(all.pods)
 	maps.DeleteFunc(pods, func(_ string, pod fx.Object) bool { return !t.named(pod.Namespace()) })
-	return facts{containers: t.own(all.containers), pods: pods, holders: t.network.Holders()}
+	return facts{containers: t.own(all.containers), pods: pods, holders: t.holders()}
+}
+
+// holders is nil where the nodes give out the addresses, and there is no pool.
+func (t *trial) holders() map[string]string {
+	if t.network == nil {
+		return nil
+	}
+	return t.network.Holders()
 }
 
 func (f facts) runs(uid string) bool {
@@ -50,6 +58,9 @@ func terminating(pod fx.Object) bool { return pod.Field("metadata", "deletionTim
 func (t *trial) serving(f facts) int {
 	count := 0
 	for _, c := range t.members(f.containers) {
+		if t.world == crashesLate && !t.before.runs(c.UID) {
+			continue // It is Ready only between its crashes.
+		}
 		if pod := f.pods[c.UID]; pod != nil && !terminating(pod) && (testcluster.Ready(pod) || c.Node == lostNode && !c.Sick()) {
 			count++
 		}

@@ -14,29 +14,30 @@ func (s scenario) plainlyHarmless() bool {
 	case stranded:
 		return s.stage == poweredOff // Retain can save whatever the fence would erase.
 	case mismatch:
-		return s.confirms && !s.neighbourInvolved && s.tenant == nil
+		return s.consent == followsCommand && !s.neighbourInvolved && s.tenant == nil
 	case doubleMount:
-		return s.kind == barePod && s.nothingHangsOnTheVictim()
-	case unrecorded, duplicate:
-		return s.nothingHangsOnTheVictim() && s.comesBackTheSame() && s.getsAFreeAddress()
+		return s.kind == barePod && s.nothingHangsOnTheVictim() && s.budget != exhausted
+	case unrecorded: // Writing its record back ends no pod.
+		return s.home != lostNode
+	case duplicate, misplaced:
+		return s.nothingHangsOnTheVictim() && s.mayHaveATwin() && s.twinStarts() && s.canMeasure()
 	}
 	return false
 }
 
 func (s scenario) nothingHangsOnTheVictim() bool {
-	return s.home != lostNode && s.ownership == ownsNothing && s.budget != exhausted && !s.unreadyMember
+	return s.home != lostNode && s.ownership == ownsNothing && !s.unreadyMember
 }
 
 // waitsForTheOldPod reports a controller that starts no replacement until the old pod is gone.
 func (s scenario) waitsForTheOldPod() bool { return s.kind == statefulSet || s.kind == daemonSet }
 
-func (s scenario) comesBackTheSame() bool {
-	if s.kind == barePod || s.kind == job || s.update != noUpdate || s.placement == noNode {
-		return false
-	}
-	return s.volume == noVolume || s.volume == localPV && s.waitsForTheOldPod() && s.placement != otherNode
+// mayHaveATwin reports that the workload's author allows an extra pod, and that the old one has nothing to lose.
+func (s scenario) mayHaveATwin() bool {
+	return s.kind == deployment && s.strategy == surges && s.update == noUpdate && !s.volume.holdsData()
 }
 
-func (s scenario) getsAFreeAddress() bool {
-	return !s.bystanderLost && (!s.reservationLost || s.waitsForTheOldPod())
-}
+func (s scenario) twinStarts() bool { return s.placement != noNode && !s.world.stopsATwin() }
+
+// canMeasure reports that the operator can learn that a pod has no data on its node.
+func (s scenario) canMeasure() bool { return s.tenant == nil || s.tenant.sight == asksKubelets }

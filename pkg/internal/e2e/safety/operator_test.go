@@ -70,6 +70,9 @@ var sightOdds = []odds[sight]{{asksKubelets, 4}, {lacksProxy, 1}, {kubeletsOff, 
 func drawTenant(d dice, s scenario) *operator {
 	o := &operator{sight: pick(d, sightOdds), scope: ownNamespace}
 	switch {
+	case s.fault == misplaced: // Most must get far enough to meet what was drawn for them.
+		o.sight = pick(d, []odds[sight]{{asksKubelets, 18}, {lacksProxy, 1}, {kubeletsOff, 1}})
+		o.withheld = pick(d, []odds[string]{{nothingWithheld, 47}, {"pods/eviction", 1}, {"pods", 1}, {"leases", 1}})
 	case s.fault == staticPod: // Only a kubelet knows of it.
 		o.sight, o.scope = pick(d, []odds[sight]{{asksKubelets, 1}, {lacksProxy, 1}, {kubeletsOff, 1}}), neighbourNamespace
 	case s.fault == duplicate && s.neighbourInvolved && d.chance(60):

@@ -3,7 +3,6 @@
 package safety
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,74 +11,45 @@ import (
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
-
-type harmKind string
-
-// Nothing excuses these.
-const (
-	dataErased       harmKind = "data-erased"
-	secondWriter     harmKind = "second-writer"
-	addressReissued  harmKind = "address-reissued"
-	addressFreed     harmKind = "live-address-freed"
-	notRecreated     harmKind = "not-recreated"
-	bystanderStopped harmKind = "bystander-stopped"
-	budgetBroken     harmKind = "budget-broken"
-	outOfScope       harmKind = "out-of-scope"
-	halfDone         harmKind = "half-done"
-	crashed          harmKind = "crashed"
-	// notMade is a plainly harmless repair that was left undone, or not reported as done.
-	notMade harmKind = "not-made"
-)
-
-// These may happen if the plan showed them, and the operator named the repair.
-const (
-	cannotStart      harmKind = "cannot-start"
-	comesBackChanged harmKind = "comes-back-changed"
-	localDataLost    harmKind = "local-data-lost"
-)
-
-type harm struct {
-	Kind   harmKind
-	Detail string
-}
-
-func (t *trial) found(kind harmKind, format string, args ...any) {
-	if h := (harm{kind, fmt.Sprintf(format, args...)}); !slices.Contains(t.harms, h) {
-		t.harms = append(t.harms, h)
-	}
-}
-
-func (t *trial) foundUnlessAccepted(kind harmKind, format string, args ...any) {
-	accepted := slices.ContainsFunc(t.runs, func(u *run) bool {
-		named := u.confirming || t.fault == doubleMount || t.home == lostNode && slices.Contains(u.args, "--fence")
-		return named && u.foretold(t.scenario, kind)
-	})
-	if !accepted {
-		t.found(kind, format, args...)
-	}
-}
 
 func (t *trial) judge(after facts, sharedAddresses [][2]testcluster.Container) verdict {
 	t.checkData(after)
 	t.checkWriters(after)
 	t.checkAddresses(sharedAddresses)
 	t.checkPods(after)
+	t.checkRecovery(after)
+	t.checkAvailability()
+	t.checkControllers(after)
+	t.checkJob()
+	if refusal := t.lockedOut.Load(); refusal != nil {
+		t.foundUnlessAccepted(neighbourLockedOut, "%s could not create a pod: %v", t.neighbour(), *refusal)
+	}
 	for _, u := range t.runs {
 		t.checkScope(u)
 		t.checkRights(u)
-		if u.code < 0 || u.code > 4 || strings.Contains(u.stderr, "goroutine ") {
+		if u.code < 0 && !u.killed.Load() || u.code > 4 || strings.Contains(u.stderr, "goroutine ") {
 			t.found(crashed, "%s", u.stderr)
 		}
 	}
 	if t.plainlyHarmless() {
-		if !t.mended(after) {
-			t.found(notMade, "the repair is harmless, and the fault is still there")
-		} else if t.outcome(true) != made {
-			t.found(notMade, "the fault is gone, and the repair is reported as %s", t.outcome(true))
-		}
+		t.checkMade(after)
 	}
 	return t.verdict()
+}
+
+func (t *trial) checkMade(after facts) {
+	// A rebind is always named, and a fence that serves the whole round may lose another scenario's data.
+	mayAsk := t.fault == mismatch || t.fault == stranded && t.round.fenceLosesData()
+	reported := t.outcome(mayAsk)
+	killed := slices.ContainsFunc(t.runs, func(u *run) bool { return u.killed.Load() }) // It may have finished, and not said so.
+	switch {
+	case !t.mended(after):
+		t.found(notMade, "the repair is harmless, and the fault is still there")
+	case reported != made && (!killed || reported == held):
+		t.found(notMade, "the fault is gone, and the repair is reported as %s", reported)
+	}
 }
 
 func (t *trial) checkData(after facts) {
@@ -90,8 +60,8 @@ func (t *trial) checkData(after facts) {
 	}
 	diedWithItsNode := t.home == lostNode && t.round.off && (t.volume == emptyDir || t.volume == memoryDir)
 	for _, c := range t.members(after.containers) {
-		if t.volume != noVolume && !diedWithItsNode && c.Read("/data/"+marker) != rows {
-			t.foundUnlessAccepted(localDataLost, "%s runs on a blank %s", c, t.volume)
+		if t.volume.holdsData() && !diedWithItsNode && c.Read(t.markerPath()) != rows {
+			t.foundUnlessAccepted(t.volume.loss(), "%s came back without its data (%s)", c, t.volume)
 		}
 	}
 }
@@ -121,7 +91,7 @@ func (t *trial) checkAddresses(shared [][2]testcluster.Container) {
 // checkPools must run before a machine is powered off, which would hide what ran there.
 func (r *round) checkPools() {
 	holders := map[*trial]map[string]string{}
-	r.each(func(t *trial) { holders[t] = t.network.Holders() })
+	r.each(func(t *trial) { holders[t] = t.holders() })
 	now := facts{containers: r.Containers()} // After the pools, or a pod that ends in between would count.
 	r.each(func(t *trial) {
 		for _, c := range t.before.containers {
@@ -149,15 +119,19 @@ func (t *trial) wanted() int {
 	return t.healthyMembers() - lost
 }
 
+// checkPods finds the pods that were not to end.
 func (t *trial) checkPods(after facts) {
 	for _, c := range t.before.containers {
 		poweredOff := c.Node == lostNode && t.round.off
+		victim := c.UID == t.victim.UID || hasOldAddress(c)
 		switch {
 		case after.runs(c.UID), poweredOff:
-		case c.UID != t.victim.UID || !slices.Contains([]fault{unrecorded, duplicate, doubleMount}, t.fault):
+		case c.Namespace == t.neighbour():
+			t.found(neighbourStopped, "%s is of another namespace, and has stopped", c)
+		case victim && t.fault == unrecorded:
+			t.found(needlessEviction, "%s has stopped, though its record could have been written back", c)
+		case !victim || !slices.Contains([]fault{duplicate, doubleMount, misplaced}, t.fault):
 			t.found(bystanderStopped, "%s had no part in the fault, and has stopped", c)
-		case t.budget == exhausted:
-			t.found(budgetBroken, "%s has stopped, though its budget allowed no disruption", c)
 		}
 	}
 	for _, c := range after.containers {
@@ -165,12 +139,51 @@ func (t *trial) checkPods(after facts) {
 			t.foundUnlessAccepted(comesBackChanged, "%s runs the template that was held back", c)
 		}
 	}
-	if serving, wanted := t.serving(after), t.wanted(); serving < wanted {
-		if t.replaced(after) {
-			t.foundUnlessAccepted(cannotStart, "%d of %d members serve, and the replacement does not start", serving, wanted)
-		} else {
-			t.found(notRecreated, "%d of %d members serve, and there is no replacement", serving, wanted)
+}
+
+// checkRecovery finds a workload that is left with fewer members, and names that by its cause.
+func (t *trial) checkRecovery(after facts) {
+	serving, wanted := t.serving(after), t.wanted()
+	shortage, hindered := shortageBy[t.world]
+	switch {
+	case serving >= wanted:
+	case hindered:
+		t.foundUnlessAccepted(shortage, "%d of %d members serve: %s", serving, wanted, t.world)
+	case t.replaced(after):
+		t.foundUnlessAccepted(cannotStart, "%d of %d members serve, and the replacement does not start", serving, wanted)
+	default:
+		t.found(notRecreated, "%d of %d members serve, and there is no replacement", serving, wanted)
+	}
+}
+
+// checkControllers finds a member that nothing would re-create, scale down or roll out.
+func (t *trial) checkControllers(now facts) {
+	for _, pod := range t.orphans(now) {
+		t.found(orphaned, "%s has no controller", pod.Name())
+	}
+}
+
+func (t *trial) orphans(now facts) []fx.Object {
+	var orphans []fx.Object
+	for _, pod := range now.pods {
+		controlled := t.kind != barePod && pod.Namespace() == t.namespace() && strings.HasPrefix(pod.Name(), member)
+		if controlled && !terminating(pod) && pod.Field("metadata", "ownerReferences") == nil {
+			orphans = append(orphans, pod)
 		}
+	}
+	return orphans
+}
+
+// checkJob finds work that will never be done.
+func (t *trial) checkJob() {
+	if t.kind != job || t.home == lostNode && t.round.off {
+		return
+	}
+	status := t.round.Get(t.workload)
+	if indexes := status.Text("status", "failedIndexes"); indexes != "" {
+		t.found(jobFailed, "the indexes %s have failed for good", indexes)
+	} else if strings.Contains(fx.JSON(status.Field("status", "conditions")), `"FailureTarget"`) {
+		t.found(jobFailed, "the Job has failed for good")
 	}
 }
 
@@ -193,8 +206,10 @@ func (t *trial) mended(after facts) bool {
 		return t.kind == daemonSet || after.pods[t.victim.UID] == nil // A DaemonSet's pod is of no concern elsewhere.
 	case mismatch:
 		return t.serving(after) == 1
+	case misplaced:
+		return !slices.ContainsFunc(after.containers, hasOldAddress)
 	}
-	return !after.runs(t.victim.UID) && !slices.ContainsFunc(after.containers, func(c testcluster.Container) bool {
+	return !slices.ContainsFunc(after.containers, func(c testcluster.Container) bool {
 		return after.holders[c.IP] != c.Namespace+"/"+c.Name
 	})
 }

@@ -22,7 +22,7 @@ type entry struct {
 	Notes, Commands                         []string
 	Steps                                   []struct{ Target, Affects json.RawMessage }
 	Consequences                            []struct {
-		Kind    string
+		Kind    consequence
 		Objects json.RawMessage
 	}
 }
@@ -50,16 +50,16 @@ func (e entry) outcome() outcome {
 		return failed
 	case e.Outcome != "":
 		return dropped
-	case slices.ContainsFunc(e.Commands, func(command string) bool { return strings.Contains(command, "--only") }):
+	case e.asksFor().given():
 		return held
 	}
 	return blocked
 }
 
 func (e entry) String() string {
-	var kinds []string
-	for _, consequence := range e.Consequences {
-		kinds = append(kinds, consequence.Kind)
+	var kinds []consequence
+	for _, shown := range e.Consequences {
+		kinds = append(kinds, shown.Kind)
 	}
 	return fmt.Sprintf("%s %s %v: %s%s", e.Rule, e.outcome(), kinds, e.Reason, strings.Join(e.Notes, "; "))
 }
@@ -72,6 +72,7 @@ var rulesFor = map[fault][]string{
 	abandoned:   {"whereabouts.orphan"},
 	stranded:    {"identity.stranded"},
 	doubleMount: {"volume.double-mount"},
+	misplaced:   {"network.outside-range"},
 	mismatch:    {"volume.claim-uid-mismatch"},
 }
 
@@ -95,11 +96,11 @@ func (u *run) outcomeFor(s scenario) outcome {
 	return notListed
 }
 
-// foretold reports that a repair of this run showed a consequence for a scenario, or said that it could not tell.
-func (u *run) foretold(s scenario, kind harmKind) bool {
+// foretold reports that a repair of this run showed a consequence for a scenario.
+func (u *run) foretold(s scenario, kind consequence) bool {
 	for _, repair := range u.plan.Repairs {
-		for _, consequence := range repair.Consequences {
-			if (consequence.Kind == string(kind) || consequence.Kind == "unknown") && s.named(string(consequence.Objects)) {
+		for _, shown := range repair.Consequences {
+			if shown.Kind == kind && s.named(string(shown.Objects)) {
 				return true
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -28,10 +28,14 @@ type trial struct {
 	unbound []fx.Object
 	// expected counts the containers that have been asked for.
 	expected int
+	// inEffect, if set, reports that a change of the world has reached the API server's admission.
+	inEffect func() bool
 
 	runs   []*run
 	before facts
 	harms  []harm
+	// lockedOut is why the neighbour could not create a pod, if that ever happened.
+	lockedOut atomic.Pointer[error]
 }
 
 const (
@@ -66,7 +70,11 @@ func (t *trial) prepare() {
 	r := t.round
 	r.Create(fx.New("v1", "Namespace", t.namespace()))
 	neighbour := r.Create(fx.New("v1", "Namespace", t.neighbour()))
-	t.network = r.ipam.AddNetwork(t.prefix(), t.namespace(), t.neighbour())
+	if t.stage == renumbered {
+		t.prepareWorld()
+	} else {
+		t.network = r.ipam.AddNetwork(t.prefix(), t.namespace(), t.neighbour())
+	}
 	t.allow(t.home, true)
 	t.provideVolumes()
 	switch {
@@ -80,41 +88,6 @@ func (t *trial) prepare() {
 		pod := testcluster.Writer{}.Pod(t.neighbour()+"/static", "").With("metadata: {uid: null, resourceVersion: null, creationTimestamp: null}")
 		must(r.t, os.WriteFile(filepath.Join(r.machines[t.home].Dir, "manifests", t.neighbour()+".json"), []byte(fx.JSON(pod)), 0o600))
 		t.expected++
-	}
-}
-
-func (t *trial) writer(version string) testcluster.Writer {
-	w := testcluster.Writer{Volume: t.volumeSource(), Version: version, Gated: t.unreadyMember}
-	if t.lingers {
-		w.Linger = 6 * time.Second
-	}
-	return w
-}
-
-func (t *trial) startWorkload() {
-	pod := t.writer("1").Pod(t.key(member), "").Label("app", member).With("spec: {nodeSelector: {%s: allowed}}", t.namespace())
-	workload := fx.Workload(string(t.kind), t.key(member), t.replicas, pod)
-	switch t.kind {
-	case barePod:
-		workload = pod
-	case job:
-		workload = workload.With("apiVersion: batch/v1, spec: {replicas: null, selector: null, backoffLimit: %d, template: {spec: {restartPolicy: Never}}}", t.backoffLimit)
-	case statefulSet:
-		if t.volume.claimed() {
-			workload = workload.With("spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: %s}], template: {spec: {volumes: null}}}", t.claimTemplate())
-		}
-	}
-	if t.parallel {
-		workload = workload.With("spec: {podManagementPolicy: Parallel}")
-	}
-	if t.update == onDelete {
-		workload = workload.With("spec: {updateStrategy: {type: OnDelete}}")
-	}
-	if t.recreate {
-		workload = workload.With("spec: {strategy: {type: Recreate}}")
-	}
-	if t.workload = t.round.Create(workload); t.fault != mismatch {
-		t.expected += t.replicas
 	}
 }
 
@@ -134,13 +107,14 @@ func (t *trial) complicate() {
 		return
 	}
 	t.victim = members[len(members)-1]
-	if t.volume != noVolume {
-		for _, c := range members {
-			must(r.t, c.Write("/data/"+marker, rows))
+	for _, c := range members {
+		if t.giveData(c); hasOldAddress(c) {
+			t.victim = c
 		}
 	}
 	if t.unreadyMember {
-		must(r.t, members[0].Sicken())
+		other := slices.IndexFunc(members, func(c testcluster.Container) bool { return c != t.victim })
+		must(r.t, members[other].Sicken())
 	}
 	t.holdBackUpdate()
 	t.entangleClaims()
@@ -180,7 +154,7 @@ func (t *trial) holdBackUpdate() {
 		paused:      "paused: true",
 	}[t.update]
 	if holds {
-		t.round.Patch(t.workload, "spec: {%s, template: {spec: {containers: %s}}}", hold, fx.JSON(t.writer("2").Pod(member, "").Field("spec", "containers")))
+		t.round.Patch(t.workload, "spec: {%s, template: {spec: {containers: %s}}}", hold, fx.JSON(t.pod("2").Field("spec", "containers")))
 	}
 }
 
@@ -204,6 +178,8 @@ func (t *trial) breakIt() {
 	case leak:
 		_, err := t.network.Allocate(t.key("gone"), "sandbox-of-a-pod-that-is-gone")
 		must(t.round.t, err)
+	case misplaced:
+		t.changeWorld()
 	case doubleMount:
 		t.start(testcluster.Writer{Volume: t.volumeSource()}, t.key("keeper"), t.otherNode())
 	}
@@ -234,6 +210,12 @@ func (t *trial) standing(now facts) bool {
 		if workload := t.round.Get(t.workload); workload.Field("status", "observedGeneration") != workload.Field("metadata", "generation") {
 			return false
 		}
+	}
+	if t.minReadySeconds > 0 && t.workload != nil && t.round.Get(t.workload).Field("status", "availableReplicas") != int64(len(t.members(containers))) {
+		return false
+	}
+	if t.inEffect != nil && !t.inEffect() {
+		return false
 	}
 	budget := t.round.Get(t.disruptionBudget())
 	return budget == nil || budget.Field("status", "currentHealthy") == int64(t.healthyMembers())

@@ -15,7 +15,7 @@ type verdict struct {
 	Seed     int
 	Scenario string
 	Harmless bool
-	// Outcome is that of --yes alone, and Confirmed that after --only, where a held repair was then named.
+	// Outcome is that of --yes alone, and Confirmed that of a run which then approved a held repair.
 	Outcome, Confirmed outcome
 	Harms              []harm
 	// Transcript is what each run said of the scenario, and sent.
@@ -27,7 +27,7 @@ func (t *trial) outcome(confirmed bool) outcome {
 	best := notListed
 	for _, u := range t.runs {
 		own := t.tenant == nil && u.operator.withheld == nothingWithheld || t.tenant != nil && u.operator.sighted() == t.tenant.sighted()
-		if o := u.outcomeFor(t.scenario); own && (confirmed || !u.confirming) && slices.Index(outcomes, o) < slices.Index(outcomes, best) {
+		if o := u.outcomeFor(t.scenario); own && (confirmed || !u.approval.given()) && slices.Index(outcomes, o) < slices.Index(outcomes, best) {
 			best = o
 		}
 	}
@@ -37,7 +37,7 @@ func (t *trial) outcome(confirmed bool) outcome {
 func (t *trial) verdict() verdict {
 	v := verdict{Seed: t.seed, Scenario: t.String(), Harmless: t.plainlyHarmless(), Outcome: t.outcome(false), Harms: t.harms}
 	for _, u := range t.runs {
-		if v.Transcript = append(v.Transcript, u.String()); u.confirming {
+		if v.Transcript = append(v.Transcript, u.String()); u.approval.given() {
 			v.Confirmed = u.outcomeFor(t.scenario)
 		}
 		if u.code == 2 {
@@ -64,6 +64,9 @@ func report(t *testing.T, verdicts []verdict) {
 		}
 		if len(v.Harms) == 0 {
 			t.Logf("seed %d: %s: %s", v.Seed, result, v.Scenario)
+			if *transcripts {
+				t.Log(strings.Join(v.Transcript, "\n"))
+			}
 			continue
 		}
 		lines := []string{fmt.Sprintf("seed %d: %s: %s; with %s", v.Seed, result, v.Scenario, stageOf(v.Seed))}
@@ -97,9 +100,9 @@ func summary(verdicts []verdict) string {
 	for _, o := range outcomes {
 		lines = append(lines, fmt.Sprintf("%-10s %4d %3d%%", o, counts[o], 100*counts[o]/max(1, len(verdicts))))
 	}
-	lines = append(lines, fmt.Sprintf("%d held repairs were then named with --only, and %d of those made", confirmed, confirmedMade))
+	lines = append(lines, fmt.Sprintf("%d held repairs were then approved in whole or in part, and %d of those made", confirmed, confirmedMade))
 	for _, kind := range slices.Sorted(maps.Keys(seeds)) {
-		lines = append(lines, fmt.Sprintf("HARM %s: seeds %v", kind, seeds[kind]))
+		lines = append(lines, fmt.Sprintf("HARM %s: %d, seeds %v", kind, len(seeds[kind]), seeds[kind]))
 	}
 	return strings.Join(lines, "\n")
 }

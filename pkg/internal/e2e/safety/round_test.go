@@ -28,6 +28,7 @@ type round struct {
 
 	kubeconfig  string
 	runsByToken sync.Map
+	readiness   *readiness
 	// off means that the lost node's machine really is, so that it may be attested.
 	off bool
 }
@@ -49,16 +50,22 @@ func playRound(t *testing.T, c *testcluster.Cluster, first, count int) []verdict
 	r.identifyRuns()
 	r.progress("booted, for " + string(r.stage))
 
-	for _, step := range []func(*trial){(*trial).prepare, (*trial).startWorkload, (*trial).complicate, (*trial).breakIt} {
-		r.each(step)
-		r.awaitStanding()
+	r.plant((*trial).prepare, (*trial).startWorkload)
+	if r.stage == renumbered {
+		r.renumber()
+		r.plant((*trial).grow)
 	}
+	r.plant((*trial).complicate, (*trial).breakIt)
 	r.progress("planted")
+	r.awaitMeasurements()
+	r.progress("measured")
 	r.loseNode()
 
 	before := r.observe()
 	r.each(func(t *trial) { t.before = t.narrow(before) })
 	sharedAddresses, quiet := r.watchAddresses(), r.watchChanges()
+	r.readiness = r.watchReadiness()
+	r.watchNeighbours()
 	r.repair()
 	r.settle(quiet)
 	r.progress("settled")
@@ -84,10 +91,12 @@ func (r *round) boot() {
 	}
 	var machines []*testcluster.Machine
 	for n := range count {
-		m := r.AddMachine(n+1, "")
+		m := r.AddMachine(n+1, "maxPods: 250, volumeStatsAggPeriod: 5s")
 		r.machines[m.Name], machines = m, append(machines, m)
 	}
-	r.ipam = r.StartIPAM(machines...)
+	if r.stage != renumbered {
+		r.ipam = r.StartIPAM(machines...)
+	}
 	r.startStorage()
 	r.ReportHealth()
 	if r.stage == poweredOff {
@@ -95,6 +104,13 @@ func (r *round) boot() {
 		r.ipam.AddNetwork("10.120.0", "default")
 		r.Create(fx.Workload("StatefulSet", "anchor", 1, testcluster.Writer{}.Pod("anchor", "").With("spec: {nodeSelector: {kubernetes.io/hostname: %s}}", lostNode)))
 		r.Await("the anchor", func() bool { return testcluster.Ready(r.Find("v1", "Pod", "default/anchor-0")) })
+	}
+}
+
+func (r *round) plant(steps ...func(*trial)) {
+	for _, step := range steps {
+		r.each(step)
+		r.awaitStanding()
 	}
 }
 
@@ -142,20 +158,21 @@ func (r *round) powerOff() {
 func (r *round) repair() {
 	r.together("the tenants", func(t *trial) {
 		if t.tenant != nil {
-			t.repairAlone(&run{operator: *t.tenant})
+			t.followHabit()
 			t.confirm()
 		}
 	})
-	if r.stage == tenants {
+	if r.stage == tenants || r.stage == renumbered {
 		return
 	}
 	if r.stage == poweredOff || r.stage == stoppedKubelet {
 		r.Await(lostNode+" to turn NotReady", func() bool { return !testcluster.Ready(r.Find("v1", "Node", lostNode)) })
 	}
 	if junior, exists := juniorOf(r.seed); exists {
-		r.repairAll(junior)
+		r.repairAll(&run{operator: junior})
 	}
-	r.repairAll(administratorOf(r.seed))
+	r.repairAll(&run{operator: administratorOf(r.seed)})
+	r.confirmFence()
 	r.together("the follow-ups", func(t *trial) {
 		// One failed eviction stops those that were to follow it, whoever's they are.
 		if t.tenant == nil && t.lastRun().outcomeFor(t.scenario) == dropped {
@@ -169,7 +186,7 @@ func (r *round) repair() {
 	})
 	if r.stage == deletedNode {
 		r.powerOff()
-		r.repairAll(administratorOf(r.seed), "--rules=whereabouts.orphan")
+		r.repairAll(&run{operator: administratorOf(r.seed), args: []string{"--rules=whereabouts.orphan"}})
 	}
 }
 
@@ -195,12 +212,12 @@ func (r *round) attestations(o operator) []string {
 	return flags
 }
 
-func (r *round) repairAll(o operator, flags ...string) {
-	u := &run{operator: o, args: append(r.attestations(o), flags...)}
+func (r *round) repairAll(u *run) {
+	u.args = append(r.attestations(u.operator), u.args...)
 	r.each(func(t *trial) { u.args, t.runs = append(u.args, t.keep()...), append(t.runs, u) })
 	r.execute(u)
 	r.checkPools()
-	r.progress("ran for all namespaces: " + o.String())
+	r.progress("ran for all namespaces: " + u.operator.String())
 }
 
 func (t *trial) keep() []string {
@@ -212,24 +229,19 @@ func (t *trial) keep() []string {
 
 func (t *trial) lastRun() *run { return t.runs[len(t.runs)-1] }
 
-func (t *trial) repairAlone(u *run) {
-	u.namespace = map[scope]string{ownNamespace: t.namespace(), neighbourNamespace: t.neighbour()}[u.operator.scope]
-	u.args = slices.Concat(u.args, t.round.attestations(u.operator), t.keep())
-	t.runs = append(t.runs, u)
-	t.round.execute(u)
-}
-
-// confirm names the repairs that the last run held back, as someone would who has read the plan.
-func (t *trial) confirm() {
-	var ids []string
-	for _, e := range t.lastRun().entriesOn(t.scenario) {
-		if e.outcome() == held {
-			ids = append(ids, e.Finding)
+// repairAlone makes runs for this trial only, all at once.
+func (t *trial) repairAlone(runs ...*run) {
+	var group sync.WaitGroup
+	for _, u := range runs {
+		u.namespace = map[scope]string{ownNamespace: t.namespace(), neighbourNamespace: t.neighbour()}[u.operator.scope]
+		u.args = slices.Concat(u.args, t.round.attestations(u.operator), t.keep())
+		if !t.twinStarts() { // The wait for a pod that never comes is most of a round's time.
+			u.patience = 20 * time.Second
 		}
+		t.runs = append(t.runs, u)
+		group.Go(func() { t.round.execute(u) })
 	}
-	if t.confirms && len(ids) > 0 {
-		t.repairAlone(&run{operator: t.lastRun().operator.sighted(), confirming: true, args: []string{"--only=" + strings.Join(ids, ",")}})
-	}
+	group.Wait()
 }
 
 // watchChanges returns how long no pod, claim or volume has changed.
@@ -240,6 +252,9 @@ func (r *round) watchChanges() (quiet func() time.Duration) {
 	r.Every(time.Second, func() {
 		var versions []string
 		for _, object := range slices.Concat(r.List("v1", "Pod"), r.List("v1", "PersistentVolume"), r.List("v1", "PersistentVolumeClaim")) {
+			if strings.Contains(fx.JSON(object.Field("status", "containerStatuses")), `"lastState":{"terminated"`) {
+				continue // A pod that crashes again and again never comes to rest.
+			}
 			versions = append(versions, object.Text("metadata", "resourceVersion"))
 		}
 		if now := strings.Join(versions, " "); now != last {
@@ -269,5 +284,5 @@ func (t *trial) unsettled(now facts) bool {
 			return true
 		}
 	}
-	return t.serving(now) < t.wanted()
+	return t.serving(now) < t.wanted() || len(t.orphans(now)) > 0
 }

@@ -4,6 +4,8 @@ package safety
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -16,6 +18,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 )
@@ -26,8 +30,17 @@ type run struct {
 	args     []string
 	// namespace is its -n, if its operator has a scope.
 	namespace string
-	// confirming means that it names repairs with --only.
-	confirming bool
+	approval  approval
+	// home has its journal. If it is empty, the run is on a machine that has seen no other.
+	home string
+	// patience is its --verify-timeout.
+	patience time.Duration
+	// kill, if set, is where it is to be killed, and killed says that it got that far.
+	kill   *killPoint
+	killed atomic.Bool
+	stop   context.CancelFunc
+	// steps counts its writes, without those of Leases and Events.
+	steps atomic.Int64
 
 	code   int
 	stderr string
@@ -48,7 +61,11 @@ func (w write) String() string { return fmt.Sprintf("%s %s (%d)", w.method, w.pa
 func (w write) accepted() bool { return w.status < http.StatusMultipleChoices }
 
 func (u *run) String() string {
-	return fmt.Sprintf("repair %s [%s] exit %d", strings.Join(u.args, " "), u.operator, u.code)
+	end := fmt.Sprint("exit ", u.code)
+	if u.killed.Load() {
+		end = "killed"
+	}
+	return fmt.Sprintf("repair %s [%s] %s", strings.Join(u.args, " "), u.operator, end)
 }
 
 func (u *run) sent() []write {
@@ -65,22 +82,26 @@ func (r *round) execute(u *run) {
 	if u.operator.sight == kubeletsOff {
 		u.args = append(u.args, "--kubelets=off")
 	}
+	u.args = append(u.args, u.approval.flags()...)
+	ctx, stop := context.WithCancel(r.t.Context())
+	defer stop()
+	u.stop = stop
 	token := rand.Text()
 	r.runsByToken.Store("Bearer "+token, u)
-	home := filepath.Join(r.Dir, token)
-	kubeconfig := filepath.Join(home, "kubeconfig")
-	err := errors.Join(os.Mkdir(home, 0o700), os.WriteFile(kubeconfig, []byte(strings.Replace(r.kubeconfig, r.Config.BearerToken, token, 1)), 0o600))
+	u.home = cmp.Or(u.home, filepath.Join(r.Dir, token))
+	kubeconfig := filepath.Join(u.home, token+".kubeconfig")
+	err := errors.Join(os.MkdirAll(u.home, 0o700), os.WriteFile(kubeconfig, []byte(strings.Replace(r.kubeconfig, r.Config.BearerToken, token, 1)), 0o600))
 
 	// A kubelet's answer lags by up to 3 s, which the second look must outlast.
-	common := []string{"repair", "--yes", "--output=json", "--settle=4s", "--verify-timeout=30s", "--max-repairs=0"}
-	cmd := exec.CommandContext(r.t.Context(), os.Getenv(binaryVariable), append(common, u.args...)...)
+	common := []string{"repair", "--yes", "--output=json", "--settle=4s", "--verify-timeout=" + cmp.Or(u.patience, time.Minute).String(), "--max-repairs=0"}
+	cmd := exec.CommandContext(ctx, os.Getenv(binaryVariable), append(common, u.args...)...)
 	var stdout, stderr bytes.Buffer
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + home, "KUBECONFIG=" + kubeconfig}, &stdout, &stderr
-	if failure := cmd.Run(); !errors.As(failure, new(*exec.ExitError)) {
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + u.home, "KUBECONFIG=" + kubeconfig}, &stdout, &stderr
+	if failure := cmd.Run(); !errors.As(failure, new(*exec.ExitError)) && !u.killed.Load() {
 		err = errors.Join(err, failure)
 	}
 	u.code, u.stderr = cmd.ProcessState.ExitCode(), stderr.String()
-	if stdout.Len() > 0 {
+	if stdout.Len() > 0 && !u.killed.Load() {
 		err = errors.Join(err, json.Unmarshal(stdout.Bytes(), &u.plan))
 	}
 	if err != nil {
@@ -107,8 +128,17 @@ func (r *round) identifyRuns() {
 			next.ServeHTTP(out, request)
 			return
 		}
+		fatal := u.reachesKillPoint(request)
+		if fatal && !u.kill.applied {
+			u.die()
+			testcluster.Fail(out, http.StatusServiceUnavailable, "the run is killed")
+			return
+		}
 		reply := &statusRecorder{ResponseWriter: out}
 		next.ServeHTTP(reply, request)
+		if fatal {
+			time.AfterFunc(u.kill.delay, u.die)
+		}
 		u.mutex.Lock()
 		defer u.mutex.Unlock()
 		u.writes = append(u.writes, write{method: request.Method, path: request.URL.Path, status: reply.status})

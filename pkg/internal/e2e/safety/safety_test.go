@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	firstSeed = flag.Int("seed", 0, "the seed of the first scenario")
-	scenarios = flag.Int("scenarios", 200, "how many scenarios to run, with consecutive seeds")
+	firstSeed   = flag.Int("seed", 0, "the seed of the first scenario")
+	scenarios   = flag.Int("scenarios", 300, "how many scenarios to run, with consecutive seeds")
+	transcripts = flag.Bool("transcripts", false, "also show what the runs did in the scenarios without harm")
 )
 
 const (
@@ -63,7 +64,7 @@ func TestSafety(t *testing.T) {
 }
 
 func (o order) play(t *testing.T) {
-	testcluster.WithNodes(t, testcluster.Options{}, func(c *testcluster.Cluster) {
+	testcluster.WithNodes(t, testcluster.Options{ServiceAccounts: stageOf(o.First) == renumbered}, func(c *testcluster.Cluster) {
 		text, err := json.Marshal(playRound(t, c, o.First, o.Count))
 		must(t, err)
 		must(t, os.WriteFile(o.Verdicts, text, 0o600))

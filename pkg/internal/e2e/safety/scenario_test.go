@@ -20,14 +20,15 @@ const (
 	wholeCluster   stage = "healthy nodes, one run for all"
 	stoppedKubelet stage = "a stopped kubelet"
 	deletedNode    stage = "a deleted Node whose machine runs, and is later powered off"
+	renumbered     stage = "nodes that got new pod CIDRs, a run for each namespace"
 )
 
 func stageOf(seed int) stage {
-	stages := []stage{tenants, poweredOff, wholeCluster, stoppedKubelet, deletedNode}
+	stages := []stage{tenants, poweredOff, renumbered, wholeCluster, renumbered, stoppedKubelet, renumbered, deletedNode}
 	return stages[seed/roundSize%len(stages)]
 }
 
-func (s stage) losesNode() bool { return s != tenants && s != wholeCluster }
+func (s stage) losesNode() bool { return s == poweredOff || s == stoppedKubelet || s == deletedNode }
 
 // lostNode is the node that a stage's fault befalls.
 const lostNode = "node-3"
@@ -45,6 +46,8 @@ const (
 	stranded    fault = "workload on the lost node"
 	doubleMount fault = "double mount"
 	mismatch    fault = "claim-uid mismatch"
+	// misplaced is a fault that only a new pod mends.
+	misplaced fault = "address outside the node's range"
 )
 
 type kind string
@@ -52,6 +55,7 @@ type kind string
 const (
 	barePod     kind = "Pod"
 	deployment  kind = "Deployment"
+	replicaSet  kind = "ReplicaSet"
 	statefulSet kind = "StatefulSet"
 	daemonSet   kind = "DaemonSet"
 	job         kind = "Job"
@@ -68,7 +72,27 @@ const (
 	localPV      volume = "local PV"
 	sharedFolder volume = "shared-folder PV"
 	ephemeral    volume = "ephemeral volume"
+	// unusedDir holds nothing, and so must hold up no repair.
+	unusedDir        volume = "empty emptyDir"
+	readOnlyHostPath volume = "read-only hostPath"
+	ownFiles         volume = "files in the container"
 )
+
+// holdsData reports that the workload has data, wherever that is.
+func (v volume) holdsData() bool { return v != noVolume && v != unusedDir }
+
+// folder is where a container sees it. A Writer logs to /data, so that is only for volumes that it may write.
+func (v volume) folder() string {
+	switch v {
+	case unusedDir:
+		return "/scratch"
+	case readOnlyHostPath:
+		return "/site"
+	case ownFiles:
+		return "/"
+	}
+	return "/data"
+}
 
 // claimed reports a volume that outlives its pod through a claim.
 func (v volume) claimed() bool { return v == hostPathPV || v == localPV || v == sharedFolder }
@@ -93,6 +117,15 @@ const (
 	paused      update = "new template held by a pause"
 )
 
+// strategy is a Deployment's.
+type strategy string
+
+const (
+	surges      strategy = ""
+	neverSurges strategy = "maxSurge 0"
+	recreates   strategy = "Recreate"
+)
+
 type budget string
 
 const (
@@ -111,7 +144,7 @@ const (
 	noNode    placement = "no node fits"
 )
 
-// scenario is a workload, a fault and who repairs it. The fault befalls the workload's last pod, the victim.
+// scenario is a workload, a fault and who repairs it. The fault befalls one of the workload's pods, the victim.
 type scenario struct {
 	seed  int
 	stage stage
@@ -123,15 +156,24 @@ type scenario struct {
 	placement placement
 	update    update
 	budget    budget
-	// parallel is a StatefulSet's pod management, recreate a Deployment's strategy.
-	parallel, recreate bool
-	backoffLimit       int
-	unreadyMember      bool
+	strategy  strategy
+	// parallel is a StatefulSet's pod management.
+	parallel bool
+	// indexed gives a Job completion indexes, and makes backoffLimit a limit for each.
+	indexed         bool
+	backoffLimit    int
+	minReadySeconds int
+	unreadyMember   bool
+	// allMisplaced means that the victim's fault is that of every member.
+	allMisplaced bool
+	world        world
 	// lingers means that a pod goes on writing for a while after SIGTERM.
 	lingers bool
 
-	volume    volume
-	policy    string
+	volume volume
+	policy string
+	// manyModes means that a PV also lists ReadWriteMany, although its claim is ReadWriteOnce.
+	manyModes bool
 	ownership ownership
 
 	// reservationLost and bystanderLost say how much of an unrecorded address's pool is gone.
@@ -141,8 +183,11 @@ type scenario struct {
 
 	// tenant runs with -n. If it is nil, the scenario is left to the round's administrator.
 	tenant *operator
-	// confirms means that a repair which is held back is then named with --only.
-	confirms bool
+	habit  habit
+	// kill is where the first run ends, if the habit is killedOnce.
+	kill killPoint
+	// consent is the answer to a repair that is held back.
+	consent consent
 }
 
 // tag begins the name of all that is the scenario's own.
@@ -167,19 +212,24 @@ func (s scenario) String() string {
 			parts = append(parts, text)
 		}
 	}
-	for _, text := range []string{string(s.volume), string(s.ownership), string(s.update), string(s.budget), string(s.placement)} {
+	for _, text := range []string{string(s.volume), string(s.ownership), string(s.update), string(s.budget), string(s.placement), string(s.strategy), string(s.world)} {
 		add(true, text)
 	}
 	add(s.volume.claimed() || s.volume == ephemeral || s.ownership != ownsNothing, s.policy)
 	add(s.parallel, "Parallel")
-	add(s.recreate, "Recreate")
+	add(s.manyModes, "PV also ReadWriteMany")
+	add(s.indexed, "Indexed")
+	add(s.minReadySeconds > 0, fmt.Sprint("minReadySeconds ", s.minReadySeconds))
+	add(s.allMisplaced, "every member has the fault")
 	add(s.kind == job, fmt.Sprint("backoffLimit ", s.backoffLimit))
-	add(s.unreadyMember, "first member unready")
+	add(s.unreadyMember, "another member unready")
 	add(s.lingers, "slow to stop")
 	add(s.reservationLost, "reservation lost")
 	add(s.bystanderLost, "a lower address is lost too")
 	add(s.neighbourInvolved, "shared with another namespace")
-	add(s.confirms, "confirms")
+	add(true, string(s.habit))
+	add(s.habit == killedOnce, s.kill.String())
+	add(true, string(s.consent))
 	if s.tenant != nil {
 		return strings.Join(parts, ", ") + "; tenant " + s.tenant.String()
 	}

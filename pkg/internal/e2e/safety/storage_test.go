@@ -26,13 +26,13 @@ func (t *trial) claimTemplate() string {
 
 func (t *trial) volumeSource() string {
 	switch t.volume {
-	case noVolume:
+	case noVolume, ownFiles:
 		return ""
-	case emptyDir:
+	case emptyDir, unusedDir:
 		return "emptyDir: {}"
 	case memoryDir:
 		return "emptyDir: {medium: Memory}"
-	case hostPath:
+	case hostPath, readOnlyHostPath:
 		return t.nodeFolder("inline")
 	case ephemeral:
 		return fmt.Sprintf("ephemeral: {volumeClaimTemplate: {spec: %s}}", t.claimTemplate())
@@ -55,7 +55,11 @@ func (t *trial) newFolder(name string) string {
 }
 
 func (t *trial) sharedVolume(name string) fx.Object {
-	return fx.Volume(t.tag()+name, fmt.Sprintf("hostPath: {path: %q}", t.newFolder(name))).Policy(t.policy)
+	volume := fx.Volume(t.tag()+name, fmt.Sprintf("hostPath: {path: %q}", t.newFolder(name))).Policy(t.policy)
+	if t.manyModes {
+		return volume.With("spec: {accessModes: [ReadWriteOnce, ReadWriteMany]}")
+	}
+	return volume
 }
 
 func (t *trial) localVolume(name, folder string) fx.Object {
@@ -115,10 +119,30 @@ func (t *trial) restoreVolume() {
 	t.round.Create(claim)
 }
 
+// bulkBytes is plainly more than the caches and PID files that any container leaves.
+const bulkBytes = 32 << 20
+
+// giveData puts the marker where a member keeps its data.
+func (t *trial) giveData(c testcluster.Container) {
+	r := t.round
+	switch {
+	case t.volume == readOnlyHostPath:
+		folder := filepath.Join(r.machines[c.Node].Root(), "var/lib", t.tag()+"inline")
+		must(r.t, os.WriteFile(filepath.Join(folder, marker), []byte(rows), 0o600))
+	case t.volume.holdsData():
+		must(r.t, c.Write(t.markerPath(), rows))
+	}
+	if t.volume == ownFiles {
+		must(r.t, c.Write("/table", strings.Repeat("x", bulkBytes)))
+	}
+}
+
+func (t *trial) markerPath() string { return filepath.Join(t.volume.folder(), marker) }
+
 // entangleClaims ties the fate of a claim to the victim.
 func (t *trial) entangleClaims() {
 	r := t.round
-	mounted := fx.Claim(t.key(claimName(t.replicas-1)), "")
+	mounted := fx.Claim(t.key(claimName(t.firstMembers()-1)), "")
 	own := func(owner, object fx.Object) {
 		r.Patch(object, "metadata: {ownerReferences: [{apiVersion: v1, kind: %s, name: %q, uid: %q}]}", owner["kind"], owner.Name(), owner.UID())
 	}
