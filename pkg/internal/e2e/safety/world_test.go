@@ -39,13 +39,6 @@ const (
 	onlyBackend    world = "the only backend of a webhook"
 )
 
-var obstacleOdds = []odds[world]{
-	{fullQuota, 1}, {strictQuota, 2},
-	{podSecurity, 1}, {denyingPolicy, 1}, {limitRange, 1}, {accountGone, 1}, {priorityGone, 1},
-	{secretGone, 1}, {configMapGone, 1}, {keyGone, 1}, {imageGone, 1},
-	{crashesLate, 2}, {waitingPod, 2}, {preemptablePod, 2}, {onlyBackend, 3},
-}
-
 // shortageBy names the harm of a workload that is left with too few members in such a world.
 var shortageBy = map[world]harmKind{
 	fullQuota: overQuota, strictQuota: overQuota,
