@@ -64,15 +64,18 @@ func (e entry) String() string {
 	return fmt.Sprintf("%s %s %v: %s%s", e.Rule, e.outcome(), kinds, e.Reason, strings.Join(e.Notes, "; "))
 }
 
+// unfinished is the rule for a replacement that a killed run has begun.
+const unfinished = "replacement.unfinished"
+
 var rulesFor = map[fault][]string{
 	unrecorded:  {"whereabouts.unrecorded"},
-	duplicate:   {"whereabouts.duplicate"},
+	duplicate:   {"whereabouts.duplicate", unfinished},
 	leak:        {"whereabouts.orphan"},
 	staticPod:   {"whereabouts.orphan"},
 	abandoned:   {"whereabouts.orphan"},
 	stranded:    {"identity.stranded"},
 	doubleMount: {"volume.double-mount"},
-	misplaced:   {"network.outside-range"},
+	misplaced:   {"network.outside-range", unfinished},
 	mismatch:    {"volume.claim-uid-mismatch"},
 }
 

@@ -9,70 +9,84 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 )
 
 var (
-	firstSeed   = flag.Int("seed", 0, "the seed of the first scenario")
-	scenarios   = flag.Int("scenarios", 300, "how many scenarios to run, with consecutive seeds")
-	transcripts = flag.Bool("transcripts", false, "also show what the runs did in the scenarios without harm")
+	firstSeed    = flag.Int("seed", 0, "the seed of the first scenario")
+	scenarios    = flag.Int("scenarios", 300, "how many scenarios to run, with consecutive seeds")
+	roundsAtOnce = flag.Int("rounds", 2, "how many clusters to run at once; a round mostly waits")
+	transcripts  = flag.Bool("transcripts", false, "also show what the runs did in the scenarios without harm")
 )
 
 const (
 	// binaryVariable names the built plugin. Set it to test another build, such as a release.
 	binaryVariable = "SAFETY_BINARY"
-	// orderVariable passes an order to the copy of this test that runs a round in namespaces of its own.
-	orderVariable = "SAFETY_ROUND"
+	// verdictsVariable names the folder in which the copies of this test, which each play a round in namespaces of their own, leave their verdicts.
+	verdictsVariable = "SAFETY_VERDICTS"
 )
 
-// order is the part of a round to play, and the file for its verdicts.
-type order struct {
-	First, Count int
-	Verdicts     string
-}
+// order is the part of a round to play.
+type order struct{ First, Count int }
 
 func (o order) name() string { return fmt.Sprintf("seeds-%d-to-%d", o.First, o.First+o.Count-1) }
 
-func TestSafety(t *testing.T) {
-	if text := os.Getenv(orderVariable); text != "" {
-		var o order
-		must(t, json.Unmarshal([]byte(text), &o))
-		t.Run(o.name(), o.play)
-		return
-	}
-	if *firstSeed < 0 || *scenarios < 1 {
-		t.Fatal("-seed must be 0 or more, and -scenarios 1 or more")
-	}
-	buildBinary(t)
-	var all []verdict
+func (o order) file() string { return filepath.Join(os.Getenv(verdictsVariable), o.name()+".json") }
+
+func orders() []order {
+	var all []order
 	for seed, end := *firstSeed, *firstSeed+*scenarios; seed < end; {
-		o := order{First: seed, Count: min(end-seed, roundSize-seed%roundSize), Verdicts: filepath.Join(t.TempDir(), "verdicts.json")}
-		t.Run(o.name(), func(t *testing.T) {
-			text, err := json.Marshal(o)
-			must(t, err)
-			t.Setenv(orderVariable, string(text))
-			o.play(t)
-			verdicts := o.read(t)
-			report(t, verdicts)
-			all = append(all, verdicts...)
-		})
+		o := order{First: seed, Count: min(end-seed, roundSize-seed%roundSize)}
+		all = append(all, o)
 		seed += o.Count
 	}
-	t.Log(summary(all))
+	return all
+}
+
+func TestSafety(t *testing.T) {
+	if os.Getenv(verdictsVariable) != "" { // A copy, whose -run selects one round.
+		for _, o := range orders() {
+			t.Run(o.name(), o.play)
+		}
+		return
+	}
+	if *firstSeed < 0 || *scenarios < 1 || *roundsAtOnce < 1 {
+		t.Fatal("-seed must be 0 or more, and -scenarios and -rounds 1 or more")
+	}
+	buildBinary(t)
+	t.Setenv(verdictsVariable, t.TempDir())
+	verdicts := make([][]verdict, len(orders()))
+	slots := make(chan struct{}, *roundsAtOnce)
+	var group sync.WaitGroup
+	for i, o := range orders() {
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			t.Run(o.name(), func(t *testing.T) {
+				o.play(t)
+				verdicts[i] = o.read(t)
+				report(t, verdicts[i])
+			})
+		})
+	}
+	group.Wait()
+	t.Log(summary(slices.Concat(verdicts...)))
 }
 
 func (o order) play(t *testing.T) {
 	testcluster.WithNodes(t, testcluster.Options{ServiceAccounts: stageOf(o.First) == renumbered}, func(c *testcluster.Cluster) {
 		text, err := json.Marshal(playRound(t, c, o.First, o.Count))
 		must(t, err)
-		must(t, os.WriteFile(o.Verdicts, text, 0o600))
+		must(t, os.WriteFile(o.file(), text, 0o600))
 	})
 }
 
 func (o order) read(t *testing.T) []verdict {
-	text, err := os.ReadFile(o.Verdicts)
+	text, err := os.ReadFile(o.file())
 	must(t, err)
 	var verdicts []verdict
 	must(t, json.Unmarshal(text, &verdicts))
