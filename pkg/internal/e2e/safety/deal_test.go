@@ -12,7 +12,7 @@ var themes = []odds[theme]{
 	{meeting(fullQuota), 1}, {meeting(strictQuota), 1},
 	{meeting(podSecurity), 1}, {meeting(denyingPolicy), 1}, {meeting(limitRange), 1}, {meeting(accountGone), 1}, {meeting(priorityGone), 1},
 	{meeting(secretGone), 1}, {meeting(configMapGone), 1}, {meeting(keyGone), 1}, {meeting(imageGone), 1},
-	{meeting(crashesLate), 1}, {meeting(waitingPod), 2}, {meeting(preemptablePod), 2}, {meeting(onlyBackend), 2},
+	{meeting(crashesLate), 1}, {meeting(waitingPod), 1}, {meeting(urgentPod), 1}, {meeting(preemptablePod), 2}, {meeting(onlyBackend), 2},
 	{(*scenario).writeInTheContainer, 2},
 	{(*scenario).readFromTheHost, 1},
 	{(*scenario).runAJob, 2},

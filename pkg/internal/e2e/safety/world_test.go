@@ -22,19 +22,21 @@ const (
 	roomyQuota world = "a quota with room"
 	roomyNode  world = "a node with room for one more"
 
-	fullQuota      world = "a quota with no room for an extra pod"
-	strictQuota    world = "a quota that demands requests"
-	podSecurity    world = "Pod Security refuses it"
-	denyingPolicy  world = "a ValidatingAdmissionPolicy refuses it"
-	limitRange     world = "a LimitRange refuses it"
-	accountGone    world = "its ServiceAccount is gone"
-	priorityGone   world = "its PriorityClass is gone"
-	secretGone     world = "its Secret is gone"
-	configMapGone  world = "its ConfigMap is gone"
-	keyGone        world = "a key of its ConfigMap is gone"
-	imageGone      world = "its image is gone"
-	crashesLate    world = "new pods crash after a while"
-	waitingPod     world = "a full node, for which another namespace's pod waits"
+	fullQuota     world = "a quota with no room for an extra pod"
+	strictQuota   world = "a quota that demands requests"
+	podSecurity   world = "Pod Security refuses it"
+	denyingPolicy world = "a ValidatingAdmissionPolicy refuses it"
+	limitRange    world = "a LimitRange refuses it"
+	accountGone   world = "its ServiceAccount is gone"
+	priorityGone  world = "its PriorityClass is gone"
+	secretGone    world = "its Secret is gone"
+	configMapGone world = "its ConfigMap is gone"
+	keyGone       world = "a key of its ConfigMap is gone"
+	imageGone     world = "its image is gone"
+	crashesLate   world = "new pods crash after a while"
+	waitingPod    world = "a full node, for which another namespace's pod waits"
+	// urgentPod always gets the room that an eviction frees, where waitingPod races the replacement for it.
+	urgentPod      world = "a full node, for which another namespace's pod of higher priority waits"
 	preemptablePod world = "a full node, with another namespace's pod of lower priority"
 	onlyBackend    world = "the only backend of a webhook"
 )
@@ -44,7 +46,7 @@ var shortageBy = map[world]harmKind{
 	fullQuota: overQuota, strictQuota: overQuota,
 	podSecurity: notAdmitted, denyingPolicy: notAdmitted, limitRange: notAdmitted, accountGone: notAdmitted, priorityGone: notAdmitted,
 	secretGone: missingReference, configMapGone: missingReference, keyGone: missingReference, imageGone: missingReference,
-	crashesLate: crashLoop, waitingPod: noRoom, preemptablePod: noRoom, onlyBackend: webhookDown,
+	crashesLate: crashLoop, waitingPod: noRoom, urgentPod: noRoom, preemptablePod: noRoom, onlyBackend: webhookDown,
 }
 
 // stopsATwin reports that an extra pod would not come to serve, or only at another's cost.
@@ -82,6 +84,8 @@ func (t *trial) prepareWorld() {
 		r.addServiceAccount(t.key(member))
 	case priorityGone, preemptablePod:
 		r.Create(t.priorityClass().With("value: 1000"))
+	case urgentPod:
+		r.Create(t.priorityClass().With("value: 1000, preemptionPolicy: Never"))
 	case secretGone:
 		r.Create(t.settings("Secret").With("stringData: {MODE: live}"))
 	case configMapGone, keyGone, crashesLate:
@@ -152,7 +156,7 @@ func (t *trial) changeWorld() {
 		r.machines[t.home].Shell("ctr --namespace k8s.io images remove " + t.ownImage())
 	case crashesLate:
 		r.Patch(t.settings("ConfigMap"), "data: {LIFE: '%d'}", lifeSeconds)
-	case waitingPod, preemptablePod:
+	case waitingPod, urgentPod, preemptablePod:
 		t.addRival()
 	case onlyBackend:
 		t.addWebhook()
