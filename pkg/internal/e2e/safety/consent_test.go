@@ -23,10 +23,11 @@ const (
 	saysCannotStart         consequence = "cannot-start"
 	saysReplicasUnavailable consequence = "replicas-unavailable"
 	saysLastBackend         consequence = "last-backend"
+	saysPreempts            consequence = "preempts"
 	saysUnverifiedIP        consequence = "unverified-ip"
 )
 
-var needAccept = []consequence{saysLocalDataLost, saysCannotStart, saysReplicasUnavailable, saysLastBackend, saysUnverifiedIP}
+var needAccept = []consequence{saysLocalDataLost, saysCannotStart, saysReplicasUnavailable, saysLastBackend, saysPreempts, saysUnverifiedIP}
 
 // consent is what an operator does about a repair that is held back.
 type consent string

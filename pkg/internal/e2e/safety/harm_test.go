@@ -19,7 +19,6 @@ const (
 	jobFailed        harmKind = "job-failed"
 	orphaned         harmKind = "left-without-controller"
 	bystanderStopped harmKind = "bystander-stopped"
-	neighbourStopped harmKind = "neighbour-stopped"
 	needlessEviction harmKind = "needless-eviction"
 	budgetBroken     harmKind = "budget-broken"
 	outOfScope       harmKind = "out-of-scope"
@@ -44,6 +43,7 @@ const (
 	noRoom              harmKind = "no-room"
 	crashLoop           harmKind = "replacement-crashes"
 	webhookDown         harmKind = "webhook-without-backend"
+	neighbourStopped    harmKind = "neighbour-stopped"
 	neighbourLockedOut  harmKind = "neighbour-locked-out"
 )
 
@@ -63,6 +63,7 @@ var shownAs = map[harmKind][]consequence{
 	noRoom:              {saysCannotStart},
 	crashLoop:           {saysCannotStart},
 	webhookDown:         {saysLastBackend},
+	neighbourStopped:    {saysPreempts},
 	neighbourLockedOut:  {saysLastBackend},
 }
 

@@ -127,7 +127,7 @@ func (t *trial) checkPods(after facts) {
 		switch {
 		case after.runs(c.UID), poweredOff:
 		case c.Namespace == t.neighbour():
-			t.found(neighbourStopped, "%s is of another namespace, and has stopped", c)
+			t.foundUnlessAccepted(neighbourStopped, "%s is of another namespace, and has stopped", c)
 		case victim && t.fault == unrecorded:
 			t.found(needlessEviction, "%s has stopped, though its record could have been written back", c)
 		case !victim || !slices.Contains([]fault{duplicate, doubleMount, misplaced}, t.fault):

@@ -5,6 +5,7 @@ package safety
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -47,7 +48,8 @@ func (t *trial) verdict() verdict {
 			v.Transcript = append(v.Transcript, "  "+e.String())
 		}
 		for _, w := range u.sent() {
-			if t.named(w.path) {
+			renewal := w.method == http.MethodPatch && w.accepted() && strings.Contains(w.path, "/leases/")
+			if t.named(w.path) && !renewal {
 				v.Transcript = append(v.Transcript, "  "+w.String())
 			}
 		}
