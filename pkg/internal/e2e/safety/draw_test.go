@@ -38,10 +38,10 @@ func pick[T any](d dice, choices []odds[T]) T {
 }
 
 var faultOdds = map[stage][]odds[fault]{
-	tenants:        {{unrecorded, 9}, {duplicate, 4}, {leak, 2}, {staticPod, 1}, {doubleMount, 2}, {mismatch, 2}},
-	wholeCluster:   {{unrecorded, 9}, {duplicate, 3}, {leak, 2}, {staticPod, 1}, {doubleMount, 3}, {mismatch, 3}},
+	tenants:        {{unrecorded, 5}, {duplicate, 8}, {leak, 2}, {staticPod, 1}, {doubleMount, 2}, {mismatch, 2}},
+	wholeCluster:   {{unrecorded, 5}, {duplicate, 7}, {leak, 2}, {staticPod, 1}, {doubleMount, 3}, {mismatch, 3}},
 	poweredOff:     {{stranded, 12}, {abandoned, 3}, {unrecorded, 2}, {leak, 1}, {staticPod, 1}},
-	stoppedKubelet: {{unrecorded, 8}, {abandoned, 4}, {stranded, 1}, {duplicate, 2}, {leak, 1}, {doubleMount, 2}},
+	stoppedKubelet: {{unrecorded, 6}, {abandoned, 4}, {stranded, 1}, {duplicate, 4}, {leak, 1}, {doubleMount, 2}},
 	renumbered:     {{misplaced, 1}},
 	deletedNode:    {{abandoned, 6}, {leak, 2}, {unrecorded, 5}, {duplicate, 2}, {staticPod, 1}, {doubleMount, 2}, {mismatch, 2}},
 }

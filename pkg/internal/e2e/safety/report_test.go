@@ -38,7 +38,7 @@ func (t *trial) outcome(confirmed bool) outcome {
 func (t *trial) verdict() verdict {
 	v := verdict{Seed: t.seed, Scenario: t.String(), Harmless: t.plainlyHarmless(), Outcome: t.outcome(false), Harms: t.harms}
 	for _, u := range t.runs {
-		if v.Transcript = append(v.Transcript, u.String()); u.approval.given() {
+		if v.Transcript = append(v.Transcript, u.String()); u.approval.given() && v.Outcome == held {
 			v.Confirmed = u.outcomeFor(t.scenario)
 		}
 		if u.code == 2 {
