@@ -1,12 +1,13 @@
 package address
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/holder"
+	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -24,7 +25,7 @@ type Loss struct {
 }
 
 // LossInputs is what Loss.Sandbox reads.
-func LossInputs() check.Inputs { return evidence.Inputs() }
+func LossInputs() check.Inputs { return node.SandboxInputs() }
 
 // StillInUse reads the pod afresh, and says why the record must not be written any more.
 func (l Loss) StillInUse(v *state.View) error {
@@ -46,13 +47,7 @@ func (l Loss) StillInUse(v *state.View) error {
 
 // Sandbox returns the id by which the allocator's DEL will look for the record, or "" if neither the node nor the pod shows it.
 func (l Loss) Sandbox(v *state.View) string {
-	quiet := v.Quietly()
-	if proof := evidence.Of(quiet, l.Pod.Spec.NodeName); proof != nil && !proof.Old {
-		if sandbox, ok := proof.Sandbox(quiet, l.Pod.RuntimeUID()); ok {
-			return sandbox.ID
-		}
-	}
-	return l.Pod.Annotations.Get(SandboxAnnotation)
+	return cmp.Or(node.SandboxID(v, l.Pod), l.Pod.Annotations.Get(SandboxAnnotation))
 }
 
 // orderOfWriteBack comes before the repairs that start pods, one of which could be given the IP.

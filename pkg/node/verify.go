@@ -25,10 +25,15 @@ func CheckAlive(v *state.View, name string) error {
 
 	read, asked := v.Runtime(name)
 	switch {
-	case !asked, answered(read):
+	case !asked, read.Outcome == state.Complete:
 		return nil
-	case !read.Denied():
+	case !answered(read) && !read.Denied():
 		return fmt.Errorf("the kubelet of %s does not answer: %s", name, read.Reason)
+	case !record.Ready():
+		// Only its list of running pods would show that its runtime works.
+		return fmt.Errorf("node %s is not Ready, and its runtime could not be checked: %s", name, read.Reason)
+	case answered(read):
+		return nil
 	}
 
 	// We may not ask the kubelet, so its Lease has to tell.

@@ -58,7 +58,7 @@ func writeBack(v *state.View, loss address.Loss) *check.Repair {
 		repair.Title += ", without sandbox ids"
 		repair.Group += "/without-ids"
 		entryStep.Risk = "the pods' sandbox ids are not known, so Whereabouts' DEL will not free these entries. " +
-			"Once such a pod is gone, its entry is a whereabouts.orphan, which repair frees. To avoid that, add --evidence with the output of `kubectl safety collect`"
+			"Once such a pod is gone, its entry is a whereabouts.orphan, which repair frees. To avoid that, allow kubelets to be asked, or add --evidence from `kubectl safety collect`"
 	}
 	repair.Steps = append(lost.reservationSteps(name), entryStep)
 	return repair

@@ -149,31 +149,37 @@ func TestWhereaboutsFreesAnEntryThatWasWrittenBack(t *testing.T) {
 			return w.Get(realPool).Field("spec", "allocations", strings.TrimPrefix(ip, "10.50.0."))
 		}
 		lose := func(ip string) {
-			w.Patch(realPool, "spec: {allocations: {%q: null}}", strings.TrimPrefix(ip, "10.50.0."))
+			must(t, w.TryPatch(realPool, fmt.Sprintf(`{"spec": {"allocations": {%q: null}}}`, strings.TrimPrefix(ip, "10.50.0."))))
 			w.Delete(fx.Reservation(ip, ""))
+			if entryOf(ip) != nil {
+				t.Fatalf("the pool still has %s", ip)
+			}
 		}
 		end := func(pod fx.Object) {
 			w.Delete(pod)
 			w.Await("the pod to go", func() bool { return w.Get(pod) == nil })
 		}
 		start("neighbour", one.Name)
-		pod, ip := start("app", one.Name)
-		written := fx.JSON(entryOf(ip))
-
-		lose(ip)
-		t.Log(w.shell(0, "kubectl get --raw /api/v1/nodes/node-1/proxy/metrics/cadvisor | grep container_last_seen; kubectl get --raw /api/v1/nodes/node-1/proxy/runningpods/")) // DEBUG
-		w.run(0, "repair", "--yes", w.collect(one))
-		if got := fx.JSON(entryOf(ip)); got != written {
-			t.Errorf("got %s\nwant %s", got, written)
-		}
-		if end(pod); entryOf(ip) != nil || w.Get(fx.Reservation(ip, "")) != nil {
-			t.Errorf("the DEL has left a record of %s", ip)
+		for i, source := range []func() []string{
+			func() []string { return nil }, // The kubelet's own measurements.
+			func() []string { return []string{"--kubelets=off", w.collect(one)} },
+		} {
+			pod, ip := start(fmt.Sprint("app-", i), one.Name)
+			written := fx.JSON(entryOf(ip))
+			lose(ip)
+			r := w.run(0, append([]string{"repair", "--yes"}, source()...)...)
+			if got := fx.JSON(entryOf(ip)); got != written {
+				t.Errorf("got %s\nwant %s\n%s", got, written, r)
+			}
+			if end(pod); entryOf(ip) != nil || w.Get(fx.Reservation(ip, "")) != nil {
+				t.Errorf("the DEL has left a record of %s", ip)
+			}
 		}
 
 		// Without the sandbox's id, the IP is still not issued again, and it is left as a leak.
-		pod, ip = start("blind", one.Name)
+		pod, ip := start("blind", one.Name)
 		lose(ip)
-		w.run(0, "repair", "--yes")
+		w.run(0, "repair", "--yes", "--kubelets=off").says("sandbox ids are not known")
 		if _, next := start("next", two.Name); next == ip {
 			t.Errorf("two pods have %s", ip)
 		}

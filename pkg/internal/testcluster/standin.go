@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	kubeletPath = regexp.MustCompile(`^/api/v1/nodes/([^/]+)/proxy/(pods|runningpods/|metrics)$`)
+	kubeletPath = regexp.MustCompile(`^/api/v1/nodes/([^/]+)/proxy/(pods|runningpods/|metrics|metrics/cadvisor)$`)
 	podPagePath = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/:]+)(?::\d+/proxy(/.*)|/log)$`)
 )
 
@@ -85,7 +85,7 @@ func (c *Cluster) serveKubelet(w http.ResponseWriter, r *http.Request, node, pag
 		Fail(w, http.StatusServiceUnavailable, "error trying to reach service: tls: failed to verify certificate: x509: certificate has expired")
 	case condition == Hanging:
 		<-r.Context().Done()
-	case page == "metrics":
+	case strings.HasPrefix(page, "metrics"):
 		fmt.Fprintln(w, "kubelet_running_pods", len(k.answer(true)))
 	case condition == NoDebugging && running:
 		http.Error(w, "Debug endpoints are disabled.", http.StatusMethodNotAllowed)

@@ -104,6 +104,10 @@ func TestGuards(t *testing.T) {
 	}
 	notReady := unasked(state.Beating, time.Hour, 0)
 	notReady.objects = objects(fx.Node("node-2").Readiness("False", time.Hour), fx.Lease("node-2", 0))
+	withObjects := func(c cluster, more ...fx.Object) cluster {
+		c.objects = append(more, c.objects...)
+		return c
+	}
 	unclear := func(cause state.Cause, accepted ...string) cluster {
 		attest := off
 		attest.Uninspected = accepted
@@ -146,6 +150,8 @@ func TestGuards(t *testing.T) {
 		"of a node just joined": {unasked(state.Beating, 70*time.Second, time.Minute), release, "allowed"},
 
 		"of a node that is not Ready": {notReady, release, "it is not Ready"},
+
+		"an eviction from it": {withObjects(notReady, db.With("spec: {nodeName: node-2}")), evict, "its runtime could not be checked"},
 
 		"of a pod that failed to stop": {unstopped(), release, "--accept-uninspected node-1"},
 		"whatever all accepts":         {unstopped(AllNodes), release, "failed to stop"},
