@@ -25,7 +25,7 @@ func TestUnmanaged(t *testing.T) {
 	evicted := []string{"wait Node node-1", "evict Pod default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"no endpoint":    {Objects: with(), Want: want, Steps: evicted},
-		"under --yes":    {Objects: with(), Unattended: true, Want: want, Steps: evicted},
+		"under --yes":    {Objects: with(), Unattended: true, Want: want, Blocked: "downtime"},
 		"a Job's, asked": {Objects: with(job, web.OwnedBy(job)), Want: want, Steps: evicted},
 		"a Job's, --yes": {Objects: with(job, web.OwnedBy(job)), Unattended: true, Want: want, Blocked: "--only"},
 		"agent is down":  {Objects: with(daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},

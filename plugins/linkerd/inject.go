@@ -16,7 +16,7 @@ var notInjected = &check.Rule{
 	Silent: "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, kube-system, cert-manager, " +
 		"or a namespace with webhooks disabled or an invalid annotation.",
 	Advice: "Get the proxy injector running, then run `kubectl safety repair`.",
-	Repair: "Evicts the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
+	Repair: "Replaces the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
 
 	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {

@@ -49,7 +49,7 @@ var outsideRange = &check.Rule{
 	Silent: "Nodes on which no newer pod is in the range, clusters where most nodes have no pod in theirs, allocators that do not use it, " +
 		"hostNetwork pods, VMs, and pods with another default network or an Antrea pool.",
 	Advice: "Re-create the pod.",
-	Repair: "Evicts the pod, and waits for a replacement that runs. Bare pods get advice.",
+	Repair: "Replaces the pod. Bare pods get advice.",
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {

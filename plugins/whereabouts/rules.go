@@ -23,7 +23,7 @@ var orphan = allocator.Orphan(check.Rule{
 	Inputs: inputs, Writes: releaseRights(), Undo: restore,
 })
 
-const readdress = "Evicts the pod that the pool does not name, so that its replacement gets an address of its own. Bare pods get advice."
+const readdress = "Replaces the pod that the pool does not name, so that the new one gets an IP of its own. Bare pods get advice."
 
 var duplicate = allocator.Duplicate(check.Rule{
 	ID: "whereabouts.duplicate", Severity: check.Critical, Title: "One address of a pool on two live pods",

@@ -19,7 +19,7 @@ import (
 const startup = 2 * time.Minute
 
 // RecreateRepair describes Recreation, for a rule's Repair text.
-const RecreateRepair = "Evicts the pod once its node's daemon works: control plane first, one at a time, each replacement verified. " +
+const RecreateRepair = "Replaces the pod once its node's daemon works: control plane first, one at a time, each replacement verified. " +
 	"It stops at the first replacement that fails. Bare pods get advice."
 
 // IneffectiveRule finds daemons that are Ready and configure nothing. pods returns those that rely on the plugin.

@@ -128,6 +128,7 @@ func TestAnEvictionWaitsForItsBudgetAndThenGivesUp(t *testing.T) {
 				if n <= refusals {
 					return refusal(http.StatusTooManyRequests, `"causes": [{"reason": "DisruptionBudget"}]`), nil
 				}
+				w.put(fx.Pod("web-2", "node-1").OwnedBy(set))
 				return pass(), nil
 			})
 			w.repair(want, "")

@@ -97,14 +97,15 @@ func (s *server) serve(c call) *http.Response {
 	case c.method == http.MethodPost && !eviction:
 		var lease fx.Object
 		s.decode(c.body, &lease)
-		lease = newLease().With("spec: %s", fx.JSON(lease["spec"]))
+		namespace := strings.Split(path, "/")[5]
+		lease = fx.New("coordination.k8s.io/v1", "Lease", namespace+"/"+lease.Name()).With("spec: %s", fx.JSON(lease["spec"]))
 		if s.objects[s.pathOf(lease)] != nil {
 			return refusal(http.StatusConflict, "")
 		}
 		s.store(s.pathOf(lease), lease)
 	case !exists:
 		return refusal(http.StatusNotFound, fmt.Sprintf(`"name": %q`, path[strings.LastIndex(path, "/")+1:]))
-	case eviction:
+	case eviction, c.method == http.MethodDelete:
 		delete(s.objects, path)
 	case c.method == http.MethodPatch:
 		var patch jsonpatch.Patch

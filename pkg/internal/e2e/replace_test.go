@@ -1,0 +1,299 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+)
+
+// These tests replace pods under the real controllers and scheduler. Their problem is that Cilium does not manage the first pods.
+
+const (
+	unmanagedRule = "cilium.unmanaged"
+	detachedLabel = "kubectl-safety.github.io/detached"
+)
+
+// app is a workload whose first pods work, and need a new sandbox.
+type app struct {
+	*world
+	workload fx.Object
+	first    []fx.Object
+	// start gives each later pod its status.
+	start atomic.Pointer[func(fx.Object) fx.Object]
+}
+
+var webPod = fx.PendingPod("web", "").With("spec: {terminationGracePeriodSeconds: 1}")
+
+func (w *world) startUnmanaged(workload fx.Object) *app {
+	a := &app{world: w}
+	w.Create(fx.New("cilium.io/v2", "CiliumEndpoint", "kube-system/managed"))
+	w.Create(fx.Pod("kube-system/managed", "node-2"))
+	for _, k := range w.kubelets {
+		k.OnStart(func(pod fx.Object) fx.Object {
+			if start := a.start.Load(); start != nil && pod.Namespace() == "default" {
+				return (*start)(pod)
+			}
+			return pod.RunningFor(time.Hour)
+		})
+		w.awaitPhase(w.Create(fx.Installer("cilium", k.Node.Name()).With("spec: {hostNetwork: true}")), "Running")
+	}
+	a.workload = w.Create(workload)
+	w.Await("the first pods", func() bool {
+		a.first = a.readyPods()
+		return int64(len(a.first)) == a.workload.Field("spec", "replicas")
+	})
+	a.startAs(a.managed)
+	return a
+}
+
+func (a *app) startAs(start func(fx.Object) fx.Object) { a.start.Store(&start) }
+
+func (a *app) managed(pod fx.Object) fx.Object {
+	_, _ = a.TryCreate(fx.New("cilium.io/v2", "CiliumEndpoint", "default/"+pod.Name()))
+	return pod.RunningFor(0)
+}
+
+func (a *app) pods() []fx.Object {
+	return slices.DeleteFunc(a.List("v1", "Pod", "metadata.namespace=default"), func(pod fx.Object) bool {
+		return pod.Text("metadata", "labels", "app") != a.workload.Name() || pod.Field("metadata", "deletionTimestamp") != nil
+	})
+}
+
+func (a *app) readyPods() []fx.Object {
+	return slices.DeleteFunc(a.pods(), func(pod fx.Object) bool { return !testcluster.Ready(pod) })
+}
+
+func uidsOf(pods []fx.Object) []string {
+	var uids []string
+	for _, pod := range pods {
+		uids = append(uids, pod.UID())
+	}
+	return slices.Sorted(slices.Values(uids))
+}
+
+func isControlled(pod fx.Object) bool {
+	owners, _ := pod.Field("metadata", "ownerReferences").([]any)
+	return len(owners) == 1 && strings.Contains(fx.JSON(owners), `"controller":true`) && pod.Field("metadata", "labels", detachedLabel) == nil
+}
+
+// awaitPods waits until so many pods are left, each Ready and with only its controller as an owner.
+func (a *app) awaitPods(count int) []fx.Object {
+	a.t.Helper()
+	var pods []fx.Object
+	a.Await("the workload to be whole", func() bool {
+		pods = a.pods()
+		return len(pods) == count && !slices.ContainsFunc(pods, func(pod fx.Object) bool { return !isControlled(pod) || !testcluster.Ready(pod) })
+	})
+	return pods
+}
+
+func (a *app) wantFirstPods() {
+	a.t.Helper()
+	if now := uidsOf(a.awaitPods(len(a.first))); !slices.Equal(now, uidsOf(a.first)) {
+		a.t.Errorf("the pods are %q, and were %q", now, uidsOf(a.first))
+	}
+}
+
+func (a *app) wantAllReplaced() {
+	a.t.Helper()
+	for _, pod := range a.awaitPods(len(a.first)) {
+		if slices.Contains(uidsOf(a.first), pod.UID()) {
+			a.t.Errorf("pod %s has not been replaced", pod.Name())
+		}
+	}
+}
+
+// neverShort fails the test if an eviction leaves fewer Ready pods than there were at first.
+func (a *app) neverShort() {
+	a.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		if ready := len(a.readyPods()); strings.HasSuffix(r.URL.Path, "/eviction") && ready <= len(a.first) {
+			a.t.Errorf("%s is evicted while only %d pods are Ready", r.URL.Path, ready)
+		}
+		next.ServeHTTP(out, r)
+	})
+}
+
+func patchOfAPod(r *http.Request) bool {
+	return r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/")
+}
+
+func anEviction(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/eviction") }
+
+func TestAReplacementStartsFirstAlsoUnderABudgetThatAllowsNoDisruption(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod.Mounting("emptyDir: {}")).With("spec: {minReadySeconds: 2}"))
+	w.Create(fx.New("policy/v1", "PodDisruptionBudget", "default/web").With("spec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}"))
+	a.startAs(func(pod fx.Object) fx.Object {
+		time.Sleep(time.Second)
+		return a.managed(pod)
+	})
+	a.neverShort()
+	w.run(0, "repair", "--yes").says("has been Ready for 2s")
+	a.wantAllReplaced()
+	if leases := w.List("coordination.k8s.io/v1", "Lease", "metadata.namespace=default"); len(leases) > 0 {
+		t.Errorf("a Lease is left: %s", fx.JSON(leases))
+	}
+}
+
+func TestAReplacementThatFailsIsTakenBack(t *testing.T) {
+	t.Parallel()
+	otherImage := "status: {containerStatuses: [{name: app, ready: true, imageID: 'safety.test/busybox@sha256:%s', state: {running: {}}}]}"
+	for name, c := range map[string]struct {
+		start func(*app, fx.Object) fx.Object
+		says  string
+	}{
+		"it never gets Ready": {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).Readiness("False", 0) }, "is not Ready"},
+		"it crashes":          {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).CrashLooping() }, "keeps restarting"},
+		// A ReplicaSet would remove an old pod here, because the new one is Ready and alone on its node.
+		"it is Ready, and no better": {func(_ *app, pod fx.Object) fx.Object { return pod.RunningFor(0) }, "has no CiliumEndpoint"},
+		"its tag has moved":          {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).With(otherImage, "2") }, "got another image"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := controlled(t)
+			w.Patch(w.kubelets[1].Node, "spec: {unschedulable: true}")
+			a := w.startUnmanaged(fx.Workload("Deployment", "web", 3, webPod))
+			w.Patch(w.kubelets[1].Node, "spec: {unschedulable: false}")
+			for _, pod := range a.first {
+				running := strings.Replace(otherImage, "running: {}", "running: {startedAt: '"+fx.Ago(time.Hour)+"'}", 1)
+				must(t, w.SetStatus(pod, pod.With(running, "1")))
+			}
+			a.startAs(func(pod fx.Object) fx.Object { return c.start(a, pod) })
+			w.run(4, "repair", "--yes", "--verify-timeout=4s").says(c.says, "was put back", "not tried")
+			a.wantFirstPods()
+		})
+	}
+}
+
+func TestCtrlCPutsThePodBack(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod).With("spec: {minReadySeconds: 600}"))
+	hasTwin := func(r *http.Request) bool { return r.Method == http.MethodGet && len(a.readyPods()) == 2 }
+	w.signalAt(os.Interrupt, hasTwin, false, "repair", "--yes").exits(4).says("interrupted", "was put back")
+	a.wantFirstPods()
+}
+
+func TestAKilledReplacementIsReversedWhateverHappensMeanwhile(t *testing.T) {
+	t.Parallel()
+	rollOut := func(a *app) {
+		a.Patch(a.workload, "spec: {template: {metadata: {labels: {version: '2'}}}}")
+		a.Await("the rollout", func() bool { return strings.Count(fx.JSON(a.readyPods()), `"version":"2"`) == 2 && len(a.pods()) == 3 })
+	}
+	for name, c := range map[string]struct {
+		at        func(*http.Request) bool
+		after     bool
+		meanwhile func(*app)
+		// replicas are wanted in the end.
+		replicas int
+	}{
+		"before the label goes": {at: patchOfAPod, replicas: 2},
+		"after the label went":  {at: patchOfAPod, after: true, replicas: 2},
+		"before the eviction":   {at: anEviction, replicas: 2},
+		"after the eviction":    {at: anEviction, after: true, replicas: 2},
+		"a rollout":             {at: anEviction, meanwhile: rollOut, replicas: 2},
+		"a rollout that keeps no history": {at: anEviction, replicas: 2, meanwhile: func(a *app) {
+			a.Patch(a.workload, "spec: {revisionHistoryLimit: 0}")
+			rollOut(a)
+			a.Await("the old ReplicaSet to go", func() bool { return len(a.List("apps/v1", "ReplicaSet")) == 1 })
+		}},
+		"a scale to 0":  {at: anEviction, meanwhile: func(a *app) { a.Patch(a.workload, "spec: {replicas: 0}") }},
+		"a scale to 3":  {at: anEviction, meanwhile: func(a *app) { a.Patch(a.workload, "spec: {replicas: 3}") }, replicas: 3},
+		"it is deleted": {at: anEviction, meanwhile: func(a *app) { a.Delete(a.workload); a.awaitPods(0) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := controlled(t)
+			a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod))
+			w.signalAt(os.Kill, c.at, c.after, "repair", "--yes")
+			if c.meanwhile != nil {
+				c.meanwhile(a)
+			}
+			// The next run may be on another machine, and for other rules.
+			next := newUser(t)
+			next.kubeconfig = w.kubeconfig
+			next.try("repair", "--yes", "--rules=volume")
+			a.awaitPods(c.replicas)
+
+			next.run(0, "repair", "--yes")
+			if left := uidsOf(a.awaitPods(c.replicas)); slices.ContainsFunc(uidsOf(a.first), func(uid string) bool { return slices.Contains(left, uid) }) {
+				t.Errorf("a first pod is among %q", left)
+			}
+		})
+	}
+}
+
+func TestTheSameCommandFinishesAKilledReplacement(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod))
+	only := "--only=" + w.expect(unmanagedRule + " default/" + a.first[0].Name()).Findings[0].ID
+	w.signalAt(os.Kill, anEviction, false, "repair", "--yes", only)
+	w.Front.Advance(time.Minute)
+	w.run(1, "scan").says("replacement.unfinished", "was cut off")
+	w.Front.Advance(-time.Minute)
+	w.run(1, "repair", "--yes", only).says("repaired Return pod")
+	a.wantFirstPods()
+}
+
+func TestAScaleDownDuringAReplacementEndsNoOtherPod(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod))
+	a.startAs(func(pod fx.Object) fx.Object {
+		_ = w.TryPatch(a.workload, `{"spec": {"replicas": 1}}`)
+		return pod
+	})
+	w.run(4, "repair", "--yes").says("scaled down meanwhile")
+	if left := a.awaitPods(1); !slices.Contains(uidsOf(a.first), left[0].UID()) {
+		t.Errorf("pod %s is left, which is not one of the first", left[0].Name())
+	}
+}
+
+func TestAPodThatIsPutBackJustBeforeItsEvictionStays(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod))
+	old := a.first[0]
+	w.before(anEviction, func() {
+		w.Patch(a.workload, "spec: {replicas: 2}")
+		w.Patch(old, "metadata: {labels: {%s: null, pod-template-hash: %q}}", detachedLabel, old.Text("metadata", "labels", "pod-template-hash"))
+	})
+	w.run(4, "repair", "--yes")
+	if now := w.Get(old); now == nil || now.Field("metadata", "deletionTimestamp") != nil {
+		t.Error("the pod was evicted")
+	}
+}
+
+func TestTwoRunsNeverEndTwoMembersAtOnce(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("StatefulSet", "web", 2, webPod).With("spec: {podManagementPolicy: Parallel}"))
+	a.startAs(func(pod fx.Object) fx.Object { return a.managed(pod).Readiness("False", 0) })
+	findings := w.expect(unmanagedRule+" default/web-0", unmanagedRule+" default/web-1").Findings
+	w.meetAt(func(r *http.Request) string {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/leases") {
+			return "the Lease"
+		}
+		return ""
+	})
+	var both sync.WaitGroup
+	for _, f := range findings {
+		both.Go(func() { w.try("repair", "--yes", "--only", f.ID, "--verify-timeout=5s") })
+	}
+	both.Wait()
+	w.Front.Intercept(nil)
+	// Nor does a later run take the member that is left.
+	for _, f := range w.try("scan", "-o", "json").report().Findings {
+		w.repairYesQuickly("--only", f.ID).wantLiftedBy(unmanagedRule, "--accept replicas-unavailable", "replicas-unavailable")
+	}
+	if ready := a.readyPods(); len(ready) != 1 {
+		t.Errorf("%d of 2 members are Ready", len(ready))
+	}
+}
+
+func (u user) repairYesQuickly(flags ...string) result {
+	u.t.Helper()
+	return u.try(append([]string{"repair", "--yes", "-o", "json", "--verify-timeout=20s"}, flags...)...)
+}
