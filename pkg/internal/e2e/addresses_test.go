@@ -165,7 +165,7 @@ func TestDuplicateAddressEvictsThePodThatThePoolDoesNotName(t *testing.T) {
 	w.Create(pool.Allocating(5, "owner"))
 	w.expect("whereabouts.duplicate kube-system/10.1.0.0-24/5")
 	w.run(1, "scan", "--rules", "network", "-o", "json").finds("network.duplicate-ip default/macvlan/10.1.0.5")
-	w.run(0, "repair", "--yes")
+	w.run(0, "repair", "--yes", "--accept=downtime")
 	w.wrote("EVICT pods/db-0")
 }
 

@@ -32,7 +32,8 @@ func TestHarmAzureRepairIsNotBegunWithoutTheRightToFinish(t *testing.T) {
 	w.runAzure()
 	config := w.Get(fx.NodeNetworkConfig(fx.Node("node-2"), ""))
 	cannotEvict := w.grant(w.Create(fx.New("rbac.authorization.k8s.io/v1", "ClusterRole", "cannot-evict").With(`rules: [
-		{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}, {apiGroups: [acn.azure.com], resources: [nodenetworkconfigs], verbs: [delete]}]`)))
+		{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}, {apiGroups: ['', coordination.k8s.io], resources: [pods, leases], verbs: ['*']},
+		{apiGroups: [acn.azure.com], resources: [nodenetworkconfigs], verbs: [delete]}]`)))
 
 	rehearsal := cannotEvict.try("repair", "--rules=azure", "--dry-run=server", "-o", "json")
 	r := cannotEvict.try("repair", "--rules=azure", "--yes")

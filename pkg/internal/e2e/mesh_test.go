@@ -78,14 +78,14 @@ func TestBudgetIsHonouredForMultus(t *testing.T) {
 	before := w.List("v1", "Pod", "metadata.namespace=default")
 	w.expect("multus.not-attached default/"+before[0].Name(), "multus.not-attached default/"+before[1].Name())
 
-	w.run(1, "repair", "--yes").says("a PodDisruptionBudget does not allow")
+	w.run(1, "repair", "--yes", "--accept=downtime").says("a PodDisruptionBudget does not allow")
 	for _, pod := range before {
 		if !testcluster.Ready(w.Get(pod)) {
 			t.Errorf("%s was removed against its budget", pod.Name())
 		}
 	}
 	w.Patch(budget, "spec: {minAvailable: 1}")
-	w.run(0, "repair", "--yes")
+	w.run(0, "repair", "--yes", "--accept=downtime")
 }
 
 func TestNoSecondMemberGoesUntilTheReplacementIsReady(t *testing.T) {
@@ -100,7 +100,7 @@ func TestNoSecondMemberGoesUntilTheReplacementIsReady(t *testing.T) {
 		w.recreates(func() fx.Object { return member.Readiness("False", 0) })
 	}
 	w.before(request("EVICT pods/db-0"), func() { w.Create(fx.New("cilium.io/v2", "CiliumEndpoint", "default/db-0")) })
-	w.run(4, "repair", "--yes", "--verify-timeout=5s").says("db-0 on node-2 is not Ready yet", "not tried")
+	w.run(4, "repair", "--yes", "--accept=downtime", "--verify-timeout=5s").says("db-0 on node-2 is not Ready", "not tried")
 	w.wrote("EVICT pods/db-0")
 }
 
@@ -128,7 +128,7 @@ func TestIstioAndCiliumOnTheRealServer(t *testing.T) {
 
 	w.run(1, "scan", "-o", "json").
 		finds("cilium.unmanaged default/unmanaged-0", "istio.ambient-not-enrolled default/ambient-0", "istio.validation-failed default/sidecar-0")
-	w.run(0, "repair", "--yes")
+	w.run(0, "repair", "--yes", "--accept=downtime")
 	w.wrote("EVICT pods/unmanaged-0", "EVICT pods/ambient-0", "EVICT pods/sidecar-0")
 	w.expect()
 }
@@ -180,6 +180,6 @@ func TestRestartingTheDaemonDropsNoEvictionThatWasPlannedWithIt(t *testing.T) {
 	})
 	w.awaitAge(w.kubelets[0].Node.Text("metadata", "creationTimestamp"), 11*time.Second)
 
-	w.run(0, "repair", "--yes").says("linkerd.redirect-missing")
+	w.run(0, "repair", "--yes", "--accept=downtime").says("linkerd.redirect-missing")
 	w.wrote("EVICT pods/linkerd-cni-node-1", "EVICT pods/quiet-0", "EVICT pods/web-0")
 }

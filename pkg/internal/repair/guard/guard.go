@@ -56,7 +56,7 @@ func (j Judgement) Obstacle() *check.Block {
 
 // Unknown is the block of a repair for which something could not be read.
 func Unknown(gap string) *check.Block {
-	return &check.Block{Reason: "cannot tell whether it is safe: " + gap, Remedy: "make that read possible, and run repair again"}
+	return &check.Block{Reason: "cannot tell whether it is safe: " + gap, Remedy: "make that read possible, and run repair again; `kubectl safety rbac --repair` prints the permissions"}
 }
 
 // Judge judges each step, allowing for what the earlier ones do.
