@@ -14,7 +14,8 @@ import (
 func EvictRights() []check.Right {
 	return []check.Right{
 		{Kind: state.Pods.Kind, Subresource: "eviction", Verbs: []string{"create"}},
-		{Kind: state.Pods.Kind, Verbs: []string{"patch"}},
+		// Where owner references are guarded, as on OpenShift, only someone who may delete a pod may change them.
+		{Kind: state.Pods.Kind, Verbs: []string{"patch", "delete"}},
 		{Kind: state.NodeLeases.Kind, Verbs: []string{"get", "create", "patch", "delete"}},
 	}
 }

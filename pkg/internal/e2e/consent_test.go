@@ -63,10 +63,11 @@ func webhook(policy, resource string) fx.Object {
 }
 
 var heldCases = map[string]heldCase{
-	"a StatefulSet": {workload: statefulSet(webPod), leadsTo: "downtime"},
-	"Recreate":      {workload: deployment(webPod).With("spec: {strategy: {type: Recreate}}"), leadsTo: "downtime", says: "allows no extra pod"},
-	"a host port":   {workload: deployment(withContainer("ports: [{containerPort: 80, hostPort: 80}]")), leadsTo: "downtime", says: "host port 80/TCP"},
-	"a fixed IP":    {workload: deployment(webPod.Annotate("cni.projectcalico.org/ipAddrs", `["10.1.0.9"]`)), leadsTo: "downtime", says: "a fixed IP"},
+	"a StatefulSet":            {workload: statefulSet(webPod), leadsTo: "downtime"},
+	"Recreate":                 {workload: deployment(webPod).With("spec: {strategy: {type: Recreate}}"), leadsTo: "downtime", says: "allows no extra pod"},
+	"a host port":              {workload: deployment(withContainer("ports: [{containerPort: 80, hostPort: 80}]")), leadsTo: "downtime", says: "host port 80/TCP"},
+	"it asks to be left alone": {workload: deployment(webPod.Annotate("karpenter.sh/do-not-disrupt", "true")), leadsTo: "downtime", says: "asks not to be evicted"},
+	"a fixed IP":               {workload: deployment(webPod.Annotate("cni.projectcalico.org/ipAddrs", `["10.1.0.9"]`)), leadsTo: "downtime", says: "a fixed IP"},
 	"a Service that selects the leader": {
 		workload: deployment(webPod), leadsTo: "downtime", says: "would not have",
 		after: func(w *world) {

@@ -42,8 +42,11 @@ func TestAMigratingVMIsNoAllClearUnderAnOldRole(t *testing.T) {
 
 	// Repairs that do not need that permission still work.
 	w.plantLeak()
-	w.plantFailedValidator()
 	upgraded.run(0, "repair", "--yes", "--allow-incomplete=kubevirt")
+	// An eviction needs the dry run of its replacement, which that role lacks.
+	w.plantFailedValidator()
+	upgraded.run(1, "repair", "--yes").says("forbidden to create pods, which a dry run needs", "rbac --repair")
+	w.run(0, "repair", "--yes")
 
 	w.Patch(vm, "status: {migrationState: {completed: true, endTimestamp: %q}}", fx.Ago(time.Hour))
 	w.expect("kubevirt.duplicate default/vm")

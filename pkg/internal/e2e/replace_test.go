@@ -172,9 +172,28 @@ func TestAReplacementThatFailsIsTakenBack(t *testing.T) {
 	}
 }
 
+func TestOneWorkloadWhoseReplacementFailsHoldsUpNoOther(t *testing.T) {
+	w := controlled(t)
+	avoidsItself := webPod.With("spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [" +
+		"{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}}")
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, avoidsItself))
+	a.startAs(func(pod fx.Object) fx.Object { return pod.RunningFor(time.Hour) })
+	failing := &app{world: w, workload: w.Create(fx.Workload("Deployment", "api", 1, webPod))}
+	failing.first = failing.awaitPods(1)
+	a.startAs(func(pod fx.Object) fx.Object {
+		if strings.HasPrefix(pod.Name(), "api") {
+			return pod.CrashLooping()
+		}
+		return a.managed(pod)
+	})
+	w.run(4, "repair", "--yes")
+	failing.wantFirstPods()
+	a.wantAllReplaced()
+}
+
 func TestCtrlCPutsThePodBack(t *testing.T) {
 	w := controlled(t)
-	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod).With("spec: {minReadySeconds: 600}"))
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod).With("spec: {minReadySeconds: 300}"))
 	hasTwin := func(r *http.Request) bool { return r.Method == http.MethodGet && len(a.readyPods()) == 2 }
 	w.signalAt(os.Interrupt, hasTwin, false, "repair", "--yes").exits(4).says("interrupted", "was put back")
 	a.wantFirstPods()

@@ -39,7 +39,9 @@ func TestNodesKeepTheAddressWhileTheRuntimeIsDown(t *testing.T) {
 
 func TestNodesFenceOfAHungKubelet(t *testing.T) {
 	onMachines(t, func(w *world, one, _ *testcluster.Machine) {
-		fenced := func() bool { return strings.Contains(fx.JSON(w.Find("v1", "Node", one.Name)["spec"]), "out-of-service") }
+		fenced := func() bool {
+			return strings.Contains(fx.JSON(w.Find("v1", "Node", one.Name)["spec"]), "out-of-service")
+		}
 		w.startDB(quick("db", ""))
 		w.expect() // The API server now has a connection to the kubelet, which hides the hang for a while.
 		one.Shell("kill -STOP $(cat /run/kubelet.pid)")

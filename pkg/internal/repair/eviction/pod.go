@@ -30,11 +30,18 @@ type details struct {
 	Pinned bool
 	// DependsOnOthers means that where it may run depends on other pods, by a spread constraint or an affinity.
 	DependsOnOthers bool
-	Images          []image
-	References      references
+	// AvoidsOthers is a required anti-affinity, which the forecast judges within the pod's namespace.
+	AvoidsOthers bool
+	// Undisturbed is the annotation by which the pod asks not to be evicted, or "".
+	Undisturbed string
+	Images      []image
+	References  references
 	// ReadOnlyRoots are the containers that cannot write to their own filesystem.
 	ReadOnlyRoots []string
 }
+
+// doNotDisturb are the annotations by which a pod tells node autoscalers that it is in the middle of something.
+var doNotDisturb = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 
 var podDetails = defineReading("pod-details", "pods", inCoreNamespace, detailsOf)
 
@@ -54,8 +61,17 @@ func detailsOf(pod *corev1.Pod) details {
 	d.DependsOnOthers = slices.ContainsFunc(spec.TopologySpreadConstraints, func(spread corev1.TopologySpreadConstraint) bool {
 		return spread.WhenUnsatisfiable == corev1.DoNotSchedule
 	})
-	if affinity := spec.Affinity; affinity != nil && affinity.PodAffinity != nil && len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+	affinity := ptr.Deref(spec.Affinity, corev1.Affinity{})
+	if near := affinity.PodAffinity; near != nil && len(near.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 		d.DependsOnOthers = true
+	}
+	if apart := affinity.PodAntiAffinity; apart != nil {
+		d.AvoidsOthers = len(apart.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	}
+	for key, value := range doNotDisturb {
+		if pod.Annotations[key] == value {
+			d.Undisturbed = key
+		}
 	}
 	for _, container := range allContainers(spec) {
 		if security := container.SecurityContext; security != nil && ptr.Deref(security.ReadOnlyRootFilesystem, false) {

@@ -109,9 +109,7 @@ func (c *checker) checkRoom(replacement *details) {
 	if len(c.replacement.Nodes) == 0 {
 		return // The forecast has said why.
 	}
-	if replacement.DependsOnOthers {
-		c.doubtPlacement(replacement)
-	}
+	c.doubtPlacement(replacement)
 	atHome, rival := c.roomOnOwnNode(replacement)
 	if atHome == roomNow || c.v.Waiting() || c.roomElsewhere(replacement) {
 		return
@@ -132,9 +130,10 @@ func (c *checker) checkRoom(replacement *details) {
 // doubtPlacement is for what only the scheduler can judge. A replacement that starts first shows that by itself, unless it preempts.
 func (c *checker) doubtPlacement(replacement *details) {
 	switch {
+	case !replacement.DependsOnOthers && !replacement.AvoidsOthers:
 	case c.startsFirst() && c.mayPreempt(replacement):
 		c.foresee(api.Preempts, "placement", "to satisfy its spread constraints or pod affinity, the replacement of pod %s may evict pods of a lower priority", c.Pod.Key())
-	case !c.startsFirst() && Works(c.v, c.Pod, c.Step):
+	case !c.startsFirst() && replacement.DependsOnOthers && Works(c.v, c.Pod, c.Step):
 		c.foresee(api.UnknownConsequence, "placement", "its spread constraints or pod affinity may leave the replacement of pod %s no node", c.Pod.Key())
 	}
 }

@@ -48,6 +48,9 @@ func CheckTwin(v *state.View, pod *state.Pod, step *check.Step) error {
 	if exclusive := cmp.Or(step.Replacement.Exclusive, exclusiveIn(template), c.exclusiveVolume()); exclusive != "" {
 		return errors.New("it holds " + exclusive)
 	}
+	if running, _ := c.detailsOf(pod); running.Undisturbed != "" {
+		return errors.New("it asks not to be evicted, by the annotation " + running.Undisturbed)
+	}
 	return cmp.Or(c.checkServicesStay(), c.checkNobodyAdopts())
 }
 

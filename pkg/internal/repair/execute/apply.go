@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
@@ -65,10 +66,9 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 	if err != nil {
 		return err
 	}
-	brokenSeries := map[string]bool{}
+	var failed []*plan.Job
 	for _, repair := range p.Runnable() {
-		series := repair.Jobs[0].Repair.Series
-		if brokenSeries[series] {
+		if slices.ContainsFunc(failed, repair.Jobs[0].IsStoppedBy) {
 			repair.Outcome = api.Dropped
 			repair.Note("not tried, because the same repair has just failed on another target")
 			continue
@@ -79,7 +79,9 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 		if err != nil {
 			return err
 		}
-		brokenSeries[series] = series != "" && repair.Outcome == api.Failed
+		if repair.Outcome == api.Failed {
+			failed = append(failed, repair.Jobs[0])
+		}
 	}
 	return x.judgeOutcome(ctx, p, before)
 }

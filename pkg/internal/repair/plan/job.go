@@ -76,6 +76,19 @@ func (j *Job) evicted() []string {
 	return pods
 }
 
+// IsStoppedBy reports that an earlier job's failure makes this one too risky to try.
+// Where both start their replacements first, a failure costs nothing, so one workload does not hold up the others.
+func (j *Job) IsStoppedBy(failed *Job) bool {
+	if j.Repair.Series == "" || j.Repair.Series != failed.Repair.Series {
+		return false
+	}
+	return !j.startsFirst() || !failed.startsFirst() || slices.Equal(j.Workloads, failed.Workloads)
+}
+
+func (j *Job) startsFirst() bool {
+	return slices.ContainsFunc(j.Repair.Steps, func(step check.Step) bool { return step.Replacement.StartsFirst })
+}
+
 // WouldNotComeBack reports a job that is blocked because nothing would re-create its pod.
 func (j *Job) WouldNotComeBack() bool {
 	return j.Repair != nil && j.Repair.Block != nil && j.Foresaw(api.NotRecreated)

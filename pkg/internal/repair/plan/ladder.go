@@ -30,6 +30,9 @@ func (s *Session) climbLadder(v *state.View, g *guard.Guards, j *Job, repaired [
 			chosen = append(chosen, step)
 			continue
 		}
+		if j.Finding.Confidence != check.Confirmed {
+			step.Replacement.OfBrokenDaemon = false // A suspicion proves nothing.
+		}
 		if eviction.Works(v, pod, &step) && eviction.DeploymentOf(v, pod) != nil {
 			twin, obstacle := s.startFirst(v, g, pod, step, repaired)
 			if obstacle == "" {
