@@ -163,9 +163,3 @@ func (s *simulation) foresee(kind api.ConsequenceKind, pod *state.Pod, item, sum
 
 // podItem is the Item of a consequence for another pod than the removed one.
 func podItem(pod *state.Pod) string { return "pod/" + pod.Name }
-
-// podsIn lists a namespace afresh.
-func (s *simulation) podsIn(namespace string) []*state.Pod {
-	pods, _ := state.Pods.Select(s.View, state.Scope{Namespace: namespace})
-	return pods
-}
