@@ -29,7 +29,7 @@ func runHarmCases(t *testing.T, nodes int, cases map[string]func(harmCase)) {
 	testcluster.WithNodes(t, testcluster.Options{}, func(c *testcluster.Cluster) {
 		machines := map[string]*testcluster.Machine{}
 		for n := range nodes {
-			m := c.AddMachine(n+1, "")
+			m := c.AddMachine(n+1, "volumeStatsAggPeriod: 5s")
 			machines[m.Name] = m
 		}
 		ipam, kubeconfig := c.StartIPAM(slices.Collect(maps.Values(machines))...), c.Kubeconfig(testcluster.Admin)

@@ -31,7 +31,7 @@ const strandedRule = "identity.stranded"
 
 // fenceFlags leave out the rule that would set Retain by itself, in every case's run.
 func fenceFlags(node string, more ...string) []string {
-	return append([]string{"--rules=identity", "--powered-off", node, "--fence"}, more...)
+	return append([]string{"--rules=identity", "--powered-off", node, "--fence", "--accept=local-data-lost"}, more...)
 }
 
 func (h harmCase) startDBOn(writer testcluster.Writer, node string) testcluster.Container {

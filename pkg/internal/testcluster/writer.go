@@ -18,6 +18,8 @@ import (
 type Writer struct {
 	// Volume is a volume source in YAML, or empty.
 	Volume string
+	// MountPath is /data if empty. Anywhere else, the pod does not write to its volume.
+	MountPath string
 	// Version tells the revisions of a template apart. It is "1" if empty.
 	Version string
 	// Linger is how long it goes on writing after SIGTERM, as a database that flushes does.
@@ -43,7 +45,8 @@ func (w Writer) Pod(key, node string) fixture.Object {
 		{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}, {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}]}`,
 		w.Linger/time.Second+2)
 	if w.Volume != "" {
-		pod, container = pod.With("spec: {volumes: [{name: data, %s}]}", w.Volume), container.With("volumeMounts: [{name: data, mountPath: /data}]")
+		pod = pod.With("spec: {volumes: [{name: data, %s}]}", w.Volume)
+		container = container.With("volumeMounts: [{name: data, mountPath: %q}]", cmp.Or(w.MountPath, "/data"))
 	}
 	if w.Gated {
 		pod = pod.With("spec: {readinessGates: [{conditionType: %s}]}", healthGate)

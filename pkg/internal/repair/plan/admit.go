@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -56,7 +55,7 @@ func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, rep
 			if j.Repair.ApprovalReason != "" {
 				j.warnings = append(j.warnings, j.Repair.ApprovalReason)
 			}
-			j.Repair.Block = cmp.Or(judged.Obstacle(), s.heldBack(j))
+			j.Repair.Block = withFlagsOf(judged.Obstacle(), s.heldBack(j))
 		},
 		func(j *Job, gap string) { j.Repair.Block, j.Consequences = guard.Unknown(gap), nil })
 	if err != nil {

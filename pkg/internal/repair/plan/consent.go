@@ -27,6 +27,16 @@ func (s *Session) heldBack(j *Job) *check.Block {
 	return &check.Block{Reason: "--yes alone does not cover what it leads to", Remedy: "if you accept that, say so", Flags: flags}
 }
 
+// withFlagsOf returns the first block, or else the hold. Where flags end both, the suggested command has them all.
+func withFlagsOf(block, hold *check.Block) *check.Block {
+	if block == nil || hold == nil || len(block.Flags) == 0 {
+		return cmp.Or(block, hold)
+	}
+	both := *block
+	both.Flags = slices.Concat(block.Flags, hold.Flags)
+	return &both
+}
+
 // missingConsent returns the flags that a job lacks under --yes.
 func (s *Session) missingConsent(j *Job, named bool) []check.RequiredFlag {
 	var kinds []api.ConsequenceKind
