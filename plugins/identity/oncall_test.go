@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -25,6 +26,22 @@ func TestAStatefulPodIsNamedAsSoonAsItsNodeIsNotReady(t *testing.T) {
 
 		"a stateless pod": {Objects: rt.Objects{fx.Pod("web", "node-1"), dead}, Rules: rules},
 		"a finished pod":  {Objects: rt.Objects{set, db.Finished(time.Hour), dead}, Rules: rules},
+	})
+}
+
+func TestAFenceDoesNotStandForALoss(t *testing.T) {
+	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "").Mounting("hostPath: {path: /var/lib/db}"))
+	objects := rt.Objects{set, fx.Pod("db-0", "node-1").Mounting("hostPath: {path: /var/lib/db}").OwnedBy(set), fx.Node("node-1").Readiness("Unknown", time.Hour)}
+	rules, want := []string{"identity.stranded"}, []string{"warning identity.stranded default/db-0"}
+	fence := rt.Attestations{PoweredOff: []string{"node-1"}, Fence: true}
+	accepted := fence
+	accepted.Accepted = []api.ConsequenceKind{api.LocalDataLost}
+	whole, steps := "--powered-off node-1 --fence --accept local-data-lost", []string{"patch Node node-1", "wait Node node-1"}
+	rt.Run(t, Plugin(), map[string]rt.Case{
+		"--yes":                 {Objects: objects, Rules: rules, Want: want, Unattended: true, Blocked: whole},
+		"--yes --fence":         {Objects: objects, Rules: rules, Want: want, Unattended: true, Attest: fence, Blocked: whole},
+		"with --accept":         {Objects: objects, Rules: rules, Want: want, Unattended: true, Attest: accepted, Steps: steps},
+		"a person is to decide": {Objects: objects, Rules: rules, Want: want, Attest: fence, Steps: steps},
 	})
 }
 
