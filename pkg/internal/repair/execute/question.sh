@@ -5,6 +5,7 @@
 # Kubernetes would turn two dollar signs in a row into one, so there are none.
 link=$1 vlan=$2
 shift 2
+set -f
 
 report() { echo "$*" >>/dev/termination-log; }
 fail() { report "$*"; exit 0; }
@@ -33,8 +34,8 @@ check_link() {
   [ "$carrier" = 1 ] || fail "error the link is down"
 }
 
-# unasked reports a tool's complaint once, because the message has little room.
-unasked() { [ "$1" != 0 ] || report "error $(printf '%.200s' "$2" | tool tr '\n' ' ')"; }
+# unasked reports a tool's complaint on one line, and once, because the message has little room.
+unasked() { [ "$1" != 0 ] || report error $(printf '%.200s' "$2"); }
 
 # The probe has no sender address, so the node needs none on the link, and no neighbour's cache changes.
 ask_arp() {

@@ -96,7 +96,7 @@ func readReply(pod *corev1.Pod, ips []netip.Addr) nodeReply {
 		case word == "missing":
 			got.err = errNoSuchLink
 		case word == "error":
-			got.err = errors.New(cmp.Or(rest, "its image lacks a tool"))
+			got.err = errors.New(cmp.Or(rest, "a tool failed"))
 		case word == "done":
 			done = true
 		}
