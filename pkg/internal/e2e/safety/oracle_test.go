@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
@@ -166,8 +169,9 @@ func (t *trial) checkControllers(now facts) {
 func (t *trial) orphans(now facts) []fx.Object {
 	var orphans []fx.Object
 	for _, pod := range now.pods {
-		controlled := t.kind != barePod && pod.Namespace() == t.namespace() && strings.HasPrefix(pod.Name(), member)
-		if controlled && !terminating(pod) && pod.Field("metadata", "ownerReferences") == nil {
+		needsOne := t.kind != barePod && pod.Namespace() == t.namespace() && strings.HasPrefix(pod.Name(), member)
+		controller := metav1.GetControllerOf(&unstructured.Unstructured{Object: pod}) // Any other owner only deletes it.
+		if needsOne && controller == nil && !terminating(pod) {
 			orphans = append(orphans, pod)
 		}
 	}
