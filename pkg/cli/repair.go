@@ -37,7 +37,7 @@ func (a *app) repairCommand() *cobra.Command {
 checked again on fresh reads just before it runs, and every write is journaled.
 After a fence it goes on to free what the node held, and says what runs again.
 Under --yes, a working pod ends only after its replacement is Available.
---yes never implies a loss, or what only you can know, such as that a machine is off.`,
+--yes never implies a loss, or what only you can know: that a machine is off.`,
 		Example: `  kubectl safety repair
   kubectl safety repair --dry-run=server
   kubectl safety repair --save plan.json

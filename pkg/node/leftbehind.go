@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -158,7 +156,7 @@ func replacesAStoppedPod(v *state.View, trace Trace, pod *state.Pod) bool {
 
 // followsAStop reports that some kubelet stopped a pod of the same workload at about the time when this one was created.
 func followsAStop(v *state.View, pod *state.Pod) bool {
-	workload := strings.TrimSuffix(pod.Controller().Name, "-"+pod.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey))
+	_, workload := pod.WorkloadByName()
 	return slices.ContainsFunc(podHistory(v).stopsIn[pod.Namespace], func(stop *state.Event) bool {
 		isPredecessor := strings.HasPrefix(stop.About.Name, workload+"-")
 		if pod.ControlledBy("StatefulSet") {

@@ -1,6 +1,11 @@
 package state
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+)
 
 // TopOwner returns what a person would apply to change a pod: the controller of its ReplicaSet or Job, its own, or the pod itself.
 // If that ReplicaSet or Job is not Present, the reference is to it.
@@ -24,6 +29,16 @@ func (v *View) TopOwner(pod *Pod) (Ref, Presence) {
 		return cmp.Or(controller.Controller(), owner).In(pod.Namespace), Present
 	}
 	return owner.In(pod.Namespace), Present
+}
+
+// WorkloadByName tells the Deployment or other controller of a pod that has one from its names alone.
+// It serves where ReplicaSets may be missing, as in many dumps, and proves nothing.
+func (p *Pod) WorkloadByName() (kind, name string) {
+	owner := p.Controller()
+	if hash := p.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey); owner.Kind == ReplicaSets.Name && hash != "" {
+		return Deployments.Name, strings.TrimSuffix(owner.Name, "-"+hash)
+	}
+	return owner.Kind, owner.Name
 }
 
 // In points at the owner of an object in a namespace.

@@ -63,7 +63,7 @@ func WorkloadOf(v *state.View, pod *state.Pod) (state.Ref, bool) {
 
 // WorkloadLease names the Lease that a run holds while it ends pods of a workload.
 func WorkloadLease(workload state.Ref) state.Ref {
-	return state.NodeLeases.Named(workload.Namespace, "kubectl-safety-repair-"+check.FindingID(workload.Kind, workload.UID))
+	return state.NodeLeases.Named(workload.Namespace, "kubectl-safety-repair-"+workload.UID)
 }
 
 // WorkloadLeaseDuration is how long that Lease outlasts a run that was killed.

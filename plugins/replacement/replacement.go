@@ -13,7 +13,7 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "replacement", Title: "A repair that replaces a pod is finished or reversed", Rules: []*check.Rule{unfinished},
-		Words: []string{"kubectl-safety.github.io", "detached"},
+		Words: []string{"kubectl-safety.github.io", "detached", "kubectl-safety-repair-"},
 	}
 }
 

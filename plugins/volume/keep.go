@@ -111,11 +111,7 @@ func changeOwner(p *check.Pass, w disk.User) []check.Advice {
 	if w.Ghost || w.Pod.Controller() == nil {
 		return nil
 	}
-	owner := w.Pod.Controller()
-	kind, name := owner.Kind, owner.Name
-	if hash := w.Pod.Labels.Get("pod-template-hash"); kind == "ReplicaSet" && hash != "" {
-		kind, name = "Deployment", strings.TrimSuffix(name, "-"+hash)
-	}
+	kind, name := w.Pod.WorkloadByName()
 	switch kind {
 	case "Deployment":
 		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate; for more replicas, use a StatefulSet with a claim each:", name)),

@@ -80,7 +80,10 @@ func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
 		return check.Refuse(c.Summary, "set that volume's reclaim policy to Retain, then run repair again")
 	case api.SecondWriter:
 		if effect == check.BindEffect {
-			return check.Refuse(c.Summary, "stop the pod that is using the disk, then run repair again")
+			return check.Refuse(c.Summary, "stop the pod that is using the disk, or leave only one that waits for it; then run repair again")
+		}
+		if effect == check.FenceEffect {
+			return check.Refuse(c.Summary, "leave only one pod that waits for the disk, then run repair again")
 		}
 		return check.Refuse(c.Summary, "scale its workload to 0, wait until the pod is gone, and scale it back")
 	case api.AddressReissued:
