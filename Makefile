@@ -5,7 +5,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubectl-safety
 FUZZTIME ?= 3m
 SEED ?= 0
 CHURN ?= 45s
-SCENARIOS ?= 200
+SCENARIOS ?= 300
 # Most of an end-to-end test is waiting, so more run at once than there are cores.
 PARALLEL ?= 6
 export CACHE

@@ -67,7 +67,7 @@ func WorkloadLease(workload state.Ref) state.Ref {
 }
 
 // WorkloadLeaseDuration is how long that Lease outlasts a run that was killed.
-const WorkloadLeaseDuration = 10 * time.Second
+const WorkloadLeaseDuration = 15 * time.Second
 
 // PodGone returns nil once this incarnation of a pod has left the API.
 func PodGone(v *state.View, pod *state.Pod) error {

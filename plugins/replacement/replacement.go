@@ -68,5 +68,5 @@ func isUnderWay(v *state.View, pod *state.Pod) bool {
 	}
 	name := steps.WorkloadLease(deployment)
 	lease, presence := state.NodeLeases.Get(v, name.Namespace, name.Name)
-	return presence == state.Present && v.Now().Sub(lease.Spec.RenewTime).Abs() < 3*steps.WorkloadLeaseDuration
+	return presence == state.Present && v.Now().Sub(lease.Spec.RenewTime).Abs() < 2*steps.WorkloadLeaseDuration
 }

@@ -85,9 +85,14 @@ var heldCases = map[string]heldCase{
 		after: func(w *world) {
 			w.Patch(fx.New("v1", "Namespace", "default"), "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
 		}},
-	"a Secret that is gone": {workload: statefulSet(withContainer("envFrom: [{secretRef: {name: settings}}, {configMapRef: {name: present}}]")),
-		before:  func(w *world) { w.Create(fx.New("v1", "ConfigMap", "default/present")); w.user = w.admin },
-		leadsTo: "cannot-start downtime", says: "needs Secret settings", needs: "--accept cannot-start"},
+	"a Secret that is gone": {workload: statefulSet(withContainer("envFrom: [{secretRef: {name: settings}}]")),
+		before:  func(w *world) { w.user = w.admin },
+		leadsTo: "cannot-start downtime", says: "Secret settings, which does not exist", needs: "--accept cannot-start"},
+
+	"a Secret that the role cannot check": {workload: statefulSet(withContainer("envFrom: [{secretRef: {name: settings}}]")),
+		leadsTo: "cannot-start downtime", says: "could not be checked", needs: "--accept cannot-start"},
+	"a ConfigMap that exists": {workload: statefulSet(withContainer("envFrom: [{configMapRef: {name: present}}]")),
+		before: creating(fx.New("v1", "ConfigMap", "default/present")), leadsTo: "downtime"},
 
 	"room for only one": {workload: deployment(bigPod), leadsTo: "downtime", says: "no node has room"},
 	"a pod that waits for its room": {workload: statefulSet(bigPod), after: creating(bigPod.With("metadata: {namespace: kube-system, name: batch}")),

@@ -202,7 +202,7 @@ func (w *world) plantOwn(seed int) (flags []string, mended func() bool) {
 		}
 	case 1:
 		config := w.Create(fx.NodeNetworkConfig(fx.Node(name), "10.244.9.0/24"))
-		return only("azure.orphan", name), func() bool { return w.Get(config) == nil }
+		return append(only("azure.orphan", name), "--powered-off", name), func() bool { return w.Get(config) == nil }
 	}
 	claim := own(fx.Claim("data", name))
 	volume := w.Create(fx.Volume(name, fx.CSI(name)).BoundTo(claim).Policy("Delete"))

@@ -142,7 +142,8 @@ func TestWritesNothingUnlessConfirmed(t *testing.T) {
 	w.run(2, "repair", "--yes", "--only", "zz").says("matches no current finding")
 	w.run(2, "repair", "--yes", "--journal", "missing/journal").says("nothing is changed without one")
 	for _, request := range w.Front.Take() {
-		if request.Method != http.MethodGet || request.Query.Has("resourceVersion") || request.Query.Has("watch") || !strings.HasPrefix(request.UserAgent, "kubectl-safety/") {
+		reads := request.Method == http.MethodGet || testcluster.IsDryRunOfAPlan(request.Method, request.Query)
+		if !reads || request.Query.Has("resourceVersion") || request.Query.Has("watch") || !strings.HasPrefix(request.UserAgent, "kubectl-safety/") {
 			t.Errorf("not a consistent read of ours: %+v", request)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // EvictFirst makes an eviction wait until the pod has a replacement that works as well as it did.
@@ -25,8 +24,8 @@ func EvictFirst(v *state.View, pod *state.Pod, evict check.Step) check.Step {
 				return err
 			}
 		}
-		if spared := steps.PodGone(v, pod) != nil; spared {
-			return nil
+		if current, _ := state.Pods.Get(v, pod.Namespace, pod.Name); current != nil && current.UID == pod.UID {
+			return nil // The eviction was not needed after all.
 		}
 		waiting := fmt.Errorf("pod %s has no replacement yet", pod.Key())
 		for _, next := range withoutThese(successorsOf(v, pod), earlier) {

@@ -32,6 +32,7 @@ func Rights() []check.Right {
 	}
 	return []check.Right{
 		{Kind: state.Pods.Kind, Verbs: []string{"create"}},
+		{Kind: state.ConfigMaps.Kind, Verbs: []string{"create"}},
 		list("", "services"),
 		list("", "resourcequotas"),
 		list("admissionregistration.k8s.io", validatingWebhooks),

@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // reference is a Secret or a ConfigMap without which a pod does not start.
@@ -83,9 +82,9 @@ func (all *references) addEnvironment(container corev1.Container) {
 // newObject tells whether a name is taken without reading the object, which we promise never to do for a Secret.
 var newObject = defineReading("name-dry-run", "the dry run of a name", inCoreNamespace, func(*struct{}) bool { return true })
 
-// checkReferences needs a permission that the repair role lacks on purpose, so without it there is only a warning.
+// checkReferences needs a permission for Secrets that the repair role lacks on purpose.
+// A replacement that starts first shows by itself what it lacks, and a pod that has never started has nothing to lose.
 func (c *checker) checkReferences(replacement *details) {
-	var unchecked []string
 	for _, r := range replacement.References {
 		empty := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: r.Kind}, ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
 		_, answer, answered := newObject.DryRun(c.v, nameOf(c.Pod.Namespace, strings.ToLower(r.Kind)+"s"), check.JSON(empty))
@@ -93,11 +92,9 @@ func (c *checker) checkReferences(replacement *details) {
 		case !answered, answer.Outcome == state.NameTaken:
 		case answer.Outcome == state.Complete:
 			c.foresee(api.CannotStart, r.String(), "the replacement of pod %s needs %s, which does not exist", c.Pod.Key(), r)
-		default:
-			unchecked = append(unchecked, r.String())
+		case !c.startsFirst() && hasStarted(c.v, c.Pod):
+			c.foresee(api.CannotStart, "unchecked "+r.String(), "the replacement of pod %s needs %s, and whether that still exists could not be checked: %s",
+				c.Pod.Key(), r, withoutName(answer.Reason))
 		}
-	}
-	if len(unchecked) > 0 && !c.startsFirst() {
-		c.warn("the replacement of pod " + c.Pod.Key() + " needs these, and whether they still exist could not be checked: " + text.Some(unchecked, len(unchecked)))
 	}
 }

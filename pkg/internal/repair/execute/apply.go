@@ -73,7 +73,7 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 			repair.Note("not tried, because the same repair has just failed on another target")
 			continue
 		}
-		err := x.applyAlone(ctx, repair)
+		err := x.apply(ctx, repair)
 		x.leaveEvents(ctx, repair)
 		s.Log(fmt.Sprintf("%s: %s", repair.Outcome, repair.Title))
 		if err != nil {
@@ -99,7 +99,9 @@ func (x *executor) apply(ctx context.Context, repair plan.Repair) error {
 		err = x.askNetwork(ctx, repair)
 	}
 	if err == nil {
-		err = x.run(ctx, jobs)
+		var release func()
+		release, err = x.runAlone(ctx, jobs)
+		defer release() // Only once things have been put back.
 	}
 	// Findings that share their first step, such as a fence, are all repaired by one write of it.
 	written := map[plan.StepKey]bool{}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
@@ -26,36 +26,53 @@ import (
 )
 
 const (
-	workloadRenewEvery = steps.WorkloadLeaseDuration / 5
+	workloadRenewEvery = 2 * time.Second
 	workloadPoll       = 500 * time.Millisecond
 )
 
 var errLeaseLost = errors.New("the Lease of its workload could not be kept, so another run may have taken over")
 
-// applyAlone applies a repair while it holds the Lease of each workload whose pods it ends.
-// Two runs would otherwise each find the other replicas Available, and each take one.
-func (x *executor) applyAlone(parent context.Context, repair plan.Repair) error {
-	ctx, cancel := context.WithCancelCause(parent)
-	defer cancel(nil)
-	for _, workload := range x.workloadsOf(repair) {
-		lease := &workloadLease{hold: hold{client: x.client, identity: kube.Name + "/" + rand.Text()[:10]}, workload: workload}
+// runAlone runs jobs while it holds the Lease of each workload whose pods they end. Two runs
+// would otherwise each find the other replicas Available, and each take one.
+func (x *executor) runAlone(parent context.Context, jobs []*plan.Job) (release func(), err error) {
+	ctx, lose := context.WithCancelCause(parent)
+	var releases []func()
+	release = func() {
+		lose(nil)
+		for _, one := range releases {
+			one()
+		}
+	}
+	for _, workload := range x.workloadsOf(jobs) {
+		if err := x.journalHold([]state.Ref{steps.WorkloadLease(workload)}); err != nil {
+			return release, err
+		}
+		lease := &workloadLease{client: x.client, identity: kube.Name + "/" + rand.Text()[:10], workload: workload}
 		x.Progress("taking the Lease of " + workload.String())
 		if err := lease.take(ctx); err != nil {
-			repair.Outcome = api.Dropped
-			repair.Note("not started: " + err.Error())
-			return context.Cause(parent)
+			stopAll(jobs, "not started: "+err.Error())
+			return release, context.Cause(parent)
 		}
-		defer lease.keepUntilReleased(parent, cancel)()
+		releases = append(releases, lease.keepUntilReleased(parent, lose))
 	}
-	if err := x.apply(ctx, repair); !errors.Is(err, errLeaseLost) {
-		return err
+	if err := x.run(ctx, jobs); !errors.Is(err, errLeaseLost) {
+		return release, err
 	}
-	return nil
+	stopAll(jobs, errLeaseLost.Error())
+	return release, nil
 }
 
-func (x *executor) workloadsOf(repair plan.Repair) []state.Ref {
+func stopAll(jobs []*plan.Job, reason string) {
+	for _, j := range jobs {
+		if j.Outcome == "" {
+			j.Stop(reason)
+		}
+	}
+}
+
+func (x *executor) workloadsOf(jobs []*plan.Job) []state.Ref {
 	var workloads []state.Ref
-	for _, j := range repair.Jobs {
+	for _, j := range jobs {
 		for _, workload := range j.Workloads {
 			if !x.dryRun && !slices.Contains(workloads, workload) {
 				workloads = append(workloads, workload)
@@ -67,9 +84,20 @@ func (x *executor) workloadsOf(repair plan.Repair) []state.Ref {
 
 // workloadLease exists only while a run has it, or has been killed. Unlike an allocator's, it stalls nobody, and is held for minutes.
 type workloadLease struct {
-	hold
+	client   *kube.Client
+	identity string
 	workload state.Ref
 	uid      types.UID
+}
+
+// call waits for a slow server for as long as the answer is of any use.
+func (l *workloadLease) call(ctx context.Context, request kube.Request, read func(*http.Response) error) error {
+	ctx, cancel := context.WithTimeout(ctx, steps.WorkloadLeaseDuration/2)
+	defer cancel()
+	if request.Method == http.MethodPost || request.Method == http.MethodPatch {
+		request.Query = url.Values{"fieldManager": {kube.Name}}
+	}
+	return l.client.Do(ctx, request, read)
 }
 
 func (l *workloadLease) path() string { return leasePath(steps.WorkloadLease(l.workload)) }
@@ -152,7 +180,7 @@ func (l *workloadLease) keepUntilReleased(parent context.Context, lost context.C
 }
 
 func (l *workloadLease) renew(ctx context.Context) error {
-	patch := []check.PatchOp{l.stillOurs(), {Op: "add", Path: "/spec/renewTime", Value: check.JSON(metav1.NowMicro())}}
+	patch := []check.PatchOp{{Op: "test", Path: "/metadata/uid", Value: check.JSON(l.uid)}, {Op: "add", Path: "/spec/renewTime", Value: check.JSON(metav1.NowMicro())}}
 	return l.call(ctx, kube.Request{
 		Method: http.MethodPatch, Path: l.path(), ContentType: string(types.JSONPatchType), Body: bytes.NewReader(check.JSON(patch)),
 	}, discard)
