@@ -19,6 +19,7 @@ const (
 	BindEffect
 	FenceEffect
 	UnfenceEffect
+	DisplaceEffect
 )
 
 // Effect tells the guards what a step does beyond its action, so that the right ones judge it.
@@ -52,6 +53,17 @@ func Fences() Effect { return Effect{kind: FenceEffect} }
 
 // Unfences is the effect of a step that removes that taint.
 func Unfences() Effect { return Effect{kind: UnfenceEffect} }
+
+// Displaces is the effect of a step after which a controller has a pod too many, and removes one of those that the step Affects.
+func Displaces() Effect { return Effect{kind: DisplaceEffect} }
+
+// Displaced returns those pods.
+func (s *Step) Displaced() []state.Ref {
+	if s.Effect.kind != DisplaceEffect {
+		return nil
+	}
+	return s.Affects
+}
 
 // Kind says which effect it is.
 func (e Effect) Kind() EffectKind { return e.kind }

@@ -26,7 +26,7 @@ type Link struct {
 	Interface string
 	// VLAN is the tag of the network's frames on Interface, or 0.
 	VLAN int
-	// Implied marks a plugin's default, which the definition does not name. It is asked if it can be, and holds no release back.
+	// Implied marks a plugin's default, which the definition does not name. It is asked if the plan finds a way, and otherwise holds no release back.
 	Implied bool
 	// Obstacle, if set, says why nothing on this link would answer.
 	Obstacle string

@@ -18,7 +18,7 @@ func (s *simulation) loseLocalData(r *Replacement) {
 	}
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
-		if claim := pod.ClaimName(volume); s.deleted[state.Key(pod.Namespace, claim)] != nil && hasWritten(pod, volume.Name) {
+		if claim := pod.ClaimName(volume); s.deleted[state.Key(pod.Namespace, claim)] != nil && HasWritten(pod, volume.Name) {
 			summary := fmt.Sprintf("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim)
 			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = volume.Ephemeral != nil
 		}
@@ -49,15 +49,15 @@ func (s *simulation) loseEmptyDirs(pod *state.Pod, owner *state.Workload) {
 	for _, volume := range pod.Spec.Volumes {
 		isIt := func(declared state.PodVolume) bool { return declared.Name == volume.Name }
 		injected := template != nil && !slices.ContainsFunc(template.Spec.Volumes, isIt)
-		if volume.EmptyDir != nil && !injected && hasWritten(pod, volume.Name) {
+		if volume.EmptyDir != nil && !injected && HasWritten(pod, volume.Name) {
 			summary := fmt.Sprintf("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name)
 			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = true
 		}
 	}
 }
 
-// hasWritten reports that a container which can write to a volume has run.
-func hasWritten(pod *state.Pod, volume string) bool {
+// HasWritten reports that a container which can write to a volume has run.
+func HasWritten(pod *state.Pod, volume string) bool {
 	writable := func(mount state.Mount) bool { return mount.Name == volume && !mount.ReadOnly }
 	for container := range pod.Spec.AllContainers() {
 		status := pod.ContainerStatus(container.Name)

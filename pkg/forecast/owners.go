@@ -181,6 +181,13 @@ var metadataOf = check.DefineReading(
 
 func apiPath(name string) string { return "/" + name }
 
+// BelongsOnlyTo reports an object of the core API that the garbage collector deletes with a pod. It is false if the object may not be read.
+func BelongsOnlyTo(v *state.View, pod *state.Pod, kind, name string) bool {
+	object, presence := metaOfAnyKind(v.Quietly(), pod.Namespace, &state.OwnerRef{APIVersion: "v1", Kind: kind, Name: name})
+	isAnother := func(owner state.OwnerRef) bool { return owner.UID != pod.UID }
+	return presence == state.Present && len(object.Owners) > 0 && !slices.ContainsFunc(object.Owners, isAnother)
+}
+
 // AnyOwner says whether an object has an owner that exists. The garbage collector deletes one whose owners are all Absent.
 func AnyOwner(v *state.View, object *state.Meta) state.Presence {
 	owners := (&simulation{View: v}).ownersIn(object.Namespace, true)

@@ -35,7 +35,7 @@ func (s *simulation) overlapWriters(r *Replacement) {
 		}
 	}
 	for _, volume := range hostData(pod) {
-		if early && r.mayStay() && hasWritten(pod, volume.Name) && !s.sharedOnItsNode(pod, volume) {
+		if early && r.mayStay() && HasWritten(pod, volume.Name) && !s.sharedOnItsNode(pod, volume) {
 			collides(volume.Name, "on node "+pod.Spec.NodeName)
 		}
 	}
@@ -107,6 +107,6 @@ func (s *simulation) takesManyWriters(claim *state.Claim, source *disk.Source) b
 // sharedOnItsNode reports that replicas write to the volume side by side already, so that one more is nothing new.
 func (s *simulation) sharedOnItsNode(pod *state.Pod, volume *state.PodVolume) bool {
 	return slices.ContainsFunc(s.survivingSiblings(pod), func(sibling *state.Pod) bool {
-		return sibling.Spec.NodeName == pod.Spec.NodeName && sibling.Running() && hasWritten(sibling, volume.Name)
+		return sibling.Spec.NodeName == pod.Spec.NodeName && sibling.Running() && HasWritten(sibling, volume.Name)
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// EndDetachment returns a detached pod to its ReplicaSet, which then removes whichever pod is one too many.
-// That is right whatever has happened meanwhile, a rollout or a scale included. It returns nil for a pod that is not detached.
+// EndDetachment returns a detached pod to its ReplicaSet, whatever has happened meanwhile, a rollout or a scale included.
+// The last step names the pod that is then one too many, for the guards to judge. It returns nil for a pod that is not detached.
 func EndDetachment(v *state.View, planned *state.Pod) *check.Repair {
 	pod, _ := StillDetached(v, planned)
 	if pod == nil {
@@ -27,10 +27,11 @@ func EndDetachment(v *state.View, planned *state.Pod) *check.Repair {
 		return endWithoutReplicaSet(v, pod)
 	}
 	repair := &check.Repair{Title: fmt.Sprintf("Return pod %s to ReplicaSet %s", pod.Key(), set.Name)}
-	if extra := extraPod(v, pod, set); extra != nil {
+	displaced := displacedBy(v, pod, set)
+	if extra := extraPod(v, pod, set); extra != nil && displaced[0].UID == extra.UID {
 		repair.Steps = append(repair.Steps, markAsExtra(extra, pod))
 	}
-	repair.Steps = append(repair.Steps, attach(pod))
+	repair.Steps = append(repair.Steps, attach(pod, set, displaced))
 	return repair
 }
 
@@ -81,11 +82,46 @@ func extraPod(v *state.View, pod *state.Pod, set *state.Workload) *state.Pod {
 	return youngest
 }
 
+// displacedBy returns the pods of which the ReplicaSet removes one, once it has this one back.
+// Without an extra pod it returns none: what goes then is the doing of a scale or a rollout.
+func displacedBy(v *state.View, pod *state.Pod, set *state.Workload) []*state.Pod {
+	extra := extraPod(v, pod, set)
+	if extra == nil {
+		return nil
+	}
+	all := append(ActivePods(v, set), pod)
+	least := progress(slices.MinFunc(all, func(a, b *state.Pod) int { return progress(a) - progress(b) }))
+	if progress(extra) == least {
+		return []*state.Pod{extra}
+	}
+	return slices.DeleteFunc(all, func(member *state.Pod) bool { return progress(member) > least })
+}
+
+// How far a pod has got. A ReplicaSet removes one that has got least far, and only among those heeds a deletion cost.
+const (
+	unscheduled = iota
+	pending
+	unready
+	ready
+)
+
+func progress(pod *state.Pod) int {
+	switch {
+	case pod.Spec.NodeName == "":
+		return unscheduled
+	case pod.Status.Phase == string(corev1.PodPending):
+		return pending
+	case !pod.Ready():
+		return unready
+	}
+	return ready
+}
+
 // markAsExtra is needed because, of pods that are all Ready, a ReplicaSet removes one from its fullest node, and not the youngest.
 func markAsExtra(extra, pod *state.Pod) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(extra), Item: "annotation " + corev1.PodDeletionCost,
-		Why: "makes the ReplicaSet remove this pod, and no other",
+		Why: "tells the ReplicaSet that this is the pod to remove",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			detached, podErr := StillDetached(v, pod)
 			current, extraErr := stillThere(v, extra)
@@ -97,14 +133,23 @@ func markAsExtra(extra, pod *state.Pod) check.Step {
 	}
 }
 
-func attach(pod *state.Pod) check.Step {
+func attach(pod *state.Pod, set *state.Workload, displaced []*state.Pod) check.Step {
+	var named []state.Ref
+	for _, one := range displaced {
+		named = append(named, state.Pods.Ref(one))
+	}
 	return check.Step{
-		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel,
+		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel, Effect: check.Displaces(), Affects: named,
 		Why: "returns it to its ReplicaSet", Risk: "the ReplicaSet removes a pod if it then has one too many",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := StillDetached(v, pod)
 			if current == nil {
 				return nil, err
+			}
+			for _, one := range displacedBy(v, current, set) {
+				if progress(one) > pending && !slices.Contains(named, state.Pods.Ref(one)) {
+					return nil, fmt.Errorf("ReplicaSet %s would now remove pod %s", set.Name, one.Key())
+				}
 			}
 			detachment, _ := DetachmentOf(current)
 			patch := []check.PatchOp{

@@ -45,6 +45,15 @@ func TestAFenceDoesNotStandForALoss(t *testing.T) {
 	})
 }
 
+func TestAFenceStandsForWhatAnyRecoveryLeadsTo(t *testing.T) {
+	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "")).With("spec: {updateStrategy: {type: OnDelete}}, status: {currentRevision: a, updateRevision: b}")
+	db := fx.Pod("db-0", "node-1").Label("controller-revision-hash", "a").OwnedBy(set)
+	rt.Run(t, Plugin(), map[string]rt.Case{"a newer template": {
+		Objects: rt.Objects{set, db, fx.Node("node-1").Readiness("Unknown", time.Hour)}, Rules: []string{"identity.stranded"}, Want: []string{"warning identity.stranded default/db-0"},
+		Unattended: true, Attest: rt.Attestations{PoweredOff: []string{"node-1"}, Fence: true}, Steps: []string{"patch Node node-1", "wait Node node-1"},
+	}})
+}
+
 func TestClonedNode(t *testing.T) {
 	rebooted := func(boot string, first, last time.Duration) fx.Object {
 		return fx.New("v1", "Event", "default/"+boot).With(

@@ -23,7 +23,7 @@ var unfinished = &check.Rule{
 		"but no rollout or scale reaches it. The finding is info while the run still renews the Lease of the Deployment.",
 	Silent: "A pod that is on its way out, and pods that someone else has taken out of a ReplicaSet.",
 	Advice: "Run `kubectl safety repair`.",
-	Repair: "Puts the label back, so that the ReplicaSet adopts the pod and removes the extra one. If the ReplicaSet is gone, evicts the pod once its Deployment is Available.",
+	Repair: "Puts the label back, so that the ReplicaSet adopts the pod and removes the extra one. That is held if the pod which would go has data. If the ReplicaSet is gone, evicts the pod once its Deployment is Available.",
 
 	TwoLooks: true, CleansUp: true, Writes: steps.EvictRights(),
 	Inputs: check.Inputs{

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -19,6 +22,8 @@ func withContainer(fields string) fx.Object {
 func onNode1(pod fx.Object) fx.Object {
 	return pod.With("spec: {nodeSelector: {kubernetes.io/hostname: node-1}}")
 }
+
+var highPriority = fx.New("scheduling.k8s.io/v1", "PriorityClass", "high").With("value: 1000")
 
 var bigPod = onNode1(withContainer("resources: {requests: {cpu: '40'}}"))
 
@@ -94,12 +99,25 @@ var heldCases = map[string]heldCase{
 	"a ConfigMap that exists": {workload: statefulSet(withContainer("envFrom: [{configMapRef: {name: present}}]")),
 		before: creating(fx.New("v1", "ConfigMap", "default/present")), leadsTo: "downtime"},
 
+	"a ConfigMap that belongs to the pod": {workload: deployment(withContainer("envFrom: [{configMapRef: {name: state}}]")),
+		before: func(w *world) { w.user = w.admin },
+		after: func(w *world) {
+			w.Create(fx.New("v1", "ConfigMap", "default/state").OwnedBy(w.List("v1", "Pod", "metadata.namespace=default")[0]))
+		},
+		leadsTo: "cannot-start downtime", says: "would be deleted with that pod", needs: "--accept cannot-start"},
+
 	"room for only one": {workload: deployment(bigPod), leadsTo: "downtime", says: "no node has room"},
 	"a pod that waits for its room": {workload: statefulSet(bigPod), after: creating(bigPod.With("metadata: {namespace: kube-system, name: batch}")),
 		leadsTo: "cannot-start downtime", says: "kube-system/batch is waiting", needs: "--accept cannot-start"},
 	"it would preempt": {workload: deployment(bigPod.With("spec: {priorityClassName: high}")),
-		before:  creating(fx.New("scheduling.k8s.io/v1", "PriorityClass", "high").With("value: 1000")),
-		leadsTo: "preempts downtime", needs: "--accept preempts"},
+		before: creating(highPriority), leadsTo: "preempts downtime", needs: "--accept preempts"},
+	"it would preempt if another pod took the last place": {
+		workload: deployment(onNode1(withContainer("resources: {requests: {cpu: '25'}}")).With("spec: {priorityClassName: high}")),
+		before:   creating(highPriority), leadsTo: "downtime", says: "the little room"},
+	"it would preempt a pod that avoids it": {workload: deployment(webPod.With("spec: {priorityClassName: high}")), before: creating(highPriority),
+		after: creating(fx.PendingPod("kube-system/shy", "node-2").With(`spec: {hostNetwork: true, affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+			{topologyKey: kubernetes.io/hostname, namespaceSelector: {}, labelSelector: {matchLabels: {app: web}}}]}}}`)),
+		leadsTo: "preempts downtime", says: "kube-system/shy has an anti-affinity", needs: "--accept preempts"},
 
 	"the last backend of a webhook": {workload: statefulSet(webPod), after: creating(service("app: web"), webhook("Fail", "configmaps")),
 		leadsTo: "last-backend downtime", needs: "--accept last-backend"},
@@ -208,4 +226,68 @@ func TestWithoutKubeletsFilesAreNotTakenToBeAbsent(t *testing.T) {
 	w := controlled(t)
 	w.startUnmanaged(deployment(webPod))
 	w.repairYesQuickly("--dry-run", "--kubelets=off").wantLiftedBy(unmanagedRule, "--accept local-data-lost", "local-data-lost")
+}
+
+func TestAnEmptyDirThatTheNewTemplateDropsIsNoScratchSpace(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(statefulSet(webPod.Mounting("emptyDir: {}")).With("spec: {updateStrategy: {type: OnDelete}}"))
+	w.Patch(a.workload, "spec: {template: {spec: {volumes: null, containers: [{name: app, image: %q}]}}}", fx.Image)
+	w.Patch(a.first[0], "metadata: {labels: {%s: data}}", testcluster.SmallFileLabel)
+	w.Await("the new revision", func() bool {
+		set := w.Get(a.workload)
+		return set.Text("status", "updateRevision") != set.Text("status", "currentRevision")
+	})
+	w.repairYesQuickly("--dry-run").says("would lose what is in its emptyDir data", "--accept local-data-lost")
+}
+
+func TestFilesOfADebugContainerCount(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(deployment(webPod.Label(testcluster.WrittenLabel, "debugger")))
+	pod := a.first[0]
+	debugger := fx.JSON(fx.Object{}.With("spec: {ephemeralContainers: [{name: debugger, image: %q}]}", fx.Image))
+	_, err := w.Resource(pod).Patch(t.Context(), pod.Name(), types.MergePatchType, []byte(debugger), metav1.PatchOptions{}, "ephemeralcontainers")
+	must(t, err)
+	must(t, w.SetStatus(pod, pod.With("status: {ephemeralContainerStatuses: [{name: debugger, state: {running: {}}}]}")))
+	w.run(1, "repair", "--yes").says("container debugger")
+	a.wantFirstPods()
+}
+
+func TestAnExtraPodOfHighPriorityStartsWhereThereIsAmpleRoom(t *testing.T) {
+	w := controlled(t)
+	w.Create(highPriority)
+	a := w.startUnmanaged(deployment(withContainer("resources: {requests: {cpu: '1'}}").With("spec: {priorityClassName: high}")))
+	w.run(0, "repair", "--yes")
+	a.wantAllReplaced()
+}
+
+func TestWhatAnInitContainerHasFetchedCounts(t *testing.T) {
+	const validator = "linkerd-network-validator"
+	w := controlled(t)
+	fetching := webPod.Mounting("emptyDir: {}").Meshed("linkerd-proxy", "").With(`spec: {initContainers: [
+		{name: fetch, image: %[1]q, volumeMounts: [{name: data, mountPath: /data}]}, {name: %[2]s, image: %[1]q}]}`, fx.Image, validator)
+	for _, k := range w.kubelets {
+		k.OnStart(func(pod fx.Object) fx.Object {
+			if pod.Namespace() != "default" {
+				return pod.RunningFor(time.Hour)
+			}
+			failing := pod.FailingInit(validator, 95)
+			statuses, _ := failing.Field("status", "initContainerStatuses").([]any)
+			return failing.With("status: {initContainerStatuses: [{name: fetch, state: {terminated: {exitCode: 0}}}, %s]}", fx.JSON(statuses[0]))
+		})
+		w.awaitPhase(w.Create(fx.Installer("linkerd-cni", k.Node.Name()).With("spec: {hostNetwork: true}")), "Running")
+	}
+	w.Create(statefulSet(fetching.Label(testcluster.SmallFileLabel, "data")))
+	w.Await("the validator to fail", func() bool { return strings.Contains(fx.JSON(w.Find("v1", "Pod", "default/web-0")), `"exitCode":95`) })
+	w.run(1, "repair", "--yes", "--rules=linkerd.validator-failed").says("would lose what is in its emptyDir data")
+	w.wrote()
+}
+
+func TestAFenceSaysThatAReplacementMayPreempt(t *testing.T) {
+	w := simulated(t)
+	w.Create(highPriority)
+	w.Create(fx.Pod("bystander", "node-1"))
+	dead := w.Create(fx.Node("node-9").Readiness("Unknown", time.Hour))
+	urgent := fx.Pod("db-0", dead.Name()).With("spec: {priorityClassName: high}")
+	w.Create(urgent.OwnedBy(w.Create(fx.Workload("StatefulSet", "db", 1, urgent.With("metadata: {name: db}, spec: {nodeName: null}")))))
+	w.run(1, "repair", "--dry-run", "--powered-off=node-9", "--fence", "--kubelets=off", "--accept-uninspected=node-9").says("lower priority for the replacement of default/db-0")
 }

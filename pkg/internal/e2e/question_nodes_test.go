@@ -138,5 +138,9 @@ func TestNodesKeepAnIPThatCannotBeAskedFor(t *testing.T) {
 		refill()
 		two.Shell("ip link delete lan0")
 		w.wantKeys(w.run(0, "repair", "--yes", "--image", fx.Image), leaky)
+
+		// A question that the plan shows must be put, also on a link that the definition only implies.
+		implied := w.leakOn("", "10.51.0.0/24", 8)
+		w.wantKeys(w.run(1, "repair", "--yes", "--image", withoutShell), implied, "8")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,9 @@ var summaryPath = regexp.MustCompile(`^/api/v1/nodes/([^/]+)/proxy/stats/summary
 
 // WrittenLabel marks a pod whose simulated kubelet measures a megabyte in its container or emptyDir of this name.
 const WrittenLabel = "safety.test/written"
+
+// SmallFileLabel is the same for one kilobyte.
+const SmallFileLabel = "safety.test/small-file"
 
 // measuring answers for the measurements of simulated kubelets, which are always fresh.
 func (c *Cluster) measuring(upstream http.Handler) http.Handler {
@@ -50,10 +54,13 @@ func measure(pod fixture.Object, now metav1.Time) statsv1.PodStats {
 		if name == pod.Text("metadata", "labels", WrittenLabel) {
 			return statsv1.FsStats{Time: now, UsedBytes: new(uint64(1 << 20)), InodesUsed: new(uint64(2))}
 		}
+		if name == pod.Text("metadata", "labels", SmallFileLabel) {
+			return statsv1.FsStats{Time: now, UsedBytes: new(uint64(4096 + 1024)), InodesUsed: new(uint64(2))}
+		}
 		return statsv1.FsStats{Time: now, UsedBytes: new(uint64(4096)), InodesUsed: new(uint64(1))}
 	}
 	stats := statsv1.PodStats{PodRef: statsv1.PodReference{UID: pod.UID()}}
-	for _, name := range append(namesIn(pod, "containers"), namesIn(pod, "initContainers")...) {
+	for _, name := range slices.Concat(namesIn(pod, "containers"), namesIn(pod, "initContainers"), namesIn(pod, "ephemeralContainers")) {
 		stats.Containers = append(stats.Containers, statsv1.ContainerStats{Name: name, Rootfs: new(sizeOf(name))})
 	}
 	for _, name := range namesIn(pod, "volumes") {

@@ -41,7 +41,9 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 	_, detached := steps.DetachmentOf(pod)
 	switch {
 	case detached:
-		f.Advice = append(f.Advice, check.Say("A repair began to replace this pod. If that run has ended, `kubectl safety repair` puts the pod back, and the run after it tries again."))
+		f.Plan = func(*check.Pass) *check.Repair {
+			return check.Blocked("an earlier repair began to replace this pod", "once the pod has been put back, run repair again")
+		}
 	case pod.Mirror():
 		f.Advice = append(f.Advice, check.Say("It is a static pod: move its manifest out of the node's static pod folder, and back."))
 	case pod.Finished():

@@ -40,6 +40,8 @@ type checker struct {
 	// controller and replacement are nil where there is none, or it is of a kind that we do not know.
 	controller  *state.Workload
 	replacement *forecast.Replacement
+	// onTrial marks a replacement that this run has started, and is taking back.
+	onTrial bool
 }
 
 func newChecker(v *state.View, eviction Case) *checker {
@@ -52,17 +54,18 @@ func newChecker(v *state.View, eviction Case) *checker {
 func Check(v *state.View, eviction Case, outcome *forecast.Outcome) Result {
 	c := newChecker(v, eviction)
 	c.Consequences = filter.Drop(outcome.Consequences, c.knowsBetter)
+	if i := slices.IndexFunc(outcome.Replacements, func(r forecast.Replacement) bool { return r.Of.UID == c.Pod.UID }); i >= 0 {
+		c.replacement = &outcome.Replacements[i]
+	}
 	c.checkFiles()
+	c.checkReplicas()
 	if !c.startsFirst() {
 		c.checkDowntime()
-		c.checkReplicas()
 		c.checkBackends()
 	}
-	i := slices.IndexFunc(outcome.Replacements, func(r forecast.Replacement) bool { return r.Of.UID == c.Pod.UID })
-	if i < 0 || c.controller == nil {
+	if c.replacement == nil || c.controller == nil {
 		return c.Result
 	}
-	c.replacement = &outcome.Replacements[i]
 	c.checkReplicaFailure()
 	if admitted := c.admit(); admitted != nil {
 		c.checkReferences(admitted)

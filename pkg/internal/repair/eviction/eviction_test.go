@@ -116,3 +116,20 @@ func TestWhatCountsAsData(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatWasReadyOnceIsToldFromOneThatNeverWas(t *testing.T) {
+	started := fx.Pod("web", "node-1").With("status: {startTime: %q}", fx.Ago(time.Hour))
+	for name, c := range map[string]struct {
+		pod  fx.Object
+		want bool
+	}{
+		"it is Pending":            {fx.PendingPod("web", "node-1"), true},
+		"unready from the start":   {started.Readiness("False", time.Hour), true},
+		"Ready from the start":     {started, false},
+		"unready for a short time": {started.Readiness("False", time.Minute), false},
+	} {
+		if got := wasNeverReady(decoded[corev1.Pod](t, c.pod)); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

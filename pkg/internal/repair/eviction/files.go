@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
@@ -76,19 +76,26 @@ func (s store) holdsData(measured size) bool {
 	return measured.Inodes > 1 // The folder itself is one.
 }
 
-// stores returns where the pod's application may have left files. What init containers made, they make again.
+// stores returns where the pod may have left files.
 func (c *checker) stores() []store {
-	if c.Pod.Finished() || c.Pod.Terminating() || !hasStarted(c.v, c.Pod) {
+	if c.Pod.Finished() || c.Pod.Terminating() {
 		return nil
 	}
+	started := hasStarted(c.v, c.Pod)
 	var all []store
 	for _, volume := range c.Pod.Spec.Volumes {
-		if volume.EmptyDir != nil {
-			all = append(all, store{item: api.VolumeItem(volume.Name), what: "its emptyDir " + volume.Name, emptyDir: true, injected: c.isInjected(volume.Name)})
+		injected := c.isInjected(volume.Name)
+		// An init container may have fetched something that it cannot fetch again.
+		if volume.EmptyDir != nil && (started || !injected && forecast.HasWritten(c.Pod, volume.Name)) {
+			all = append(all, store{item: api.VolumeItem(volume.Name), what: "its emptyDir " + volume.Name, emptyDir: true, injected: injected})
 		}
 	}
+	containers := c.Pod.Status.Ephemeral
+	if started {
+		containers = slices.Concat(c.Pod.Status.InitContainers, c.Pod.Status.Containers, containers)
+	}
 	running, known := c.detailsOf(c.Pod)
-	for status := range c.Pod.Statuses() {
+	for _, status := range containers {
 		// A container that has stopped gets a new filesystem anyway.
 		if known && status.State.Running != nil && !slices.Contains(running.ReadOnlyRoots, status.Name) {
 			all = append(all, store{item: containerItem(status.Name), what: "the filesystem of its container " + status.Name})
@@ -97,13 +104,17 @@ func (c *checker) stores() []store {
 	return all
 }
 
-// isInjected reports a volume that the pod's template does not have.
+// isInjected reports a volume that the pod did not get from its template. It is false if that template is not known.
 func (c *checker) isInjected(volume string) bool {
 	controller := c.controller
 	if _, detached := steps.DetachmentOf(c.Pod); detached {
 		controller = steps.FormerReplicaSet(c.v, c.Pod)
 	}
 	if controller == nil || controller.Template() == nil {
+		return false
+	}
+	// A Deployment keeps a ReplicaSet for each of its templates. Other workloads have only the newest.
+	if c.replacement != nil && c.replacement.Changed && !controller.ControlledBy(state.Deployments.Name) {
 		return false
 	}
 	return !slices.ContainsFunc(controller.Template().Spec.Volumes, func(declared state.PodVolume) bool { return declared.Name == volume })
@@ -134,6 +145,8 @@ func (c *checker) checkFiles() {
 		switch {
 		case known && s.holdsData(measured):
 			c.foresee(api.LocalDataLost, s.item, "pod %s would lose what is in %s (%s)", c.Pod.Key(), s.what, inWords(measured.Bytes))
+		case c.onTrial:
+			// Only what is measured counts, because Ctrl-C cannot wait for the kubelet.
 		case unasked != "" && !s.injected:
 			c.foresee(api.LocalDataLost, s.item, "pod %s would lose whatever is in %s, which was not measured because %s", c.Pod.Key(), s.what, unasked)
 		case unasked == "" && c.MeasuredSince == 0 && !known:
@@ -156,14 +169,17 @@ func inWords(bytes uint64) string {
 
 // AwaitsMeasurement reports that the pod's kubelet has yet to measure a place whose loss nobody has confirmed.
 // A kubelet measures emptyDirs only every minute or two, and what was written since would go unseen.
-func AwaitsMeasurement(v *state.View, step *check.Step, since state.Time, confirmed []api.Consequence) bool {
-	pod, presence := state.Pods.Get(v, step.Target.Namespace, step.Target.Name)
-	if presence != state.Present || pod.UID != step.Target.UID {
+func AwaitsMeasurement(v *state.View, ref state.Ref, since state.Time, confirmed []api.Consequence) bool {
+	pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name)
+	if presence != state.Present || pod.UID != ref.UID {
 		return false
 	}
-	c := newChecker(v, Case{Pod: pod, Step: step, MeasuredSince: since})
+	c := newChecker(v, Case{Pod: pod, MeasuredSince: since})
+
 	stores := slices.DeleteFunc(c.stores(), func(s store) bool {
-		return slices.ContainsFunc(confirmed, func(one api.Consequence) bool { return one.Kind == api.LocalDataLost && one.Item == s.item })
+		return slices.ContainsFunc(confirmed, func(one api.Consequence) bool {
+			return one.Kind == api.LocalDataLost && one.Item == s.item && one.Objects[0].UID == pod.UID
+		})
 	})
 	if len(stores) == 0 {
 		return false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -38,6 +39,7 @@ type details struct {
 	References  references
 	// ReadOnlyRoots are the containers that cannot write to their own filesystem.
 	ReadOnlyRoots []string
+	NeverReady    bool
 }
 
 // doNotDisturb are the annotations by which a pod tells node autoscalers that it is in the middle of something.
@@ -57,6 +59,7 @@ func detailsOf(pod *corev1.Pod) details {
 		Pinned:        spec.NodeName != "",
 		Images:        imagesOf(pod),
 		References:    referencesOf(spec),
+		NeverReady:    wasNeverReady(pod),
 	}
 	d.DependsOnOthers = slices.ContainsFunc(spec.TopologySpreadConstraints, func(spread corev1.TopologySpreadConstraint) bool {
 		return spread.WhenUnsatisfiable == corev1.DoNotSchedule
@@ -79,6 +82,17 @@ func detailsOf(pod *corev1.Pod) details {
 		}
 	}
 	return d
+}
+
+// wasNeverReady reports a Ready condition that is still as the kubelet first set it.
+func wasNeverReady(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			started := ptr.Deref(pod.Status.StartTime, pod.CreationTimestamp)
+			return condition.Status != corev1.ConditionTrue && condition.LastTransitionTime.Sub(started.Time) <= time.Second
+		}
+	}
+	return true
 }
 
 func demandOf(pod *corev1.Pod) demand {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -89,7 +90,10 @@ func (c *checker) checkReferences(replacement *details) {
 		empty := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: r.Kind}, ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
 		_, answer, answered := newObject.DryRun(c.v, nameOf(c.Pod.Namespace, strings.ToLower(r.Kind)+"s"), check.JSON(empty))
 		switch {
-		case !answered, answer.Outcome == state.NameTaken:
+		case !answered:
+		case r.Kind == configMapKind && answer.Outcome != state.Complete && forecast.BelongsOnlyTo(c.v, c.Pod, r.Kind, r.Name):
+			c.foresee(api.CannotStart, r.String(), "the replacement of pod %s needs %s, which would be deleted with that pod", c.Pod.Key(), r)
+		case answer.Outcome == state.NameTaken:
 		case answer.Outcome == state.Complete:
 			c.foresee(api.CannotStart, r.String(), "the replacement of pod %s needs %s, which does not exist", c.Pod.Key(), r)
 		case !c.startsFirst() && hasStarted(c.v, c.Pod):

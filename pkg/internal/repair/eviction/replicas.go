@@ -37,6 +37,9 @@ func (c *checker) counts(sibling *state.Pod) bool {
 	if sibling.ControlledBy("DaemonSet") && !node.Healthy(c.v, sibling.Spec.NodeName) {
 		return true
 	}
+	if c.startsFirst() && sibling.Ready() {
+		return true // It must stay so throughout the trial.
+	}
 	return slices.Contains(c.Repaired, sibling.Key()) || untilAvailable(c.v, sibling, minReady(c.controller)) == 0
 }
 

@@ -112,6 +112,7 @@ func (c *checker) checkRoom(replacement *details) {
 	c.doubtPlacement(replacement)
 	atHome, rival := c.roomOnOwnNode(replacement)
 	if atHome == roomNow || c.v.Waiting() || c.roomElsewhere(replacement) {
+		c.doubtPreemption(replacement)
 		return
 	}
 	// A replacement that comes while the old pod is stopping finds no room yet.
@@ -127,13 +128,9 @@ func (c *checker) checkRoom(replacement *details) {
 	}
 }
 
-// doubtPlacement is for what only the scheduler can judge. A replacement that starts first shows that by itself, unless it preempts.
+// doubtPlacement is for what only the scheduler can judge. A replacement that starts first shows that by itself.
 func (c *checker) doubtPlacement(replacement *details) {
-	switch {
-	case !replacement.DependsOnOthers && !replacement.AvoidsOthers:
-	case c.startsFirst() && c.mayPreempt(replacement):
-		c.foresee(api.Preempts, "placement", "to satisfy its spread constraints or pod affinity, the replacement of pod %s may evict pods of a lower priority", c.Pod.Key())
-	case !c.startsFirst() && replacement.DependsOnOthers && Works(c.v, c.Pod, c.Step):
+	if !c.startsFirst() && replacement.DependsOnOthers && Works(c.v, c.Pod, c.Step) {
 		c.foresee(api.UnknownConsequence, "placement", "its spread constraints or pod affinity may leave the replacement of pod %s no node", c.Pod.Key())
 	}
 }
@@ -189,24 +186,20 @@ func (c *checker) rivalFor(replacement *details, now, later site) string {
 // nodesTried bounds the reads in a large cluster. The nodes with the fewest pods are tried.
 const nodesTried = 24
 
-// roomElsewhere is also true while it cannot tell yet.
-func (c *checker) roomElsewhere(replacement *details) bool {
+// otherSites returns the sites, besides the pod's own, that have been read.
+func (c *checker) otherSites() []site {
 	others := filter.Drop(c.replacement.Nodes, func(node string) bool { return node == c.Pod.Spec.NodeName })
 	slices.SortStableFunc(others, func(a, b string) int { return cmp.Compare(len(c.v.PodsOn(a)), len(c.v.PodsOn(b))) })
-	found := false
-	for _, name := range others[:min(len(others), nodesTried)] { // No early return, so that all are read in one round.
-		if other, ok := c.siteOf(name); ok && other.fits(replacement.demand) {
-			found = true
+	var sites []site
+	for _, name := range others[:min(len(others), nodesTried)] {
+		if other, ok := c.siteOf(name); ok {
+			sites = append(sites, other)
 		}
 	}
-	return found || c.v.Waiting()
+	return sites
 }
 
-func (c *checker) mayPreempt(replacement *details) bool {
-	isLower := func(pod *state.Pod) bool {
-		return pod.Spec.Priority < replacement.Priority && pod.UID != c.Pod.UID && !pod.Finished()
-	}
-	return !replacement.NeverPreempts && slices.ContainsFunc(c.replacement.Nodes, func(node string) bool {
-		return slices.ContainsFunc(c.v.PodsOn(node), isLower)
-	})
+// roomElsewhere is also true while it cannot tell yet.
+func (c *checker) roomElsewhere(replacement *details) bool {
+	return slices.ContainsFunc(c.otherSites(), func(other site) bool { return other.fits(replacement.demand) }) || c.v.Waiting()
 }

@@ -38,7 +38,7 @@ func StartFirst(v *state.View, pod *state.Pod, evict check.Step, trial Trial) []
 		}
 		return prepareDetach(v)
 	}
-	detach.Reverse = func(v *state.View) *check.Repair { return steps.EndDetachment(v, pod) }
+	detach.Reverse = t.takeBack
 
 	wait := check.Step{
 		Action: check.Wait, Target: state.ReplicaSets.Ref(set), Why: fmt.Sprintf("until the replacement is sound, and has been Ready for %s", t.trial.Soak),
@@ -72,6 +72,31 @@ type twin struct {
 	trial   Trial
 }
 
+// wasThere returns a pod as it was before the trial, or nil if it is new.
+func (t twin) wasThere(pod *state.Pod) *state.Pod {
+	if i := slices.IndexFunc(t.earlier, func(other *state.Pod) bool { return other.UID == pod.UID }); i >= 0 {
+		return t.earlier[i]
+	}
+	return nil
+}
+
+// takeBack lets no pod go in the new one's place, because the plan does not name it. The next run's plan does.
+func (t twin) takeBack(v *state.View) *check.Repair {
+	repair := steps.EndDetachment(v, t.old)
+	if repair == nil {
+		return nil
+	}
+	for _, step := range repair.Steps {
+		for _, ref := range step.Displaced() {
+			pod, _ := state.Pods.Get(v, ref.Namespace, ref.Name)
+			if pod != nil && !pod.Ready() && t.wasThere(pod) != nil {
+				return check.Blocked(fmt.Sprintf("its ReplicaSet would remove pod %s, which is not Ready", pod.Key()), "")
+			}
+		}
+	}
+	return repair
+}
+
 // passed returns nil once the ReplicaSet is whole without the old pod, and all its new pods have passed.
 func (t twin) passed(v *state.View) error {
 	detached, err := steps.StillDetached(v, t.old)
@@ -102,6 +127,16 @@ func (t twin) passed(v *state.View) error {
 		return fmt.Errorf("pod %s has no replacement yet", t.old.Key())
 	case len(newPods) == 0:
 		return check.Fatal("ReplicaSet %s has been scaled down meanwhile, and makes no replacement", set.Name)
+	}
+	return t.checkOthersStayReady(members)
+}
+
+// checkOthersStayReady notices that the replacement of an earlier repair has failed after its trial, as this one then may.
+func (t twin) checkOthersStayReady(members []*state.Pod) error {
+	for _, member := range members {
+		if before := t.wasThere(member); before != nil && before.Ready() && !member.Ready() {
+			return fmt.Errorf("pod %s, another replica, is no longer Ready", member.Key())
+		}
 	}
 	return nil
 }

@@ -2,10 +2,8 @@ package execute
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
@@ -31,11 +29,10 @@ func (x *executor) awaitMeasurements(ctx context.Context, repair plan.Repair) er
 		_, err := source.Resolve(ctx, x.Runner.Source, x.plannedLists(), func(v *state.View) {
 			awaited = ""
 			for _, j := range repair.Jobs {
-				awaits := func(step check.Step) bool {
-					return step.RemovesPod() && eviction.AwaitsMeasurement(v, &step, x.Began, j.Consequences)
-				}
-				if i := slices.IndexFunc(j.Repair.Steps, awaits); i >= 0 {
-					awaited = j.Repair.Steps[i].Target.Key()
+				for _, pod := range podsEndedBy(j) {
+					if eviction.AwaitsMeasurement(v, pod, x.Began, j.Consequences) {
+						awaited = pod.Key()
+					}
 				}
 			}
 		})
@@ -47,6 +44,17 @@ func (x *executor) awaitMeasurements(ctx context.Context, repair plan.Repair) er
 			return err
 		}
 	}
+}
+
+func podsEndedBy(j *plan.Job) []state.Ref {
+	var pods []state.Ref
+	for _, step := range j.Repair.Steps {
+		if step.RemovesPod() {
+			pods = append(pods, step.Target)
+		}
+		pods = append(pods, step.Displaced()...)
+	}
+	return pods
 }
 
 // plannedLists is a state that has only the plan's whole lists, which spares listing the cluster at every poll.

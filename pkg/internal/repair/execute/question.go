@@ -69,7 +69,7 @@ func inquiriesOf(jobs []*plan.Job) []*inquiry {
 }
 
 func (in *inquiry) takes(q plan.Question) bool {
-	sameLink := in.Link.Interface == q.Link.Interface && in.Link.VLAN == q.Link.VLAN && in.Link.Implied == q.Link.Implied
+	sameLink := in.Link.Interface == q.Link.Interface && in.Link.VLAN == q.Link.VLAN
 	return sameLink && in.IP.Is6() == q.IP.Is6() && len(in.ips) < maxIPsPerPod
 }
 
@@ -150,7 +150,7 @@ func (in *inquiry) stopAnswered(answered []netip.Addr, node string) {
 func (x *executor) withoutAnswer(ctx context.Context, repair plan.Repair, in *inquiry, why string) {
 	problem := fmt.Sprintf("the network could not be asked on %s (%s)", in.Link, why)
 	held := filter.Keep(in.jobs, func(j *plan.Job) bool { return j.Active() && !j.Foresaw(api.UnverifiedIP) })
-	if len(held) == 0 || in.Link.Implied || x.Attest.Accepts(api.UnverifiedIP) || x.personAccepts(ctx, problem, len(held)) {
+	if len(held) == 0 || x.Attest.Accepts(api.UnverifiedIP) || x.personAccepts(ctx, problem, len(held)) {
 		repair.Note(problem)
 		return
 	}

@@ -34,7 +34,7 @@ func (x *executor) reverseStep(ctx context.Context, j *plan.Job, step check.Step
 	back := &plan.Job{Finding: j.Finding, Rule: j.Rule}
 	jobs := []*plan.Job{back}
 	err := x.ForEach(ctx, x.fresh(jobs), jobs,
-		func(back *plan.Job, v *state.View) { back.Repair = step.Reverse(v) },
+		func(back *plan.Job, v *state.View) { back.Repair, back.Consequences = x.planReversal(v, step) },
 		func(back *plan.Job, gap string) { back.Fail(gap) })
 	switch {
 	case err != nil, back.Outcome != "":
@@ -54,9 +54,24 @@ func (x *executor) reverseStep(ctx context.Context, j *plan.Job, step check.Step
 		reason = "the eviction was no longer needed"
 	}
 	if back.Outcome != "" {
-		j.Fail(reason + "; " + step.Target.String() + " could not be put back (" + back.Reason + "), so run repair again")
+		j.Fail(reason + "; " + step.Target.String() + " goes on running and was not put back, because " + back.Reason + "; run repair again")
 	} else {
 		j.Fail(reason + "; " + step.Target.String() + " was put back under its controller")
 	}
 	return err
+}
+
+// planReversal blocks what leads to a loss. The plan has shown none of those, so only --accept covers one.
+func (x *executor) planReversal(v *state.View, step check.Step) (*check.Repair, []api.Consequence) {
+	repair := step.Reverse(v)
+	if repair == nil {
+		return nil, nil
+	}
+	foreseen := x.Guards().Judge(v, repair.Steps, nil).Consequences
+	for _, c := range foreseen {
+		if !x.Attest.Accepts(c.Kind) {
+			return check.Blocked(c.Summary, ""), nil
+		}
+	}
+	return repair, foreseen
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -36,6 +37,27 @@ func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool 
 	change.Evict = append(change.Evict, pod)
 	change.StartFirst = step.Replacement.StartsFirst
 	return true
+}
+
+// foresee adds what the cluster says to the forecast of a change, whose last part is the step.
+func (g *Guards) foresee(v *state.View, step *check.Step, change forecast.Change, outcome *forecast.Outcome) eviction.Result {
+	if step.RemovesPod() {
+		pod := change.Evict[len(change.Evict)-1]
+		return eviction.Check(v, eviction.Case{Pod: pod, Step: step, Repaired: change.Mended, MeasuredSince: g.MeasuredSince}, outcome)
+	}
+	return eviction.Result{Consequences: outcome.Consequences, Warnings: eviction.WarnOfPreemption(v, outcome.Replacements)}
+}
+
+func (g *Guards) foreseeDisplaced(v *state.View, step *check.Step) eviction.Result {
+	var all eviction.Result
+	for _, ref := range step.Displaced() {
+		if pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name); presence == state.Present && pod.UID == ref.UID {
+			one := eviction.CheckDisplaced(v, eviction.Case{Pod: pod, Step: step, MeasuredSince: g.MeasuredSince})
+			all.Consequences = append(all.Consequences, one.Consequences...)
+			all.Warnings = append(all.Warnings, one.Warnings...)
+		}
+	}
+	return all
 }
 
 // keepsItsClaims stops an eviction that deletes a PVC. A fence cannot choose its pods, so it saves their PVs instead.

@@ -67,20 +67,15 @@ func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Jud
 	change := forecast.Change{Mended: repaired}
 	for i := range steps {
 		step := &steps[i]
-		if !addToChange(v, &change, step) {
-			verdicts = append(verdicts, g.judgeStep(v, step))
-			continue
+		var foreseen eviction.Result
+		if addToChange(v, &change, step) {
+			outcome := forecast.Of(v, change)
+			foreseen = g.foresee(v, step, change, &outcome)
+			verdicts = append(verdicts, keepsItsClaims(step, &outcome))
+		} else {
+			foreseen = g.foreseeDisplaced(v, step)
 		}
-		outcome := forecast.Of(v, change)
-		foreseen := eviction.Result{Consequences: outcome.Consequences}
-		if step.RemovesPod() {
-			pod := change.Evict[len(change.Evict)-1]
-			foreseen = eviction.Check(v, eviction.Case{Pod: pod, Step: step, Repaired: repaired, MeasuredSince: g.MeasuredSince}, &outcome)
-		}
-		verdicts = append(verdicts,
-			keepsItsClaims(step, &outcome),
-			g.judgeStep(v, step),
-			leadsToNoHarm(step, foreseen.Consequences, judgement.Consequences))
+		verdicts = append(verdicts, g.judgeStep(v, step), leadsToNoHarm(step, foreseen.Consequences, judgement.Consequences))
 		judgement.Consequences = Union(judgement.Consequences, foreseen.Consequences)
 		judgement.Warnings = append(judgement.Warnings, foreseen.Warnings...)
 	}

@@ -68,11 +68,11 @@ func (j *Job) wasAskedFor(c api.Consequence) bool {
 	case j.askedFor:
 		return c.Kind == api.Downtime
 	case j.Repair.Has(check.SurvivorEffect):
-		return c.Kind == api.NotRecreated || c.Kind == api.UnknownConsequence
+		return c.Kind == api.NotRecreated || c.Kind == api.UnknownConsequence || c.Kind == api.ComesBackChanged
 	case j.Repair.Has(check.FenceEffect):
 		// The pods of a dead node are lost already. One that the fence takes along elsewhere is not.
 		isLostAlready := c.Kind == api.NotRecreated && len(c.Objects) == 1
-		return isLostAlready || c.Kind == api.CannotStart || c.Kind == api.UnknownConsequence
+		return isLostAlready || c.Kind == api.CannotStart || coveredByName(c.Kind)
 	}
 	return false
 }

@@ -86,8 +86,8 @@ func (s *Session) startFirst(v *state.View, g *guard.Guards, pod *state.Pod, evi
 	}
 	for _, c := range judged.Consequences {
 		switch c.Kind {
-		case api.LocalDataLost:
-			// An eviction would lose it too, and the pod besides.
+		case api.LocalDataLost, api.ReplicasUnavailable:
+			// An eviction would lead to that too, and to downtime besides.
 		case api.ComesBackChanged:
 			trial.MayChangeImage = true
 			twin = eviction.StartFirst(v, pod, evict, trial)

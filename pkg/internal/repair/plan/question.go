@@ -102,7 +102,7 @@ func (q Question) step() api.Step {
 	if q.IP.Is6() {
 		protocol, risk = "NDP", ", and gives the node a route to each IP while it asks"
 	}
-	from := "two nodes"
+	from := "two nodes if two have it"
 	if len(q.Nodes) == 1 {
 		from = q.Nodes[0]
 	}
