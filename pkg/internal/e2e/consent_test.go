@@ -276,9 +276,9 @@ func TestWhatAnInitContainerHasFetchedCounts(t *testing.T) {
 		})
 		w.awaitPhase(w.Create(fx.Installer("linkerd-cni", k.Node.Name()).With("spec: {hostNetwork: true}")), "Running")
 	}
-	w.Create(statefulSet(fetching.Label(testcluster.SmallFileLabel, "data")))
+	w.Create(statefulSet(fetching))
 	w.Await("the validator to fail", func() bool { return strings.Contains(fx.JSON(w.Find("v1", "Pod", "default/web-0")), `"exitCode":95`) })
-	w.run(1, "repair", "--yes", "--rules=linkerd.validator-failed").says("would lose what is in its emptyDir data")
+	w.run(1, "repair", "--yes", "--rules=linkerd.validator-failed").says("would lose whatever is in its emptyDir data", "with a running container")
 	w.wrote()
 }
 

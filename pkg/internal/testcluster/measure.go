@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,7 +44,9 @@ func (c *Cluster) measuring(upstream http.Handler) http.Handler {
 		now := metav1.NewTime(c.Front.Now().Add(time.Second))
 		summary := statsv1.Summary{Node: statsv1.NodeStats{CPU: &statsv1.CPUStats{Time: now}}}
 		for _, pod := range k.pods() {
-			summary.Pods = append(summary.Pods, measure(pod, now))
+			if strings.Contains(fixture.JSON(pod["status"]), `"running"`) { // A kubelet leaves the others out.
+				summary.Pods = append(summary.Pods, measure(pod, now))
+			}
 		}
 		_ = json.NewEncoder(w).Encode(summary)
 	})

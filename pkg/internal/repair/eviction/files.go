@@ -129,7 +129,10 @@ func (c *checker) sizes() (sizes map[string]size, reason string) {
 	if c.notInFiles(state.Need{Verb: measurements.Verb, Name: node}) {
 		return nil, "the files hold no measurement"
 	}
-	byPod, _ := measurements.Get(c.v, node)
+	byPod, presence := measurements.Get(c.v, node)
+	if presence == state.Present && byPod[c.Pod.UID] == nil && !c.Pod.Running() {
+		return nil, "a kubelet measures only pods with a running container"
+	}
 	return byPod[c.Pod.UID], ""
 }
 
