@@ -190,6 +190,7 @@ func TestNodesThatCannotBeAsked(t *testing.T) {
 		w.awaitNotReady("node-1")
 		w.awaitNotReady("node-2")
 		w.run(3, "scan", "-o", "json").finds("identity.uninspected-node node-1", "identity.uninspected-node node-2")
+		two.PowerOff() // While its kubelet accepts connections, it is not believed to be off.
 		w.run(0, "scan", "--powered-off=node-1,node-2")
 		w.run(3, "scan", "--kubelets=require")
 	})

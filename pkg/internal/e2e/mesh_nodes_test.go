@@ -130,8 +130,11 @@ func TestNodesPodsStartedBeforeThePlugin(t *testing.T) {
 
 		w.awaitHazards(missing, failed)
 		w.writes()
-		w.run(0, "repair", "--yes")
-		w.wrote("EVICT pods/silent-0", "EVICT pods/guarded-0")
+		// Only one of the two has started its application.
+		w.run(1, "repair", "--yes")
+		w.wrote("EVICT pods/guarded-0")
+		w.run(0, "repair", "--yes", "--accept=downtime")
+		w.wrote("EVICT pods/silent-0")
 
 		// Every pod is now older than the daemon, and late-idle-0 has had no traffic at all.
 		w.kubectl("rollout restart daemonset/linkerd-cni --namespace kube-system")
@@ -156,7 +159,7 @@ func TestNodesDaemonThatInstallsNothing(t *testing.T) {
 		w.awaitHazards("linkerd.daemon-ineffective node-1", "linkerd.validator-failed default/a-0", "linkerd.validator-failed default/b-0")
 
 		w.run(1, "repair", "--yes", "--skip=linkerd.daemon-ineffective").says("the cause is the daemon")
-		w.wroteNothing()
+		w.wrote()
 		w.run(4, "repair", "--yes").says("fails validation too, so linkerd-cni is not working", "not tried")
 		if writes := w.writes(); len(writes) != 2 || !strings.HasPrefix(writes[0], "EVICT pods/linkerd-cni-") || writes[1] != "EVICT pods/a-0" {
 			t.Errorf("want the daemon, one canary and no more: %q", writes)

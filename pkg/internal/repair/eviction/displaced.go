@@ -1,6 +1,8 @@
 package eviction
 
 import (
+	"time"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
@@ -17,7 +19,8 @@ func CheckDisplaced(v *state.View, displaced Case) Result {
 		return takesAnotherPod || one.Kind == api.DataErased
 	})
 
-	c.onTrial = c.MeasuredSince != 0 && c.Pod.Created >= c.MeasuredSince
+	// A creation time is cut to whole seconds.
+	c.onTrial = c.MeasuredSince != 0 && c.Pod.Created.Add(time.Second) > c.MeasuredSince
 	if c.onTrial {
 		c.v = v.Quietly() // It must also be taken back from a node that does not answer.
 	}
