@@ -48,7 +48,10 @@ func (w Workload) follows(p *check.Pass, other Workload) bool {
 func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
 	for _, w := range Workloads(p) {
 		many := w.spec != nil && (state.DaemonSets.Is(w.Ref) || w.replicas(p) > 1)
-		if many && w.Ref.Namespace == namespace && w.Pod.Labels.Match(selector) && w.Node() == "" && len(w.followed()) == 0 {
+		if !many || w.Ref.Namespace != namespace || !w.Pod.Labels.Match(selector) {
+			continue
+		}
+		if mayRunAnywhere := w.Node() == "" && len(w.followed()) == 0; mayRunAnywhere {
 			return true
 		}
 	}

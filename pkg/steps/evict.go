@@ -44,7 +44,7 @@ func Evict(pod *state.Pod, why string, still func(*state.View, *state.Pod) (bool
 		},
 		Done: func(v *state.View) error {
 			// A pod that is not Terminating was spared by still.
-			if current, presence := state.Pods.Get(v, pod.Namespace, pod.Name); presence == state.Present && current.UID == pod.UID && !current.Terminating() {
+			if current := PodNow(v, state.Pods.Ref(pod)); current != nil && !current.Terminating() {
 				return nil
 			}
 			return PodGone(v, pod)
@@ -68,6 +68,15 @@ func WorkloadLease(workload state.Ref) state.Ref {
 
 // WorkloadLeaseDuration is how long that Lease outlasts a run that was killed.
 const WorkloadLeaseDuration = 15 * time.Second
+
+// PodNow reads this incarnation of a pod afresh. It returns nil if that is gone, or has not been read.
+func PodNow(v *state.View, ref state.Ref) *state.Pod {
+	pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name)
+	if presence != state.Present || pod.UID != ref.UID {
+		return nil
+	}
+	return pod
+}
 
 // PodGone returns nil once this incarnation of a pod has left the API.
 func PodGone(v *state.View, pod *state.Pod) error {

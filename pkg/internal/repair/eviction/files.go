@@ -173,8 +173,8 @@ func inWords(bytes uint64) string {
 // AwaitsMeasurement reports that the pod's kubelet has yet to measure a place whose loss nobody has confirmed.
 // A kubelet measures emptyDirs only every minute or two, and what was written since would go unseen.
 func AwaitsMeasurement(v *state.View, ref state.Ref, since state.Time, confirmed []api.Consequence) bool {
-	pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name)
-	if presence != state.Present || pod.UID != ref.UID {
+	pod := steps.PodNow(v, ref)
+	if pod == nil {
 		return false
 	}
 	c := newChecker(v, Case{Pod: pod, MeasuredSince: since})

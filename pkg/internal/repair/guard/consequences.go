@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
 // addToChange adds a step to a change, and reports whether anything can follow from that.
@@ -30,8 +31,8 @@ func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool 
 	if !step.RemovesPod() {
 		return false
 	}
-	pod, presence := state.Pods.Get(v, target.Namespace, target.Name)
-	if presence != state.Present || pod.UID != target.UID {
+	pod := steps.PodNow(v, target)
+	if pod == nil {
 		return false
 	}
 	change.Evict = append(change.Evict, pod)
@@ -51,7 +52,7 @@ func (g *Guards) foresee(v *state.View, step *check.Step, change forecast.Change
 func (g *Guards) foreseeDisplaced(v *state.View, step *check.Step) eviction.Result {
 	var all eviction.Result
 	for _, ref := range step.Displaced() {
-		if pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name); presence == state.Present && pod.UID == ref.UID {
+		if pod := steps.PodNow(v, ref); pod != nil {
 			one := eviction.CheckDisplaced(v, eviction.Case{Pod: pod, Step: step, MeasuredSince: g.MeasuredSince})
 			all.Consequences = append(all.Consequences, one.Consequences...)
 			all.Warnings = append(all.Warnings, one.Warnings...)

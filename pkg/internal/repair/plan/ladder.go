@@ -66,8 +66,8 @@ func podOf(v *state.View, step *check.Step) *state.Pod {
 	if !state.Pods.Is(step.Target) {
 		return nil
 	}
-	pod, presence := state.Pods.Get(v, step.Target.Namespace, step.Target.Name)
-	if presence != state.Present || pod.UID != step.Target.UID {
+	pod := steps.PodNow(v, step.Target)
+	if pod == nil {
 		return nil
 	}
 	if _, detached := steps.DetachmentOf(pod); !detached && !step.RemovesPod() {
