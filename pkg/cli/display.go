@@ -52,7 +52,8 @@ func (d planDisplay) Conclude(p *plan.Plan, attempted, brokeOff bool) error {
 	case !d.output.forPeople():
 		return errors.Join(err, write(d.out, format, d.options))
 	case attempted && len(p.Runnable()) < len(p.Repairs):
-		return errors.Join(err, report.WriteOutcome(d.out, &p.Plan, p.Fenced(), d.options))
+		ending := report.Ending{Fenced: p.Fenced(), Unfinished: p.LeavesUnfinished()}
+		return errors.Join(err, report.WriteOutcome(d.out, &p.Plan, ending, d.options))
 	}
 	return err
 }

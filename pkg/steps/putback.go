@@ -3,10 +3,8 @@ package steps
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -27,11 +25,15 @@ func EndDetachment(v *state.View, planned *state.Pod) *check.Repair {
 		return endWithoutReplicaSet(v, pod)
 	}
 	repair := &check.Repair{Title: fmt.Sprintf("Return pod %s to ReplicaSet %s", pod.Key(), set.Name)}
-	displaced := displacedBy(v, pod, set)
-	if extra := extraPod(v, pod, set); extra != nil && displaced[0].UID == extra.UID {
-		repair.Steps = append(repair.Steps, markAsExtra(extra, pod))
+	extra := extraPod(v, pod, set)
+	back := comeback{pod: pod, set: set}
+	for _, displaced := range displacedBy(v, pod, set, extra) {
+		back.named = append(back.named, state.Pods.Ref(displaced))
 	}
-	repair.Steps = append(repair.Steps, attach(pod, set, displaced))
+	if extra != nil && slices.Contains(back.named, state.Pods.Ref(extra)) {
+		repair.Steps = append(repair.Steps, back.markAsExtra(extra))
+	}
+	repair.Steps = append(repair.Steps, back.attach())
 	return repair
 }
 
@@ -64,92 +66,55 @@ func checkWhole(v *state.View, pod *state.Pod) error {
 	return nil
 }
 
-// extraPod returns the youngest pod that the ReplicaSet has started since it let go of this one, or nil.
-func extraPod(v *state.View, pod *state.Pod, set *state.Workload) *state.Pod {
-	const clockSlack = 2 * time.Second
-	detachment, _ := DetachmentOf(pod)
-	members := ActivePods(v, set)
-	if len(members) < int(ptr.Deref(set.Spec.Replicas, 1)) {
-		return nil // There is room for both.
-	}
-	var youngest *state.Pod
-	for _, member := range members {
-		isNew := member.UID != pod.UID && member.Created.Add(clockSlack) >= detachment.Since
-		if isNew && (youngest == nil || member.Created > youngest.Created) {
-			youngest = member
+// comeback is the return of a detached pod to its ReplicaSet.
+type comeback struct {
+	pod *state.Pod
+	set *state.Workload
+	// named are the pods of which the plan says that one will go.
+	named []state.Ref
+}
+
+// checkOnlyNamedGo fails if the ReplicaSet would now remove a pod that has started, and that the plan does not name.
+func (c comeback) checkOnlyNamedGo(v *state.View, detached, extra *state.Pod) error {
+	for _, displaced := range displacedBy(v, detached, c.set, extra) {
+		if progress(displaced) > pending && !slices.Contains(c.named, state.Pods.Ref(displaced)) {
+			return fmt.Errorf("ReplicaSet %s would now remove pod %s", c.set.Name, displaced.Key())
 		}
 	}
-	return youngest
-}
-
-// displacedBy returns the pods of which the ReplicaSet removes one, once it has this one back.
-// Without an extra pod it returns none: what goes then is the doing of a scale or a rollout.
-func displacedBy(v *state.View, pod *state.Pod, set *state.Workload) []*state.Pod {
-	extra := extraPod(v, pod, set)
-	if extra == nil {
-		return nil
-	}
-	all := append(ActivePods(v, set), pod)
-	least := progress(slices.MinFunc(all, func(a, b *state.Pod) int { return progress(a) - progress(b) }))
-	if progress(extra) == least {
-		return []*state.Pod{extra}
-	}
-	return slices.DeleteFunc(all, func(member *state.Pod) bool { return progress(member) > least })
-}
-
-// How far a pod has got. A ReplicaSet removes one that has got least far, and only among those heeds a deletion cost.
-const (
-	unscheduled = iota
-	pending
-	unready
-	ready
-)
-
-func progress(pod *state.Pod) int {
-	switch {
-	case pod.Spec.NodeName == "":
-		return unscheduled
-	case pod.Status.Phase == string(corev1.PodPending):
-		return pending
-	case !pod.Ready():
-		return unready
-	}
-	return ready
+	return nil
 }
 
 // markAsExtra is needed because, of pods that are all Ready, a ReplicaSet removes one from its fullest node, and not the youngest.
-func markAsExtra(extra, pod *state.Pod) check.Step {
+func (c comeback) markAsExtra(extra *state.Pod) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(extra), Item: "annotation " + corev1.PodDeletionCost,
 		Why: "tells the ReplicaSet that this is the pod to remove",
 		Prepare: func(v *state.View) (*check.Write, error) {
-			detached, podErr := StillDetached(v, pod)
+			detached, podErr := StillDetached(v, c.pod)
 			current, extraErr := stillThere(v, extra)
 			if detached == nil || current == nil {
 				return nil, errors.Join(podErr, extraErr)
 			}
-			return &check.Write{Annotations: map[string]string{corev1.PodDeletionCost: strconv.Itoa(math.MinInt32)}}, nil
+			if err := c.checkOnlyNamedGo(v, detached, current); err != nil {
+				return nil, err
+			}
+			return &check.Write{Annotations: map[string]string{corev1.PodDeletionCost: lowestCost}}, nil
 		},
 	}
 }
 
-func attach(pod *state.Pod, set *state.Workload, displaced []*state.Pod) check.Step {
-	var named []state.Ref
-	for _, one := range displaced {
-		named = append(named, state.Pods.Ref(one))
-	}
+func (c comeback) attach() check.Step {
+	pod := c.pod
 	return check.Step{
-		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel, Effect: check.Displaces(), Affects: named,
+		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel, Effect: check.Displaces(), Affects: c.named,
 		Why: "returns it to its ReplicaSet", Risk: "the ReplicaSet removes a pod if it then has one too many",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := StillDetached(v, pod)
 			if current == nil {
 				return nil, err
 			}
-			for _, one := range displacedBy(v, current, set) {
-				if progress(one) > pending && !slices.Contains(named, state.Pods.Ref(one)) {
-					return nil, fmt.Errorf("ReplicaSet %s would now remove pod %s", set.Name, one.Key())
-				}
+			if err := c.checkOnlyNamedGo(v, current, extraPod(v, current, c.set)); err != nil {
+				return nil, err
 			}
 			detachment, _ := DetachmentOf(current)
 			patch := []check.PatchOp{

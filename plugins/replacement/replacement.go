@@ -4,6 +4,8 @@ package replacement
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
@@ -13,7 +15,8 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "replacement", Title: "A repair that replaces a pod is finished or reversed", Rules: []*check.Rule{unfinished},
-		Words: []string{"kubectl-safety.github.io", "detached", "kubectl-safety-repair-"},
+		Annotations: []string{corev1.PodDeletionCost},
+		Words:       []string{"kubectl-safety.github.io", "detached", "kubectl-safety-repair-"},
 	}
 }
 

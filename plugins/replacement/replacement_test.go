@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
@@ -23,13 +25,32 @@ func TestUnfinished(t *testing.T) {
 		return fx.New("coordination.k8s.io/v1", "Lease", leaseName).With("spec: %s", fx.JSON(fx.Lease("any", since)["spec"]))
 	}
 
+	later := fx.Pod("web-abc-new01", "node-2").Aged(10 * time.Second).OwnedBy(set)
+	marked := func(pod fx.Object) fx.Object { return pod.Annotate(corev1.PodDeletionCost, "-2147483648") }
+	scaledUp := set.With("spec: {replicas: 2}")
+	claim := fx.Claim("data", "pv-1").OwnedBy(extra)
+	erasing := fx.Volume("pv-1", fx.CSI("vol-1")).Policy("Delete").BoundTo(claim)
+
 	want := []string{"warning replacement.unfinished default/web-abc-old00"}
 	putBack, markExtra := "patch Pod default/web-abc-old00", "patch Pod default/web-abc-new00"
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"the extra pod runs":                    {Objects: rt.Objects{deployment, set, old, extra, lease(time.Hour)}, Want: want, Steps: []string{markExtra, putBack}, Unattended: true},
 		"there is no extra pod":                 {Objects: rt.Objects{deployment, set, old}, Want: want, Steps: []string{putBack}, Writes: `"value":"abc"`},
 		"an older sibling is not the extra pod": {Objects: rt.Objects{deployment, set, old, extra.Aged(time.Hour)}, Want: want, Steps: []string{putBack}},
-		"scaled up":                             {Objects: rt.Objects{deployment, set.With("spec: {replicas: 2}"), old, extra}, Want: want, Steps: []string{putBack}},
+		"scaled up":                             {Objects: rt.Objects{deployment, scaledUp, old, extra}, Want: want, Steps: []string{putBack}},
+		"the youngest pod goes": {
+			Objects: rt.Objects{deployment, scaledUp, old, extra, later}, Want: want, Steps: []string{"patch Pod default/web-abc-new01", putBack},
+		},
+		"a pod that is marked already goes": {
+			Objects: rt.Objects{deployment, scaledUp, old, marked(extra), later}, Want: want, Steps: []string{markExtra, putBack},
+		},
+		"an older pod that is marked may go too, with its data": {
+			Objects: rt.Objects{deployment, scaledUp, old, marked(extra).Aged(time.Hour).Using("data"), later, claim, erasing}, Want: want, Blocked: "pv-1",
+		},
+		"an older pod with data stays if it is not marked": {
+			Objects: rt.Objects{deployment, scaledUp, old, extra.Aged(time.Hour).Using("data"), later, claim, erasing},
+			Want:    want, Steps: []string{"patch Pod default/web-abc-new01", putBack},
+		},
 		"the run is under way": {
 			Objects: rt.Objects{deployment, set, old, lease(0)}, Want: []string{"info replacement.unfinished default/web-abc-old00"}, Steps: []string{putBack},
 		},

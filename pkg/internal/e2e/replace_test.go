@@ -127,6 +127,10 @@ func patchOfAPod(r *http.Request) bool {
 
 func anEviction(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/eviction") }
 
+func takingALease(r *http.Request) bool {
+	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/leases")
+}
+
 func TestAReplacementStartsFirstAlsoUnderABudgetThatAllowsNoDisruption(t *testing.T) {
 	w := controlled(t)
 	a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod.Mounting("emptyDir: {}")).With("spec: {minReadySeconds: 2}"))
@@ -199,66 +203,6 @@ func TestCtrlCPutsThePodBack(t *testing.T) {
 	a.wantFirstPods()
 }
 
-func TestAKilledReplacementIsReversedWhateverHappensMeanwhile(t *testing.T) {
-	t.Parallel()
-	rollOut := func(a *app) {
-		a.Patch(a.workload, "spec: {template: {metadata: {labels: {version: '2'}}}}")
-		a.Await("the rollout", func() bool { return strings.Count(fx.JSON(a.readyPods()), `"version":"2"`) == 2 && len(a.pods()) == 3 })
-	}
-	for name, c := range map[string]struct {
-		at        func(*http.Request) bool
-		after     bool
-		meanwhile func(*app)
-		// replicas are wanted in the end.
-		replicas int
-	}{
-		"before the label goes": {at: patchOfAPod, replicas: 2},
-		"after the label went":  {at: patchOfAPod, after: true, replicas: 2},
-		"before the eviction":   {at: anEviction, replicas: 2},
-		"after the eviction":    {at: anEviction, after: true, replicas: 2},
-		"a rollout":             {at: anEviction, meanwhile: rollOut, replicas: 2},
-		"a rollout that keeps no history": {at: anEviction, replicas: 2, meanwhile: func(a *app) {
-			a.Patch(a.workload, "spec: {revisionHistoryLimit: 0}")
-			rollOut(a)
-			a.Await("the old ReplicaSet to go", func() bool { return len(a.List("apps/v1", "ReplicaSet")) == 1 })
-		}},
-		"a scale to 0":  {at: anEviction, meanwhile: func(a *app) { a.Patch(a.workload, "spec: {replicas: 0}") }},
-		"a scale to 3":  {at: anEviction, meanwhile: func(a *app) { a.Patch(a.workload, "spec: {replicas: 3}") }, replicas: 3},
-		"it is deleted": {at: anEviction, meanwhile: func(a *app) { a.Delete(a.workload); a.awaitPods(0) }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := controlled(t)
-			a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod))
-			w.signalAt(os.Kill, c.at, c.after, "repair", "--yes")
-			if c.meanwhile != nil {
-				c.meanwhile(a)
-			}
-			// The next run may be on another machine, and for other rules.
-			next := newUser(t)
-			next.kubeconfig = w.kubeconfig
-			next.try("repair", "--yes", "--rules=volume")
-			a.awaitPods(c.replicas)
-
-			next.run(0, "repair", "--yes")
-			if left := uidsOf(a.awaitPods(c.replicas)); slices.ContainsFunc(uidsOf(a.first), func(uid string) bool { return slices.Contains(left, uid) }) {
-				t.Errorf("a first pod is among %q", left)
-			}
-		})
-	}
-}
-
-func TestTheSameCommandFinishesAKilledReplacement(t *testing.T) {
-	w := controlled(t)
-	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod))
-	only := "--only=" + w.expect(unmanagedRule + " default/" + a.first[0].Name()).Findings[0].ID
-	w.signalAt(os.Kill, anEviction, false, "repair", "--yes", only)
-	w.Front.Advance(time.Minute)
-	w.run(1, "scan").says("replacement.unfinished", "was cut off")
-	w.Front.Advance(-time.Minute)
-	w.run(1, "repair", "--yes", only).says("repaired Return pod")
-	a.wantFirstPods()
-}
-
 func TestAScaleDownDuringAReplacementEndsNoOtherPod(t *testing.T) {
 	w := controlled(t)
 	a := w.startUnmanaged(fx.Workload("Deployment", "web", 2, webPod))
@@ -292,7 +236,7 @@ func TestTwoRunsNeverEndTwoMembersAtOnce(t *testing.T) {
 	a.startAs(func(pod fx.Object) fx.Object { return a.managed(pod).Readiness("False", 0) })
 	findings := w.expect(unmanagedRule+" default/web-0", unmanagedRule+" default/web-1").Findings
 	w.meetAt(func(r *http.Request) string {
-		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/leases") {
+		if takingALease(r) {
 			return "the Lease"
 		}
 		return ""

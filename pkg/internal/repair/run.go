@@ -135,8 +135,13 @@ func (r *Run) confirmAndApply(ctx context.Context, p *plan.Plan) error {
 	return execute.Apply(ctx, r.Session, p, r.ServerDryRun)
 }
 
-// carryOn scans again. After a fence it also frees what the node held, and waits for its pods to run elsewhere.
+// carryOn gives overtaken cleanups a second try, and scans again.
+// After a fence it also frees what the node held, and waits for its pods to run elsewhere.
 func (r *Run) carryOn(ctx context.Context, p *plan.Plan, scanner Scanner) error {
+	planCleanups := func() (*plan.Plan, error) { return r.Session.PlanCleanupsAgain(ctx, p) }
+	if _, err := r.followUp(ctx, p, planCleanups, "What an earlier run began is still not finished, so it is planned again."); err != nil {
+		return err
+	}
 	after, err := scanner(ctx)
 	if err != nil {
 		return err
@@ -145,7 +150,8 @@ func (r *Run) carryOn(ctx context.Context, p *plan.Plan, scanner Scanner) error 
 	if !p.Fenced() {
 		return nil
 	}
-	freed, err := r.followUp(ctx, p, after)
+	planReleases := func() (*plan.Plan, error) { return r.Session.PlanFollowUp(ctx, p, after) }
+	freed, err := r.followUp(ctx, p, planReleases, "The fence is set. Next, what the node's pods held can be freed.")
 	if err != nil {
 		return err
 	}
@@ -162,17 +168,17 @@ func (r *Run) carryOn(ctx context.Context, p *plan.Plan, scanner Scanner) error 
 	return nil
 }
 
-// followUp makes the releases that a fence has made possible part of the plan. It reports whether it began any.
-func (r *Run) followUp(ctx context.Context, p *plan.Plan, after *scan.Result) (bool, error) {
-	releases, err := r.planAndAsk(ctx, func() (*plan.Plan, error) { return r.Session.PlanFollowUp(ctx, p, after) })
-	if err != nil || len(releases.Repairs)+len(releases.Blocked) == 0 {
+// followUp shows and applies a further plan, and makes it part of the first. It reports whether it began a repair.
+func (r *Run) followUp(ctx context.Context, p *plan.Plan, makePlan func() (*plan.Plan, error), introduction string) (bool, error) {
+	further, err := r.planAndAsk(ctx, makePlan)
+	if err != nil || len(further.Repairs)+len(further.Blocked) == 0 {
 		return false, err
 	}
-	r.Session.Log("The fence is set. Next, what the node's pods held can be freed.")
-	err = r.Display.Show(releases)
-	if err == nil && len(releases.Runnable()) > 0 {
-		err = r.confirmAndApply(ctx, releases)
+	r.Session.Log(introduction)
+	err = r.Display.Show(further)
+	if err == nil && len(further.Runnable()) > 0 {
+		err = r.confirmAndApply(ctx, further)
 	}
-	p.Join(releases)
-	return releases.Journal != "", err
+	p.Join(further)
+	return further.Journal != "", err
 }

@@ -5,14 +5,23 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
+// Ending is what a run knows of how it has left the cluster, beyond its plan.
+type Ending struct {
+	// Fenced means that it has fenced a node.
+	Fenced bool
+	// Unfinished means that a repair which an earlier run began is still not done.
+	Unfinished bool
+}
+
 // WriteOutcome says what became of a plan that has been shown, and what is left to do.
-func WriteOutcome(w io.Writer, plan *api.Plan, fenced bool, options Options) error {
+func WriteOutcome(w io.Writer, plan *api.Plan, ending Ending, options Options) error {
 	return whole(w, func(out *bytes.Buffer) error {
 		t := terminal{out, options}
 		t.heading("Result")
@@ -25,23 +34,27 @@ func WriteOutcome(w io.Writer, plan *api.Plan, fenced bool, options Options) err
 		}
 		fmt.Fprintf(t, "\nJournal: %s\n", text.Safe(plan.Journal))
 		if plan.Report != nil {
-			t.prose("Now: ", now(plan)+narrowed(plan.Report, options.Catalog))
-			t.afterRepair(plan, fenced)
+			t.prose("Now: ", now(plan, ending)+narrowed(plan.Report, options.Catalog))
+			t.afterRepair(plan, ending)
 		}
 		return nil
 	})
 }
 
-// now is never an all-clear while a workload is down.
-func now(plan *api.Plan) string {
+// now is never an all-clear while a workload is down, or a repair is half done.
+func now(plan *api.Plan, ending Ending) string {
 	down := slices.DeleteFunc(slices.Clone(plan.Recoveries), func(r api.Recovery) bool { return r.Running })
-	switch {
-	case len(down) == 0:
-		return verdict(plan.Report)
-	case len(plan.Report.Findings) == 0:
-		return text.Count(len(down), "pod") + " not running."
+	var sentences []string
+	if len(down) > 0 {
+		sentences = append(sentences, text.Count(len(down), "pod")+" not running.")
 	}
-	return text.Count(len(down), "pod") + " not running. " + verdict(plan.Report)
+	if ending.Unfinished {
+		sentences = append(sentences, "A repair that an earlier run began is not finished.")
+	}
+	if len(sentences) == 0 || plan.Report.Fails(check.Warning) {
+		sentences = append(sentences, verdict(plan.Report))
+	}
+	return strings.Join(sentences, " ")
 }
 
 // narrowed keeps a clean result of a few rules from being read as an all-clear.
@@ -80,9 +93,9 @@ func (t terminal) recoveries(recoveries []api.Recovery) {
 	}
 }
 
-func (t terminal) afterRepair(plan *api.Plan, fenced bool) {
+func (t terminal) afterRepair(plan *api.Plan, ending Ending) {
 	left := slices.ContainsFunc(plan.Report.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
-	if !left && !fenced {
+	if !left && !ending.Fenced && !ending.Unfinished {
 		return
 	}
 	line := func(words ...string) check.CommandLine {
@@ -92,7 +105,10 @@ func (t terminal) afterRepair(plan *api.Plan, fenced bool) {
 	if left {
 		t.command("  ", line("scan", "-o", "wide")+"   # what is left, with advice")
 	}
-	if fenced {
+	if ending.Unfinished {
+		t.command("  ", line("repair")+"   # finishes what the earlier run began")
+	}
+	if ending.Fenced {
 		t.command("  ", line("repair")+"   # once the node has rebooted: removes the fence")
 	}
 }

@@ -121,7 +121,7 @@ func (x *executor) apply(ctx context.Context, repair plan.Repair) error {
 		case written[j.FirstStep()]:
 			j.Outcome = api.Repaired
 		default:
-			j.Outcome, j.Reason = api.Dropped, "there was nothing left to do"
+			j.StopAsNeedless(nothingLeft)
 		}
 	}
 	err = errors.Join(err, x.reverse(ctx, jobs))

@@ -16,6 +16,8 @@ import (
 // turnPatience is how long a pod that an earlier repair has replaced may take to be Ready.
 const turnPatience = time.Minute
 
+const nothingLeft = "there was nothing left to do"
+
 // recheckInTurn repeats the recheck of a repair that waits for an earlier one to take effect.
 func (x *executor) recheckInTurn(ctx context.Context, repair plan.Repair) error {
 	deadline := time.Now().Add(min(turnPatience, x.VerifyTimeout))
@@ -67,7 +69,7 @@ func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 	for _, j := range jobs {
 		if j.Repair == nil {
 			j.Repair = &check.Repair{}
-			j.Stop("there was nothing left to do")
+			j.StopAsNeedless(nothingLeft)
 		} else if block := j.Repair.Block; block != nil {
 			j.Stop(reasonOf(block, j))
 		} else if err := permit.Check(j); err != nil {
@@ -116,10 +118,10 @@ func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Jo
 		return nil, err
 	}
 	current := map[string]check.Finding{}
-	whyNot := "a fresh check no longer shows it"
+	gap := ""
 	for _, run := range runs {
 		if gaps := run.View.Gaps(); len(gaps) > 0 {
-			whyNot = "a fresh check did not confirm it: " + gaps[0].String()
+			gap = gaps[0].String()
 		}
 		for _, f := range run.Distinct() {
 			current[f.ID] = f
@@ -135,8 +137,11 @@ func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Jo
 		case found && again.Same(&j.Finding) && again.Plan != nil:
 			j.Finding = again
 		case !found && x.proofErasedByUs(j, current):
+		case gap != "":
+			j.Stop("a fresh check did not confirm it: " + gap)
+			continue
 		default:
-			j.Stop(whyNot)
+			j.StopAsNeedless("a fresh check no longer shows it")
 			continue
 		}
 		holding = append(holding, j)

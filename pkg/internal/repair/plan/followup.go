@@ -19,10 +19,12 @@ func (r Repair) fenced() bool {
 	return r.Outcome == api.Repaired && slices.ContainsFunc(r.Jobs, func(j *Job) bool { return j.Repair.Has(check.FenceEffect) })
 }
 
+// isBounded reports that --only or --plan has said what this run may do, so that nothing follows it.
+func (s *Session) isBounded() bool { return len(s.Only) > 0 || s.Saved != nil }
+
 // PlanFollowUp plans the releases that an earlier plan's fence has made possible. It offers nothing a second time.
-// It is empty where --only or --plan has said what this run may do.
 func (s *Session) PlanFollowUp(ctx context.Context, earlier *Plan, result *scan.Result) (*Plan, error) {
-	if len(s.Only) > 0 || s.Saved != nil {
+	if s.isBounded() {
 		return &Plan{}, nil
 	}
 	var jobs []*Job
@@ -41,10 +43,14 @@ func (s *Session) PlanFollowUp(ctx context.Context, earlier *Plan, result *scan.
 }
 
 // Join makes a follow-up part of the plan, so that one document tells the whole run.
+// What the follow-up says of a finding replaces what the plan said.
 func (p *Plan) Join(followUp *Plan) {
-	p.Blocked = slices.DeleteFunc(p.Blocked, func(b api.Blocked) bool {
-		return followUp.Covering(b.Finding) != nil || slices.ContainsFunc(followUp.Blocked, func(again api.Blocked) bool { return again.Finding == b.Finding })
-	})
+	isTakenUp := func(finding string) bool {
+		return followUp.Covering(finding) != nil || slices.ContainsFunc(followUp.Blocked, func(b api.Blocked) bool { return b.Finding == finding })
+	}
+	p.Repairs = slices.DeleteFunc(p.Repairs, func(r *api.PlannedRepair) bool { return isTakenUp(r.Finding) })
+	p.Blocked = slices.DeleteFunc(p.Blocked, func(b api.Blocked) bool { return isTakenUp(b.Finding) })
+	p.blockedResume = p.blockedResume || followUp.blockedResume
 	p.Blocked = append(p.Blocked, followUp.Blocked...)
 	for _, repair := range followUp.All() {
 		p.add(repair)

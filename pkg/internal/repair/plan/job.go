@@ -40,6 +40,8 @@ type Job struct {
 	// Outcome is empty until the job has ended.
 	Outcome api.Outcome
 	Reason  string
+	// needless means that it was dropped because its problem is gone.
+	needless bool
 }
 
 // Step is the one to take next.
@@ -105,6 +107,12 @@ func (j *Job) Stop(reason string) {
 	if j.Wrote {
 		j.Outcome = api.Failed
 	}
+}
+
+// StopAsNeedless ends a job whose problem is gone.
+func (j *Job) StopAsNeedless(reason string) {
+	j.Stop(reason)
+	j.needless = true
 }
 
 // Fail ends a job as failed.

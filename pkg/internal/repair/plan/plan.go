@@ -64,14 +64,19 @@ func (p *Plan) Done() bool {
 	return len(p.Blocked) == 0
 }
 
-// LeavesWork reports what no scan shows: a repair that an earlier run began and that is
-// still not done, or a pod that a fence removed and that does not run again.
-func (p *Plan) LeavesWork() bool {
+// LeavesWork reports what a scan may not show: an unfinished repair, or a pod that a fence removed and that does not run again.
+func (p *Plan) LeavesWork() bool { return p.LeavesUnfinished() || p.owesReplacement }
+
+// LeavesUnfinished reports that a repair which an earlier run began is still not done.
+func (p *Plan) LeavesUnfinished() bool {
 	for _, repair := range p.All() {
 		ended := repair.Outcome == api.Repaired || repair.Outcome == api.Dropped
-		if !ended && slices.ContainsFunc(repair.Jobs, func(j *Job) bool { return j.Unscanned }) {
-			return true
+		for _, j := range repair.Jobs {
+			resumes := j.Unscanned || j.cleansUp()
+			if (resumes && !ended) || j.isOvertakenCleanup() {
+				return true
+			}
 		}
 	}
-	return p.blockedResume || p.owesReplacement
+	return p.blockedResume
 }

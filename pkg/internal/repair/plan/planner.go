@@ -84,7 +84,6 @@ func (s *Session) planUpTo(ctx context.Context, look *state.State, jobs []*Job, 
 	for _, j := range jobs {
 		if j.Repair == nil || j.Repair.Block != nil {
 			s.block(plan, j)
-			plan.blockedResume = plan.blockedResume || j.Unscanned
 		} else {
 			runnable = append(runnable, j)
 		}
@@ -189,6 +188,7 @@ func (s *Session) block(plan *Plan, j *Job) {
 		plan.requiredFlags[j.Finding.ID] = block.Flags
 	}
 	plan.Blocked = append(plan.Blocked, blocked)
+	plan.blockedResume = plan.blockedResume || j.Unscanned || j.cleansUp()
 }
 
 // group joins jobs into repairs, in the order to run them.

@@ -7,9 +7,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/journal"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // unfinished returns a job for each repair that was begun, and whose rest the
@@ -32,31 +30,6 @@ func (s *Session) unfinished(report *api.Report) ([]*Job, error) {
 		jobs = append(jobs, fromJournal(a.Finding, rule, rule.Resume))
 	}
 	return jobs, nil
-}
-
-// cleanups returns a job for what killed runs have left in the cluster. No choice of rules, ignore file or baseline hides one.
-func (s *Session) cleanups(ctx context.Context, look *state.State) ([]*Job, error) {
-	rules := filter.Keep(s.Catalog.Rules(), func(rule *check.Rule) bool { return rule.CleansUp })
-	runs, err := s.Runner.RunRules(ctx, look, rules)
-	if err != nil {
-		return nil, err
-	}
-	var jobs []*Job
-	for _, run := range runs {
-		for _, f := range run.Distinct() {
-			if s.Namespace == "" || f.Objects[0].Namespace == s.Namespace {
-				jobs = append(jobs, &Job{Finding: f, Rule: run.Rule})
-			}
-		}
-	}
-	return jobs, nil
-}
-
-// cleansUpAfter reports a cleanup of the object that one of these jobs is about. So a command that was killed, and is given again, includes it.
-func (j *Job) cleansUpAfter(others []*Job) bool {
-	return j.Rule != nil && j.Rule.CleansUp && slices.ContainsFunc(others, func(other *Job) bool {
-		return slices.Contains(other.Finding.Objects, j.Finding.Objects[0])
-	})
 }
 
 func fromJournal(recorded check.Finding, rule *check.Rule, plan func(*check.Pass, check.Finding) *check.Repair) *Job {
