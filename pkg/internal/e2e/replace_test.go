@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
+	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
@@ -228,6 +229,47 @@ func TestAPodThatIsPutBackJustBeforeItsEvictionStays(t *testing.T) {
 	if now := w.Get(old); now == nil || now.Field("metadata", "deletionTimestamp") != nil {
 		t.Error("the pod was evicted")
 	}
+}
+
+// cutOffTheLease refuses each renewal of a Lease from the first request that matches.
+func (w *world) cutOffTheLease(from func(*http.Request) bool) {
+	var cutOff atomic.Bool
+	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		if from(r) {
+			cutOff.Store(true)
+		}
+		if cutOff.Load() && r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/leases/") {
+			http.Error(out, "no renewal", http.StatusBadGateway)
+			return
+		}
+		next.ServeHTTP(out, r)
+	})
+}
+
+func TestALeaseThatIsLostBeforeTheEvictionEndsNoPod(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod).With("spec: {minReadySeconds: 300}"))
+	w.cutOffTheLease(patchOfAPod)
+	w.run(4, "repair", "--yes").says("could not be kept", "was put back")
+	a.wantFirstPods()
+}
+
+func TestALeaseThatIsLostAfterTheEvictionFailsNoRepair(t *testing.T) {
+	w := controlled(t)
+	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod))
+	old := a.first[0]
+	w.Patch(old, "metadata: {finalizers: [safety.test/slow-to-stop]}")
+	w.cutOffTheLease(func(r *http.Request) bool {
+		if anEviction(r) {
+			time.AfterFunc(steps.WorkloadLeaseDuration, func() { _ = w.TryPatch(old, `{"metadata": {"finalizers": null}}`) })
+		}
+		return anEviction(r)
+	})
+	w.run(0, "repair", "--yes")
+	if w.Get(old) != nil {
+		t.Error("the run has not waited for the pod to go")
+	}
+	a.wantAllReplaced()
 }
 
 func TestTwoRunsNeverEndTwoMembersAtOnce(t *testing.T) {

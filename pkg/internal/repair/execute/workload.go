@@ -58,8 +58,20 @@ func (x *executor) runAlone(parent context.Context, jobs []*plan.Job) (release f
 	if err := x.run(ctx, jobs); !errors.Is(err, errLeaseLost) {
 		return release, err
 	}
-	stopAll(jobs, errLeaseLost.Error())
-	return release, nil
+	return release, x.endWithoutLease(parent, jobs)
+}
+
+// endWithoutLease stops the jobs that have a step left. The others only await the outcome of their last, which takes no Lease.
+func (x *executor) endWithoutLease(ctx context.Context, jobs []*plan.Job) error {
+	lastSteps := map[*plan.Job][]*check.Step{}
+	for _, j := range jobs {
+		if j.Active() {
+			j.Stop(errLeaseLost.Error())
+		} else if j.Outcome == "" {
+			lastSteps[j] = []*check.Step{&j.Repair.Steps[j.Next-1]}
+		}
+	}
+	return x.verify(ctx, lastSteps)
 }
 
 func stopAll(jobs []*plan.Job, reason string) {
