@@ -54,7 +54,8 @@ func (s *scenario) meet(obstacle world) {
 	s.world = obstacle
 	if s.world == crashesLate {
 		s.surge()
-		s.minReadySeconds = 2 * lifeSeconds
+		// A kubelet on a busy machine reports a crash many seconds late, and the pod counts as Ready until then.
+		s.minReadySeconds = 4 * lifeSeconds
 	}
 	if s.world == onlyBackend {
 		s.replicas = 1
