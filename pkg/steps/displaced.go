@@ -17,7 +17,7 @@ func isMarked(pod *state.Pod) bool { return pod.Annotations.Get(corev1.PodDeleti
 
 // extraPod returns a pod that the ReplicaSet has started since it let go of this one, or nil.
 // That is the youngest, unless one is marked already: a scale-up does not take the mark back.
-func extraPod(v *state.View, pod *state.Pod, set *state.Workload) *state.Pod {
+func extraPod(v *state.View, pod *state.Pod, set *state.Workload, earlier []*state.Pod) *state.Pod {
 	const clockSlack = 2 * time.Second
 	detachment, _ := DetachmentOf(pod)
 	members := ActivePods(v, set)
@@ -26,7 +26,9 @@ func extraPod(v *state.View, pod *state.Pod, set *state.Workload) *state.Pod {
 	}
 	var youngest *state.Pod
 	for _, member := range members {
-		isNew := member.UID != pod.UID && member.Created.Add(clockSlack) >= detachment.Since
+		// Creation times are in whole seconds, so an earlier pod can look as young as the extra one.
+		wasThere := member.UID == pod.UID || slices.ContainsFunc(earlier, func(other *state.Pod) bool { return other.UID == member.UID })
+		isNew := !wasThere && member.Created.Add(clockSlack) >= detachment.Since
 		if isNew && isMarked(member) {
 			return member
 		}

@@ -15,7 +15,8 @@ import (
 
 // EndDetachment returns a detached pod to its ReplicaSet, whatever has happened meanwhile, a rollout or a scale included.
 // The last step names the pod that is then one too many, for the guards to judge. It returns nil for a pod that is not detached.
-func EndDetachment(v *state.View, planned *state.Pod) *check.Repair {
+// Earlier are the ReplicaSet's pods from before the detachment, which only the run that detached the pod knows.
+func EndDetachment(v *state.View, planned *state.Pod, earlier []*state.Pod) *check.Repair {
 	pod, _ := StillDetached(v, planned)
 	if pod == nil {
 		return nil
@@ -25,8 +26,8 @@ func EndDetachment(v *state.View, planned *state.Pod) *check.Repair {
 		return endWithoutReplicaSet(v, pod)
 	}
 	repair := &check.Repair{Title: fmt.Sprintf("Return pod %s to ReplicaSet %s", pod.Key(), set.Name)}
-	extra := extraPod(v, pod, set)
-	back := comeback{pod: pod, set: set}
+	extra := extraPod(v, pod, set, earlier)
+	back := comeback{pod: pod, set: set, earlier: earlier}
 	for _, displaced := range displacedBy(v, pod, set, extra) {
 		back.named = append(back.named, state.Pods.Ref(displaced))
 	}
@@ -68,8 +69,9 @@ func checkWhole(v *state.View, pod *state.Pod) error {
 
 // comeback is the return of a detached pod to its ReplicaSet.
 type comeback struct {
-	pod *state.Pod
-	set *state.Workload
+	pod     *state.Pod
+	set     *state.Workload
+	earlier []*state.Pod
 	// named are the pods of which the plan says that one will go.
 	named []state.Ref
 }
@@ -113,7 +115,7 @@ func (c comeback) attach() check.Step {
 			if current == nil {
 				return nil, err
 			}
-			if err := c.checkOnlyNamedGo(v, current, extraPod(v, current, c.set)); err != nil {
+			if err := c.checkOnlyNamedGo(v, current, extraPod(v, current, c.set, c.earlier)); err != nil {
 				return nil, err
 			}
 			detachment, _ := DetachmentOf(current)

@@ -48,7 +48,7 @@ func finding(p *check.Pass, pod *state.Pod, detachment steps.Detachment) check.F
 		Summary:  "A repair that began to replace this pod was cut off, so the pod runs without its ReplicaSet.",
 		Evidence: []string{fmt.Sprintf("It has had the label %s since %s.", steps.DetachedLabel, detachment.Since)},
 		Plan: func(p *check.Pass) *check.Repair {
-			repair := steps.EndDetachment(p.View, pod)
+			repair := steps.EndDetachment(p.View, pod, nil)
 			if repair != nil {
 				repair.Order = beforeAllOthers
 			}

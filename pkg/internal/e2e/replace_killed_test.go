@@ -85,8 +85,7 @@ func (w *world) killBeforeTheEviction() *app {
 
 // scaleUpBefore holds up a request until a third replica runs beside the detached pod.
 func (a *app) scaleUpBefore(matches func(*http.Request) bool) {
-	// Creation times are in whole seconds, and the new pod is to be the youngest.
-	time.Sleep(time.Second)
+	awaitTheNextSecond()
 	a.before(matches, func() {
 		a.Patch(a.workload, "spec: {replicas: 3}")
 		a.Await("the new replica", func() bool { return strings.Count(fx.JSON(a.pods()), `"phase":"Running"`) == 4 })

@@ -52,8 +52,12 @@ func (w *world) startUnmanaged(workload fx.Object) *app {
 		return int64(len(a.first)) == a.workload.Field("spec", "replicas")
 	})
 	a.startAs(a.managed)
+	awaitTheNextSecond()
 	return a
 }
+
+// awaitTheNextSecond makes later pods younger than those that exist, since creation times are in whole seconds.
+func awaitTheNextSecond() { time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second))) }
 
 func (a *app) startAs(start func(fx.Object) fx.Object) { a.start.Store(&start) }
 

@@ -82,7 +82,7 @@ func (t twin) wasThere(pod *state.Pod) *state.Pod {
 
 // takeBack lets no pod go in the new one's place, because the plan does not name it. The next run's plan does.
 func (t twin) takeBack(v *state.View) *check.Repair {
-	repair := steps.EndDetachment(v, t.old)
+	repair := steps.EndDetachment(v, t.old, t.earlier)
 	if repair == nil {
 		return nil
 	}
