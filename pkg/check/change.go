@@ -9,7 +9,19 @@ import (
 // Change is what preflight is asked to judge.
 type Change struct {
 	// Proposed holds the objects of the manifests.
-	Proposed *state.State
+	Proposed *Manifests
+	// Base holds the manifests as they were. It is nil if they are not known.
+	Base *Manifests
+	// Partial means that Proposed is only a part of what its deploy tool applies.
+	Partial bool
+	// Prune means that what has left the base is deleted, whatever marks it has.
+	Prune bool
+	// Force means that each object is deleted before it is created again.
+	Force bool
+	// Deleted are the objects that the user deletes.
+	Deleted []state.Ref
+	// Uninstalled is the stored manifest of a Helm release that is uninstalled, or nil.
+	Uninstalled *Manifests
 	// Drain lists the nodes about to be drained.
 	Drain []string
 	// Offline means that there is no cluster to compare with.

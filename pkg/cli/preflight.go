@@ -16,7 +16,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
-	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 type preflightFlags struct {
@@ -134,7 +133,7 @@ func (a *app) readChange(ctx context.Context, f *preflightFlags, t *target) (*ap
 	if !f.hasManifests() && len(f.drain) == 0 {
 		return nil, nil
 	}
-	change := &check.Change{Proposed: state.New(0), Drain: f.drain, Offline: f.offline}
+	change := &check.Change{Proposed: check.NoManifests(), Drain: f.drain, Offline: f.offline}
 	t.Settings.Change = change
 	t.namespace = "" // A change reaches as far as it reaches, whatever -n says.
 	if !f.hasManifests() {

@@ -20,9 +20,9 @@ func OfPreflight(p *check.Pass, origin check.Origin) Outcome {
 	asked := p.Change
 	return preflights(p.View, fmt.Sprintf("%p %s", asked, origin), func(v *state.View) Outcome {
 		if origin == check.FromManifest {
-			return Of(v, Change{Apply: asked.Proposed})
+			return Of(v, Change{Apply: asked.Proposed.State})
 		}
-		return Of(v, Change{Apply: asked.Proposed, Drain: asked.Drain}).from(drained(v, asked.Drain))
+		return Of(v, Change{Apply: asked.Proposed.State, Drain: asked.Drain}).from(drained(v, asked.Drain))
 	})
 }
 
@@ -51,7 +51,7 @@ func Applied[T state.Object](p *check.Pass, kind state.Of[T], namespace, name st
 			live = record
 		}
 	}
-	manifests := p.Change.Proposed
+	manifests := p.Change.Proposed.State
 	overlay := appliedManifests(p.View, fmt.Sprintf("%p", manifests), func(v *state.View) *state.Overlay {
 		overlay := v.NewOverlay()
 		apply(overlay, manifests)

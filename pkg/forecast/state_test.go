@@ -25,7 +25,7 @@ func manifests(t *testing.T, objects ...fx.Object) *state.State {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return proposed
+	return proposed.State
 }
 
 // describe lists the pods by node, the PVCs and the PVs.

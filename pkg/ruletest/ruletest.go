@@ -102,7 +102,7 @@ func (c Case) change(t *testing.T, schema *state.Schema) *check.Change {
 	if c.Manifests == nil && c.Drain == nil {
 		return nil
 	}
-	change := &check.Change{Drain: c.Drain, Offline: c.Offline, Proposed: state.New(0)}
+	change := &check.Change{Drain: c.Drain, Offline: c.Offline, Proposed: check.NoManifests()}
 	if c.Manifests != nil {
 		var err error
 		options := dump.ManifestOptions{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.JSON(c.Manifests)), Schema: schema, Namespace: "default"}

@@ -20,6 +20,8 @@ const (
 	PodLog      Verb = "pod-log"      // the tail of a container's log
 	WatchLeases Verb = "watch-leases" // the node Leases, sampled over LeaseWatch
 	ProbeCaches Verb = "probe-caches" // the pod cache of each API server
+	// GetHeader is the metadata of one object of any kind. Only preflight reads it, so no snapshot has one.
+	GetHeader Verb = "get-header"
 	// KubeletPort is RunningPods with the patience to learn whether the kubelet's port accepts a connection.
 	KubeletPort Verb = "kubelet-port"
 	// SandboxStops is a kubelet's /metrics, sampled until they show whether it fails to stop a sandbox.
@@ -40,6 +42,8 @@ type Need struct {
 	// Name is the object, or the node whose kubelet is asked.
 	Name string `json:"name,omitempty"`
 	Page
+	// Type is the kind of a GetHeader.
+	Type Type `json:"-"`
 	// Object is the JSON that a dry run would create. No snapshot has one.
 	Object string `json:"-"`
 }
@@ -154,6 +158,8 @@ type Read struct {
 	Caches []Cache          `json:"caches,omitempty"`
 	// Unstopped is the result of SandboxStops. No snapshot records that.
 	Unstopped bool `json:"-"`
+	// Header is the result of GetHeader, and nil if there is no such object.
+	Header *Header `json:"-"`
 	// Data is the result of a kind of read that a plugin has defined.
 	Data json.RawMessage `json:"data,omitempty"`
 }

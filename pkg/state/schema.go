@@ -35,6 +35,7 @@ func NewSchema() *Schema {
 		},
 		Annotations: map[string]bool{
 			mirrorAnnotation: true, sourceAnnotation: true, DeploymentRevision: true, DaemonSetRevision: true, IndexFailures: true,
+			AllowErase: true,
 		},
 		ConfigKeys: map[string]bool{},
 		ArgsOf:     map[string]bool{},

@@ -29,6 +29,12 @@ var (
 	})
 )
 
+// AllowErase is the annotation by which a user says that an object's data may go. Its value is "true".
+const AllowErase = "kubectl-safety.github.io/allow-erase"
+
+// AllowsErase reports that annotation.
+func (m *Meta) AllowsErase() bool { return m.Annotations.Get(AllowErase) == "true" }
+
 // Volume is a PersistentVolume.
 type Volume struct {
 	Meta   `json:"metadata"`

@@ -3,14 +3,18 @@ package all
 
 import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/plugins/argocd"
 	"github.com/kubectl-safety/kubectl-safety/plugins/azure"
 	"github.com/kubectl-safety/kubectl-safety/plugins/calico"
 	"github.com/kubectl-safety/kubectl-safety/plugins/cilium"
 	"github.com/kubectl-safety/kubectl-safety/plugins/consul"
 	"github.com/kubectl-safety/kubectl-safety/plugins/drain"
+	"github.com/kubectl-safety/kubectl-safety/plugins/flux"
+	"github.com/kubectl-safety/kubectl-safety/plugins/helm"
 	"github.com/kubectl-safety/kubectl-safety/plugins/hostlocal"
 	"github.com/kubectl-safety/kubectl-safety/plugins/identity"
 	"github.com/kubectl-safety/kubectl-safety/plugins/istio"
+	"github.com/kubectl-safety/kubectl-safety/plugins/kubectl"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kubevirt"
 	"github.com/kubectl-safety/kubectl-safety/plugins/kuma"
 	"github.com/kubectl-safety/kubectl-safety/plugins/linkerd"
@@ -40,5 +44,9 @@ func Plugins() check.Catalog {
 		kubevirt.Plugin(),
 		drain.Plugin(),
 		replacement.Plugin(),
+		helm.Plugin(),
+		argocd.Plugin(),
+		flux.Plugin(),
+		kubectl.Plugin(),
 	}
 }

@@ -48,7 +48,7 @@ func afterChange(p *check.Pass) *disk.Index {
 	case len(proposed) == 0:
 		return disk.All(p.View)
 	}
-	replaced := p.Change.Proposed
+	replaced := p.Change.Proposed.State
 	kept := slices.DeleteFunc(state.Volumes.All(p.View), func(pv *state.Volume) bool { return replaced.Find(state.Volumes.Kind, "", pv.Name) != nil })
 	return disk.Build(p.View, append(kept, proposed...), state.Pods.Each(p.View))
 }

@@ -11,6 +11,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -26,11 +27,13 @@ type ManifestOptions struct {
 	Schema                *state.Schema
 	// Namespace is that of objects which name none.
 	Namespace string
+	// NamespaceChosen means that the user has named it, and that it is not just a default.
+	NamespaceChosen bool
 }
 
 // ReadManifests reads objects that are about to be applied. They lose their UID and
 // status, as they would on create. Namesakes are all kept, because all are applied.
-func ReadManifests(options ManifestOptions) (*state.State, api.Manifests, error) {
+func ReadManifests(options ManifestOptions) (*check.Manifests, api.Manifests, error) {
 	m := &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}}
 	for _, path := range options.Paths {
 		if err := m.readAll(path, func() error { return input.WalkManifests(path, options.Stdin, m.readFile) }); err != nil {
@@ -50,12 +53,13 @@ func ReadManifests(options ManifestOptions) (*state.State, api.Manifests, error)
 	for _, kind := range append(slices.Clone(options.Schema.Kinds), state.CustomWorkloads.Kind) {
 		proposed.Apply(state.Answer{Need: state.Need{Verb: state.List, Kind: kind}, Read: state.Read{Outcome: state.Complete}, Objects: m.objects[kind]})
 	}
-	return proposed, m.count, nil
+	return check.NewManifests(proposed, m.all), m.count, nil
 }
 
 type manifests struct {
 	ManifestOptions
 	objects         map[*state.Kind][]state.Object
+	all             []*check.Manifest
 	count           api.Manifests
 	firstUnrendered string
 }
@@ -110,6 +114,11 @@ func (m *manifests) add(object input.Object, named bool) error {
 		return fmt.Errorf("there are more than %d objects; check fewer at a time, or give a dump to --from", maxManifests)
 	}
 	kind := m.Schema.Kind(object.APIVersion, object.Kind)
+	manifest, err := m.describe(object, kind)
+	if err != nil {
+		return err
+	}
+	m.all = append(m.all, manifest)
 	if kind == nil {
 		return m.addCustom(object)
 	}
@@ -119,6 +128,7 @@ func (m *manifests) add(object input.Object, named bool) error {
 	}
 	m.Schema.Prune(record)
 	m.keep(kind, record, object)
+	manifest.Record = record
 	m.count.Judged++
 	return nil
 }

@@ -33,7 +33,7 @@ func TestTheForecastStateIsWhatTheControllersLeave(t *testing.T) {
 		options := dump.ManifestOptions{Paths: []string{"-"}, Stdin: strings.NewReader(manifests), Schema: state.NewSchema()}
 		proposed, _, err := dump.ReadManifests(options)
 		must(t, err)
-		outcome := forecast.Of(v, forecast.Change{Apply: proposed, Drain: []string{"drained-1", "drained-2"}, Fence: []string{"fenced"}})
+		outcome := forecast.Of(v, forecast.Change{Apply: proposed.State, Drain: []string{"drained-1", "drained-2"}, Fence: []string{"fenced"}})
 		before = inventory(v, old)
 		foretold = inventory(v.Through(outcome.State), old)
 	})

@@ -1,0 +1,77 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// Manifests are the objects of some files.
+type Manifests struct {
+	// State holds the records of the kinds that rules read.
+	*state.State
+	// All has every object, of whatever kind, in the order of the files.
+	All []*Manifest
+	// Failures are the parts that could not be rendered, so that their objects are missing.
+	Failures []RenderFailure
+
+	byName map[state.Identity][]*Manifest
+}
+
+// Manifest is one object in a file.
+type Manifest struct {
+	state.Header
+	// Record is nil for a kind that no rule reads.
+	Record state.Object
+	// Digest is equal for objects with equal content.
+	Digest string
+	// Unit is the kustomization or chart that it was rendered from, as a path that is the same in the base. It is empty for a plain file.
+	Unit string
+	// Deployer is the Application, Kustomization or HelmRelease among the manifests that deploys it. It is zero if none is known to.
+	Deployer state.Ref
+	// Rendered marks such a deployer if all that it deploys is among the manifests.
+	Rendered bool
+	// NamespaceAssumed means that neither the manifest nor the user has named its namespace.
+	NamespaceAssumed bool
+	// AsksForStorage marks a custom resource with fields such as a storage class, whose operator may make PVCs.
+	AsksForStorage bool
+}
+
+// RenderFailure is a kustomization or chart that could not be rendered.
+type RenderFailure struct {
+	// Unit is what its objects would have as theirs.
+	Unit string
+	// Reason names the cause and the next step.
+	Reason string
+	// Unchanged means that the base has the same files for it, so that it is no part of the change.
+	Unchanged bool
+}
+
+// NewManifests indexes objects.
+func NewManifests(records *state.State, all []*Manifest) *Manifests {
+	m := &Manifests{State: records, All: all, byName: map[state.Identity][]*Manifest{}}
+	for _, manifest := range all {
+		name := anyNamespace(manifest.Ref())
+		m.byName[name] = append(m.byName[name], manifest)
+	}
+	return m
+}
+
+// NoManifests returns an empty set.
+func NoManifests() *Manifests { return NewManifests(state.New(0), nil) }
+
+// Named returns the manifests of one object, at any API version. A repository has one for each environment. The set may be nil.
+func (m *Manifests) Named(ref state.Ref) []*Manifest {
+	if m == nil {
+		return nil
+	}
+	// A manifest of an unknown kind gets a namespace, although the kind may have none.
+	return slices.DeleteFunc(slices.Clone(m.byName[anyNamespace(ref)]), func(manifest *Manifest) bool {
+		return ref.Namespace != "" && manifest.Namespace != ref.Namespace
+	})
+}
+
+func anyNamespace(ref state.Ref) state.Identity {
+	ref.Namespace = ""
+	return ref.Identity()
+}

@@ -1,0 +1,43 @@
+package dump
+
+import (
+	"cmp"
+	"regexp"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// storageField matches the fields by which operators are commonly asked for PVCs.
+var storageField = regexp.MustCompile(`(?i)"(\w*volumeClaim(Template|Spec)s?|storageClass(Name)?|storage|storageSpec|persistence|persistentVolume)"\s*:\s*[{\["]`)
+
+// describe returns what holds for a manifest of any kind. The kind is nil if no rule reads it.
+func (m *manifests) describe(object input.Object, kind *state.Kind) (*check.Manifest, error) {
+	var named struct {
+		Meta state.Meta `json:"metadata"`
+	}
+	if err := object.Decode(&named); err != nil {
+		return nil, err
+	}
+	manifest := &check.Manifest{
+		Header: state.Header{Meta: named.Meta, APIVersion: object.APIVersion, Kind: object.Kind},
+		Digest: string(state.DigestOf(object.JSON)),
+	}
+	m.Schema.Prune(manifest)
+	asCreated(manifest)
+	manifest.Source = new(object.At)
+	switch {
+	case kind == nil:
+		manifest.AsksForStorage = object.Kind != definitionKind && storageField.Match(object.JSON)
+	case kind == state.StatefulSets.Kind, kind == state.Deployments.Kind:
+		manifest.Applied = state.SpecFields(object.JSON)
+	}
+	if kind != nil && !kind.Namespaced || object.Kind == definitionKind {
+		manifest.Namespace = ""
+	} else {
+		manifest.NamespaceAssumed = manifest.Namespace == "" && !m.NamespaceChosen
+		manifest.Namespace = cmp.Or(manifest.Namespace, m.Namespace)
+	}
+	return manifest, nil
+}
