@@ -2,6 +2,7 @@ package check
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -18,8 +19,8 @@ type Change struct {
 	Prune bool
 	// Force means that each object is deleted before it is created again.
 	Force bool
-	// Deleted are the objects that the user deletes.
-	Deleted []state.Ref
+	// Deleted holds the objects that the user deletes, or is nil.
+	Deleted *Manifests
 	// Uninstalled is the stored manifest of a Helm release that is uninstalled, or nil.
 	Uninstalled *Manifests
 	// Drain lists the nodes about to be drained.
@@ -29,6 +30,30 @@ type Change struct {
 	// Source is the cluster that volumes are being moved from, if one was named.
 	Source *state.State
 }
+
+// Named returns every manifest that is a part of the change: those of the base, and what is deleted, uninstalled or applied.
+func (c *Change) Named() []*Manifest {
+	var all []*Manifest
+	for _, set := range []*Manifests{c.Base, c.Deleted, c.Uninstalled, c.Proposed} {
+		if set != nil {
+			all = append(all, set.All...)
+		}
+	}
+	return all
+}
+
+// Unchanged reports a manifest that the base has just as it is.
+func (c *Change) Unchanged(manifest *Manifest) bool {
+	return slices.ContainsFunc(c.Base.Named(manifest.Ref()), func(old *Manifest) bool { return old.Digest == manifest.Digest })
+}
+
+// Alters reports an object that has a manifest which is not Unchanged.
+func (c *Change) Alters(ref state.Ref) bool {
+	return slices.ContainsFunc(c.Proposed.Named(ref), func(manifest *Manifest) bool { return !c.Unchanged(manifest) })
+}
+
+// Keeps reports an object whose manifests are all Unchanged.
+func (c *Change) Keeps(ref state.Ref) bool { return len(c.Proposed.Named(ref)) > 0 && !c.Alters(ref) }
 
 // SourceKinds are the kinds that Change.Source holds.
 func SourceKinds() []*state.Kind {

@@ -54,6 +54,8 @@ type Rule struct {
 	Local bool
 	// CleansUp marks a rule that finds what a killed repair left behind. `repair` runs it whichever rules are chosen.
 	CleansUp bool
+	// Compares marks a rule that reports only what differs from the base. Other rules' findings on unchanged manifests are no part of a change.
+	Compares bool
 	// Supersedes lists the IDs of rules whose finding on the same subject is a symptom of this one's.
 	Supersedes []string
 

@@ -20,6 +20,7 @@ import (
 
 type preflightFlags struct {
 	scanFlags
+	removals                     removalFlags
 	files, kustomizations, drain []string
 	offline, includeExisting     bool
 	sourceContext                string
@@ -44,6 +45,7 @@ first line says PASS, FAIL or INCOMPLETE.
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.preflight(cmd, &f) },
 	}
 	f.register(a, cmd)
+	f.removals.register(cmd)
 	flags := cmd.Flags()
 	registerFiles(cmd, &f.files)
 	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A folder with a kustomization, to render as kubectl does (repeatable)")
@@ -69,7 +71,7 @@ func (f *preflightFlags) validate() error {
 	switch {
 	case slices.Contains(slices.Concat(f.files, f.kustomizations, f.drain), ""):
 		return errors.New("-f, -k or --drain is empty; give it a value, or drop it")
-	case (f.offline || f.sourceContext != "") && !f.hasManifests():
+	case f.offline && !f.hasManifests() && !f.removals.removes(), f.sourceContext != "" && !f.hasManifests():
 		return errors.New("--offline and --source-context are about manifests; add -f FILE")
 	case f.offline && (len(f.drain) > 0 || f.includeExisting || len(f.source.from) > 0):
 		return errors.New("--offline reads no cluster, which --drain, --include-existing and --from need; drop one of them")
@@ -78,12 +80,12 @@ func (f *preflightFlags) validate() error {
 	case f.wait > 0 && (f.offline || len(f.source.from) > 0) && f.sourceContext == "":
 		return errors.New("--wait needs a live cluster, because files do not change; drop it")
 	}
-	return nil
+	return f.removals.validate(f.hasManifests(), true)
 }
 
 func (f *preflightFlags) origins() []check.Origin {
 	var origins []check.Origin
-	for origin, judged := range map[check.Origin]bool{check.FromCluster: !f.offline, check.FromManifest: f.hasManifests(), check.FromDrain: len(f.drain) > 0} {
+	for origin, judged := range map[check.Origin]bool{check.FromCluster: !f.offline, check.FromManifest: f.hasManifests() || f.removals.removes(), check.FromDrain: len(f.drain) > 0} {
 		if judged {
 			origins = append(origins, origin)
 		}
@@ -109,6 +111,9 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 	} else if err := a.connect(cmd, &f.source, t); err != nil {
 		return err
 	}
+	if err := a.addRemovals(cmd.Context(), &f.removals, t); err != nil {
+		return err
+	}
 	preflight := scan.Preflight{Runner: t.Runner, Filter: f.gate.filter(a, t), Gate: f.gate.thresholds(a), Wait: f.wait, Log: a.progress.log}
 	preflight.Filter.OnlyTouched = !f.includeExisting
 	if f.sourceContext != "" {
@@ -130,7 +135,7 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 
 // readChange gives the target the change that the flags describe, if any. The count is nil without manifests.
 func (a *app) readChange(ctx context.Context, f *preflightFlags, t *target) (*api.Manifests, error) {
-	if !f.hasManifests() && len(f.drain) == 0 {
+	if !f.hasManifests() && len(f.drain) == 0 && !f.removals.removes() {
 		return nil, nil
 	}
 	change := &check.Change{Proposed: check.NoManifests(), Drain: f.drain, Offline: f.offline}

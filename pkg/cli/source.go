@@ -87,6 +87,8 @@ type target struct {
 	*scan.Runner
 	// config is nil for files.
 	config *rest.Config
+	// types are the kinds that files have.
+	types []state.Type
 	// local means that the source also reads this machine.
 	local bool
 	// namespace is an explicit -n; defaultNamespace is where a bare name is looked for.
@@ -160,12 +162,14 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) erro
 	if len(f.from) > 0 {
 		a.progress.show("reading files")
 		loaded, err := interruptible(cmd.Context(), func() (*dump.Dump, error) {
-			return dump.Load(dump.Options{Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets})
+			return dump.Load(dump.Options{
+				Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets, Headers: t.Settings.Change != nil,
+			})
 		})
 		if err != nil {
 			return err
 		}
-		t.Source, t.Files = loaded, loaded.Files
+		t.Source, t.Files, t.types = loaded, loaded.Files, loaded.Types
 		return nil
 	}
 	c, err := a.connection()

@@ -115,6 +115,7 @@ func PreflightInputs() check.Inputs {
 	inputs := check.Inputs{
 		OnDemand: append(disk.Inputs().Kinds(), state.Budgets.Kind),
 		Readings: []*check.Reading{resourcesOf.Reading, metadataOf.Reading},
+		Verbs:    []state.Verb{state.GetHeader},
 	}
 	for _, kind := range state.WorkloadKinds() {
 		inputs.OnDemand = append(inputs.OnDemand, kind.Kind)

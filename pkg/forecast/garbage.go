@@ -101,7 +101,7 @@ func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
 	result := owners.fateOf(&claim.Meta)
 	result.with = mostCertain(result.with, s.released[claim.Key()])
 	for _, user := range usersOf(s.View, claim.Namespace, claim.Name) {
-		if claim.Terminating() || isEphemeral(user, claim) {
+		if claim.Terminating() || IsEphemeral(user, claim) {
 			result.with = mostCertain(result.with, s.gone[user.UID])
 		}
 	}
@@ -111,7 +111,7 @@ func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
 func (s *simulation) deleteClaim(claim *state.Claim, with *removal) {
 	volume := s.erasableVolumeOf(claim)
 	users := usersOf(s.View, claim.Namespace, claim.Name)
-	owner := slices.IndexFunc(users, func(user *state.Pod) bool { return isEphemeral(user, claim) })
+	owner := slices.IndexFunc(users, func(user *state.Pod) bool { return IsEphemeral(user, claim) })
 	if volume != nil {
 		summary := fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.pod.Key(), volume.Name)
 		if owner >= 0 && users[owner].UID != with.pod.UID {
@@ -180,7 +180,8 @@ func usersOf(v *state.View, namespace, claim string) []*state.Pod {
 	})[claim]
 }
 
-func isEphemeral(pod *state.Pod, claim *state.Claim) bool {
+// IsEphemeral reports a PVC that was made for one of the pod's generic ephemeral volumes.
+func IsEphemeral(pod *state.Pod, claim *state.Claim) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(volume state.PodVolume) bool {
 		return volume.Ephemeral != nil && pod.ClaimName(&volume) == claim.Name
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -19,11 +20,22 @@ func OfPreflight(p *check.Pass, origin check.Origin) Outcome {
 	}
 	asked := p.Change
 	return preflights(p.View, fmt.Sprintf("%p %s", asked, origin), func(v *state.View) Outcome {
+		manifests := asApplied(on(p, v))
 		if origin == check.FromManifest {
-			return Of(v, Change{Apply: asked.Proposed.State})
+			return Of(v, Change{Apply: manifests})
 		}
-		return Of(v, Change{Apply: asked.Proposed.State, Drain: asked.Drain}).from(drained(v, asked.Drain))
+		return Of(v, Change{Apply: manifests, Drain: asked.Drain}).from(drained(v, asked.Drain))
 	})
+}
+
+// on returns a pass with the same settings and another view, for what is derived once for all rules.
+func on(p *check.Pass, v *state.View) *check.Pass { return &check.Pass{View: v, Settings: p.Settings} }
+
+var withResets = byKey[*state.State]()
+
+// asApplied returns the manifests with the defaults of the omitted fields that the deploy resets.
+func asApplied(p *check.Pass) *state.State {
+	return withResets(p.View, fmt.Sprintf("%p", p.Change), func(v *state.View) *state.State { return deploy.Of(on(p, v)).Applied() })
 }
 
 // from returns what follows from some of the removed pods.

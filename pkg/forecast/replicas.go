@@ -22,6 +22,14 @@ func (w Workload) Runs(p *check.Pass) bool {
 
 // Concurrency says why the workload can have two pods at once, or returns "".
 func (w Workload) Concurrency(p *check.Pass) string {
+	if why := w.Replication(p); why != "" || !w.Surges(p) {
+		return why
+	}
+	return "its rolling update keeps the old pod until the new one is Ready"
+}
+
+// Replication says why the workload is meant to have several pods, or returns "".
+func (w Workload) Replication(p *check.Pass) string {
 	if w.spec == nil {
 		return ""
 	}
@@ -33,16 +41,17 @@ func (w Workload) Concurrency(p *check.Pass) string {
 		return fmt.Sprintf("it keeps the %d replicas that it has in the cluster", pods)
 	case pods > 1:
 		return fmt.Sprintf("it runs %d pods at once", pods)
-	case pods == 0:
-		return "" // An autoscaler leaves such a workload alone.
 	}
-	if autoscaler := w.autoscaler(p); autoscaler != nil && autoscaler.Spec.MaxReplicas > 1 {
+	// An autoscaler leaves a workload without replicas alone, unless that is its own minimum.
+	if autoscaler := w.Autoscaler(p); autoscaler != nil && autoscaler.Spec.MaxReplicas > 1 && (pods > 0 || autoscaler.Minimum() == 0) {
 		return fmt.Sprintf("autoscaler %s scales it to as many as %d", autoscaler.Name, autoscaler.Spec.MaxReplicas)
 	}
-	if state.Deployments.Is(w.Ref) && surges(w.spec) {
-		return "its rolling update keeps the old pod until the new one is Ready"
-	}
 	return ""
+}
+
+// Surges reports a Deployment of one replica whose rollout has two pods at once.
+func (w Workload) Surges(p *check.Pass) bool {
+	return state.Deployments.Is(w.Ref) && w.replicas(p) == 1 && surges(w.spec)
 }
 
 func (w Workload) scalable() bool {
@@ -69,8 +78,8 @@ func (w Workload) replicas(p *check.Pass) int32 {
 	return min(ptr.Deref(count, 1), ptr.Deref(completions, math.MaxInt32))
 }
 
-// autoscaler prefers those of the manifests, and of several the nearest.
-func (w Workload) autoscaler(p *check.Pass) *state.Autoscaler {
+// Autoscaler returns the workload's, or nil. It prefers those of the manifests, and of several the nearest.
+func (w Workload) Autoscaler(p *check.Pass) *state.Autoscaler {
 	others := func(a *state.Autoscaler) bool { return !a.Scales(w.Ref) }
 	candidates := Nearest(w, slices.DeleteFunc(check.Proposed(p, state.Autoscalers), others))
 	if len(candidates) == 0 && !p.Offline() && w.scalable() {

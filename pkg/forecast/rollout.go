@@ -49,7 +49,8 @@ func (s *simulation) updatesOf(kind state.Of[*state.Workload]) []update {
 	}
 	var updates []update
 	for _, manifest := range workloads {
-		if !keepsData(manifest) && len(s.change.Drain) == 0 {
+		// That spares the reads for a stateless workload.
+		if !manifest.KeepsData() && len(s.change.Drain) == 0 {
 			continue
 		}
 		live, presence := kind.Get(s.View, manifest.Namespace, manifest.Name)
@@ -63,13 +64,6 @@ func (s *simulation) updatesOf(kind state.Of[*state.Workload]) []update {
 		updates = append(updates, update{kind: kind, manifest: manifest, live: live, next: next})
 	}
 	return updates
-}
-
-// keepsData spares the reads for a stateless workload. A manifest without a template patches one that may have data.
-func keepsData(workload *state.Workload) bool {
-	template := workload.Template()
-	return template == nil || len(workload.Spec.ClaimTemplates) > 0 ||
-		slices.ContainsFunc(template.Spec.Volumes, func(volume state.PodVolume) bool { return volume.Claim != nil })
 }
 
 // podsOf returns the pods that a workload controls, itself or through its ReplicaSets.

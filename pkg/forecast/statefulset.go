@@ -76,8 +76,7 @@ func (s *simulation) comesBackReady(member *state.Pod) bool {
 // releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
 func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
 	ordinal, numbered := ordinalOf(pod)
-	deletes := set.Spec.ClaimRetention.WhenScaled == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
-	if !numbered || !deletes || wantsOrdinal(set, ordinal) {
+	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || wantsOrdinal(set, ordinal) {
 		return
 	}
 	for _, template := range set.Spec.ClaimTemplates {

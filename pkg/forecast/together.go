@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -46,6 +47,13 @@ func (w Workload) follows(p *check.Pass, other Workload) bool {
 
 // spreadOut reports that the selected pods are on several nodes, or that the manifests let them be.
 func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
+	key := fmt.Sprintf("%p %s %s", p.Change, namespace, metav1.FormatLabelSelector(selector))
+	return spreads(p.View, key, func(v *state.View) bool { return isSpreadOut(on(p, v), namespace, selector) })
+}
+
+var spreads = byKey[bool]()
+
+func isSpreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
 	for _, w := range Workloads(p) {
 		many := w.spec != nil && (state.DaemonSets.Is(w.Ref) || w.replicas(p) > 1)
 		if !many || w.Ref.Namespace != namespace || !w.Pod.Labels.Match(selector) {

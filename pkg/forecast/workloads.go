@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -23,15 +24,27 @@ type Workload struct {
 
 // WorkloadInputs is what Workloads, Neighbours and their results may read.
 func WorkloadInputs() check.Inputs {
-	inputs := check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Autoscalers.Kind}}
-	for _, kind := range state.WorkloadKinds() {
-		inputs.OnDemand = append(inputs.OnDemand, kind.Kind)
-	}
-	return inputs
+	return deploy.Inputs().With(check.Inputs{OnDemand: []*state.Kind{state.Autoscalers.Kind}})
 }
 
 // Workloads returns those of the manifests, and the live ones that an autoscaler in the manifests is for.
+// Callers share the result, and must not change it.
 func Workloads(p *check.Pass) []Workload {
+	if p.Change == nil {
+		return nil
+	}
+	return proposedWorkloads(p.View, fmt.Sprintf("%p", p.Change), func(v *state.View) []Workload {
+		change := *p.Change
+		change.Proposed = check.NewManifests(asApplied(on(p, v)), nil)
+		applied := on(p, v)
+		applied.Change = &change
+		return workloadsOf(applied)
+	})
+}
+
+var proposedWorkloads = byKey[[]Workload]()
+
+func workloadsOf(p *check.Pass) []Workload {
 	var all []Workload
 	for _, pod := range check.Proposed(p, state.Pods) {
 		all = append(all, Workload{Ref: state.Pods.Ref(pod), Pod: pod})
@@ -71,7 +84,7 @@ func liveWorkload(p *check.Pass, ref state.Ref) *state.Workload {
 	return live
 }
 
-// Neighbours returns what runs in a namespace, or is due to, and is not replaced by one of the given workloads.
+// Neighbours returns what runs in a namespace, or is due to, and is neither replaced by one of the given workloads nor removed.
 // A workload comes once for each of its pods.
 func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload {
 	if p.Offline() {
@@ -94,9 +107,12 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 			all = append(all, Workload{Ref: state.CronJobs.Named(namespace, schedule.Name), Pod: pod, spec: schedule})
 		}
 	}
-	return slices.DeleteFunc(all, func(live Workload) bool {
-		return slices.ContainsFunc(replaced, func(w Workload) bool { return w.Ref.Kind == live.Ref.Kind && w.Ref.Key() == live.Ref.Key() })
-	})
+	isReplaced := map[state.Identity]bool{}
+	for _, w := range replaced {
+		isReplaced[w.Ref.Identity()] = true
+	}
+	plan := deploy.Of(p)
+	return slices.DeleteFunc(all, func(live Workload) bool { return isReplaced[live.Ref.Identity()] || plan.Removes(live.Ref) })
 }
 
 // Volumes returns those that all its pods have in common, without the ones that a claim template replaces.
@@ -112,13 +128,12 @@ func (w Workload) Volumes() []*state.PodVolume {
 
 // HasMemberWith reports a claim that a StatefulSet makes for one of the members that it would have.
 func (w Workload) HasMemberWith(p *check.Pass, claim *state.Claim) bool {
-	ordinal, numbered := ordinalIn(claim.Name)
-	if !numbered || w.spec == nil || w.Ref.Namespace != claim.Namespace {
+	if w.spec == nil || w.Ref.Namespace != claim.Namespace {
 		return false
 	}
-	member := &state.Pod{Meta: state.Meta{Name: fmt.Sprintf("%s-%d", w.Ref.Name, ordinal)}}
+	ordinal, isMembers := w.spec.MemberWith(claim.Name)
 	first := w.spec.Spec.Ordinals.First()
-	return fromClaimTemplate(w.spec, member, claim.Name) && ordinal >= first && ordinal < first+int(w.replicas(p))
+	return isMembers && ordinal >= first && ordinal < first+int(w.replicas(p))
 }
 
 func (w Workload) hasClaimTemplate(name string) bool {
@@ -130,6 +145,14 @@ func (w Workload) hasClaimTemplate(name string) bool {
 		}
 	}
 	return false
+}
+
+// StatefulSet returns it as the manifests leave it, or nil if the workload is none.
+func (w Workload) StatefulSet(p *check.Pass) *state.Workload {
+	if !state.StatefulSets.Is(w.Ref) {
+		return nil
+	}
+	return Merged(w.spec, liveWorkload(p, w.Ref))
 }
 
 // Node returns the one node that its pods can be on, or "".

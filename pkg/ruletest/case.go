@@ -38,8 +38,11 @@ type Case struct {
 
 	// Manifests and Drain make it a preflight; Source is the old cluster.
 	Manifests, Source Objects
-	Drain             []string
-	Offline           bool
+	// Base, Deleted and Uninstalled are the files of --base, --delete and --uninstall. Flags holds "partial", "prune" and "force".
+	Base, Deleted, Uninstalled Objects
+	Flags                      []string
+	Drain                      []string
+	Offline                    bool
 
 	// Probe makes it a run of `probe` instead of a scan.
 	Probe *Probe

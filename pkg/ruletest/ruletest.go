@@ -3,6 +3,7 @@
 package ruletest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 func load(t *testing.T, schema *state.Schema, objects Objects) source.Source {
 	t.Helper()
 	list := `{"apiVersion": "v1", "kind": "List", "items": ` + fixture.JSON(objects) + `}`
-	loaded, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(list), Schema: schema, AssumeComplete: true})
+	loaded, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(list), Schema: schema, AssumeComplete: true, Headers: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,13 +103,23 @@ func (c Case) change(t *testing.T, schema *state.Schema) *check.Change {
 	if c.Manifests == nil && c.Drain == nil {
 		return nil
 	}
-	change := &check.Change{Drain: c.Drain, Offline: c.Offline, Proposed: check.NoManifests()}
-	if c.Manifests != nil {
-		var err error
-		options := dump.ManifestOptions{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.JSON(c.Manifests)), Schema: schema, Namespace: "default"}
-		if change.Proposed, _, err = dump.ReadManifests(options); err != nil {
+	read := func(objects Objects) *check.Manifests {
+		if objects == nil {
+			return nil
+		} else if len(objects) == 0 {
+			return check.NoManifests()
+		}
+		options := dump.ManifestOptions{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.JSON(objects)), Schema: schema, Namespace: "default"}
+		manifests, _, err := dump.ReadManifests(options)
+		if err != nil {
 			t.Fatal(err)
 		}
+		return manifests
+	}
+	change := &check.Change{
+		Drain: c.Drain, Offline: c.Offline, Proposed: cmp.Or(read(c.Manifests), check.NoManifests()),
+		Base: read(c.Base), Deleted: read(c.Deleted), Uninstalled: read(c.Uninstalled),
+		Partial: slices.Contains(c.Flags, "partial"), Prune: slices.Contains(c.Flags, "prune"), Force: slices.Contains(c.Flags, "force"),
 	}
 	if c.Source != nil {
 		change.Source = state.New(0)

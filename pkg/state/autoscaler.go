@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/utils/ptr"
 )
 
 // Autoscalers is the HorizontalPodAutoscaler kind.
@@ -21,6 +22,7 @@ type Autoscaler struct {
 // AutoscalerSpec says which workload is scaled, and how far.
 type AutoscalerSpec struct {
 	Target      ScaleTarget `json:"scaleTargetRef"`
+	MinReplicas *int32      `json:"minReplicas,omitempty"`
 	MaxReplicas int32       `json:"maxReplicas,omitempty"`
 }
 
@@ -37,3 +39,6 @@ func (a *Autoscaler) Scales(workload Ref) bool {
 	sameGroup := target.APIVersion == "" || groupOf(target.APIVersion) == groupOf(workload.APIVersion)
 	return sameGroup && a.Namespace == workload.Namespace && target.Kind == workload.Kind && target.Name == workload.Name
 }
+
+// Minimum is the fewest replicas that it scales to.
+func (a *Autoscaler) Minimum() int32 { return ptr.Deref(a.Spec.MinReplicas, 1) }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
@@ -24,6 +25,8 @@ type WorkloadSpec struct {
 	Strategy DeploymentStrategy `json:"strategy,omitzero"`
 	Paused   bool               `json:"paused,omitempty"`
 
+	ServiceName         string          `json:"serviceName,omitempty"`
+	Selector            *Selector       `json:"selector,omitempty"`
 	ClaimTemplates      []ClaimTemplate `json:"volumeClaimTemplates,omitempty"`
 	PodManagementPolicy string          `json:"podManagementPolicy,omitempty"`
 	UpdateStrategy      UpdateStrategy  `json:"updateStrategy,omitzero"`
@@ -44,6 +47,11 @@ type WorkloadSpec struct {
 	PodReplacementPolicy string            `json:"podReplacementPolicy,omitempty"`
 }
 
+// Selector keeps the labels that a workload selects by.
+type Selector struct {
+	Labels Tags `json:"matchLabels,omitempty"`
+}
+
 // DeploymentStrategy says how a Deployment replaces its pods.
 type DeploymentStrategy struct {
 	Type          string             `json:"type,omitempty"`
@@ -59,6 +67,7 @@ type DeploymentRollout struct {
 // ClaimTemplate is one of a StatefulSet's volumeClaimTemplates.
 type ClaimTemplate struct {
 	Meta TemplateName `json:"metadata"`
+	Spec ClaimSpec    `json:"spec,omitzero"`
 }
 
 // TemplateName is the metadata of a ClaimTemplate.
@@ -83,6 +92,14 @@ type ClaimRetention struct {
 	WhenDeleted string `json:"whenDeleted,omitempty"`
 	WhenScaled  string `json:"whenScaled,omitempty"`
 }
+
+// DeletesWithTheSet reports whenDeleted: Delete.
+func (r ClaimRetention) DeletesWithTheSet() bool { return r.WhenDeleted == deleteClaims }
+
+// DeletesWhenScaled reports whenScaled: Delete.
+func (r ClaimRetention) DeletesWhenScaled() bool { return r.WhenScaled == deleteClaims }
+
+const deleteClaims = string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
 
 // Ordinals says how a StatefulSet numbers its pods.
 type Ordinals struct {

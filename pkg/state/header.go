@@ -1,13 +1,16 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	json "github.com/go-json-experiment/json/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Header is what an object of any kind says about itself, apart from its content.
@@ -20,13 +23,21 @@ type Header struct {
 	// Applied are the fields of the spec that a manifest sets, as "spec.replicas".
 	// For a live object they are those that the last apply set, and nil if that is not recorded.
 	Applied []string `json:"applied,omitempty"`
-	// ClientSide marks a live object that `kubectl apply` has recorded its manifest on.
-	ClientSide bool `json:"clientSide,omitempty"`
 }
 
 // Ref points at the object.
 func (h *Header) Ref() Ref {
 	return Ref{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, UID: h.UID}
+}
+
+// DefinitionType is that of a CRD.
+var DefinitionType = Type{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
+
+// Definition points at the CRD that the object's kind would have. It is false for the built-in kinds that can own a PVC.
+func (h *Header) Definition() (Ref, bool) {
+	group := groupOf(h.APIVersion)
+	name := cmp.Or(h.Resource, Type{h.APIVersion, h.Kind}.LikelyResource()) + "." + group
+	return Ref{APIVersion: DefinitionType.APIVersion, Kind: DefinitionType.Kind, Name: name}, strings.Contains(group, ".") && h.Kind != DefinitionType.Kind
 }
 
 // Identity is what makes two references one object, whatever their API versions and UIDs.
@@ -59,6 +70,12 @@ type Type struct{ APIVersion, Kind string }
 // Group is empty for the core API.
 func (t Type) Group() string { return groupOf(t.APIVersion) }
 
+// LikelyResource is the plural that most kinds have.
+func (t Type) LikelyResource() string {
+	plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: t.Kind})
+	return plural.Resource
+}
+
 // HeaderOf reads the JSON of a live object, or of its metadata. It keeps the names of fields, and none of their values.
 func (s *Schema) HeaderOf(of Type, object []byte) (*Header, error) {
 	var parsed struct {
@@ -71,11 +88,9 @@ func (s *Schema) HeaderOf(of Type, object []byte) (*Header, error) {
 		return nil, err
 	}
 	header := &Header{Meta: parsed.Meta.Meta, APIVersion: of.APIVersion, Kind: of.Kind}
-	lastApplied := header.Annotations.Get(corev1.LastAppliedConfigAnnotation)
-	header.ClientSide = lastApplied != ""
 	header.Applied = appliedOnTheServer(parsed.Meta.Managed)
-	if header.Applied == nil && header.ClientSide {
-		header.Applied = SpecFields([]byte(lastApplied))
+	if header.Applied == nil {
+		header.Applied = SpecFields([]byte(header.Annotations.Get(corev1.LastAppliedConfigAnnotation)))
 	}
 	s.Prune(header)
 	return header, nil

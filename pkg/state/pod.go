@@ -114,6 +114,7 @@ type ContainerPort struct {
 // Mount is a container's use of a volume.
 type Mount struct {
 	Name        string `json:"name,omitempty" wire:"unique"`
+	Path        string `json:"mountPath,omitempty"`
 	ReadOnly    bool   `json:"readOnly,omitempty"`
 	SubPath     string `json:"subPath,omitempty"`
 	SubPathExpr string `json:"subPathExpr,omitempty"`

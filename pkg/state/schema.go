@@ -76,7 +76,7 @@ func (s *Schema) Prune(object Object) {
 	meta.Annotations = s.keepAnnotations(meta.Annotations)
 	switch record := object.(type) {
 	case *Pod:
-		s.prunePodSpec(&record.Spec)
+		s.prunePodSpec(&record.Spec, nil)
 		if ips := record.Status.PodIPs; len(ips) == 1 && ips[0].IP == record.Status.PodIP {
 			record.Status.PodIPs = nil
 		}
@@ -86,7 +86,7 @@ func (s *Schema) Prune(object Object) {
 	case *Workload:
 		if template := record.Template(); template != nil {
 			template.Annotations = s.keepAnnotations(template.Annotations)
-			s.prunePodSpec(&template.Spec)
+			s.prunePodSpec(&template.Spec, record.Spec.ClaimTemplates)
 		}
 	case *Volume:
 		record.Spec.keepAttributes(s)
@@ -104,7 +104,7 @@ func (s *Schema) Prune(object Object) {
 // tokenMounted is shared by every pod that has a service account token.
 var tokenMounted = true
 
-func (s *Schema) prunePodSpec(spec *PodSpec) {
+func (s *Schema) prunePodSpec(spec *PodSpec, claims []ClaimTemplate) {
 	spec.Volumes = keep(spec.Volumes, func(volume PodVolume) bool {
 		if strings.HasPrefix(volume.Name, "kube-api-access-") {
 			spec.AutomountToken = &tokenMounted
@@ -119,7 +119,8 @@ func (s *Schema) prunePodSpec(spec *PodSpec) {
 			container.Args = nil
 		}
 		container.Mounts = keep(container.Mounts, func(mount Mount) bool {
-			return slices.ContainsFunc(spec.Volumes, func(volume PodVolume) bool { return volume.Name == mount.Name })
+			return slices.ContainsFunc(spec.Volumes, func(volume PodVolume) bool { return volume.Name == mount.Name }) ||
+				slices.ContainsFunc(claims, func(claim ClaimTemplate) bool { return claim.Meta.Name == mount.Name })
 		})
 	}
 }

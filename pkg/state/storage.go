@@ -78,14 +78,32 @@ func Exclusive(modes []string) bool {
 
 // Claim is a PersistentVolumeClaim.
 type Claim struct {
-	Meta `json:"metadata"`
-	Spec struct {
-		AccessModes []string `json:"accessModes,omitempty" wire:"shared"`
-		VolumeName  string   `json:"volumeName,omitempty" wire:"unique"`
-	} `json:"spec"`
+	Meta   `json:"metadata"`
+	Spec   ClaimSpec `json:"spec"`
 	Status struct {
 		Phase string `json:"phase,omitempty"`
 	} `json:"status,omitzero"`
+}
+
+// ClaimSpec is what a PVC, or a StatefulSet's template for one, asks for.
+type ClaimSpec struct {
+	AccessModes  []string `json:"accessModes,omitempty" wire:"shared"`
+	VolumeName   string   `json:"volumeName,omitempty" wire:"unique"`
+	StorageClass *string  `json:"storageClassName,omitempty" wire:"shared"`
+	VolumeMode   string   `json:"volumeMode,omitempty"`
+	Resources    struct {
+		Requests struct {
+			Storage *resource.Quantity `json:"storage,omitempty" wire:"shared"`
+		} `json:"requests,omitzero"`
+	} `json:"resources,omitzero"`
+	DataSource    *DataSource `json:"dataSource,omitempty"`
+	DataSourceRef *DataSource `json:"dataSourceRef,omitempty"`
+}
+
+// DataSource is the PVC, snapshot or backup that a new PVC is filled from.
+type DataSource struct {
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
 }
 
 // Attachment is a VolumeAttachment.

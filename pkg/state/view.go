@@ -155,3 +155,6 @@ func (v *View) Notice(reason string) {
 func (v *View) Lines(verb Verb, pod *Pod, page Page) (Read, bool) {
 	return v.Ask(Need{Verb: verb, Scope: Scope{Namespace: pod.Namespace}, Name: pod.Name, Page: page})
 }
+
+// Schema says which kinds the view's rules understand.
+func (v *View) Schema() *Schema { return v.state.Schema }

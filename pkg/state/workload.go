@@ -2,6 +2,9 @@ package state
 
 import (
 	"reflect"
+	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -66,6 +69,41 @@ func (w *Workload) Pod() *Pod {
 	pod := &Pod{Meta: template.Meta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Source = w.Namespace, w.Name, w.Source
 	return pod
+}
+
+// KeepsData reports a workload with a PVC. A manifest without a template patches one that may have some.
+func (w *Workload) KeepsData() bool {
+	template := w.Template()
+	return template == nil || len(w.Spec.ClaimTemplates) > 0 ||
+		slices.ContainsFunc(template.Spec.Volumes, func(volume PodVolume) bool { return volume.Claim != nil })
+}
+
+// Uses reports a PVC of its namespace that the workload's pods name, or that it makes for a member.
+func (w *Workload) Uses(claim string) bool {
+	if _, isMembers := w.MemberWith(claim); isMembers {
+		return true
+	}
+	template := w.Template()
+	return template != nil && slices.ContainsFunc(template.Spec.Volumes, func(volume PodVolume) bool {
+		return volume.Claim != nil && volume.Claim.Name == claim
+	})
+}
+
+// ClaimOf is the name of the PVC that a StatefulSet makes from a template for one member.
+func (w *Workload) ClaimOf(template string, ordinal int) string {
+	return template + "-" + w.Name + "-" + strconv.Itoa(ordinal)
+}
+
+// MemberWith returns the ordinal of the member for which a StatefulSet makes a PVC of this name.
+func (w *Workload) MemberWith(claim string) (int, bool) {
+	for _, template := range w.Spec.ClaimTemplates {
+		if suffix, matches := strings.CutPrefix(claim, template.Meta.Name+"-"+w.Name+"-"); matches {
+			if ordinal, err := strconv.Atoi(suffix); err == nil {
+				return ordinal, true
+			}
+		}
+	}
+	return 0, false
 }
 
 // Controller returns the workload that controls a pod. It is Unknown, without

@@ -44,9 +44,10 @@ func Plugins() check.Catalog {
 		kubevirt.Plugin(),
 		drain.Plugin(),
 		replacement.Plugin(),
-		helm.Plugin(),
+		// An object keeps Helm's marks after another tool has taken it over, so Helm is asked last.
 		argocd.Plugin(),
 		flux.Plugin(),
 		kubectl.Plugin(),
+		helm.Plugin(),
 	}
 }

@@ -1,9 +1,130 @@
 // Package argocd tells the gate what Argo CD deletes.
 package argocd
 
-import "github.com/kubectl-safety/kubectl-safety/pkg/check"
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/chart"
+)
 
 // Plugin has no rules of its own. The volume rules ask it.
 func Plugin() check.Plugin {
-	return check.Plugin{Name: "argocd", Title: "What Argo CD deletes"}
+	return check.Plugin{
+		Name: "argocd", Title: "What Argo CD deletes",
+		Annotations: append(chart.Annotations(), trackingID, syncOptions, hook, hookDeletePolicy),
+		Provides:    []state.Provision{deploy.Tools.Provide(applicationTool, applicationSetTool)},
+		Reads:       check.Inputs{OnDemand: []*state.Kind{applications.Kind, applicationSets.Kind}},
+	}
+}
+
+const (
+	trackingID       = "argocd.argoproj.io/tracking-id"
+	syncOptions      = "argocd.argoproj.io/sync-options"
+	hook             = "argocd.argoproj.io/hook"
+	hookDeletePolicy = "argocd.argoproj.io/hook-delete-policy"
+)
+
+// The two opt-outs do not cover each other.
+var applicationTool = &deploy.Tool{
+	Name: "Argo CD", Kind: applications.Kind, ReleaseOf: applicationOf, Recreates: recreates,
+	FromPrune: deploy.OptOut{Annotation: syncOptions + "=Prune=false", Holds: func(object *state.Meta) bool {
+		return declines(chart.Words(object, syncOptions), "prune") || object.Annotations.Has(hook)
+	}},
+	FromUninstall: deploy.OptOut{Annotation: syncOptions + "=Delete=false", Holds: func(object *state.Meta) bool {
+		return declines(chart.Words(object, syncOptions), "delete") || chart.Kept(object)
+	}},
+}
+
+// declines reports sync options that forbid an action, or leave it to a person.
+func declines(options []string, action string) bool {
+	return slices.Contains(options, action+"=false") || slices.Contains(options, action+"=confirm")
+}
+
+func applicationOf(v *state.View, object *state.Header) (state.Ref, bool) {
+	if len(object.Owners) > 0 || object.Kind == state.DefinitionType.Kind {
+		return state.Ref{}, false
+	}
+	if id := object.Annotations.Get(trackingID); id != "" {
+		name, tracked, _ := strings.Cut(id, ":")
+		return named(v, name), isAbout(tracked, object)
+	}
+	// Charts set this label too, so it counts only where the Application agrees.
+	for _, label := range []string{"argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
+		if name := object.Labels.Get(label); name != "" {
+			ref := named(v, name)
+			if found := applications.Find(v, ref.Namespace, ref.Name); found != nil && found.tracksByLabel(object) {
+				return ref, true
+			}
+		}
+	}
+	return state.Ref{}, false
+}
+
+// isAbout reports that GROUP/KIND:NAMESPACE/NAME is the object itself, and not one that it was copied from.
+func isAbout(tracked string, object *state.Header) bool {
+	self := object.Ref().Identity()
+	groupKind, key, _ := strings.Cut(tracked, ":")
+	namespace, name, _ := strings.Cut(key, "/")
+	// The mark of a cluster-scoped object has the Application's destination in place of a namespace.
+	return groupKind == self.Group+"/"+self.Kind && name == self.Name && (namespace == self.Namespace || self.Namespace == "")
+}
+
+// named finds an Application by the name in a mark, which has a namespace only outside Argo CD's own.
+// The reference has none if it is not in this cluster, as where Argo CD runs in another.
+func named(v *state.View, name string) state.Ref {
+	if namespace, within, qualified := strings.Cut(name, "_"); qualified {
+		return applications.Named(namespace, within)
+	}
+	return applications.Named(namespacesByName(v)[name], name)
+}
+
+var namespacesByName = state.Derive(func(v *state.View) map[string]string {
+	namespaces := map[string]string{}
+	for application := range applications.Each(v) {
+		if namespaces[application.Name] == "" || application.Namespace == application.Status.ControllerNamespace {
+			namespaces[application.Name] = application.Namespace
+		}
+	}
+	return namespaces
+})
+
+func recreates(update deploy.Update) string {
+	manifest := update.Manifest
+	if why := runsAsAHook(update); why != "" {
+		return why
+	}
+	if manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref()) {
+		return ""
+	}
+	options := slices.Concat(update.Settings.Options, chart.Words(&manifest.Meta, syncOptions), chart.Words(update.Before, syncOptions))
+	switch {
+	case !slices.Contains(options, "force=true"):
+		return ""
+	case slices.Contains(options, "replace=true"):
+		return "has the sync options Replace=true and Force=true"
+	case update.Immutable != "":
+		return "changes its " + update.Immutable + " under the sync option Force=true"
+	}
+	return ""
+}
+
+func runsAsAHook(update deploy.Update) string {
+	manifest := &update.Manifest.Meta
+	hooks, policies := chart.Words(manifest, hook), chart.Words(manifest, hookDeletePolicy)
+	if len(hooks) == 0 && update.Ours {
+		// Argo CD does not tell an install from an upgrade, so it runs Helm's hooks for both at every sync.
+		hooks = chart.Hooks(manifest)
+	}
+	policies = append(policies, chart.DeletePolicies(manifest)...)
+	atEverySync := []string{"presync", "sync", "postsync", "pre-install", "post-install", "pre-upgrade", "post-upgrade"}
+	runs := slices.ContainsFunc(hooks, func(event string) bool { return slices.Contains(atEverySync, event) })
+	onlyIfFailed := len(policies) > 0 && !slices.ContainsFunc(policies, func(policy string) bool { return !strings.HasSuffix(policy, "failed") })
+	if !runs || onlyIfFailed {
+		return ""
+	}
+	return "is a hook that runs at every sync"
 }

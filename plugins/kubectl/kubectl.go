@@ -1,9 +1,21 @@
-// Package kubectl tells the gate what kubectl deletes.
+// Package kubectl tells the gate what `kubectl apply --prune --applyset` deletes.
 package kubectl
 
-import "github.com/kubectl-safety/kubectl-safety/pkg/check"
+import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
 
 // Plugin has no rules of its own. The volume rules ask it.
 func Plugin() check.Plugin {
-	return check.Plugin{Name: "kubectl", Title: "What kubectl deletes"}
+	// kubectl has no annotation that keeps an object.
+	tool := &deploy.Tool{Name: "kubectl", ReleaseOf: applySetOf}
+	return check.Plugin{Name: "kubectl", Title: "What kubectl prunes", Provides: []state.Provision{deploy.Tools.Provide(tool)}}
+}
+
+func applySetOf(_ *state.View, object *state.Header) (state.Ref, bool) {
+	id := object.Labels.Get("applyset.kubernetes.io/part-of")
+	// An operator may have copied the label to an object that it made.
+	return state.Ref{Kind: "ApplySet", Name: id}, id != "" && object.Controller() == nil
 }

@@ -5,37 +5,68 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 var changeLosesData = &check.Rule{
-	ID: "volume.change-loses-data", Severity: check.Critical, Title: "Manifests that would erase a volume",
-	Explanation: "A StatefulSet with whenScaled: Delete deletes the claims of the members that a scale-down removes, " +
-		"also one by an autoscaler's maxReplicas. A rollout or a scale-down completes the deletion " +
-		"of a claim that is Terminating, or that belongs to a pod. A claim whose owners do not exist is deleted at once. Under Delete, each erases the data.",
-	Silent: "Volumes under Retain, also if these manifests set it, whenScaled: Retain, replicas that the manifest omits, and generic ephemeral volumes.",
-	Advice: "Set Retain on the volume first, or set whenScaled: Retain and delete the claims once you are sure.",
+	ID: "volume.change-loses-data", Severity: check.Critical, Title: "A change that would erase a volume",
+	Explanation: "Helm, Argo CD, Flux and kubectl delete a PVC that has left the manifests, or that they re-create. " +
+		"A PVC also goes with its namespace, its owner, its owner's CRD, and the Application, Kustomization or HelmRelease that deployed it. " +
+		"A StatefulSet with whenScaled: Delete deletes the PVCs of the members that a scale-down removes, also one by an autoscaler. " +
+		"A rollout completes the deletion of a PVC that is Terminating, or that belongs to a pod. " +
+		"Under reclaim policy Delete, each erases the data. It is a warning where the policy is not known.",
+	Silent: "An object with its tool's opt-out, a tool that does not prune, whenScaled: Retain, replicas that no manifest ever set, and generic ephemeral volumes. " +
+		"A PV under Retain, a prune that waits for a person, and the annotation " + state.AllowErase + "=true give only info.",
+	Advice: "Set Retain on the PV first, or set whenScaled: Retain and delete the PVCs once you are sure.",
 
-	Origins: []check.Origin{check.FromManifest}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
+	Origins: []check.Origin{check.FromManifest}, Compares: true, Supersedes: []string{terminatingInUse.ID},
+	Inputs: forecast.Inputs().With(forecast.WorkloadInputs()),
 	Check: func(p *check.Pass) {
-		outcome := forecast.OfPreflight(p, check.FromManifest)
-		noteDoubts(p, outcome)
-		for _, deleted := range outcome.Deleted {
-			if pv := deleted.Erases; pv != nil && !deleted.Ephemeral && !deleted.Decided() {
-				f := erasedFinding(p, deleted.Claim, pv, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
-				f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
-				f.Location = deleted.Manifest
-				if condition := conditionOf(deleted); condition != "" {
-					f.Severity, f.Confidence, f.Summary = check.Warning, check.Suspected, condition
-				}
-				p.Report(f)
-			}
-		}
+		plan := deploy.Of(p)
+		judgeRemovals(p, plan)
+		judgeRetiredPods(p)
+		judgeScaleDowns(p, plan)
 		for _, claim := range check.Proposed(p, state.Claims) {
 			judgeOwners(p, claim)
 		}
+		plan.NoteUnrendered()
+		plan.NoteWrongNamespace()
 	},
+}
+
+// judgeRetiredPods reports the PVCs that go with the pods which a rollout or a scale-down removes.
+func judgeRetiredPods(p *check.Pass) {
+	outcome := forecast.OfPreflight(p, check.FromManifest)
+	noteDoubts(p, outcome)
+	for _, deleted := range outcome.Deleted {
+		if deleted.Erases == nil || deleted.Ephemeral || deleted.Decided() {
+			continue
+		}
+		f := erasedFinding(p, deleted.Claim, deleted.Erases, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
+		f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
+		f.Location = deleted.Manifest
+		if condition := conditionOf(deleted); condition != "" {
+			f.Severity, f.Confidence, f.Summary = check.Warning, check.Suspected, condition
+		}
+		if owner := deleted.With.Controller(); owner != nil {
+			allowIfMeant(p, &f, deleted.Claim, owner.In(deleted.With.Namespace))
+		}
+		p.Report(f)
+	}
+}
+
+// allowIfMeant heeds the annotation on a PVC or on its workload's manifest, and otherwise says how to set it.
+func allowIfMeant(p *check.Pass, f *check.Finding, claim *state.Claim, workload state.Ref) {
+	switch ref := state.Claims.Ref(claim); {
+	case claim.AllowsErase() || manifestAllowsErase(p, ref):
+		allow(f, deploy.Name(ref))
+	case manifestAllowsErase(p, workload):
+		allow(f, deploy.Name(workload))
+	default:
+		f.Advice = append(f.Advice, meanIt(p, ref)...)
+	}
 }
 
 // conditionOf says what a deletion depends on, or returns "" for one that is certain.
@@ -74,7 +105,7 @@ func explainPolicy(p *check.Pass, f *check.Finding, pv *state.Volume, action str
 
 // judgeOwners reports an exported claim that still names owners of the cluster that it came from.
 func judgeOwners(p *check.Pass, claim *state.Claim) {
-	if len(claim.Owners) == 0 {
+	if len(claim.Owners) == 0 || p.Offline() && p.Change.Keeps(state.Claims.Ref(claim)) {
 		return
 	}
 	name := claim.Spec.VolumeName

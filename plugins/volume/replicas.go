@@ -13,8 +13,9 @@ import (
 var rwoReplicas = &check.Rule{
 	ID: "volume.rwo-replicas", Severity: check.Warning, Title: "A workload whose pods would share one ReadWriteOnce claim",
 	Explanation: "With several replicas, an autoscaler, or a rolling update that starts the new pod first, two pods want the claim or inline disk at once. " +
-		"Where the disk is attached, the second waits for ever; where it is not, both write to it.",
-	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, a PVC with a many-node mode, and ReadWriteOnce pods that are tied to one node.",
+		"Where the disk is attached, the second waits for ever; where it is not, or where both are on one node, both write to it.",
+	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, a PVC with a many-node mode, " +
+		"and several replicas that are tied to one node, or one that only reads there.",
 	Advice: "Use one replica with strategy Recreate, or a StatefulSet with volumeClaimTemplates, or a ReadWriteMany volume.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
@@ -22,7 +23,13 @@ var rwoReplicas = &check.Rule{
 		for _, w := range forecast.Workloads(p) {
 			for _, volume := range w.Volumes() {
 				storage, ok := exclusiveOf(p, w, volume)
-				if !ok || !storage.onePod && w.OnOneNode(p) {
+				if !ok {
+					noteUndefinedClaim(p, w, volume)
+					continue
+				}
+				// Replicas on one node share a volume on purpose. One replica that surges does so by oversight.
+				onOneNode := !storage.onePod && (storage.oneNode || w.OnOneNode(p))
+				if onOneNode && (w.Replication(p) != "" || !writesTo(w.Pod, volume)) {
 					continue
 				}
 				if why := w.Concurrency(p); why != "" {
@@ -39,6 +46,30 @@ var rwoReplicas = &check.Rule{
 	},
 }
 
+func writesTo(pod *state.Pod, volume *state.PodVolume) bool {
+	if volume.Claim != nil && volume.Claim.ReadOnly {
+		return false
+	}
+	for container := range pod.Spec.AllContainers() {
+		if slices.ContainsFunc(slices.Concat(container.Mounts, container.Devices), func(mount state.Mount) bool { return mount.Name == volume.Name && !mount.ReadOnly }) {
+			return true
+		}
+	}
+	return false
+}
+
+// noteUndefinedClaim covers a PVC whose access modes nothing tells. With several replicas, the verdict depends on them.
+func noteUndefinedClaim(p *check.Pass, w forecast.Workload, volume *state.PodVolume) {
+	if volume.Claim == nil || p.Change.Keeps(w.Ref) || len(proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name)) > 0 {
+		return
+	}
+	if why := w.Replication(p); why != "" {
+		p.Gap("PVC %s is not defined, so its access modes are not known; %s uses it, and %s", state.Key(w.Ref.Namespace, volume.Claim.Name), w.Ref, why)
+	} else if p.Offline() {
+		p.Notice("claims that the manifests do not define were not judged: --offline")
+	}
+}
+
 var sharedClaim = &check.Rule{
 	ID: "volume.shared-claim", Severity: check.Warning, Title: "Several workloads on one ReadWriteOnce claim",
 	Explanation: "A second Deployment, a Job or a bare pod names a claim or an inline disk that another workload uses, in the manifests or in the cluster. " +
@@ -50,33 +81,49 @@ var sharedClaim = &check.Rule{
 	Check: func(p *check.Pass) {
 		proposed := forecast.Workloads(p)
 		neighbours := map[string][]forecast.Workload{}
+		users := map[exclusive][]forecast.Workload{}
+		reported := map[exclusive]bool{}
 		for _, w := range proposed {
 			for _, volume := range w.Volumes() {
 				storage, ok := exclusiveOf(p, w, volume)
-				if !ok || !w.Runs(p) {
+				if !ok || storage.oneNode || reported[storage] || !w.Runs(p) {
 					continue
 				}
 				if _, listed := neighbours[w.Ref.Namespace]; !listed {
 					neighbours[w.Ref.Namespace] = forecast.Neighbours(p, w.Ref.Namespace, proposed)
 				}
-				if otherUsers := otherUsersOf(p, w, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace])); len(otherUsers) > 0 {
+				if _, listed := users[storage]; !listed {
+					users[storage] = usersOfStorage(p, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace]))
+				}
+				if otherUsers := otherUsersOf(p, w, storage, users[storage]); len(otherUsers) > 0 {
 					p.Report(sharedClaimFinding(w, storage, otherUsers))
+					reported[storage] = true
 				}
 			}
 		}
 	},
 }
 
-// otherUsersOf returns the other workloads that would want the storage where w cannot share it.
-func otherUsersOf(p *check.Pass, w forecast.Workload, storage exclusive, others []forecast.Workload) []state.Ref {
-	var otherUsers []state.Ref
-	for _, other := range others {
-		if other.Ref == w.Ref || slices.Contains(otherUsers, other.Ref) {
-			continue
+// usersOfStorage returns the workloads that would want the storage, each once.
+func usersOfStorage(p *check.Pass, storage exclusive, workloads []forecast.Workload) []forecast.Workload {
+	var users []forecast.Workload
+	seen := map[state.Ref]bool{}
+	for _, w := range workloads {
+		wantsIt := storage.claim != nil && w.HasMemberWith(p, storage.claim) ||
+			slices.ContainsFunc(w.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, w, volume, storage) })
+		if wantsIt && !seen[w.Ref] && w.Runs(p) {
+			seen[w.Ref] = true
+			users = append(users, w)
 		}
-		wantsIt := storage.claim != nil && other.HasMemberWith(p, storage.claim) ||
-			slices.ContainsFunc(other.Volumes(), func(volume *state.PodVolume) bool { return isStorage(p, other, volume, storage) })
-		if wantsIt && other.Runs(p) && (storage.onePod || !w.Beside(p, other)) {
+	}
+	return users
+}
+
+// otherUsersOf returns those of the storage's users with which w cannot share it.
+func otherUsersOf(p *check.Pass, w forecast.Workload, storage exclusive, users []forecast.Workload) []state.Ref {
+	var otherUsers []state.Ref
+	for _, other := range users {
+		if other.Ref != w.Ref && (storage.onePod || !w.Beside(p, other)) {
 			otherUsers = append(otherUsers, other.Ref)
 		}
 	}

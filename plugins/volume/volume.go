@@ -17,7 +17,7 @@ func Plugin() check.Plugin {
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
 			orphanMount, blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
-			unsafeImport, changeLosesData, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
+			unsafeImport, changeLosesData, startsEmpty, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
 		},
 		Annotations: []string{bindCompleted}, Trace: trace,
 		Provides: []state.Provision{disk.Provide(knownDrivers...), disk.Mounts.Provide(), check.Systems.Provide(storageSystems)},

@@ -23,6 +23,8 @@ type exclusive struct {
 	claim *state.Claim
 	// onePod is ReadWriteOncePod.
 	onePod bool
+	// oneNode means that the PV draws all pods to one node.
+	oneNode bool
 }
 
 func (e exclusive) String() string {
@@ -49,7 +51,7 @@ func (e exclusive) objects() []state.Ref {
 	return []state.Ref{state.Claims.Ref(e.claim)}
 }
 
-// exclusiveOf returns a workload's volume if pods on two nodes would fight over it.
+// exclusiveOf returns a workload's volume if only one node, or one pod, may have it.
 func exclusiveOf(p *check.Pass, w forecast.Workload, volume *state.PodVolume) (exclusive, bool) {
 	if volume.Claim == nil {
 		source := disk.DescribeInline(p.View, volume)
@@ -58,14 +60,10 @@ func exclusiveOf(p *check.Pass, w forecast.Workload, volume *state.PodVolume) (e
 		}
 		return exclusive{name: source.Name}, true
 	}
-	claims := proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name)
-	if len(claims) == 0 && p.Offline() {
-		p.Notice("claims that the manifests do not define were not judged: --offline")
-	}
-	for _, claim := range claims {
+	for _, claim := range proposedOrLive(p, w, state.Claims, w.Ref.Namespace, volume.Claim.Name) {
 		onePod := slices.Contains(claim.Spec.AccessModes, readWriteOncePod)
-		if onePod || state.Exclusive(claim.Spec.AccessModes) && !tiedToOneNode(p, w, claim) {
-			return exclusive{name: claim.Name, claim: claim, onePod: onePod}, true
+		if onePod || state.Exclusive(claim.Spec.AccessModes) {
+			return exclusive{name: claim.Name, claim: claim, onePod: onePod, oneNode: !onePod && tiedToOneNode(p, w, claim)}, true
 		}
 	}
 	return exclusive{}, false
@@ -73,9 +71,12 @@ func exclusiveOf(p *check.Pass, w forecast.Workload, volume *state.PodVolume) (e
 
 // proposedOrLive returns the objects of a name that a workload would meet.
 func proposedOrLive[T state.Object](p *check.Pass, w forecast.Workload, kind state.Of[T], namespace, name string) []T {
-	namesakes := slices.DeleteFunc(check.Proposed(p, kind), func(object T) bool {
-		return object.Metadata().Name != name || object.Metadata().Namespace != namespace
-	})
+	var namesakes []T
+	for _, manifest := range p.Change.Proposed.Named(kind.Named(namespace, name)) {
+		if record, isOfTheKind := manifest.Record.(T); isOfTheKind {
+			namesakes = append(namesakes, record)
+		}
+	}
 	if len(namesakes) > 0 {
 		return forecast.Nearest(w, namesakes)
 	}

@@ -118,7 +118,9 @@ func asAutoscaler(object input.Object) *state.Autoscaler {
 	var scaler struct {
 		Spec struct {
 			state.AutoscalerSpec
-			MaxReplicaCount int32 `json:"maxReplicaCount"`
+			MinReplicaCount  *int32 `json:"minReplicaCount"`
+			IdleReplicaCount *int32 `json:"idleReplicaCount"`
+			MaxReplicaCount  int32  `json:"maxReplicaCount"`
 		} `json:"spec"`
 	}
 	if object.Decode(&scaler) != nil || scaler.Spec.Target.Name == "" {
@@ -126,6 +128,10 @@ func asAutoscaler(object input.Object) *state.Autoscaler {
 	}
 	spec := scaler.Spec.AutoscalerSpec
 	spec.Target.Kind = cmp.Or(spec.Target.Kind, state.Deployments.Name)
+	spec.MinReplicas = cmp.Or(spec.MinReplicas, scaler.Spec.IdleReplicaCount, scaler.Spec.MinReplicaCount)
+	if spec.MinReplicas == nil && object.Kind == "ScaledObject" {
+		spec.MinReplicas = new(int32(0))
+	}
 	spec.MaxReplicas = cmp.Or(spec.MaxReplicas, scaler.Spec.MaxReplicaCount, 100)
 	return &state.Autoscaler{Spec: spec}
 }

@@ -26,6 +26,8 @@ type Options struct {
 	// AssumeComplete lets an object's absence from the files count as proof.
 	AssumeComplete bool
 	NoKubelets     bool
+	// Headers also keeps the metadata of every object, which only preflight needs.
+	Headers bool
 }
 
 // Dump is a cluster as files show it.
@@ -33,6 +35,8 @@ type Dump struct {
 	source.Source
 	// Files says what was not used.
 	Files source.Files
+	// Types are the kinds of its objects, if headers were kept.
+	Types []state.Type
 }
 
 // Load reads every path.
@@ -65,7 +69,7 @@ func Load(options Options) (*Dump, error) {
 		return nil, errors.New("--assume-complete is refused for a must-gather: it lacks application pods, so live addresses would look leaked")
 	}
 	l.checkConsistency()
-	return &Dump{Source: newObjects(l), Files: l.account}, nil
+	return &Dump{Source: newObjects(l), Files: l.account, Types: l.headers.types()}, nil
 }
 
 // nothingIn gives a broken file as the cause, if there is one.
@@ -119,6 +123,8 @@ func (s *objects) answer(need state.Need) state.Answer {
 		return s.objectsFor(need)
 	case state.RunningPods, state.DesiredPods:
 		answer.Read = s.kubelet(need)
+	case state.GetHeader:
+		answer.Read = s.header(need)
 	case state.PodProxy:
 		answer.Read = s.goneWithout(source.NotRecorded(need))
 	default:

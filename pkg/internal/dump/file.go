@@ -142,6 +142,9 @@ func (f *loadedFile) object(object input.Object) error {
 		return f.untyped(object)
 	}
 	f.unseenWords.strike(object.JSON)
+	if err := f.keepHeader(object); err != nil {
+		return err
+	}
 	kind := f.options.Schema.Kind(object.APIVersion, object.Kind)
 	if kind == nil {
 		return f.foreign(object)

@@ -39,6 +39,7 @@ type loader struct {
 	collectors map[collector]bool
 
 	objects map[*state.Kind]map[string]state.Object
+	headers headers
 	extents map[*state.Kind]*extent
 	// definitions are all of the cluster's custom kinds, or nil if no file lists them.
 	definitions map[string]bool

@@ -67,19 +67,19 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 	})
 	// A few quick reads would only make the line flicker, over what the caller is waiting for.
 	verb := batch[0].Verb
-	quick := slices.Contains([]state.Verb{state.Get, state.NodeEvidence, state.ForceDeletes, state.DeletedNodes}, verb)
+	quick := slices.Contains([]state.Verb{state.Get, state.GetHeader, state.NodeEvidence, state.ForceDeletes, state.DeletedNodes}, verb)
 	if !quick && (verb != state.ProbeCaches || len(s.options.Probe) > 0) {
 		s.options.Progress(stage.label)
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(stage.workers)
 	var done atomic.Int32
-	proxy := &proxyAccess{}
+	proxy, discovered := &proxyAccess{}, &discoveries{}
 	for i := range batch {
 		group.Go(func() error {
 			answer := &batch[i]
 			answer.Outcome = state.Complete
-			err := s.fetchOne(groupCtx, answer, proxy)
+			err := s.fetchOne(groupCtx, answer, proxy, discovered)
 			if kube.ServerSaid(err, http.StatusUnauthorized) {
 				return s.unauthorized()
 			}
@@ -102,8 +102,10 @@ func (s *Source) fetchStage(ctx context.Context, stage stage, batch []state.Answ
 	return err
 }
 
-func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *proxyAccess) error {
+func (s *Source) fetchOne(ctx context.Context, answer *state.Answer, proxy *proxyAccess, discovered *discoveries) error {
 	switch answer.Verb {
+	case state.GetHeader:
+		return s.fetchHeader(ctx, answer, discovered)
 	case state.List, state.Get:
 		_, err := s.fetchKind(ctx, answer)
 		return err
@@ -138,6 +140,8 @@ func (s *Source) failedRead(need state.Need, err error) state.Read {
 		return failedKubelet(err)
 	case state.List, state.Get:
 		what = fmt.Sprintf("%s %s", need.Verb, need.Kind)
+	case state.GetHeader:
+		what = "get " + need.Type.LikelyResource() + strings.TrimSuffix("."+need.Type.Group(), ".")
 	case state.PodProxy:
 		what = "get pods/proxy"
 	case state.PodLog:

@@ -21,12 +21,24 @@ func (r *Result) keepTouched(change *check.Change) {
 		return reach.named[ref] || listed && state.Pods.Is(ref) && reach.touches(v, pod)
 	}
 	unrelated := r.narrow(func(f *check.Finding) bool {
-		if f.Origin != check.FromCluster {
+		switch {
+		case f.Origin == check.FromDrain:
 			return false
+		case f.Origin == check.FromManifest:
+			return !r.rules[f.Rule].Compares && wasInTheBase(change, f)
 		}
 		return !slices.ContainsFunc(f.Objects, touched) && !slices.ContainsFunc(f.Nodes, reach.drains)
 	})
 	r.Unrelated = len(unrelated)
+}
+
+// wasInTheBase reports a finding on manifests that the change leaves as they are.
+// A critical one that the cluster confirms still counts, because the base may never have been deployed.
+func wasInTheBase(change *check.Change, f *check.Finding) bool {
+	isUrgent := f.Severity == check.Critical && !change.Offline
+	hasLeft := func(ref state.Ref) bool { return len(change.Base.Named(ref)) > len(change.Proposed.Named(ref)) }
+	return !isUrgent && slices.ContainsFunc(f.Objects, change.Keeps) &&
+		!slices.ContainsFunc(f.Objects, change.Alters) && !slices.ContainsFunc(f.Objects, hasLeft)
 }
 
 // reach is what a change touches.
@@ -64,17 +76,19 @@ func (c reach) nodesThatMatter(look *state.State) (names map[string]bool, all bo
 	return names, all
 }
 
-// namedBy returns the objects of the manifests, and the PVCs that their pods name.
+// namedBy returns the objects of the manifests that differ from the base, and the PVCs that their pods name.
 func namedBy(change *check.Change) map[state.Ref]bool {
 	named := map[state.Ref]bool{}
 	for need := range change.Proposed.EachRead() {
 		for _, object := range change.Proposed.Objects(need.Kind) {
-			named[need.Kind.Ref(object)] = true
+			if ref := need.Kind.Ref(object); !change.Keeps(ref) {
+				named[ref] = true
+			}
 		}
 	}
-	for _, pod := range check.ProposedPods(&check.Pass{Settings: check.Settings{Change: change}}) {
+	for owner, pod := range check.ProposedPods(&check.Pass{Settings: check.Settings{Change: change}}) {
 		for _, volume := range pod.Spec.Volumes {
-			if volume.Claim != nil {
+			if volume.Claim != nil && !change.Keeps(owner) {
 				named[state.Claims.Named(pod.Namespace, volume.Claim.Name)] = true
 			}
 		}

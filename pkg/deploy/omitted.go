@@ -1,0 +1,85 @@
+package deploy
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// defaults are the fields of a workload that decide about its data, each with the way to reset it.
+var defaults = []struct {
+	field string
+	reset func(*state.WorkloadSpec)
+}{
+	{"spec.replicas", func(spec *state.WorkloadSpec) { spec.Replicas = new(int32(1)) }},
+	{"spec.persistentVolumeClaimRetentionPolicy.whenScaled", func(spec *state.WorkloadSpec) { spec.ClaimRetention.WhenScaled = retain }},
+	{"spec.persistentVolumeClaimRetentionPolicy.whenDeleted", func(spec *state.WorkloadSpec) { spec.ClaimRetention.WhenDeleted = retain }},
+	{"spec.ordinals.start", func(spec *state.WorkloadSpec) { spec.Ordinals.Start = new(int32(0)) }},
+	{"spec.updateStrategy.type", func(spec *state.WorkloadSpec) {
+		spec.UpdateStrategy.Type = string(appsv1.RollingUpdateStatefulSetStrategyType)
+	}},
+}
+
+const retain = string(appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
+
+// WithResets returns a workload's manifest with the defaults of the fields that applying it resets.
+// Those are the fields that it omits and the last apply had set. Any other omitted field stays as it is.
+// It also reports whether the last apply is known.
+func (p *Plan) WithResets(manifest *check.Manifest) (result *state.Workload, known bool) {
+	workload, _ := manifest.Record.(*state.Workload)
+	if workload == nil || manifest.Applied == nil || !workload.KeepsData() {
+		return workload, true
+	}
+	earlier, known := p.lastApplied(manifest)
+	reset := *workload
+	for _, entry := range defaults {
+		// A manifest without a template is a patch, and resets nothing.
+		if workload.Template() != nil && !slices.Contains(manifest.Applied, entry.field) && (p.change.Force || slices.Contains(earlier, entry.field)) {
+			entry.reset(&reset.Spec)
+		}
+	}
+	return &reset, known || p.change.Force
+}
+
+// lastApplied returns the fields that the last apply set.
+func (p *Plan) lastApplied(manifest *check.Manifest) (fields []string, known bool) {
+	var live *state.Header
+	presence := state.Unknown
+	if !p.change.Offline {
+		live, presence = p.quiet.Header(manifest.Ref())
+	}
+	switch earlier := p.Earlier(manifest); {
+	case live != nil && live.Applied != nil:
+		return live.Applied, true
+	case earlier != nil:
+		return earlier.Applied, true
+	case live == nil:
+		return nil, presence == state.Absent
+	}
+	// Helm 3 compares with the manifest in its Secret. What no tool has applied has nothing to reset.
+	tool, _ := p.marksOf(Object{Header: live})
+	return nil, tool == nil || !tool.StoresManifests
+}
+
+// Applied returns the records of the manifests, each workload WithResets.
+func (p *Plan) Applied() *state.State {
+	resets := map[state.Object]state.Object{}
+	for _, manifest := range p.change.Proposed.All {
+		if workload, _ := p.WithResets(manifest); workload != nil {
+			resets[manifest.Record] = workload
+		}
+	}
+	applied := state.New(0)
+	for need, read := range p.change.Proposed.EachRead() {
+		objects := slices.Clone(p.change.Proposed.Objects(need.Kind))
+		for i, object := range objects {
+			objects[i] = cmp.Or(resets[object], object)
+		}
+		applied.Apply(state.Answer{Need: need, Read: read, Objects: objects})
+	}
+	return applied
+}

@@ -1,0 +1,123 @@
+package argocd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/chart"
+)
+
+var (
+	applications    = state.Define[application](kind("Application", "applications"))
+	applicationSets = state.Define[applicationSet](kind("ApplicationSet", "applicationsets"))
+)
+
+func kind(name, resource string) state.Kind {
+	return state.Kind{
+		Group: "argoproj.io", Version: "v1alpha1", Name: name, Resource: resource, Namespaced: true,
+		Signs: &state.Signs{Words: []string{"argocd"}},
+	}
+}
+
+// application keeps only a digest of its sources, because a chart's values may hold secrets.
+type application struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		Source      state.Digest `json:"source,omitempty"`
+		Sources     state.Digest `json:"sources,omitempty"`
+		Destination struct {
+			Namespace string `json:"namespace,omitempty"`
+		} `json:"destination"`
+		SyncPolicy struct {
+			Automated *struct {
+				Enabled *bool `json:"enabled,omitempty"`
+				Prune   bool  `json:"prune,omitempty"`
+			} `json:"automated,omitempty"`
+			Options []string `json:"syncOptions,omitempty"`
+		} `json:"syncPolicy,omitzero"`
+	} `json:"spec"`
+	Status struct {
+		ControllerNamespace string `json:"controllerNamespace,omitempty"`
+		Resources           []struct {
+			Group     string `json:"group,omitempty"`
+			Kind      string `json:"kind,omitempty"`
+			Namespace string `json:"namespace,omitempty"`
+			Name      string `json:"name,omitempty"`
+		} `json:"resources,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+const resourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
+
+func (a *application) Settings() deploy.Settings {
+	policy := a.Spec.SyncPolicy
+	settings := deploy.Settings{
+		Pruning:   deploy.PrunesOnRequest,
+		Namespace: a.Spec.Destination.Namespace,
+		Content:   a.Spec.Source + a.Spec.Sources,
+	}
+	for _, option := range policy.Options {
+		settings.Options = append(settings.Options, strings.ToLower(option))
+	}
+	switch automated := policy.Automated; {
+	case declines(settings.Options, "prune"):
+		settings.Pruning = deploy.NeverPrunes
+	case automated != nil && automated.Prune && (automated.Enabled == nil || *automated.Enabled):
+		settings.Pruning = deploy.PrunesAtOnce
+	}
+	cascades := slices.ContainsFunc(a.Finalizers, func(finalizer string) bool { return strings.HasPrefix(finalizer, resourcesFinalizer) })
+	if cascades && !declines(settings.Options, "delete") {
+		settings.Cascades = "which has the finalizer " + resourcesFinalizer
+	}
+	return settings
+}
+
+// tracksByLabel reports that an object with the Application's name as its label is the Application's.
+func (a *application) tracksByLabel(object *state.Header) bool {
+	for _, resource := range a.Status.Resources {
+		if state.Identity(resource) == object.Ref().Identity() {
+			return true
+		}
+	}
+	// Before its first sync it lists nothing. A StatefulSet passes the label on to its PVCs, whose names end in a number.
+	mayBeAMembers := state.Claims.Is(object.Ref()) && strings.TrimRight(object.Name, "0123456789") != object.Name
+	return len(a.Status.Resources) == 0 && !mayBeAMembers && !object.Annotations.Has(chart.ReleaseName)
+}
+
+var applicationSetTool = &deploy.Tool{
+	Name: "Argo CD", Kind: applicationSets.Kind,
+	ReleaseOf: func(_ *state.View, object *state.Header) (state.Ref, bool) {
+		if !object.ControlledBy(applicationSets.Name) {
+			return state.Ref{}, false
+		}
+		return applicationSets.Named(object.Namespace, object.Controller().Name), true
+	},
+}
+
+type applicationSet struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		Generators state.Digest `json:"generators,omitempty"`
+		Template   state.Digest `json:"template,omitempty"`
+		Patch      state.Digest `json:"templatePatch,omitempty"`
+		SyncPolicy struct {
+			ApplicationsSync string `json:"applicationsSync,omitempty"`
+			Preserves        bool   `json:"preserveResourcesOnDeletion,omitempty"`
+		} `json:"syncPolicy,omitzero"`
+	} `json:"spec"`
+}
+
+func (s *applicationSet) Settings() deploy.Settings {
+	spec := s.Spec
+	settings := deploy.Settings{Content: state.DigestOf(check.JSON([]state.Digest{spec.Generators, spec.Template, spec.Patch}))}
+	if !spec.SyncPolicy.Preserves {
+		settings.Cascades = "which made it"
+	}
+	if slices.Contains([]string{"create-only", "create-update"}, spec.SyncPolicy.ApplicationsSync) {
+		settings.Pruning = deploy.NeverPrunes
+	}
+	return settings
+}
