@@ -86,7 +86,7 @@ test-safety:
 
 # The tests that wait or work for minutes, such as for a forced detach; and the seeded faults and races at their full size.
 test-long:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace' $(TESTFLAGS) $(E2E) -fault-runs 500 -allocations 350
+	PATH=$(NODE_TOOLS):$(HELM):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace|RealDeploys' $(TESTFLAGS) $(E2E) -fault-runs 500 -allocations 350 -edits 200
 
 # The real Whereabouts plugin on those kubelets.
 test-whereabouts:

@@ -87,6 +87,8 @@ type target struct {
 	*scan.Runner
 	// config is nil for files.
 	config *rest.Config
+	// judgesManifests means that there is a change to objects.
+	judgesManifests bool
 	// types are the kinds that files have.
 	types []state.Type
 	// local means that the source also reads this machine.
@@ -119,7 +121,7 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 			return nil, fmt.Errorf("--rules %s does not run in this `%s`; drop it, or see `kubectl safety explain %[1]s`", name, cmd.Name())
 		}
 	}
-	t := &target{Runner: runner, defaultNamespace: "default"}
+	t := &target{Runner: runner, defaultNamespace: "default", judgesManifests: slices.Contains(origins, check.FromManifest)}
 	t.Settings.Connection = connectionOf(cmd)
 	if namespace := a.explicitNamespace(); namespace != "" {
 		t.defaultNamespace = namespace
@@ -163,7 +165,8 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) erro
 		a.progress.show("reading files")
 		loaded, err := interruptible(cmd.Context(), func() (*dump.Dump, error) {
 			return dump.Load(dump.Options{
-				Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets, Headers: t.Settings.Change != nil,
+				Paths: f.from, Stdin: a.In, Schema: t.Schema, AssumeComplete: f.assumeComplete, NoKubelets: noKubelets,
+				ForManifests: t.judgesManifests && len(t.Settings.Draining()) == 0,
 			})
 		})
 		if err != nil {

@@ -28,7 +28,7 @@ func (p *Plan) FateOfClaim(claim *state.Claim) *Removal {
 	if !claim.Terminating() {
 		return p.Fate(object)
 	}
-	pods, _ := state.Pods.Select(p.quiet, state.Scope{Namespace: claim.Namespace})
+	pods, _ := state.Pods.Select(p.pass.View, state.Scope{Namespace: claim.Namespace})
 	var fates []*Removal
 	for _, pod := range pods {
 		names := func(volume state.PodVolume) bool { return pod.ClaimName(&volume) == claim.Name }

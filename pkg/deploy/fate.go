@@ -24,8 +24,8 @@ type Removal struct {
 	OnRequest bool
 	// Recreated means that an object of the same name follows.
 	Recreated bool
-	// Inferred means that only the object's absence from the manifests shows it, so that it is wrong for a part of them.
-	Inferred bool
+	// InferredFrom is a manifest of the object's release, if only its absence beside that shows the removal. That is wrong for a part of a release.
+	InferredFrom *state.Location
 	// OptOut is the annotation, as key=value, that keeps the object, or "".
 	OptOut string
 	// OptOutIsStored means that the annotation must be deployed first, because the tool does not read the live object's.
@@ -125,7 +125,7 @@ func (p *Plan) withNamespace(object Object) *Removal {
 	if object.Namespace == "" {
 		return nil
 	}
-	namespace := p.above(state.Namespaces.Named("", object.Namespace), object)
+	namespace := p.clusterWide(state.Namespaces.Named("", object.Namespace), object)
 	return p.Fate(namespace).then(object, "%s is deleted with its namespace.", Name(object.Ref()))
 }
 
@@ -134,14 +134,7 @@ func (p *Plan) withDefinition(object Object) *Removal {
 	if !isCustom {
 		return nil
 	}
-	definition, presence := p.before(ref, object)
-	if presence != state.Present {
-		definition = standIn(ref)
-	}
-	// The CRDs of deploy tools are left out, or every gate would need the permission to read them.
-	if presence == state.Unknown && p.toolOf(object.Ref()) == nil && state.Claims.Whole(p.quiet) {
-		p.doubt(ref)
-	}
+	definition := p.clusterWide(ref, object)
 	return p.Fate(definition).then(object, "%s is deleted with its CRD.", Name(object.Ref()))
 }
 
@@ -176,10 +169,15 @@ func (p *Plan) withOwners(object Object) *Removal {
 	return last.then(object, "%s is deleted with its owner, %s.", Name(object.Ref()), Name(last.Object.Ref()))
 }
 
-// above returns an object that another depends on, whether or not it can be read.
-func (p *Plan) above(ref state.Ref, asker Object) Object {
-	if object, presence := p.before(ref, asker); presence == state.Present {
+// clusterWide returns the Namespace or the CRD of an object. One that cannot be read may still be named by the change.
+func (p *Plan) clusterWide(ref state.Ref, asker Object) Object {
+	object, presence := p.before(ref, asker)
+	if presence == state.Present {
 		return object
+	}
+	// Who may read only some namespaces does not deploy Namespaces or CRDs.
+	if presence == state.Unknown && state.Claims.Whole(p.quiet) && p.Fate(standIn(ref)) == nil {
+		p.doubt(ref)
 	}
 	return standIn(ref)
 }
@@ -190,7 +188,11 @@ func (p *Plan) doubt(ref state.Ref) {
 	if isAccountedFor || p.change.Partial && p.change.Base == nil {
 		return
 	}
-	if p.change.Base != nil || p.namesDeployers || len(p.deployedReleases()) > 0 {
-		p.pass.Gap("a PVC depends on %s, which could not be read, so the deploy may prune it; allow reading it, or add --base", Name(ref))
+	switch mayPrune := p.change.Base != nil || p.namesDeployers || p.marksOfNamesakes().mayHaveARelease(); {
+	case !mayPrune:
+	case ref.Kind == "Secret":
+		p.pass.Gap("a PVC belongs to Secret %s, which is not in the manifests and is never read; add --base to show that it is no part of them", ref.Key())
+	default:
+		p.demand(ref)
 	}
 }

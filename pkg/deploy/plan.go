@@ -19,8 +19,8 @@ type Plan struct {
 	tools []*Tool
 
 	fates map[fateKey]*Removal
-	// deployed holds the releases that the manifests are for. It is nil until it is needed, because that takes a read for each manifest.
-	deployed map[state.Identity]bool
+	// namesakes is nil until it is needed.
+	namesakes *namesakes
 	// namespaces are those that the change names.
 	namespaces map[string]bool
 	// namesDeployers means that the change has an Application or the like.
@@ -84,18 +84,28 @@ func (p *Plan) before(ref state.Ref, asker Object) (Object, state.Presence) {
 	if p.change.Offline {
 		return p.beforeInFiles(ref, asker)
 	}
+	return p.read(p.quiet, ref)
+}
+
+var listedKinds = Inputs().OnDemand
+
+// demand makes it a gap that an object cannot be read.
+func (p *Plan) demand(ref state.Ref) { p.read(p.pass.View, ref) }
+
+// read lists the kinds that many PVCs ask for, and gets any other by its name.
+func (p *Plan) read(v *state.View, ref state.Ref) (Object, state.Presence) {
 	kind := p.pass.Schema().Kind(ref.APIVersion, ref.Kind)
-	if kind != nil && (slices.Contains(Inputs().OnDemand, kind) || p.toolOf(ref) != nil) {
+	if kind != nil && (slices.Contains(listedKinds, kind) || p.toolOf(ref) != nil) {
 		if !kind.Namespaced {
 			ref.Namespace = ""
 		}
-		record, presence := state.Of[state.Object]{Kind: kind}.Within(p.quiet, ref.Namespace, ref.Name)
+		record, presence := state.Of[state.Object]{Kind: kind}.Within(v, ref.Namespace, ref.Name)
 		if presence != state.Present {
 			return Object{}, presence
 		}
 		return Live(kind, record), presence
 	}
-	header, presence := p.quiet.Header(ref)
+	header, presence := v.Header(ref)
 	return Object{Header: header}, presence
 }
 

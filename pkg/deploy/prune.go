@@ -32,10 +32,15 @@ func (p *Plan) pruned(object Object, r *release) *Removal {
 			return nil
 		}
 	case p.movesAway(removal, r):
-	case object.Manifest == nil && p.isDeployed(r):
-		removal.Why, removal.Inferred = fmt.Sprintf("%s belongs to %s and is not in the manifests", name, r), true
-	default:
+	case object.Manifest != nil:
 		return nil
+	default:
+		beside := p.manifestOf(r, object)
+		if beside == nil {
+			return nil
+		}
+		removal.Why = fmt.Sprintf("%s belongs to %s and is not in the manifests", name, r)
+		removal.InferredFrom = beside.Source
 	}
 	return p.prunedBy(r, removal)
 }
@@ -142,7 +147,7 @@ func (p *Plan) withRelease(object Object, r *release) *Removal {
 		return nil
 	}
 	if r.presence == state.Unknown && p.namesDeployers {
-		state.Of[state.Object]{Kind: r.tool.Kind}.Whole(p.pass.View) // The change may delete it, so that failure is a gap.
+		p.demand(r.ref) // The change may delete it.
 	}
 	if r.presence != state.Present {
 		return nil

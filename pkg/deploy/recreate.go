@@ -40,6 +40,9 @@ func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manif
 	if r != nil {
 		tools = []*Tool{r.tool}
 		update.Ours, update.Settings = true, r.settings
+		if r.tool.Kind != nil && r.presence == state.Unknown && update.Immutable != "" {
+			p.demand(r.ref) // It may apply with force.
+		}
 		if successor, next := p.successor(r); successor != nil {
 			update.Settings.Options = slices.Concat(r.settings.Options, next.Options)
 		}
@@ -48,12 +51,22 @@ func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manif
 		if tool.Recreates == nil {
 			continue
 		}
-		if why := tool.Recreates(update); why != "" {
+		why := tool.Recreates(update)
+		if why != "" && (r != nil || !tool.StoresManifests || !p.isAppliedByKubectl(object)) {
 			why = fmt.Sprintf("%s %s, so %s deletes it and creates it again.", Name(object.Ref()), why, tool.Name)
 			return &Removal{Object: object, At: manifest.Source, Recreated: true, Why: why}
 		}
 	}
 	return nil
+}
+
+// isAppliedByKubectl tells that a chart's output is piped to kubectl, to which a hook is like any other object.
+func (p *Plan) isAppliedByKubectl(object Object) bool {
+	if object.Manifest != nil {
+		return false
+	}
+	header, _ := p.quiet.Header(object.Ref())
+	return header != nil && header.ClientSide
 }
 
 // RecreatedAtEveryDeploy returns why an object that does not exist yet will not outlast the next deploy, or nil.

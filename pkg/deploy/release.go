@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -11,7 +12,7 @@ import (
 type release struct {
 	tool *Tool
 	ref  state.Ref
-	// deployer is set if presence is Present. A tool without a Deployer leaves both zero.
+	// deployer is set if presence is Present. That is Unknown for a tool without a Deployer.
 	deployer Object
 	presence state.Presence
 	settings Settings
@@ -29,10 +30,7 @@ func (p *Plan) releaseOf(object Object) *release {
 	if tool.Kind == nil {
 		return r
 	}
-	r.presence = state.Unknown
-	if ref.Namespace != "" {
-		r.deployer, r.presence = p.before(ref, object)
-	}
+	r.deployer, r.presence = p.before(ref, object)
 	if deployer, isRead := r.deployer.Record.(Deployer); isRead {
 		r.settings = deployer.Settings()
 	}
@@ -55,75 +53,89 @@ func (p *Plan) marksOf(object Object) (*Tool, state.Ref) {
 	return nil, state.Ref{}
 }
 
-// isDeployed reports a release that the manifests are all of, so that what they lack has left it.
-func (p *Plan) isDeployed(r *release) bool {
-	successors := p.change.Proposed.Named(r.ref)
+// manifestOf returns a manifest of the release if the manifests are all of it, so that what they lack has left it. Otherwise it is nil.
+func (p *Plan) manifestOf(r *release, member Object) *check.Manifest {
+	successor, _ := p.successor(r)
 	switch {
 	case p.change.Partial:
-		return false
-	case slices.ContainsFunc(successors, func(manifest *check.Manifest) bool { return manifest.Rendered }):
-		return true
+		return nil
+	case successor != nil && successor.Rendered:
+		return successor
 	case len(p.change.Proposed.Failures) > 0:
-		return false // What seems to have left may be in the part that is missing.
+		return nil // What seems to have left may be in the part that is missing.
 	}
-	return p.deployedReleases()[r.ref.Identity()]
+	marks := p.marksOfNamesakes()
+	if (member.Namespace == "" || p.namespaces[member.Namespace]) && !marks.anyRead {
+		for _, ref := range marks.unread {
+			p.demand(ref)
+		}
+	}
+	return marks.releases[r.ref.Identity()]
 }
 
-// deployedReleases are those that the live namesakes of the manifests, and of the base, belong to.
-func (p *Plan) deployedReleases() map[state.Identity]bool {
-	if p.deployed != nil {
-		return p.deployed
+// namesakes is what the live objects of the manifests' names, and of the base's, say.
+type namesakes struct {
+	// releases are those that they belong to, each with its first manifest.
+	releases map[state.Identity]*check.Manifest
+	unread   []state.Ref
+	anyRead  bool
+}
+
+func (n *namesakes) mayHaveARelease() bool { return len(n.releases) > 0 || !n.anyRead && len(n.unread) > 0 }
+
+// marksOfNamesakes takes a read for each manifest, so it waits until some PVC has marks and no manifest.
+func (p *Plan) marksOfNamesakes() *namesakes {
+	if p.namesakes != nil {
+		return p.namesakes
 	}
-	p.deployed = map[state.Identity]bool{}
 	manifests := p.change.Proposed.All
 	if p.change.Base != nil {
 		manifests = slices.Concat(manifests, p.change.Base.All)
 	}
-	// Several releases often list one Namespace or CRD, so those count only if nothing else tells.
-	shared := map[state.Identity]bool{}
-	var unread []state.Ref
-	found := false
+	own := &namesakes{releases: map[state.Identity]*check.Manifest{}}
+	shared := &namesakes{releases: map[state.Identity]*check.Manifest{}}
 	for _, manifest := range manifests {
-		if manifest.Deployer != (state.Ref{}) {
-			continue
-		}
-		into := p.deployed
-		if state.Namespaces.Is(manifest.Ref()) || manifest.Kind == state.DefinitionType.Kind {
-			into = shared
-		}
-		marked := &manifest.Header
-		switch live, presence := p.quiet.Header(manifest.Ref()); presence {
-		case state.Present:
-			marked, found = live, true
-		case state.Unknown:
-			unread = append(unread, manifest.Ref())
-		case state.Absent:
-			p.addIntended(into, manifest)
-		}
-		if tool, ref := p.marksOf(Object{Header: marked}); tool != nil {
-			into[ref.Identity()] = true
+		switch {
+		case manifest.Deployer != state.Ref{}:
+		case state.Namespaces.Is(manifest.Ref()), manifest.Kind == state.DefinitionType.Kind:
+			p.addNamesake(shared, manifest)
+		default:
+			p.addNamesake(own, manifest)
 		}
 	}
-	if len(p.deployed) == 0 {
-		p.deployed = shared
+	// Several releases often list one Namespace or CRD, so those count only if nothing else exists.
+	if !own.anyRead && len(own.releases) == 0 {
+		own.releases = shared.releases
 	}
-	if !found && len(p.deployed) == 0 {
-		for _, ref := range unread {
-			p.pass.Header(ref) // This time the failure is a gap.
-		}
-	}
-	return p.deployed
+	p.namesakes = own
+	return own
 }
 
-// addIntended covers a change that renames everything, and so leaves no namesake.
-func (p *Plan) addIntended(releases map[state.Identity]bool, manifest *check.Manifest) {
-	for _, tool := range p.tools {
-		if tool.ReleaseFor == nil {
-			continue
+func (p *Plan) addNamesake(to *namesakes, manifest *check.Manifest) {
+	add := func(release state.Ref) {
+		to.releases[release.Identity()] = cmp.Or(to.releases[release.Identity()], manifest)
+	}
+	live, presence := p.before(manifest.Ref(), Object{})
+	switch presence {
+	case state.Present:
+		to.anyRead = true
+	case state.Unknown:
+		to.unread = append(to.unread, manifest.Ref())
+		fallthrough
+	case state.Absent:
+		// A change may rename everything. Then only the manifest itself can tell.
+		live = Object{Header: &manifest.Header}
+		for _, tool := range p.tools {
+			if tool.ReleaseFor == nil {
+				continue
+			}
+			if release, tells := tool.ReleaseFor(manifest); tells {
+				add(release)
+			}
 		}
-		if ref, tells := tool.ReleaseFor(manifest); tells {
-			releases[ref.Identity()] = true
-		}
+	}
+	if tool, release := p.marksOf(live); tool != nil {
+		add(release)
 	}
 }
 

@@ -143,17 +143,17 @@ func (p *Plan) addHolders(holders map[state.Identity]bool, object Object) {
 		p.addHolders(holders, r.deployer)
 	}
 	if object.Namespace != "" {
-		p.addHolders(holders, p.above(state.Namespaces.Named("", object.Namespace), object))
+		p.addHolders(holders, p.clusterWide(state.Namespaces.Named("", object.Namespace), object))
 	}
 	if definition, isCustom := object.Definition(); isCustom && p.toolOf(object.Ref()) == nil {
-		p.addHolders(holders, p.above(definition, object))
+		p.addHolders(holders, p.clusterWide(definition, object))
 	}
 	for _, ref := range object.Owners {
 		owner, presence := p.before(ref.In(object.Namespace), object)
 		if presence == state.Present {
 			p.addHolders(holders, owner)
 		} else if presence == state.Unknown {
-			p.pass.Header(ref.In(object.Namespace)) // This time the failure is a gap.
+			p.demand(ref.In(object.Namespace))
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 func load(t *testing.T, schema *state.Schema, objects Objects) source.Source {
 	t.Helper()
 	list := `{"apiVersion": "v1", "kind": "List", "items": ` + fixture.JSON(objects) + `}`
-	loaded, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(list), Schema: schema, AssumeComplete: true, Headers: true})
+	loaded, err := dump.Load(dump.Options{Paths: []string{"-"}, Stdin: strings.NewReader(list), Schema: schema, AssumeComplete: true, ForManifests: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,6 +23,8 @@ type Header struct {
 	// Applied are the fields of the spec that a manifest sets, as "spec.replicas".
 	// For a live object they are those that the last apply set, and nil if that is not recorded.
 	Applied []string `json:"applied,omitempty"`
+	// ClientSide marks a live object on which `kubectl apply` has recorded its manifest.
+	ClientSide bool `json:"clientSide,omitempty"`
 }
 
 // Ref points at the object.
@@ -88,6 +90,7 @@ func (s *Schema) HeaderOf(of Type, object []byte) (*Header, error) {
 		return nil, err
 	}
 	header := &Header{Meta: parsed.Meta.Meta, APIVersion: of.APIVersion, Kind: of.Kind}
+	header.ClientSide = header.Annotations.Has(corev1.LastAppliedConfigAnnotation)
 	header.Applied = appliedOnTheServer(parsed.Meta.Managed)
 	if header.Applied == nil {
 		header.Applied = SpecFields([]byte(header.Annotations.Get(corev1.LastAppliedConfigAnnotation)))

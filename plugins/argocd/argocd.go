@@ -2,6 +2,7 @@
 package argocd
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,17 +53,26 @@ func applicationOf(v *state.View, object *state.Header) (state.Ref, bool) {
 		name, tracked, _ := strings.Cut(id, ":")
 		return named(v, name), isAbout(tracked, object)
 	}
-	// Charts set this label too, so it counts only where the Application agrees.
+	// Charts set this label too, so it counts only if there may be such an Application, and that agrees.
 	for _, label := range []string{"argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
 		if name := object.Labels.Get(label); name != "" {
 			ref := named(v, name)
-			if found := applications.Find(v, ref.Namespace, ref.Name); found != nil && found.tracksByLabel(object) {
-				return ref, true
+			found := applications.Find(v, ref.Namespace, ref.Name)
+			if found != nil && len(found.Status.Resources) > 0 {
+				return ref, found.lists(object)
 			}
+			return ref, (found != nil || !applications.Whole(v)) && !hasLabelFromElsewhere(object)
 		}
 	}
 	return state.Ref{}, false
 }
+
+// hasLabelFromElsewhere reports an object of Helm's, or a PVC that a StatefulSet may have passed its labels on to.
+func hasLabelFromElsewhere(object *state.Header) bool {
+	return object.Annotations.Has(chart.ReleaseName) || state.Claims.Is(object.Ref()) && ordinal.MatchString(object.Name)
+}
+
+var ordinal = regexp.MustCompile(`-\d+$`)
 
 // isAbout reports that GROUP/KIND:NAMESPACE/NAME is the object itself, and not one that it was copied from.
 func isAbout(tracked string, object *state.Header) bool {

@@ -7,7 +7,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/chart"
 )
 
 var (
@@ -75,16 +74,13 @@ func (a *application) Settings() deploy.Settings {
 	return settings
 }
 
-// tracksByLabel reports that an object with the Application's name as its label is the Application's.
-func (a *application) tracksByLabel(object *state.Header) bool {
+func (a *application) lists(object *state.Header) bool {
 	for _, resource := range a.Status.Resources {
 		if state.Identity(resource) == object.Ref().Identity() {
 			return true
 		}
 	}
-	// Before its first sync it lists nothing. A StatefulSet passes the label on to its PVCs, whose names end in a number.
-	mayBeAMembers := state.Claims.Is(object.Ref()) && strings.TrimRight(object.Name, "0123456789") != object.Name
-	return len(a.Status.Resources) == 0 && !mayBeAMembers && !object.Annotations.Has(chart.ReleaseName)
+	return false
 }
 
 var applicationSetTool = &deploy.Tool{

@@ -49,6 +49,9 @@ func TestRWOReplicas(t *testing.T) {
 	want := func(kind string) []string {
 		return []string{"warning volume.rwo-replicas default/" + kind + "/web/data"}
 	}
+	surges := want("Deployment")
+	fromZero := fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/web").
+		With("spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: 0, maxReplicas: 4}")
 	job := fx.New("batch/v1", "Job", "default/web").With("spec: {parallelism: 2, template: %s}", fx.JSON(web.Field("spec", "template")))
 	local := pv.With("spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]}]}}}")
 	rt.Run(t, Plugin(), map[string]rt.Case{
@@ -61,14 +64,19 @@ func TestRWOReplicas(t *testing.T) {
 		"its PV lists more": {Objects: with(pv.With("spec: {accessModes: [ReadWriteOnce, ReadWriteMany]}")), Manifests: rt.Objects{web}, Want: want("Deployment")},
 		"one pod, one node": {Manifests: rt.Objects{web.With("%s", pinned), data.With("spec: {accessModes: [ReadWriteOncePod]}")}, Want: want("Deployment")},
 
-		"Recreate":       {Manifests: rt.Objects{recreate, data}},
-		"no surge":       {Manifests: rt.Objects{web.With("spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}"), data}},
-		"one completion": {Manifests: rt.Objects{job.With("spec: {completions: 1}"), data}},
-		"each time":      {Manifests: rt.Objects{fx.New("batch/v1", "CronJob", "default/web").With("spec: {jobTemplate: {spec: %s}}", fx.JSON(job.With("spec: {completions: 1}")["spec"])), data}},
-		"scaled to 0":    {Manifests: rt.Objects{web.With("spec: {replicas: 0}"), data}},
-		"ReadWriteMany":  {Manifests: rt.Objects{web, data.With("spec: {accessModes: [ReadWriteMany]}")}},
-		"tied to a node": {Manifests: rt.Objects{web.With("%s", pinned), data}},
-		"local volume":   {Objects: with(local), Manifests: rt.Objects{web}},
+		"Recreate":                    {Manifests: rt.Objects{recreate, data}},
+		"no surge":                    {Manifests: rt.Objects{web.With("spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}"), data}},
+		"one completion":              {Manifests: rt.Objects{job.With("spec: {completions: 1}"), data}},
+		"each time":                   {Manifests: rt.Objects{fx.New("batch/v1", "CronJob", "default/web").With("spec: {jobTemplate: {spec: %s}}", fx.JSON(job.With("spec: {completions: 1}")["spec"])), data}},
+		"scaled to 0":                 {Manifests: rt.Objects{web.With("spec: {replicas: 0}"), data}},
+		"ReadWriteMany":               {Manifests: rt.Objects{web, data.With("spec: {accessModes: [ReadWriteMany]}")}},
+		"replicas tied to a node":     {Manifests: rt.Objects{web.With("spec: {replicas: 2}").With("%s", pinned), data}},
+		"replicas on a local volume":  {Objects: with(local), Manifests: rt.Objects{web.With("spec: {replicas: 2}")}},
+		"surging on its node":         {Manifests: rt.Objects{web.With("%s", pinned), data}, Want: surges},
+		"surging onto a local volume": {Objects: with(local), Manifests: rt.Objects{web}, Want: surges},
+		"a reader surging there":      {Objects: with(local), Manifests: rt.Objects{web.With("spec: {template: {spec: {containers: [{name: app, volumeMounts: [{name: data, readOnly: true}]}]}}}")}},
+		"woken from 0":                {Manifests: rt.Objects{web.With("spec: {replicas: 0}"), data, fromZero}, Want: surges, Says: "as many as 4"},
+		"replicas on a PVC that is defined nowhere": {Manifests: rt.Objects{web.With("spec: {replicas: 2}")}, Offline: true, Incomplete: true, Gap: "is not defined"},
 		"claim template": {Manifests: rt.Objects{fx.Workload("StatefulSet", "web", 3, first).With("spec: {volumeClaimTemplates: [{metadata: {name: data}}]}"), data}},
 		"bare pod":       {Manifests: rt.Objects{first, data}},
 	})

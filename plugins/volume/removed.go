@@ -140,7 +140,7 @@ func removalFinding(claim state.Ref, removal *deploy.Removal) check.Finding {
 			evidence = fmt.Sprintf("%s: %s", link.At, link.Why)
 		}
 		f.Evidence = append(f.Evidence, evidence)
-		f.Location = cmp.Or(f.Location, link.At)
+		f.Location = cmp.Or(f.Location, link.At, link.InferredFrom)
 		if ref := link.Object.Ref(); ref.Identity() != claim.Identity() {
 			f.Objects = append(f.Objects, ref)
 		}
@@ -218,7 +218,7 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 		}
 	}
 	advice = append(advice, meanIt(p, claim)...)
-	if removal.Chain()[0].Inferred {
+	if removal.Chain()[0].InferredFrom != nil {
 		advice = append(advice, check.Say("If these manifests are only a part of what is deployed, add --partial."))
 	}
 	return advice

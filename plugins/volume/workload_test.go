@@ -141,7 +141,7 @@ func TestChangeLosesData(t *testing.T) {
 		"unchanged":             {Objects: live, Manifests: rt.Objects{set, claim.OwnedBy(set)}},
 		"omitted":               {Objects: live, Manifests: rt.Objects{set.With("spec: {replicas: null}")}},
 		"another group's set":   {Objects: live, Manifests: rt.Objects{atMost(1).With("spec: {scaleTargetRef: {apiVersion: sets.test/v1}}")}},
-		"room to scale":         {Objects: live, Manifests: rt.Objects{atMost(2)}},
+		"room to scale":         {Objects: live, Manifests: rt.Objects{atMost(3).With("spec: {minReplicas: 2}")}},
 		"ordinals kept":         {Objects: fromOne, Manifests: rt.Objects{fromOne[0], smaller.With("spec: {template: null}")}},
 		"claims retained":       {Objects: live, Manifests: rt.Objects{smaller.With("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}")}},
 		"that also sets Retain": {Objects: live, Manifests: rt.Objects{erasing.Policy("Retain"), smaller}},

@@ -43,7 +43,7 @@ func (s *objects) coverage(kind *state.Kind) state.Read {
 	extent := s.extent(kind)
 	fill := fillCommand(kind, extent.doubtful)
 	assumed := s.options.AssumeComplete && extent.interrupted == ""
-	essential := kind == state.Pods.Kind || kind == state.Nodes.Kind
+	essential := kind == state.Pods.Kind && !s.mayHaveNoPods() || kind == state.Nodes.Kind
 	unseenCustom := kind.Custom() && !extent.seen
 	switch {
 	case extent.flaw != "":
@@ -83,6 +83,12 @@ func (s *objects) coverage(kind *state.Kind) state.Read {
 		return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", kind)
 	}
 	return lacking(state.NotAsked, fill, "the dump has no %s", kind)
+}
+
+// mayHaveNoPods is for the gate. To a scan, every IP would look leaked if the pods were only forgotten.
+func (s *objects) mayHaveNoPods() bool {
+	isSeen := func(kind state.Of[*state.Workload]) bool { return s.extent(kind.Kind).seen }
+	return s.options.ForManifests && !slices.ContainsFunc(state.WorkloadKinds(), isSeen)
 }
 
 const emptyOrRefused = "the saved list of %s is empty, as it also is when kubectl was refused"

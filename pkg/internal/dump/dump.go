@@ -26,8 +26,8 @@ type Options struct {
 	// AssumeComplete lets an object's absence from the files count as proof.
 	AssumeComplete bool
 	NoKubelets     bool
-	// Headers also keeps the metadata of every object, which only preflight needs.
-	Headers bool
+	// ForManifests means that the dump is what manifests are compared with. The metadata of every object is then kept.
+	ForManifests bool
 }
 
 // Dump is a cluster as files show it.
@@ -35,7 +35,7 @@ type Dump struct {
 	source.Source
 	// Files says what was not used.
 	Files source.Files
-	// Types are the kinds of its objects, if headers were kept.
+	// Types are the kinds of its objects, if it is ForManifests.
 	Types []state.Type
 }
 

@@ -18,7 +18,7 @@ type headers struct {
 
 // keepHeader leaves out the kinds that are many and that nobody deploys, and Secrets.
 func (l *loader) keepHeader(object input.Object) error {
-	if !l.options.Headers || slices.Contains([]string{"Event", "Lease", "Secret"}, object.Kind) {
+	if !l.options.ForManifests || slices.Contains([]string{"Event", "Lease", "Secret"}, object.Kind) {
 		return nil
 	}
 	header, err := l.options.Schema.HeaderOf(state.Type{APIVersion: object.APIVersion, Kind: object.Kind}, object.JSON)

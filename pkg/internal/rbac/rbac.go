@@ -44,6 +44,11 @@ func (r *Rights) read(inputs check.Inputs, verbs ...string) {
 			r.Grant(check.Right{Kind: kind, Verbs: verbs})
 		}
 	}
+	// The gate asks whether a deploy prunes the CRD of a PVC's owner.
+	if slices.Contains(inputs.Verbs, state.GetHeader) {
+		definitions := &state.Kind{Group: state.DefinitionType.Group(), Resource: state.DefinitionType.LikelyResource()}
+		r.Grant(check.Right{Kind: definitions, Verbs: []string{"get"}})
+	}
 	r.names[resource{name: state.Namespaces.Resource}] = []string{"kube-system"}
 	if key := (resource{name: state.ConfigMaps.Resource}); len(inputs.ConfigMaps) > 0 {
 		r.names[key] = append(r.names[key], inputs.ConfigMaps...)

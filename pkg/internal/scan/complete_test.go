@@ -60,7 +60,7 @@ func TestAGateDoesWithoutTheKubeletsThatItsChangeDoesNotNeed(t *testing.T) {
 	unseen := state.Gap{Text: "unseen", Cause: state.CauseNodeUnseen, Node: "node-1"}
 	old := state.Gap{Text: "old", Cause: state.CauseUnusedEvidence, Node: "node-1"}
 	drain := func(node string) check.Settings {
-		return check.Settings{Change: &check.Change{Proposed: state.New(0), Drain: []string{node}}}
+		return check.Settings{Change: &check.Change{Proposed: check.NoManifests(), Drain: []string{node}}}
 	}
 	touched := Filter{OnlyTouched: true}
 	for name, test := range map[string]struct {

@@ -177,7 +177,7 @@ func TestFiltersComeBeforeTheMerge(t *testing.T) {
 	proposed.Apply(state.Answer{
 		Need: state.Need{Verb: state.List, Kind: state.Pods.Kind}, Objects: []state.Object{&state.Pod{Meta: state.Meta{Namespace: "shop", Name: "2"}}},
 	})
-	byChange.keepTouched(&check.Change{Proposed: proposed})
+	byChange.keepTouched(&check.Change{Proposed: check.NewManifests(proposed, nil)})
 	shows(t, byChange, "warning p.starved")
 }
 
