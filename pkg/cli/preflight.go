@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
@@ -21,6 +20,7 @@ import (
 type preflightFlags struct {
 	scanFlags
 	removals                     removalFlags
+	rendering                    renderFlags
 	files, kustomizations, drain []string
 	offline, includeExisting     bool
 	sourceContext                string
@@ -46,6 +46,7 @@ first line says PASS, FAIL or INCOMPLETE.
 	}
 	f.register(a, cmd)
 	f.removals.register(cmd)
+	f.rendering.register(cmd)
 	flags := cmd.Flags()
 	registerFiles(cmd, &f.files)
 	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A folder with a kustomization, to render as kubectl does (repeatable)")
@@ -80,7 +81,7 @@ func (f *preflightFlags) validate() error {
 	case f.wait > 0 && (f.offline || len(f.source.from) > 0) && f.sourceContext == "":
 		return errors.New("--wait needs a live cluster, because files do not change; drop it")
 	}
-	return f.removals.validate(f.hasManifests(), true)
+	return errors.Join(f.rendering.validate(f.hasManifests()), f.removals.validate(f.hasManifests(), f.rendering.hasBase()))
 }
 
 func (f *preflightFlags) origins() []check.Origin {
@@ -94,7 +95,7 @@ func (f *preflightFlags) origins() []check.Origin {
 }
 
 func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
-	if err := errors.Join(f.validate(), emptyFlags(cmd, "drain", "source-context"), f.output.spare(f.files...), f.load(a, cmd)); err != nil {
+	if err := errors.Join(f.validate(), emptyFlags(cmd, "drain", "source-context", "base-ref"), f.output.spare(slices.Concat(f.files, f.rendering.Base)...), f.load(a, cmd)); err != nil {
 		return err
 	}
 	t, err := a.prepare(cmd, &f.source, f.origins()...)
@@ -131,28 +132,6 @@ func (a *app) preflight(cmd *cobra.Command, f *preflightFlags) error {
 		return err
 	}
 	return exitFor(r.Verdict)
-}
-
-// readChange gives the target the change that the flags describe, if any. The count is nil without manifests.
-func (a *app) readChange(ctx context.Context, f *preflightFlags, t *target) (*api.Manifests, error) {
-	if !f.hasManifests() && len(f.drain) == 0 && !f.removals.removes() {
-		return nil, nil
-	}
-	change := &check.Change{Proposed: check.NoManifests(), Drain: f.drain, Offline: f.offline}
-	t.Settings.Change = change
-	t.namespace = "" // A change reaches as far as it reaches, whatever -n says.
-	if !f.hasManifests() {
-		return nil, nil
-	}
-	options := dump.ManifestOptions{Paths: f.files, Kustomizations: f.kustomizations, Stdin: a.In, Schema: t.Schema, Namespace: t.defaultNamespace}
-	if c, err := a.connection(); err == nil && !f.offline && len(f.source.from) == 0 {
-		options.Namespace = c.namespace
-	}
-	return interruptible(ctx, func() (*api.Manifests, error) {
-		proposed, count, err := dump.ReadManifests(options)
-		change.Proposed = proposed
-		return &count, err
-	})
 }
 
 func (a *app) connectOldCluster(ctx context.Context, f *preflightFlags, t *target) (source.Source, error) {

@@ -17,7 +17,7 @@ func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "argocd", Title: "What Argo CD deletes",
 		Annotations: append(chart.Annotations(), trackingID, syncOptions, hook, hookDeletePolicy),
-		Provides:    []state.Provision{deploy.Tools.Provide(applicationTool, applicationSetTool)},
+		Provides:    []state.Provision{deploy.Tools.Provide(applicationTool, applicationSetTool), sourceReaders},
 		Reads:       check.Inputs{OnDemand: []*state.Kind{applications.Kind, applicationSets.Kind}},
 	}
 }

@@ -13,7 +13,7 @@ func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "flux", Title: "What Flux deletes",
 		Annotations: append(chart.Annotations(), pruneKey, reconcileKey, applyKey, forceKey),
-		Provides:    []state.Provision{deploy.Tools.Provide(helmReleaseTool(), kustomizationTool)},
+		Provides:    []state.Provision{deploy.Tools.Provide(helmReleaseTool(), kustomizationTool), sourceReaders},
 		Reads: check.Inputs{
 			OnDemand: []*state.Kind{kustomizations.Kind, helmReleases.Kind, ociRepositories.Kind, gitRepositories.Kind, helmCharts.Kind},
 		},

@@ -10,20 +10,18 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/render"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// renderedElsewhere are the kinds that only say where a controller finds its manifests.
+// renderedElsewhere are the kinds that only say where a controller finds its manifests, and that no plugin follows.
 var renderedElsewhere = map[string][]string{
-	"argoproj.io":                 {"Application", "ApplicationSet"},
-	"helm.toolkit.fluxcd.io":      {"HelmRelease"},
-	"kustomize.toolkit.fluxcd.io": {"Kustomization"},
-	"helm.cattle.io":              {"HelmChart"},
-	"fleet.cattle.io":             {"GitRepo"},
+	"helm.cattle.io":  {"HelmChart"},
+	"fleet.cattle.io": {"GitRepo"},
 }
 
 // addCustom judges an object of an unknown kind by its shape: it may wrap other objects, scale a workload, or make pods.
-func (m *manifests) addCustom(object input.Object) error {
+func (m *manifests) addCustom(object render.Object) error {
 	group, _, inGroup := strings.Cut(object.APIVersion, "/")
 	if !inGroup || group == "apiextensions.k8s.io" {
 		return nil
@@ -37,11 +35,11 @@ func (m *manifests) addCustom(object input.Object) error {
 	}
 	if slices.Contains(renderedElsewhere[group], object.Kind) || wrapsObjects(fields) {
 		m.count.Unrendered++
-		m.firstUnrendered = cmp.Or(m.firstUnrendered, fmt.Sprintf("%s %s (%s)", object.Kind, typed.Meta.Name, object.At))
+		m.firstUnfollowed = cmp.Or(m.firstUnfollowed, fmt.Sprintf("%s %s (%s)", object.Kind, typed.Meta.Name, object.At))
 		return nil
 	}
 	meta := state.Meta{Name: typed.Meta.Name, Namespace: typed.Meta.Namespace}
-	templates, autoscaler := podTemplates(fields, nil), asAutoscaler(object)
+	templates, autoscaler := podTemplates(fields, nil), asAutoscaler(object.Object)
 	for _, spec := range templates {
 		custom := &state.CustomWorkload{}
 		if err := (input.Object{Kind: object.Kind, JSON: check.JSON(map[string]any{"spec": spec})}).Decode(&custom.Workload); err != nil {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/render"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -13,7 +13,7 @@ import (
 var storageField = regexp.MustCompile(`(?i)"(\w*volumeClaim(Template|Spec)s?|storageClass(Name)?|storage|storageSpec|persistence|persistentVolume)"\s*:\s*[{\["]`)
 
 // describe returns what holds for a manifest of any kind. The kind is nil if no rule reads it.
-func (m *manifests) describe(object input.Object, kind *state.Kind) (*check.Manifest, error) {
+func (m *manifests) describe(object render.Object, kind *state.Kind) (*check.Manifest, error) {
 	var named struct {
 		Meta state.Meta `json:"metadata"`
 	}
@@ -23,6 +23,7 @@ func (m *manifests) describe(object input.Object, kind *state.Kind) (*check.Mani
 	manifest := &check.Manifest{
 		Header: state.Header{Meta: named.Meta, APIVersion: object.APIVersion, Kind: object.Kind},
 		Digest: string(state.DigestOf(object.JSON)),
+		Unit:   object.Unit, Deployer: object.Deployer, Rendered: object.Rendered,
 	}
 	m.Schema.Prune(manifest)
 	asCreated(manifest)
@@ -36,7 +37,8 @@ func (m *manifests) describe(object input.Object, kind *state.Kind) (*check.Mani
 	if kind != nil && !kind.Namespaced || object.Kind == definitionKind {
 		manifest.Namespace = ""
 	} else {
-		manifest.NamespaceAssumed = manifest.Namespace == "" && !m.NamespaceChosen
+		manifest.Namespace = cmp.Or(manifest.Namespace, object.Namespace)
+		manifest.NamespaceAssumed = (manifest.Namespace == "" || object.NamespaceFromFlag) && !m.NamespaceChosen
 		manifest.Namespace = cmp.Or(manifest.Namespace, m.Namespace)
 	}
 	return manifest, nil

@@ -1,26 +1,24 @@
 package dump
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/render"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// maxManifests bounds memory, because every object is kept. It is far more than anyone applies at once.
-const maxManifests = 200_000
-
 // ManifestOptions says what is about to be applied.
 type ManifestOptions struct {
+	render.Settings
 	// Paths are files, folders and archives; Kustomizations are folders to render.
 	Paths, Kustomizations []string
 	Stdin                 io.Reader
@@ -31,87 +29,95 @@ type ManifestOptions struct {
 	NamespaceChosen bool
 }
 
-// ReadManifests reads objects that are about to be applied. They lose their UID and
-// status, as they would on create. Namesakes are all kept, because all are applied.
+// Change is the manifests that are about to be applied, and those that they replace.
+type Change struct {
+	// Base is nil if the options name none.
+	Proposed, Base *check.Manifests
+	// Count is about Proposed.
+	Count api.Manifests
+}
+
+// ReadManifests is ReadChange for manifests without a base.
 func ReadManifests(options ManifestOptions) (*check.Manifests, api.Manifests, error) {
-	m := &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}}
-	for _, path := range options.Paths {
-		if err := m.readAll(path, func() error { return input.WalkManifests(path, options.Stdin, m.readFile) }); err != nil {
-			return nil, m.count, err
-		}
+	change, err := ReadChange(context.Background(), options)
+	return change.Proposed, change.Count, err
+}
+
+// ReadChange reads objects that are about to be applied. They lose their UID and
+// status, as they would on create. Namesakes are all kept, because all are applied.
+func ReadChange(ctx context.Context, options ManifestOptions) (Change, error) {
+	proposed, base, err := render.Read(ctx, render.Options{
+		Settings: options.Settings, Paths: options.Paths, Kustomizations: options.Kustomizations, Stdin: options.Stdin,
+		Namespace: options.Namespace, Readers: deploy.SourceReaders.In(options.Schema),
+		Check: func(object input.Object) error { return newManifests(options).add(render.Object{Object: object}) },
+	})
+	if err != nil {
+		return Change{}, err
 	}
-	for _, folder := range options.Kustomizations {
-		if err := m.readAll(folder, func() error { return m.readKustomization(folder) }); err != nil {
-			return nil, m.count, err
-		}
+	m := newManifests(options)
+	var change Change
+	if change.Proposed, err = m.addAll(proposed); err != nil {
+		return Change{}, err
 	}
-	if m.count.Unrendered > 0 && !m.hasSubstance() {
-		return nil, m.count, fmt.Errorf("nothing could be judged, because %s only stands for other objects; render it first, as with `helm template`, `flux build` or `oc process`, and pass the output",
-			m.firstUnrendered)
+	if m.firstUnfollowed != "" && !m.hasSubstance() && len(proposed.Failures) == 0 {
+		return Change{}, fmt.Errorf("nothing could be judged, because %s only stands for other objects; render it first, as with `helm template` or `oc process`, and pass the output",
+			m.firstUnfollowed)
 	}
-	proposed := state.New(0)
-	for _, kind := range append(slices.Clone(options.Schema.Kinds), state.CustomWorkloads.Kind) {
-		proposed.Apply(state.Answer{Need: state.Need{Verb: state.List, Kind: kind}, Read: state.Read{Outcome: state.Complete}, Objects: m.objects[kind]})
+	change.Count = m.count
+	if base != nil {
+		change.Base, err = newManifests(options).addAll(base)
 	}
-	return check.NewManifests(proposed, m.all), m.count, nil
+	return change, err
 }
 
 type manifests struct {
 	ManifestOptions
-	objects         map[*state.Kind][]state.Object
-	all             []*check.Manifest
-	count           api.Manifests
-	firstUnrendered string
+	objects map[*state.Kind][]state.Object
+	all     []*check.Manifest
+	count   api.Manifests
+	// firstUnfollowed names an object that stands for others, and is of a kind that no plugin follows.
+	firstUnfollowed string
+	hasDeployers    bool
 }
 
-// readAll refuses a path that gives nothing.
-func (m *manifests) readAll(path string, read func() error) error {
-	before := m.count.Read
-	if err := read(); err != nil || m.count.Read > before {
-		return err
-	}
-	return fmt.Errorf("%s holds no Kubernetes objects; check the command that renders it", input.Name(path))
+func newManifests(options ManifestOptions) *manifests {
+	return &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}}
 }
 
-func (m *manifests) readFile(file input.File) error {
-	if isKustomizationFile(file) {
-		return errKustomization(file.Name)
+func (m *manifests) addAll(rendered *render.Result) (*check.Manifests, error) {
+	for _, object := range rendered.Objects {
+		if err := m.add(object); err != nil {
+			return nil, &input.Error{File: object.At.File, Line: object.At.Line, Err: err}
+		}
 	}
-	before := m.count.Read
-	err := file.ReadManifest(func(object input.Object) error { return m.add(object, file.Named) })
-	if m.count.Read == before {
-		m.count.PassedOver++
+	m.count.PassedOver = rendered.PassedOver
+	records := state.New(0)
+	for _, kind := range append(slices.Clone(m.Schema.Kinds), state.CustomWorkloads.Kind) {
+		records.Apply(state.Answer{Need: state.Need{Verb: state.List, Kind: kind}, Read: state.Read{Outcome: state.Complete}, Objects: m.objects[kind]})
 	}
-	return err
+	set := check.NewManifests(records, m.all)
+	set.Failures = rendered.Failures
+	return set, nil
 }
 
-// hasSubstance reports something that a rule could fail. A Namespace or a ConfigMap beside a HelmRelease is not.
+// hasSubstance reports something that a rule could fail. A Namespace or a ConfigMap beside a Template is not.
 func (m *manifests) hasSubstance() bool {
 	kinds := []*state.Kind{state.Pods.Kind, state.Volumes.Kind, state.CustomWorkloads.Kind}
 	for _, kind := range state.WorkloadKinds() {
 		kinds = append(kinds, kind.Kind)
 	}
-	return slices.ContainsFunc(kinds, func(kind *state.Kind) bool { return len(m.objects[kind]) > 0 })
+	return m.hasDeployers || slices.ContainsFunc(kinds, func(kind *state.Kind) bool { return len(m.objects[kind]) > 0 })
 }
 
-func (m *manifests) add(object input.Object, named bool) error {
-	var head struct {
-		Meta json.RawMessage `json:"metadata"`
-	}
-	_ = json.Unmarshal(object.JSON, &head) // What is no object has no metadata.
-	isValues := object.APIVersion != "v1" && !strings.Contains(object.APIVersion, "/") && (object.Kind == "" || head.Meta == nil)
+func (m *manifests) add(object render.Object) error {
 	switch {
-	case isKustomization(object):
-		return errKustomization(object.At.File)
-	case !named && (isValues || isChart(object)):
-		return nil
 	case object.Kind == "":
 		return errors.New("this document has no kind, so it is no Kubernetes object; render it first, or leave it out")
 	case object.APIVersion == "":
 		return fmt.Errorf("this %s has no apiVersion; add it", object.Kind)
 	}
-	if m.count.Read++; m.count.Read > maxManifests {
-		return fmt.Errorf("there are more than %d objects; check fewer at a time, or give a dump to --from", maxManifests)
+	if m.count.Read++; m.count.Read > render.MaxObjects {
+		return render.ErrTooMany
 	}
 	kind := m.Schema.Kind(object.APIVersion, object.Kind)
 	manifest, err := m.describe(object, kind)
@@ -119,6 +125,10 @@ func (m *manifests) add(object input.Object, named bool) error {
 		return err
 	}
 	m.all = append(m.all, manifest)
+	m.hasDeployers = m.hasDeployers || object.Deploys
+	if object.Deploys && !object.Rendered {
+		m.count.Unrendered++
+	}
 	if kind == nil {
 		return m.addCustom(object)
 	}
@@ -133,12 +143,7 @@ func (m *manifests) add(object input.Object, named bool) error {
 	return nil
 }
 
-// isChart reports Helm's own files, whose apiVersion may be v1.
-func isChart(object input.Object) bool {
-	return object.Kind == "" && slices.Contains([]string{"Chart.yaml", "Chart.lock"}, filepath.Base(object.At.File))
-}
-
-func (m *manifests) keep(kind *state.Kind, record state.Object, from input.Object) {
+func (m *manifests) keep(kind *state.Kind, record state.Object, from render.Object) {
 	asCreated(record)
 	meta := record.Metadata()
 	meta.Source = new(from.At)
@@ -148,7 +153,7 @@ func (m *manifests) keep(kind *state.Kind, record state.Object, from input.Objec
 	if !kind.Namespaced {
 		meta.Namespace = ""
 	} else if meta.Namespace == "" {
-		meta.Namespace = m.Namespace
+		meta.Namespace = cmp.Or(from.Namespace, m.Namespace)
 	}
 	m.objects[kind] = append(m.objects[kind], record)
 }

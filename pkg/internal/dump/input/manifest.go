@@ -4,17 +4,34 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"regexp"
 	"strings"
 )
 
 // WalkManifests is Walk for what is to be applied. Like kubectl, it also visits hidden files and folders.
 func WalkManifests(root string, stdin io.Reader, visit func(File) error) error {
-	return (&walker{visit: visit, skips: neverApplied, skipped: func(_, _ string) {}}).walk(root, stdin)
+	return (&walker{visit: visit, skips: NeverApplied, skipped: func(_, _ string) {}}).walk(root, stdin)
 }
 
-// neverApplied covers git's own folder, editors' copies and the resource forks of macOS.
-func neverApplied(name string) bool {
+// WalkManifest visits one file of manifests, or the members of an archive. as has its name for people, which need not be its path.
+// Like kubectl, it passes over a linked folder or a special file that was not named.
+func WalkManifest(as File, path string, stdin io.Reader, visit func(File) error) error {
+	w := &walker{visit: visit, skips: NeverApplied, skipped: func(_, _ string) {}}
+	if path == Stdin {
+		as.content = stdin
+		return w.stream(as, 0)
+	}
+	if info, err := os.Lstat(path); err == nil && !as.Named && !info.IsDir() {
+		if target, err := os.Stat(path); err == nil && !target.Mode().IsRegular() {
+			return nil
+		}
+	}
+	return w.open(as, path)
+}
+
+// NeverApplied covers git's own folder, editors' copies and the resource forks of macOS.
+func NeverApplied(name string) bool {
 	return name == ".git" || name == "__MACOSX" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") || strings.HasSuffix(name, "~")
 }
 

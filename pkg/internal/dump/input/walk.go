@@ -99,7 +99,7 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 		return err
 	}
 	if !info.IsDir() {
-		return w.open(root, true)
+		return w.open(File{Name: root, Named: true}, root)
 	}
 	// The separator makes the walk follow a root that is a link.
 	return filepath.WalkDir(root+string(filepath.Separator), func(name string, entry fs.DirEntry, err error) error {
@@ -114,7 +114,7 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 			return nil
 		}
 		if info, err := os.Stat(name); err != nil || info.Mode().IsRegular() {
-			return w.open(name, false)
+			return w.open(File{Name: name}, name)
 		}
 		// A link to a folder is not followed: in someone else's dump it can lead anywhere on this machine.
 		if w.wantsLinked && leadsElsewhere(root, name) {
@@ -179,13 +179,14 @@ type failing struct{ error }
 
 func (f failing) Read([]byte) (int, error) { return 0, f.error }
 
-func (w *walker) open(name string, named bool) error {
-	file, err := os.Open(name)
+func (w *walker) open(as File, path string) error {
+	file, err := os.Open(path)
 	if err != nil {
-		return w.unreadable(File{Name: name, Named: named}, err)
+		return w.unreadable(as, err)
 	}
 	defer file.Close()
-	return w.stream(File{Name: name, Named: named, content: file}, 0)
+	as.content = file
+	return w.stream(as, 0)
 }
 
 // Name is a path as messages call it.

@@ -1,0 +1,126 @@
+package render
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
+
+// compare lines the two sides of a change up.
+func compare(now, before *side) (proposed, base *Result, err error) {
+	now.retired, before.retired = now.retiredCandidates(), before.retiredCandidates()
+	for _, s := range []*side{now, before} {
+		if slices.ContainsFunc(s.roots, func(r *root) bool { return s.retired[r.marker] }) {
+			if err := s.resolve(); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	nameUnits(now, before)
+	input := &now.tree
+	lineUpPlainFiles(now, before)
+	proposed, base = now.result(input, before.hasSame(input)), before.result(input, now.hasSame(input))
+	proposed.Failures = append(proposed.Failures, hiddenByFailures(now, before)...)
+	return proposed, base, nil
+}
+
+// retiredCandidates are those that the other side has as a part of something, and that nothing uses on this one.
+// An app whose line is commented out is deleted, although its folder stays and now looks like a root.
+func (s *side) retiredCandidates() map[string]bool {
+	ours := map[string]*root{}
+	for _, r := range s.roots {
+		ours[r.marker] = r
+	}
+	retired := map[string]bool{}
+	for _, r := range s.other.roots {
+		// Without the kustomization or the bootstrap that was above them, its parts may well be applied in another way.
+		remains := ours[r.marker] != nil && ours[r.marker].selfManaged == r.selfManaged
+		for _, n := range r.nodes {
+			if isTop := n.by == nil || n.by.in == nil; remains || !isTop {
+				for file := range n.out.uses.files {
+					retired[file] = true
+				}
+			}
+		}
+	}
+	for _, r := range s.other.roots {
+		delete(retired, r.marker)
+	}
+	return retired
+}
+
+// hasSame returns a test for a node that this side has too, from the same files.
+func (s *side) hasSame(input *tree) func(*node) bool {
+	type rendering struct {
+		unit string
+		out  *output
+	}
+	has := map[rendering]bool{}
+	for n := range s.nodes() {
+		has[rendering{failureUnit(n, input), n.out}] = true
+	}
+	return func(n *node) bool { return has[rendering{failureUnit(n, input), n.out}] }
+}
+
+// lineUpPlainFiles gives a plain file of the base a unit, where its own path would not lead to its successor.
+func lineUpPlainFiles(now, before *side) {
+	input := &now.tree
+	successors, units := map[string]*node{}, map[string]bool{}
+	for n := range now.nodes() {
+		if n.by == nil && n.root.kind == plainFile {
+			successors[n.root.marker] = n
+		}
+		if n.by == nil {
+			units[n.unit] = true
+		}
+	}
+	for n := range before.nodes() {
+		if n.unit != "" {
+			continue
+		}
+		switch successor := successors[n.root.marker]; {
+		case successor != nil && successor.out.err != nil:
+			n.unit = failureUnit(successor, input) // Its objects may well be there still.
+		case successor != nil && n.out.err != nil:
+			n.out = &output{objects: n.out.objects, uses: n.out.uses} // The change mends it.
+		case n.out.err != nil:
+		case n.root.named && before.BaseRef == "" && len(units) == 1:
+			// This is what the only kustomization or chart had rendered.
+			for unit := range units {
+				n.unit = unit
+			}
+		case !n.root.named && before.shown(n.root.marker) != input.shown(n.root.marker):
+			n.unit = input.shown(filepath.Dir(n.root.marker))
+		}
+	}
+}
+
+// hiddenByFailures returns the units of the base whose deployers the input may still have, in a part that was not rendered.
+// Their objects have not left. They count as unchanged, because that part is what has to be reported.
+func hiddenByFailures(now, before *side) []check.RenderFailure {
+	input := &now.tree
+	rendered, failed, unrendered := map[string]bool{}, map[string]bool{}, map[state.Identity]bool{}
+	for n := range now.nodes() {
+		rendered[n.unit] = true
+		if n.out.err != nil {
+			failed[failureUnit(n, input)] = true
+		}
+		for _, d := range n.deployments {
+			unrendered[d.ref.Identity()] = !d.rendered()
+		}
+	}
+	var failures []check.RenderFailure
+	for n := range before.nodes() {
+		if n.by == nil || n.by.in == nil || rendered[n.unit] {
+			continue
+		}
+		if above := n.by.in; failed[above.unit] || above.by != nil && unrendered[above.by.ref.Identity()] {
+			failed[n.unit] = true
+			reason := "it is deployed through " + placeOf(above, input) + ", which was not rendered"
+			failures = append(failures, check.RenderFailure{Unit: n.unit, Reason: reason, Unchanged: true})
+		}
+	}
+	return failures
+}
