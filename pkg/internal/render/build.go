@@ -83,6 +83,8 @@ func (s *side) buildUnlessUnchanged(j job) *output {
 	out := &output{uses: s.usedBy(j.Source)}
 	switch {
 	case j.Postponed:
+	case j.Folder != "" && !j.Named && !exists(s.onDisk(j.Folder)):
+		out.err = errors.New("the folder does not exist, and its deployer still points at it; restore the one, or remove the other")
 	case j.Obstacle != "":
 		out.err = errors.New(j.Obstacle)
 	case j.Helm != nil:

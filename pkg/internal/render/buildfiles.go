@@ -67,11 +67,12 @@ func (b *buildFiles) ReadFile(path string) ([]byte, error) {
 	if b.standsIn(path) {
 		return b.edit(path, &types.Kustomization{})
 	}
-	if err := b.side.confine(path); err == nil {
+	if !b.isClone(path) {
 		b.uses.files[b.side.fromDisk(path)] = true
-	} else if !b.job.Named && !b.isClone(path) && exists(path) {
-		b.refused = cmp.Or(b.refused, err)
-		return nil, err
+		if err := b.side.confine(path); err != nil && !b.job.Named && exists(path) {
+			b.refused = cmp.Or(b.refused, err)
+			return nil, err
+		}
 	}
 	content, err := b.FileSystem.ReadFile(path)
 	var k types.Kustomization

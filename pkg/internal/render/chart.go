@@ -86,7 +86,8 @@ func (s *side) useChart(u *uses, folder string) {
 	u.files[filepath.Join(folder, chartFile)], u.folders[folder] = true, true
 	for _, d := range s.chartAt(folder).Dependencies {
 		if local := d.localFolder(folder); local != "" {
-			s.useChart(u, s.fromDisk(realPath(s.onDisk(local))))
+			u.files[local] = true
+			s.useChart(u, s.resolved(local))
 		}
 	}
 }

@@ -18,11 +18,12 @@ func compare(now, before *side) (proposed, base *Result, err error) {
 			}
 		}
 	}
-	nameUnits(now, before)
-	input := &now.tree
-	lineUpPlainFiles(now, before)
+	// Units have the input's paths, and the base's own only where it has no counterpart.
+	input := &tree{mounts: slices.Concat(now.mounts, before.mounts)}
+	nameUnits(input, now, before)
+	lineUpPlainFiles(input, now, before)
 	proposed, base = now.result(input, before.hasSame(input)), before.result(input, now.hasSame(input))
-	proposed.Failures = append(proposed.Failures, hiddenByFailures(now, before)...)
+	proposed.Failures = append(proposed.Failures, hiddenByFailures(input, now, before)...)
 	return proposed, base, nil
 }
 
@@ -65,17 +66,14 @@ func (s *side) hasSame(input *tree) func(*node) bool {
 }
 
 // lineUpPlainFiles gives a plain file of the base a unit, where its own path would not lead to its successor.
-func lineUpPlainFiles(now, before *side) {
-	input := &now.tree
-	successors, units := map[string]*node{}, map[string]bool{}
+func lineUpPlainFiles(input *tree, now, before *side) {
+	successors := map[string]*node{}
 	for n := range now.nodes() {
 		if n.by == nil && n.root.kind == plainFile {
 			successors[n.root.marker] = n
 		}
-		if n.by == nil {
-			units[n.unit] = true
-		}
 	}
+	likeliest := now.likeliestUnit(input)
 	for n := range before.nodes() {
 		if n.unit != "" {
 			continue
@@ -86,21 +84,35 @@ func lineUpPlainFiles(now, before *side) {
 		case successor != nil && n.out.err != nil:
 			n.out = &output{objects: n.out.objects, uses: n.out.uses} // The change mends it.
 		case n.out.err != nil:
-		case n.root.named && before.BaseRef == "" && len(units) == 1:
-			// This is what the only kustomization or chart had rendered.
-			for unit := range units {
-				n.unit = unit
-			}
+		case n.root.named && before.BaseRef == "":
+			n.unit = likeliest
 		case !n.root.named && before.shown(n.root.marker) != input.shown(n.root.marker):
 			n.unit = input.shown(filepath.Dir(n.root.marker))
 		}
 	}
 }
 
+// likeliestUnit is the one that a base of rendered manifests, such as the output of `helm get manifest`, stands for.
+// That is one which has failed, so that nothing is taken to have left it, or else the only one. It is "" if there are several.
+func (s *side) likeliestUnit(input *tree) string {
+	var units []string
+	for n := range s.nodes() {
+		if n.out.err != nil {
+			return failureUnit(n, input)
+		}
+		if len(n.out.objects) > 0 {
+			units = append(units, n.unit)
+		}
+	}
+	if len(units) == 1 {
+		return units[0]
+	}
+	return ""
+}
+
 // hiddenByFailures returns the units of the base whose deployers the input may still have, in a part that was not rendered.
 // Their objects have not left. They count as unchanged, because that part is what has to be reported.
-func hiddenByFailures(now, before *side) []check.RenderFailure {
-	input := &now.tree
+func hiddenByFailures(input *tree, now, before *side) []check.RenderFailure {
 	rendered, failed, unrendered := map[string]bool{}, map[string]bool{}, map[state.Identity]bool{}
 	for n := range now.nodes() {
 		rendered[n.unit] = true

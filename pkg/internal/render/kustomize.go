@@ -90,6 +90,9 @@ func (s *side) kustomize(j job, u *uses) ([]object, error) {
 // wrapping is what kustomize says at each level on the way to the cause.
 var wrapping = regexp.MustCompile(`^.*(recursed accumulation of path '[^']*'|accumulating resources|accumulating components|accumulateDirectory): `)
 
+// missingFile matches the report of a listed file that is not there.
+var missingFile = regexp.MustCompile(`lstat (.+?): no such file or directory`)
+
 func (s *side) explain(err, refused error) error {
 	message := text.OneLine(err.Error())
 	switch {
@@ -100,8 +103,11 @@ func (s *side) explain(err, refused error) error {
 	case strings.Contains(message, "external plugins disabled"):
 		return errors.New("it needs a kustomize plugin, and none is run; render it yourself, and give -f the output")
 	}
+	if missing := missingFile.FindStringSubmatch(message); missing != nil {
+		return fmt.Errorf("it lists %s, which does not exist; correct the path", s.shown(s.fromDisk(missing[1])))
+	}
 	remedy := "`kubectl kustomize` must be able to render it"
-	if strings.Contains(message, "is not in or below") && !strings.Contains(message, "recursed") {
+	if strings.Contains(message, "is not in or below") {
 		remedy = "add --load-restrictor LoadRestrictionsNone if that is meant"
 	}
 	return fmt.Errorf("%s; %s", s.reword(wrapping.ReplaceAllString(message, "")), remedy)

@@ -92,7 +92,7 @@ func Read(ctx context.Context, options Options) (proposed, base *Result, err err
 		return nil, nil, err
 	}
 	if before == nil {
-		nameUnits(now)
+		nameUnits(&now.tree, now)
 		return now.result(&now.tree, func(*node) bool { return false }), nil, nil
 	}
 	if err := before.load(); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// nameUnits gives each node its unit. The first side is the input, whose paths are used for both.
-func nameUnits(sides ...*side) {
+// nameUnits gives each node its unit.
+func nameUnits(input *tree, sides ...*side) {
 	// A folder that is rendered several times makes a unit each time, on both sides alike.
 	shared := map[string]bool{}
 	for _, s := range sides {
@@ -22,7 +22,7 @@ func nameUnits(sides ...*side) {
 	}
 	for _, s := range sides {
 		for n := range s.nodes() {
-			n.unit = unitOf(n, &sides[0].tree, shared[n.job.Folder])
+			n.unit = unitOf(n, input, shared[n.job.Folder])
 		}
 	}
 }

@@ -86,6 +86,9 @@ func (t *tree) onDisk(path string) string     { return t.translate(path, pathOf,
 func (t *tree) fromDisk(onDisk string) string { return t.translate(onDisk, onDiskOf, pathOf) }
 func (t *tree) shown(path string) string      { return t.translate(path, pathOf, shownOf) }
 
+// resolved is a path without links.
+func (t *tree) resolved(path string) string { return t.fromDisk(realPath(t.onDisk(path))) }
+
 // reword puts the user's paths into the message of a library, which knows only those on disk.
 func (t *tree) reword(message string) string {
 	const separator = string(filepath.Separator)
@@ -154,11 +157,14 @@ func (t *tree) files(folder string) []string {
 	})
 }
 
-// digest is equal on both sides for a file with the same content, and for what is no file on either.
+// digest is equal on both sides for a file with the same content, and for a folder unless it is a link that has changed.
 func (t *tree) digest(path string) string {
 	return t.digests.get(path, func() string {
+		if t.isFolder(path) {
+			return "the folder " + t.resolved(path)
+		}
 		if !t.isFile(path) {
-			return fmt.Sprint("folder: ", t.isFolder(path))
+			return ""
 		}
 		file, err := os.Open(t.onDisk(path))
 		if err != nil {

@@ -32,6 +32,9 @@ func (s *side) usedBy(source deploy.Source) *uses {
 	for _, file := range source.Files {
 		u.files[file] = true
 	}
+	if source.Folder != "" {
+		u.files[source.Folder] = true
+	}
 	switch {
 	case source.Helm != nil:
 		s.useChart(u, source.Folder)
@@ -40,7 +43,7 @@ func (s *side) usedBy(source deploy.Source) *uses {
 				u.files[values.File] = true
 			}
 		}
-	case source.Kustomize != nil:
+	case source.Kustomize != nil && filepath.IsAbs(source.Folder):
 		s.useFolder(u, source.Folder)
 		s.useReferences(u, source.Folder, source.Kustomize)
 	}
@@ -48,6 +51,8 @@ func (s *side) usedBy(source deploy.Source) *uses {
 }
 
 func (s *side) useFolder(u *uses, folder string) {
+	u.files[folder] = true
+	folder = s.resolved(folder) // Through a link, it could include itself under ever longer names.
 	if u.files[filepath.Join(folder, kustomizationFiles[0])] {
 		return
 	}
@@ -56,6 +61,7 @@ func (s *side) useFolder(u *uses, folder string) {
 	}
 	k := s.kustomizationAt(folder)
 	if k.broken {
+		u.mayChangeSchema = true
 		// It may list any of them.
 		for _, name := range s.files(folder) {
 			u.files[filepath.Join(folder, name)] = true
@@ -71,8 +77,7 @@ func (s *side) useReferences(u *uses, folder string, k *types.Kustomization) {
 		case isRemote(reference):
 			u.mayChangeSchema = u.mayChangeSchema || s.EnableRemoteBases || len(s.Kustomizations) > 0
 		case s.isFolder(path):
-			// Through a link, a folder could include itself under ever longer names.
-			s.useFolder(u, s.fromDisk(realPath(s.onDisk(path))))
+			s.useFolder(u, path)
 		default:
 			u.files[path] = true
 		}
