@@ -109,16 +109,17 @@ func TestRepositoriesAsPeopleKeepThem(t *testing.T) {
 		}, 0, "Passed over 5 files"},
 		"a broken manifest":  {files{"app.yaml": one, "pv.yaml": exportYAML + "\t- ]"}, 2, "pv.yaml"},
 		"an open log":        {files{"app.yaml": claimYAML + "==== START logs for x ====\n---\n" + exportYAML}, 2, "has no END line"},
-		"a kustomization":    {files{"app.yaml": one, "kustomization.yaml": "resources: [app.yaml]\n"}, 2, "preflight -k a-kustomization"},
-		"only a release":     {files{"app.yaml": release + "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n"}, 2, "HelmRelease shop"},
-		"a release and more": {files{"app.yaml": release + "---\n" + one}, 0, "1 unrendered object could not be judged"},
+		"a kustomization":    {files{"app.yaml": one, "kustomization.yaml": "resources: [app.yaml]\n"}, 0, "Read 2 objects"},
+		"only a release":     {files{"app.yaml": release + "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n"}, 3, "HelmRelease default/shop"},
+		"a release and more": {files{"app.yaml": release + "---\n" + one}, 3, "HelmRelease default/shop"},
 		"a template":         {files{"t.json": `{"apiVersion": "template.openshift.io/v1", "kind": "Template", "objects": [` + fx.JSON(fx.Claim("a", "")) + `]}`}, 2, "oc process"},
 	} {
 		u.run(c.code, "preflight", "--offline", "-f", u.writeFolder(strings.ReplaceAll(name, " ", "-"), c.files)).says(c.says)
 	}
 
 	u.writeFolder("prod", files{"kustomization.yaml": "resources: [../a-kustomization]\nreplicas: [{name: web, count: 3}]\n"})
+	u.run(2, "preflight", "--offline", "-f", "a-kustomization/kustomization.yaml").says("preflight -k a-kustomization")
 	u.run(0, "preflight", "--offline", "-k", "a-kustomization").startsWith("PASS")
-	u.run(1, "preflight", "--offline", "-k", "prod").startsWith("FAIL").says("3 pods", "prod/kustomization.yaml")
+	u.run(1, "preflight", "--offline", "-k", "prod").startsWith("FAIL").says("3 pods", "a-kustomization/app.yaml:6")
 	u.run(2, "preflight", "--offline", "-k", "two-environments").says("-k two-environments")
 }

@@ -107,6 +107,10 @@ func (p *pass) findRoots() error {
 	}
 	taken := claims{used: map[string]*root{}, deployed: map[string]*root{}}
 	for _, wave := range slices.Sorted(maps.Keys(waves)) {
+		// Where deployers show what is applied, a folder such as .archive holds what no longer is.
+		if wave >= hiddenWave && slices.ContainsFunc(p.roots, (*root).deploysInPlainSight) {
+			break
+		}
 		var roots []*root
 		for _, c := range waves[wave] {
 			if !taken.has(c) {
@@ -130,6 +134,10 @@ func (p *pass) findRoots() error {
 	// A later root may have an earlier one as a part.
 	p.roots = slices.DeleteFunc(p.roots, func(r *root) bool { return taken.has(r.candidate) })
 	return nil
+}
+
+func (r *root) deploysInPlainSight() bool {
+	return r.wave < hiddenWave && slices.ContainsFunc(r.nodes, func(n *node) bool { return n.by != nil && n.job.Folder != "" })
 }
 
 // claims has, for each file, the last root that uses it, and the last that does so through a deployer.

@@ -38,6 +38,8 @@ type candidate struct {
 const (
 	includedWave = 1000 + iota
 	chartWave
+	// hiddenWave is added for a candidate in a hidden folder.
+	hiddenWave = 2000
 )
 
 // scan finds the candidates.
@@ -106,6 +108,9 @@ func (s *side) scanFolders(folders []mount) []*candidate {
 			return true
 		case c.kind == kustomizationRoot && p.included[c.marker]:
 			c.wave = includedWave // It stays a candidate, so that a cycle is reported.
+		}
+		if folder := filepath.Dir(c.marker)[len(c.mount.path):]; strings.Contains(filepath.ToSlash(folder), "/.") {
+			c.wave += hiddenWave
 		}
 		return false
 	})
