@@ -8,20 +8,22 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2 # It checks out the merge of the pull request, whose first parent is the base.
       - uses: actions/setup-go@v5
         with:
           go-version: stable
       - name: Install
-        # Set this variable to the git URL that you get kubectl safety from, and pin the commit or tag that you have tried.
+        # Set these variables to the git URL that you get kubectl safety from, and to the commit or tag that you have tried.
         env:
           SAFETY_REPOSITORY: ${{ vars.SAFETY_REPOSITORY }}
-          SAFETY_VERSION: 897addb89634caad15df1e3a7dcf3e79197aa4d6
+          SAFETY_VERSION: ${{ vars.SAFETY_VERSION }}
         run: |
           git clone "$SAFETY_REPOSITORY" "$RUNNER_TEMP/safety"
           git -C "$RUNNER_TEMP/safety" checkout --detach "$SAFETY_VERSION"
           go install -C "$RUNNER_TEMP/safety" ./cmd/kubectl-safety
       - name: Gate
-        run: kubectl safety preflight -f manifests/ --offline --report sarif=safety.sarif --report markdown=summary.md
+        run: kubectl safety preflight -f manifests/ --base-ref HEAD^ --enable-helm --offline --report sarif=safety.sarif --report markdown=summary.md
       - name: Summarise
         if: always() && hashFiles('summary.md') != ''
         run: cat summary.md >> "$GITHUB_STEP_SUMMARY"

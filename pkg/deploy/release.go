@@ -81,7 +81,9 @@ type namesakes struct {
 	anyRead  bool
 }
 
-func (n *namesakes) mayHaveARelease() bool { return len(n.releases) > 0 || !n.anyRead && len(n.unread) > 0 }
+func (n *namesakes) mayHaveARelease() bool {
+	return len(n.releases) > 0 || !n.anyRead && len(n.unread) > 0
+}
 
 // marksOfNamesakes takes a read for each manifest, so it waits until some PVC has marks and no manifest.
 func (p *Plan) marksOfNamesakes() *namesakes {

@@ -108,7 +108,7 @@ func (w *world) compareWithDeploy(seed int) int {
 			seed, edits, tool.name, lost, foretold, before, after, gate)
 	}
 	// Its pods would fill the nodes.
-	w.shell(0, "kubectl delete deployments,statefulsets --all --wait=false -n " + namespace)
+	w.shell(0, "kubectl delete deployments,statefulsets --all --wait=false -n "+namespace)
 	return len(lost)
 }
 

@@ -119,11 +119,13 @@ var gateLine = regexp.MustCompile(`(?m)(?:run:|-) (kubectl[ -]safety preflight .
 
 func TestTheCIExamplesGate(t *testing.T) {
 	w := simulated(t)
+	w.write("manifests/settings.yaml", manifest(fx.New("v1", "ConfigMap", "default/settings")))
+	w.shell(0, commitAll+" && "+commitAll)
 	for example, reports := range map[string][]string{"github": {"safety.sarif", "summary.md"}, "gitlab": {"safety.xml", "safety.html"}} {
 		line := gateLine.FindStringSubmatch(read(t, inRepository(t, "docs/examples/"+example+".yaml")))[1]
 		for grace, code := range map[int]int{30: 0, 0: 1} {
 			w.write("manifests/db.yaml", manifest(fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "").With("spec: {terminationGracePeriodSeconds: %d}", grace))))
-			w.shell(code, line)
+			w.shell(code, "CI_MERGE_REQUEST_DIFF_BASE_SHA=HEAD; "+line)
 			for _, name := range reports {
 				if strings.Contains(read(t, w.path(name)), "default/db") != (code == 1) {
 					t.Errorf("%s of %s does not agree with exit %d", name, example, code)

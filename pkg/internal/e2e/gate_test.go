@@ -39,9 +39,10 @@ func TestAScaleDownThatErasesAVolumeFailsTheGate(t *testing.T) {
 	w.admin.piping(manifest(set)).shell(0, "kubectl apply -f -")
 	w.awaitRunning(2)
 
-	for _, harmless := range []string{"spec: {replicas: 3}", "spec: {replicas: null}", "spec: {replicas: 1, persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}"} {
+	for _, harmless := range []string{"spec: {replicas: 3}", "spec: {replicas: 1, persistentVolumeClaimRetentionPolicy: null}", "spec: {replicas: 1, persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}"} {
 		w.piping(manifest(set.With("%s", harmless))).run(0, "preflight", "-f", "-").startsWith("PASS")
 	}
+	w.piping(manifest(set.With("spec: {replicas: null}"))).run(1, "preflight", "-f", "-").says("default/data-db-1")
 	w.write("smaller.yaml", manifest(set.With("spec: {replicas: 1}")))
 	w.run(1, "preflight", "-f", "smaller.yaml").startsWith("FAIL: 1 critical").says("volume.change-loses-data default/data-db-1", "at smaller.yaml")
 	autoscaler := fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/db").With("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}, maxReplicas: 1}")

@@ -45,7 +45,7 @@ func (c *Cluster) AwaitCRDs() {
 func (c *Cluster) InstallCRDs() {
 	c.t.Helper()
 	for kind, definition := range customKinds {
-		c.installCRD(definition.apiVersion, kind, definition.resource, "Namespaced")
+		c.InstallCRD(definition.apiVersion, kind, definition.resource, "Namespaced")
 	}
 	c.AwaitCRDs()
 }
@@ -55,13 +55,13 @@ func (c *Cluster) InstallCalico() {
 	c.t.Helper()
 	for _, kind := range []string{"IPAMBlock", "IPAMHandle", "BlockAffinity", "IPPool", "IPAMConfig", "ClusterInformation", "KubeControllersConfiguration"} {
 		resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(fixture.CalicoAPI, kind))
-		c.installCRD(fixture.CalicoAPI, kind, resource.Resource, "Cluster")
+		c.InstallCRD(fixture.CalicoAPI, kind, resource.Resource, "Cluster")
 	}
 	c.AwaitCRDs()
 }
 
-// installCRD adds a schemaless stand-in. Where the folder in SAFETY_CRDS has the vendor's own, as GROUP_PLURAL.yaml, it adds that.
-func (c *Cluster) installCRD(apiVersion, kind, resource, scope string) {
+// InstallCRD adds a schemaless stand-in. Where the folder in SAFETY_CRDS has the vendor's own, as GROUP_PLURAL.yaml, it adds that.
+func (c *Cluster) InstallCRD(apiVersion, kind, resource, scope string) {
 	group, version, _ := strings.Cut(apiVersion, "/")
 	if manifest, err := os.ReadFile(filepath.Join(os.Getenv("SAFETY_CRDS"), group+"_"+resource+".yaml")); err == nil {
 		var crd fixture.Object
