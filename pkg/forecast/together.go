@@ -1,8 +1,6 @@
 package forecast
 
 import (
-	"fmt"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,23 +10,29 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// followed returns the selectors of the pods on whose node the workload's must be.
-func (w Workload) followed() []*metav1.LabelSelector {
-	var selectors []*metav1.LabelSelector
-	if affinity := w.Pod.Spec.Affinity; affinity != nil && affinity.Pod != nil {
+// tie selects the pods on whose node a workload's must be.
+type tie struct {
+	selector *metav1.LabelSelector
+	// key is equal for equal selectors in one namespace. Every pair of workloads on a PVC is compared, so that must be quick.
+	key string
+}
+
+func tiesOf(pod *state.Pod) []tie {
+	var ties []tie
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.Pod != nil {
 		for _, term := range affinity.Pod.Required {
 			if term.TopologyKey == corev1.LabelHostname {
-				selectors = append(selectors, term.Selector)
+				ties = append(ties, tie{selector: term.Selector, key: pod.Namespace + " " + string(check.JSON(term.Selector))})
 			}
 		}
 	}
-	return selectors
+	return ties
 }
 
 // OnOneNode reports pods that can only ever be on the same node.
 func (w Workload) OnOneNode(p *check.Pass) bool {
-	return w.Node() != "" || slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
-		return w.Pod.Labels.Match(selector) || !spreadOut(p, w.Ref.Namespace, selector)
+	return w.Node() != "" || slices.ContainsFunc(w.ties, func(t tie) bool {
+		return w.Pod.Labels.Match(t.selector) || !spreadOut(p, w.Ref.Namespace, t)
 	})
 }
 
@@ -38,17 +42,16 @@ func (w Workload) Beside(p *check.Pass, other Workload) bool {
 }
 
 func (w Workload) follows(p *check.Pass, other Workload) bool {
-	return slices.ContainsFunc(w.followed(), func(selector *metav1.LabelSelector) bool {
-		shared := slices.ContainsFunc(other.followed(), func(theirs *metav1.LabelSelector) bool { return reflect.DeepEqual(selector, theirs) })
+	return slices.ContainsFunc(w.ties, func(ours tie) bool {
+		shared := slices.ContainsFunc(other.ties, func(theirs tie) bool { return ours.key == theirs.key })
 		// A pod whose term selects nothing never starts.
-		return selector == nil || other.Pod.Labels.Match(selector) || shared && !spreadOut(p, w.Ref.Namespace, selector)
+		return ours.selector == nil || shared && !spreadOut(p, w.Ref.Namespace, ours) || other.Pod.Labels.Match(ours.selector)
 	})
 }
 
 // spreadOut reports that the selected pods are on several nodes, or that the manifests let them be.
-func spreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
-	key := fmt.Sprintf("%p %s %s", p.Change, namespace, metav1.FormatLabelSelector(selector))
-	return spreads(p.View, key, func(v *state.View) bool { return isSpreadOut(on(p, v), namespace, selector) })
+func spreadOut(p *check.Pass, namespace string, t tie) bool {
+	return spreads(p.View, t.key, func(v *state.View) bool { return isSpreadOut(on(p, v), namespace, t.selector) })
 }
 
 var spreads = byKey[bool]()
@@ -59,7 +62,7 @@ func isSpreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector
 		if !many || w.Ref.Namespace != namespace || !w.Pod.Labels.Match(selector) {
 			continue
 		}
-		if mayRunAnywhere := w.Node() == "" && len(w.followed()) == 0; mayRunAnywhere {
+		if mayRunAnywhere := w.Node() == "" && len(w.ties) == 0; mayRunAnywhere {
 			return true
 		}
 	}

@@ -20,6 +20,11 @@ type Workload struct {
 	Pod *state.Pod
 	// spec is nil for a pod.
 	spec *state.Workload
+	ties []tie
+}
+
+func newWorkload(ref state.Ref, pod *state.Pod, spec *state.Workload) Workload {
+	return Workload{Ref: ref, Pod: pod, spec: spec, ties: tiesOf(pod)}
 }
 
 // WorkloadInputs is what Workloads, Neighbours and their results may read.
@@ -47,7 +52,7 @@ var proposedWorkloads = byKey[[]Workload]()
 func workloadsOf(p *check.Pass) []Workload {
 	var all []Workload
 	for _, pod := range check.Proposed(p, state.Pods) {
-		all = append(all, Workload{Ref: state.Pods.Ref(pod), Pod: pod})
+		all = append(all, newWorkload(state.Pods.Ref(pod), pod, nil))
 	}
 	for ref, spec := range check.ProposedWorkloads(p) {
 		if spec.Template() == nil {
@@ -56,7 +61,7 @@ func workloadsOf(p *check.Pass) []Workload {
 			}
 		}
 		if pod := spec.Pod(); pod != nil {
-			all = append(all, Workload{Ref: ref, Pod: pod, spec: spec})
+			all = append(all, newWorkload(ref, pod, spec))
 		}
 	}
 	for _, autoscaler := range check.Proposed(p, state.Autoscalers) {
@@ -68,7 +73,7 @@ func workloadsOf(p *check.Pass) []Workload {
 		if live := liveWorkload(p, ref); live != nil && live.Template() != nil && autoscaler.Scales(ref) {
 			pod := live.Pod()
 			pod.Source = autoscaler.Source
-			all = append(all, Workload{Ref: ref, Pod: pod, spec: live})
+			all = append(all, newWorkload(ref, pod, live))
 		}
 	}
 	return all
@@ -98,13 +103,13 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 		}
 		if ref, presence := p.TopOwner(pod); presence != state.Unknown {
 			ref.UID = ""
-			all = append(all, Workload{Ref: ref, Pod: pod})
+			all = append(all, newWorkload(ref, pod, nil))
 		}
 	}
 	schedules, _ := state.CronJobs.Select(p.View, state.Scope{Namespace: namespace})
 	for _, schedule := range schedules {
 		if pod := schedule.Pod(); pod != nil && !schedule.Spec.Suspend {
-			all = append(all, Workload{Ref: state.CronJobs.Named(namespace, schedule.Name), Pod: pod, spec: schedule})
+			all = append(all, newWorkload(state.CronJobs.Named(namespace, schedule.Name), pod, schedule))
 		}
 	}
 	isReplaced := map[state.Identity]bool{}

@@ -92,7 +92,7 @@ func TestTheGitOpsPipelinesStopAPrune(t *testing.T) {
 	reader.shell(0, "rm apps/mail/database.yaml")
 	reader.pipeline(0, "Argo CD")
 	reader.pipeline(3, "Flux").says("forbidden to get")
-	w.grant(fx.New("rbac.authorization.k8s.io/v1", "ClusterRole", "databases").With("rules: [{apiGroups: [db.example], resources: [databases], verbs: [get]}]"))
+	w.grant(w.Create(fx.New("rbac.authorization.k8s.io/v1", "ClusterRole", "databases").With("rules: [{apiGroups: [db.example], resources: [databases], verbs: [get]}]")))
 	reader.pipeline(1, "Flux").says("Database shop/mail has left the manifests of Kustomization default/mail", "erases the data of PVC shop/mail-1")
 
 	reader.shell(0, "rm apps/shop/data.yaml")
