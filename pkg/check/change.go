@@ -2,7 +2,6 @@ package check
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -13,6 +12,8 @@ type Change struct {
 	Proposed *Manifests
 	// Base holds the manifests as they were. It is nil if they are not known.
 	Base *Manifests
+	// Namespace is an explicit -n, or "".
+	Namespace string
 	// Partial means that Proposed is only a part of what its deploy tool applies.
 	Partial bool
 	// Prune means that what has left the base is deleted, whatever marks it has.
@@ -41,19 +42,6 @@ func (c *Change) Named() []*Manifest {
 	}
 	return all
 }
-
-// Unchanged reports a manifest that the base has just as it is.
-func (c *Change) Unchanged(manifest *Manifest) bool {
-	return slices.ContainsFunc(c.Base.Named(manifest.Ref()), func(old *Manifest) bool { return old.Digest == manifest.Digest })
-}
-
-// Alters reports an object that has a manifest which is not Unchanged.
-func (c *Change) Alters(ref state.Ref) bool {
-	return slices.ContainsFunc(c.Proposed.Named(ref), func(manifest *Manifest) bool { return !c.Unchanged(manifest) })
-}
-
-// Keeps reports an object whose manifests are all Unchanged.
-func (c *Change) Keeps(ref state.Ref) bool { return len(c.Proposed.Named(ref)) > 0 && !c.Alters(ref) }
 
 // SourceKinds are the kinds that Change.Source holds.
 func SourceKinds() []*state.Kind {

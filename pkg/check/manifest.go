@@ -57,6 +57,37 @@ func NewManifests(records *state.State, all []*Manifest) *Manifests {
 	return m
 }
 
+// Without returns the set less some manifests. It may be nil.
+func (m *Manifests) Without(dropped map[*Manifest]bool) *Manifests {
+	if m == nil {
+		return nil
+	}
+	records := map[state.Object]state.Object{}
+	for manifest := range dropped {
+		records[manifest.Record] = nil
+	}
+	fewer := NewManifests(m.Replacing(records), slices.DeleteFunc(slices.Clone(m.All), func(manifest *Manifest) bool { return dropped[manifest] }))
+	fewer.Failures = m.Failures
+	return fewer
+}
+
+// Replacing returns the records with others in place of some. Nil leaves one out.
+func (m *Manifests) Replacing(replacements map[state.Object]state.Object) *state.State {
+	result := state.New(0)
+	for need, read := range m.EachRead() {
+		answer := state.Answer{Need: need, Read: read}
+		for _, record := range m.Objects(need.Kind) {
+			if replacement, isReplaced := replacements[record]; !isReplaced {
+				answer.Objects = append(answer.Objects, record)
+			} else if replacement != nil {
+				answer.Objects = append(answer.Objects, replacement)
+			}
+		}
+		result.Apply(answer)
+	}
+	return result
+}
+
 // NoManifests returns an empty set.
 func NoManifests() *Manifests { return NewManifests(state.New(0), nil) }
 

@@ -66,6 +66,7 @@ func (a *app) addRemovals(ctx context.Context, f *removalFlags, t *target) error
 		return nil
 	}
 	change.Partial, change.Prune, change.Force = f.partial, f.prune, f.force
+	change.Namespace = a.explicitNamespace()
 	read := func(paths []string) (*check.Manifests, error) {
 		return interruptible(ctx, func() (*check.Manifests, error) {
 			manifests, _, err := dump.ReadManifests(dump.ManifestOptions{

@@ -26,10 +26,8 @@ type Removal struct {
 	Recreated bool
 	// InferredFrom is a manifest of the object's release, if only its absence beside that shows the removal. That is wrong for a part of a release.
 	InferredFrom *state.Location
-	// OptOut is the annotation, as key=value, that keeps the object, or "".
-	OptOut string
-	// OptOutIsStored means that the annotation must be deployed first, because the tool does not read the live object's.
-	OptOutIsStored bool
+	// OptOut would keep the object. It is zero if nothing does.
+	OptOut OptOut
 }
 
 // Chain returns the removals that lead to this one, from the change's own.
@@ -112,7 +110,7 @@ func (p *Plan) uninstalled(object Object) *Removal {
 		for _, stored := range p.change.Uninstalled.Named(object.Ref()) {
 			if tool.TakesUninstall && !tool.FromUninstall.keeps(&stored.Meta) {
 				return &Removal{
-					Object: object, At: stored.Source, OptOut: tool.FromUninstall.Annotation, OptOutIsStored: tool.StoresManifests,
+					Object: object, At: stored.Source, OptOut: tool.FromUninstall,
 					Why: fmt.Sprintf("%s is in the release, so the uninstall deletes it.", Name(object.Ref())),
 				}
 			}

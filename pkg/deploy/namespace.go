@@ -7,16 +7,18 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// NoteWrongNamespace leaves a gap for manifests that name no namespace, are all new to the default one, and exist beside PVCs in another.
-// Judged as a first install, any change to them would pass.
+// NoteWrongNamespace leaves a gap for manifests that are all new to a namespace which may be a mistake, and exist beside PVCs in another.
+// That is the default one, or one of -n that does not exist. Judged as a first install, any change to them would pass.
 func (p *Plan) NoteWrongNamespace() {
 	if p.change.Offline {
 		return
 	}
 	kinds := []*state.Kind{state.Claims.Kind, state.StatefulSets.Kind, state.Deployments.Kind}
+	isMistyped := p.lacksNamespace(p.change.Namespace)
 	var assumed []*check.Manifest
 	for _, manifest := range p.change.Named() {
-		if manifest.NamespaceAssumed && slices.ContainsFunc(kinds, func(kind *state.Kind) bool { return kind.Is(manifest.Ref()) }) {
+		mayBeAMistake := manifest.NamespaceAssumed || manifest.Namespace == p.change.Namespace && isMistyped
+		if mayBeAMistake && slices.ContainsFunc(kinds, func(kind *state.Kind) bool { return kind.Is(manifest.Ref()) }) {
 			if _, presence := p.Before(manifest); presence != state.Absent {
 				return
 			}
@@ -34,10 +36,19 @@ func (p *Plan) NoteWrongNamespace() {
 		kind := state.Of[state.Object]{Kind: p.pass.Schema().Kind(manifest.APIVersion, manifest.Kind)}
 		for namesake := range kind.Each(p.quiet) {
 			if there := namesake.Metadata(); there.Name == manifest.Name && hasData[there.Namespace] {
-				p.pass.Gap("the manifests name no namespace, and %s %s is in namespace %s, not in %s; say with -n where they are deployed",
+				p.pass.Gap("%s %s is in namespace %s, not in %s; say with -n where the manifests are deployed, or create that namespace first",
 					manifest.Kind, manifest.Name, there.Namespace, manifest.Namespace)
 				return
 			}
 		}
 	}
+}
+
+// lacksNamespace reports one that neither the cluster nor the manifests have. A dump without Namespaces does not tell.
+func (p *Plan) lacksNamespace(name string) bool {
+	if name == "" || len(p.change.Proposed.Named(state.Namespaces.Named("", name))) > 0 {
+		return false
+	}
+	_, presence := state.Namespaces.Within(p.quiet, "", name)
+	return presence == state.Absent && len(state.Namespaces.All(p.quiet)) > 0
 }

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -52,7 +51,7 @@ func (p *Plan) lastApplied(manifest *check.Manifest) (fields []string, known boo
 	if !p.change.Offline {
 		live, presence = p.quiet.Header(manifest.Ref())
 	}
-	switch earlier := p.Earlier(manifest); {
+	switch earlier := p.change.Earlier(manifest); {
 	case live != nil && live.Applied != nil:
 		return live.Applied, true
 	case earlier != nil:
@@ -73,13 +72,5 @@ func (p *Plan) Applied() *state.State {
 			resets[manifest.Record] = workload
 		}
 	}
-	applied := state.New(0)
-	for need, read := range p.change.Proposed.EachRead() {
-		objects := slices.Clone(p.change.Proposed.Objects(need.Kind))
-		for i, object := range objects {
-			objects[i] = cmp.Or(resets[object], object)
-		}
-		applied.Apply(state.Answer{Need: need, Read: read, Objects: objects})
-	}
-	return applied
+	return p.change.Proposed.Replacing(resets)
 }

@@ -65,15 +65,12 @@ func InFile(manifest *check.Manifest) Object {
 	return Object{Header: &manifest.Header, Record: manifest.Record, Manifest: manifest}
 }
 
-// Assumed returns the manifests that, offline, stand for what exists.
-func (p *Plan) Assumed() []*check.Manifest { return p.change.Named() }
-
 // Before returns the object that a manifest is applied over: the live one, or offline the base's.
 func (p *Plan) Before(manifest *check.Manifest) (Object, state.Presence) {
 	if !p.change.Offline {
 		return p.before(manifest.Ref(), Object{})
 	}
-	if earlier := p.Earlier(manifest); earlier != nil {
+	if earlier := p.change.Earlier(manifest); earlier != nil {
 		return InFile(earlier), state.Present
 	}
 	return Object{}, state.Absent
@@ -112,7 +109,7 @@ func (p *Plan) read(v *state.View, ref state.Ref) (Object, state.Presence) {
 func (p *Plan) beforeInFiles(ref state.Ref, asker Object) (Object, state.Presence) {
 	for _, set := range []*check.Manifests{p.change.Base, p.change.Deleted, p.change.Uninstalled, p.change.Proposed} {
 		if namesakes := set.Named(ref); len(namesakes) > 0 {
-			return InFile(nearest(namesakes, asker.Manifest)), state.Present
+			return InFile(check.Nearest(namesakes, asker.Manifest)), state.Present
 		}
 	}
 	return Object{}, state.Absent
@@ -132,6 +129,11 @@ func (p *Plan) toolOf(ref state.Ref) *Tool {
 		}
 	}
 	return nil
+}
+
+// toolsForUnmarked leaves out the tools that only run Helm, because nothing shows that one of those does.
+func (p *Plan) toolsForUnmarked() []*Tool {
+	return slices.DeleteFunc(slices.Clone(p.tools), func(tool *Tool) bool { return tool.StoresManifests && tool.Kind != nil })
 }
 
 // Name is how a sentence names an object.

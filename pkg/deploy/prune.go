@@ -50,7 +50,7 @@ func (p *Plan) otherEnvironment(object Object, departed *check.Manifest) string 
 	if departed == nil || p.change.Offline || len(p.change.Proposed.Named(object.Ref())) == 0 {
 		return ""
 	}
-	return place(departed) + " is deployed to this cluster"
+	return departed.Place() + " is deployed to this cluster"
 }
 
 // loses reports a release whose Deployer leaves the manifests. That prunes nothing; whether its objects go with it is another question.
@@ -68,9 +68,9 @@ func (p *Plan) prunedByAnyTool(removal *Removal, departed *check.Manifest) *Remo
 		removal.Why = Name(object.Ref()) + " has left the manifests, so a deploy that prunes deletes it."
 		return removal
 	}
-	for _, tool := range p.tools {
+	for _, tool := range p.toolsForUnmarked() {
 		if manifests := p.change.Proposed.Named(object.Ref()); len(manifests) > 0 && tool.LeavesOut != nil {
-			if why := tool.LeavesOut(nearest(manifests, object.Manifest)); why != "" {
+			if why := tool.LeavesOut(check.Nearest(manifests, object.Manifest)); why != "" {
 				removal.Why = fmt.Sprintf("%s %s, so %s deletes it.", Name(object.Ref()), why, tool.Name)
 				return removal
 			}
@@ -82,7 +82,7 @@ func (p *Plan) prunedByAnyTool(removal *Removal, departed *check.Manifest) *Remo
 // leavesRelease reports an object that is in the manifests, but no longer as a part of its release.
 func (p *Plan) leavesRelease(removal *Removal, r *release, manifests []*check.Manifest) bool {
 	name := Name(removal.Object.Ref())
-	manifest := nearest(manifests, removal.Object.Manifest)
+	manifest := check.Nearest(manifests, removal.Object.Manifest)
 	removal.At = manifest.Source
 	if r.tool.LeavesOut != nil {
 		if why := r.tool.LeavesOut(manifest); why != "" {
@@ -90,14 +90,22 @@ func (p *Plan) leavesRelease(removal *Removal, r *release, manifests []*check.Ma
 			return true
 		}
 	}
-	staysInRelease := func(manifest *check.Manifest) bool {
-		return manifest.Deployer == state.Ref{} || manifest.Deployer.Identity() == r.ref.Identity()
+	successor, _ := p.successor(r)
+	isRendered := successor != nil && successor.Rendered
+	staysInRelease := r.renders
+	if isRendered {
+		staysInRelease = func(manifest *check.Manifest) bool { return manifest.Deployer.Identity() == r.ref.Identity() }
 	}
-	if successor, _ := p.successor(r); successor == nil || !successor.Rendered || slices.ContainsFunc(manifests, staysInRelease) {
+	// Unless its Deployer is rendered, only the base shows that the folders of the input are those of the repository.
+	wasInRelease := isRendered || r.settings.Path != "" && slices.ContainsFunc(p.change.Base.Named(manifest.Ref()), r.renders)
+	if !wasInRelease || slices.ContainsFunc(manifests, staysInRelease) {
 		return false
 	}
-	removal.Why = fmt.Sprintf("%s moves from %s to %s", name, r, manifest.Deployer)
-	removal.Condition = fmt.Sprintf("%s is synced before %s takes it over", r, manifest.Deployer)
+	removal.Why = fmt.Sprintf("%s is no longer among the manifests that %s deploys", name, r)
+	if manifest.Deployer != (state.Ref{}) {
+		removal.Why = fmt.Sprintf("%s moves from %s to %s", name, r, manifest.Deployer)
+		removal.Condition = fmt.Sprintf("%s is synced before %s takes it over", r, manifest.Deployer)
+	}
 	return true
 }
 
@@ -126,7 +134,7 @@ func (p *Plan) prunedBy(r *release, removal *Removal) *Removal {
 	if successor, next := p.successor(r); successor != nil {
 		pruning = min(pruning, next.Pruning)
 	}
-	removal.OptOut = r.tool.FromPrune.Annotation
+	removal.OptOut = r.tool.FromPrune
 	switch {
 	case pruning == NeverPrunes:
 		return nil
@@ -159,8 +167,7 @@ func (p *Plan) withRelease(object Object, r *release) *Removal {
 		removal = slices.MinFunc([]*Removal{removal, cascade}, byDoubt)
 	}
 	if removal != nil {
-		removal.OptOut = r.tool.FromUninstall.Annotation
-		removal.OptOutIsStored = r.tool.StoresManifests
+		removal.OptOut = r.tool.FromUninstall
 		removal.Recreated = len(p.change.Proposed.Named(object.Ref())) > 0
 	}
 	return removal
@@ -179,6 +186,10 @@ func (p *Plan) reinstalled(r *release) *Removal {
 				field.Name, r, r.settings.Identity[i].Value, field.Value, r.tool.Name)
 			return &Removal{Object: r.deployer, At: successor.Source, Why: why}
 		}
+	}
+	if next.UninstallsOnFailure && (!r.settings.UninstallsOnFailure || next.Content != r.settings.Content) {
+		why := fmt.Sprintf("%s has the remediation strategy uninstall.", r)
+		return &Removal{Object: r.deployer, At: successor.Source, Why: why, Condition: "an upgrade fails"}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // recreated is the removal of an object that is deleted so that its manifest can be created. The release may be nil.
 func (p *Plan) recreated(object Object, r *release) *Removal {
 	for _, manifest := range p.change.Proposed.Named(object.Ref()) {
-		isOurs := object.Manifest == nil || object.Manifest == manifest || p.Earlier(manifest) == object.Manifest
+		isOurs := object.Manifest == nil || object.Manifest == manifest || p.change.Earlier(manifest) == object.Manifest
 		// What is new since the base has nothing to lose by force.
 		isNew := object.Manifest == manifest && p.change.Base != nil
 		switch {
@@ -24,7 +24,7 @@ func (p *Plan) recreated(object Object, r *release) *Removal {
 		case p.change.Force && !isNew:
 			why := fmt.Sprintf("With --force, %s is deleted before it is created again.", Name(object.Ref()))
 			return &Removal{Object: object, At: manifest.Source, Recreated: true, Why: why}
-		case !p.change.Offline || p.places.changed[place(manifest)]:
+		case !p.change.Offline || p.places.changed[manifest.Place()]:
 			if removal := p.recreatedByATool(object, r, manifest); removal != nil {
 				return removal
 			}
@@ -36,7 +36,7 @@ func (p *Plan) recreated(object Object, r *release) *Removal {
 func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manifest) *Removal {
 	update := Update{Manifest: manifest, Before: &object.Meta, Immutable: immutableChange(object.Record, manifest.Record)}
 	// Without marks, as on a Helm hook, the manifest's own annotations tell the tool.
-	tools := p.tools
+	tools := p.toolsForUnmarked()
 	if r != nil {
 		tools = []*Tool{r.tool}
 		update.Ours, update.Settings = true, r.settings

@@ -147,7 +147,7 @@ func (p *Plan) successor(r *release) (*check.Manifest, Settings) {
 	if len(manifests) == 0 {
 		return nil, Settings{}
 	}
-	manifest := nearest(manifests, r.deployer.Manifest)
+	manifest := check.Nearest(manifests, r.deployer.Manifest)
 	if deployer, isDeployer := manifest.Record.(Deployer); isDeployer {
 		return manifest, deployer.Settings()
 	}

@@ -29,7 +29,6 @@ type Tool struct {
 	// Recreates says why the tool would delete an object and create it again, or returns "". It may be nil.
 	Recreates func(Update) string
 	// StoresManifests marks a tool that goes by its own copy of what it deployed, which we do not read.
-	// FromUninstall then counts only if it is in that copy.
 	StoresManifests bool
 	// TakesUninstall marks the tool whose stored manifest --uninstall takes.
 	TakesUninstall bool
@@ -40,6 +39,8 @@ type OptOut struct {
 	// Annotation is the one to advise, as key=value.
 	Annotation string
 	Holds      func(*state.Meta) bool
+	// MustBeDeployed means that `kubectl annotate` does not do, because the tool undoes that or does not read it.
+	MustBeDeployed bool
 }
 
 func (o OptOut) keeps(object *state.Meta) bool { return o.Holds != nil && o.Holds(object) }
@@ -74,6 +75,12 @@ type Settings struct {
 	// Namespace is the one that its objects are put in, or "". Unless NamespaceWins, a manifest's own namespace counts.
 	Namespace     string
 	NamespaceWins bool
+	// Path is the folder in its repository that it renders, or "". Revision is the branch or tag, if the Deployer itself names it.
+	Path, Revision string
+	// Remote means that it deploys to another cluster than its own.
+	Remote bool
+	// UninstallsOnFailure means that an upgrade which fails ends in an uninstall.
+	UninstallsOnFailure bool
 	// Content differs if it would render other objects.
 	Content state.Digest
 	// Inputs are the objects that also decide what it renders, such as a ConfigMap of values.

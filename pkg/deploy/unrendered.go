@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -21,60 +22,108 @@ func (p *Plan) NoteUnrendered() {
 			}
 		}
 	}
-	var held map[state.Identity][]*state.Claim
+	p.noteChangedDeployers()
+	p.noteRemoteDeployers()
+}
+
+func (p *Plan) noteChangedDeployers() {
+	held := sync.OnceValue(p.claimsByHolder)
 	for _, manifest := range p.change.Proposed.All {
-		deployer, isDeployer := manifest.Record.(Deployer)
-		if !isDeployer || manifest.Rendered {
+		if _, isDeployer := manifest.Record.(Deployer); !isDeployer {
 			continue
 		}
-		how, reinstalled := p.changeOf(manifest, deployer.Settings())
-		if how == "" {
-			continue
+		how, reinstalled := p.changeOf(manifest)
+		remedy := "render it, with --enable-helm for a chart, or give -f the folder that holds its source"
+		if manifest.Rendered {
+			remedy = "gate that revision's manifests too"
 		}
-		const remedy = "render it, with --enable-helm for a chart, or give -f the folder that holds its source"
-		if p.change.Offline {
+		switch {
+		case how == "":
+		case p.change.Offline:
 			p.pass.Gap("%s %s, and its objects were not judged; %s", Name(manifest.Ref()), how, remedy)
-			continue
-		}
-		if held == nil {
-			held = p.claimsByHolder()
-		}
-		for _, claim := range held[manifest.Ref().Identity()] {
-			// The release's own PVCs are judged by the uninstall. The next release may not find the others.
-			if !reinstalled || p.releaseOf(Live(state.Claims.Kind, claim)) == nil {
-				p.pass.Gap("%s %s, and it holds the data of PVC %s; %s", Name(manifest.Ref()), how, claim.Key(), remedy)
-				break
+		default:
+			// The uninstall judges the release's own PVCs. The next release may not find the others.
+			claims := held()[manifest.Ref().Identity()]
+			isUnjudged := func(claim *state.Claim) bool {
+				return !reinstalled || p.releaseOf(Live(state.Claims.Kind, claim)) == nil
+			}
+			if i := slices.IndexFunc(claims, isUnjudged); i >= 0 {
+				p.pass.Gap("%s %s, and it holds the data of PVC %s; %s", Name(manifest.Ref()), how, claims[i].Key(), remedy)
 			}
 		}
 	}
 }
 
-// changeOf says how a Deployer may come to render other objects, or returns "". It also reports that only its identity changes.
-func (p *Plan) changeOf(manifest *check.Manifest, next Settings) (how string, reinstalled bool) {
+// noteRemoteDeployers covers a cluster that only deploys to others. It has none of their PVCs, which proves nothing.
+func (p *Plan) noteRemoteDeployers() {
+	if p.change.Offline || !p.namesDeployers {
+		return
+	}
+	for _, tool := range p.tools {
+		if tool.Kind == nil {
+			continue
+		}
+		for deployer := range (state.Of[Deployer]{Kind: tool.Kind}).Each(p.quiet) {
+			if live := Live(tool.Kind, deployer); deployer.Settings().Remote && p.bearsOnData(live, deployer.Settings()) {
+				p.pass.Gap("%s deploys to another cluster, whose PVCs this change may delete; gate it against that cluster, or with --offline", Name(live.Ref()))
+			}
+		}
+	}
+}
+
+// bearsOnData reports a Deployer that goes with its objects, that changes, or whose manifests about data do.
+func (p *Plan) bearsOnData(deployer Object, settings Settings) bool {
+	if settings.Cascades != "" && p.Fate(deployer) != nil {
+		return true
+	}
+	for _, manifest := range p.change.Proposed.Named(deployer.Ref()) {
+		if how, _ := p.changeOf(manifest); how != "" || manifest.Rendered && p.change.Base == nil {
+			return true
+		}
+	}
+	return p.change.Base != nil && slices.ContainsFunc(p.change.Base.All, func(old *check.Manifest) bool {
+		workload, _ := old.Record.(*state.Workload)
+		holdsData := state.Claims.Is(old.Ref()) || workload != nil && workload.KeepsData() || mayHidePVCs(old)
+		return old.Deployer.Identity() == deployer.Ref().Identity() && holdsData && (p.hasLeft(old) || p.change.Alters(old.Ref()))
+	})
+}
+
+// changeOf says how a Deployer may come to have other objects than the manifests show, or returns "". It also reports that only its identity changes.
+func (p *Plan) changeOf(manifest *check.Manifest) (how string, reinstalled bool) {
 	// The base goes first, because a tool may fill in variables on the way to the cluster.
 	var before state.Object
-	switch earlier := p.Earlier(manifest); {
+	switch earlier := p.change.Earlier(manifest); {
 	case earlier != nil:
 		before = earlier.Record
-	case p.change.Offline && p.change.Base == nil:
+	case p.change.Offline && p.change.Base == nil && !manifest.Rendered:
 		return "may have changed", false
 	case !p.change.Offline:
-		before, _ = state.Of[state.Object]{Kind: p.toolOf(manifest.Ref()).Kind}.Within(p.pass.View, manifest.Namespace, manifest.Name)
+		live, _ := p.read(p.pass.View, manifest.Ref())
+		before = live.Record
 	}
 	deployer, exists := before.(Deployer)
+	successor, _ := manifest.Record.(Deployer)
 	if !exists {
 		return "", false
 	}
-	old := deployer.Settings()
-	if old.Content != next.Content || old.Namespace != next.Namespace {
-		return "changes its source or its values", false
-	}
-	for _, input := range next.Inputs {
-		if slices.ContainsFunc(p.change.Proposed.Named(input), p.mayDiffer) {
-			return "depends on " + Name(input) + ", which may have changed", false
-		}
-	}
-	if !slices.Equal(old.Identity, next.Identity) {
+	old, next := deployer.Settings(), successor.Settings()
+	changedInput := slices.IndexFunc(next.Inputs, func(input state.Ref) bool {
+		hasLeft := len(p.change.Base.Named(input)) > 0 && len(p.change.Proposed.Named(input)) == 0
+		return hasLeft || slices.ContainsFunc(p.change.Proposed.Named(input), p.mayDiffer)
+	})
+	switch {
+	// A folder is rendered as it is checked out, whatever revision its Deployer names.
+	case manifest.Rendered && next.Path != "" && (old.Revision != next.Revision || changedInput >= 0 && p.change.Base != nil):
+		return "changes to another revision", false
+	case old.Remote != next.Remote:
+		return "changes to another cluster", false
+	case manifest.Rendered:
+		return "", false
+	case old.Content != next.Content || old.Namespace != next.Namespace:
+		return "changes its source, its values or how it applies them", false
+	case changedInput >= 0:
+		return "depends on " + Name(next.Inputs[changedInput]) + ", which may have changed", false
+	case !slices.Equal(old.Identity, next.Identity):
 		return "becomes another release", true
 	}
 	return "", false
@@ -84,92 +133,34 @@ func (p *Plan) changeOf(manifest *check.Manifest, next Settings) (how string, re
 func (p *Plan) mayDiffer(input *check.Manifest) bool {
 	before := state.Object(nil)
 	artifact, isArtifact := input.Record.(Artifact)
-	switch earlier := p.Earlier(input); {
+	switch earlier := p.change.Earlier(input); {
 	case earlier != nil && !isArtifact:
 		return earlier.Digest != input.Digest
 	case earlier != nil:
 		before = earlier.Record
 	case isArtifact && !p.change.Offline:
 		kind := p.pass.Schema().Kind(input.APIVersion, input.Kind)
-		before, _ = state.Of[state.Object]{Kind: kind}.Within(p.pass.View, input.Namespace, input.Name)
+		before, _ = state.Of[Artifact]{Kind: kind}.Within(p.pass.View, input.Namespace, input.Name)
 	}
 	old, isKnown := before.(Artifact)
 	return !isKnown || old.Content() != artifact.Content()
 }
 
-// claimsByHolder returns, for each object, the bound PVCs that depend on it or that its pods use.
-func (p *Plan) claimsByHolder() map[state.Identity][]*state.Claim {
-	users := p.workloadsByClaim()
-	held := map[state.Identity][]*state.Claim{}
-	for _, claim := range p.Claims() {
-		if claim.Spec.VolumeName == "" || claim.AllowsErase() || claim.ControlledBy(state.Pods.Name) {
-			continue
-		}
-		holders := map[state.Identity]bool{}
-		for _, object := range append(users(claim), Live(state.Claims.Kind, claim)) {
-			p.addHolders(holders, object)
-		}
-		for holder := range holders {
-			held[holder] = append(held[holder], claim)
-		}
-	}
-	return held
-}
-
-// workloadsByClaim goes by templates, so that it also finds a workload that is scaled to 0.
-func (p *Plan) workloadsByClaim() func(*state.Claim) []Object {
-	byNamespace := map[string][]Object{}
-	for _, kind := range []state.Of[*state.Workload]{state.StatefulSets, state.Deployments, state.DaemonSets, state.CronJobs} {
-		kind.Whole(p.pass.View)
-		for workload := range kind.Each(p.pass.View) {
-			byNamespace[workload.Namespace] = append(byNamespace[workload.Namespace], Live(kind.Kind, workload))
-		}
-	}
-	return func(claim *state.Claim) []Object {
-		return slices.DeleteFunc(slices.Clone(byNamespace[claim.Namespace]), func(object Object) bool {
-			workload, _ := object.Record.(*state.Workload)
-			return !workload.Uses(claim.Name)
-		})
-	}
-}
-
-// addHolders adds an object and all that it can be deleted with.
-func (p *Plan) addHolders(holders map[state.Identity]bool, object Object) {
-	if holders[object.Ref().Identity()] {
-		return
-	}
-	holders[object.Ref().Identity()] = true
-	if r := p.releaseOf(object); r != nil && r.presence == state.Present {
-		p.addHolders(holders, r.deployer)
-	}
-	if object.Namespace != "" {
-		p.addHolders(holders, p.clusterWide(state.Namespaces.Named("", object.Namespace), object))
-	}
-	if definition, isCustom := object.Definition(); isCustom && p.toolOf(object.Ref()) == nil {
-		p.addHolders(holders, p.clusterWide(definition, object))
-	}
-	for _, ref := range object.Owners {
-		owner, presence := p.before(ref.In(object.Namespace), object)
-		if presence == state.Present {
-			p.addHolders(holders, owner)
-		} else if presence == state.Unknown {
-			p.demand(ref.In(object.Namespace))
-		}
-	}
-}
-
 // NoteUnseenRemovals leaves a gap, offline, for each object that goes and may take PVCs along that no manifest shows.
 func (p *Plan) NoteUnseenRemovals() {
-	for _, manifest := range p.Assumed() {
-		object := InFile(manifest)
-		deployer, isDeployer := manifest.Record.(Deployer)
-		hides := manifest.AsksForStorage || manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref()) ||
-			isDeployer && !manifest.Rendered && deployer.Settings().Cascades != ""
-		if !hides || manifest.AllowsErase() {
+	for _, manifest := range p.change.Named() {
+		if !mayHidePVCs(manifest) || manifest.AllowsErase() {
 			continue
 		}
-		if fate := p.Fate(object); fate != nil && !fate.OnRequest {
+		if fate := p.Fate(InFile(manifest)); fate != nil && !fate.OnRequest {
 			p.pass.Gap("%s is deleted, and only the cluster can tell whether PVCs go with it; drop --offline", Name(manifest.Ref()))
 		}
 	}
+}
+
+func mayHidePVCs(manifest *check.Manifest) bool {
+	if deployer, isDeployer := manifest.Record.(Deployer); isDeployer {
+		return !manifest.Rendered && deployer.Settings().Cascades != ""
+	}
+	return manifest.AsksForStorage || manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref())
 }

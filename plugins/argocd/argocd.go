@@ -33,11 +33,16 @@ const (
 var applicationTool = &deploy.Tool{
 	Name: "Argo CD", Kind: applications.Kind, ReleaseOf: applicationOf, Recreates: recreates,
 	FromPrune: deploy.OptOut{Annotation: syncOptions + "=Prune=false", Holds: func(object *state.Meta) bool {
-		return declines(chart.Words(object, syncOptions), "prune") || object.Annotations.Has(hook)
+		return declines(optionsOf(object), "Prune") || object.Annotations.Has(hook)
 	}},
 	FromUninstall: deploy.OptOut{Annotation: syncOptions + "=Delete=false", Holds: func(object *state.Meta) bool {
-		return declines(chart.Words(object, syncOptions), "delete") || chart.Kept(object)
+		return declines(optionsOf(object), "Delete") || chart.Kept(object)
 	}},
+}
+
+// optionsOf keeps the letter case, which matters to Argo CD.
+func optionsOf(object *state.Meta) []string {
+	return strings.Fields(strings.ReplaceAll(object.Annotations.Get(syncOptions), ",", " "))
 }
 
 // declines reports sync options that forbid an action, or leave it to a person.
@@ -110,11 +115,11 @@ func recreates(update deploy.Update) string {
 	if manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref()) {
 		return ""
 	}
-	options := slices.Concat(update.Settings.Options, chart.Words(&manifest.Meta, syncOptions), chart.Words(update.Before, syncOptions))
+	options := slices.Concat(update.Settings.Options, optionsOf(&manifest.Meta), optionsOf(update.Before))
 	switch {
-	case !slices.Contains(options, "force=true"):
+	case !slices.Contains(options, "Force=true"):
 		return ""
-	case slices.Contains(options, "replace=true"):
+	case slices.Contains(options, "Replace=true"):
 		return "has the sync options Replace=true and Force=true"
 	case update.Immutable != "":
 		return "changes its " + update.Immutable + " under the sync option Force=true"

@@ -1,8 +1,13 @@
 package argocd
 
 import (
+	"cmp"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
@@ -25,9 +30,11 @@ func kind(name, resource string) state.Kind {
 type application struct {
 	state.Meta `json:"metadata"`
 	Spec       struct {
-		Source      state.Digest `json:"source,omitempty"`
-		Sources     state.Digest `json:"sources,omitempty"`
+		Source      origin   `json:"source,omitzero"`
+		Sources     []origin `json:"sources,omitempty"`
 		Destination struct {
+			Server    string `json:"server,omitempty"`
+			Name      string `json:"name,omitempty"`
 			Namespace string `json:"namespace,omitempty"`
 		} `json:"destination"`
 		SyncPolicy struct {
@@ -49,26 +56,52 @@ type application struct {
 	} `json:"status,omitzero"`
 }
 
+// origin is one of an Application's sources.
+type origin struct {
+	Path, Revision string
+	Content        state.Digest
+}
+
+func (o *origin) UnmarshalJSON(source []byte) error {
+	var named struct{ Path, TargetRevision string }
+	err := json.Unmarshal(source, &named)
+	*o = origin{Path: named.Path, Revision: cmp.Or(named.TargetRevision, "HEAD"), Content: state.DigestOf(source)}
+	return err
+}
+
 const resourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
 
 func (a *application) Settings() deploy.Settings {
-	policy := a.Spec.SyncPolicy
+	policy, to := a.Spec.SyncPolicy, a.Spec.Destination
+	origins := append([]origin{a.Spec.Source}, a.Spec.Sources...)
+	origins = slices.DeleteFunc(origins, func(o origin) bool { return o.Content == "" })
 	settings := deploy.Settings{
-		Pruning:   deploy.PrunesOnRequest,
-		Namespace: a.Spec.Destination.Namespace,
-		Content:   a.Spec.Source + a.Spec.Sources,
+		Pruning: deploy.PrunesOnRequest, Options: policy.Options, Namespace: to.Namespace,
+		Remote: !slices.Contains([]string{"", "in-cluster", "https://kubernetes.default.svc"}, strings.TrimSuffix(cmp.Or(to.Server, to.Name), "/")),
 	}
-	for _, option := range policy.Options {
-		settings.Options = append(settings.Options, strings.ToLower(option))
+	content := []string{strconv.FormatBool(slices.Contains(policy.Options, "Force=true"))}
+	if settings.Remote {
+		content = append(content, to.Server, to.Name)
 	}
+	for _, o := range origins {
+		content = append(content, string(o.Content))
+		if o.Path != "" {
+			settings.Revision += o.Revision
+			settings.Path = path.Join("/", o.Path)
+		}
+	}
+	if len(origins) > 1 && settings.Path != "" {
+		settings.Path = "/" // Its objects may be from any folder.
+	}
+	settings.Content = state.DigestOf(check.JSON(content))
 	switch automated := policy.Automated; {
-	case declines(settings.Options, "prune"):
+	case declines(settings.Options, "Prune"):
 		settings.Pruning = deploy.NeverPrunes
 	case automated != nil && automated.Prune && (automated.Enabled == nil || *automated.Enabled):
 		settings.Pruning = deploy.PrunesAtOnce
 	}
 	cascades := slices.ContainsFunc(a.Finalizers, func(finalizer string) bool { return strings.HasPrefix(finalizer, resourcesFinalizer) })
-	if cascades && !declines(settings.Options, "delete") {
+	if cascades && !declines(settings.Options, "Delete") {
 		settings.Cascades = "which has the finalizer " + resourcesFinalizer
 	}
 	return settings

@@ -43,8 +43,14 @@ type helmRelease struct {
 		ChartRef reference `json:"chartRef,omitzero"`
 		Upgrade  struct {
 			OnNewChartName string `json:"chartNameChangeStrategy,omitempty"`
+			Remediation    struct {
+				Strategy    string `json:"strategy,omitempty"`
+				Retries     int    `json:"retries,omitempty"`
+				AlsoTheLast bool   `json:"remediateLastFailure,omitempty"`
+			} `json:"remediation,omitzero"`
 		} `json:"upgrade,omitzero"`
 
+		KubeConfig    state.Digest `json:"kubeConfig,omitempty"`
 		Values        state.Digest `json:"values,omitempty"`
 		ValuesFrom    []reference  `json:"valuesFrom,omitempty"`
 		PostRenderers state.Digest `json:"postRenderers,omitempty"`
@@ -66,6 +72,9 @@ func (h *helmRelease) Settings() deploy.Settings {
 	if template.Source.Kind == "HelmRepository" && spec.Upgrade.OnNewChartName != "InPlaceUpdate" {
 		settings.Identity = append(settings.Identity, deploy.Field{Name: "chart", Value: path.Base(template.Chart)})
 	}
+	remediation := spec.Upgrade.Remediation
+	settings.UninstallsOnFailure = remediation.Strategy == "uninstall" && (remediation.Retries != 0 || remediation.AlsoTheLast)
+	settings.Remote = spec.KubeConfig != ""
 	if !spec.Suspend {
 		settings.Cascades = "by uninstalling its release"
 	}
@@ -76,7 +85,7 @@ func (h *helmRelease) Settings() deploy.Settings {
 	}
 	content := []string{
 		template.Chart, cmp.Or(template.Version, "*"), string(check.JSON(template.ValuesFiles)), string(check.JSON(settings.Inputs)),
-		string(spec.Values), string(spec.PostRenderers),
+		string(spec.Values), string(spec.PostRenderers), string(spec.KubeConfig),
 	}
 	settings.Content = state.DigestOf(check.JSON(content))
 	if source.Kind == "HelmRepository" {

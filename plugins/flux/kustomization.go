@@ -19,7 +19,8 @@ const (
 	forceKey     = "kustomize.toolkit.fluxcd.io/force"
 )
 
-var pruneDisabled = deploy.OptOut{Annotation: pruneKey + "=disabled", Holds: func(object *state.Meta) bool {
+// Flux undoes what kubectl has changed.
+var pruneDisabled = deploy.OptOut{Annotation: pruneKey + "=disabled", MustBeDeployed: true, Holds: func(object *state.Meta) bool {
 	return says(object, pruneKey, "disabled") || isLeftAlone(object)
 }}
 
@@ -65,6 +66,7 @@ type kustomization struct {
 		NameSuffix      string    `json:"nameSuffix,omitempty"`
 		Source          reference `json:"sourceRef"`
 
+		KubeConfig state.Digest `json:"kubeConfig,omitempty"`
 		Components state.Digest `json:"components,omitempty"`
 		Patches    state.Digest `json:"patches,omitempty"`
 		PostBuild  struct {
@@ -81,11 +83,12 @@ func (k *kustomization) Settings() deploy.Settings {
 	spec := k.Spec
 	source := spec.Source.from(k.Namespace)
 	content := []string{
-		path.Join("/", spec.Path), source.String(), spec.NamePrefix, spec.NameSuffix,
+		path.Join("/", spec.Path), source.String(), spec.NamePrefix, spec.NameSuffix, string(spec.KubeConfig),
 		string(spec.Components), string(spec.Patches), string(spec.PostBuild.Substitute), string(check.JSON(spec.PostBuild.From)),
 	}
 	settings := deploy.Settings{
 		Namespace: spec.TargetNamespace, NamespaceWins: true,
+		Path: path.Join("/", spec.Path), Revision: source.String(), Remote: spec.KubeConfig != "",
 		Content: state.DigestOf(check.JSON(content)), Inputs: []state.Ref{source}, Inventory: k.Status.Inventory.objects(),
 	}
 	if !spec.Prune {

@@ -15,7 +15,7 @@ var startsEmpty = &check.Rule{
 	ID: "volume.starts-empty", Severity: check.Warning, Title: "A pod that would start without its data",
 	Explanation: "A container finds another PVC, another subPath or no PVC at a path where it has its data today. " +
 		"A renamed StatefulSet gets new, empty PVCs. Nothing is erased, but the application starts afresh, and may overwrite its backups.",
-	Silent: "A volume that only has another name within the pod, a read-only mount, a container that is removed, " +
+	Silent: "A volume that only has another name within the pod, a read-only mount, an emptyDir over a cache or log folder, a container that is removed, " +
 		"a new PVC that has a data source or names the old PV, and an old PVC with the annotation " + state.AllowErase + "=true.",
 	Advice: "Keep the PVC and the subPath at that path, or move the data first.",
 
@@ -31,7 +31,7 @@ var startsEmpty = &check.Rule{
 		for _, manifest := range p.Change.Proposed.All {
 			next, _ := manifest.Record.(*state.Workload)
 			kind, runsOn := longRunningKind(manifest.Ref())
-			if !runsOn || next.Template() == nil || !p.Offline() && !hasClaims[manifest.Namespace] {
+			if !runsOn || next.Template() == nil || !p.Offline() && !hasClaims[manifest.Namespace] && !next.KeepsData() {
 				continue
 			}
 			switch before, presence := plan.Before(manifest); presence {
@@ -68,6 +68,8 @@ func predecessorsOf(p *check.Pass, plan *deploy.Plan, manifest *check.Manifest) 
 	case !p.Offline():
 		for _, kind := range longRunningKinds {
 			workloads, _ := kind.Select(p.View, state.Scope{Namespace: manifest.Namespace})
+			// It may also have moved from another namespace.
+			workloads = append(workloads, kind.Where(p.Quietly(), func(workload *state.Workload) bool { return workload.Name == manifest.Name })...)
 			for _, workload := range workloads {
 				candidates = append(candidates, deploy.Live(kind.Kind, workload))
 			}
@@ -81,10 +83,11 @@ func predecessorsOf(p *check.Pass, plan *deploy.Plan, manifest *check.Manifest) 
 	}
 	return slices.DeleteFunc(candidates, func(candidate deploy.Object) bool {
 		old, _ := candidate.Record.(*state.Workload)
-		if len(p.Change.Proposed.Named(candidate.Ref())) > 0 || !isSameApplication(old, next) {
+		if !isSameApplication(old, next) {
 			return true
 		}
-		return plan.Departed(candidate) == nil && plan.Fate(candidate) == nil
+		fate := plan.Fate(candidate)
+		return plan.Departed(candidate) == nil && (fate == nil || fate.Recreated)
 	})
 }
 
@@ -111,7 +114,9 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 				fmt.Sprintf("Container %s of %s has %s at %s.", mount.container, before.Ref(), mount.was, mount.path),
 				fmt.Sprintf("%s: The manifest of %s has %s there.", manifest.Source, manifest.Ref(), finds),
 			},
-			Advice: append([]check.Advice{check.Say("Keep the PVC and the subPath at that path, or move the data first.")}, meanIt(p, ref)...),
+			Advice: append([]check.Advice{
+				check.Say("Keep the PVC and the subPath at that path. If you have moved the data, accept this finding in the file of --ignore-file."),
+			}, meanIt(p, ref)...),
 		}
 		p.Report(f)
 	}

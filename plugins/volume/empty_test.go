@@ -26,6 +26,11 @@ func TestStartsEmpty(t *testing.T) {
 	set := func(name string) fx.Object {
 		return fx.Workload("StatefulSet", name, 1, first).With("spec: {template: {spec: {volumes: null}}, volumeClaimTemplates: [{metadata: {name: data}}]}")
 	}
+	const logs = "{name: data, mountPath: /data/logs, subPath: logs}"
+	covering := func(folder string) fx.Object {
+		return mounting("{name: data, mountPath: /data}, {name: over, mountPath: /data/" + folder + "}").
+			With("spec: {template: {spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: over, emptyDir: {}}]}}}")
+	}
 	members := rt.Objects{ofHelm(stateless), ofHelm(set("db")), fx.Claim("data-db-0", "pv-1")}
 	ofMember := []string{"warning volume.starts-empty default/data-db-0"}
 	gate(t, map[string]rt.Case{
@@ -43,17 +48,22 @@ func TestStartsEmpty(t *testing.T) {
 		"re-created under Retain": {Objects: rt.Objects{pv, data, web}, Manifests: rt.Objects{web, data}, Flags: []string{"force"}, Want: append(empty, onlyNotes...)},
 		"renamed and erased":      {Objects: rt.Objects{ofHelm(data), ofHelm(web)}, Manifests: rt.Objects{onAnother}, Want: erases},
 
-		"as it was":                to(nil, web),
-		"a slash":                  to(nil, mounting("{name: data, mountPath: /data/}")),
-		"only the folder it needs": to(nil, mounting("{name: data, mountPath: /data/db, subPath: db}")),
-		"a renamed container":      to(nil, running("{name: main, volumeMounts: [{name: data, mountPath: /data}]}")),
-		"a clone":                  to(nil, onAnother, fx.Claim("other", "").With("spec: {dataSource: {kind: PersistentVolumeClaim, name: data}}")),
-		"the same PV":              to(nil, onAnother, fx.Claim("other", "pv-1")),
-		"meant":                    to(nil, onAnother, data.Annotate(state.AllowErase, "true")),
-		"a reader":                 between(nil, mounting("{name: data, mountPath: /data, readOnly: true}"), stateless),
-		"a removed helper":         between(nil, running(app+", "+helper), running(app)),
-		"a helper without it":      between(nil, running(app+", "+helper), running(app+", {name: helper}")),
-		"a second StatefulSet":     {Objects: members, Manifests: rt.Objects{stateless, set("db"), set("store")}},
-		"another application":      {Objects: members, Manifests: rt.Objects{stateless, set("store").With("spec: {template: {spec: {containers: [%s]}}}", app)}},
+		"as it was":                 to(nil, web),
+		"a slash":                   to(nil, mounting("{name: data, mountPath: /data/}")),
+		"only the folder it needs":  to(nil, mounting("{name: data, mountPath: /data/db, subPath: db}")),
+		"a renamed container":       to(nil, running("{name: main, volumeMounts: [{name: data, mountPath: /data}]}")),
+		"a clone":                   to(nil, onAnother, fx.Claim("other", "").With("spec: {dataSource: {kind: PersistentVolumeClaim, name: data}}")),
+		"the same PV":               to(nil, onAnother, fx.Claim("other", "pv-1")),
+		"meant":                     to(nil, onAnother, data.Annotate(state.AllowErase, "true")),
+		"a reader":                  between(nil, mounting("{name: data, mountPath: /data, readOnly: true}"), stateless),
+		"a removed helper":          between(nil, running(app+", "+helper), running(app)),
+		"an emptyDir over a folder": to(empty, covering("db")),
+		"an emptyDir over a cache":  to(nil, covering("cache")),
+		"one of two mounts":         between(empty, mounting("{name: data, mountPath: /data}, "+logs), mounting(logs)),
+		"another namespace":         {Objects: members, Manifests: rt.Objects{stateless, set("store/db")}, Want: ofMember},
+		"renumbered":                {Objects: members, Manifests: rt.Objects{stateless, set("db").With("spec: {ordinals: {start: 1}}")}, Want: ofMember},
+		"a helper without it":       between(empty, running(app+", "+helper), running(app+", {name: helper}")),
+		"a second StatefulSet":      {Objects: members, Manifests: rt.Objects{stateless, set("db"), set("store")}},
+		"another application":       {Objects: members, Manifests: rt.Objects{stateless, set("store").With("spec: {template: {spec: {containers: [%s]}}}", app)}},
 	})
 }

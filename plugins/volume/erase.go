@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
@@ -44,7 +46,8 @@ func judgeRetiredPods(p *check.Pass) {
 		if deleted.Erases == nil || deleted.Ephemeral || deleted.Decided() {
 			continue
 		}
-		f := erasedFinding(p, deleted.Claim, deleted.Erases, fmt.Sprintf("The change removes pod %s, and the claim and its data go with it.", deleted.With.Name))
+		f := erasedFinding(p, deleted.Claim, deleted.Erases, fmt.Sprintf("The change removes pod %s, and the PVC and its data go with it.", deleted.With.Name))
+		f.Evidence = append(whyRetired(p, deleted), f.Evidence...)
 		f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
 		f.Location = deleted.Manifest
 		if condition := conditionOf(deleted); condition != "" {
@@ -55,6 +58,26 @@ func judgeRetiredPods(p *check.Pass) {
 		}
 		p.Report(f)
 	}
+}
+
+// whyRetired is the chain from a StatefulSet's manifest to a member's PVC. It is empty for any other PVC.
+func whyRetired(p *check.Pass, deleted forecast.Deletion) []string {
+	for _, w := range forecast.Workloads(p) {
+		owner := deleted.With.Controller()
+		if owner == nil || w.Ref.Identity() != owner.In(deleted.With.Namespace).Identity() || !ptr.Equal(w.Pod.Source, deleted.Manifest) {
+			continue
+		}
+		set := w.StatefulSet(p)
+		if set == nil || !set.Spec.ClaimRetention.DeletesWhenScaled() || deleted.Claim.Terminating() {
+			continue
+		}
+		scaled := fmt.Sprintf("%s: %s no longer has member %s.", deleted.Manifest, w.Ref, deleted.With.Name)
+		if slices.ContainsFunc(p.Change.Proposed.Named(w.Ref), omitsReplicas) && ptr.Deref(set.Spec.Replicas, 1) == 1 {
+			scaled += " Its manifest omits replicas, which go back to 1."
+		}
+		return []string{scaled, fmt.Sprintf("Under whenScaled: Delete, PVC %s is deleted with that member.", deleted.Claim.Key())}
+	}
+	return nil
 }
 
 // allowIfMeant heeds the annotation on a PVC or on its workload's manifest, and otherwise says how to set it.

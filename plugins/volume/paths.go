@@ -3,8 +3,11 @@ package volume
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -36,35 +39,60 @@ func dataMounts(old, next *state.Workload) []dataMount {
 	if old.Template() == nil {
 		return nil
 	}
-	member := old.Spec.Ordinals.First()
+	oldMember, nextMember := old.Spec.Ordinals.First(), next.Spec.Ordinals.First()
+	// Members that stay keep their PVCs, whichever is the first.
+	if max(oldMember, nextMember) < min(endOfMembers(old), endOfMembers(next)) || next.Spec.Ordinals.Start == nil {
+		nextMember = oldMember
+	}
 	var mounts []dataMount
 	for _, container := range old.Template().Spec.Containers {
 		successor := successorOf(&container, old, next)
+		if successor == nil {
+			continue
+		}
+		compareAt := func(at string) dataMount {
+			at = path.Join("/", at)
+			return dataMount{container: container.Name, path: at, was: folderAt(old, &container, oldMember, at), finds: folderAt(next, successor, nextMember, at)}
+		}
 		for _, mount := range container.Mounts {
-			at := path.Join("/", mount.Path)
-			was := folderAt(old, &container, member, at)
-			if successor == nil || mount.Path == "" || was.claim.Name == "" || isReadOnly(old, mount) {
+			compared := compareAt(mount.Path)
+			if mount.Path == "" || compared.was.claim.Name == "" || isReadOnly(old, mount) {
 				continue
 			}
-			finds := folderAt(next, successor, member, at)
-			// It may mount only the folders below that it needs.
-			keepsAPart := slices.ContainsFunc(successor.Mounts, func(narrower state.Mount) bool {
-				below := path.Join("/", narrower.Path)
-				return isWithin(below, at) && folderAt(next, successor, member, below) == folderAt(old, &container, member, below) &&
-					folderAt(old, &container, member, below).claim == was.claim
+			below := slices.DeleteFunc(slices.Clone(successor.Mounts), func(added state.Mount) bool {
+				return !isWithin(path.Join("/", added.Path), compared.path) || mountsAt(&container, added.Path)
 			})
-			if keepsAPart {
-				finds = was
+			// It may mount only the folders that it needs, in place of the whole.
+			isNarrowed := !mountsAt(successor, mount.Path) && slices.ContainsFunc(below, func(part state.Mount) bool {
+				return compareAt(part.Path).finds == compareAt(part.Path).was
+			})
+			if isNarrowed {
+				compared.finds = compared.was
 			}
-			mounts = append(mounts, dataMount{container: container.Name, path: at, was: was, finds: finds})
+			mounts = append(mounts, compared)
+			for _, added := range below {
+				if isEmptyDir(next, added) && !scratchFolder.MatchString(added.Name+" "+strings.TrimPrefix(added.Path, compared.path)) && compareAt(added.Path).was.claim == compared.was.claim {
+					mounts = append(mounts, compareAt(added.Path))
+				}
+			}
 		}
 	}
-	// A helper may give up a mount that the application keeps.
-	return slices.DeleteFunc(slices.Clone(mounts), func(mount dataMount) bool {
-		return mount.finds == folder{} && slices.ContainsFunc(mounts, func(other dataMount) bool {
-			return other.was == mount.was && other.finds == other.was && other.container == old.Template().Spec.Containers[0].Name
-		})
-	})
+	return mounts
+}
+
+// scratchFolder matches the names of the volumes and folders that people cover with an emptyDir on purpose.
+var scratchFolder = regexp.MustCompile(`(?i)cache|te?mp|logs?\b|/run\b|shm|scratch|transcode|sock|sessions?\b|thumb`)
+
+func endOfMembers(workload *state.Workload) int {
+	return workload.Spec.Ordinals.First() + max(1, int(ptr.Deref(workload.Spec.Replicas, 1)))
+}
+
+func mountsAt(container *state.Container, at string) bool {
+	return slices.ContainsFunc(container.Mounts, func(mount state.Mount) bool { return path.Join("/", mount.Path) == path.Join("/", at) })
+}
+
+func isEmptyDir(workload *state.Workload, mount state.Mount) bool {
+	return slices.ContainsFunc(workload.Template().Spec.Volumes, func(volume state.PodVolume) bool { return volume.Name == mount.Name && volume.EmptyDir != nil })
 }
 
 // successorOf returns the container of the same name, or else a new one, at best with the same image. It is nil if the container is removed.
@@ -99,7 +127,9 @@ func isSameApplication(old, next *state.Workload) bool {
 			sharesAPath := slices.ContainsFunc(a.Mounts, func(mount state.Mount) bool {
 				return slices.ContainsFunc(b.Mounts, func(other state.Mount) bool { return mount.Path == other.Path })
 			})
-			if sharesAPath && repository(a.Image) == repository(b.Image) {
+			// Another publisher's image has a like name, as postgresql for postgres.
+			first, second := repository(a.Image), repository(b.Image)
+			if sharesAPath && (first == second || min(first, second) != "" && strings.HasPrefix(max(first, second), min(first, second))) {
 				return true
 			}
 		}

@@ -20,7 +20,7 @@ func judgeRemovals(p *check.Pass, plan *deploy.Plan) {
 		}
 	}
 	if p.Offline() {
-		for _, manifest := range plan.Assumed() {
+		for _, manifest := range p.Change.Named() {
 			report(removalInFiles(p, plan, manifest))
 		}
 		plan.NoteUnseenRemovals()
@@ -191,8 +191,11 @@ func allowedBy(p *check.Pass, removal *deploy.Removal) string {
 	return ""
 }
 
+// manifestAllowsErase asks every environment's manifest, so that staging's annotation does not speak for production.
 func manifestAllowsErase(p *check.Pass, ref state.Ref) bool {
-	return slices.ContainsFunc(p.Change.Proposed.Named(ref), func(manifest *check.Manifest) bool { return manifest.AllowsErase() })
+	manifests := p.Change.Proposed.Named(ref)
+	noneHasLeft := len(manifests) > 0 && len(manifests) >= len(p.Change.Base.Named(ref))
+	return noneHasLeft && !slices.ContainsFunc(manifests, func(manifest *check.Manifest) bool { return !manifest.AllowsErase() })
 }
 
 // allow turns a finding into a note, because the user means it.
@@ -209,12 +212,15 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 	}
 	for _, link := range removal.Chain() {
 		name := deploy.Name(link.Object.Ref())
+		key, value, _ := strings.Cut(link.OptOut.Annotation, "=")
 		switch {
-		case link.OptOut == "":
-		case link.OptOutIsStored || p.Offline():
-			advice = append(advice, check.Say(fmt.Sprintf("To keep %s, first deploy it with the annotation %s.", name, link.OptOut)))
+		case key == "":
+		case link.Object.Annotations.Has(key):
+			advice = append(advice, check.Say(fmt.Sprintf("To keep %s, first deploy it with %s in its annotation %s.", name, value, key)))
+		case link.OptOut.MustBeDeployed || p.Offline():
+			advice = append(advice, check.Say(fmt.Sprintf("To keep %s, first deploy it with the annotation %s.", name, link.OptOut.Annotation)))
 		default:
-			advice = append(advice, check.Say(fmt.Sprintf("To keep %s:", name)), annotate(p, link.Object.Ref(), link.OptOut))
+			advice = append(advice, check.Say(fmt.Sprintf("To keep %s:", name)), annotate(p, link.Object.Ref(), link.OptOut.Annotation))
 		}
 	}
 	advice = append(advice, meanIt(p, claim)...)

@@ -27,7 +27,7 @@ func judgeScaleDowns(p *check.Pass, plan *deploy.Plan) {
 				continue
 			}
 			if p.Offline() {
-				judgeAgainstTheBase(p, plan, manifest, set)
+				judgeAgainstTheBase(p, manifest, set)
 			} else if _, known := plan.WithResets(manifest); !known && omitsReplicas(manifest) && ptr.Deref(set.Spec.Replicas, 1) > 1 {
 				p.Gap("%s omits replicas; if its last manifest set them, it is scaled to 1 and loses PVCs; give that manifest to --base", w.Ref)
 			}
@@ -41,8 +41,8 @@ func omitsReplicas(manifest *check.Manifest) bool {
 }
 
 // judgeAgainstTheBase is for offline, where only the base says which members there are.
-func judgeAgainstTheBase(p *check.Pass, plan *deploy.Plan, manifest *check.Manifest, set *state.Workload) {
-	earlier := plan.Earlier(manifest)
+func judgeAgainstTheBase(p *check.Pass, manifest *check.Manifest, set *state.Workload) {
+	earlier := p.Change.Earlier(manifest)
 	first, count := set.Spec.Ordinals.First(), int(ptr.Deref(set.Spec.Replicas, 1))
 	switch {
 	case earlier == nil && p.Change.Base != nil:

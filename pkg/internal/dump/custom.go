@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -114,6 +115,7 @@ func isPodTemplate(value any) bool {
 // asAutoscaler reads an object that scales a workload as KEDA's ScaledObject does, with KEDA's defaults. It is nil for any other.
 func asAutoscaler(object input.Object) *state.Autoscaler {
 	var scaler struct {
+		Meta state.Meta `json:"metadata"`
 		Spec struct {
 			state.AutoscalerSpec
 			MinReplicaCount  *int32 `json:"minReplicaCount"`
@@ -129,6 +131,9 @@ func asAutoscaler(object input.Object) *state.Autoscaler {
 	spec.MinReplicas = cmp.Or(spec.MinReplicas, scaler.Spec.IdleReplicaCount, scaler.Spec.MinReplicaCount)
 	if spec.MinReplicas == nil && object.Kind == "ScaledObject" {
 		spec.MinReplicas = new(int32(0))
+	}
+	if paused, err := strconv.ParseInt(scaler.Meta.Annotations.Get("autoscaling.keda.sh/paused-replicas"), 10, 32); err == nil {
+		spec.MinReplicas, spec.MaxReplicas = new(int32(paused)), max(int32(paused), 1)
 	}
 	spec.MaxReplicas = cmp.Or(spec.MaxReplicas, scaler.Spec.MaxReplicaCount, 100)
 	return &state.Autoscaler{Spec: spec}

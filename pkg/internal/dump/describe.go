@@ -28,10 +28,10 @@ func (m *manifests) describe(object render.Object, kind *state.Kind) (*check.Man
 	m.Schema.Prune(manifest)
 	asCreated(manifest)
 	manifest.Source = new(object.At)
-	switch {
-	case kind == nil:
+	switch kind {
+	case nil:
 		manifest.AsksForStorage = object.Kind != definitionKind && storageField.Match(object.JSON)
-	case kind == state.StatefulSets.Kind, kind == state.Deployments.Kind:
+	case state.StatefulSets.Kind, state.Deployments.Kind:
 		manifest.Applied = state.SpecFields(object.JSON)
 	}
 	if kind != nil && !kind.Namespaced || object.Kind == definitionKind {

@@ -104,7 +104,7 @@ func (w *world) compareWithDeploy(seed int) int {
 	slices.Sort(foretold)
 	slices.Sort(lost)
 	if !slices.Equal(foretold, lost) || !gate.report().Complete {
-		w.user.t.Errorf("-first-edit %d -edits 1 (%s, with %s): the deploy erased %q, and the gate said %q\nbefore %+v\nafter  %+v\n%s",
+		w.t.Errorf("-first-edit %d -edits 1 (%s, with %s): the deploy erased %q, and the gate said %q\nbefore %+v\nafter  %+v\n%s",
 			seed, edits, tool.name, lost, foretold, before, after, gate)
 	}
 	// Its pods would fill the nodes.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -58,12 +59,28 @@ func (p Preflight) judge(ctx context.Context) (*api.Report, error) {
 	if err := p.checkDrainedNodes(ctx); err != nil {
 		return nil, err
 	}
-	result, err := Run(ctx, p.Runner, p.Filter)
+	runner, err := p.forThisCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := Run(ctx, runner, p.Filter)
 	if err != nil {
 		return nil, err
 	}
 	result.Verdict = p.Gate.Verdict(result.Report)
 	return result.Report, nil
+}
+
+// forThisCluster returns a runner whose change lacks the manifests of a repository's other environments.
+func (p Preflight) forThisCluster(ctx context.Context) (*Runner, error) {
+	runner := *p.Runner
+	if runner.Settings.Change == nil || runner.Settings.Offline() {
+		return &runner, nil
+	}
+	_, err := source.Resolve(ctx, runner.Source, runner.NewState(), func(v *state.View) {
+		runner.Settings.Change = deploy.Of(&check.Pass{View: v, Settings: p.Runner.Settings}).ForThisCluster()
+	})
+	return &runner, err
 }
 
 // checkDrainedNodes refuses a mistyped node, which would have no pods and so pass.

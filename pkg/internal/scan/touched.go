@@ -21,11 +21,8 @@ func (r *Result) keepTouched(change *check.Change) {
 		return reach.named[ref] || listed && state.Pods.Is(ref) && reach.touches(v, pod)
 	}
 	unrelated := r.narrow(func(f *check.Finding) bool {
-		switch {
-		case f.Origin == check.FromDrain:
-			return false
-		case f.Origin == check.FromManifest:
-			return !r.rules[f.Rule].Compares && wasInTheBase(change, f)
+		if f.Origin != check.FromCluster {
+			return f.Origin == check.FromManifest && !r.rules[f.Rule].Compares && wasInTheBase(change, f)
 		}
 		return !slices.ContainsFunc(f.Objects, touched) && !slices.ContainsFunc(f.Nodes, reach.drains)
 	})

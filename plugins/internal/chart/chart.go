@@ -31,7 +31,10 @@ func Annotations() []string {
 func Tool(name string) *deploy.Tool {
 	// A hook is no part of the release, so neither an upgrade nor an uninstall removes it.
 	keep := deploy.OptOut{Annotation: resourcePolicy + "=keep", Holds: func(object *state.Meta) bool { return Kept(object) || len(Hooks(object)) > 0 }}
-	return &deploy.Tool{Name: name, FromPrune: keep, FromUninstall: keep, StoresManifests: true, LeavesOut: leavesOut, Recreates: recreates}
+	// An upgrade reads it from the live object, and an uninstall from the stored manifest.
+	stored := keep
+	stored.MustBeDeployed = true
+	return &deploy.Tool{Name: name, FromPrune: keep, FromUninstall: stored, StoresManifests: true, LeavesOut: leavesOut, Recreates: recreates}
 }
 
 // Kept reports the resource policy keep.
