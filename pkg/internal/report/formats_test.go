@@ -110,8 +110,12 @@ func TestSARIF(t *testing.T) {
 	run := parse(reportOn(nasty))
 	result, place := run.Results[0], run.Results[0].Locations[0].PhysicalLocation
 	if *place.ArtifactLocation.URI != "deploy/my%20volumes.yaml" || *place.Region.StartLine != 12 || result.Level != "error" ||
-		*run.Tool.Driver.Rules[result.RuleIndex].ID != "p.fires" || len(run.Results[1].Suppressions) != 1 || *run.Invocations[0].ExecutionSuccessful {
+		*run.Tool.Driver.Rules[result.RuleIndex].ID != "p.fires" || *run.Invocations[0].ExecutionSuccessful {
 		t.Errorf("%s", render(t, "sarif", reportOn(nasty)))
+	}
+	notes := run.Invocations[0].ToolExecutionNotifications
+	if last := notes[len(notes)-1]; len(run.Results) != 1 || last.Level != "note" || !strings.HasPrefix(*last.Message.Text, "Ignored: p.fires ") {
+		t.Errorf("an ignored finding must be a notification, and no result: %s", render(t, "sarif", reportOn(nasty)))
 	}
 	if message := *result.Message.Text; !strings.Contains(message, `\[a\](`) || !strings.Contains(message, "{{0}}") {
 		t.Errorf("a link or a placeholder is live: %s", message)

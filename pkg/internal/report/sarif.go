@@ -52,18 +52,13 @@ type (
 		Message sarifText `json:"message"`
 	}
 	sarifResult struct {
-		RuleID       string             `json:"ruleId"`
-		RuleIndex    int                `json:"ruleIndex"`
-		Level        string             `json:"level"`
-		Message      sarifText          `json:"message"`
-		Locations    []sarifLocation    `json:"locations"`
-		Fingerprints map[string]string  `json:"partialFingerprints"`
-		Baseline     string             `json:"baselineState,omitempty"`
-		Suppressions []sarifSuppression `json:"suppressions,omitempty"`
-	}
-	sarifSuppression struct {
-		Kind          string `json:"kind"`
-		Justification string `json:"justification"`
+		RuleID       string            `json:"ruleId"`
+		RuleIndex    int               `json:"ruleIndex"`
+		Level        string            `json:"level"`
+		Message      sarifText         `json:"message"`
+		Locations    []sarifLocation   `json:"locations"`
+		Fingerprints map[string]string `json:"partialFingerprints"`
+		Baseline     string            `json:"baselineState,omitempty"`
 	}
 	sarifLocation struct {
 		Physical struct {
@@ -136,10 +131,9 @@ func (run *sarifRun) add(r *api.Report, context string, index map[string]int) {
 	for i := range r.Findings {
 		run.Results = append(run.Results, sarifResultOf(&r.Findings[i], context, index))
 	}
+	// GitHub opens an alert for every result, also for one with `suppressions`. So an ignored finding is no result.
 	for _, hidden := range r.Suppressed {
-		result := sarifResultOf(&hidden.Finding, context, index)
-		result.Suppressions = []sarifSuppression{{"external", text.Safe(hidden.Reason)}}
-		run.Results = append(run.Results, result)
+		run.notify("note", "Ignored: "+inContext(context, hidden.Rule+" "+hidden.Subject+": "+hidden.Reason))
 	}
 }
 
