@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -10,21 +13,49 @@ import (
 
 func (a *app) policyCommand() *cobra.Command {
 	var action choice
+	var options policy.Options
 	cmd := &cobra.Command{
 		Use:   "policy",
 		Short: "Print admission policies against what no scan can catch in time",
 		Long: `Prints ValidatingAdmissionPolicies, for Kubernetes 1.30 and later. For every
-client, they catch the edits of a PersistentVolume that erase its disk within a
-second, and the force delete of a running StatefulSet pod. Each message names
-the annotation that overrides it. It needs no cluster, and changes nothing.`,
+client, they catch the deletion of a PVC or namespace that erases a PV, the
+edits of a PV that erase it, the removal of the finalizer of a PVC in use, and
+the force delete of a running StatefulSet pod. They also warn whoever scales
+down or deletes a StatefulSet that deletes its PVCs. Each message names the
+annotation that overrides it. This command needs no cluster, and changes nothing.`,
 		Example: `  kubectl safety policy | kubectl apply -f -
-  kubectl safety policy --action deny | kubectl apply -f -`,
+  kubectl safety policy --action deny | kubectl apply -f -
+  kubectl safety policy --action deny --exempt-namespace 'ci-*' \
+    --exempt-user system:serviceaccount:velero:velero | kubectl apply -f -`,
 		Args: arguments(),
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprint(a.Out, policy.Manifests(action.value == "deny"))
-			return err
+			if err := checkExemptions(options); err != nil {
+				return err
+			}
+			options.Deny = action.value == "deny"
+			return policy.Write(a.Out, options)
 		},
 	}
-	action.register(cmd, cmd.Flags(), "action", "What the API server does with such a request", "warn", "deny")
+	flags := cmd.Flags()
+	action.register(cmd, flags, "action", "What the API server does with such a request", "warn", "deny")
+	flags.StringSliceVar(&options.ExemptUsers, "exempt-user", nil,
+		"Let the requests of these users pass, such as system:serviceaccount:NAMESPACE:NAME; * matches anything (repeatable)")
+	flags.StringSliceVar(&options.ExemptNamespaces, "exempt-namespace", nil,
+		"Let the requests about these namespaces and their PVs pass; * matches anything (repeatable)")
 	return cmd
+}
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9*-]+$`)
+
+// checkExemptions refuses what could never match, because the user would learn of it only from a denial.
+func checkExemptions(options policy.Options) error {
+	if slices.Contains(options.ExemptUsers, "") {
+		return errors.New("--exempt-user has an empty name")
+	}
+	for _, pattern := range options.ExemptNamespaces {
+		if !namespacePattern.MatchString(pattern) {
+			return fmt.Errorf("--exempt-namespace %q is not a namespace: use lower-case letters, digits, - and *", pattern)
+		}
+	}
+	return nil
 }

@@ -6,18 +6,20 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
 // enforcePolicies applies the printed policies, and reports whether the cluster is new enough for them.
-func (w *world) enforcePolicies(action string) bool {
+func (w *world) enforcePolicies(action string, flags ...string) bool {
 	w.t.Helper()
-	w.write("policy.yaml", w.run(0, "policy", "--action", action).stdout)
+	w.write("policy.yaml", w.run(0, append([]string{"policy", "--action", action}, flags...)...).stdout)
 	if strings.Contains(w.admin.shell(0, "kubectl get --raw /version").stdout, `"minor": "29"`) {
 		w.admin.shell(1, "kubectl apply -f policy.yaml").says(`no matches for kind "ValidatingAdmissionPolicy"`)
 		return false
 	}
 	w.admin.shell(0, "kubectl apply -f policy.yaml")
+	// The policies on PVs are printed last, so the others are in effect once those are.
 	w.write("canary.json", fx.JSON(newHostDisk(w.t).volume("canary").Policy("Delete").BoundTo(fx.Claim("gone", "")).With("metadata: {resourceVersion: null}")))
 	w.Await("the policies to take effect", func() bool {
 		return strings.Contains(w.admin.shell(0, "kubectl apply --dry-run=server -f canary.json 2>&1 || true").stdout, "allow-import")
@@ -85,6 +87,7 @@ func TestPoliciesLetVolumesBeProvisionedAndBound(t *testing.T) {
 	// The controller manager's own provisioner, whose user may do anything.
 	w.Create(fx.New("storage.k8s.io/v1", "StorageClass", "folder").With("provisioner: kubernetes.io/host-path"))
 	dynamic := w.awaitPhase(w.Create(fx.Claim("dynamic", "").With("spec: {storageClassName: folder}")), "Bound")
+	w.Patch(dynamic, "metadata: {annotations: {%s: 'true'}}", state.AllowErase)
 	w.Delete(dynamic)
 	w.Await("the volume to be deleted", func() bool { return len(w.List("v1", "PersistentVolume")) == 0 })
 	w.bind(newHostDisk(t).volume("static").Policy("Delete"), "static")

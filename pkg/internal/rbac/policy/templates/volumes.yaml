@@ -1,4 +1,4 @@
-# Admission policies of kubectl safety, for Kubernetes 1.30 and later.
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -10,6 +10,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [persistentvolumes], operations: [CREATE]}
   matchConditions:
+    {{- template "exemptions" .In "object.spec.?claimRef.?namespace.orValue('')"}}
     - name: erasable-and-bound
       expression: object.spec.persistentVolumeReclaimPolicy != 'Retain' && object.spec.?claimRef.?uid.orValue('') != ''
   variables:
@@ -26,7 +27,7 @@ spec:
         variables.byProvisioner ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-import'].orValue('') == 'true'
       message: >-
-        This PersistentVolume names its claim by UID. Unless that claim exists here, its reclaim policy erases the disk at once.
+        This PV names its PVC by UID. Unless that PVC exists here, its reclaim policy erases the disk at once.
         Pass it through `kubectl safety sanitize`, or annotate it with kubectl-safety.github.io/allow-import=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -35,7 +36,7 @@ metadata:
   name: kubectl-safety-volume-import
 spec:
   policyName: kubectl-safety-volume-import
-  validationActions: [Warn, Audit]
+  validationActions: [{{.Action}}, Audit]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -48,6 +49,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [persistentvolumes], operations: [UPDATE]}
   matchConditions:
+    {{- template "exemptions" .In "oldObject.spec.?claimRef.?namespace.orValue(object.spec.?claimRef.?namespace.orValue(''))"}}
     - name: not-the-binder
       expression: >-
         !(request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler',
@@ -79,14 +81,14 @@ spec:
         !(variables.leavesItsClaim || variables.getsAUID) ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-rebind'].orValue('') == 'true'
       message: >-
-        This changes the claim that the PersistentVolume is bound to, which releases it, and under Delete erases the disk.
-        Pass an export through `kubectl safety sanitize`, or annotate the volume with kubectl-safety.github.io/allow-rebind=true.
+        This changes the PVC that the PV is bound to, which releases it, and under Delete erases the disk.
+        Pass an export through `kubectl safety sanitize`, or annotate the PV with kubectl-safety.github.io/allow-rebind=true.
     - expression: >-
         !(variables.phase in ['Released', 'Failed'] && variables.erases && oldObject.spec.persistentVolumeReclaimPolicy == 'Retain') ||
-        object.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
+        object.metadata.?annotations[?'{{allowErase}}'].orValue('') == 'true'
       message: >-
-        This PersistentVolume is Released, so that reclaim policy erases its disk at once.
-        If you mean to, annotate it with kubectl-safety.github.io/allow-erase=true.
+        This PV is Released, so that reclaim policy erases its disk at once.
+        If you mean to, annotate it with {{allowErase}}=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -94,76 +96,4 @@ metadata:
   name: kubectl-safety-volume-edit
 spec:
   policyName: kubectl-safety-volume-edit
-  validationActions: [Warn, Audit]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: kubectl-safety-force-delete
-spec:
-  # A policy that cannot be evaluated must not stop the cluster.
-  failurePolicy: Ignore
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
-    objectSelector:
-      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
-  matchConditions:
-    - name: forced-while-running
-      expression: request.options.?gracePeriodSeconds.orValue(-1) == 0 && oldObject.?status.?phase.orValue('') == 'Running'
-    # A kubelet knows that the pod has stopped, and the pod garbage collector that its node is gone or fenced.
-    # The others ask for the pod's own grace period, and would retry for ever.
-    - name: not-kubernetes-itself
-      expression: >-
-        !('system:nodes' in request.userInfo.?groups.orValue([])) &&
-        !request.userInfo.username.matches('^system:(kube-controller-manager|kube-scheduler|serviceaccount:kube-system:(pod-garbage-collector|generic-garbage-collector|namespace-controller|node-controller|statefulset-controller))$')
-  validations:
-    - expression: oldObject.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
-      message: >-
-        A force delete starts this StatefulSet pod's successor while the pod may still run. If its node is dead, power it off and run
-        `kubectl safety repair --powered-off NODE --fence`. Or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: kubectl-safety-force-delete
-spec:
-  policyName: kubectl-safety-force-delete
-  validationActions: [Warn, Audit]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: kubectl-safety-force-evict
-spec:
-  # A policy that cannot be evaluated must not stop the cluster.
-  failurePolicy: Ignore
-  # An Eviction does not show its pod, so the namespace's StatefulSet pods are the parameters.
-  paramKind: {apiVersion: v1, kind: Pod}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
-  matchConditions:
-    - name: this-pod
-      expression: params.metadata.name == request.name
-    - name: forced-while-running
-      expression: >-
-        object.?deleteOptions.?gracePeriodSeconds.orValue(params.spec.terminationGracePeriodSeconds) == 0 &&
-        params.?status.?phase.orValue('') == 'Running'
-  validations:
-    - expression: params.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
-      message: >-
-        An eviction with a grace period of 0 starts this StatefulSet pod's successor while the pod may still run.
-        Give it a grace period, or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: kubectl-safety-force-evict
-spec:
-  policyName: kubectl-safety-force-evict
-  validationActions: [Warn, Audit]
-  paramRef:
-    selector:
-      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
-    parameterNotFoundAction: Allow
+  validationActions: [{{.Action}}, Audit]
