@@ -3,6 +3,7 @@ package volume
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/disk"
@@ -13,13 +14,14 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "volume", Title: "A disk has one writer, and keeps its data",
-		Words: []string{"UNSPECIFIED", "vol-", "NodeWithImpairedVolumes"},
+		Words: []string{"UNSPECIFIED", "vol-", "NodeWithImpairedVolumes", metav1.FinalizerDeleteDependents},
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,
 			orphanMount, blocked, stuckAttachment, lostClaim, unprotectedClaim, impairedNode, oldKubelet, unmountable, unenforcedRWO, fsGroupWalk, emptyDirIO, sameNodeWriters,
+			deadOwner,
 			unsafeImport, changeLosesData, startsEmpty, rwoReplicas, sharedClaim, manyNodeFilesystem, sourceInUse, drainLosesData,
 		},
-		Annotations: []string{bindCompleted}, Trace: trace,
+		Annotations: []string{bindCompleted, wokenFor}, Trace: trace,
 		Provides: []state.Provision{disk.Provide(knownDrivers...), disk.Mounts.Provide(), check.Systems.Provide(storageSystems)},
 	}
 }
