@@ -1,4 +1,4 @@
-// Package multus finds pods that came up without the secondary networks they asked for.
+// Package multus finds pods that came up without the secondary networks they asked for, and definitions of networks that clash.
 package multus
 
 import (
@@ -21,9 +21,10 @@ import (
 func Plugin() check.Plugin {
 	return check.Plugin{
 		Name: "multus", Title: "A pod has the networks that it asked for",
-		Words: []string{"multus", "kube-multus", "multus-ds", "multus-cni", "multus-daemon", "cncf.io"},
-		Rules: []*check.Rule{notAttached, daemonIneffective, definitionMissing}, Annotations: attach.Annotations(),
-		Provides: []state.Provision{cni.NodeEvidence, attach.KeepOnlyNames},
+		Words:       []string{"multus", "kube-multus", "multus-ds", "multus-cni", "multus-daemon", "cncf.io"},
+		Rules:       []*check.Rule{notAttached, daemonIneffective, definitionMissing, rangeOverlap},
+		Annotations: append(attach.Annotations(), attach.ResourceKey),
+		Provides:    []state.Provision{cni.NodeEvidence, attach.KeepOnlyNames},
 	}
 }
 

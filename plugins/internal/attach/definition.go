@@ -50,6 +50,11 @@ type IPAM struct {
 	CheckOverlap *bool `json:"enable_overlapping_ranges,omitempty"`
 	// File is a configuration on the node, which may add to all of this.
 	File string `json:"configuration_path,omitempty"`
+
+	// The rest is host-local's. It keeps its records in a folder of DataDir that is named after the network.
+	subnet
+	Subnets subnetSets `json:"ranges,omitempty"`
+	DataDir string     `json:"dataDir,omitempty"`
 }
 
 type addressRange struct {

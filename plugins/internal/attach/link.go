@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -39,8 +40,14 @@ func parseLink(text string) linkConfig {
 
 // LinkOf returns the link of a definition's network, if it has one on the nodes.
 func LinkOf(v *state.View, d *Definition) (check.Link, bool) {
+	link, onNodes := d.link()
+	link.Nodes = nodesByDefinition(v)[d.Key()]
+	return link, onNodes
+}
+
+func (d *Definition) link() (check.Link, bool) {
 	config := d.Spec.Config.link
-	link := check.Link{Definition: Definitions.Ref(d), Nodes: nodesByDefinition(v)[d.Key()]}
+	link := check.Link{Definition: Definitions.Ref(d)}
 	switch d.Spec.Config.Type {
 	case "macvlan", "ipvlan":
 		link.Interface, link.Implied = config.Master, config.Master == ""
@@ -61,6 +68,33 @@ func LinkOf(v *state.View, d *Definition) (check.Link, bool) {
 		link.Obstacle = "ipvlan in mode " + config.Mode + " answers neither ARP nor NDP"
 	}
 	return link, true
+}
+
+// ResourceKey names the pool of devices from which a definition's interfaces come.
+const ResourceKey = "k8s.v1.cni.cncf.io/resourceName"
+
+// LinkName is equal for definitions whose pods are on one link. It is empty if the definition does not show its link.
+func (d *Definition) LinkName() string {
+	config := d.Spec.Config
+	link, onNodes := d.link()
+	resource := d.Annotations.Get(ResourceKey)
+	switch {
+	case config.Type == "sriov" && resource != "":
+		return tagged(resource, config.link.VLAN)
+	case !onNodes, config.link.InContainer:
+		return ""
+	case link.Implied && config.Type == "ovs":
+		return "" // The device decides which bridge it is.
+	}
+	return tagged(cmp.Or(link.Interface, "the default interface"), link.VLAN)
+}
+
+// tagged writes a VLAN as Linux names its interface, so that a master of eth1.100 is VLAN 100 on eth1.
+func tagged(name string, vlan int) string {
+	if vlan == 0 {
+		return name
+	}
+	return name + "." + strconv.Itoa(vlan)
 }
 
 // nodesByDefinition holds, sorted, the nodes that run a pod of each network.

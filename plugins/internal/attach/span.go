@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 )
 
-// Span is the part of a range that Whereabouts hands out.
+// Span is the part of a range that an IPAM plugin hands out.
 type Span struct {
 	First, Last netip.Addr
 	Excluded    []netip.Prefix
@@ -33,27 +33,45 @@ func SpanOf(prefix netip.Prefix) Span {
 func (m *IPAM) Span(prefix netip.Prefix) Span {
 	span := SpanOf(prefix)
 	for _, r := range m.ranges() {
-		if r.prefix() != prefix {
-			continue
-		}
-		if start, end, ok := strings.Cut(r.Range, "-"); ok {
-			r.Start, r.End = start, end
-		}
-		if ip, ok := address.Parse(r.Start); ok && prefix.Contains(ip) && span.First.Less(ip) {
-			span.First = ip
-		}
-		if ip, ok := address.Parse(r.End); ok && prefix.Contains(ip) && ip.Less(span.Last) {
-			span.Last = ip
-		}
-		for _, text := range r.Exclude {
-			if excluded, err := netip.ParsePrefix(text); err == nil {
-				span.Excluded = append(span.Excluded, excluded)
-			} else if ip, ok := address.Parse(text); ok {
-				span.Excluded = append(span.Excluded, netip.PrefixFrom(ip, ip.BitLen()))
-			}
+		if r.prefix() == prefix {
+			span = span.Intersect(r.span())
 		}
 	}
 	return span
+}
+
+func (r addressRange) span() Span {
+	prefix := r.prefix()
+	span := SpanOf(prefix)
+	if start, end, ok := strings.Cut(r.Range, "-"); ok {
+		r.Start, r.End = start, end
+	}
+	if ip, ok := address.Parse(r.Start); ok && prefix.Contains(ip) && span.First.Less(ip) {
+		span.First = ip
+	}
+	if ip, ok := address.Parse(r.End); ok && prefix.Contains(ip) && ip.Less(span.Last) {
+		span.Last = ip
+	}
+	for _, text := range r.Exclude {
+		if excluded, err := netip.ParsePrefix(text); err == nil {
+			span.Excluded = append(span.Excluded, excluded)
+		} else if ip, ok := address.Parse(text); ok {
+			span.Excluded = append(span.Excluded, netip.PrefixFrom(ip, ip.BitLen()))
+		}
+	}
+	return span
+}
+
+// Intersect returns the addresses that are in both spans.
+func (s Span) Intersect(other Span) Span {
+	if s.First.Less(other.First) {
+		s.First = other.First
+	}
+	if other.Last.Less(s.Last) {
+		s.Last = other.Last
+	}
+	s.Excluded = slices.Concat(s.Excluded, other.Excluded)
+	return s
 }
 
 // All yields the span's addresses in order. It jumps over exclusions, so that it never walks a vast range.
