@@ -22,7 +22,7 @@ client, they catch the deletion of a PVC or namespace that erases a PV, the
 edits of a PV that erase it, the removal of the finalizer of a PVC in use, and
 the force delete of a running StatefulSet pod. They also warn whoever scales
 down or deletes a StatefulSet that deletes its PVCs. Each message names the
-annotation that overrides it. This command needs no cluster, and changes nothing.`,
+annotation that overrides it. The command needs no cluster, and changes nothing.`,
 		Example: `  kubectl safety policy | kubectl apply -f -
   kubectl safety policy --action deny | kubectl apply -f -
   kubectl safety policy --action deny --exempt-namespace 'ci-*' \
