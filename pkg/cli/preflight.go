@@ -32,12 +32,16 @@ func (a *app) preflightCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preflight",
 		Short: "Gate manifests, a drain or the cluster as it is",
-		Long: `Judges what a change would bring about or touch, before it is made. Without -f,
--k or --drain it judges the cluster as it is. It never prompts or writes. The
-first line says PASS, FAIL or INCOMPLETE.
+		Long: `Judges what a change would bring about or touch, before it is made. That covers
+what Helm, Argo CD, Flux or kubectl would delete. Without a change it judges the
+cluster as it is. It never prompts or writes. The first line says PASS, FAIL or
+INCOMPLETE.
 -n is the namespace of manifests that name none.`,
 		Example: `  kubectl safety preflight -f manifests/
   kubectl safety preflight -k overlays/prod
+  kubectl safety preflight -f . --base-ref origin/main --enable-helm
+  kubectl safety preflight --delete namespace/shop
+  helm get manifest shop -n shop | kubectl safety preflight --uninstall - -n shop
   helm template shop ./chart | kubectl safety preflight -f - --offline
   kubectl safety preflight -f volumes.yaml --source-context old
   kubectl safety preflight --drain node-3 --wait 10m`,

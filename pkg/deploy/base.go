@@ -47,7 +47,7 @@ func (p *Plan) hasLeft(old *check.Manifest) bool {
 	}
 	remaining := p.change.Proposed.Named(old.Ref())
 	if len(remaining) == 0 {
-		return true
+		return p.respelt(old) == nil
 	}
 	// It has left one environment if each namesake is another environment's own.
 	earlier := p.change.Base.Named(old.Ref())
@@ -60,4 +60,19 @@ func (p *Plan) hasLeft(old *check.Manifest) bool {
 func (p *Plan) isUnrendered(deployer state.Ref) bool {
 	manifests := p.change.Proposed.Named(deployer)
 	return len(manifests) > 0 && !slices.ContainsFunc(manifests, func(manifest *check.Manifest) bool { return manifest.Rendered })
+}
+
+// respelt returns the manifest that may be the same object as an old one, because only one of the two names its namespace. It may be nil.
+func (p *Plan) respelt(old *check.Manifest) *check.Manifest {
+	anywhere := old.Ref()
+	anywhere.Namespace = ""
+	if len(p.change.Proposed.Named(old.Ref())) > 0 || !p.change.Offline {
+		return nil
+	}
+	for _, now := range p.change.Proposed.Named(anywhere) {
+		if now.NamespaceAssumed != old.NamespaceAssumed && len(p.change.Base.Named(now.Ref())) == 0 {
+			return now
+		}
+	}
+	return nil
 }

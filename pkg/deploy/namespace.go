@@ -11,6 +11,7 @@ import (
 // That is the default one, or one of -n that does not exist. Judged as a first install, any change to them would pass.
 func (p *Plan) NoteWrongNamespace() {
 	if p.change.Offline {
+		p.noteRespelt()
 		return
 	}
 	kinds := []*state.Kind{state.Claims.Kind, state.StatefulSets.Kind, state.Deployments.Kind}
@@ -51,4 +52,16 @@ func (p *Plan) lacksNamespace(name string) bool {
 	}
 	_, presence := state.Namespaces.Within(p.quiet, "", name)
 	return presence == state.Absent && len(state.Namespaces.All(p.quiet)) > 0
+}
+
+// noteRespelt covers a change that adds or drops a namespace in manifests. Whether their data moves depends on where they were applied.
+func (p *Plan) noteRespelt() {
+	if p.change.Base == nil {
+		return
+	}
+	for _, old := range p.change.Base.All {
+		if now := p.respelt(old); now != nil && mayHoldData(old) {
+			p.pass.Gap("%s %s names its namespace on only one side of the change, so it may move; say with -n where the manifests are deployed", old.Kind, old.Name)
+		}
+	}
 }

@@ -56,7 +56,7 @@ func (p *Plan) noteChangedDeployers() {
 
 // noteRemoteDeployers covers a cluster that only deploys to others. It has none of their PVCs, which proves nothing.
 func (p *Plan) noteRemoteDeployers() {
-	if p.change.Offline || !p.namesDeployers {
+	if p.change.Offline {
 		return
 	}
 	for _, tool := range p.tools {
@@ -82,9 +82,7 @@ func (p *Plan) bearsOnData(deployer Object, settings Settings) bool {
 		}
 	}
 	return p.change.Base != nil && slices.ContainsFunc(p.change.Base.All, func(old *check.Manifest) bool {
-		workload, _ := old.Record.(*state.Workload)
-		holdsData := state.Claims.Is(old.Ref()) || workload != nil && workload.KeepsData() || mayHidePVCs(old)
-		return old.Deployer.Identity() == deployer.Ref().Identity() && holdsData && (p.hasLeft(old) || p.change.Alters(old.Ref()))
+		return old.Deployer.Identity() == deployer.Ref().Identity() && mayHoldData(old) && (p.hasLeft(old) || p.change.Alters(old.Ref()))
 	})
 }
 
@@ -163,4 +161,9 @@ func mayHidePVCs(manifest *check.Manifest) bool {
 		return !manifest.Rendered && deployer.Settings().Cascades != ""
 	}
 	return manifest.AsksForStorage || manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref())
+}
+
+func mayHoldData(manifest *check.Manifest) bool {
+	workload, _ := manifest.Record.(*state.Workload)
+	return state.Claims.Is(manifest.Ref()) || workload != nil && workload.KeepsData() || mayHidePVCs(manifest)
 }

@@ -108,6 +108,7 @@ func TestPrunes(t *testing.T) {
 		"Argo CD":                     leftOut(ofArgo, erases, data, application),
 		"Argo CD, keep":               leftOut(ofArgo, erases, kept(syncing(data, "Delete=false")), application),
 		"Argo CD, Prune=false":        leftOut(ofArgo, nil, syncing(data, "Validate=false, Prune=false"), application),
+		"Argo CD, in lower case":      leftOut(ofArgo, erases, syncing(data, "prune=false"), application),
 		"Argo CD, once Helm's":        leftOut(ofArgo, nil, ofHelm(syncing(data, "Prune=confirm")), application),
 		"Argo CD, on the Application": leftOut(ofArgo, nil, data, application.With("spec: {syncPolicy: {syncOptions: [Prune=false]}}")),
 		"Argo CD, synced by hand":     leftOut(ofArgo, onlyNotes, data, application.With("spec: {syncPolicy: null}")),
@@ -165,6 +166,8 @@ func TestDeployersThatGoOrChange(t *testing.T) {
 	edited := func(patch string) rt.Objects { return rt.Objects{helmRelease.With("spec: {%s}", patch)} }
 	source := fx.New("source.toolkit.fluxcd.io/v1", "OCIRepository", "default/shop").With("spec: {ref: {tag: 1.0.0}}")
 	fromSource := helmRelease.With("spec: {chart: null, chartRef: {kind: OCIRepository, name: shop}}")
+	values, withValues := fx.New("v1", "ConfigMap", "default/values"), helmRelease.With("spec: {valuesFrom: [{kind: ConfigMap, name: values, optional: true}]}")
+	remote := application.With("spec: {destination: {name: production}}")
 	member := fx.Workload("StatefulSet", "db", 0, fx.Pod("db", "")).With("spec: {volumeClaimTemplates: [{metadata: {name: data}}]}")
 	gate(t, map[string]rt.Case{
 		"an Application":           dropped(erases, application, ofArgo(syncing(data, "Prune=false"))),
@@ -185,15 +188,27 @@ func TestDeployersThatGoOrChange(t *testing.T) {
 		"a Kustomization's new namespace": {
 			Objects: rt.Objects{kustomization, ofFlux(data)}, Manifests: rt.Objects{kustomization.With("spec: {targetNamespace: store}")}, Want: erases, Incomplete: true,
 		},
-		"new values":                {Objects: released, Manifests: edited("values: {size: 2}"), Incomplete: true, Gap: "holds the data of PVC default/data"},
-		"a new version":             {Objects: released, Manifests: edited("chart: {spec: {version: 2.0.0}}"), Incomplete: true},
-		"new values, and no data":   {Objects: rt.Objects{helmRelease, ofHelmRelease(stateless), data}, Manifests: edited("values: {size: 2}")},
-		"new values for a member":   {Objects: rt.Objects{helmRelease, ofHelmRelease(member), fx.Claim("data-db-0", "pv-1")}, Manifests: edited("values: null"), Incomplete: true},
-		"a new tag":                 {Objects: rt.Objects{fromSource, source, ofHelmRelease(data)}, Manifests: rt.Objects{fromSource, source.With("spec: {ref: {tag: 2.0.0}}")}, Incomplete: true},
-		"the same tag":              {Objects: rt.Objects{fromSource, source, ofHelmRelease(data)}, Manifests: rt.Objects{fromSource, source.With("spec: {interval: 1h}")}},
-		"a first install":           {Objects: rt.Objects{data}, Manifests: rt.Objects{helmRelease}},
-		"an Application's new path": {Objects: rt.Objects{application, ofArgo(data)}, Manifests: rt.Objects{application.With("spec: {source: {path: store}}")}, Incomplete: true},
-		"new generators":            {Objects: rt.Objects{set, application.OwnedBy(set), ofArgo(data)}, Manifests: rt.Objects{set.With("spec: {generators: []}")}, Incomplete: true},
+		"new values":              {Objects: released, Manifests: edited("values: {size: 2}"), Incomplete: true, Gap: "holds the data of PVC default/data"},
+		"a new version":           {Objects: released, Manifests: edited("chart: {spec: {version: 2.0.0}}"), Incomplete: true},
+		"new values, and no data": {Objects: rt.Objects{helmRelease, ofHelmRelease(stateless), data}, Manifests: edited("values: {size: 2}")},
+		"new values for a member": {Objects: rt.Objects{helmRelease, ofHelmRelease(member), fx.Claim("data-db-0", "pv-1")}, Manifests: edited("values: null"), Incomplete: true},
+		"a new tag":               {Objects: rt.Objects{fromSource, source, ofHelmRelease(data)}, Manifests: rt.Objects{fromSource, source.With("spec: {ref: {tag: 2.0.0}}")}, Incomplete: true},
+		"the same tag":            {Objects: rt.Objects{fromSource, source, ofHelmRelease(data)}, Manifests: rt.Objects{fromSource, source.With("spec: {interval: 1h}")}},
+		"values that leave": {
+			Objects: rt.Objects{withValues, ofHelmRelease(data)}, Base: rt.Objects{withValues, values}, Manifests: rt.Objects{withValues}, Incomplete: true, Gap: "ConfigMap default/values",
+		},
+		"uninstalled if it fails": {Objects: released, Manifests: edited("upgrade: {remediation: {strategy: uninstall, retries: 3}}"), Want: mayErase},
+		"never remediated":        {Objects: released, Manifests: edited("upgrade: {remediation: {strategy: uninstall}}")},
+		"an Application gains Force": {
+			Objects: rt.Objects{application, ofArgo(data)}, Manifests: rt.Objects{application.With("spec: {syncPolicy: {syncOptions: [Force=true]}}")}, Incomplete: true,
+		},
+		"one for another cluster goes": {
+			Objects: rt.Objects{argoRoot, ofApplication("root", remote)}, Base: rt.Objects{remote}, Manifests: rt.Objects{}, Incomplete: true, Gap: "another cluster",
+		},
+		"one for another cluster stays": {Objects: rt.Objects{remote}, Manifests: rt.Objects{remote}},
+		"a first install":               {Objects: rt.Objects{data}, Manifests: rt.Objects{helmRelease}},
+		"an Application's new path":     {Objects: rt.Objects{application, ofArgo(data)}, Manifests: rt.Objects{application.With("spec: {source: {path: store}}")}, Incomplete: true},
+		"new generators":                {Objects: rt.Objects{set, application.OwnedBy(set), ofArgo(data)}, Manifests: rt.Objects{set.With("spec: {generators: []}")}, Incomplete: true},
 	})
 }
 
@@ -210,6 +225,7 @@ func TestRecreations(t *testing.T) {
 	gate(t, map[string]rt.Case{
 		"an upgrade hook":               over(erases, hook("pre-install, pre-upgrade"), hook("pre-upgrade")),
 		"an upgrade hook to come":       over(mayErase, hook("post-upgrade")),
+		"a hook is Helm's":              {Offline: true, Manifests: rt.Objects{hook("pre-upgrade")}, Want: mayErase, Says: "so Helm deletes it"},
 		"an install hook":               over(nil, hook("pre-install"), hook("pre-install")),
 		"deleted only on failure":       over(nil, hook("pre-upgrade").Annotate("helm.sh/hook-delete-policy", "hook-failed"), hook("pre-upgrade")),
 		"a hook piped to kubectl":       over(nil, hook("pre-upgrade"), hook("pre-upgrade").Annotate("kubectl.kubernetes.io/last-applied-configuration", "{}")),
@@ -262,6 +278,7 @@ func TestTheWrongNamespace(t *testing.T) {
 	elsewhere := rt.Objects{fx.Claim("shop/data", "pv-1"), recreated("shop/web", first)}
 	gate(t, map[string]rt.Case{
 		"it is in another":     {Objects: elsewhere, Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}, Incomplete: true, Gap: "is in namespace shop"},
+		"the base named none":  {Offline: true, Base: rt.Objects{data.With("metadata: {namespace: null}")}, Manifests: elsewhere[:1], Incomplete: true, Gap: "only one side"},
 		"it names its own":     {Objects: elsewhere, Manifests: rt.Objects{stateless}},
 		"it is in both":        {Objects: append(elsewhere, stateless), Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},
 		"that one has no data": {Objects: elsewhere[1:], Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},

@@ -131,9 +131,15 @@ func isTerminating(object fx.Object) bool {
 	return object.Field("metadata", "deletionTimestamp") != nil
 }
 
-// awaitQuiet waits until no controller has a PVC left to delete. After the first deploy, all pods must also run.
+// awaitQuiet waits until no controller has a PVC left to delete. After the first deploy, all must also be Bound.
 func (w *world) awaitQuiet(s shop, isFirst bool) {
-	w.Await("the controllers to finish in "+s.namespace, func() bool {
+	isQuiet := false
+	defer func() {
+		if !isQuiet {
+			w.t.Log(w.shell(0, "kubectl get statefulsets,pods,pvc,events -n "+s.namespace))
+		}
+	}()
+	w.Await(fmt.Sprintf("the controllers to finish with %+v", s), func() bool {
 		for _, set := range w.List("apps/v1", "StatefulSet", "metadata.namespace="+s.namespace) {
 			if !w.hasItsMembers(set) {
 				return false
@@ -147,6 +153,7 @@ func (w *world) awaitQuiet(s shop, isFirst bool) {
 		}
 		return true
 	})
+	isQuiet = true
 }
 
 func (w *world) hasItsMembers(set fx.Object) bool {
@@ -163,8 +170,7 @@ func (w *world) hasItsMembers(set fx.Object) bool {
 			have = append(have, pod.Name())
 		}
 	}
-	return slices.Equal(want, have) && number("status", "observedGeneration") == number("metadata", "generation") &&
-		number("status", "readyReplicas") == number("spec", "replicas")
+	return slices.Equal(want, have) && number("status", "observedGeneration") == number("metadata", "generation")
 }
 
 // awaitsDeletion reports a PVC whose namespace is being emptied, or whose owners are all gone.

@@ -42,6 +42,7 @@ func TestTheHelmPipelineStopsARename(t *testing.T) {
 	w.write("stored.yaml", w.shell(0, "helm get manifest shop -n shop").stdout)
 	w.write("next.yaml", w.shell(0, "helm template shop chart -n shop").stdout)
 	reader.run(3, "preflight", "-f", w.path("next.yaml")).says("is in namespace shop, not in default")
+	reader.run(3, "preflight", "-f", w.path("next.yaml"), "-n", "shpo").says("not in shpo")
 	reader.run(0, "preflight", "-f", w.path("next.yaml"), "-n", "shop", "--partial")
 	reader.run(1, "preflight", "--uninstall", w.path("stored.yaml"), "-n", "shop").says("the uninstall deletes it")
 	reader.run(1, "preflight", "--delete", "ns/shop").says("You delete Namespace shop")

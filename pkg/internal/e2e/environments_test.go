@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"testing"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
+)
+
+// A repository has the same objects for staging and production. The cluster is production's.
+func TestEnvironmentsAreToldApart(t *testing.T) {
+	t.Parallel()
+	data, member := fx.Claim("shop/data", "pv-data"), fx.Claim("shop/data-db-1", "pv-member")
+	set := func(replicas int) fx.Object {
+		return fx.Workload("StatefulSet", "shop/db", replicas, fx.Pod("db", "")).
+			With("spec: {volumeClaimTemplates: [{metadata: {name: data}}], persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}")
+	}
+	upgraded := func(set fx.Object) fx.Object {
+		return set.With("spec: {template: {spec: {containers: [{name: app, image: newer}]}}}")
+	}
+	deployer := func(path string) fx.Object {
+		return fx.New("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system/apps").With("spec: {path: %s, prune: true}", path)
+	}
+	ofFlux := func(o fx.Object) fx.Object {
+		return o.Label("kustomize.toolkit.fluxcd.io/name", "apps").Label("kustomize.toolkit.fluxcd.io/namespace", "flux-system")
+	}
+	cluster := func(mark func(fx.Object) fx.Object) string {
+		return fx.JSON(fx.Object{"apiVersion": "v1", "kind": "List", "items": []fx.Object{
+			fx.Node("node-1"), deployer("./prod"), mark(data), mark(set(2)), member, fx.Pod("shop/db-1", "node-1").Using("data-db-1").OwnedBy(set(2)),
+			fx.Volume("pv-data", fx.CSI("a")).Policy("Delete").BoundTo(data), fx.Volume("pv-member", fx.CSI("b")).Policy("Delete").BoundTo(member),
+		}})
+	}
+	before := files{
+		"prod/data.yaml": manifest(data), "prod/db.yaml": manifest(set(2)), "staging/data.yaml": manifest(data), "staging/db.yaml": manifest(set(1)),
+	}
+	for name, c := range map[string]struct {
+		edits files
+		// These are the exit codes with a cluster whose objects have Flux's marks, with one whose objects have none, and offline.
+		want [3]int
+	}{
+		"nothing changes":            {files{"README.md": "Shop"}, [3]int{0, 0, 0}},
+		"both get a new image":       {files{"prod/db.yaml": manifest(upgraded(set(2))), "staging/db.yaml": manifest(upgraded(set(1)))}, [3]int{0, 0, 0}},
+		"production becomes staging": {files{"prod/db.yaml": manifest(set(1))}, [3]int{1, 1, 1}},
+		"staging loses its PVC":      {files{"staging/data.yaml": ""}, [3]int{0, 0, 1}},
+		"production loses its PVC":   {files{"prod/data.yaml": ""}, [3]int{1, 0, 1}},
+		"production is emptied":      {files{"prod/data.yaml": "", "prod/db.yaml": ""}, [3]int{1, 0, 1}},
+		"only staging means it":      {files{"prod/data.yaml": "", "staging/data.yaml": manifest(data.Annotate(state.AllowErase, "true"))}, [3]int{1, 0, 1}},
+		"it moves to an archive":     {files{"prod/data.yaml": "", "archive/data.yaml": manifest(data)}, [3]int{1, 0, 0}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			u.writeFolder(".", files{"marked.json": cluster(ofFlux), "unmarked.json": cluster(func(o fx.Object) fx.Object { return o })})
+			u.writeFolder("repo", before)
+			u.shell(0, "cd repo && "+commitAll)
+			after := maps.Clone(before)
+			maps.Copy(after, c.edits)
+			u.writeFolder("repo", after)
+			for i, against := range []string{"--from ../marked.json --assume-complete", "--from ../unmarked.json --assume-complete", "--offline"} {
+				u.shell(c.want[i], fmt.Sprintf("cd repo && kubectl-safety preflight -f . --base-ref HEAD %s", against))
+			}
+		})
+	}
+}
