@@ -34,14 +34,24 @@ func (p *Plan) WithResets(manifest *check.Manifest) (result *state.Workload, kno
 		return workload, true
 	}
 	earlier, known := p.lastApplied(manifest)
+	isReplaced := p.change.Force || p.isReplaced(manifest)
 	reset := *workload
 	for _, entry := range defaults {
 		// A manifest without a template is a patch, and resets nothing.
-		if workload.Template() != nil && !slices.Contains(manifest.Applied, entry.field) && (p.change.Force || slices.Contains(earlier, entry.field)) {
+		if workload.Template() != nil && !slices.Contains(manifest.Applied, entry.field) && (isReplaced || slices.Contains(earlier, entry.field)) {
 			entry.reset(&reset.Spec)
 		}
 	}
-	return &reset, known || p.change.Force
+	return &reset, known || isReplaced
+}
+
+func (p *Plan) isReplaced(manifest *check.Manifest) bool {
+	before, presence := p.Before(manifest)
+	if presence != state.Present {
+		return false
+	}
+	update, tools := p.updateOf(before, p.releaseOf(before), manifest)
+	return slices.ContainsFunc(tools, func(tool *Tool) bool { return tool.Replaces != nil && tool.Replaces(update) })
 }
 
 // lastApplied returns the fields that the last apply set.

@@ -33,20 +33,23 @@ func (p *Plan) recreated(object Object, r *release) *Removal {
 	return nil
 }
 
-func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manifest) *Removal {
+// updateOf describes applying a manifest over an object, and returns the tools that may do it. The release may be nil.
+func (p *Plan) updateOf(object Object, r *release, manifest *check.Manifest) (Update, []*Tool) {
 	update := Update{Manifest: manifest, Before: &object.Meta, Immutable: immutableChange(object.Record, manifest.Record)}
-	// Without marks, as on a Helm hook, the manifest's own annotations tell the tool.
-	tools := p.toolsForUnmarked()
-	if r != nil {
-		tools = []*Tool{r.tool}
-		update.Ours, update.Settings = true, r.settings
-		if r.tool.Kind != nil && r.presence == state.Unknown && update.Immutable != "" {
-			p.demand(r.ref) // It may apply with force.
-		}
-		if successor, next := p.successor(r); successor != nil {
-			update.Settings.Options = slices.Concat(r.settings.Options, next.Options)
-		}
+	if r == nil {
+		// Without marks, as on a Helm hook, the manifest's own annotations tell the tool.
+		return update, p.toolsForUnmarked()
 	}
+	if r.tool.Kind != nil && r.presence == state.Unknown && update.Immutable != "" {
+		p.demand(r.ref) // It may apply with force.
+	}
+	_, next := p.successor(r)
+	update.Ours, update.Options = true, slices.Concat(r.settings.Options, next.Options)
+	return update, []*Tool{r.tool}
+}
+
+func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manifest) *Removal {
+	update, tools := p.updateOf(object, r, manifest)
 	for _, tool := range tools {
 		if tool.Recreates == nil {
 			continue

@@ -28,6 +28,8 @@ type Tool struct {
 	LeavesOut func(*check.Manifest) string
 	// Recreates says why the tool would delete an object and create it again, or returns "". It may be nil.
 	Recreates func(Update) string
+	// Replaces reports that the tool would overwrite the whole object, which resets every omitted field. It may be nil.
+	Replaces func(Update) bool
 	// StoresManifests marks a tool that goes by its own copy of what it deployed, which we do not read.
 	StoresManifests bool
 	// TakesUninstall marks the tool whose stored manifest --uninstall takes.
@@ -48,11 +50,11 @@ func (o OptOut) keeps(object *state.Meta) bool { return o.Holds != nil && o.Hold
 // Update is a manifest that is applied over an object.
 type Update struct {
 	Manifest *check.Manifest
-	// Before is the object as it is, or nil if that is not known.
+	// Before is the object as it is.
 	Before *state.Meta
-	// Ours means that the tool is known to deploy the object. Settings are then those of its Deployer.
-	Ours     bool
-	Settings Settings
+	// Ours means that the tool is known to deploy the object. Options are then those of its Deployer.
+	Ours    bool
+	Options []string
 	// Immutable names a field that the manifest changes and the API server would not let change, or is "".
 	Immutable string
 }
@@ -68,7 +70,7 @@ type Settings struct {
 	Pruning Pruning
 	// Cascades says why its objects are deleted with it, or is "" if they stay.
 	Cascades string
-	// Options are the tool's own, for Tool.Recreates.
+	// Options are the tool's own, and come back in an Update.
 	Options []string
 	// Identity holds the fields whose change uninstalls the release, and installs another.
 	Identity []Field

@@ -31,7 +31,7 @@ const (
 
 // The two opt-outs do not cover each other.
 var applicationTool = &deploy.Tool{
-	Name: "Argo CD", Kind: applications.Kind, ReleaseOf: applicationOf, Recreates: recreates,
+	Name: "Argo CD", Kind: applications.Kind, ReleaseOf: applicationOf, Recreates: recreates, Replaces: replaces,
 	FromPrune: deploy.OptOut{Annotation: syncOptions + "=Prune=false", Holds: func(object *state.Meta) bool {
 		return declines(optionsOf(object), "Prune") || object.Annotations.Has(hook)
 	}},
@@ -107,6 +107,13 @@ var namespacesByName = state.Derive(func(v *state.View) map[string]string {
 	return namespaces
 })
 
+// syncsWith reports an option of the Application, the manifest or the live object.
+func syncsWith(update deploy.Update, option string) bool {
+	return slices.Contains(slices.Concat(update.Options, optionsOf(&update.Manifest.Meta), optionsOf(update.Before)), option)
+}
+
+func replaces(update deploy.Update) bool { return syncsWith(update, "Replace=true") }
+
 func recreates(update deploy.Update) string {
 	manifest := update.Manifest
 	if why := runsAsAHook(update); why != "" {
@@ -115,11 +122,10 @@ func recreates(update deploy.Update) string {
 	if manifest.Kind == state.DefinitionType.Kind || state.Namespaces.Is(manifest.Ref()) {
 		return ""
 	}
-	options := slices.Concat(update.Settings.Options, optionsOf(&manifest.Meta), optionsOf(update.Before))
 	switch {
-	case !slices.Contains(options, "Force=true"):
+	case !syncsWith(update, "Force=true"):
 		return ""
-	case slices.Contains(options, "Replace=true"):
+	case replaces(update):
 		return "has the sync options Replace=true and Force=true"
 	case update.Immutable != "":
 		return "changes its " + update.Immutable + " under the sync option Force=true"

@@ -45,7 +45,7 @@ const forceOption = "force"
 
 func recreates(update deploy.Update) string {
 	manifest := &update.Manifest.Meta
-	forces := slices.Contains(update.Settings.Options, forceOption) || says(manifest, forceKey, "enabled") || says(update.Before, forceKey, "enabled")
+	forces := slices.Contains(update.Options, forceOption) || says(manifest, forceKey, "enabled") || says(update.Before, forceKey, "enabled")
 	isSkipped := isLeftAlone(manifest) || isLeftAlone(update.Before) || says(manifest, applyKey, "IfNotPresent")
 	if !forces || isSkipped || update.Immutable == "" {
 		return ""

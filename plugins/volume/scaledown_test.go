@@ -33,6 +33,7 @@ func TestScaleDownsThatTheManifestDoesNotSpellOut(t *testing.T) {
 	gate(t, map[string]rt.Case{
 		"replicas dropped":         {Objects: lastApplied(set), Manifests: rt.Objects{omitted}, Want: finding("critical"), Says: "omits replicas"},
 		"replicas never set":       {Objects: lastApplied(omitted), Manifests: rt.Objects{omitted}},
+		"replaced by Argo CD":      {Objects: lastApplied(omitted), Manifests: rt.Objects{syncing(omitted, "Replace=true")}, Want: finding("critical")},
 		"whenScaled dropped":       {Objects: lastApplied(set), Manifests: rt.Objects{one.With("spec: {persistentVolumeClaimRetentionPolicy: null}")}},
 		"dropped on the server":    {Objects: managedBy(applier), Manifests: rt.Objects{omitted}, Want: finding("critical")},
 		"an autoscaler holds them": {Objects: managedBy(applier + ", " + scaler), Manifests: rt.Objects{omitted}},
