@@ -197,6 +197,10 @@ func TestArgoCDIsFollowedToItsSources(t *testing.T) {
 				applicationYAML("prod", "source: {"+ourURL+", path: shop, helm: {releaseName: r, valueFiles: [values-prod.yaml, none.yaml], ignoreMissingValueFiles: true, valuesObject: {b: o}}}") +
 				applicationYAML("set", "source: {"+ourURL+", path: shop, helm: {values: 'a: v', parameters: [{name: b, value: s}]}}"),
 		}), want: []string{"plain/plain-xx plain", "prod/r-po prod", "set/set-vs set"}},
+		"beside a remote base": {files: files{
+			"argocd/kustomization.yaml": "resources: ['https://git.example/install.yaml', all.yaml]\npatches: [{path: patch.yaml}]", "argocd/patch.yaml": pvcYAML("remote"),
+			"argocd/all.yaml": applicationYAML("shop", "source: {"+ourURL+", path: shop}") + pvcYAML("unpatched"), "shop/a.yaml": pvcYAML("a"),
+		}, want: []string{"shop/a shop", "failed argocd: it needs https://git.example/install.yaml, which is not fetched"}},
 		"sets": {files: files{
 			"apps/a/x.yaml": pvcYAML("a"), "apps/B_c/x.yaml": pvcYAML("b"), "apps/off/x.yaml": pvcYAML("off"), "lib/x.yaml": pvcYAML("l"), "envs/one/config.json": `{"team": {"name": "t"}}`,
 			"sets.yaml": applicationSetYAML("git", "generators: [{git: {"+ourURL+", directories: [{path: apps/*}, {path: apps/off, exclude: true}]}}]", "{{ path.basenameNormalized }}", "{{path}}") +

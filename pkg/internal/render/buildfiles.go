@@ -30,6 +30,8 @@ type buildFiles struct {
 	made map[string]madeFile
 	// missing is the first part that was left out, and refused the first file that may not be read.
 	missing, refused error
+	// onlyDeployers leaves out the edits that fail without their object. No other kind can be trusted then.
+	onlyDeployers bool
 }
 
 type madeFile struct {
@@ -99,6 +101,9 @@ func (b *buildFiles) edit(path string, k *types.Kustomization) ([]byte, error) {
 	}
 	// This gives each object its file. It also keeps a kustomization valid when all its resources have been left out.
 	k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations)
+	if b.onlyDeployers {
+		dropFragileEdits(k)
+	}
 	if i := slices.IndexFunc(references(k), isRemote); i >= 0 && !b.mayFetch() {
 		b.missing = cmp.Or(b.missing, errRemote(references(k)[i]))
 		k.Resources, k.Components = slices.DeleteFunc(k.Resources, isRemote), slices.DeleteFunc(k.Components, isRemote)
@@ -114,6 +119,13 @@ func (b *buildFiles) edit(path string, k *types.Kustomization) ([]byte, error) {
 	}
 	b.inflateCharts(path, k)
 	return yaml.Marshal(k)
+}
+
+//nolint:staticcheck // Repositories still have the deprecated fields.
+func dropFragileEdits(k *types.Kustomization) {
+	k.Patches = slices.DeleteFunc(k.Patches, func(patch types.Patch) bool { return patch.Target == nil || isRemote(patch.Path) })
+	k.PatchesStrategicMerge, k.PatchesJson6902, k.Replacements, k.Replicas, k.Vars = nil, nil, nil, nil, nil
+	k.ConfigMapGenerator, k.SecretGenerator = nil, nil
 }
 
 func errRemote(url string) error {

@@ -64,7 +64,15 @@ func (s *side) kustomize(j job, u *uses) ([]object, error) {
 	if err := files.checkPlugins(); err != nil {
 		return nil, err
 	}
-	rendered, err := runKustomize(files, files.folder, j.LoadsAnyFile || s.LoadsAnyFile, u.mayChangeSchema || isURL)
+	build := func() ([]*resource.Resource, error) {
+		return runKustomize(files, files.folder, j.LoadsAnyFile || s.LoadsAnyFile, u.mayChangeSchema || isURL)
+	}
+	rendered, err := build()
+	if err != nil && files.missing != nil {
+		// A patch may be for what was left out. The deployers beside it still tell what becomes of other folders.
+		files.onlyDeployers = true
+		rendered, err = build()
+	}
 	if err != nil {
 		return nil, cmp.Or(files.missing, s.explain(err, files.refused))
 	}
@@ -79,6 +87,9 @@ func (s *side) kustomize(j job, u *uses) ([]object, error) {
 			return nil, fmt.Errorf("%s %s: %w; correct its YAML", r.GetKind(), r.GetName(), err)
 		}
 		o := newObject(input.Object{JSON: content})
+		if files.onlyDeployers && s.readerOf(o) == nil {
+			continue
+		}
 		if !isURL {
 			o.At = files.locate(o, origin)
 		}
