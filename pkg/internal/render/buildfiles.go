@@ -82,6 +82,10 @@ func (b *buildFiles) ReadFile(path string) ([]byte, error) {
 		return content, err // kustomize says what is wrong with it.
 	}
 	k.FixKustomization()
+	// Flux takes an empty kustomization at its path, and prunes everything. Anywhere else, kustomize refuses one.
+	if mayBeFlux := filepath.Dir(path) == b.folder && b.job.LoadsAnyFile; k.CheckEmpty() != nil && !mayBeFlux {
+		return content, nil
+	}
 	return b.edit(path, &k)
 }
 

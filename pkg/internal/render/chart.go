@@ -102,7 +102,7 @@ func (s *side) releasesOf(folder string) []deploy.Source {
 		// A release keeps its name when its chart gets another.
 		name = cmp.Or(s.other.chartAt(folder).Name, name)
 	}
-	name = cmp.Or(s.ReleaseName, strings.ToLower(name), "release-name")
+	name = cmp.Or(s.ReleaseName, strings.ReplaceAll(strings.ToLower(name), "_", "-"), "release-name")
 	releases := []deploy.Source{{Folder: folder, Helm: &deploy.HelmSource{Release: name}}}
 	for _, file := range s.files(folder) {
 		// Without helm, one failure says it all.

@@ -128,9 +128,10 @@ func TestAFolderGivesEachObjectOnce(t *testing.T) {
 		"failures": {files{
 			"gone/kustomization.yaml": "resources: [a.yaml]", "broken/kustomization.yaml": "resources: [", "broken/patch.yaml": claim("p"),
 			"x/kustomization.yaml": "resources: [../y]", "y/kustomization.yaml": "resources: [../x]", "stray.yaml": claim("s") + "\t- ]",
-			"good/kustomization.yaml": "resources: [a.yaml]", "good/a.yaml": claim("a"),
+			"empty/kustomization.yaml": "", "good/kustomization.yaml": "resources: [a.yaml]", "good/a.yaml": claim("a"),
 		}, []string{
 			"a [good] good/a.yaml:1", "[gone] failed: it lists gone/a.yaml, which does not exist; correct the path",
+			"[empty] failed: kustomization.yaml is empty...",
 			"[broken] failed: invalid Kustomization...", "[x] failed: accumulation err...", "[stray.yaml] failed: stray.yaml:...",
 		}},
 		"charts without helm": {files{
