@@ -10,7 +10,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // job is one source to render. Equal jobs on equal files give equal objects.
@@ -116,6 +118,16 @@ func (s *side) finish(j job, built *output) *output {
 		out.objects = append(out.objects, o)
 	}
 	return out
+}
+
+// quotable makes another program's message fit for a report. It may repeat whole objects, and URLs with logins.
+func quotable(message string) string {
+	const longest = 400
+	letters := []rune(secret.FromProse(text.OneLine(message)))
+	if len(letters) > longest {
+		return string(letters[:longest]) + "..."
+	}
+	return string(letters)
 }
 
 func (s *side) errorIn(j job, o object, err error) error {

@@ -18,7 +18,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/text/secret"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // helmTimeout ends a template that loops, and a chart repository that does not answer.
@@ -192,5 +191,5 @@ func (r *run) helm(folder string, args ...string) ([]byte, error) {
 		message, _, _ = strings.Cut(cause, "Use --debug")
 	}
 	message = strings.ReplaceAll(message, folder+string(filepath.Separator), "")
-	return nil, fmt.Errorf("%s; `helm %s` must succeed on it", secret.FromProse(cmp.Or(text.OneLine(message), err.Error())), args[0])
+	return nil, fmt.Errorf("%s; `helm %s` must succeed on it", quotable(cmp.Or(message, err.Error())), args[0])
 }

@@ -121,7 +121,7 @@ func (s *side) explain(err, refused error) error {
 	if strings.Contains(message, "is not in or below") {
 		remedy = "add --load-restrictor LoadRestrictionsNone if that is meant"
 	}
-	return fmt.Errorf("%s; %s", s.reword(wrapping.ReplaceAllString(message, "")), remedy)
+	return fmt.Errorf("%s; %s", quotable(s.reword(wrapping.ReplaceAllString(message, ""))), remedy)
 }
 
 // layOver edits a kustomization as a deployer does before it builds.
@@ -163,7 +163,7 @@ func postRender(objects []object, edits types.Kustomization) ([]object, error) {
 	}
 	rendered, err := runKustomize(files, "/", false, false)
 	if err != nil {
-		return nil, fmt.Errorf("a post-renderer failed: %s; correct its patches", text.OneLine(err.Error()))
+		return nil, fmt.Errorf("a post-renderer failed: %s; correct its patches", quotable(err.Error()))
 	}
 	var patched []object
 	for _, r := range rendered {

@@ -54,12 +54,16 @@ func (s *side) readNamed(m mount) *output {
 	if errors.Is(err, input.ErrEmpty) && (s.isBase || s.other != nil && !m.stream) {
 		err = nil
 	}
+	out := &output{objects: p.objects, passedOver: p.passedOver, uses: &uses{}, err: err}
+	if !s.isBase {
+		return out // A wrong object ends the run when it is decoded, so it need not be decoded twice.
+	}
 	for _, o := range p.objects {
 		if refused := s.Check(o.Object); refused != nil {
 			return &output{uses: &uses{}, err: &input.Error{File: o.At.File, Line: o.At.Line, Err: refused}}
 		}
 	}
-	return &output{objects: p.objects, passedOver: p.passedOver, uses: &uses{}, err: err}
+	return out
 }
 
 // readFiles reads the files of a job, and goes on past a broken one.
