@@ -73,8 +73,12 @@ func (s *side) kustomize(j job, u *uses) ([]object, error) {
 		files.onlyDeployers = true
 		rendered, err = build()
 	}
-	if err != nil {
-		return nil, cmp.Or(files.missing, s.explain(err, files.refused))
+	switch {
+	case err == nil:
+	case files.missing != nil && !missingFile.MatchString(err.Error()):
+		return nil, files.missing // The error may only follow from that.
+	default:
+		return nil, s.explain(err, files.refused)
 	}
 	var objects []object
 	for _, r := range rendered {

@@ -118,9 +118,9 @@ func TestAFolderGivesEachObjectOnce(t *testing.T) {
 			"prod/kustomization.yaml": "resources: [../base]", "test/Kustomization": "bases: [../base]",
 		}, []string{"a [prod] prod/kustomization.yaml (base/a.yaml:1)", "a [test] test/Kustomization (base/a.yaml:1)"}},
 		"patches and unlisted files": {files{
-			"kustomization.yaml": "resources: [lists/a.yaml]\npatches: [{path: patches/a.yaml}]\nconfigMapGenerator: [{name: c, files: [k=data/b.yaml], options: {disableNameSuffixHash: true}}]",
+			"kustomization.yaml": "resources: [lists/a.yaml]\n# - ./old/e.yaml\npatches: [{path: patches/a.yaml}]\nconfigMapGenerator: [{name: c, files: [k=data/b.yaml], options: {disableNameSuffixHash: true}}]",
 			"lists/a.yaml":       claim("a"), "patches/a.yaml": claim("a"), "data/b.yaml": claim("b"), "off.yaml": claim("off"), "lists/off.yaml": claim("off"),
-			"other/d.yaml": claim("d"),
+			"other/d.yaml": claim("d"), "old/e.yaml": claim("e"),
 		}, []string{"a [.] lists/a.yaml:1", "c [.] kustomization.yaml", "d [] other/d.yaml:1"}},
 		"a component that nothing uses": {files{
 			"c/kustomization.yaml": component + "resources: [../part]", "part/kustomization.yaml": "resources: [a.yaml]", "part/a.yaml": claim("a"), "b.yaml": claim("b"),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -102,7 +103,7 @@ func (s *side) scanFolders(folders []mount) []*candidate {
 			return true
 		case c.kind == plainFile && p.included[c.marker]:
 			return true
-		case c.kind == plainFile && p.listedFolders[filepath.Dir(c.marker)]:
+		case c.kind == plainFile && (p.listedFolders[filepath.Dir(c.marker)] || p.commentedOut[c.marker]):
 			// Taking a file off the list is how its objects are deleted.
 			s.unread = append(s.unread, c.marker)
 			return true
@@ -122,10 +123,15 @@ type parts struct {
 	included, never map[string]bool
 	// listedFolders have a kustomization that lists which of their files are applied.
 	listedFolders map[string]bool
+	// commentedOut are the files below a kustomization that it names only in a comment.
+	commentedOut map[string]bool
 }
 
+// commentedEntry matches a line such as "# - shop/pvc.yaml".
+var commentedEntry = regexp.MustCompile(`(?m)^\s*#\s*-\s+["']?([^\s"']+)`)
+
 func (s *side) partsOf(all []*candidate) parts {
-	p := parts{included: map[string]bool{}, never: map[string]bool{}, listedFolders: map[string]bool{}}
+	p := parts{included: map[string]bool{}, never: map[string]bool{}, listedFolders: map[string]bool{}, commentedOut: map[string]bool{}}
 	for _, c := range all {
 		folder := filepath.Dir(c.marker)
 		switch c.kind {
@@ -135,6 +141,12 @@ func (s *side) partsOf(all []*candidate) parts {
 			maps.Copy(p.never, used)
 		case kustomizationRoot:
 			p.listedFolders[folder] = true
+			content, _ := s.read(c.marker) // Rendering reports a file that cannot be read.
+			for _, entry := range commentedEntry.FindAllSubmatch(content, -1) {
+				if name := string(entry[1]); filepath.IsLocal(name) {
+					p.commentedOut[filepath.Join(folder, name)] = true
+				}
+			}
 			for file := range s.usedBy(deploy.Source{Folder: folder, Kustomize: &types.Kustomization{}}).files {
 				p.included[file] = p.included[file] || file != c.marker
 				p.never[file] = p.never[file] || s.kustomizationAt(folder).Kind == types.ComponentKind
