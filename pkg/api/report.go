@@ -109,6 +109,8 @@ type Manifests struct {
 	PassedOver int `json:"passedOver,omitempty"`
 	// Unrendered counts the objects that only stand for others, such as a HelmRelease.
 	Unrendered int `json:"unrendered,omitempty"`
+	// Unfollowed counts those of them whose kind no plugin knows, so that nothing tells whether they hold data.
+	Unfollowed int `json:"unfollowed,omitempty"`
 }
 
 // Fails reports whether a finding that the baseline does not excuse reaches a threshold.

@@ -33,6 +33,10 @@ type Manifest struct {
 	Rendered bool
 	// NamespaceAssumed means that neither the manifest nor the user has named its namespace.
 	NamespaceAssumed bool
+	// ReleaseAssumed marks an object of a chart that was rendered under a release name which nobody gave.
+	ReleaseAssumed bool
+	// OddlyNamed marks one from a folder, in a file with an extension that deploy tools pass over.
+	OddlyNamed bool
 	// AsksForStorage marks a custom resource with fields such as a storage class, whose operator may make PVCs.
 	AsksForStorage bool
 }

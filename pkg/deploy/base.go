@@ -42,10 +42,11 @@ func (p *Plan) Departed(object Object) *check.Manifest {
 }
 
 func (p *Plan) hasLeft(old *check.Manifest) bool {
-	if p.places.failed[old.Unit] && old.Unit != "" || p.isUnrendered(old.Deployer) {
+	if p.places.failed[old.Unit] && old.Unit != "" || p.isUnrendered(old.Deployer) && !p.places.proposed[old.Unit] {
 		return false // It may well be there.
 	}
-	remaining := p.change.Proposed.Named(old.Ref())
+	// Renaming a file to pvc.yaml.bak is how people switch it off.
+	remaining := slices.DeleteFunc(p.change.Proposed.Named(old.Ref()), func(now *check.Manifest) bool { return now.OddlyNamed && !old.OddlyNamed })
 	if len(remaining) == 0 {
 		return p.respelt(old) == nil
 	}

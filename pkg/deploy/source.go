@@ -62,6 +62,8 @@ type HelmSource struct {
 	// Values are in rising precedence. Set and SetString, as helm's flags of those names, come after them.
 	Values         []HelmValues
 	Set, SetString []string
+	// NeverUpgrades is for a tool that renders every deploy as an install.
+	NeverUpgrades bool
 	// IncludeCRDs, NoHooks, KubeVersion and APIVersions are the flags of `helm template`.
 	IncludeCRDs, NoHooks bool
 	KubeVersion          string

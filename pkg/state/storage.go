@@ -54,6 +54,7 @@ type VolumeSpec struct {
 	ClaimRef      *ClaimRef `json:"claimRef,omitempty"`
 	ReclaimPolicy string    `json:"persistentVolumeReclaimPolicy,omitempty"`
 	VolumeMode    string    `json:"volumeMode,omitempty"`
+	StorageClass  string    `json:"storageClassName,omitempty"`
 	NodeAffinity  *struct {
 		Required *corev1.NodeSelector `json:"required,omitempty"`
 	} `json:"nodeAffinity,omitempty" wire:"shared"`

@@ -140,7 +140,7 @@ const sourceRemedy = "; render it yourself, and give -f the output"
 // addHelm makes the source a release. top is "" for a chart from a chart repository.
 func (a *sourceApplication) addHelm(source *deploy.Source, spec sourceSpec, top string, in deploy.Repository) {
 	options := cmp.Or(spec.Helm, &sourceHelm{})
-	helm := &deploy.HelmSource{Release: cmp.Or(options.ReleaseName, a.Meta.Name), KubeVersion: options.KubeVersion, APIVersions: options.APIVersions}
+	helm := &deploy.HelmSource{Release: cmp.Or(options.ReleaseName, a.Meta.Name), NeverUpgrades: true, KubeVersion: options.KubeVersion, APIVersions: options.APIVersions}
 	source.Helm = helm
 	for _, file := range options.ValueFiles {
 		values := deploy.HelmValues{Optional: options.IgnoreMissing}

@@ -107,6 +107,11 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 			continue
 		}
 		ref := state.Claims.Ref(claim)
+		// The change may only mend the name of a PVC that was there all along.
+		if p.Offline() && claim.Source == nil && len(p.Change.Base.Named(mount.finds.claim)) > 0 && mount.finds.claim != mount.was.claim {
+			p.Gap("%s no longer uses PVC %s, which no manifest defines, and only the cluster can tell whether it has data", manifest.Ref(), claim.Key())
+			continue
+		}
 		f := check.Finding{
 			Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{manifest.Ref(), ref}, Location: manifest.Source,
 			Summary: fmt.Sprintf("%s would start without its data: at %s it finds %s, and not %s.", manifest.Ref(), mount.path, finds, mount.was),

@@ -49,6 +49,7 @@ func TestStartsEmpty(t *testing.T) {
 		"renamed and erased":      {Objects: rt.Objects{ofHelm(data), ofHelm(web)}, Manifests: rt.Objects{onAnother}, Want: erases},
 
 		"as it was":                 to(nil, web),
+		"a mended name":             {Offline: true, Base: rt.Objects{onAnother, data}, Manifests: rt.Objects{web, data}, Incomplete: true, Gap: "no manifest defines"},
 		"a slash":                   to(nil, mounting("{name: data, mountPath: /data/}")),
 		"only the folder it needs":  to(nil, mounting("{name: data, mountPath: /data/db, subPath: db}")),
 		"a renamed container":       to(nil, running("{name: main, volumeMounts: [{name: data, mountPath: /data}]}")),

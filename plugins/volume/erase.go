@@ -35,6 +35,7 @@ var changeLosesData = &check.Rule{
 		}
 		plan.NoteUnrendered()
 		plan.NoteWrongNamespace()
+		plan.NoteUnnamedRelease()
 	},
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
@@ -128,7 +130,24 @@ func volumeInFiles(p *check.Pass, claim *state.Claim) *state.Volume {
 			return pv
 		}
 	}
-	return nil
+	return onlyVolumeOfItsClass(p, claim)
+}
+
+// onlyVolumeOfItsClass returns the local PV of a storage class that the base has for that PV and this PVC alone, or nil.
+func onlyVolumeOfItsClass(p *check.Pass, claim *state.Claim) *state.Volume {
+	class := ptr.Deref(claim.Spec.StorageClass, "")
+	if class == "" || claim.Spec.VolumeName != "" || p.Change.Base == nil {
+		return nil
+	}
+	base := p.Change.Base.View()
+	volumes := state.Volumes.Where(base, func(pv *state.Volume) bool { return pv.Spec.StorageClass == class })
+	isShared := state.Claims.Any(base, func(other *state.Claim) bool {
+		return other.Key() != claim.Key() && ptr.Equal(other.Spec.StorageClass, &class)
+	})
+	if len(volumes) != 1 || isShared || volumes[0].Spec.Local == nil {
+		return nil
+	}
+	return cmp.Or(forecast.Applied(p, state.Volumes, "", volumes[0].Name), volumes[0])
 }
 
 // removalFinding has the chain, from the line that changed to the PVC.

@@ -249,6 +249,7 @@ func TestRemovalsOffline(t *testing.T) {
 	from := func(want []string, base ...fx.Object) rt.Case {
 		return rt.Case{Offline: true, Base: base, Manifests: rt.Objects{stateless}, Want: want}
 	}
+	ofItsClass := data.With("spec: {storageClassName: disk-1, volumeName: null}")
 	unsure := func(base ...fx.Object) rt.Case {
 		c := from(nil, base...)
 		c.Incomplete = true
@@ -256,31 +257,35 @@ func TestRemovalsOffline(t *testing.T) {
 	}
 	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "")).With("spec: {volumeClaimTemplates: [{metadata: {name: data}}]}")
 	gate(t, map[string]rt.Case{
-		"a PVC":                      from(mayErase, data),
-		"with keep":                  from(nil, kept(data)),
-		"with Prune=false":           from(nil, syncing(data, "Prune=false")),
-		"with its Retain PV":         from(onlyNotes, data, pv),
-		"meant":                      from([]string{"info? volume.change-loses-data default/data"}, data.Annotate(state.AllowErase, "true")),
-		"a StatefulSet":              from(nil, set),
-		"whenDeleted: Delete":        from([]string{"warning? volume.change-loses-data default/data-db-0"}, set.With("spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}")),
-		"a Namespace":                unsure(namespace),
-		"a HelmRelease":              unsure(helmRelease),
-		"an orphaning Kustomization": from(nil, kustomization.With("spec: {deletionPolicy: Orphan}")),
-		"an operator's database":     unsure(fx.New("db.example/v1", "Cluster", "default/main").With("spec: {storage: {size: 1Gi}}")),
-		"a route":                    from(nil, fx.New("net.example/v1", "Route", "default/main").With("spec: {host: shop}")),
-		"new values":                 {Offline: true, Base: rt.Objects{helmRelease}, Manifests: rt.Objects{helmRelease.With("spec: {values: {size: 2}}")}, Incomplete: true},
-		"the same values":            {Offline: true, Base: rt.Objects{helmRelease}, Manifests: rt.Objects{helmRelease.With("spec: {interval: 1h}")}},
-		"no base to tell":            {Offline: true, Manifests: rt.Objects{helmRelease, stateless}, Incomplete: true},
+		"a PVC":                              from(mayErase, data),
+		"with keep":                          from(nil, kept(data)),
+		"with Prune=false":                   from(nil, syncing(data, "Prune=false")),
+		"with its Retain PV":                 from(onlyNotes, data, pv),
+		"meant":                              from([]string{"info? volume.change-loses-data default/data"}, data.Annotate(state.AllowErase, "true")),
+		"with its class's one local PV":      from(onlyNotes, ofItsClass, fx.Volume("pv-1", "storageClassName: disk-1, local: {path: /disk}")),
+		"with a PV of a provisioner's class": from(mayErase, ofItsClass, pv.With("spec: {storageClassName: disk-1, claimRef: null}")),
+		"a StatefulSet":                      from(nil, set),
+		"whenDeleted: Delete":                from([]string{"warning? volume.change-loses-data default/data-db-0"}, set.With("spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}")),
+		"a Namespace":                        unsure(namespace),
+		"a HelmRelease":                      unsure(helmRelease),
+		"an orphaning Kustomization":         from(nil, kustomization.With("spec: {deletionPolicy: Orphan}")),
+		"an operator's database":             unsure(fx.New("db.example/v1", "Cluster", "default/main").With("spec: {storage: {size: 1Gi}}")),
+		"a route":                            from(nil, fx.New("net.example/v1", "Route", "default/main").With("spec: {host: shop}")),
+		"new values":                         {Offline: true, Base: rt.Objects{helmRelease}, Manifests: rt.Objects{helmRelease.With("spec: {values: {size: 2}}")}, Incomplete: true},
+		"the same values":                    {Offline: true, Base: rt.Objects{helmRelease}, Manifests: rt.Objects{helmRelease.With("spec: {interval: 1h}")}},
+		"no base to tell":                    {Offline: true, Manifests: rt.Objects{helmRelease, stateless}, Incomplete: true},
 	})
 }
 
 func TestTheWrongNamespace(t *testing.T) {
 	elsewhere := rt.Objects{fx.Claim("shop/data", "pv-1"), recreated("shop/web", first)}
 	gate(t, map[string]rt.Case{
-		"it is in another":     {Objects: elsewhere, Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}, Incomplete: true, Gap: "is in namespace shop"},
-		"the base named none":  {Offline: true, Base: rt.Objects{data.With("metadata: {namespace: null}")}, Manifests: elsewhere[:1], Incomplete: true, Gap: "only one side"},
-		"it names its own":     {Objects: elsewhere, Manifests: rt.Objects{stateless}},
-		"it is in both":        {Objects: append(elsewhere, stateless), Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},
-		"that one has no data": {Objects: elsewhere[1:], Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},
+		"it is in another":             {Objects: elsewhere, Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}, Incomplete: true, Gap: "is in namespace shop"},
+		"the base named none":          {Offline: true, Base: rt.Objects{data.With("metadata: {namespace: null}")}, Manifests: elsewhere[:1], Incomplete: true, Gap: "only one side"},
+		"a release without its name":   {Objects: rt.Objects{ofHelm(data)}, Manifests: rt.Objects{recreated("release-name-web", first)}, Incomplete: true, Gap: "--release-name"},
+		"no release to mistake it for": {Objects: rt.Objects{data}, Manifests: rt.Objects{recreated("release-name-web", first)}},
+		"it names its own":             {Objects: elsewhere, Manifests: rt.Objects{stateless}},
+		"it is in both":                {Objects: append(elsewhere, stateless), Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},
+		"that one has no data":         {Objects: elsewhere[1:], Manifests: rt.Objects{stateless.With("metadata: {namespace: null}")}},
 	})
 }

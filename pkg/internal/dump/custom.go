@@ -36,6 +36,7 @@ func (m *manifests) addCustom(object render.Object) error {
 	}
 	if slices.Contains(renderedElsewhere[group], object.Kind) || wrapsObjects(fields) {
 		m.count.Unrendered++
+		m.count.Unfollowed++
 		m.firstUnfollowed = cmp.Or(m.firstUnfollowed, fmt.Sprintf("%s %s (%s)", object.Kind, typed.Meta.Name, object.At))
 		return nil
 	}

@@ -3,6 +3,7 @@ package dump
 import (
 	"cmp"
 	"regexp"
+	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/render"
@@ -23,7 +24,9 @@ func (m *manifests) describe(object render.Object, kind *state.Kind) (*check.Man
 	manifest := &check.Manifest{
 		Header: state.Header{Meta: named.Meta, APIVersion: object.APIVersion, Kind: object.Kind},
 		Digest: string(state.DigestOf(object.JSON)),
-		Unit:   object.Unit, Deployer: object.Deployer, Rendered: object.Rendered,
+		Unit:   object.Unit, Deployer: object.Deployer, Rendered: object.Rendered, OddlyNamed: object.OddlyNamed,
+		// That is the name which `helm template` makes up.
+		ReleaseAssumed: object.ReleaseAssumed || strings.HasPrefix(named.Meta.Name, "release-name"),
 	}
 	m.Schema.Prune(manifest)
 	asCreated(manifest)

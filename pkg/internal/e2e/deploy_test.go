@@ -38,7 +38,8 @@ var deployTools = []deployTool{
 // The gate must call critical exactly the PVCs under Delete that the real tool and the real controllers then delete.
 func TestTheGateAgreesWithRealDeploys(t *testing.T) {
 	t.Parallel()
-	w := startBare(t, testcluster.Options{Controllers: true})
+	// Many edits leave too much behind for a cluster that is used again.
+	w := withSimulatedNodes(t, testcluster.Start(t, testcluster.Options{Controllers: true}))
 	w.provisionByLabel()
 	erasing, erased := 0, 0
 	for seed := *firstEdit; seed < *firstEdit+*chartEdits; seed++ {

@@ -63,3 +63,39 @@ func TestEnvironmentsAreToldApart(t *testing.T) {
 		})
 	}
 }
+
+func TestChangesThatOnlyTheRenderingShows(t *testing.T) {
+	t.Parallel()
+	const chart = "apiVersion: v2\nname: shop\nversion: 1.0.0\n"
+	application := fx.New("argoproj.io/v1alpha1", "Application", "argocd/shop").With(`spec: {destination: {namespace: shop},
+		syncPolicy: {automated: {prune: true}}, sources: [{path: shop, targetRevision: main}, {repoURL: "https://127.0.0.1", chart: cache}]}`)
+	settings := manifest(fx.New("v1", "ConfigMap", "shop/settings"))
+	local := manifest(application.With("spec: {sources: [{path: shop, targetRevision: main}]}"))
+	for name, c := range map[string]struct {
+		before      files
+		edit, flags string
+		code        int
+		says        string
+	}{
+		"a file is switched off": {before: files{"pvc.yaml": claimYAML, "settings.yaml": settings}, edit: "mv pvc.yaml pvc.yaml.bak", code: 1, says: "has left the manifests"},
+		"it was always so named": {before: files{"pvc.tpl": claimYAML}, edit: "mv pvc.tpl claim.tpl", says: "PASS"},
+		"values for a script":    {before: files{"prod/values.yaml": "persistence: true\n", "settings.yaml": settings}, edit: "echo persistence: false >prod/values.yaml", code: 3, says: "changes values"},
+		"only at the install": {
+			before: files{"Chart.yaml": chart, "templates/pvc.yaml": claimYAML, "templates/settings.yaml": settings}, flags: "--enable-helm",
+			edit: "sed -i -e '1i {{ if .Release.IsInstall }}' -e '$a {{ end }}' templates/pvc.yaml", code: 1, says: "has left the manifests",
+		},
+		"a chart that refuses an upgrade": {
+			before: files{"Chart.yaml": chart, "templates/pvc.yaml": "{{ if .Release.IsUpgrade }}{{ fail \"no password\" }}{{ end }}\n" + claimYAML}, flags: "--enable-helm",
+			edit: "touch values.yaml", says: "PASS",
+		},
+		"beside a remote chart": {before: files{"app.yaml": manifest(application), "shop/pvc.yaml": claimYAML, "shop/settings.yaml": settings}, edit: "rm shop/pvc.yaml", code: 1, says: "Argo CD deletes it"},
+		"another branch":        {before: files{"app.yaml": local, "shop/pvc.yaml": claimYAML}, edit: "sed -i s/main/next/ app.yaml", code: 3, says: "another revision"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			u.writeFolder("repo", c.before)
+			u.shell(0, "cd repo && "+commitAll+" && "+c.edit)
+			u.shell(c.code, "cd repo && kubectl-safety preflight --offline -f . --base-ref HEAD "+c.flags).says(c.says)
+		})
+	}
+}

@@ -1,7 +1,9 @@
 package render
 
 import (
+	"bytes"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -24,7 +26,28 @@ func compare(now, before *side) (proposed, base *Result, err error) {
 	lineUpPlainFiles(input, now, before)
 	proposed, base = now.result(input, before.hasSame(input)), before.result(input, now.hasSame(input))
 	proposed.Failures = append(proposed.Failures, hiddenByFailures(input, now, before)...)
+	proposed.Failures = append(proposed.Failures, changedValues(now, before)...)
 	return proposed, base, nil
+}
+
+// valuesFile matches the names under which people keep a chart's values.
+var valuesFile = regexp.MustCompile(`(?i)(^|[/._-])values([/._-][^/]*)?\.ya?ml$`)
+
+// changedValues returns the values that the change edits, and that no chart in the input is rendered with. A script may deploy them.
+func changedValues(now, before *side) []check.RenderFailure {
+	var failures []check.RenderFailure
+	for _, r := range now.roots {
+		isStray := r.kind == plainFile && !r.named && len(r.nodes[0].out.objects) == 0 && r.nodes[0].out.err == nil
+		if !isStray || !valuesFile.MatchString(filepath.ToSlash(r.marker)) {
+			continue
+		}
+		current, _ := now.read(r.marker) // It has been read before.
+		if earlier, err := before.read(r.marker); err == nil && !bytes.Equal(earlier, current) {
+			reason := "it changes values, and nothing says which chart they are for; pipe that release's `helm template` to -f -"
+			failures = append(failures, check.RenderFailure{Unit: now.shown(r.marker), Reason: reason})
+		}
+	}
+	return failures
 }
 
 // retiredCandidates are those that the other side has as a part of something, and that nothing uses on this one.

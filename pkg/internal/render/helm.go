@@ -49,9 +49,16 @@ func (s *side) renderRelease(source deploy.Source) ([]object, error) {
 	if err != nil {
 		return nil, err
 	}
-	// After "--", a release cannot be named like a flag.
-	args := append(templateFlags(source.Helm, cmp.Or(source.Namespace, s.Namespace), values), "--", source.Helm.Release, chart)
-	printed, err := s.helm(work, args...)
+	template := func(isUpgrade bool) ([]byte, error) {
+		flags := templateFlags(source.Helm, cmp.Or(source.Namespace, s.Namespace), values)
+		// After "--", a release cannot be named like a flag.
+		return s.helm(work, append(flags, fmt.Sprint("--is-upgrade=", isUpgrade), "--", source.Helm.Release, chart)...)
+	}
+	// An upgrade deletes what a chart has only at its install. Many charts refuse an upgrade when they cannot look their password up.
+	printed, err := template(!source.Helm.NeverUpgrades)
+	if err != nil && !source.Helm.NeverUpgrades {
+		printed, err = template(false)
+	}
 	if err != nil {
 		return nil, err
 	}

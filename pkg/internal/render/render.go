@@ -60,7 +60,8 @@ type Object struct {
 	// Deploys marks a kind that a plugin follows, and Rendered one whose objects are all in the result.
 	Deploys, Rendered bool
 	// Namespace is what its deployer gives it if it names none.
-	Namespace string
+	Namespace                  string
+	ReleaseAssumed, OddlyNamed bool
 	// NamespaceFromFlag means that the namespace which it names is only Options.Namespace, filled in by a chart.
 	NamespaceFromFlag bool
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -79,6 +80,9 @@ func (s *side) result(input *tree, isUnchanged func(*node) bool) *Result {
 				object.Deployer = n.by.ref
 			} else if n.job.Helm != nil {
 				object.NamespaceFromFlag = o.namespace == s.Namespace
+				object.ReleaseAssumed = s.ReleaseName == ""
+			} else if n.root.kind == plainFile && !n.root.named {
+				object.OddlyNamed = !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(o.At.File))
 			}
 			if d := n.deployments[i]; d != nil {
 				object.Deploys, object.Rendered = true, d.rendered()

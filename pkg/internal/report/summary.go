@@ -94,8 +94,8 @@ func notCounted(r *api.Report) string {
 
 func caveat(r *api.Report) string {
 	switch {
-	case r.Manifests != nil && r.Manifests.Unrendered > 0:
-		return ", but " + text.Count(r.Manifests.Unrendered, "unrendered object") + " could not be judged"
+	case r.Manifests != nil && r.Manifests.Unfollowed > 0:
+		return ", but " + text.Count(r.Manifests.Unfollowed, "unrendered object") + " could not be judged"
 	case len(r.Notices) > 0:
 		return ", but " + r.Notices[0]
 	case len(r.Uninspected) > 0:
@@ -148,7 +148,7 @@ func examined(r *api.Report) string {
 	}
 	if m := r.Manifests; m != nil {
 		if m.PassedOver > 0 {
-			sentence = fmt.Sprintf("Passed over %s without objects. %s", text.Count(m.PassedOver, "file"), sentence)
+			sentence = fmt.Sprintf("Passed over %s with nothing to apply. %s", text.Count(m.PassedOver, "file"), sentence)
 		}
 		sentence = fmt.Sprintf("Read %s and judged %d. %s", text.Count(m.Read, "object"), m.Judged, sentence)
 	}
