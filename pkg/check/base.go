@@ -39,17 +39,19 @@ func (c *Change) Earlier(manifest *Manifest) *Manifest {
 	if len(candidates) == 0 {
 		return nil
 	}
-	nearest := Nearest(candidates, manifest)
-	// One folder may have a file for each environment.
-	for _, same := range []func(*Manifest) bool{
-		func(old *Manifest) bool { return filepath.Base(old.Source.File) == filepath.Base(manifest.Source.File) },
-		func(old *Manifest) bool { return old.Digest == manifest.Digest },
-	} {
-		if i := slices.IndexFunc(candidates, func(old *Manifest) bool { return old.IsBeside(nearest) && same(old) }); i >= 0 {
+	if slices.ContainsFunc(candidates, manifest.IsBeside) {
+		candidates = slices.DeleteFunc(candidates, func(old *Manifest) bool { return !old.IsBeside(manifest) })
+	}
+	// One folder may have a file for each environment. A manifest that has moved is best known by its content.
+	isSameFile := func(old *Manifest) bool {
+		return old.IsBeside(manifest) && filepath.Base(old.Source.File) == filepath.Base(manifest.Source.File)
+	}
+	for _, same := range []func(*Manifest) bool{isSameFile, func(old *Manifest) bool { return old.Digest == manifest.Digest }} {
+		if i := slices.IndexFunc(candidates, same); i >= 0 {
 			return candidates[i]
 		}
 	}
-	return nearest
+	return Nearest(candidates, manifest)
 }
 
 // Unchanged reports a manifest that the base has just as it is.

@@ -76,12 +76,13 @@ func (s *side) result(input *tree, isUnchanged func(*node) bool) *Result {
 			if hasNamesakes := len(known[s.refOf(n, o).Identity()]) > 1; hasNamesakes {
 				object.At = s.inEnvironment(n, o.At)
 			}
-			if n.by != nil {
+			switch {
+			case n.by != nil:
 				object.Deployer = n.by.ref
-			} else if n.job.Helm != nil {
+			case n.job.Helm != nil:
 				object.NamespaceFromFlag = o.namespace == s.Namespace
 				object.ReleaseAssumed = s.ReleaseName == ""
-			} else if n.root.kind == plainFile && !n.root.named {
+			case n.root.kind == plainFile && !n.root.named:
 				object.OddlyNamed = !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(o.At.File))
 			}
 			if d := n.deployments[i]; d != nil {
