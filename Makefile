@@ -36,7 +36,7 @@ LONG := ^Test(Nodes|CSI)?Long
 WATCH := WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone
 
 .PHONY: build demo install image tools tools-full lint fuzz bench docs record-demo snapshot release
-.PHONY: test test-unit test-api test-nodes test-watch test-safety test-long test-whereabouts test-oldest test-newest test-newest-nodes test-install
+.PHONY: test test-unit test-api test-nodes test-watch test-safety test-long test-deploys test-whereabouts test-oldest test-newest test-newest-nodes test-install
 
 build:
 	go build -o bin/kubectl-safety $(CLI)
@@ -86,7 +86,11 @@ test-safety:
 
 # The tests that wait or work for minutes, such as for a forced detach; and the seeded faults and races at their full size.
 test-long:
-	PATH=$(NODE_TOOLS):$(HELM):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace|RealDeploys' $(TESTFLAGS) $(E2E) -fault-runs 500 -allocations 350 -edits 200
+	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace' $(TESTFLAGS) $(E2E) -fault-runs 500 -allocations 350
+
+# The gate against real deploys of randomly edited charts.
+test-deploys:
+	PATH=$(HELM):$$PATH && $(TEST) -v -run RealDeploys $(TESTFLAGS) $(E2E) -edits 200
 
 # The real Whereabouts plugin on those kubelets.
 test-whereabouts:

@@ -18,7 +18,8 @@ type Plan struct {
 	quiet *state.View
 	tools []*Tool
 
-	fates map[fateKey]*Removal
+	fates    map[fateKey]*Removal
+	settings map[Deployer]Settings
 	// namesakes is nil until it is needed.
 	namesakes *namesakes
 	// namespaces are those that the change names.
@@ -32,7 +33,7 @@ type Plan struct {
 func Of(p *check.Pass) *Plan {
 	plan := &Plan{
 		pass: p, change: p.Change, quiet: p.Quietly(), tools: Tools.All(p.View),
-		fates: map[fateKey]*Removal{}, namespaces: map[string]bool{}, places: placesOf(p.Change),
+		fates: map[fateKey]*Removal{}, settings: map[Deployer]Settings{}, namespaces: map[string]bool{}, places: placesOf(p.Change),
 	}
 	for _, manifest := range p.Change.Named() {
 		if state.Namespaces.Is(manifest.Ref()) {

@@ -32,13 +32,21 @@ func (p *Plan) releaseOf(object Object) *release {
 	}
 	r.deployer, r.presence = p.before(ref, object)
 	if deployer, isRead := r.deployer.Record.(Deployer); isRead {
-		r.settings = deployer.Settings()
+		r.settings = p.settingsOf(deployer)
 	}
 	// Operators copy labels from an object to those that they make for it.
 	if inventory := r.settings.Inventory; inventory != nil && object.Manifest == nil && !inventory[object.Ref().Identity()] {
 		return nil
 	}
 	return r
+}
+
+// settingsOf remembers them, because an inventory may be long and each of its PVCs asks.
+func (p *Plan) settingsOf(deployer Deployer) Settings {
+	if _, known := p.settings[deployer]; !known {
+		p.settings[deployer] = deployer.Settings()
+	}
+	return p.settings[deployer]
 }
 
 func (p *Plan) marksOf(object Object) (*Tool, state.Ref) {
@@ -149,7 +157,7 @@ func (p *Plan) successor(r *release) (*check.Manifest, Settings) {
 	}
 	manifest := check.Nearest(manifests, r.deployer.Manifest)
 	if deployer, isDeployer := manifest.Record.(Deployer); isDeployer {
-		return manifest, deployer.Settings()
+		return manifest, p.settingsOf(deployer)
 	}
 	return nil, Settings{}
 }

@@ -64,7 +64,7 @@ func (p *Plan) noteRemoteDeployers() {
 			continue
 		}
 		for deployer := range (state.Of[Deployer]{Kind: tool.Kind}).Each(p.quiet) {
-			if live := Live(tool.Kind, deployer); deployer.Settings().Remote && p.bearsOnData(live, deployer.Settings()) {
+			if live := Live(tool.Kind, deployer); p.settingsOf(deployer).Remote && p.bearsOnData(live, p.settingsOf(deployer)) {
 				p.pass.Gap("%s deploys to another cluster, whose PVCs this change may delete; gate it against that cluster, or with --offline", Name(live.Ref()))
 			}
 		}
