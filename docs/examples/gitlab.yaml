@@ -4,6 +4,7 @@ preflight:
   stage: test
   image: golang:1.26
   rules:
+    # Turn on merged results pipelines, or rebase first: a PVC that is newer than the branch looks removed.
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
     GIT_DEPTH: "0" # The base must be in the clone.

@@ -27,18 +27,31 @@ func (p *Plan) releaseOf(object Object) *release {
 		return nil
 	}
 	r := &release{tool: tool, ref: ref}
-	if tool.Kind == nil {
-		return r
+	if tool.Kind != nil {
+		r.deployer, r.presence = p.before(ref, object)
 	}
-	r.deployer, r.presence = p.before(ref, object)
 	if deployer, isRead := r.deployer.Record.(Deployer); isRead {
 		r.settings = p.settingsOf(deployer)
 	}
-	// Operators copy labels from an object to those that they make for it.
-	if inventory := r.settings.Inventory; inventory != nil && object.Manifest == nil && !inventory[object.Ref().Identity()] {
+	if object.Manifest == nil && p.hasCopiedMarks(object, r) {
 		return nil
 	}
 	return r
+}
+
+// hasCopiedMarks reports an object that an operator made, and gave the marks of the object that it was made for.
+func (p *Plan) hasCopiedMarks(object Object, r *release) bool {
+	if inventory := r.settings.Inventory; inventory != nil {
+		return !inventory[object.Ref().Identity()]
+	}
+	controller := object.Controller()
+	if controller == nil || len(p.change.Base.Named(object.Ref())) > 0 {
+		return false
+	}
+	// A StatefulSet also takes over a PVC that a release has made for one of its members.
+	owner := controller.In(object.Namespace)
+	isMembers := state.Claims.Is(object.Ref()) && (state.StatefulSets.Is(owner) || state.Pods.Is(owner))
+	return !isMembers && owner.Identity() != r.ref.Identity()
 }
 
 // settingsOf remembers them, because an inventory may be long and each of its PVCs asks.

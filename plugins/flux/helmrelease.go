@@ -19,7 +19,7 @@ func helmReleaseTool() *deploy.Tool {
 		ref, marked := labelledBy(helmReleases.Kind, object)
 		// The CRDs in a chart's crds folder get the labels too, and are no part of the release.
 		isInstalledOnly := object.Kind == state.DefinitionType.Kind && !object.Annotations.Has(chart.ReleaseName)
-		return ref, marked && !chart.Inherited(object) && !isInstalledOnly
+		return ref, marked && !isInstalledOnly
 	}
 	return tool
 }

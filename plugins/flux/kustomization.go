@@ -27,8 +27,7 @@ var pruneDisabled = deploy.OptOut{Annotation: pruneKey + "=disabled", MustBeDepl
 var kustomizationTool = &deploy.Tool{
 	Name: "Flux", Kind: kustomizations.Kind, FromPrune: pruneDisabled, FromUninstall: pruneDisabled, Recreates: recreates,
 	ReleaseOf: func(_ *state.View, object *state.Header) (state.Ref, bool) {
-		ref, marked := labelledBy(kustomizations.Kind, object)
-		return ref, marked && object.Controller() == nil
+		return labelledBy(kustomizations.Kind, object)
 	},
 }
 

@@ -24,7 +24,7 @@ func release(namespace, name string) state.Ref {
 
 func releaseOf(_ *state.View, object *state.Header) (state.Ref, bool) {
 	name := object.Annotations.Get(chart.ReleaseName)
-	return release(object.Annotations.Get(chart.ReleaseNamespace), name), name != "" && !chart.Inherited(object)
+	return release(object.Annotations.Get(chart.ReleaseNamespace), name), name != ""
 }
 
 // releaseFor goes by the labels that `helm create` gives a chart.

@@ -16,6 +16,5 @@ func Plugin() check.Plugin {
 
 func applySetOf(_ *state.View, object *state.Header) (state.Ref, bool) {
 	id := object.Labels.Get("applyset.kubernetes.io/part-of")
-	// An operator may have copied the label to an object that it made.
-	return state.Ref{Kind: "ApplySet", Name: id}, id != "" && object.Controller() == nil
+	return state.Ref{Kind: "ApplySet", Name: id}, id != ""
 }

@@ -85,6 +85,7 @@ func TestPrunes(t *testing.T) {
 	listing := application.With("status: {resources: [{group: apps, kind: Deployment, namespace: default, name: web}]}")
 	inventory := kustomization.With("status: {inventory: {entries: [{id: default_web_apps_Deployment}]}}")
 	renamed := recreated("store", fx.Pod("web", "node-1")).Label("app.kubernetes.io/managed-by", "Helm").Label("app.kubernetes.io/instance", "shop")
+	set := fx.Workload("StatefulSet", "db", 1, fx.Pod("db", ""))
 	settings := fx.New("v1", "ConfigMap", "default/settings")
 	gate(t, map[string]rt.Case{
 		"Helm":                        leftOut(ofHelm, erases, data),
@@ -95,6 +96,8 @@ func TestPrunes(t *testing.T) {
 		"Helm, never bound":           leftOut(ofHelm, nil, fx.Claim("data", "")),
 		"Helm, a part":                flagged(leftOut(ofHelm, nil, data), "partial"),
 		"Helm, copied by an operator": leftOut(ofHelm, nil, data.OwnedBy(stateless)),
+		"Helm, taken over by a set":   leftOut(ofHelm, erases, data.OwnedBy(set), set),
+		"Helm, owned and in the base": {Objects: rt.Objects{ofHelm(data.OwnedBy(stateless)), stateless}, Base: rt.Objects{data}, Manifests: rt.Objects{stateless}, Want: erases},
 		"Helm, all renamed":           {Objects: rt.Objects{ofHelm(data)}, Manifests: rt.Objects{renamed}, Want: erases},
 		"Helm, only a ConfigMap left": {Objects: rt.Objects{ofHelm(data), ofHelm(settings)}, Manifests: rt.Objects{settings}, Want: erases},
 		"Helm, another release":       {Objects: rt.Objects{ofHelm(data), ofHelm(stateless).Annotate("meta.helm.sh/release-name", "blog")}, Manifests: rt.Objects{stateless}},

@@ -51,9 +51,6 @@ func Words(object *state.Meta, annotation string) []string {
 	return strings.FieldsFunc(strings.ToLower(object.Annotations.Get(annotation)), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 }
 
-// Inherited reports an object that a controller made, and that may have copied its marks from the one that it was made for.
-func Inherited(object *state.Header) bool { return object.Controller() != nil }
-
 func leavesOut(manifest *check.Manifest) string {
 	if len(Hooks(&manifest.Meta)) == 0 {
 		return ""
