@@ -59,12 +59,8 @@ type helmRelease struct {
 
 func (h *helmRelease) Settings() deploy.Settings {
 	spec, template := h.Spec, h.Spec.Chart.Spec
-	name := h.Name
-	if spec.TargetNamespace != "" {
-		name = spec.TargetNamespace + "-" + h.Name
-	}
 	settings := deploy.Settings{Identity: []deploy.Field{
-		{Name: "release name", Value: cmp.Or(spec.ReleaseName, name)},
+		{Name: "release name", Value: cmp.Or(spec.ReleaseName, defaultReleaseName(spec.TargetNamespace, h.Name))},
 		{Name: "target namespace", Value: cmp.Or(spec.TargetNamespace, h.Namespace)},
 		{Name: "storage namespace", Value: cmp.Or(spec.StorageNamespace, h.Namespace)},
 	}}
@@ -92,4 +88,12 @@ func (h *helmRelease) Settings() deploy.Settings {
 		settings.Inputs = settings.Inputs[1:] // It holds many versions, and the chart's own field chooses.
 	}
 	return settings
+}
+
+// defaultReleaseName is that of a HelmRelease without releaseName.
+func defaultReleaseName(targetNamespace, name string) string {
+	if targetNamespace == "" {
+		return name
+	}
+	return targetNamespace + "-" + name
 }
