@@ -42,7 +42,9 @@ func (p *Plan) Departed(object Object) *check.Manifest {
 }
 
 func (p *Plan) hasLeft(old *check.Manifest) bool {
-	if p.places.failed[old.Unit] && old.Unit != "" || p.isUnrendered(old.Deployer) && !p.places.proposed[old.Unit] {
+	hasFailed := old.Unit != "" && p.places.failed[old.Unit]
+	isUnseen := p.isUnrendered(old.Deployer) && !p.places.proposed[old.Unit]
+	if hasFailed || isUnseen {
 		return false // It may well be there.
 	}
 	// Renaming a file to pvc.yaml.bak is how people switch it off.

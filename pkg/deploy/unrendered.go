@@ -109,9 +109,10 @@ func (p *Plan) changeOf(manifest *check.Manifest) (how string, reinstalled bool)
 		hasLeft := len(p.change.Base.Named(input)) > 0 && len(p.change.Proposed.Named(input)) == 0
 		return hasLeft || slices.ContainsFunc(p.change.Proposed.Named(input), p.mayDiffer)
 	})
+	hasNewRevision := old.Revision != next.Revision || changedInput >= 0 && p.change.Base != nil
 	switch {
 	// A folder is rendered as it is checked out, whatever revision its Deployer names.
-	case manifest.Rendered && next.Path != "" && (old.Revision != next.Revision || changedInput >= 0 && p.change.Base != nil):
+	case manifest.Rendered && next.Path != "" && hasNewRevision:
 		return "changes to another revision", false
 	case old.Remote != next.Remote:
 		return "changes to another cluster", false

@@ -96,7 +96,7 @@ func (s *simulation) retirePod(u update, pod *state.Pod) {
 	ordinal, _ := ordinalOf(pod)
 	isMember := u.kind == state.StatefulSets
 	wanted := ptr.Deref(u.next.Spec.Replicas, 1)
-	if isMember && !wantsOrdinal(u.next, ordinal) || wanted == 0 {
+	if isMember && !u.next.HasMember(ordinal) || wanted == 0 {
 		s.releaseClaims(u.next, pod, retire(Certain))
 		s.rollouts[pod.UID] = nil
 		return
@@ -114,7 +114,7 @@ func (s *simulation) retirePod(u update, pod *state.Pod) {
 	if !isMember && wanted < ptr.Deref(u.live.Spec.Replicas, 1) {
 		retire(IfChosen)
 	}
-	if reset := u.renumbered(); reset != nil && !wantsOrdinal(reset, ordinal) {
+	if reset := u.renumbered(); reset != nil && !reset.HasMember(ordinal) {
 		s.releaseClaims(reset, pod, retire(IfRenumbered))
 	}
 }

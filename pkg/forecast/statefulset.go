@@ -7,14 +7,13 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
 	ordinal, ok := ordinalOf(pod)
-	if !ok || !wantsOrdinal(set, ordinal) {
+	if !ok || !set.HasMember(ordinal) {
 		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
 	if earlier := s.holdsUp(set, ordinal); earlier != "" {
@@ -30,17 +29,10 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 	return answer{}
 }
 
-func ordinalOf(pod *state.Pod) (int, bool) { return ordinalIn(pod.Name) }
-
-func ordinalIn(name string) (int, bool) {
-	dash := strings.LastIndex(name, "-")
-	ordinal, err := strconv.Atoi(name[dash+1:])
+func ordinalOf(pod *state.Pod) (int, bool) {
+	dash := strings.LastIndex(pod.Name, "-")
+	ordinal, err := strconv.Atoi(pod.Name[dash+1:])
 	return ordinal, dash > 0 && err == nil
-}
-
-func wantsOrdinal(set *state.Workload, ordinal int) bool {
-	first := set.Spec.Ordinals.First()
-	return ordinal >= first && ordinal < first+int(ptr.Deref(set.Spec.Replicas, 1))
 }
 
 // holdsUp returns the earlier member that an OrderedReady set waits for, or "".
@@ -76,7 +68,7 @@ func (s *simulation) comesBackReady(member *state.Pod) bool {
 // releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
 func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
 	ordinal, numbered := ordinalOf(pod)
-	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || wantsOrdinal(set, ordinal) {
+	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || set.HasMember(ordinal) {
 		return
 	}
 	for _, template := range set.Spec.ClaimTemplates {

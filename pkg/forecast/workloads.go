@@ -91,7 +91,7 @@ func liveWorkload(p *check.Pass, ref state.Ref) *state.Workload {
 
 // Neighbours returns what runs in a namespace, or is due to, and is neither replaced by one of the given workloads nor removed.
 // A workload comes once for each of its pods.
-func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload {
+func Neighbours(p *check.Pass, plan *deploy.Plan, namespace string, replaced []Workload) []Workload {
 	if p.Offline() {
 		return nil
 	}
@@ -116,7 +116,6 @@ func Neighbours(p *check.Pass, namespace string, replaced []Workload) []Workload
 	for _, w := range replaced {
 		isReplaced[w.Ref.Identity()] = true
 	}
-	plan := deploy.Of(p)
 	return slices.DeleteFunc(all, func(live Workload) bool { return isReplaced[live.Ref.Identity()] || plan.Removes(live.Ref) })
 }
 

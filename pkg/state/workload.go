@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // The kinds that create pods.
@@ -87,6 +88,12 @@ func (w *Workload) Uses(claim string) bool {
 	return template != nil && slices.ContainsFunc(template.Spec.Volumes, func(volume PodVolume) bool {
 		return volume.Claim != nil && volume.Claim.Name == claim
 	})
+}
+
+// HasMember reports an ordinal that a StatefulSet wants a pod for.
+func (w *Workload) HasMember(ordinal int) bool {
+	first := w.Spec.Ordinals.First()
+	return ordinal >= first && ordinal < first+int(ptr.Deref(w.Spec.Replicas, 1))
 }
 
 // ClaimOf is the name of the PVC that a StatefulSet makes from a template for one member.

@@ -31,7 +31,10 @@ var startsEmpty = &check.Rule{
 		for _, manifest := range p.Change.Proposed.All {
 			next, _ := manifest.Record.(*state.Workload)
 			kind, runsOn := longRunningKind(manifest.Ref())
-			if !runsOn || next.Template() == nil || !p.Offline() && !hasClaims[manifest.Namespace] && !next.KeepsData() {
+			if !runsOn || next.Template() == nil {
+				continue
+			}
+			if mayHaveHadData := p.Offline() || hasClaims[manifest.Namespace] || next.KeepsData(); !mayHaveHadData {
 				continue
 			}
 			switch before, presence := plan.Before(manifest); presence {
@@ -108,7 +111,9 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 		}
 		ref := state.Claims.Ref(claim)
 		// The change may only mend the name of a PVC that was there all along.
-		if p.Offline() && claim.Source == nil && len(p.Change.Base.Named(mount.finds.claim)) > 0 && mount.finds.claim != mount.was.claim {
+		isUndefined := p.Offline() && claim.Source == nil
+		findsAnOldClaim := mount.finds.claim != mount.was.claim && len(p.Change.Base.Named(mount.finds.claim)) > 0
+		if isUndefined && findsAnOldClaim {
 			p.Gap("%s no longer uses PVC %s, which no manifest defines, and only the cluster can tell whether it has data", manifest.Ref(), claim.Key())
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
@@ -79,7 +80,7 @@ var sharedClaim = &check.Rule{
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
 	Check: func(p *check.Pass) {
-		proposed := forecast.Workloads(p)
+		proposed, plan := forecast.Workloads(p), deploy.Of(p)
 		neighbours := map[string][]forecast.Workload{}
 		users := map[exclusive][]forecast.Workload{}
 		reported := map[exclusive]bool{}
@@ -90,7 +91,7 @@ var sharedClaim = &check.Rule{
 					continue
 				}
 				if _, listed := neighbours[w.Ref.Namespace]; !listed {
-					neighbours[w.Ref.Namespace] = forecast.Neighbours(p, w.Ref.Namespace, proposed)
+					neighbours[w.Ref.Namespace] = forecast.Neighbours(p, plan, w.Ref.Namespace, proposed)
 				}
 				if _, listed := users[storage]; !listed {
 					users[storage] = usersOfStorage(p, storage, slices.Concat(proposed, neighbours[w.Ref.Namespace]))

@@ -57,7 +57,7 @@ func judgeAgainstTheBase(p *check.Pass, manifest *check.Manifest, set *state.Wor
 			p.Gap("%s has whenScaled: Delete and now sets replicas, and only the cluster can tell whether that scales it down", manifest.Ref())
 		}
 		for _, ordinal := range []int{oldFirst + int(ptr.Deref(old.Spec.Replicas, 1)) - 1, oldFirst} {
-			if ptr.Deref(old.Spec.Replicas, 1) > 0 && (ordinal < first || ordinal >= first+count) {
+			if ptr.Deref(old.Spec.Replicas, 1) > 0 && !set.HasMember(ordinal) {
 				p.Report(memberFinding(p, set, ordinal, set.Source, fmt.Sprintf("no longer has member %d", ordinal)))
 				return
 			}
@@ -107,7 +107,7 @@ func judgeMinimum(p *check.Pass, w forecast.Workload, set *state.Workload, autos
 	for _, claim := range claims {
 		// The controller leaves a PVC alone whose member was gone before the policy was set.
 		ordinal, _ := set.MemberWith(claim.Name)
-		if ordinal < firstToGo || ordinal >= set.Spec.Ordinals.First()+int(ptr.Deref(set.Spec.Replicas, 1)) {
+		if ordinal < firstToGo || !set.HasMember(ordinal) {
 			continue
 		}
 		if pv := forecast.Applied(p, state.Volumes, "", claim.Spec.VolumeName); pv != nil && pv.Destructive() {

@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -21,11 +19,7 @@ func setWaitingFor(v *state.View, pod state.Ref) *state.Workload {
 		return nil
 	}
 	set, presence := state.StatefulSets.Get(v, pod.Namespace, pod.Name[:dash])
-	if presence != state.Present || set.Terminating() {
-		return nil
-	}
-	first := set.Spec.Ordinals.First()
-	if ordinal < first || ordinal >= first+int(ptr.Deref(set.Spec.Replicas, 1)) {
+	if presence != state.Present || set.Terminating() || !set.HasMember(ordinal) {
 		return nil
 	}
 	if _, presence := state.Pods.Get(v, pod.Namespace, pod.Name); presence != state.Absent {
