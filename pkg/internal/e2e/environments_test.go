@@ -99,3 +99,56 @@ func TestChangesThatOnlyTheRenderingShows(t *testing.T) {
 		})
 	}
 }
+
+// applicationFor deploys a folder to the namespace shop, and prunes.
+func applicationFor(folder string) string {
+	return manifest(fx.New("argoproj.io/v1alpha1", "Application", "argocd/"+folder).
+		With("spec: {destination: {namespace: shop}, syncPolicy: {automated: {prune: true}}, source: {path: %s}}", folder))
+}
+
+// The folder may have been deployed by an Application that was made by hand, and that the new manifest takes over.
+func TestAFolderThatGetsADeployerIsComparedWithItsPast(t *testing.T) {
+	t.Parallel()
+	listing := func(resources string) string { return "resources: [" + resources + "]" }
+	for name, c := range map[string]struct{ before, adoption files }{
+		"a new Application": {nil, files{"app.yaml": applicationFor("shop")}},
+		"an app of apps": {
+			files{"apps/kustomization.yaml": listing("")},
+			files{"apps/kustomization.yaml": listing("app.yaml"), "apps/app.yaml": applicationFor("shop")},
+		},
+		"a new bootstrap above its Application": {
+			files{"apps/kustomization.yaml": listing("app.yaml"), "apps/app.yaml": applicationFor("shop")},
+			files{"bootstrap.yaml": applicationFor("apps")},
+		},
+		"a line in a kustomization": {
+			files{"all/kustomization.yaml": listing("")},
+			files{"all/kustomization.yaml": listing("../shop")},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const gate = "cd repo && kubectl-safety preflight --offline -f . --base-ref HEAD -n shop"
+			u := newUser(t)
+			shop := files{"shop/kustomization.yaml": listing("pvc.yaml"), "shop/pvc.yaml": pvcYAML("data")}
+			u.writeFolder("repo", shop.with(c.before))
+			u.shell(0, "cd repo && "+commitAll)
+
+			u.writeFolder("repo", c.adoption)
+			u.shell(0, gate).says("PASS")
+			u.writeFolder("repo", files{"shop/pvc.yaml": "# An edit that loses nothing.\n" + pvcYAML("data")})
+			u.shell(0, gate).says("PASS")
+			u.writeFolder("repo", files{"shop/pvc.yaml": pvcYAML("renamed")})
+			u.shell(1, gate).says("PVC shop/data has left")
+		})
+	}
+}
+
+func TestABrokenKustomizationRemovesNothingThatItDeployed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.writeFolder("repo", files{
+		"apps/kustomization.yaml": "resources: [self.yaml, shop.yaml]", "apps/self.yaml": applicationFor("apps"), "apps/shop.yaml": applicationFor("shop"),
+		"shop/pvc.yaml": pvcYAML("data"),
+	})
+	u.shell(0, "cd repo && "+commitAll+" && mv apps/self.yaml .")
+	u.shell(3, "cd repo && kubectl-safety preflight --offline -f . --base-ref HEAD").says("apps could not be rendered")
+}

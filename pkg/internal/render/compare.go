@@ -13,6 +13,7 @@ import (
 // compare lines the two sides of a change up.
 func compare(now, before *side) (proposed, base *Result, err error) {
 	now.retired, before.retired = now.retiredCandidates(), before.retiredCandidates()
+	before.keepRootsWithAPast()
 	for _, s := range []*side{now, before} {
 		if slices.ContainsFunc(s.roots, func(r *root) bool { return s.retired[r.marker] }) {
 			if err := s.resolve(); err != nil {
@@ -73,6 +74,17 @@ func (s *side) retiredCandidates() map[string]bool {
 		delete(retired, r.marker)
 	}
 	return retired
+}
+
+// keepRootsWithAPast keeps roots of the base that the change makes a part of something else.
+// Such a folder may have been deployed before, so an edit to it must be compared with what it had.
+func (s *side) keepRootsWithAPast() {
+	isEdited := func(n *node) bool { return !s.isSameOnBothSides(n.out.uses) }
+	for _, r := range s.roots {
+		if s.retired[r.marker] && (r.selfManaged || slices.ContainsFunc(r.nodes, isEdited)) {
+			delete(s.retired, r.marker)
+		}
+	}
 }
 
 // hasSame returns a test for a node that this side has too, from the same files.
