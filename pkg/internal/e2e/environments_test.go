@@ -100,10 +100,9 @@ func TestChangesThatOnlyTheRenderingShows(t *testing.T) {
 	}
 }
 
-// applicationFor deploys a folder to the namespace shop, and prunes.
+// applicationFor deploys a folder to the namespace of its name, and prunes.
 func applicationFor(folder string) string {
-	return manifest(fx.New("argoproj.io/v1alpha1", "Application", "argocd/"+folder).
-		With("spec: {destination: {namespace: shop}, syncPolicy: {automated: {prune: true}}, source: {path: %s}}", folder))
+	return applicationYAML(folder, "syncPolicy: {automated: {prune: true}}, source: {path: "+folder+"}")
 }
 
 // The folder may have been deployed by an Application that was made by hand, and that the new manifest takes over.

@@ -155,7 +155,7 @@ func TestAFolderGivesEachObjectOnce(t *testing.T) {
 }
 
 func TestTheLoadRestrictorIsKustomizes(t *testing.T) {
-	enter(t, files{"app/kustomization.yaml": "resources: [../shared/a.yaml]", "shared/a.yaml": claim("a")})
+	enter(t, files{"app/kustomization.yaml": "resources: [../common/a.yaml]", "common/a.yaml": claim("a")})
 	if _, _, err := read(t, Options{Kustomizations: []string{"app"}}); !strings.Contains(fmt.Sprint(err), "add --load-restrictor LoadRestrictionsNone") {
 		t.Errorf("got %v", err)
 	}
@@ -163,7 +163,7 @@ func TestTheLoadRestrictorIsKustomizes(t *testing.T) {
 		options.LoadsAnyFile = true
 		proposed, _, err := read(t, options)
 		must(t, err)
-		want(t, proposed, "a [app] shared/a.yaml:1")
+		want(t, proposed, "a [app] common/a.yaml:1")
 	}
 }
 

@@ -176,11 +176,16 @@ func (h *hold) keep(ctx context.Context, lock state.Ref, cancel context.CancelCa
 		cancel(&lockError{error: fmt.Errorf("the API server was too slow to finish within one hold of Lease %s", lock.Key())})
 	})
 	defer timeUp.Stop()
-	// A renewal does not wait for the reply to the last, or a distant server would see too few.
+	renewUntilDone(ctx, renewEvery, func() { h.renew(ctx, lock, cancel) })
+}
+
+// renewUntilDone starts a renewal at each interval, and returns once ctx and all renewals have ended.
+// A renewal does not wait for the reply to the last, or a slow server would see too few.
+func renewUntilDone(ctx context.Context, interval time.Duration, renew func()) {
 	var renewals sync.WaitGroup
 	defer renewals.Wait()
-	for kube.Sleep(ctx, renewEvery) == nil {
-		renewals.Go(func() { h.renew(ctx, lock, cancel) })
+	for kube.Sleep(ctx, interval) == nil {
+		renewals.Go(renew)
 	}
 }
 

@@ -176,17 +176,12 @@ func (l *workloadLease) keepUntilReleased(parent context.Context, lost context.C
 		// We stop before another run would take the Lease.
 		expiry := time.AfterFunc(steps.WorkloadLeaseDuration-workloadRenewEvery, func() { lost(errLeaseLost) })
 		defer expiry.Stop()
-		// A renewal does not wait for the last, or one that hangs would use up the Lease.
-		var renewals sync.WaitGroup
-		defer renewals.Wait()
-		for kube.Sleep(ctx, workloadRenewEvery) == nil {
-			renewals.Go(func() {
-				sent := time.Now()
-				if l.renew(ctx) == nil {
-					expiry.Reset(steps.WorkloadLeaseDuration - workloadRenewEvery - time.Since(sent))
-				}
-			})
-		}
+		renewUntilDone(ctx, workloadRenewEvery, func() {
+			sent := time.Now()
+			if l.renew(ctx) == nil {
+				expiry.Reset(steps.WorkloadLeaseDuration - workloadRenewEvery - time.Since(sent))
+			}
+		})
 	})
 	return func() {
 		stop()
