@@ -2,13 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/rbac"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/eviction"
@@ -21,14 +21,21 @@ import (
 
 // role is a ClusterRole that `rbac` can print.
 type role struct {
-	// flag chooses the role, and ends its name. The read-only role has none.
-	flag, usage, comment string
-	grant                func(*rbac.Rights, *check.Rule)
-	chosen               bool
+	// name follows ours in the role's name, and is the flag that chooses it. The read-only role has none.
+	name string
+	// usage is empty for a role that has no flag of its own.
+	usage, comment string
+	grant          func(*rbac.Rights, *check.Rule)
 }
 
-func roles() []*role {
-	return []*role{
+const (
+	proxyRole  = "kubelets"
+	directRole = "kubelets-direct"
+)
+
+// roles takes the value of --kubelet-access.
+func roles(access live.KubeletAccess) []role {
+	return []role{
 		{
 			comment: "Read-only: scan, preflight, inspect and snapshot. It reads no Secret.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
@@ -36,20 +43,43 @@ func roles() []*role {
 			},
 		},
 		{
-			flag: "watch", usage: "Print the role for watch",
+			name: "watch", usage: "Print the role for watch",
 			comment: "The read-only role, and the right to watch what it may list. It reads no Secret.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Watch(rule.Inputs.With(check.Inputs{Lists: take.RecordedKinds()}))
 			},
 		},
 		{
-			flag: "kubelets", usage: "Print the role that asks kubelets, and reads proxy metrics and logs",
+			name: proxyRole, usage: "Print the role that asks kubelets, and reads proxy metrics and logs",
 			comment: "Bind this besides the read-only role, to prove duplicate and ghost pods.\n" +
 				"# CAUTION: get on nodes/proxy also lets its holder run commands in any container.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) { rights.Reach(rule.Inputs) },
 		},
 		{
-			flag: "repair", usage: "Print the role for repair and undo",
+			name: directRole,
+			comment: "Bind this besides the read-only role, to prove duplicate and ghost pods with --kubelet-access=direct.\n" +
+				"# It allows no exec. Kubelets honor nodes/pods from Kubernetes 1.33.",
+			grant: func(rights *rbac.Rights, rule *check.Rule) { rights.AskKubelets(rule.Inputs) },
+		},
+		{
+			name: "pod-logs", usage: "Print the role that reads container logs, which is a part of --kubelets",
+			comment: "Lets rules quote the log of a failing CNI or CSI plugin.\n# CAUTION: its holder may read the log of any container.",
+			grant:   func(rights *rbac.Rights, rule *check.Rule) { rights.ReachPods(rule.Inputs, "log") },
+		},
+		{
+			name: "pod-proxy", usage: "Print the role that reads the metrics of mesh proxies, which is a part of --kubelets",
+			comment: "Lets rules read the metrics of a mesh proxy.\n# CAUTION: its holder may send a GET to any port of any pod.",
+			grant:   func(rights *rbac.Rights, rule *check.Rule) { rights.ReachPods(rule.Inputs, "proxy") },
+		},
+		{
+			name: "events", usage: "Print the role that watch --events needs besides that for watch",
+			comment: "Lets `watch --events` put findings on their objects.",
+			grant: func(rights *rbac.Rights, _ *check.Rule) {
+				rights.Grant(check.Right{Kind: state.Events.Kind, Verbs: []string{"create", "patch"}})
+			},
+		},
+		{
+			name: "repair", usage: "Print the role for repair and undo",
 			comment: "Repair and undo. Without the --kubelets role, guards rely on node Leases.\n" +
 				"# CAUTION: its holder may create and change pods in every namespace.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
@@ -58,17 +88,20 @@ func roles() []*role {
 				rights.Grant(eviction.Rights()...)
 				rights.Grant(execute.EventRight())
 				rights.Grant(execute.QuestionRights()...)
+				if access == live.Direct {
+					rights.AskKubelets(eviction.Reads())
+				}
 			},
 		},
 		{
-			flag: "probe", usage: "Print the role that probe needs besides those for repair and kubelets",
+			name: "probe", usage: "Print the role that probe needs besides those for repair and kubelets",
 			comment: "Bind this besides the repair and kubelets roles.\n# CAUTION: it lets its holder run a container in any pod.",
 			grant: func(rights *rbac.Rights, _ *check.Rule) {
 				rights.Grant(plan.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})
 			},
 		},
 		{
-			flag: "collect", usage: "Print the role that collect NODE needs",
+			name: "collect", usage: "Print the role that collect NODE needs",
 			comment: "Runs the pods of `collect NODE`, in a namespace that allows privileged pods.\n# CAUTION: whoever may create such a pod is root on every node.",
 			grant:   func(rights *rbac.Rights, _ *check.Rule) { rights.Grant(execute.CollectorRights()...) },
 		},
@@ -77,7 +110,8 @@ func roles() []*role {
 
 func (a *app) rbacCommand() *cobra.Command {
 	var only, skip []string
-	all := roles()
+	var access choice
+	flagged := map[string]*bool{}
 	cmd := &cobra.Command{
 		Use:   "rbac",
 		Short: "Print the least ClusterRole that a command needs",
@@ -85,6 +119,7 @@ func (a *app) rbacCommand() *cobra.Command {
 prints a separate role instead, so that you can grant them to different people.`,
 		Example: `  kubectl safety rbac | kubectl apply -f -
   kubectl safety rbac --kubelets --repair
+  kubectl safety rbac --watch --events --kubelet-access direct
   kubectl safety rbac --repair --rules whereabouts`,
 		Args: arguments(),
 		RunE: func(*cobra.Command, []string) error {
@@ -92,12 +127,12 @@ prints a separate role instead, so that you can grant them to different people.`
 			if err != nil {
 				return err
 			}
-			all[0].chosen = !slices.ContainsFunc(all, func(r *role) bool { return r.chosen })
+			chosen := chosenRoles(flagged, live.KubeletAccess(access.value))
 			// What the plugins provide is in force whichever rules run.
 			rules = append(rules, &check.Rule{Inputs: a.Catalog.Reads()})
 			var documents []string
-			for _, r := range all {
-				if r.chosen {
+			for _, r := range roles(live.KubeletAccess(access.value)) {
+				if chosen[r.name] {
 					documents = append(documents, r.manifest(rules))
 				}
 			}
@@ -105,14 +140,37 @@ prints a separate role instead, so that you can grant them to different people.`
 			return err
 		},
 	}
-	for _, r := range all[1:] {
-		cmd.Flags().BoolVar(&r.chosen, r.flag, false, r.usage)
+	for _, r := range roles(live.Auto) {
+		if r.usage != "" {
+			flagged[r.name] = cmd.Flags().Bool(r.name, false, r.usage)
+		}
 	}
+	access.register(cmd, cmd.Flags(), kubeletAccessFlag, "Print the role for this way of asking kubelets", kubeletAccesses...)
 	a.registerRules(cmd, &only, &skip)
 	return cmd
 }
 
-func (r *role) manifest(rules []*check.Rule) string {
+// chosenRoles holds the names of the roles to print.
+func chosenRoles(flagged map[string]*bool, access live.KubeletAccess) map[string]bool {
+	chosen := map[string]bool{}
+	for name, given := range flagged {
+		if *given {
+			chosen[name] = true
+		}
+	}
+	switch access {
+	case live.Proxy:
+		chosen[proxyRole] = true
+	case live.Direct:
+		chosen[proxyRole], chosen[directRole] = false, true
+	}
+	if len(chosen) == 0 {
+		chosen[""] = true
+	}
+	return chosen
+}
+
+func (r role) manifest(rules []*check.Rule) string {
 	rights := rbac.New()
 	for _, rule := range rules {
 		r.grant(rights, rule)
@@ -124,5 +182,5 @@ func (r *role) manifest(rules []*check.Rule) string {
 		separator = " "
 	}
 	return fmt.Sprintf("# %s\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: %s\nrules:%s%s",
-		r.comment, strings.TrimSuffix(kube.Name+"-"+r.flag, "-"), separator, body)
+		r.comment, strings.TrimSuffix(kube.Name+"-"+r.name, "-"), separator, body)
 }

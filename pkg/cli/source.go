@@ -33,6 +33,7 @@ type sourceFlags struct {
 	assumeComplete bool
 	allNamespaces  bool
 	kubelets       choice
+	access         accessFlags
 	settle         time.Duration
 	chunkSize      int
 }
@@ -54,6 +55,7 @@ func (f *sourceFlags) registerLive(a *app, cmd *cobra.Command) {
 	flags.DurationVar(&f.settle, "settle", 15*time.Second, "How long to wait before a finding that may be transient is checked again")
 	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "Objects per page of a list; 0 turns paging off")
 	f.kubelets.register(cmd, flags, "kubelets", "Whether to ask nodes what they run", "auto", "require", "off")
+	f.access.register(cmd)
 	flags.StringSliceVar(&f.poweredOff, "powered-off", nil, "Confirm that the machines of these nodes are off, and will stay off")
 	complete(cmd, "powered-off", a.completeNodes)
 }

@@ -32,6 +32,7 @@ type watchFlags struct {
 	listen, clusterLabel string
 	record, recordLimit  string
 	kubeletInterval      time.Duration
+	events               bool
 }
 
 func (a *app) watchCommand() *cobra.Command {
@@ -57,6 +58,7 @@ lost coverage, and resolves nothing. Ctrl-C and --timeout end it with exit 0.`,
 	flags.StringVar(&f.record, "record", "", "Save a snapshot in this folder whenever a finding opens")
 	flags.StringVar(&f.recordLimit, "record-limit", "500Mi", "Delete the oldest recordings beyond this size")
 	flags.DurationVar(&f.kubeletInterval, "kubelet-interval", time.Minute, "How often each kubelet is asked")
+	flags.BoolVar(&f.events, "events", false, "Put a Warning Event on the objects of each finding")
 	return cmd
 }
 

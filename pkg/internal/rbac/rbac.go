@@ -9,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -71,6 +72,35 @@ func (r *Rights) Reach(inputs check.Inputs) {
 	for _, verb := range inputs.Verbs {
 		if right, ok := rights[verb]; ok {
 			r.Grant(right)
+		}
+	}
+}
+
+// ReachPods adds what Reach does of one subresource of pods.
+func (r *Rights) ReachPods(inputs check.Inputs, subresource string) {
+	all := New()
+	all.Reach(inputs)
+	key := resource{name: state.Pods.Resource + "/" + subresource}
+	if verbs := all.verbs[key]; verbs != nil {
+		r.verbs[key] = verbs
+	}
+}
+
+// AskKubelets adds what kubelets demand of those who ask them directly. It never adds nodes/proxy.
+func (r *Rights) AskKubelets(inputs check.Inputs) {
+	var subresources []string
+	if slices.Contains(inputs.Verbs, state.RunningPods) || slices.Contains(inputs.Verbs, state.DesiredPods) {
+		// The metrics show whether a kubelet fails to stop a pod that it lists.
+		subresources = []string{"pods", "metrics"}
+	}
+	for _, reading := range inputs.Readings {
+		if page, ok := kube.KubeletPageAt(reading.Path("NODE")); ok {
+			subresources = append(subresources, page.Subresource())
+		}
+	}
+	for _, subresource := range subresources {
+		if subresource != "proxy" {
+			r.Grant(check.Right{Kind: state.Nodes.Kind, Subresource: subresource, Verbs: []string{"get"}})
 		}
 	}
 }

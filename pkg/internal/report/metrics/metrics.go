@@ -39,12 +39,13 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
+func (c Cluster) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: Prefix + name, Help: help, ConstLabels: ClusterLabel(c.Label)}, labels)
+}
+
 func (c Cluster) collect(out chan<- prometheus.Metric) {
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: Prefix + name, Help: help, ConstLabels: ClusterLabel(c.Label)}, labels)
-	}
 	single := func(name, help string, value int64) {
-		metric := gauge(name, help)
+		metric := c.gauge(name, help)
 		metric.WithLabelValues().Set(float64(value))
 		metric.Collect(out)
 	}
@@ -61,8 +62,8 @@ func (c Cluster) collect(out chan<- prometheus.Metric) {
 	single("uninspected_nodes", "Nodes whose kubelet did not answer.", int64(len(r.Uninspected)))
 	single("ignored_findings", "Findings that the ignore file hides.", int64(len(r.Suppressed)))
 
-	findings := gauge("findings", "Open findings. A rule that could not tell has no zero.", "rule", "severity")
-	status := gauge("rule_status", "1 for the status that the rule had.", "rule", "status")
+	findings := c.gauge("findings", "Open findings. A rule that could not tell has no zero.", "rule", "severity")
+	status := c.gauge("rule_status", "1 for the status that the rule had.", "rule", "status")
 	for _, coverage := range r.Coverage {
 		status.WithLabelValues(coverage.Rule, string(coverage.Status)).Set(1)
 		if coverage.Status == check.Ran {
@@ -74,13 +75,7 @@ func (c Cluster) collect(out chan<- prometheus.Metric) {
 	for _, f := range r.Findings {
 		findings.WithLabelValues(f.Rule, string(f.Severity)).Inc()
 	}
-	addresses := gauge("pool_addresses", "Allocations of a pool. Used includes leaked and held.", "pool", "state")
-	for _, pool := range r.Pools {
-		for state, count := range map[string]int{"used": pool.Used, "leaked": pool.Leaked, "held": pool.Held} {
-			addresses.WithLabelValues(text.Safe(pool.Pool), state).Add(float64(count))
-		}
-	}
 	findings.Collect(out)
 	status.Collect(out)
-	addresses.Collect(out)
+	c.collectPools(out)
 }
