@@ -71,7 +71,7 @@ test-unit:
 
 # The built program on real API servers.
 test-api:
-	PATH=$(HELM):$$PATH && $(TEST) -skip '$(LONG)|$(WATCH)' $(E2E) $(TESTFLAGS)
+	PATH=$(HELM):$$(.ci/tools prometheus debian):$$PATH && $(TEST) -skip '$(LONG)|$(WATCH)' $(E2E) $(TESTFLAGS)
 
 # Real kubelets in network namespaces, and a CSI driver on loop devices. Needs root on Linux.
 test-nodes:
