@@ -66,6 +66,8 @@ type Finding struct {
 	// Advice is in the order to follow it. Without any, the rule's is used.
 	Advice     []Advice `json:"advice"`
 	Repairable bool     `json:"repairable"`
+	// Harm is empty for most findings.
+	Harm Harm `json:"harm,omitempty"`
 	// Holders says who holds the subject, and where.
 	Holders []Holder `json:"holders,omitempty"`
 	// Location is the file that the first object came from.

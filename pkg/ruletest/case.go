@@ -57,6 +57,8 @@ type Case struct {
 
 	// Want lists every finding, as "severity rule subject"; a "?" after the severity means suspected.
 	Want []string
+	// Harms lists every finding that has a harm, as "harm rule". It is checked unless it is nil.
+	Harms []string
 	// Stuck lists the pods that the report only counts.
 	Stuck []string
 	// Says must appear in the prose of a finding.

@@ -26,6 +26,7 @@ func (c Case) checkReport(t *testing.T, report *api.Report) {
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(c.Want))) {
 		t.Errorf("findings:\n got %q\nwant %q", got, c.Want)
 	}
+	c.checkHarms(t, report)
 	var counted []string
 	for _, pod := range report.Stuck {
 		counted = append(counted, pod.Key())
@@ -41,6 +42,19 @@ func (c Case) checkReport(t *testing.T, report *api.Report) {
 	}
 	if report.Complete == c.Incomplete || !strings.Contains(fixture.JSON(report.Coverage), c.Gap) {
 		t.Errorf("complete = %v: %s", report.Complete, fixture.JSON(report.Coverage))
+	}
+}
+
+func (c Case) checkHarms(t *testing.T, report *api.Report) {
+	var got []string
+	for _, f := range report.Findings {
+		if f.Harm != "" {
+			got = append(got, string(f.Harm)+" "+f.Rule)
+		}
+	}
+	slices.Sort(got)
+	if c.Harms != nil && !slices.Equal(got, slices.Sorted(slices.Values(c.Harms))) {
+		t.Errorf("harms:\n got %q\nwant %q", got, c.Harms)
 	}
 }
 

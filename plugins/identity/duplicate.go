@@ -32,7 +32,7 @@ var duplicate = &check.Rule{
 				continue
 			}
 			nodes := slices.Compact(slices.Sorted(slices.Values(f.Nodes)))
-			f.Subject = name
+			f.Subject, f.Harm = name, check.RunsTwice
 			f.Summary = fmt.Sprintf("The pod runs on %s at once. The copy on %s is a ghost: deleted from the API, and still running.", strings.Join(nodes, " and "), ghosts[0].Node)
 			if len(nodes) == 1 {
 				f.Summary = "The pod runs twice on " + nodes[0] + "."

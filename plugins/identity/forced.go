@@ -17,7 +17,7 @@ var forceDeleted = &check.Rule{
 		"and pods with a grace period of 0 that have neither a claim nor a StatefulSet.",
 	Advice: "Make sure that the old containers have stopped. Do not delete pods with --force: to free those of a dead node, use `repair`.",
 
-	Inputs: kubeletInputs.With(check.Inputs{Verbs: []state.Verb{state.ForceDeletes}}),
+	Inputs: kubeletInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind}, Verbs: []state.Verb{state.ForceDeletes}}),
 	Check: func(p *check.Pass) {
 		read, ok := p.Ask(state.Need{Verb: state.ForceDeletes})
 		if ok && read.Outcome != state.Complete {
@@ -39,6 +39,15 @@ func meantToEndAtOnce(pod *state.Pod) bool {
 	return pod.Spec.Grace() == 0 && !hasClaim && !pod.ControlledBy("StatefulSet")
 }
 
+// harmOfForceDelete covers the pod that has run for longer than the API keeps events, of which identity.suspected-ghost sees no sign.
+func harmOfForceDelete(v *state.View, pod *state.Pod) check.Harm {
+	harm := harmOfACopyOn(v, pod.Spec.NodeName)
+	if harm == "" || !stateful(v.Quietly(), pod) {
+		return ""
+	}
+	return harm
+}
+
 func reportForceDelete(p *check.Pass, pod *state.Pod) {
 	node := pod.Spec.NodeName
 	runtime, _ := p.Runtime(node)
@@ -50,6 +59,7 @@ func reportForceDelete(p *check.Pass, pod *state.Pod) {
 	}
 	p.Report(check.Finding{
 		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Details: map[string]string{"uid": pod.UID, "node": node},
+		Harm:     harmOfForceDelete(p.View, pod),
 		Summary:  fmt.Sprintf("The pod was deleted by force while it ran on %s.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were deleted by force while they ran there."},
 		Evidence: []string{fmt.Sprintf("Uid %s left the API at %s, with containers that were still running.", pod.UID, pod.Deleted), now},

@@ -70,8 +70,11 @@ func reportStranded(p *check.Pass, pod *state.Pod, record *state.Node) {
 		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", record.Name, whatComesNext(pod, record))
 		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until it is back or fenced."
 		f.Evidence = append(f.Evidence, "Its Lease is not being renewed.")
-		if silent := node.SilentSince(record); silent != 0 && !record.Fenced() { // A fence is about to remove the pod.
-			f.Since = max(silent, pod.Created)
+		if !record.Fenced() { // A fence is about to remove the pod.
+			f.Harm = check.DeadNode
+			if silent := node.SilentSince(record); silent != 0 {
+				f.Since = max(silent, pod.Created)
+			}
 		}
 		offerFence(p, &f, pod, record)
 	case record.ReadyCondition().Status == "False" && pod.Running() && !pod.Terminating():

@@ -99,7 +99,7 @@ func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
 }
 
 func duplicateFinding(machine state.Ref, copies []launcher) check.Finding {
-	f := check.Finding{Subject: machine.Key()}
+	f := check.Finding{Subject: machine.Key(), Harm: check.RunsTwice}
 	certain := 0
 	for _, one := range copies {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(one.Pod)), append(f.Nodes, one.node)

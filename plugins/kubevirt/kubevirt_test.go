@@ -41,7 +41,7 @@ func TestDuplicate(t *testing.T) {
 	restarted := launcherOf(vm.Reborn("new"), "c", "node-2")
 	hotplug := fx.Pod("hp-volume-x", "node-1").Using("data").Label(roleLabel, "hotplug-disk").OwnedBy(source)
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"restarted beside the old copy": {Objects: with(source, restarted), Want: want, Blocked: "status.nodeName"},
+		"restarted beside the old copy": {Objects: with(source, restarted), Want: want, Blocked: "status.nodeName", Harms: []string{"runs-twice kubevirt.duplicate"}},
 		"the old copy is a ghost":       {Objects: with(restarted), Ghosts: rt.Objects{source}, Want: want, Says: "ghost"},
 		"a migration ended long ago":    {Objects: with(migrated(vm, time.Hour), move.With("status: {phase: Succeeded}"), source, target), Want: want},
 		"the next migration waits":      {Objects: with(migrated(vm, time.Hour), move.With("status: {phase: Pending}"), source, target), Want: want},
@@ -74,11 +74,11 @@ func TestSharedDisk(t *testing.T) {
 		return with(a, b, launcherOf(a, "x", "node-1"), launcherOf(b, "x", "node-2"))
 	}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"two VMs":                          {Objects: two("disk: {}", ""), Want: want},
+		"two VMs":                          {Objects: two("disk: {}", ""), Want: want, Harms: []string{"two-writers kubevirt.shared-disk"}},
 		"a pod outside the VM":             {Objects: with(vm, source, tool), Want: want},
 		"force-deleted from a silent node": {Objects: with(vm, source, silent), Want: []string{"critical? kubevirt.shared-disk disk.csi.test:vol-1"}, Says: "fell silent"},
 		"only one is shareable":            {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
-		"no instance to ask":               {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}},
+		"no instance to ask":               {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}, Harms: []string{}},
 
 		"shareable":               {Objects: two("shareable: true", "")},
 		"read-only":               {Objects: two("disk: {readonly: true}", "")},

@@ -77,6 +77,8 @@ func judgeSharing(p *check.Pass, d *disk.Disk, users []disk.User) {
 	if alone == 0 {
 		f.Severity, f.Confidence = check.Warning, check.Suspected
 		f.Evidence = append(f.Evidence, "No VirtualMachineInstance was found, so whether the disk is marked shareable is not known.")
+	} else {
+		f.Harm = check.TwoWriters
 	}
 	p.Report(f)
 }

@@ -67,6 +67,7 @@ func reportDoubleMount(p *check.Pass, d *disk.Disk, users []disk.User) {
 		}
 	default:
 		f.Severity, f.Summary = check.Critical, fmt.Sprintf("The disk is mounted on %s at once, which corrupts its filesystem.", nodes)
+		f.Harm = check.TwoWriters
 	}
 	unread := d.Sources[0].Unread
 	if len(disk.Nodes(disk.Certain(users))) < 2 || unread {

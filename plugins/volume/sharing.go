@@ -30,6 +30,7 @@ var rwopShared = &check.Rule{
 				continue
 			}
 			f := d.SharedFinding(users)
+			f.Harm = check.TwoWriters
 			f.Summary = fmt.Sprintf("The volume is for one pod, and %d are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
 			if len(disk.Certain(users)) < 2 {
 				f.Confidence = check.Suspected

@@ -8,13 +8,15 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 )
 
-// worse orders findings by severity, and then by confidence. Any finding is worse than nil.
+// worse orders findings by severity, then by harm, and then by confidence. Any finding is worse than nil.
 func worse(f, other *check.Finding) bool {
 	switch {
 	case other == nil:
 		return true
 	case f.Severity != other.Severity:
 		return f.Severity.Compare(other.Severity) > 0
+	case (f.Harm == "") != (other.Harm == ""):
+		return f.Harm != ""
 	}
 	return f.Confidence == check.Confirmed && other.Confidence != check.Confirmed
 }
@@ -67,6 +69,11 @@ func (r *Result) merge(findings []check.Finding) {
 		case symptom != nil && symptom.Severity.Compare(f.Severity) > 0:
 			r.unraised[f.ID] = f
 			r.Findings = append(r.Findings, raised(f, symptom))
+		case symptom != nil && symptom.Harm != "" && f.Harm == "":
+			// Otherwise, to learn the cause would end the page.
+			r.unraised[f.ID] = f
+			f.Harm = symptom.Harm
+			r.Findings = append(r.Findings, f)
 		default:
 			r.Findings = append(r.Findings, f)
 		}
@@ -147,6 +154,7 @@ func (m *merger) mark(cause *check.Finding, symptoms []check.Symptom) (worst *ch
 func raised(f check.Finding, symptom *check.Finding) check.Finding {
 	f.Severity = symptom.Severity
 	f.Confidence = symptom.Confidence
+	f.Harm = cmp.Or(f.Harm, symptom.Harm)
 	f.Summary += " " + symptom.Summary
 	why := fmt.Sprintf("It stands for %s on %s too, which is %s.", symptom.Rule, symptom.Subject, symptom.Severity)
 	f.Evidence = slices.Concat(f.Evidence, []string{why}, symptom.Evidence)

@@ -21,7 +21,7 @@ type Result struct {
 	rules  map[string]*check.Rule
 	// replaced holds the findings for which another is shown.
 	replaced []check.Finding
-	// unraised holds, as their rules reported them, the shown findings that have taken a symptom's severity.
+	// unraised holds, as their rules reported them, the shown findings that have taken a symptom's severity or harm.
 	unraised map[string]check.Finding
 	// seen holds the ID of every finding, also of those that are not shown.
 	seen map[string]bool
