@@ -99,7 +99,7 @@ func TestDeadAndFencedNodes(t *testing.T) {
 
 		"fenced by hand":     {Objects: rt.Objects{fenced}, Want: live, Blocked: "--rebooted node-1"},
 		"reboot attested":    {Objects: rt.Objects{fenced}, Attest: rebooted, Want: live, Steps: lifted},
-		"reboot proved":      {Objects: rt.Objects{fenced.Label(state.FencedBoot, "boot-0.1767225600")}, Want: live, Steps: lifted},
+		"reboot proved":      {Objects: rt.Objects{fenced.Label(state.FencedBoot, "boot-0.1767225600")}, Want: []string{"warning volume.out-of-service-live node-1"}, Steps: lifted},
 		"same boot":          {Objects: rt.Objects{fenced.Label(state.FencedBoot, "boot-1.1767225600")}, Want: live, Blocked: "--rebooted"},
 		"an earlier fence's": {Objects: rt.Objects{fenced.Label(state.FencedBoot, "boot-0.1700000000")}, Want: live, Blocked: "--rebooted"},
 		"holds a ghost":      {Objects: rt.Objects{fenced}, Ghosts: rt.Objects{fx.Pod("old", "node-1")}, Attest: rebooted, Want: live, Blocked: "still on node"},

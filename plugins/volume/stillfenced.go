@@ -16,6 +16,7 @@ const liftedWithin = 10 * time.Minute
 var outOfServiceLive = &check.Rule{
 	ID: "volume.out-of-service-live", Severity: check.Critical, Title: "A live node with the out-of-service taint",
 	Explanation: "The taint tells Kubernetes that the machine is off, so it detaches the node's disks without waiting for an unmount. Nothing removes it when the node comes back. " +
+		"It is a warning if the node has rebooted since `repair` fenced it. " +
 		"An operator that fences nodes does remove its own, so for 10 minutes after the node's return its fence is only info.",
 	Silent: "A node that is still down.",
 	Advice: "See that the node has been rebooted since it was fenced, then run `kubectl safety repair`.",
@@ -40,6 +41,11 @@ func stillFenced(p *check.Pass, record *state.Node) check.Finding {
 	}
 	fencer := node.FencerOf(p.View, record)
 	if fencer == nil {
+		// The reboot has ended all that ran there, so this is the state that our own fence is meant to lead to.
+		if record.RebootedSinceFence() {
+			f.Severity = check.Warning
+			f.Summary = "The node has rebooted since `repair` fenced it, and takes no pods until the fence is removed."
+		}
 		f.Plan = func(*check.Pass) *check.Repair {
 			return &check.Repair{Title: "Remove the out-of-service taint of node " + record.Name, NodeWide: true, Steps: []check.Step{steps.Unfence(record)}}
 		}

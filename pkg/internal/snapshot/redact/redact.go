@@ -93,7 +93,15 @@ func (r *redactor) learn(text string, at position) string {
 	return text
 }
 
+// bootRecord is the value of state.FencedBoot. Its time must go on matching that of the taint.
+var bootRecord = regexp.MustCompile(`^(.*)(\.\d{10})$`)
+
 func (r *redactor) rewrite(text string, at position) string {
+	if at.field == state.FencedBoot {
+		if parts := bootRecord.FindStringSubmatch(text); parts != nil {
+			return r.name(parts[1]) + parts[2]
+		}
+	}
 	switch at.classify(text) {
 	case harmless:
 		return text
