@@ -93,8 +93,22 @@ func (s *Status) Server() *http.Server {
 	}
 }
 
+// connectedGauge is there from the start, and only `watch` has it. So alerts can tell a blind watch from the pause between scheduled scans.
+func (s *Status) connectedGauge() prometheus.GaugeFunc {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: metrics.Prefix + "watch_connected", Help: "1 while the cluster is being watched, which is when /healthz answers 200.",
+		ConstLabels: metrics.ClusterLabel(s.cluster),
+	}, func() float64 {
+		if _, connected := s.current(); connected {
+			return 1
+		}
+		return 0
+	})
+}
+
 func (s *Status) handler() http.Handler {
 	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.connectedGauge())
 	registry.MustRegister(s.opens, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), metrics.Collector(func() []metrics.Cluster {
 		report, _ := s.current()
 		return []metrics.Cluster{{Label: s.cluster, Report: report}}

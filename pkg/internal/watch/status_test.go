@@ -53,6 +53,21 @@ func TestTheTimestampStandsStillWhileTheClusterIsNotRead(t *testing.T) {
 	}
 }
 
+func TestAWatchIsConnectedOnlyWhileItReadsTheCluster(t *testing.T) {
+	status := NewStatus("prod", nil)
+	want := func(value string) {
+		t.Helper()
+		if page := served(status, "/metrics").Body.String(); !strings.Contains(page, `watch_connected{cluster="prod"} `+value) {
+			t.Error(page)
+		}
+	}
+	want("0")
+	status.update(cleanReport(100), nil, true)
+	want("1")
+	status.disconnected()
+	want("0")
+}
+
 func TestAScanThatNeverEndsIsLostCoverage(t *testing.T) {
 	p, began := proofs{limit: scanLimit}, time.Unix(0, 0)
 	p.started(began)

@@ -1,4 +1,4 @@
-// Package metrics turns reports into Prometheus metrics. It counts by rule, so that 800 leaks are one series.
+// Package metrics turns reports into Prometheus metrics. The number of series is bounded, however many findings there are.
 package metrics
 
 import (
@@ -54,15 +54,16 @@ func (c Cluster) collect(out chan<- prometheus.Metric) {
 	if r != nil && r.Complete {
 		complete = 1
 	}
-	single("scan_complete", "1 if every rule could tell.", complete)
+	single("scan_complete", "1 if every rule could be checked.", complete)
 	if r == nil {
 		return
 	}
 	single("scan_timestamp_seconds", "When the cluster was read.", r.Time.Std().Unix())
+	single("inspected_nodes", "Nodes whose kubelet listed its running pods.", int64(r.Examined["kubelets"]))
 	single("uninspected_nodes", "Nodes whose kubelet did not answer.", int64(len(r.Uninspected)))
 	single("ignored_findings", "Findings that the ignore file hides.", int64(len(r.Suppressed)))
 
-	findings := c.gauge("findings", "Open findings. A rule that could not tell has no zero.", "rule", "severity")
+	findings := c.gauge("findings", "Open findings. If a rule could not be checked, its series is absent rather than 0.", "rule", "severity")
 	status := c.gauge("rule_status", "1 for the status that the rule had.", "rule", "status")
 	for _, coverage := range r.Coverage {
 		status.WithLabelValues(coverage.Rule, string(coverage.Status)).Set(1)
@@ -77,5 +78,6 @@ func (c Cluster) collect(out chan<- prometheus.Metric) {
 	}
 	findings.Collect(out)
 	status.Collect(out)
+	c.collectFindings(out)
 	c.collectPools(out)
 }
