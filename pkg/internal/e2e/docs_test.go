@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,6 +100,12 @@ var (
 	notSlug = regexp.MustCompile(`[^a-z0-9 -]`)
 )
 
+func hasAnchor(page, anchor string) bool {
+	return slices.ContainsFunc(heading.FindAllStringSubmatch(page, -1), func(title []string) bool {
+		return strings.ReplaceAll(notSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == anchor
+	})
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages(t) {
@@ -110,9 +117,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			found := err == nil && match[2] == ""
 			if err == nil && !found {
-				for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
-					found = found || strings.ReplaceAll(notSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == match[2]
-				}
+				found = hasAnchor(read(t, target), match[2])
 			}
 			if !found {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), match[0])

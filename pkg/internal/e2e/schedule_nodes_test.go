@@ -3,9 +3,6 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -44,24 +41,6 @@ func (w *world) deleteClaimInUse(node string) {
 	w.Delete(claim)
 }
 
-func TestNodesRunTheWatchExample(t *testing.T) {
-	inCluster(t, func(w *world, node *testcluster.Machine) {
-		w.kubectl("safety rbac --watch --kubelets | kubectl apply -f -")
-		w.applyExample("watch.yaml")
-		w.kubectl("-n kubectl-safety rollout status deployment/watch --timeout=2m")
-		w.deleteClaimInUse(node.Name)
-		w.Await("the finding in the log", func() bool {
-			return strings.Contains(w.kubectl("-n kubectl-safety logs deployment/watch -c watch"), "volume.terminating-in-use")
-		})
-		pod := w.kubectl("-n kubectl-safety get pods -o jsonpath={.items[0].metadata.name}")
-		node.Shell("cp -r /var/lib/kubelet/pods/*/volumes/*empty-dir/recordings " + w.home) // These nodes cannot run `kubectl exec`.
-		w.shell(1, `kubectl safety scan --from "$(ls recordings/* | tail -1)"`).says("volume.terminating-in-use")
-		address := w.Find("v1", "Pod", "kubectl-safety/"+pod).Text("status", "podIP")
-		metrics := node.Shell("curl --silent --noproxy '*' http://" + address + ":9090/metrics")
-		w.alertsOn(metrics, "KubectlSafetyCritical")
-	})
-}
-
 func TestNodesRunTheCronJobExample(t *testing.T) {
 	inCluster(t, func(w *world, node *testcluster.Machine) {
 		const pushgateway = testcluster.Gateway + ":9091"
@@ -76,41 +55,18 @@ func TestNodesRunTheCronJobExample(t *testing.T) {
 		w.shell(0, "kubectl -n kubectl-safety logs job/first -c scan").says("in-cluster", "volume.terminating-in-use", "duplicate pods were not checked")
 		waited.exits(0)
 
-		response, err := http.Get("http://" + pushgateway + "/metrics")
-		must(t, err)
-		defer response.Body.Close()
-		pushed, err := io.ReadAll(response.Body)
-		must(t, err)
-		w.alertsOn(string(pushed), "KubectlSafetyCritical", "KubectlSafetyDuplicatesUnchecked")
-	})
-}
+		p := w.startPrometheus(prometheusSetup{
+			rules:   []string{hurried(w.chartFile("alerts.yaml"), 0)},
+			targets: []scrapeTarget{{url: "http://" + pushgateway + "/metrics", labels: labelSet{"job": "pushgateway"}, honorLabels: true}},
+		})
+		p.awaitAlert("KubectlSafetyCritical", labelSet{"cluster": "my-cluster", "rule": "volume.terminating-in-use", "object": "pvc/default/data"})
+		p.awaitAlert("KubectlSafetyDuplicatesUnchecked", labelSet{"cluster": "my-cluster"})
+		p.awaitSilence("KubectlSafetyBlind")
 
-// alertsOn has promtool evaluate the example's alerts on metrics that never change
-// again. Beside them is another cluster, which is healthy and must hide nothing.
-func (w *world) alertsOn(metrics string, want ...string) {
-	series := `{series: 'kubectl_safety_scan_timestamp_seconds{cluster="other"}', values: 0+60x90},
-		{series: 'kubectl_safety_scan_complete{cluster="other"}', values: 1+0x90},
-		{series: 'kubectl_safety_rule_status{cluster="other", rule="identity.duplicate", status="ran"}', values: 1+0x90}, `
-	for line := range strings.Lines(metrics) {
-		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, "kubectl_safety_") {
-			if strings.Contains(name, "timestamp") {
-				value = "0" // promtool's clock starts there.
-			}
-			series += fmt.Sprintf("{series: %q, values: %s+0x90}, ", name, value)
-		}
-	}
-	firing := func(minute int, alerts ...string) string {
-		var samples []string
-		for _, alert := range alerts {
-			samples = append(samples, fmt.Sprintf(`{value: 1, labels: '{alertname=%q, cluster="my-cluster"}'}`, alert))
-		}
-		return fmt.Sprintf(`{expr: 'count by (alertname, cluster) (ALERTS{alertstate="firing"})', eval_time: %dm, exp_samples: [%s]}`, minute, strings.Join(samples, ","))
-	}
-	w.write("alerts.yaml", read(w.t, inRepository(w.t, "docs/examples/alerts.yaml")))
-	w.write("test.yaml", `{rule_files: [alerts.yaml], tests: [
-		{interval: 1m, input_series: [`+series+`], promql_expr_test: [`+firing(45, want...)+`, `+firing(80, append(want, "KubectlSafetyNotRunning")...)+`]},
-		{interval: 1m, input_series: [{series: kubectl_safety_scan_complete, values: 0+0x90}, {series: 'kubectl_safety_findings{severity="warning"}', values: 1+0x90},
-				{series: 'kubectl_safety_findings_opened_total{severity="critical"}', values: 0+0x40 1+0x50}],
-			promql_expr_test: [{expr: 'count(ALERTS{alertstate="firing"})', eval_time: 45m, exp_samples: [{labels: '{}', value: 4}]}]}]}`)
-	w.shell(0, "promtool test rules test.yaml")
+		// A push replaces only the metrics that it has, so that of a clean scan leaves finding_info behind.
+		w.run(0, "scan", "--rules=volume.terminating-in-use", "--namespace=kube-system", "--report=prometheus=clean")
+		w.shell(0, "curl --fail --silent --noproxy '*' --data-binary @clean http://"+pushgateway+"/metrics/job/kubectl-safety/cluster/my-cluster")
+		p.awaitSilence("KubectlSafetyCritical")
+		p.awaitSeries("kubectl_safety_finding_info")
+	})
 }

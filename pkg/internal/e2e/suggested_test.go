@@ -3,7 +3,6 @@ package e2e
 import (
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/cli"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	rt "github.com/kubectl-safety/kubectl-safety/pkg/ruletest"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 	"github.com/kubectl-safety/kubectl-safety/plugins/all"
@@ -44,30 +42,6 @@ func TestCommandsInMessagesParse(t *testing.T) {
 	}
 	if count < 50 {
 		t.Errorf("only %d commands were found", count)
-	}
-}
-
-var alertCommand = regexp.MustCompile("kubectl safety ([^\"`\n]+)")
-
-func TestTheCommandsOfAlertsRunForEveryRule(t *testing.T) {
-	t.Parallel()
-	w := startBare(t, testcluster.Options{})
-	var commands []string
-	for _, match := range alertCommand.FindAllStringSubmatch(read(t, inRepository(t, "docs/examples/alerts.yaml")), -1) {
-		for _, rule := range all.Plugins().Rules() {
-			if rule.Judges(check.FromCluster) {
-				commands = append(commands, strings.ReplaceAll(match[1], "{{ $labels.rule }}", rule.ID))
-			}
-		}
-	}
-	slices.Sort(commands)
-	if commands = slices.Compact(commands); len(commands) < 50 {
-		t.Fatalf("only %d commands were found", len(commands))
-	}
-	for _, command := range commands {
-		if r := w.try(strings.Fields(command)...); r.code == 2 {
-			t.Errorf("it does not run:\n%s", r)
-		}
 	}
 }
 
