@@ -41,11 +41,15 @@ func meantToEndAtOnce(pod *state.Pod) bool {
 
 // harmOfForceDelete covers the pod that has run for longer than the API keeps events, of which identity.suspected-ghost sees no sign.
 func harmOfForceDelete(v *state.View, pod *state.Pod) check.Harm {
-	harm := harmOfACopyOn(v, pod.Spec.NodeName)
-	if harm == "" || !stateful(v.Quietly(), pod) {
+	v, name := v.Quietly(), pod.Spec.NodeName
+	if node.Reports(state.Nodes.Find(v, "", name)) || !stateful(v, pod) {
 		return ""
 	}
-	return harm
+	// A node that was cordoned and emptied looks retired, but we saw that this pod was not stopped.
+	if node.Of(v, name).Accounted() {
+		return ""
+	}
+	return check.RunsTwice
 }
 
 func reportForceDelete(p *check.Pass, pod *state.Pod) {

@@ -41,6 +41,10 @@ func TestTheHarmOfAnEarlierCopy(t *testing.T) {
 			Objects: rt.Objects{deadNode, successor}, Forced: rt.Objects{old.OwnedBy(set)},
 			Want: []string{forced, uninspected}, Harms: []string{"runs-twice identity.force-deleted"},
 		},
+		"forced off it after a cordon": {
+			Objects: rt.Objects{deadNode.With("spec: {unschedulable: true}"), successor}, Forced: rt.Objects{old.OwnedBy(set)},
+			Want: []string{forced, uninspected}, Harms: []string{"runs-twice identity.force-deleted"},
+		},
 		"forced off it with a disk": {
 			Objects: rt.Objects{deadNode, data, pv}, Forced: rt.Objects{old.Using("data")},
 			Want: []string{forced, uninspected}, Harms: []string{"runs-twice identity.force-deleted"},

@@ -50,7 +50,7 @@ func suspect(p *check.Pass, pod *state.Pod, node, sign string) {
 func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 	return check.Finding{
 		Subject: pod.Key(), Confidence: check.Suspected, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node, pod.Spec.NodeName},
-		Harm:     harmOfACopyOn(p.View, node),
+		Harm:     harmOfASignOn(p.View, node),
 		Summary:  fmt.Sprintf("An earlier copy may still run on %s, which could not be inspected.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy there, and it could not be inspected."},
 		Evidence: []string{sign},
@@ -58,9 +58,8 @@ func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 	}
 }
 
-// harmOfACopyOn judges a stateful pod that has left the API, and that no one has seen stop.
-// A kubelet that reports to the API server stops such a pod, even if we may not ask it.
-func harmOfACopyOn(v *state.View, name string) check.Harm {
+// harmOfASignOn leaves out a kubelet that reports to the API server. That stops a deleted pod, even if we may not ask it.
+func harmOfASignOn(v *state.View, name string) check.Harm {
 	v = v.Quietly()
 	if node.Reports(state.Nodes.Find(v, "", name)) || !node.Of(v, name).MayHidePods() {
 		return ""
