@@ -52,6 +52,8 @@ type Settings struct {
 	Connection []string
 	// Dump holds --from and --assume-complete, and Evidence holds --evidence. Only our own commands take them.
 	Dump, Evidence []string
+	// Kubelets holds the flags that say how kubelets are reached.
+	Kubelets []string
 	// Keep lists the pods, as namespace/name, that are to survive a clash.
 	Keep []string
 	// Change is set under preflight.

@@ -33,7 +33,7 @@ func Mentions(sentence string) [][]string {
 // WithFlags does for each command that a sentence names in backticks what Safety does.
 func (s Settings) WithFlags(sentence string) string {
 	// A scan may have thousands of findings, and most users give none of these flags.
-	if len(s.Connection)+len(s.Dump)+len(s.Evidence) == 0 {
+	if len(s.Connection)+len(s.Dump)+len(s.Evidence)+len(s.Kubelets) == 0 {
 		return sentence
 	}
 	return mention.ReplaceAllStringFunc(sentence, func(command string) string {
@@ -60,12 +60,14 @@ func (s Settings) flagsFor(args []string) []string {
 	}
 	switch args[0] {
 	case "scan", "inspect", "preflight":
-		return slices.Concat(s.Dump, s.Evidence, s.Connection)
+		return slices.Concat(s.Dump, s.Evidence, s.Connection, s.Kubelets)
 	case "repair":
 		return s.flagsForRepair(args)
 	case "snapshot":
-		return slices.Concat(s.Evidence, s.Connection)
-	case "watch", "collect", "probe", "undo":
+		return slices.Concat(s.Evidence, s.Connection, s.Kubelets)
+	case "watch":
+		return slices.Concat(s.Connection, s.Kubelets)
+	case "collect", "probe", "undo":
 		return slices.Clone(s.Connection)
 	}
 	return nil
@@ -79,7 +81,7 @@ func (s Settings) flagsForRepair(args []string) []string {
 		// Without --from it would write to whichever cluster is current, which the files may not be of.
 		return slices.Concat(s.Dump, s.Evidence, s.Connection, []string{"--dry-run"})
 	}
-	return slices.Concat(s.Evidence, s.Connection)
+	return slices.Concat(s.Evidence, s.Connection, s.Kubelets)
 }
 
 func hasFlag(args []string, flags ...string) bool {

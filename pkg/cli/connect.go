@@ -18,6 +18,8 @@ import (
 type connection struct {
 	config             *rest.Config
 	context, namespace string
+	// inPod means that the connection is that of the pod which we run in.
+	inPod bool
 }
 
 // connection resolves kubectl's flags. Unlike kubectl, it never falls back on localhost:8080.
@@ -39,7 +41,7 @@ func (a *app) resolve(loader clientcmd.ClientConfig) (connection, error) {
 		if _, err := rest.InClusterConfig(); err != nil || c.context != "" {
 			return c, noCluster(len(raw.Contexts), c.context)
 		}
-		c.context = "in-cluster"
+		c.context, c.inPod = "in-cluster", true
 	}
 	if c.config, err = loader.ClientConfig(); err != nil {
 		return c, fmt.Errorf("the kubeconfig cannot be used: %w", err)

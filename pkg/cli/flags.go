@@ -66,6 +66,10 @@ var connectionFlags = []string{"kubeconfig", "context", "cluster", "user", "serv
 // settingsOf holds the flags that suggested commands repeat.
 func settingsOf(cmd *cobra.Command) check.Settings {
 	settings := check.Settings{Connection: givenFlags(cmd, only(connectionFlags...)), Evidence: givenFlags(cmd, only("evidence"))}
+	// What a watch prints is read on other machines, which reach kubelets in their own way.
+	if cmd.Name() != "watch" {
+		settings.Kubelets = givenFlags(cmd, only(kubeletAccessFlag, kubeletCAFlag, kubeletInsecureFlag))
+	}
 	if cmd.Flags().Changed("from") {
 		settings.Dump = givenFlags(cmd, only("from", "assume-complete"))
 	}

@@ -81,7 +81,7 @@ func (f *sourceFlags) validate() error {
 			return fmt.Errorf("--probe-apiserver %s: give auto or HOST:PORT, such as 10.0.0.5:6443", server)
 		}
 	}
-	return nil
+	return f.access.validate()
 }
 
 // target is an opened source with its rules.
@@ -188,8 +188,12 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) erro
 
 // dial connects to a live cluster. Progress may be nil.
 func (f *sourceFlags) dial(ctx context.Context, c connection, schema *state.Schema, progress func(string)) (*live.Source, error) {
+	kubelets, err := f.access.options(c.inPod)
+	if err != nil {
+		return nil, err
+	}
 	return live.Connect(ctx, live.Options{
-		Config: c.config, Context: c.context, Schema: schema, Namespace: c.namespace,
+		Config: c.config, Context: c.context, Schema: schema, Namespace: c.namespace, Kubelets: kubelets,
 		ChunkSize: f.chunkSize, NoKubelets: f.kubelets.value == "off", Probe: f.probe, Progress: progress,
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch/events"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -39,10 +40,11 @@ func (a *app) watchCommand() *cobra.Command {
 	var f watchFlags
 	cmd := &cobra.Command{
 		Use:   "watch",
-		Short: "Report hazards as they open and resolve; never writes",
+		Short: "Report hazards as they open and resolve",
 		Long: `Follows the cluster, and prints each finding when it opens, changes or resolves.
 A finding is proved as in a scan. What cannot be seen is reported on stderr as
-lost coverage, and resolves nothing. Ctrl-C and --timeout end it with exit 0.`,
+lost coverage, and resolves nothing. Ctrl-C and --timeout end it with exit 0.
+It writes nothing to the cluster, except the Events of --events.`,
 		Example: `  kubectl safety watch
   kubectl safety watch --record incidents/ -o json
   kubectl safety watch --listen 127.0.0.1:9090 --cluster-label prod`,
@@ -106,6 +108,9 @@ func (a *app) watch(cmd *cobra.Command, f *watchFlags) error {
 	}
 	if watcher.Recordings, err = f.recordings(); err != nil {
 		return err
+	}
+	if f.events {
+		watcher.Events = events.NewPublisher(t.Rules, t.namespace, watcher.Log)
 	}
 	if f.listen != "" {
 		listener, err := listen(f.listen)

@@ -95,6 +95,8 @@ func ofListed(v *state.View, record *state.Node) Status {
 		status.Condition, status.Proof = Unreachable, "its kubelet does not answer ("+read.Reason+")"
 	case Reports(record):
 		return Status{Name: record.Name, Condition: Reporting, Proof: "its kubelet reports to the API server", Unasked: true}
+	case read.MachineUp():
+		status.Condition, status.Proof = MachineUp, "it accepts connections, but its kubelet has stopped reporting"
 	default:
 		status.Condition, status.Proof = Unreachable, "its kubelet has stopped reporting"
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/platform"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // These decide what a node that does not show its pods means for a report.
@@ -22,13 +23,39 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	gap := state.Gap{Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command}
 	switch service := platform.ServiceOf(v, record.Name, read.Reason); {
 	case read.Cause == state.CauseForbidden && service.ClosesKubelets:
-		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off"
+		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off, or try --kubelet-access=direct from a pod"
 	case read.Cause == state.CauseForbidden:
 		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, or add --kubelets=off"
 	case read.Command == "":
 		gap.Remedy = "to go without that check, add --kubelets=off"
 	}
 	v.AddUnchecked(gap)
+}
+
+// refusal is what kubelets that were dialed directly have in common. Unlike the proxy's, it may be that of a few nodes only.
+type refusal struct {
+	cause  state.Cause
+	reason string
+}
+
+func (r refusal) note(v *state.View, nodes []string) {
+	v.AddUnchecked(state.Gap{
+		Text:  "duplicate pods were not checked on " + text.Some(nodes, 2) + ", because " + r.reason,
+		Cause: r.cause, Resource: state.DirectKubeletResource, Remedy: RemedyAtTheNode(r.cause),
+	})
+}
+
+// RemedyAtTheNode says what to do about a read that is DeniedAtTheNode.
+func RemedyAtTheNode(cause state.Cause) string {
+	switch cause {
+	case state.CauseUntrustedKubelet:
+		return "no credentials were sent. Set serverTLSBootstrap: true for the kubelets and approve their CSRs, or name their CA with --kubelet-ca. " +
+			"To send your credentials unverified, add --kubelet-insecure-tls"
+	case state.CauseOldKubelet:
+		return "upgrade the nodes, or turn on their feature gate KubeletFineGrainedAuthz. " +
+			"Until then, only the role that `kubectl safety rbac --kubelets` prints will do, and it allows exec in every pod"
+	}
+	return "bind the role that `kubectl safety rbac --kubelet-access=direct` prints"
 }
 
 func noteBlind(v *state.View, record *state.Node, read state.Read) {

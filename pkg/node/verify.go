@@ -48,7 +48,7 @@ func CheckAlive(v *state.View, name string) error {
 var ErrUnclear = errors.New("whether it accepts connections could not be checked")
 
 // CheckLooksOff says what contradicts the user's word that a node is powered off, or returns nil.
-// It returns ErrUnclear if nothing does, and the API server has not failed to connect to it either.
+// It returns ErrUnclear if nothing does, and no connection to it has failed either.
 func CheckLooksOff(v *state.View, name string) error {
 	read, asked := v.Runtime(name)
 	read = clarified(v, name, read)
@@ -57,7 +57,7 @@ func CheckLooksOff(v *state.View, name string) error {
 		return nil
 	case answered(read):
 		return errors.New("its kubelet answers")
-	case read.Outcome == state.Refused:
+	case read.MachineUp():
 		return fmt.Errorf("something on it answered, so its containers may be running: %s", read.Reason)
 	case leaseMoved(watchedPulse(v, name)):
 		return errLeaseRenewed
@@ -72,7 +72,7 @@ func clarified(v *state.View, name string, read state.Read) state.Read {
 	if read.Cause != state.CauseUnclear {
 		return read
 	}
-	if again, asked := v.Ask(state.Need{Verb: state.KubeletPort, Name: name}); asked && !again.Denied() {
+	if again, asked := v.Ask(state.Need{Verb: state.KubeletPort, Name: name}); asked && (!again.Denied() || again.MachineUp()) {
 		return again
 	}
 	return read
@@ -115,7 +115,11 @@ func Verify(v *state.View, name string, saidOff bool) *Doubt {
 		}
 		return verifyByLease(v, name)
 	case read.Denied():
-		return verifyByLease(v, name)
+		doubt := verifyByLease(v, name)
+		if doubt != nil && read.MachineUp() {
+			doubt.MayBeOff = false
+		}
+		return doubt
 	case read.Outcome == state.Refused:
 		return &Doubt{Node: name, Why: read.Reason} // Only a machine that is up refuses a connection.
 	}

@@ -32,6 +32,12 @@ type Event struct {
 	} `json:"series,omitempty"`
 }
 
+// The reasons of the Events that `watch --events` writes. They repeat our findings, and so are no evidence.
+const (
+	FindingReason  = "SafetyFinding"
+	ResolvedReason = "SafetyResolved"
+)
+
 // First is when the event was first seen.
 func (e *Event) First() Time {
 	return cmp.Or(e.FirstTimestamp, e.EventTime, e.Created, e.LastTimestamp)

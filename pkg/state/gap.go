@@ -28,6 +28,12 @@ const (
 	CauseTunnel Cause = "tunnel"
 	// CauseUnclear is a kubelet's silence that does not show whether its machine accepts connections, such as a timeout of ours.
 	CauseUnclear Cause = "unclear"
+	// CauseKubeletForbids is the refusal of a kubelet that was asked directly, which a role would lift.
+	CauseKubeletForbids Cause = "kubelet-forbids"
+	// CauseOldKubelet is such a refusal by a kubelet that knows no narrower permission than nodes/proxy.
+	CauseOldKubelet Cause = "old-kubelet"
+	// CauseUntrustedKubelet is a kubelet that was not asked directly, because its certificate does not verify.
+	CauseUntrustedKubelet Cause = "untrusted-kubelet"
 	// CauseOtherCluster is a kubelet that runs the pods of another cluster, as behind a virtual one.
 	CauseOtherCluster Cause = "other-cluster"
 	// CauseUnusedEvidence is node evidence that was given, and is too old to prove anything.
@@ -54,7 +60,12 @@ type Gap struct {
 
 // BehindAProxy reports a gap in what kubelets or pods answer, which takes more than the permission to read objects.
 func (g Gap) BehindAProxy() bool {
-	return g.Resource == KubeletResource || g.Resource == PodProxyResource
+	return g.OfKubelets() || g.Resource == PodProxyResource
+}
+
+// OfKubelets reports that kubelets may not be asked what they run.
+func (g Gap) OfKubelets() bool {
+	return g.Resource == KubeletResource || g.Resource == DirectKubeletResource
 }
 
 // HidesANode reports a gap that is about a node which is not Ready or was deleted.

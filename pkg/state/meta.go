@@ -11,6 +11,9 @@ package state
 import (
 	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Object is a record of any kind.
@@ -102,5 +105,10 @@ type Ref struct {
 
 // Key is "namespace/name", or the name of a cluster-scoped object.
 func (r Ref) Key() string { return Key(r.Namespace, r.Name) }
+
+// Reference is the form that an Event takes.
+func (r Ref) Reference() corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: r.APIVersion, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: types.UID(r.UID)}
+}
 
 func (r Ref) String() string { return r.Kind + " " + r.Key() }

@@ -12,8 +12,9 @@ const RuntimeLag = 5 * time.Second
 
 // What a role must allow for kubelets to be asked, and for pods.
 const (
-	KubeletResource  = "nodes/proxy"
-	PodProxyResource = "pods/proxy"
+	KubeletResource       = "nodes/proxy"
+	DirectKubeletResource = "nodes/pods"
+	PodProxyResource      = "pods/proxy"
 )
 
 // KubeletAsked is when a kubelet gave its answer, which may have been kept from an earlier look.

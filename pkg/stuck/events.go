@@ -78,8 +78,8 @@ func (w *Wait) addEvents(v *state.View, reasons ...string) {
 // lately is twice the longest pause between two events that a kubelet throttles.
 const lately = 2 * After
 
-// ofEveryPod are the reasons of warnings that are about the node's settings, and say nothing of the object.
-var ofEveryPod = []string{"MissingClusterDNS", "DNSConfigForming", "CgroupV1", "InvalidDiskCapacity"}
+// noCause are the reasons of warnings that explain nothing: they are about the node's settings, or repeat a finding of ours.
+var noCause = []string{"MissingClusterDNS", "DNSConfigForming", "CgroupV1", "InvalidDiskCapacity", state.FindingReason}
 
 // Warnings returns an object's recent warnings of any reason, the latest first.
 func Warnings(v *state.View, ref state.Ref) []Error {
@@ -88,7 +88,7 @@ func Warnings(v *state.View, ref state.Ref) []Error {
 	for _, event := range events {
 		// A kubelet gives the name of its node as the UID.
 		isOwn := event.About.UID == ref.UID || state.Nodes.Is(ref) && event.About.Kind == ref.Kind
-		if isOwn && event.Type == "Warning" && v.Now().Sub(event.Last()) < lately && !slices.Contains(ofEveryPod, event.Reason) {
+		if isOwn && event.Type == "Warning" && v.Now().Sub(event.Last()) < lately && !slices.Contains(noCause, event.Reason) {
 			warnings = append(warnings, errorOf(v, event))
 		}
 	}

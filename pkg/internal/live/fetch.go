@@ -156,6 +156,10 @@ func (s *Source) failedRead(need state.Need, err error) state.Read {
 			what = "read " + reading.What
 		}
 	}
+	if direct, ok := errors.AsType[directFailure](err); ok {
+		direct.read.Reason = fmt.Sprintf("could not %s: %s", what, direct.read.Reason)
+		return direct.read
+	}
 	if forbidden {
 		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "forbidden to " + what}
 	}
@@ -170,10 +174,8 @@ func causeOf(err error) state.Cause {
 		return ""
 	case failed.Status == nil && (failed.Code == http.StatusForbidden || failed.Code == http.StatusUnauthorized):
 		return state.CauseRejected
-	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
-		if strings.Contains(failed.Message, proxyFailure) {
-			return state.CauseConnectionRefused
-		}
+	case connectionRefused(failed.Message) && strings.Contains(failed.Message, proxyFailure):
+		return state.CauseConnectionRefused
 	}
 	return ""
 }

@@ -51,7 +51,7 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 	}
 	err := s.askKubelet(ctx, answer, proxyTimeout)
 	if kube.ServerSaid(err, http.StatusForbidden) {
-		access.refused.Store(new(kubeletsForbidden(err)))
+		access.refused.Store(new(failedKubelet(err)))
 		access.refusals.Add(1)
 	} else {
 		access.granted.Store(true)
@@ -61,12 +61,11 @@ func (s *Source) fetchKubelet(ctx context.Context, answer *state.Answer, access 
 
 func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit time.Duration) error {
 	// Without its slash, /runningpods/ redirects out of the proxy.
-	endpoint := "/proxy/runningpods/"
+	page := kube.KubeletPage{Node: answer.Name, Path: "/runningpods/"}
 	if answer.Verb == state.DesiredPods {
-		endpoint = "/proxy/pods"
+		page.Path = "/pods"
 	}
-	request := kube.Request{Path: kube.Path(state.Nodes.Kind, "", answer.Name) + endpoint}
-	err := s.get(ctx, limit, request, func(response *http.Response) error {
+	err := s.getKubelet(ctx, limit, page, "", func(response *http.Response) error {
 		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, nil, func(metav1.ListMeta) {})
 		for _, object := range objects {
 			if pod, ok := object.(*state.Pod); ok {
@@ -85,24 +84,40 @@ func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit tim
 	return err
 }
 
+// These are the same by either way to a kubelet.
+var (
+	debuggingOff = state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
+	kubeletDown  = state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
+	kubeletHangs = state.Read{Outcome: state.Refused, Reason: "it accepts connections, so the machine is up, but its kubelet hangs"}
+)
+
+const handshakeHangs = "TLS handshake timeout"
+
+func connectionRefused(message string) bool {
+	return strings.Contains(message, "connection refused") || strings.Contains(message, "actively refused")
+}
+
 func failedKubelet(err error) state.Read {
+	if direct, ok := errors.AsType[directFailure](err); ok {
+		return direct.read
+	}
 	failed, replied := errors.AsType[*kube.Error](err)
 	switch {
 	case kube.ServerSaid(err, http.StatusForbidden):
 		return kubeletsForbidden(err)
 	case !replied:
-		return state.Read{Outcome: state.Failed, Cause: state.CauseUnclear, Reason: err.Error()}
+		return unclear(err.Error())
 	case failed.Code == http.StatusMethodNotAllowed:
-		return state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
+		return debuggingOff
 	case throughTunnel(failed):
 		return state.Read{
 			Outcome: state.Failed, Cause: state.CauseTunnel,
 			Reason: "the API server's tunnel failed, which hides whether the machine is up: " + strings.TrimPrefix(failed.Message, proxyFailure),
 		}
-	case strings.Contains(failed.Message, "connection refused"), strings.Contains(failed.Message, "actively refused"):
-		return state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
-	case strings.Contains(failed.Message, "TLS handshake timeout"):
-		return state.Read{Outcome: state.Refused, Reason: "it accepts connections, so the machine is up, but its kubelet hangs"}
+	case connectionRefused(failed.Message):
+		return kubeletDown
+	case strings.Contains(failed.Message, handshakeHangs):
+		return kubeletHangs
 	case strings.Contains(failed.Message, "x509:"), strings.Contains(failed.Message, "remote error: tls"):
 		return state.Read{Outcome: state.Refused, Reason: "it is up, but it and the API server do not trust each other's certificates"}
 	case failed.Status == nil && failed.Code == http.StatusInternalServerError:

@@ -31,6 +31,7 @@ type Options struct {
 	ChunkSize int
 	// NoKubelets leaves the nodes unasked.
 	NoKubelets bool
+	Kubelets   KubeletOptions
 	// Probe lists the API servers whose caches may be measured: "auto" or HOST:PORT.
 	Probe []string
 	// Progress, if set, is told what is being waited for.
@@ -48,12 +49,18 @@ type Source struct {
 	stops     stopHistory
 	unreached unreachedPorts
 	known     knownRecords
+	detour    detour
+	// reachesNodes is set once a kubelet has answered at its own IP.
+	reachesNodes atomic.Bool
 }
 
 // Connect checks that the cluster answers and accepts our credentials.
 func Connect(ctx context.Context, options Options) (*Source, error) {
 	if options.Progress == nil {
 		options.Progress = func(string) {}
+	}
+	if err := options.Kubelets.complete(options.Config); err != nil {
+		return nil, err
 	}
 	s := &Source{options: options}
 	if err := s.open(options.Config); err != nil {
@@ -75,6 +82,9 @@ func Connect(ctx context.Context, options Options) (*Source, error) {
 func (s *Source) Cluster() state.Cluster {
 	return state.Cluster{Context: s.options.Context, UID: s.uid}
 }
+
+// Config is how the cluster was reached.
+func (s *Source) Config() *rest.Config { return s.options.Config }
 
 // Now is the API server's clock, which is what the ages in objects go by.
 func (s *Source) Now() state.Time { return state.At(time.Now().Add(time.Duration(s.skew.Load()))) }

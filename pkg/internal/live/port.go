@@ -17,7 +17,7 @@ const (
 	unreachedFor = 2 * time.Minute
 )
 
-// unreachedPorts remembers the kubelets to which the API server could not connect.
+// unreachedPorts remembers the kubelets to which no connection could be made.
 type unreachedPorts struct {
 	mutex  sync.Mutex
 	byNode map[string]unreached
@@ -46,8 +46,8 @@ func (u *unreachedPorts) add(node string, err error) {
 	u.byNode[node] = unreached{at: time.Now(), err: err}
 }
 
-// fetchPort asks a kubelet until the API server says how a new connection fared.
-// A connection that it had before is lost in the same way whether the machine is off or its kubelet hangs.
+// fetchPort asks a kubelet until it is known how a new connection fared.
+// A connection that the API server had before is lost in the same way whether the machine is off or its kubelet hangs.
 func (s *Source) fetchPort(ctx context.Context, answer *state.Answer) error {
 	if err := s.unreached.recent(answer.Name); err != nil {
 		return err

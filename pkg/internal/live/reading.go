@@ -31,7 +31,12 @@ func (s *Source) fetchReading(ctx context.Context, answer *state.Answer, reading
 	if answer.Object != "" {
 		return s.dryRun(ctx, answer, request, parse)
 	}
-	err := s.get(ctx, objectTimeout, request, parse)
+	var err error
+	if page, ofKubelet := kube.KubeletPageAt(request.Path); ofKubelet {
+		err = s.getKubelet(ctx, objectTimeout, page, request.Accept, parse)
+	} else {
+		err = s.get(ctx, objectTimeout, request, parse)
+	}
 	if kube.Missing(err, path.Base(answer.Name)) {
 		answer.Outcome = state.NotServed
 		return nil

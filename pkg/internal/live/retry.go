@@ -26,7 +26,7 @@ func getFrom(ctx context.Context, client *kube.Client, limit time.Duration, requ
 	if err := client.LogIn(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s", limit))
+	ctx, cancel := within(ctx, limit)
 	defer cancel()
 	request.Method = http.MethodGet
 	pause := 100 * time.Millisecond
@@ -51,6 +51,10 @@ func getFrom(ctx context.Context, client *kube.Client, limit time.Duration, requ
 		}
 		pause *= 3
 	}
+}
+
+func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s", limit))
 }
 
 // permanent marks an error that another attempt would only repeat.

@@ -75,10 +75,10 @@ func (h *stopHistory) since(node string, now stopSample) stopSample {
 // watchStops finds out whether a kubelet has a sandbox that it cannot stop. Its count of failures never falls,
 // so only a rise shows that. A kubelet that has never failed is read once.
 func (s *Source) watchStops(ctx context.Context, answer *state.Answer) error {
-	request := kube.Request{Path: kube.Path(state.Nodes.Kind, "", answer.Name) + "/proxy/metrics", Accept: "text/plain"}
+	page := kube.KubeletPage{Node: answer.Name, Path: "/metrics"}
 	for {
 		var now stopSample
-		err := s.get(ctx, objectTimeout, request, func(response *http.Response) (err error) {
+		err := s.getKubelet(ctx, objectTimeout, page, "text/plain", func(response *http.Response) (err error) {
 			now, err = parseStops(io.LimitReader(response.Body, maxKubeletReply))
 			return err
 		})

@@ -73,11 +73,10 @@ func (o Options) withSavedFiles() check.CommandLine {
 func (o Options) waysOn(r *api.Report) []nextStep {
 	open := openGaps(r, o.Excused)
 	var steps []nextStep
-	if open.forbidden {
-		steps = append(steps, nextStep{o.Settings.Safety("rbac").Command, "prints the role that a scan needs"})
-	}
-	if open.kubeletsForbidden {
-		steps = append(steps, nextStep{o.Settings.Safety("rbac", "--kubelets").Command, "prints the role that may query kubelets"})
+	for _, role := range []role{scanRole, proxyRole, directRole, podProxyRole} {
+		if open.roles[role] {
+			steps = append(steps, nextStep{o.Settings.Safety(strings.Fields(role.command)...).Command, "prints the role that " + role.purpose})
+		}
 	}
 	if open.commands {
 		steps = append(steps, nextStep{o.withSavedFiles(), "once you have run the commands above"})
@@ -124,12 +123,38 @@ func (open gapSummary) acceptingFlags() []string {
 	return flags
 }
 
+// role is one that a command of ours prints.
+type role struct{ command, purpose string }
+
+var (
+	scanRole     = role{"rbac", "a scan needs"}
+	proxyRole    = role{"rbac --kubelets", "may query kubelets"}
+	directRole   = role{"rbac --kubelet-access=direct", "may query kubelets directly"}
+	podProxyRole = role{"rbac --pod-proxy", "may read the metrics of mesh proxies"}
+)
+
+// roleFor returns the narrowest role that lifts a gap, if one does.
+func roleFor(gap state.Gap) (role, bool) {
+	switch {
+	case gap.Cause == state.CauseKubeletForbids:
+		return directRole, true
+	case gap.Cause != state.CauseForbidden:
+		return role{}, false
+	case gap.OfKubelets():
+		return proxyRole, true
+	case gap.Resource == state.PodProxyResource:
+		return podProxyRole, true
+	}
+	return scanRole, true
+}
+
 // shownRules is how many rules a suggested flag names.
 const shownRules = 12
 
 // gapSummary sorts the gaps of a report by the flag that accepts them.
 type gapSummary struct {
-	forbidden, kubeletsForbidden bool
+	// roles would each lift a gap.
+	roles map[role]bool
 	// commands means that some gap has a command which saves what a dump lacks.
 	commands bool
 	// kubelets is for --kubelets=off, nodes for --powered-off, and rules for --allow-incomplete.
@@ -138,19 +163,18 @@ type gapSummary struct {
 }
 
 func openGaps(r *api.Report, excused []*check.Rule) gapSummary {
-	var open gapSummary
+	open := gapSummary{roles: map[role]bool{}}
 	for _, coverage := range r.Coverage {
 		if slices.ContainsFunc(excused, func(rule *check.Rule) bool { return rule.ID == coverage.Rule }) {
 			continue
 		}
 		for _, gap := range coverage.Causes {
 			open.commands = open.commands || gap.Command != ""
-			if gap.Cause == state.CauseForbidden {
-				open.forbidden = open.forbidden || !gap.BehindAProxy()
-				open.kubeletsForbidden = open.kubeletsForbidden || gap.BehindAProxy()
+			if role, lifts := roleFor(gap); lifts {
+				open.roles[role] = true
 			}
 			switch {
-			case gap.Resource == state.KubeletResource:
+			case gap.OfKubelets():
 				open.kubelets = true
 			case gap.Cause == state.CauseNodeUnseen:
 				open.nodes = append(open.nodes, gap.Node)

@@ -44,7 +44,7 @@ func ruleGaps(r *api.Report) []state.Gap {
 }
 
 func namesWhatItHides(gap state.Gap) bool {
-	return gap.Resource == state.KubeletResource || gap.HidesANode()
+	return gap.OfKubelets() || gap.HidesANode()
 }
 
 // foldUnseenNodes makes one gap of several nodes that cannot be asked, so that an outage fits one screen.

@@ -65,7 +65,7 @@ func (r *Result) TrustsReadiness(f *check.Finding) bool {
 // lacksKubelets reports that kubelets could not be asked, against the user's will.
 func (r *Result) lacksKubelets() bool {
 	return slices.ContainsFunc(r.Coverage, func(coverage api.Coverage) bool {
-		return slices.ContainsFunc(coverage.Causes, func(gap state.Gap) bool { return gap.Resource == state.KubeletResource })
+		return slices.ContainsFunc(coverage.Causes, state.Gap.OfKubelets)
 	})
 }
 
@@ -90,7 +90,7 @@ func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report, neededKubelet
 	now, _ := coverageOf(r.Report, f.Rule)
 	then, _ := coverageOf(earlier, f.Rule)
 	for _, gap := range now.Causes {
-		if gap.Resource == state.KubeletResource && !neededKubelets {
+		if gap.OfKubelets() && !neededKubelets {
 			continue
 		}
 		if mayHide(gap, f, then.Causes) {

@@ -16,8 +16,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/keyutil"
 )
 
 // The users that the API server knows. Only Admin has rights to begin with.
@@ -58,6 +56,8 @@ type Cluster struct {
 	// Front is the proxy through which Kubeconfig's users reach the API server.
 	Front *Front
 	Store *Store
+	// CA signs the API server's certificate.
+	CA *CA
 
 	t       testing.TB
 	options Options
@@ -127,17 +127,6 @@ func (c *Cluster) open() {
 	c.Front = c.startFront()
 }
 
-func (c *Cluster) writeCredentials() {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("kubernetes.default.svc", []net.IP{net.ParseIP(c.options.address), net.IPv4(127, 0, 0, 1), net.ParseIP(ServiceAddress)}, nil)
-	c.must(err)
-	signing, err := keyutil.MakeEllipticPrivateKeyPEM()
-	c.must(err)
-	c.write("tls.crt", "%s", certificate)
-	c.write("tls.key", "%s", key)
-	c.write("signing.key", "%s", signing)
-	c.write("tokens.csv", "%s,%s,1,system:masters\n%s,%s,2\n", c.tokens[Admin], Admin, c.tokens[Guest], Guest)
-}
-
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) startEtcd() {
@@ -166,6 +155,7 @@ func (c *Cluster) startAPIServer(name, etcd string) (kubeconfig string, config *
 		"--tls-cert-file="+c.path("tls.crt"), "--tls-private-key-file="+c.path("tls.key"), "--token-auth-file="+c.path("tokens.csv"),
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--disable-admission-plugins="+strings.Join(disabled, ","),
 		"--service-account-issuer=test", "--service-account-key-file="+c.path("signing.key"), "--service-account-signing-key-file="+c.path("signing.key"),
+		"--kubelet-client-certificate="+c.path("client.crt"), "--kubelet-client-key="+c.path("client.key"),
 		"--kubelet-preferred-address-types=InternalIP")
 	kubeconfig = c.kubeconfig(name, "https://"+net.JoinHostPort(c.options.address, port), c.tokens[Admin])
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)

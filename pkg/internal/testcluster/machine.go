@@ -1,6 +1,7 @@
 package testcluster
 
 import (
+	"crypto/x509/pkix"
 	_ "embed" // for the node's scripts
 	"fmt"
 	"os"
@@ -32,6 +33,21 @@ type Machine struct {
 	process *exec.Cmd
 }
 
+// ChecksCallers is the settings of a kubelet that checks tokens and permissions. Its certificate is self-signed, as under kubeadm.
+func (c *Cluster) ChecksCallers() string {
+	return fmt.Sprintf(`authentication: {anonymous: {enabled: false}, webhook: {enabled: true}, x509: {clientCAFile: %q}},
+		authorization: {mode: Webhook, webhook: {cacheUnauthorizedTTL: 1s}}`, c.write("ca.crt", "%s", c.CA.PEM))
+}
+
+// SignedFor is the settings of node-N's kubelet with a certificate from the cluster's CA, as serverTLSBootstrap gives it.
+func (c *Cluster) SignedFor(n int) string {
+	name := fmt.Sprintf("node-%d", n)
+	certificate, key := c.CA.Issue(pkix.Name{CommonName: "system:node:" + name}, name, addressOf(n))
+	return fmt.Sprintf("tlsCertFile: %q, tlsPrivateKeyFile: %q", c.write(name+".crt", "%s", certificate), c.write(name+".key", "%s", key))
+}
+
+func addressOf(n int) string { return fmt.Sprintf("10.99.0.%d", 10+n) }
+
 // AddMachine boots node-N. Settings are more fields of its KubeletConfiguration, in YAML.
 func (c *Cluster) AddMachine(n int, settings string) *Machine {
 	c.t.Helper()
@@ -57,13 +73,13 @@ disable_apparmor = true
 restrict_oom_score_adj = true
 cni = {bin_dir = "%[2]s/bin", conf_dir = "%[2]s/cni"}
 `, fixture.Image, m.Dir)
-	// Anyone may call these kubelets, which is safe only because nothing can reach them.
+	// Without ChecksCallers anyone may call these kubelets, which is safe only because nothing can reach them.
 	// From 1.35 a kubelet starts with a streamed list, which a stale cache does not answer. Without that, tests can still cause a stale read.
 	c.write(name+"/kubelet.json", "%s", fixture.JSON(fixture.Object{}.With(`apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
 		authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}, authorization: {mode: AlwaysAllow},
 		containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock', staticPodPath: '%[1]s/manifests', podLogsDir: '%[1]s/logs',
 		cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, failCgroupV1: false, protectKernelDefaults: true, oomScoreAdj: 0, resolvConf: '',
-		featureGates: {WatchListClient: false}, makeIPTablesUtilChains: false, imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 1Mi}, %[2]s`, m.Dir, settings)))
+		featureGates: {WatchListClient: false}, makeIPTablesUtilChains: false, imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 1Mi}`, m.Dir).With("%s", settings)))
 	m.Use(nil)
 	m.PowerOn()
 	c.Await(name+" to take pods", func() bool {
@@ -103,7 +119,7 @@ func (m *Machine) searchPath() string {
 
 // PowerOn boots the machine, with a new boot id and no containers.
 func (m *Machine) PowerOn() {
-	c, address := m.cluster, fmt.Sprintf("10.99.0.%d", 10+m.number)
+	c, address := m.cluster, addressOf(m.number)
 	m.boots++
 	m.process = c.spawn(m.Name, "env", m.searchPath(), "unshare", "--net", "--mount", "--uts", "--cgroup", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"bash", filepath.Join(m.Dir, "machine.sh"), m.Dir, m.Name, address, Gateway, c.image())

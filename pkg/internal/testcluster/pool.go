@@ -65,7 +65,7 @@ func Borrow(t testing.TB, options Options) *Cluster {
 		lent.pristine = lent.Store.all()
 	}
 	c = &Cluster{
-		Dir: lent.Dir, Config: lent.Config, Dynamic: lent.Dynamic,
+		Dir: lent.Dir, Config: lent.Config, Dynamic: lent.Dynamic, CA: lent.CA,
 		t: t, options: lent.options, tokens: lent.tokens, direct: lent.direct, servers: map[string]*exec.Cmd{},
 	}
 	c.Store = &Store{cluster: c, address: lent.Store.address}

@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot/take"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/watch/events"
 )
 
 const longestReconnectPause = 15 * time.Second
@@ -33,9 +34,11 @@ type Watcher struct {
 	KubeletInterval time.Duration
 	// Recordings may be nil.
 	Recordings *Recordings
-	Status     *Status
-	Emit       func(api.Event) error
-	Log        func(string)
+	// Events is nil unless findings are put on their objects.
+	Events *events.Publisher
+	Status *Status
+	Emit   func(api.Event) error
+	Log    func(string)
 
 	open     openFindings
 	coverage coverage
@@ -56,6 +59,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 	for {
 		connected, disconnect := context.WithCancel(ctx)
 		mirror, connected = source.Mirror(connected, w.KubeletInterval, mirror)
+		if w.Events != nil {
+			go w.Events.Run(connected, source.Config(), source.Now)
+		}
 		err := w.newSession(mirror).run(connected)
 		disconnect()
 		source.Close()
@@ -211,9 +217,12 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 	if len(s.proofs.failed) > 0 {
 		clear(s.schedule.tried) // The scan has rejected nothing, so the next need not wait longer.
 	}
-	events := s.open.update(report)
-	path := s.record(ctx, result.recording, events)
-	for _, event := range events {
+	changes := s.open.update(report)
+	if s.Events != nil {
+		s.Events.Update(s.open.list(), changes)
+	}
+	path := s.record(ctx, result.recording, changes)
+	for _, event := range changes {
 		if event.Event == api.Opened {
 			event.Recording = path
 			s.Status.opened(&event.Finding)
@@ -227,17 +236,17 @@ func (s *session) takeIn(ctx context.Context, result scanResult) error {
 }
 
 // record saves the scan if it has opened a finding, and returns the file. A full disk does not end the watch.
-func (s *session) record(ctx context.Context, recording *take.Recording, events []api.Event) string {
-	if s.Recordings == nil || len(events) == 0 {
+func (s *session) record(ctx context.Context, recording *take.Recording, changes []api.Event) string {
+	if s.Recordings == nil {
 		return ""
 	}
-	i := slices.IndexFunc(events, func(event api.Event) bool { return event.Event == api.Opened })
+	i := slices.IndexFunc(changes, func(event api.Event) bool { return event.Event == api.Opened })
 	if i < 0 {
 		return ""
 	}
 	// The proof is in hand, and is worth saving even if the rest cannot be read.
 	_ = recording.Extend(ctx, s.Catalog, func(string) {})
-	path, err := s.Recordings.save(events[i], recording.Save)
+	path, err := s.Recordings.save(changes[i], recording.Save)
 	if err != nil {
 		s.Log("warning: nothing was recorded: " + err.Error())
 	}

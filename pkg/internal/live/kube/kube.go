@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -25,21 +26,37 @@ import (
 // Name is our field manager, and the start of our User-Agent.
 const Name = "kubectl-safety"
 
-// Client sends requests to one API server.
+// Client sends requests to one API server, or to one kubelet.
 type Client struct {
 	*connections
-	base     string
-	timeout  time.Duration
-	canWrite bool
+	base    string
+	timeout time.Duration
+	// mayWrite decides on every request but a GET and the dry run of a create.
+	mayWrite func(Request) bool
 }
 
 // NewReader returns a client that refuses everything but GET, and the dry run of a create.
-func NewReader(config *rest.Config) (*Client, error) { return newClient(config, false) }
+func NewReader(config *rest.Config) (*Client, error) {
+	return newClient(config, writesNothing)
+}
 
 // NewWriter returns a client that can write. Only pkg/internal/repair/execute may call it.
-func NewWriter(config *rest.Config) (*Client, error) { return newClient(config, true) }
+func NewWriter(config *rest.Config) (*Client, error) {
+	return newClient(config, func(Request) bool { return true })
+}
 
-func newClient(config *rest.Config, canWrite bool) (*Client, error) {
+// NewEventWriter returns a reader that may also create and patch Events.
+func NewEventWriter(config *rest.Config) (*Client, error) { return newClient(config, writesEvent) }
+
+func writesNothing(Request) bool { return false }
+
+var eventPath = regexp.MustCompile(`^/api/v1/namespaces/[a-z0-9-]+/events(/[a-z0-9][a-z0-9.-]*)?$`)
+
+func writesEvent(r Request) bool {
+	return (r.Method == http.MethodPost || r.Method == http.MethodPatch) && eventPath.MatchString(r.Path)
+}
+
+func newClient(config *rest.Config, mayWrite func(Request) bool) (*Client, error) {
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
@@ -48,7 +65,7 @@ func newClient(config *rest.Config, canWrite bool) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{connections: connections, base: strings.TrimSuffix(base.String(), "/"), timeout: config.Timeout, canWrite: canWrite}, nil
+	return &Client{connections: connections, base: strings.TrimSuffix(base.String(), "/"), timeout: config.Timeout, mayWrite: mayWrite}, nil
 }
 
 // WithoutTimeout returns a client on the same connections that --request-timeout does not limit.
@@ -75,7 +92,7 @@ func (r Request) isDryRun() bool {
 
 // Do sends a request and hands a successful reply to read. Any other reply is an *Error.
 func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) error) error {
-	if r.Method != http.MethodGet && !r.isDryRun() && !c.canWrite {
+	if r.Method != http.MethodGet && !r.isDryRun() && !c.mayWrite(r) {
 		return fmt.Errorf("%s through a read-only client", r.Method)
 	}
 	credential, err := c.credential(ctx)
@@ -114,7 +131,7 @@ func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) er
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return failure(response)
+		return c.failure(response)
 	}
 	return read(response)
 }
@@ -136,13 +153,16 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (HTTP %d)", e.Message, e.Code) }
 
-func failure(response *http.Response) *Error {
+func (c *Client) failure(response *http.Response) *Error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	failed := &Error{Code: response.StatusCode, Status: decodeStatus(body)}
+	failed := &Error{Code: response.StatusCode}
+	if !c.toKubelet {
+		failed.Status = decodeStatus(body)
+	}
 	if failed.Status != nil {
 		failed.Message = failed.Status.Message
 	} else {
-		failed.Message, _, _ = strings.Cut(strings.TrimSpace(string(body[:min(len(body), 200)])), "\n")
+		failed.Message, _, _ = strings.Cut(strings.TrimSpace(string(body[:min(len(body), 400)])), "\n")
 	}
 	if failed.Message == "" {
 		failed.Message = http.StatusText(failed.Code)

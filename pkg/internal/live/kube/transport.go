@@ -19,6 +19,10 @@ type connections struct {
 	config *rest.Config
 	login  *login.Login
 	dialer *connrotation.Dialer
+	// transportFor makes a transport that dials with dialer.
+	transportFor func(*rest.Config) (http.RoundTripper, error)
+	// toKubelet means that the peer is not the API server, and may not speak for it.
+	toKubelet bool
 
 	mutex sync.Mutex
 	http  *http.Client
@@ -28,8 +32,8 @@ type connections struct {
 
 func newConnections(config *rest.Config) (*connections, error) {
 	// With a dialer of its own, a client shares no connection with another, and so may close them all.
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	c := &connections{config: rest.CopyConfig(config), dialer: dialer}
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext)
+	c := &connections{config: rest.CopyConfig(config), dialer: dialer, transportFor: rest.TransportFor}
 	c.config.ExecProvider, c.config.Dial = nil, dialer.DialContext
 	given, err := c.config.TransportConfig()
 	if err != nil {
@@ -41,12 +45,12 @@ func newConnections(config *rest.Config) (*connections, error) {
 			return nil, err
 		}
 	}
-	c.http, err = newHTTPClient(c.config)
+	c.http, err = c.newHTTPClient(c.config)
 	return c, err
 }
 
-func newHTTPClient(config *rest.Config) (*http.Client, error) {
-	sender, err := rest.TransportFor(config)
+func (c *connections) newHTTPClient(config *rest.Config) (*http.Client, error) {
+	sender, err := c.transportFor(config)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +96,7 @@ func (c *connections) send(request *http.Request, credential *login.Credential) 
 		request.Header.Set("Authorization", "Bearer "+credential.Token)
 	}
 	response, err := client.Do(request)
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
+	if err == nil && response.StatusCode == http.StatusUnauthorized && !c.toKubelet {
 		c.login.Reject(credential)
 	}
 	return response, err
@@ -108,7 +112,7 @@ func (c *connections) showing(credential *login.Credential) (*http.Client, error
 	}
 	config := rest.CopyConfig(c.config)
 	config.CertData, config.KeyData = []byte(credential.Certificate), []byte(credential.Key)
-	client, err := newHTTPClient(config)
+	client, err := c.newHTTPClient(config)
 	if err == nil {
 		c.http, c.certificate = client, credential.Certificate
 	}

@@ -136,3 +136,25 @@ func TestARequestGivesUpOnAnOIDCIssuerThatHangs(t *testing.T) {
 		t.Error(err, asked.Load())
 	}
 }
+
+func TestAnEventWriterWritesOnlyEvents(t *testing.T) {
+	config, _ := whoAmI(t)
+	client, err := NewEventWriter(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	for line, allowed := range map[string]bool{
+		"POST /api/v1/namespaces/shop/events":                 true,
+		"PATCH /api/v1/namespaces/shop/events/kubectl.1":      true,
+		"DELETE /api/v1/namespaces/shop/events/kubectl.1":     false,
+		"PATCH /api/v1/namespaces/shop/events/..":             false,
+		"PATCH /api/v1/namespaces/shop/events/../pods/db-0":   false,
+		"POST /api/v1/namespaces/events/pods/events/eviction": false,
+	} {
+		method, path, _ := strings.Cut(line, " ")
+		if err := client.Do(t.Context(), Request{Method: method, Path: path}, func(*http.Response) error { return nil }); (err == nil) != allowed {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+}

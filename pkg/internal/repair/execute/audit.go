@@ -14,7 +14,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -66,10 +65,9 @@ func (x *executor) eventOf(r *request, repair plan.Repair) corev1.Event {
 	if len(operator.Attested) > 0 {
 		message += "; attested: " + strings.Join(operator.Attested, " ")
 	}
-	target := r.target
 	return corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: kube.Name + "-"},
-		InvolvedObject: corev1.ObjectReference{APIVersion: target.APIVersion, Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, UID: types.UID(target.UID)},
+		InvolvedObject: r.target.Reference(),
 		Type:           corev1.EventTypeNormal, Reason: "SafetyRepair", Message: fmt.Sprintf("%.1000s", message),
 		Source: corev1.EventSource{Component: kube.Name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}

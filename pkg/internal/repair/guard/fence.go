@@ -20,7 +20,7 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	saidOff := g.attest.poweredOff(name)
 	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
 	read, _ := v.Runtime(name)
-	unclear := read.Denied()
+	unclear := read.Denied() && !read.MachineUp()
 	if unclear && g.FromFiles {
 		v.Unread(nil, read)
 		unclear = false
@@ -52,7 +52,7 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	case saidOff && unchecked:
 		remedy := askKubeletOr(v, name, read, "look at the machine once more, and then say so")
 		return check.Refuse(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason), remedy, missing...)
-	case read.Outcome == state.Refused:
+	case read.MachineUp():
 		return check.Refuse(
 			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", name),
 			"restart its kubelet; or power the machine off, and then say so", missing...)

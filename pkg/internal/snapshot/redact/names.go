@@ -13,7 +13,7 @@ import (
 var kubernetesWords = []string{
 	"default", "kube-system", "kube-node-lease", "kube-public", "kubernetes", "kubernetes.io", "k8s.io", "kubernetes.io/csi", "kubernetes.io/rbd",
 	"kubectl-safety.github.io", "true", "false", "True", "False", "aws", "rbd", "enabled", "disabled", "linux", "windows", "api", "eth0", "net1", "net2", "sha256",
-	"Multi-Attach", "IPv4", "IPv6", "kubelets=off", "i/o", "input/output", "nodes/proxy",
+	"Multi-Attach", "IPv4", "IPv6", "kubelets=off", "i/o", "input/output", "nodes/proxy", "nodes/pods", "nodes/metrics",
 }
 
 // names replaces words: runs of letters and digits.
