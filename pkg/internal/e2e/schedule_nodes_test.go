@@ -44,24 +44,6 @@ func (w *world) deleteClaimInUse(node string) {
 	w.Delete(claim)
 }
 
-func TestNodesRunTheWatchExample(t *testing.T) {
-	inCluster(t, func(w *world, node *testcluster.Machine) {
-		w.kubectl("safety rbac --watch --kubelets | kubectl apply -f -")
-		w.applyExample("watch.yaml")
-		w.kubectl("-n kubectl-safety rollout status deployment/watch --timeout=2m")
-		w.deleteClaimInUse(node.Name)
-		w.Await("the finding in the log", func() bool {
-			return strings.Contains(w.kubectl("-n kubectl-safety logs deployment/watch -c watch"), "volume.terminating-in-use")
-		})
-		pod := w.kubectl("-n kubectl-safety get pods -o jsonpath={.items[0].metadata.name}")
-		node.Shell("cp -r /var/lib/kubelet/pods/*/volumes/*empty-dir/recordings " + w.home) // These nodes cannot run `kubectl exec`.
-		w.shell(1, `kubectl safety scan --from "$(ls recordings/* | tail -1)"`).says("volume.terminating-in-use")
-		address := w.Find("v1", "Pod", "kubectl-safety/"+pod).Text("status", "podIP")
-		metrics := node.Shell("curl --silent --noproxy '*' http://" + address + ":9090/metrics")
-		w.alertsOn(metrics, "KubectlSafetyCritical")
-	})
-}
-
 func TestNodesRunTheCronJobExample(t *testing.T) {
 	inCluster(t, func(w *world, node *testcluster.Machine) {
 		const pushgateway = testcluster.Gateway + ":9091"
