@@ -1,6 +1,6 @@
 # Scans every 15 minutes, and pushes the counts to a Prometheus Pushgateway.
-# Set the first image, PUSHGATEWAY and CLUSTER. The ClusterRole is the one that `kubectl safety rbac` prints.
-# That role may not query kubelets, so --kubelets=off leaves out duplicate pods; see ../monitoring.md.
+# Set the first image, PUSHGATEWAY and CLUSTER. The ClusterRoles are those that `kubectl safety rbac`
+# and `kubectl safety rbac --kubelet-access direct` print; see ../monitoring.md.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -22,6 +22,19 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: kubectl-safety
+subjects:
+  - kind: ServiceAccount
+    name: scan
+    namespace: kubectl-safety
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubectl-safety-scan-kubelets
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubectl-safety-kubelets-direct
 subjects:
   - kind: ServiceAccount
     name: scan
@@ -51,7 +64,7 @@ spec:
             - name: scan
               image: kubectl-safety:dev
               # Findings are for the alerts. The Job fails only if the scan could not run.
-              args: [scan, -o, wide, --kubelets=off, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
+              args: [scan, -o, wide, --kubelet-access=direct, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
                 limits: {memory: 1Gi}

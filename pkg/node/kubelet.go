@@ -25,7 +25,6 @@ func Kubelets(v *state.View) *Answers { return kubelets(v) }
 var kubelets = state.Derive(func(v *state.View) *Answers {
 	all := &Answers{Running: map[string][]*state.Pod{}}
 	var denial state.Read
-	refusing := map[refusal][]string{}
 	for _, record := range state.Nodes.All(v) {
 		if record.Virtual() {
 			continue
@@ -38,12 +37,6 @@ var kubelets = state.Derive(func(v *state.View) *Answers {
 		case read.Outcome == state.Unsupported:
 			all.Blind = append(all.Blind, record)
 			noteBlind(v, record, read)
-		case read.DeniedAtTheNode():
-			denial = read
-			if v.Strict() || !hasFreshEvidence(v, record.Name) {
-				key := refusal{read.Cause, read.Reason}
-				refusing[key] = append(refusing[key], record.Name)
-			}
 		case read.Denied():
 			denial = read
 			noteDenied(v, record, read)
@@ -51,9 +44,6 @@ var kubelets = state.Derive(func(v *state.View) *Answers {
 			all.Silent = append(all.Silent, record)
 			noteSilent(v, record, read)
 		}
-	}
-	for refusal, names := range refusing {
-		refusal.note(v, names)
 	}
 	if len(all.Running)+len(all.Blind)+len(all.Silent) == 0 {
 		all.Denied = denial.Reason

@@ -4,7 +4,6 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/pkg/platform"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // These decide what a node that does not show its pods means for a report.
@@ -20,6 +19,14 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	if hasFreshEvidence(v, record.Name) && !v.Strict() {
 		return
 	}
+	// Unlike the proxy's refusal, this may be that of a few nodes only.
+	if read.Cause.AtTheNode() {
+		v.AddUnchecked(state.Gap{
+			Text:  "duplicate pods were not checked on " + record.Name + ", because " + read.Reason,
+			Cause: read.Cause, Resource: state.DirectKubeletResource, Node: record.Name, Remedy: RemedyAtTheNode(read.Cause),
+		})
+		return
+	}
 	gap := state.Gap{Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command}
 	switch service := platform.ServiceOf(v, record.Name, read.Reason); {
 	case read.Cause == state.CauseForbidden && service.ClosesKubelets:
@@ -32,20 +39,7 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	v.AddUnchecked(gap)
 }
 
-// refusal is what kubelets that were dialed directly have in common. Unlike the proxy's, it may be that of a few nodes only.
-type refusal struct {
-	cause  state.Cause
-	reason string
-}
-
-func (r refusal) note(v *state.View, nodes []string) {
-	v.AddUnchecked(state.Gap{
-		Text:  "duplicate pods were not checked on " + text.Some(nodes, 2) + ", because " + r.reason,
-		Cause: r.cause, Resource: state.DirectKubeletResource, Remedy: RemedyAtTheNode(r.cause),
-	})
-}
-
-// RemedyAtTheNode says what to do about a read that is DeniedAtTheNode.
+// RemedyAtTheNode says what to do about a cause that is AtTheNode.
 func RemedyAtTheNode(cause state.Cause) string {
 	switch cause {
 	case state.CauseUntrustedKubelet:

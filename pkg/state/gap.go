@@ -44,6 +44,11 @@ const (
 	CauseNodeAlive Cause = "node-alive"
 )
 
+// AtTheNode reports a kubelet that was dialed directly, and that refused us or could not be trusted.
+func (c Cause) AtTheNode() bool {
+	return c == CauseKubeletForbids || c == CauseOldKubelet || c == CauseUntrustedKubelet
+}
+
 // Gap is something that could not be told. Its JSON is a public contract; Text is prose.
 type Gap struct {
 	Text  string `json:"text"`

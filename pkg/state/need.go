@@ -173,12 +173,7 @@ func (r Read) Covers(namespace string) bool {
 func (r Read) Denied() bool { return r.Outcome == Forbidden || r.Outcome == NotAsked }
 
 // MachineUp reports a kubelet's read that brought nothing, although something answered at the node's IP.
-func (r Read) MachineUp() bool { return r.Outcome == Refused || r.DeniedAtTheNode() }
-
-// DeniedAtTheNode reports a kubelet that was dialed directly, and that refused us or could not be trusted.
-func (r Read) DeniedAtTheNode() bool {
-	return r.Cause == CauseKubeletForbids || r.Cause == CauseOldKubelet || r.Cause == CauseUntrustedKubelet
-}
+func (r Read) MachineUp() bool { return r.Outcome == Refused || r.Cause.AtTheNode() }
 
 // Declined reports a read that the user chose to go without, as with --kubelets=off.
 func (r Read) Declined() bool { return r.Outcome == NotAsked && r.Cause == "" }

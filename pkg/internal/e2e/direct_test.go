@@ -180,7 +180,7 @@ func TestAKubeletsRefusalSaysWhatToDo(t *testing.T) {
 	refuse(http.StatusForbidden, "Forbidden (user=guest, verb=get, resource=nodes, subresource(s)=[pods proxy])")
 	w.run(3, "scan", direct).says("not checked on node-1", "get nodes/pods", "kubectl safety rbac --kubelet-access=direct").neverSays("nodes/proxy")
 	w.run(3, "scan", direct, "-o", "json").lacks(state.CauseKubeletForbids)
-	w.run(0, "snapshot", direct, "refused.json")
+	w.run(3, "snapshot", direct, "refused.json")
 	w.run(3, "scan", "--from=refused.json").says("get nodes/pods")
 
 	for _, subresources := range []string{"subresource=proxy", "subresource(s)=[proxy]"} {
@@ -193,6 +193,35 @@ func TestAKubeletsRefusalSaysWhatToDo(t *testing.T) {
 	w.run(3, "scan", direct).says("rejects your credentials")
 	refuse(http.StatusNotFound, `{"kind": "Status", "code": 404, "details": {"name": "node-1"}}`)
 	w.run(3, "scan", direct).says("kubelet of node-1")
+}
+
+func TestAnUntrustedKubeletKeepsOpenOnlyWhatItCouldHide(t *testing.T) {
+	w, node := withOneNode(t)
+	kubelet, selfSigned := listen(t, w.CA, "node-1", "node-1"), listen(t, testcluster.NewCA(t), "any", "127.0.0.1")
+	w.publish(node, kubelet)
+	addUntrusted := func(name string) { w.publish(w.Create(fx.Node(name)), selfSigned) }
+	addUntrusted("node-2")
+	ghost := fx.Pod("lost", "node-1").Reborn("01d00000-0000-4000-8000-000000000001")
+	run := func(pods ...fx.Object) {
+		kubelet.answer(func(out http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(out, `{"kind": "PodList", "items": %s}`, fx.JSON(pods))
+		})
+	}
+	run(ghost)
+	w.run(1, "scan", direct, "--report=json=before.json").says("identity.ghost")
+
+	run()
+	addUntrusted("node-3")
+	again := []string{"scan", direct, "--baseline=before.json"}
+	w.run(3, again...).says("not checked on node-2", "(likewise on 1 other node)")
+	if report := w.run(3, append(again, "-o", "json")...).report(); len(report.Resolved) != 1 {
+		t.Errorf("resolved: %+v", report.Resolved)
+	}
+
+	w.publish(node, selfSigned)
+	if report := w.try(append(again, "-o", "json")...).report(); len(report.Resolved) != 0 {
+		t.Errorf("resolved: %+v", report.Resolved)
+	}
 }
 
 func TestAMachineThatShowsACertificateIsNotOff(t *testing.T) {
@@ -216,4 +245,19 @@ func TestTheFlagsOfDirectAccessAreChecked(t *testing.T) {
 	u.run(2, "scan", "--kubelet-access=proxy", "--kubelet-ca="+ca).says("about direct access")
 	u.run(0, "rbac", "--watch", "--events", "--kubelets", direct).says("nodes/pods", "nodes/metrics").neverSays("/proxy", "pods/log", "nodes/stats")
 	u.run(0, "rbac", "--repair", direct).says("nodes/stats").neverSays("/proxy")
+}
+
+func TestWithoutLogsAndPodProxyARuleIsIncompleteOnlyWhereItWouldAsk(t *testing.T) {
+	t.Parallel()
+	w := startBare(t, testcluster.Options{})
+	reader := w.grant(append(w.printedRoles(), w.printedRoles(direct)...)...)
+	scan := []string{"scan", "--rules=linkerd,azure,pod", "--kubelets=off"}
+	w.Create(fx.Installer("linkerd-cni", "node-1").RunningFor(time.Hour))
+	w.Create(fx.PendingPod("guarded", "node-1").Meshed(linkerdProxy, linkerdValidator).PassedInit(linkerdValidator, time.Minute))
+	reader.run(0, scan...)
+
+	// Only its proxy's metrics can clear a pod that has no validator, and is older than the plugin.
+	w.Create(fx.PendingPod("early", "node-1").Meshed(linkerdProxy, "").RunningFor(2 * time.Hour))
+	reader.try(scan...).says("forbidden to get pods/proxy", "kubectl safety rbac --pod-proxy").neverSays("rbac --kubelets")
+	w.grant(w.printedRoles("--pod-proxy")...).try(scan...).neverSays("forbidden")
 }

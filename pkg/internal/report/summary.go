@@ -58,7 +58,7 @@ func stuckPods(pods []state.Ref) string {
 
 // incomplete names the weightiest thing that was not checked.
 func incomplete(r *api.Report) string {
-	gaps := foldUnseenNodes(ruleGaps(r))
+	gaps := foldNodes(ruleGaps(r))
 	if len(gaps) == 0 {
 		return string(api.Incomplete) + ": not everything could be read."
 	}

@@ -149,7 +149,7 @@ func (t terminal) pools(pools []check.Usage) {
 func (t terminal) unchecked(r *api.Report, shown int) {
 	causes := gapsOf(r)
 	if shown >= 0 {
-		causes = foldUnseenNodes(causes)
+		causes = foldNodes(causes)
 	}
 	if len(causes) > 0 {
 		t.heading(notChecked)

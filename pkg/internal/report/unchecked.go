@@ -47,7 +47,25 @@ func namesWhatItHides(gap state.Gap) bool {
 	return gap.OfKubelets() || gap.HidesANode()
 }
 
-// foldUnseenNodes makes one gap of several nodes that cannot be asked, so that an outage fits one screen.
+// foldNodes makes one gap of several nodes with one cause, so that an outage fits one screen.
+func foldNodes(gaps []state.Gap) []state.Gap { return foldRefusingNodes(foldUnseenNodes(gaps)) }
+
+func foldRefusingNodes(gaps []state.Gap) []state.Gap {
+	counts := map[state.Cause]int{}
+	folded := slices.DeleteFunc(slices.Clone(gaps), func(gap state.Gap) bool {
+		if gap.Cause.AtTheNode() {
+			counts[gap.Cause]++
+		}
+		return counts[gap.Cause] > 1
+	})
+	for i, gap := range folded {
+		if others := counts[gap.Cause] - 1; others > 0 {
+			folded[i].Text += " (likewise on " + text.Count(others, "other node") + ")"
+		}
+	}
+	return folded
+}
+
 func foldUnseenNodes(gaps []state.Gap) []state.Gap {
 	var names []string
 	for _, gap := range gaps {

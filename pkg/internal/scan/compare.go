@@ -116,10 +116,11 @@ func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report, neededKubelet
 }
 
 func mayHide(gap state.Gap, f *check.Finding, earlierGaps []state.Gap) bool {
+	elsewhere := gap.Node != "" && len(f.Nodes) > 0 && !slices.Contains(f.Nodes, gap.Node)
 	switch {
-	case gap.Node != "":
-		return len(f.Nodes) == 0 || slices.Contains(f.Nodes, gap.Node)
-	case gap.Cause == state.CauseForbidden, gap.Cause == state.CauseUnknownVersion:
+	case elsewhere:
+		return false
+	case gap.Cause == state.CauseForbidden, gap.Cause == state.CauseUnknownVersion, gap.Cause.AtTheNode():
 		// These hide the same each time, so what was found in spite of one would be found again.
 		return !slices.Contains(earlierGaps, gap)
 	}

@@ -13,7 +13,7 @@ import (
 func uninspected(s *state.State) []string {
 	var nodes []string
 	for need, read := range s.EachRead() {
-		if need.Verb == state.RunningPods && (read.Outcome == state.Failed || read.Outcome == state.Refused) {
+		if need.Verb == state.RunningPods && (read.Outcome == state.Failed || read.MachineUp()) {
 			nodes = append(nodes, need.Name)
 		}
 	}

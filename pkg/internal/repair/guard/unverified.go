@@ -100,7 +100,7 @@ func refuseUnverified(v *state.View, nodes []node.Doubt, isAddress bool) check.V
 
 // askKubeletOr puts the role for kubelets before another remedy, if a role could lift the refusal.
 func askKubeletOr(v *state.View, name string, read state.Read, remedy string) string {
-	if read.DeniedAtTheNode() {
+	if read.Cause.AtTheNode() {
 		return node.RemedyAtTheNode(read.Cause) + "; or " + remedy
 	}
 	if !read.Denied() || platform.ServiceOf(v, name, read.Reason).ClosesKubelets {
