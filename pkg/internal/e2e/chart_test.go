@@ -69,15 +69,15 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	addNode("node-2")
 	w.helm(0, "upgrade safety $CHART -n one --wait --set clusterName=staging").quietly()
 	w.awaitReplicasOn("one", "safety", "node-1", "node-2")
-	w.kubectl("drain node-1 --timeout=2m")
+	w.shell(0, "kubectl drain node-1 --timeout=2m")
 	w.awaitReplicasOn("one", "safety", "node-2", "node-2")
-	w.kubectl("uncordon node-1")
+	w.shell(0, "kubectl uncordon node-1")
 
 	// Two releases of one name, with every option, share no object. Helm would refuse the second.
 	w.write("every.yaml", everyOption)
 	kinds := "serviceaccounts,configmaps,deployments,pods,networkpolicies,podmonitors,prometheusrules,clusterroles,clusterrolebindings"
 	options := "--values every.yaml"
-	if strings.Contains(w.kubectl("api-resources -o name"), "validatingadmissionpolicies") {
+	if strings.Contains(w.shell(0, "kubectl api-resources -o name").stdout, "validatingadmissionpolicies") {
 		kinds += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
 	} else {
 		options += " --set policies.enabled=false"
@@ -86,7 +86,7 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	w.helm(0, "install safety $CHART -n two --wait "+options).quietly()
 
 	left := func() string {
-		return w.kubectl("get -A -o name -l app.kubernetes.io/name=kubectl-safety " + kinds)
+		return w.shell(0, "kubectl get -A -o name -l app.kubernetes.io/name=kubectl-safety "+kinds).stdout
 	}
 	w.helm(0, "uninstall safety -n one")
 	if objects := left(); strings.Contains(objects, ".safety.one") || !strings.Contains(objects, "/kubectl-safety-watch.safety.two") {
@@ -111,7 +111,7 @@ func (w *world) holdsNothingThatIsRoot(account string) {
 		}
 	}
 	// Everyone may create the reviews with which they ask about themselves.
-	for line := range strings.Lines(w.kubectl("auth can-i --list --no-headers --as " + account)) {
+	for line := range strings.Lines(w.shell(0, "kubectl auth can-i --list --no-headers --as "+account).stdout) {
 		resource, verbs := strings.Fields(line)[0], line[strings.LastIndex(line, "[")+1:]
 		for verb := range strings.FieldsSeq(strings.Trim(verbs, "] \n")) {
 			reads := slices.Contains([]string{"get", "list", "watch"}, verb)
