@@ -56,7 +56,7 @@ podMonitor:
   # A longer interval delays the alerts.
   interval: 15s
 
-# The alerts, as a PrometheusRule for Prometheus Operator.
+# The alerts, as a PrometheusRule for Prometheus Operator. Enable it in only one release for each Prometheus.
 prometheusRule:
   enabled: false
   # These must match the ruleSelector of your Prometheus. kube-prometheus-stack selects `release: ITS-RELEASE-NAME`.

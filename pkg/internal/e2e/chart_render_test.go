@@ -128,7 +128,7 @@ func TestTheChartsPoliciesAreThoseOfTheProgram(t *testing.T) {
 func TestTheChartCarriesTheAlertsAndTheDashboard(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	rendered := u.piping(everyOption).helm(0, "template $CHART --values -")
+	rendered := u.piping(everyOption).helm(0, "template $CHART -n kubectl-safety --values -")
 	file := func(name string) string { return read(t, inRepository(t, chartFolder+"/files/"+name)) }
 
 	var groups []any
@@ -149,6 +149,8 @@ func TestTheChartCarriesTheAlertsAndTheDashboard(t *testing.T) {
 	}) {
 		t.Error("no ConfigMap has the dashboard and the sidecar's label")
 	}
+	u.helm(0, "template $CHART -n elsewhere --set prometheusRule.enabled=true").
+		says("kubectl logs --namespace elsewhere").neverSays("--namespace kubectl-safety")
 }
 
 func TestTheChartReplacesThePodsWhenAFileChanges(t *testing.T) {

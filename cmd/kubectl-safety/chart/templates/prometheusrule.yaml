@@ -13,7 +13,9 @@ metadata:
 spec:
   groups:
     {{- range $paths }}
-    {{- $rules := include "kubectl-safety.file" (list $ .) | fromYaml }}
+    {{- $text := include "kubectl-safety.file" (list $ .) }}
+    {{- /* Some alerts have a command that shows the monitor's log. */}}
+    {{- $rules := replace "--namespace kubectl-safety" (print "--namespace " $.Release.Namespace) $text | fromYaml }}
     {{- $rules.groups | required (printf "%s has no groups." .) | toYaml | nindent 4 }}
     {{- end }}
 {{- end }}
