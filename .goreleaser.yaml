@@ -17,37 +17,36 @@ archives:
       - goos: windows
         formats: [zip]
     files: [LICENSE, README.md]
+    # A Linux archive is also the layer of the image, whose user must be able to run the program.
+    builds_info: {owner: root, group: root, mode: 0755}
+
+sboms:
+  - id: archives
+    artifacts: archive
+    env: [SYFT_CHECK_FOR_APP_UPDATE=false]
+  # This is no SBOM. It is the one hook that runs before the checksums and adds a file to the release. It runs in dist/.
+  - id: chart
+    artifacts: any
+    cmd: ../.ci/chart
+    args: ["{{ .Version }}", '{{ index .Env "IMAGE" }}']
+    documents: ["{{ .ProjectName }}-{{ .Version }}.tgz"]
 
 checksum:
   name_template: checksums.txt
 
-# This signs nothing. It is the one hook that runs after the checksums and adds a file to the release.
 signs:
+  # The checksums cover the archives, their SBOMs and the chart. A snapshot is not signed.
+  - id: checksums
+    artifacts: checksum
+    cmd: env
+    signature: "${artifact}.sigstore.json"
+    args: ["{{ if .IsSnapshot }}true{{ else }}.ci/sign{{ end }}", sign-blob, "--bundle=${signature}", "${artifact}"]
+  # This signs nothing. It is the one hook that runs after the checksums and adds a file to the release.
   - id: krew-manifest
     artifacts: checksum
     cmd: .ci/krew-manifest
-    signature: dist/safety.yaml
+    signature: safety.yaml
     args: ["v{{ .Version }}", "${artifact}", "${signature}"]
-
-# Images are built only when IMAGE names a repository to push them to.
-dockers:
-  - goarch: amd64
-    use: buildx
-    image_templates: ['{{ with index .Env "IMAGE" }}{{ . }}:v{{ $.Version }}-amd64{{ end }}']
-    build_flag_templates: [--platform=linux/amd64, --provenance=false]
-    extra_files: [LICENSE]
-  - goarch: arm64
-    use: buildx
-    image_templates: ['{{ with index .Env "IMAGE" }}{{ . }}:v{{ $.Version }}-arm64{{ end }}']
-    build_flag_templates: [--platform=linux/arm64, --provenance=false]
-    extra_files: [LICENSE]
-
-docker_manifests:
-  - name_template: '{{ with index .Env "IMAGE" }}{{ . }}:v{{ $.Version }}{{ end }}'
-    skip_push: '{{ not (index .Env "IMAGE") }}'
-    image_templates:
-      - '{{ index .Env "IMAGE" }}:v{{ .Version }}-amd64'
-      - '{{ index .Env "IMAGE" }}:v{{ .Version }}-arm64'
 
 release:
   draft: true

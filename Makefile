@@ -17,7 +17,8 @@ export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 KUBERNETES = $$(.ci/tools kubernetes $(KUBERNETES_VERSION))
 LINT = $$(.ci/tools golangci-lint 2.12.2)/golangci-lint
 ACTIONLINT = $$(.ci/tools actionlint 1.7.12)/actionlint
-GORELEASER = $$(.ci/tools goreleaser 2.11.2)/goreleaser
+RELEASE_TOOLS = $$(.ci/tools goreleaser 2.11.2):$$(.ci/tools syft 1.44.0):$$(.ci/tools crane 0.21.6):$(HELM)
+COSIGN = $$(.ci/tools cosign 3.0.4)
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
 NEW_KUBERNETES = $$(.ci/tools kubernetes-source $(NEWEST_KUBERNETES))
@@ -59,7 +60,7 @@ tools:
 	@echo $(KUBERNETES) $(HELM) $(LINT) $(ACTIONLINT) $(NODE_TOOLS)
 
 tools-full:
-	@echo $(NEW_KUBERNETES) $(NEW_CONTAINERD) $(WHEREABOUTS) $(KREW) $(GORELEASER)
+	@echo $(NEW_KUBERNETES) $(NEW_CONTAINERD) $(WHEREABOUTS) $(KREW) $(RELEASE_TOOLS) $(COSIGN)
 
 test:
 	$(MAKE) --jobs 2 --keep-going --output-sync test-unit test-api
@@ -75,7 +76,7 @@ test-api:
 
 # Real kubelets in network namespaces, and a CSI driver on loop devices. Needs root on Linux.
 test-nodes:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '^Test(Nodes|CSI)' -skip '$(LONG)|$(WATCH)' $(E2E) $(TESTFLAGS)
+	PATH=$(NODE_TOOLS):$(HELM):$$PATH && $(TEST) -tags nodes -run '^Test(Nodes|CSI)' -skip '$(LONG)|$(WATCH)' $(E2E) $(TESTFLAGS)
 
 # `watch` through harmless churn and through outages, built with the race detector. CHURN=30m is the long run.
 test-watch:
@@ -87,7 +88,7 @@ test-safety:
 
 # The tests that wait or work for minutes, such as for a forced detach; and the seeded faults and races at their full size.
 test-long:
-	PATH=$(NODE_TOOLS):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace' $(E2E) -fault-runs 500 -allocations 350 $(TESTFLAGS)
+	PATH=$(NODE_TOOLS):$(HELM):$$PATH && $(TEST) -tags nodes -run '$(LONG)|UnderFaults|RaceWith|HostLocalRace' $(E2E) -fault-runs 500 -allocations 350 $(TESTFLAGS)
 
 # The gate against real deploys of randomly edited charts.
 test-deploys:
@@ -107,9 +108,9 @@ test-newest:
 test-newest-nodes:
 	KUBEBUILDER_ASSETS=$(NEW_KUBERNETES) PATH=$(NEW_CONTAINERD):$$PATH SAFETY_REDACT_ALL=true $(MAKE) test-nodes
 
-# Installs a snapshot release with krew, and a clone of HEAD with `go install`.
+# Installs a snapshot release with krew, and a clone of HEAD with `go install`. Publishes it to a registry on loopback.
 test-install: snapshot
-	PATH=$(KREW):$$PATH && $(TEST) -tags install -run '^TestInstall' $(E2E) $(TESTFLAGS)
+	PATH=$(KREW):$(RELEASE_TOOLS):$(COSIGN):$$PATH && $(TEST) -tags install -run '^TestInstall' $(E2E) $(TESTFLAGS)
 
 lint:
 	go build ./...
@@ -134,8 +135,9 @@ docs:
 record-demo:
 	$(TEST) $(E2E) -run TestDemoIncident -update
 
+# Builds a release into dist/, and neither signs nor publishes it.
 snapshot:
-	$(GORELEASER) release --snapshot --clean
+	PATH=$(RELEASE_TOOLS):$$PATH && goreleaser release --snapshot --clean && .ci/image
 
 release:
-	$(GORELEASER) release --clean
+	PATH=$(RELEASE_TOOLS):$(COSIGN):$$PATH && goreleaser release --clean $(RELEASEFLAGS) && .ci/image && .ci/publish

@@ -16,9 +16,12 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: write
+      id-token: write # cosign signs with the identity of this workflow.
     env:
       # Optional, as HOST/NAME. With it, set the secrets IMAGE_USER and IMAGE_PASSWORD.
       IMAGE: ${{ vars.IMAGE }}
+      # Optional, on the same host. The default is the folder charts beside the image.
+      CHARTS: ${{ vars.CHARTS }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -31,6 +34,7 @@ jobs:
         env:
           IMAGE_USER: ${{ secrets.IMAGE_USER }}
           IMAGE_PASSWORD: ${{ secrets.IMAGE_PASSWORD }}
+        # crane, cosign and helm all read Docker's credentials.
         run: docker login "${IMAGE%%/*}" --username "$IMAGE_USER" --password-stdin <<<"$IMAGE_PASSWORD"
       - env:
           GITHUB_TOKEN: ${{ github.token }}
