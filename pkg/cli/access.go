@@ -2,12 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live"
 )
 
@@ -24,6 +28,8 @@ type accessFlags struct {
 	way      choice
 	caFile   string
 	insecure bool
+	// roots are those of caFile.
+	roots *x509.CertPool
 }
 
 func (f *accessFlags) register(cmd *cobra.Command) {
@@ -33,26 +39,37 @@ func (f *accessFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.insecure, kubeletInsecureFlag, false, "With direct access: send your credentials to kubelets without verifying them")
 }
 
-func (f *accessFlags) validate() error {
+// load checks the flags, and reads the file that they name.
+func (f *accessFlags) load() (err error) {
 	switch {
 	case f.caFile != "" && f.insecure:
 		return errors.New("--kubelet-insecure-tls would ignore --kubelet-ca; drop one of them")
 	case live.KubeletAccess(f.way.value) == live.Proxy && (f.caFile != "" || f.insecure):
 		return errors.New("--kubelet-ca and --kubelet-insecure-tls are about direct access; drop them, or use --kubelet-access=direct")
+	case f.caFile == "":
+		return nil
 	}
-	_, err := f.options(false)
-	return err
+	if f.roots, err = readCAs(f.caFile); err != nil {
+		return fmt.Errorf("--kubelet-ca %s: %w; name a PEM file with the certificates of the kubelets' CAs", f.caFile, err)
+	}
+	return nil
 }
 
-// options reads the CAs anew, so that a watch which reconnects has the current ones.
-func (f *accessFlags) options(inPod bool) (live.KubeletOptions, error) {
-	options := live.KubeletOptions{Access: cmp.Or(live.KubeletAccess(f.way.value), live.Auto), InPod: inPod, Insecure: f.insecure}
-	if f.caFile == "" {
-		return options, nil
+func readCAs(path string) (*x509.CertPool, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if options.Roots, err = cert.NewPool(f.caFile); err != nil {
-		return options, fmt.Errorf("--kubelet-ca: %w; name a PEM file with the certificates of the kubelets' CAs", err)
+	defer file.Close()
+	const mostBytes = 32 << 20 // A CA for each of 5,000 nodes fits.
+	pem, err := io.ReadAll(io.LimitReader(input.Text(file), mostBytes))
+	if err != nil {
+		return nil, err
 	}
-	return options, nil
+	return cert.NewPoolFromBytes(pem)
+}
+
+func (f *accessFlags) options(inPod bool) live.KubeletOptions {
+	access := cmp.Or(live.KubeletAccess(f.way.value), live.Auto)
+	return live.KubeletOptions{Access: access, InPod: inPod, Roots: f.roots, Insecure: f.insecure}
 }

@@ -81,7 +81,7 @@ func (f *sourceFlags) validate() error {
 			return fmt.Errorf("--probe-apiserver %s: give auto or HOST:PORT, such as 10.0.0.5:6443", server)
 		}
 	}
-	return f.access.validate()
+	return nil
 }
 
 // target is an opened source with its rules.
@@ -112,7 +112,7 @@ func (a *app) runner(f *sourceFlags, origins ...check.Origin) (*scan.Runner, err
 // prepare checks the flags, and makes a target without a source.
 func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origin) (*target, error) {
 	runner, err := a.runner(f, origins...)
-	if err := cmp.Or(f.validate(), err); err != nil {
+	if err := cmp.Or(f.validate(), f.access.load(), err); err != nil {
 		return nil, err
 	}
 	if len(runner.Rules) == 0 {
@@ -188,12 +188,8 @@ func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) erro
 
 // dial connects to a live cluster. Progress may be nil.
 func (f *sourceFlags) dial(ctx context.Context, c connection, schema *state.Schema, progress func(string)) (*live.Source, error) {
-	kubelets, err := f.access.options(c.inPod)
-	if err != nil {
-		return nil, err
-	}
 	return live.Connect(ctx, live.Options{
-		Config: c.config, Context: c.context, Schema: schema, Namespace: c.namespace, Kubelets: kubelets,
+		Config: c.config, Context: c.context, Schema: schema, Namespace: c.namespace, Kubelets: f.access.options(c.inPod),
 		ChunkSize: f.chunkSize, NoKubelets: f.kubelets.value == "off", Probe: f.probe, Progress: progress,
 	})
 }

@@ -102,7 +102,7 @@ func (r result) lacks(cause state.Cause) {
 func TestNoCredentialReachesAKubeletThatDoesNotVerify(t *testing.T) {
 	w, node := withOneNode(t)
 	other := testcluster.NewCA(t)
-	otherCA := "--kubelet-ca=" + w.write("other.pem", string(other.PEM))
+	otherCA := "--kubelet-ca=" + w.write("other.pem", "\ufeff"+strings.ReplaceAll(string(other.PEM), "\n", "\r\n"))
 	certificate, key := w.CA.Issue(pkix.Name{CommonName: "someone"})
 	withCertificate := []string{"--client-certificate=" + w.write("user.crt", string(certificate)), "--client-key=" + w.write("user.key", string(key))}
 
