@@ -19,16 +19,37 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	if hasFreshEvidence(v, record.Name) && !v.Strict() {
 		return
 	}
+	// Unlike the proxy's refusal, this may be that of a few nodes only.
+	if read.Cause.AtTheNode() {
+		v.AddUnchecked(state.Gap{
+			Text:  "duplicate pods were not checked on " + record.Name + ", because " + read.Reason,
+			Cause: read.Cause, Resource: state.DirectKubeletResource, Node: record.Name, Remedy: RemedyAtTheNode(read.Cause),
+		})
+		return
+	}
 	gap := state.Gap{Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command}
 	switch service := platform.ServiceOf(v, record.Name, read.Reason); {
 	case read.Cause == state.CauseForbidden && service.ClosesKubelets:
-		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off"
+		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off, or try --kubelet-access=direct from a pod"
 	case read.Cause == state.CauseForbidden:
 		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, or add --kubelets=off"
 	case read.Command == "":
 		gap.Remedy = "to go without that check, add --kubelets=off"
 	}
 	v.AddUnchecked(gap)
+}
+
+// RemedyAtTheNode says what to do about a cause that is AtTheNode.
+func RemedyAtTheNode(cause state.Cause) string {
+	switch cause {
+	case state.CauseUntrustedKubelet:
+		return "no credentials were sent. Set serverTLSBootstrap: true for the kubelets and approve their CSRs, or name their CA with --kubelet-ca. " +
+			"To send your credentials unverified, add --kubelet-insecure-tls"
+	case state.CauseOldKubelet:
+		return "upgrade the nodes, or turn on their feature gate KubeletFineGrainedAuthz. " +
+			"Until then, only the role that `kubectl safety rbac --kubelets` prints will do, and it allows exec in every pod"
+	}
+	return "bind the role that `kubectl safety rbac --kubelet-access=direct` prints"
 }
 
 func noteBlind(v *state.View, record *state.Node, read state.Read) {
