@@ -1,4 +1,4 @@
-//go:build nodes
+//go:build nodes && linux
 
 package e2e
 
@@ -73,13 +73,12 @@ func TestNodesLongADuplicatePages(t *testing.T) {
 }
 
 func TestNodesLongTwoWritersPage(t *testing.T) {
-	onMachines(t, func(w *world, one, two *testcluster.Machine) {
-		w.bind(newHostDisk(t).volume("pv-1"), "data")
-		w.Create(quick("a", one.Name).Using("data"))
-		w.awaitReady("a", one.Name)
+	onCSIDisk(t, false, func(w csiWorld) {
+		w.Create(quick("a", w.one.Name).Using("data"))
+		w.awaitReady("a", w.one.Name)
 		p := w.monitor(w.watch("--settle=15s").target(nil, true))
 		fault := time.Now()
-		w.Create(quick("b", two.Name).Using("data"))
+		w.Create(quick("b", w.two.Name).Using("data"))
 		w.follow(p.awaitPage(fault, labelSet{"harm": "two-writers", "object": "pvc/default/data"}), "default/b")
 	})
 }
