@@ -40,6 +40,10 @@ type Allocator struct {
 	WriteBack func(*state.View, Loss) *check.Repair
 	// NodeOf, if set, returns the node that the record of an allocation names, or "".
 	NodeOf func(Allocation) string
+	// SupplyOf, if set, returns a whole pool as a supply, for the report. It returns false if the pool's size is not known.
+	SupplyOf func(*state.View, *Pool) (Supply, bool)
+	// Supplies, if set, returns the pools in the units in which they run out.
+	Supplies func(*state.View) []Supply
 
 	once   sync.Once
 	ledger func(*state.View) *Ledger

@@ -42,6 +42,14 @@ func (a *Allocator) abandoned(v *state.View, allocation Allocation) (successor *
 	return pod, a.Superseded != nil && a.Superseded(v, allocation, pod) && state.Pods.Confirm(v, pod)
 }
 
+// leak reports an abandoned allocation whose IP no live pod shows.
+func (a *Allocator) leak(v *state.View, l *Ledger, allocation Allocation, allPodsListed bool) (successor *state.Pod, ok bool) {
+	if !allPodsListed || len(l.Uses(allocation)) > 0 {
+		return nil, false
+	}
+	return a.abandoned(v, allocation)
+}
+
 // BoundElsewhere reports a pod that is bound to another node than a record names. A pod never changes
 // its node, so the record is an earlier pod's, even while this one has no IP.
 func BoundElsewhere(pod *state.Pod, recorded string) bool {
@@ -57,23 +65,20 @@ func BoundElsewhere(pod *state.Pod, recorded string) bool {
 func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 	return a.complete(rule, func(p *check.Pass, l *Ledger) {
 		allPodsListed := !l.namesPods() || state.Pods.Whole(p.View)
+		shortages := a.leakSymptoms(p.Quietly())
 		for _, pool := range l.Pools {
 			waiting := pool.Records.Waiting(p.Quietly())
-			full := check.Cause{Key: "full pool " + pool.Object.String() + " " + pool.RangeText}
+			full := check.Cause{Key: "full pool " + pool.Object.String() + " " + pool.RangeText, Symptoms: shortages[pool]}
 			for _, pod := range waiting {
 				full.Symptoms = append(full.Symptoms, check.Symptom{Rule: ExhaustedRule, Subject: pod.Key()})
 			}
 			usage := check.Usage{Pool: pool.Object.Key(), Range: pool.RangeText, Used: len(pool.Allocations), Waiting: len(waiting)}
+			usage.Capacity = a.capacityOf(p.Quietly(), pool)
 			for _, allocation := range pool.Allocations {
 				if allocation.Pod == "" {
 					continue
 				}
-				var successor *state.Pod
-				leaked := false
-				if allPodsListed && len(l.Uses(allocation)) == 0 {
-					successor, leaked = a.abandoned(p.View, allocation)
-				}
-				if leaked {
+				if successor, leaked := a.leak(p.View, l, allocation, allPodsListed); leaked {
 					usage.Leaked++
 					f := a.orphanFinding(p, allocation, successor, len(waiting))
 					f.Cause = full

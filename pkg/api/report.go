@@ -50,6 +50,8 @@ type Report struct {
 	// Uninspected are the nodes whose kubelets were asked in vain.
 	Uninspected []string      `json:"uninspected,omitempty"`
 	Pools       []check.Usage `json:"pools,omitempty"`
+	// NodeRanges are the ranges from which single nodes serve their pods, where those do not grow on demand.
+	NodeRanges []check.NodeUsage `json:"nodeRanges,omitempty"`
 	// Stuck are the pods that have waited for 5 minutes for a reason that is no finding, such as a missing image. `inspect` explains them.
 	Stuck []state.Ref `json:"stuck,omitempty"`
 	// NodeEvidence names the nodes whose evidence was used.

@@ -18,8 +18,9 @@ type Pass struct {
 
 // Result is what a rule has said in one pass.
 type Result struct {
-	Findings []Finding
-	Usage    []Usage
+	Findings  []Finding
+	Usage     []Usage
+	NodeUsage []NodeUsage
 	// Stuck are pods that are stuck for a reason that is no finding of a scan.
 	Stuck []state.Ref
 	// Status is never Incomplete: the gaps of the view decide that.
@@ -60,16 +61,6 @@ type Settings struct {
 	Inspected state.Ref
 }
 
-// Usage says how full an address pool is.
-type Usage struct {
-	Pool    string `json:"pool"`
-	Range   string `json:"range"`
-	Used    int    `json:"used"`
-	Leaked  int    `json:"leaked"`
-	Held    int    `json:"held"`
-	Waiting int    `json:"waiting"`
-}
-
 // Report adds a finding. Its rule and ID are filled in, and where they are
 // empty so are its severity, confidence, origin and advice. The commands that its advice names get the user's flags.
 func (p *Pass) Report(f Finding) {
@@ -98,9 +89,6 @@ func (p *Pass) Report(f Finding) {
 	}
 	p.result.Findings = append(p.result.Findings, f)
 }
-
-// Measure adds a pool to the report.
-func (p *Pass) Measure(usage Usage) { p.result.Usage = append(p.result.Usage, usage) }
 
 // CountStuck adds a pod to those that the report only counts.
 func (p *Pass) CountStuck(pod *state.Pod) {

@@ -33,7 +33,7 @@ func (c Case) checkReport(t *testing.T, report *api.Report) {
 	if !slices.Equal(counted, c.Stuck) {
 		t.Errorf("stuck pods:\n got %q\nwant %q", counted, c.Stuck)
 	}
-	if prose := fixture.JSON(report.Findings) + fixture.JSON(report.Pools); !strings.Contains(prose, c.Says) {
+	if prose := fixture.JSON(report.Findings) + fixture.JSON(report.Pools) + fixture.JSON(report.NodeRanges); !strings.Contains(prose, c.Says) {
 		t.Errorf("nothing says %q: %s", c.Says, prose)
 	}
 	if notices := strings.Join(report.Notices, "\n"); !strings.Contains(notices, c.Notice) {

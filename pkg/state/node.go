@@ -9,6 +9,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -38,6 +39,9 @@ type Node struct {
 		Taints        []Taint  `json:"taints,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
+		Allocatable struct {
+			Pods *resource.Quantity `json:"pods,omitempty"`
+		} `json:"allocatable,omitzero"`
 		Conditions []Condition `json:"conditions,omitempty"`
 		Addresses  []struct {
 			Type    string `json:"type,omitempty"`
@@ -108,6 +112,14 @@ func (n *Node) InternalIPs() []netip.Addr {
 		}
 	}
 	return ips
+}
+
+// MaxPods is how many pods the scheduler may place on the node, or 0 if that is not known.
+func (n *Node) MaxPods() int64 {
+	if pods := n.Status.Allocatable.Pods; pods != nil {
+		return pods.Value()
+	}
+	return 0
 }
 
 // Virtual reports a virtual-kubelet node, which has no container runtime to ask.

@@ -3,6 +3,7 @@
 package azure
 
 import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/node"
 	"github.com/kubectl-safety/kubectl-safety/pkg/platform"
@@ -17,9 +18,10 @@ func Plugin() check.Plugin {
 		Words: []string{"azure-cns", "cns-container", "azure.com", "static"},
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, configStuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
 		Provides: []state.Provision{
-			check.Systems.Provide(system), stuck.Causes.Provide(causes...),
+			check.Systems.Provide(system), stuck.Causes.Provide(causes...), address.NodeSupplies.Provide(nodeSupplies),
 			node.Records.Provide(hasConfig), node.Managers.Provide(spotEviction), platform.Services.Provide(aks),
 		},
+		Reads: check.Inputs{OnDemand: []*state.Kind{configs.Kind, state.Nodes.Kind}},
 	}
 }
 

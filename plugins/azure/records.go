@@ -30,6 +30,7 @@ type config struct {
 type networkContainer struct {
 	ID          string `json:"id,omitempty"`
 	Mode        string `json:"assignmentMode,omitempty"`
+	Type        string `json:"type,omitempty"`
 	NodeIP      string `json:"nodeIP,omitempty"`
 	PrimaryIP   string `json:"primaryIP,omitempty"`
 	PrimaryIPv6 string `json:"primaryIPV6,omitempty"`

@@ -18,7 +18,7 @@ func Plugin() check.Plugin {
 		Name: "calico", Title: "Each Calico address has one live holder",
 		Words: []string{
 			"calico", "calico-node", "calico-kube-controllers", "calico/node", "calico-ipam", "canal", "projectcalico.org",
-			"k8s-pod-network", "host:", "virtual:", "vmi", "vmi-name", "confirmed", "pendingDeletion",
+			"k8s-pod-network", "host:", "virtual:", "vmi", "vmi-name", "confirmed", "pendingDeletion", "all",
 			"ipip-tunnel-addr", "vxlan-tunnel-addr", "wireguard-tunnel-addr", windowsHandle,
 			nodeNetworkLabel, nodeMovingLabel, migrationName,
 			string(phaseMigrating), string(phaseConflicts), string(phaseConverged), string(phaseComplete), string(phaseFailed),
@@ -28,6 +28,7 @@ func Plugin() check.Plugin {
 		Provides: []state.Provision{
 			allocator.Provide(), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(survey(v).pools) > 0 }),
 			check.Vetoes.Provide(vetoWrite), stuck.Causes.Provide(causes...), cni.Pools.Provide(podPools),
+			address.NodeSupplies.Provide(nodeSupplies), address.RangeSupplies.Provide(blockSupplies),
 		},
 		Reads: inputs.With(cni.CauseReads()),
 	}

@@ -20,6 +20,7 @@ import (
 var allocator = &address.Allocator{
 	Name: "Calico", KindIn: applies, Pools: func(v *state.View) []*address.Pool { return survey(v).pools },
 	Superseded: superseded, Collects: collects, AskingFor: askingFor, Recreate: recreate, WriteBack: writeBack,
+	SupplyOf: supplyOf, Supplies: supplies,
 	NodeOf: func(a address.Allocation) string { return holderOf(a).Secondary.Get("node") },
 }
 
@@ -99,9 +100,14 @@ func (p *pool) blockName(ip netip.Addr) string {
 	if b := p.blockOf(ip); b != nil {
 		return b.Name
 	}
-	const defaultHostBits = 6
-	prefix, _ := ip.Prefix(cmp.Or(p.defined.Spec.BlockSize, ip.BitLen()-defaultHostBits))
+	prefix, _ := ip.Prefix(p.blockLength())
 	return strings.NewReplacer(".", "-", ":", "-", "/", "-").Replace(prefix.String())
+}
+
+// blockLength is the prefix length of the blocks of an IPPool.
+func (p *pool) blockLength() int {
+	const defaultHostBits = 6
+	return cmp.Or(p.defined.Spec.BlockSize, p.model.Range.Addr().BitLen()-defaultHostBits)
 }
 
 func (p *pool) Key(ip netip.Addr) string { return ip.String() }

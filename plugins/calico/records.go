@@ -11,13 +11,14 @@ import (
 
 // group is one of the API groups under which Calico keeps the same records.
 type group struct {
-	blocks      state.Of[*block]
-	handles     state.Of[*handle]
-	affinities  state.Of[*affinity]
-	pools       state.Of[*ipPool]
-	config      state.Of[*ipamConfig]
-	cluster     state.Of[*clusterInformation]
-	controllers state.Of[*controllersConfig]
+	blocks       state.Of[*block]
+	handles      state.Of[*handle]
+	affinities   state.Of[*affinity]
+	pools        state.Of[*ipPool]
+	reservations state.Of[*reservation]
+	config       state.Of[*ipamConfig]
+	cluster      state.Of[*clusterInformation]
+	controllers  state.Of[*controllersConfig]
 }
 
 // Where Calico's aggregated API server runs, newGroup only mirrors a part of oldGroup. See locate.
@@ -38,18 +39,19 @@ func defineGroup(name, version, configKind string) *group {
 	blocks := kind("IPAMBlock", "ipamblocks")
 	blocks.Claim = true
 	return &group{
-		blocks:      state.Define[block](blocks),
-		handles:     state.Define[handle](kind("IPAMHandle", "ipamhandles")),
-		affinities:  state.Define[affinity](kind("BlockAffinity", "blockaffinities")),
-		pools:       state.Define[ipPool](kind("IPPool", "ippools")),
-		config:      state.Define[ipamConfig](kind(configKind, strings.ToLower(configKind)+"s")),
-		cluster:     state.Define[clusterInformation](kind("ClusterInformation", "clusterinformations")),
-		controllers: state.Define[controllersConfig](kind("KubeControllersConfiguration", "kubecontrollersconfigurations")),
+		blocks:       state.Define[block](blocks),
+		handles:      state.Define[handle](kind("IPAMHandle", "ipamhandles")),
+		affinities:   state.Define[affinity](kind("BlockAffinity", "blockaffinities")),
+		pools:        state.Define[ipPool](kind("IPPool", "ippools")),
+		reservations: state.Define[reservation](kind("IPReservation", "ipreservations")),
+		config:       state.Define[ipamConfig](kind(configKind, strings.ToLower(configKind)+"s")),
+		cluster:      state.Define[clusterInformation](kind("ClusterInformation", "clusterinformations")),
+		controllers:  state.Define[controllersConfig](kind("KubeControllersConfiguration", "kubecontrollersconfigurations")),
 	}
 }
 
 func (g *group) kinds() []*state.Kind {
-	return []*state.Kind{g.blocks.Kind, g.handles.Kind, g.affinities.Kind, g.pools.Kind, g.config.Kind, g.cluster.Kind, g.controllers.Kind}
+	return []*state.Kind{g.blocks.Kind, g.handles.Kind, g.affinities.Kind, g.pools.Kind, g.reservations.Kind, g.config.Kind, g.cluster.Kind, g.controllers.Kind}
 }
 
 // handle counts one sandbox's addresses in each block, so that a DEL finds them.
@@ -84,13 +86,26 @@ type ipPool struct {
 		BlockSize   int      `json:"blockSize,omitempty"`
 		Disabled    bool     `json:"disabled,omitempty"`
 		AllowedUses []string `json:"allowedUses,omitempty"`
+		// The rest says which pods the pool serves.
+		NodeSelector      string `json:"nodeSelector,omitempty"`
+		NamespaceSelector string `json:"namespaceSelector,omitempty"`
+		AssignmentMode    string `json:"assignmentMode,omitempty"`
+	} `json:"spec"`
+}
+
+// reservation keeps IPs from being assigned automatically.
+type reservation struct {
+	state.Meta `json:"metadata"`
+	Spec       struct {
+		CIDRs []string `json:"reservedCIDRs,omitempty"`
 	} `json:"spec"`
 }
 
 type ipamConfig struct {
 	state.Meta `json:"metadata"`
 	Spec       struct {
-		CooldownSeconds int `json:"ipCooldownSeconds,omitempty"`
+		StrictAffinity  bool `json:"strictAffinity,omitempty"`
+		CooldownSeconds int  `json:"ipCooldownSeconds,omitempty"`
 	} `json:"spec"`
 }
 

@@ -22,15 +22,20 @@ func Plugin() check.Plugin {
 		Name: "cilium", Title: "Cilium's policy applies to every pod",
 		Words: []string{
 			"cilium", "cilium-agent", "cilium-cni", "cilium-config", "cilium-operator", "cilium.io", "io.cilium.migration",
-			"kube-dns", "operator-status", "never", "always", "none", "portmap", "eni", "azure", "alibabacloud",
+			"kube-dns", "operator-status", "never", "always", "none", "portmap", "eni", "azure", "alibabacloud", clusterPoolMode, kubernetesMode,
 		},
 		Rules: []*check.Rule{unmanaged, staleEndpoint, operatorError, exclusive},
 		Provides: []state.Provision{
 			address.NodeRanges.Provide(nodeRanges), address.IgnoresPodCIDR.Provide(func(v *state.View) bool { return len(allocatingNodes(v)) > 0 }),
+			address.NodeSupplies.Provide(nodeSupplies), address.RangeSupplies.Provide(clusterPools),
 			stuck.Causes.Provide(causes...),
 		},
-		Reads:      check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}, ConfigMaps: []string{configName}}.With(cni.CauseReads()),
-		ConfigKeys: []string{"cni-chaining-mode", "disable-endpoint-crd", "custom-cni-conf", "enable-policy", "ipam", "cni-exclusive"}, Annotations: attach.Annotations(),
+		Reads: check.Inputs{OnDemand: []*state.Kind{ciliumNodes.Kind, state.Pods.Kind}, ConfigMaps: []string{configName}}.With(cni.CauseReads()),
+		ConfigKeys: []string{
+			"cni-chaining-mode", "disable-endpoint-crd", "custom-cni-conf", "enable-policy", "ipam", "cni-exclusive",
+			ipv4PoolKey, ipv4MaskKey, ipv6PoolKey, ipv6MaskKey,
+		},
+		Annotations: attach.Annotations(),
 	}
 }
 
@@ -38,10 +43,7 @@ type endpoint struct {
 	state.Meta `json:"metadata"`
 	Status     struct {
 		Networking struct {
-			Addressing []struct {
-				IPv4 string `json:"ipv4,omitempty"`
-				IPv6 string `json:"ipv6,omitempty"`
-			} `json:"addressing,omitempty"`
+			Addressing []addressPair `json:"addressing,omitempty"`
 		} `json:"networking,omitzero"`
 	} `json:"status,omitzero"`
 }

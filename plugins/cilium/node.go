@@ -1,7 +1,6 @@
 package cilium
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -16,7 +15,12 @@ var ciliumNodes = state.Define[ciliumNode](state.Kind{Group: "cilium.io", Versio
 type ciliumNode struct {
 	state.Meta `json:"metadata"`
 	Spec       struct {
-		IPAM struct {
+		Addresses []struct {
+			IP string `json:"ip,omitempty"`
+		} `json:"addresses,omitempty"`
+		Health  addressPair `json:"health,omitzero"`
+		Ingress addressPair `json:"ingress,omitzero"`
+		IPAM    struct {
 			PodCIDRs []string `json:"podCIDRs,omitempty"`
 			// Pool holds single addresses, in the modes that get them from a cloud.
 			Pool  map[string]struct{} `json:"pool,omitempty"`
@@ -34,6 +38,11 @@ type ciliumNode struct {
 			} `json:"operator-status,omitzero"`
 		} `json:"ipam,omitzero"`
 	} `json:"status,omitzero"`
+}
+
+type addressPair struct {
+	IPv4 string `json:"ipv4,omitempty"`
+	IPv6 string `json:"ipv6,omitempty"`
 }
 
 // listNodes reads CiliumNodes only where Cilium runs, so that other clusters' files and roles need not have them.
@@ -67,10 +76,8 @@ func nodeRanges(v *state.View) []address.Range {
 		for _, pool := range ipam.Pools.Allocated {
 			cidrs = append(cidrs, pool.CIDRs...)
 		}
-		for _, cidr := range cidrs {
-			if prefix, err := netip.ParsePrefix(cidr); err == nil {
-				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})
-			}
+		for _, prefix := range parsePrefixes(cidrs) {
+			ranges = append(ranges, address.Range{Prefix: prefix, Node: node.Name})
 		}
 	}
 	return ranges

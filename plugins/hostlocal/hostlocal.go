@@ -27,7 +27,10 @@ func Plugin() check.Plugin {
 		Name: "hostlocal", Title: "A node's record of addresses matches its sandboxes",
 		Words: []string{"host-local", "flannel"},
 		Rules: []*check.Rule{orphan, unrecorded}, Annotations: address.Annotations(),
-		Provides: []state.Provision{store.Provide(), stuck.Causes.Provide(causes...), cni.NodeAllocators.Provide(allocator)},
+		Provides: []state.Provision{
+			store.Provide(), stuck.Causes.Provide(causes...), cni.NodeAllocators.Provide(allocator), address.NodeSupplies.Provide(nodeSupplies),
+		},
+		Reads: store.Inputs(),
 	}
 }
 
@@ -117,7 +120,7 @@ var orphan = &check.Rule{
 	Check: func(p *check.Pass) {
 		for _, s := range allStores(p) {
 			waiting := s.waiting(p.Quietly())
-			usage := check.Usage{Pool: s.node.Name + "/" + s.Name, Used: len(s.Entries), Waiting: len(waiting)}
+			usage := check.Usage{Pool: s.node.Name + "/" + s.Name, Used: len(s.Entries), Waiting: len(waiting), Capacity: s.capacity(p.View)}
 			if subnets := s.subnets(p.View); len(subnets) > 0 {
 				usage.Range = subnets[0].String()
 			}

@@ -36,11 +36,36 @@ func callsHostLocal(plugin cniconf.Plugin) bool {
 // callerSettings is what we read of a plugin that calls host-local.
 type callerSettings struct {
 	IPAM struct {
-		DataDir, Subnet string
-		Ranges          [][]struct{ Subnet string }
+		rangeSettings
+		DataDir string
+		Ranges  [][]rangeSettings
 	}
 	// SubnetFile is flannel's.
 	SubnetFile string
+}
+
+type rangeSettings struct{ Subnet, RangeStart, RangeEnd, Gateway string }
+
+// bounds is empty unless some range is narrowed.
+func (s callerSettings) bounds() []bounds {
+	var all []bounds
+	narrowed := false
+	for _, r := range append(slices.Concat(s.IPAM.Ranges...), s.IPAM.rangeSettings) {
+		subnet, err := netip.ParsePrefix(r.Subnet)
+		if err != nil {
+			continue
+		}
+		b := bounds{Subnet: subnet.Masked()}
+		// What is left out stays invalid, which stands for host-local's default.
+		b.Start, _ = netip.ParseAddr(r.RangeStart)
+		b.End, _ = netip.ParseAddr(r.RangeEnd)
+		b.Gateway, _ = netip.ParseAddr(r.Gateway)
+		all, narrowed = append(all, b), narrowed || b != bounds{Subnet: b.Subnet}
+	}
+	if !narrowed {
+		return nil
+	}
+	return all
 }
 
 // findNetworks returns the primary network's store, and those in the default folder and in the folders that the configuration names.
@@ -109,6 +134,7 @@ func primaryStore(root fs.FS, primary cniconf.Primary, caller cniconf.Plugin) (*
 		return nil, fmt.Errorf("host-local's store could not be found: %s does not exist, and %s", n.Dir, doubt)
 	}
 	n.Subnets, n.PodCIDRs = subnetsOf(root, caller, settings)
+	n.Bounds = settings.bounds()
 	return n, nil
 }
 

@@ -24,8 +24,10 @@ type network struct {
 	// Subnets is empty where the configuration leaves them to the Node's podCIDRs.
 	Subnets []netip.Prefix `json:"subnets,omitempty"`
 	// PodCIDRs means that the Node's podCIDRs count besides Subnets.
-	PodCIDRs bool    `json:"podCIDRs,omitempty"`
-	Entries  []entry `json:"entries"`
+	PodCIDRs bool `json:"podCIDRs,omitempty"`
+	// Bounds narrow some of the subnets.
+	Bounds  []bounds `json:"bounds,omitempty"`
+	Entries []entry  `json:"entries"`
 }
 
 // entry is the file of one address.

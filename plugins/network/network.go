@@ -21,11 +21,12 @@ func Plugin() check.Plugin {
 			"antrea-agent", "aws-node", "aws-cni", "anetd", "netd", "kindnet", "weave-net",
 			"spiderpool-agent", "azure-ip-masq-agent", "primary",
 		),
-		Rules:       []*check.Rule{duplicateIP, cidrOverlap, coversNodes, outsideRange, exhausted, sandboxFailing},
+		Rules:       []*check.Rule{duplicateIP, cidrOverlap, coversNodes, outsideRange, lowCapacity, exhausted, sandboxFailing},
 		Annotations: append(attach.Annotations(), antreaPoolsKey, kubeOVNRouterKey, ovnSubnetsKey, ovnNetworksKey), Trace: trace,
 		Provides: []state.Provision{
 			address.Networks.Provide(networkOf),
 			address.NodeRanges.Provide(podCIDRs, ovnSubnets), address.IgnoresPodCIDR.Provide(hasOwnRanges), check.Systems.Provide(networkSystems),
+			address.NodeSupplies.Provide(ovnSupplies),
 			stuck.Daemons.Provide(cni.DaemonOf),
 			stuck.Causes.Provide(slices.Concat(referenceCauses, apiCauses, flannelCauses, weaveCauses, kubeOVNCauses, ovnCauses, daemonCauses, nodeCauses)...),
 		},

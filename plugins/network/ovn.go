@@ -45,6 +45,19 @@ func ovnSubnets(v *state.View) []address.Range {
 	return slices.DeleteFunc(ranges, func(r address.Range) bool { return !r.Prefix.IsValid() })
 }
 
+// ovnSupplies leaves out a subnet's first two hosts, which are the gateway and the management port.
+func ovnSupplies(v *state.View) []address.NodeSupply {
+	var supplies []address.NodeSupply
+	for _, r := range ovnSubnets(v) {
+		if r.Network == "" {
+			gateway := r.Prefix.Addr().Next()
+			usable := address.Bitmap(r.Prefix).Without(address.Only(gateway, gateway.Next()))
+			supplies = append(supplies, address.NodeSupply{Node: r.Node, Ranges: []netip.Prefix{r.Prefix}, Usable: usable})
+		}
+	}
+	return supplies
+}
+
 // ovnUses returns a pod's addresses on OVN's other networks, where neither its status nor Multus shows them.
 func ovnUses(pod *state.Pod) []address.Use {
 	var byNetwork map[string]struct {

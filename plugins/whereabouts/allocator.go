@@ -17,7 +17,7 @@ import (
 var allocator = &address.Allocator{
 	Name: "Whereabouts", Kind: pools.Kind, OverlapAdvice: "Turn on enable_overlapping_ranges or separate the ranges",
 	Pools:    func(v *state.View) []*address.Pool { return models(listPools(v)) },
-	Recreate: cni.Readdress("whereabouts"), WriteBack: writeBack,
+	Recreate: cni.Readdress("whereabouts"), WriteBack: writeBack, SupplyOf: supplyOf, Supplies: supplies,
 	Superseded: func(_ *state.View, a address.Allocation, pod *state.Pod) bool { return entryOf(a).leftBehindBy(pod) },
 	NodeOf:     func(a address.Allocation) string { return entryOf(a).pool.node },
 }
@@ -85,7 +85,7 @@ func (r records) Free(v *state.View, pod *state.Pod) iter.Seq[netip.Addr] {
 				return true
 			}
 		}
-		return slices.ContainsFunc(r.reservationNames(ip), func(name string) bool { return reservations.Find(v, r.Namespace, name) != nil })
+		return r.isReserved(v, ip)
 	}
 	return func(yield func(netip.Addr) bool) {
 		for ip := range span.All {

@@ -3,6 +3,7 @@
 package whereabouts
 
 import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/pkg/stuck"
@@ -16,7 +17,7 @@ func Plugin() check.Plugin {
 		Words:       []string{"whereabouts"},
 		Rules:       []*check.Rule{orphan, superseded, orphanReservation, duplicate, unrecorded, mismatch, held, unconfirmed, unreadable, noRoom},
 		Annotations: attach.Annotations(), Trace: trace,
-		Provides: []state.Provision{allocator.Provide(), stuck.Causes.Provide(causes...)}, Reads: inputs,
+		Provides: []state.Provision{allocator.Provide(), address.RangeSupplies.Provide(sliceSupplies), stuck.Causes.Provide(causes...)}, Reads: inputs,
 	}
 }
 

@@ -61,7 +61,8 @@ func Run(ctx context.Context, runner *scan.Runner, filter scan.Filter, catalog c
 		return nil, err
 	}
 	result := &api.Inspection{Report: *scanned.Report}
-	result.Kind, result.Pools, result.Stuck = api.InspectionKind, nil, nil
+	result.Kind = api.InspectionKind
+	result.Pools, result.NodeRanges, result.Stuck = nil, nil, nil
 	var t *tracer
 	views, err := source.Resolve(ctx, from, scanned.First, func(v *state.View) {
 		t = &tracer{View: v, catalog: catalog}

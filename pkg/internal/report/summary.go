@@ -192,10 +192,6 @@ func marks(f *check.Finding) string {
 	return " (" + strings.Join(words, ", ") + ")"
 }
 
-func poolText(pool check.Usage) string {
-	return fmt.Sprintf("%s: %d used, %d leaked, %d held, %s waiting", pool.Pool, pool.Used, pool.Leaked, pool.Held, text.Count(pool.Waiting, "pod"))
-}
-
 func safeLines(lines []string) string {
 	safe := make([]string, len(lines))
 	for i, line := range lines {
@@ -230,7 +226,8 @@ func appendices(r *api.Report) []section {
 	}
 	return slices.DeleteFunc([]section{
 		{resolvedTitle, names(r.Resolved)}, {"In the baseline, and not checked now", names(r.Unchecked)},
-		{"Ignored", ignored}, {"Pools", pools}, {"Passed over", passedOver}, {notChecked, append(unchecked(r), howToAccept(r)...)},
+		{"Ignored", ignored}, {"Pools", pools}, {nodeRangesTitle, nodeRangeLines(r)},
+		{"Passed over", passedOver}, {notChecked, append(unchecked(r), howToAccept(r)...)},
 	}, func(s section) bool { return len(s.Lines) == 0 })
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 )
 
-// writeWide leaves nothing out: every finding, with its evidence and advice.
+// writeWide has every finding, with its evidence and advice.
 func writeWide(out *bytes.Buffer, r *api.Report, options Options) error {
 	t := terminal{out, options}
 	t.headline(r)

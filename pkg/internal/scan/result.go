@@ -89,6 +89,7 @@ func (r *Result) account(run *RuleRun) {
 	r.Coverage = append(r.Coverage, coverage)
 	r.Notices = append(r.Notices, notices...)
 	r.Pools = append(r.Pools, run.Usage...)
+	r.NodeRanges = append(r.NodeRanges, run.NodeUsage...)
 	r.Stuck = append(r.Stuck, run.Stuck...)
 }
 

@@ -51,7 +51,7 @@ func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*Rul
 		}
 		if len(run.Findings) > 0 {
 			run.noteLostKubelets(kept, first, second)
-			run.Usage = again[i].Usage
+			run.Usage, run.NodeUsage = again[i].Usage, again[i].NodeUsage
 		}
 		run.Findings = kept
 	}

@@ -14,19 +14,9 @@ type Span struct {
 	Excluded    []netip.Prefix
 }
 
-// last returns the highest address of a prefix.
-func last(prefix netip.Prefix) netip.Addr {
-	raw := prefix.Addr().AsSlice()
-	for bit := prefix.Bits(); bit < len(raw)*8; bit++ {
-		raw[bit/8] |= 0x80 >> (bit % 8)
-	}
-	ip, _ := netip.AddrFromSlice(raw)
-	return ip
-}
-
 // SpanOf is a whole range, but for its network and broadcast addresses.
 func SpanOf(prefix netip.Prefix) Span {
-	return Span{First: prefix.Addr().Next(), Last: last(prefix).Prev()}
+	return Span{First: prefix.Addr().Next(), Last: address.Last(prefix).Prev()}
 }
 
 // Span narrows one of the configured ranges by its bounds and exclusions.
@@ -38,6 +28,22 @@ func (m *IPAM) Span(prefix netip.Prefix) Span {
 		}
 	}
 	return span
+}
+
+// Usable returns the IPs of a range that the configuration hands out. It may name that range several times, with other bounds.
+func (m *IPAM) Usable(prefix netip.Prefix) address.Set {
+	var sets []address.Set
+	for _, r := range m.ranges() {
+		if r.prefix() == prefix {
+			sets = append(sets, r.span().Set())
+		}
+	}
+	return address.Union(sets...)
+}
+
+// Set returns the span's IPs in a form that can be counted.
+func (s Span) Set() address.Set {
+	return address.Between(s.First, s.Last).Without(address.Within(s.Excluded...))
 }
 
 func (r addressRange) span() Span {
@@ -78,7 +84,7 @@ func (s Span) Intersect(other Span) Span {
 func (s Span) All(yield func(netip.Addr) bool) {
 	for ip := s.First; ip.IsValid() && ip.Compare(s.Last) <= 0; ip = ip.Next() {
 		if i := slices.IndexFunc(s.Excluded, func(prefix netip.Prefix) bool { return prefix.Contains(ip) }); i >= 0 {
-			ip = last(s.Excluded[i])
+			ip = address.Last(s.Excluded[i])
 		} else if !yield(ip) {
 			return
 		}

@@ -1,17 +1,61 @@
 package metrics
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/check"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
+// mostRanges is how many pools, and how many nodes' ranges, get series for their capacity. Either may be as many as the nodes.
+const mostRanges = 250
+
 func (c Cluster) collectPools(out chan<- prometheus.Metric) {
-	addresses := c.gauge("pool_addresses", "Allocations of a pool. Used includes leaked and held.", "pool", "state")
+	addresses := c.gauge("pool_addresses", "IPs of a pool. Used includes leaked and held. Free is absent if the pool's size is not known.", "pool", "state")
 	for _, pool := range c.Report.Pools {
 		for state, count := range map[string]int{"used": pool.Used, "leaked": pool.Leaked, "held": pool.Held} {
 			addresses.WithLabelValues(text.Safe(pool.Pool), state).Add(float64(count))
 		}
 	}
+	sizes := c.gauge("pool_size_addresses", "IPs that a pool can hand out, free or not.", "pool")
+	sized := filter.Keep(c.Report.Pools, func(pool check.Usage) bool { return pool.Capacity != nil })
+	for _, pool := range fullest(sized, func(pool check.Usage) check.Capacity { return *pool.Capacity }) {
+		addresses.WithLabelValues(text.Safe(pool.Pool), "free").Add(float64(pool.Free))
+		sizes.WithLabelValues(text.Safe(pool.Pool)).Add(float64(pool.Size))
+	}
 	addresses.Collect(out)
+	sizes.Collect(out)
+	c.collectNodeRanges(out)
+
+	omitted := c.gauge("capacity_omitted_ranges", "Pools and nodes' ranges whose capacity has no series, because others are fuller.", "kind")
+	for kind, count := range map[string]int{"pool": len(sized), "node": len(c.Report.NodeRanges)} {
+		if count > mostRanges {
+			omitted.WithLabelValues(kind).Set(float64(count - mostRanges))
+		}
+	}
+	omitted.Collect(out)
+}
+
+func (c Cluster) collectNodeRanges(out chan<- prometheus.Metric) {
+	addresses := c.gauge("node_addresses", "IPs of the range from which one node serves its pods.", "node", "family", "state")
+	sizes := c.gauge("node_size_addresses", "IPs that a node can give to its pods, free or not.", "node", "family")
+	for _, r := range fullest(c.Report.NodeRanges, func(r check.NodeUsage) check.Capacity { return r.Capacity }) {
+		node, family := text.Safe(r.Node), string(r.Family)
+		addresses.WithLabelValues(node, family, "used").Set(float64(r.Used))
+		addresses.WithLabelValues(node, family, "free").Set(float64(r.Free))
+		sizes.WithLabelValues(node, family).Set(float64(r.Size))
+	}
+	addresses.Collect(out)
+	sizes.Collect(out)
+}
+
+// fullest returns at most mostRanges. It keeps the order of equals, so that their series last from one scan to the next.
+func fullest[T any](all []T, capacity func(T) check.Capacity) []T {
+	sorted := slices.Clone(all)
+	slices.SortStableFunc(sorted, func(a, b T) int { return cmp.Compare(capacity(a).FreeShare(), capacity(b).FreeShare()) })
+	return sorted[:min(len(sorted), mostRanges)]
 }

@@ -44,6 +44,8 @@ var (
 	// fieldName is unlike an id or an address, which are keys too.
 	fieldName = regexp.MustCompile(`^(\w{0,40}|[a-z]+([A-Z][a-z]+)+)$`)
 	timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d`)
+	// podCount is a Node's allocatable pods, as a quantity such as 110 or 1k.
+	podCount = regexp.MustCompile(`^\d+(k|Ki|M|e\d+)?$`)
 	// constantFields hold a constant, such as ReadWriteOnce, unless their text has another shape.
 	constantFields = regexp.MustCompile(`(?i)(phase|status|state|reason|effect|action|operator|policy|modes?|medium|allowedUses|when\w+|^value)$`)
 )
@@ -61,6 +63,8 @@ func (at position) classify(text string) class {
 	case slices.Contains(vocabularyFields, at.field), at.field == "kubeletVersion", timestamp.MatchString(text):
 		return harmless
 	case constantFields.MatchString(at.field) && constant.MatchString(text) && (at.field != "value" || at.kind == "SnapshotRead"):
+		return harmless
+	case at.field == "pods" && podCount.MatchString(text):
 		return harmless
 	case at.field == "operations", at.field == "resources" && text == state.Pods.Resource: // These are in a webhook's rules.
 		return harmless

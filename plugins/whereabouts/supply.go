@@ -1,0 +1,165 @@
+package whereabouts
+
+import (
+	"net/netip"
+	"slices"
+	"sort"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
+)
+
+// poolID is what leads a definition to a pool.
+type poolID struct {
+	network string
+	prefix  netip.Prefix
+}
+
+var definitionsByPool = state.Derive(func(v *state.View) map[poolID][]*attach.Definition {
+	index := map[poolID][]*attach.Definition{}
+	for definition := range attach.Definitions.Each(v) {
+		if ipam := definition.Spec.Config.IPAM; ipam.Whereabouts() {
+			for _, prefix := range ipam.Prefixes() {
+				id := poolID{ipam.Network, prefix}
+				index[id] = append(index[id], definition)
+			}
+		}
+	}
+	return index
+})
+
+// definitions returns those that say which part of the range is handed out. The pool itself does not.
+func (p *pool) definitions(v *state.View) []*attach.Definition {
+	if p.sliced {
+		return nil
+	}
+	return definitionsByPool(v)[poolID{p.networks[0], p.prefix}]
+}
+
+func (p *pool) usableBy(definition *attach.Definition) address.Set {
+	return definition.Spec.Config.IPAM.Usable(p.prefix)
+}
+
+func supplyOf(v *state.View, model *address.Pool) (address.Supply, bool) {
+	p, _ := model.Records.(records)
+	if p.problem != nil {
+		return address.Supply{}, false
+	}
+	supply := address.Supply{Name: model.Object.Key(), Pools: []*address.Pool{model}, SomeNodes: p.sliced}
+	definitions := p.definitions(v)
+	if len(definitions) == 0 {
+		supply.Usable, supply.AtMost = attach.SpanOf(p.prefix).Set(), true
+	}
+	checksOverlap := len(definitions) == 0
+	for _, definition := range definitions {
+		ipam := definition.Spec.Config.IPAM
+		supply.Usable = address.Union(supply.Usable, p.usableBy(definition))
+		supply.AtMost = supply.AtMost || ipam.File != ""
+		checksOverlap = checksOverlap || ipam.CheckOverlap == nil || *ipam.CheckOverlap
+	}
+	if checksOverlap {
+		supply.Withheld = p.takenElsewhere(v)
+	}
+	return supply, true
+}
+
+// takenElsewhere returns the IPs of the range that the pool has no entry for, and that a reservation or an overlapping pool has.
+func (p *pool) takenElsewhere(v *state.View) address.Set {
+	var taken []netip.Addr
+	lacksEntry := func(ip netip.Addr) bool {
+		_, held := p.holder(p.ipPool, ip)
+		return !held && p.prefix.Contains(ip)
+	}
+	for _, other := range p.overlapping {
+		if other == p {
+			continue
+		}
+		for _, e := range other.entries {
+			if lacksEntry(e.ip) {
+				taken = append(taken, e.ip)
+			}
+		}
+	}
+	reserved := reservedIPs(v)
+	start := sort.Search(len(reserved), func(i int) bool { return !reserved[i].Less(p.prefix.Addr()) })
+	for _, ip := range reserved[start:] {
+		if !p.prefix.Contains(ip) {
+			break
+		}
+		if lacksEntry(ip) && p.isReserved(v, ip) {
+			taken = append(taken, ip)
+		}
+	}
+	return address.Only(taken...)
+}
+
+// reservedIPs holds, in order, every IP that some reservation may stand for.
+var reservedIPs = state.Derive(func(v *state.View) []netip.Addr {
+	var ips []netip.Addr
+	for reserved := range reservations.Each(v) {
+		ips = append(ips, meanings(reserved.Name)...)
+	}
+	slices.SortFunc(ips, netip.Addr.Compare)
+	return ips
+})
+
+func (p *pool) isReserved(v *state.View, ip netip.Addr) bool {
+	return slices.ContainsFunc(p.reservationNames(ip), func(name string) bool { return reservations.Find(v, p.Namespace, name) != nil })
+}
+
+func supplies(v *state.View) []address.Supply {
+	var all []address.Supply
+	for _, p := range listPools(v) {
+		// A pool that may be either is most likely the slice of a node that is gone.
+		if p.sliced && p.unsliced {
+			continue
+		}
+		if whole, known := supplyOf(v, p.model); known {
+			all = append(all, p.divide(v, whole)...)
+		}
+	}
+	return all
+}
+
+// divide splits a pool whose definitions each have a part of their own, because one part can run out while the others are empty.
+func (p *pool) divide(v *state.View, whole address.Supply) []address.Supply {
+	var parts []address.Supply
+	var seen address.Set
+	for _, definition := range p.definitions(v) {
+		part := whole
+		part.Name, part.Usable = whole.Name+"/"+definition.Key(), p.usableBy(definition)
+		if slices.ContainsFunc(parts, func(other address.Supply) bool { return other.Usable.Equal(part.Usable) }) {
+			continue
+		}
+		if overlaps := !part.Usable.Without(seen).Equal(part.Usable); overlaps {
+			return []address.Supply{whole}
+		}
+		parts, seen = append(parts, part), address.Union(seen, part.Usable)
+	}
+	if len(parts) < 2 {
+		return []address.Supply{whole}
+	}
+	return parts
+}
+
+// sliceSupplies counts the slices that are left for new nodes.
+func sliceSupplies(v *state.View) []address.RangeSupply {
+	if len(listPools(v)) == 0 {
+		return nil
+	}
+	var all []address.RangeSupply
+	for slicer := range slicePools.Each(v) {
+		supply := address.RangeSupply{
+			Name: slicer.Key(), Object: slicePools.Ref(slicer), Size: int64(len(slicer.Status.Allocations)),
+			Advice: "Delete the Nodes of machines that are gone. For more nodes, move the pods to a network with a wider range or a smaller node_slice_size.",
+		}
+		for _, slice := range slicer.Status.Allocations {
+			if slice.NodeName == "" {
+				supply.Free++
+			}
+		}
+		all = append(all, supply)
+	}
+	return all
+}
