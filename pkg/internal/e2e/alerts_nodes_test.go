@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -85,8 +84,7 @@ func TestNodesLongTwoWritersPage(t *testing.T) {
 
 func TestNodesLongRollingUpdatesRaiseNoAlert(t *testing.T) {
 	onMachines(t, func(w *world, one, two *testcluster.Machine) {
-		static := quick("static", "").With("metadata: {uid: null, creationTimestamp: null, resourceVersion: null}")
-		must(t, os.WriteFile(filepath.Join(one.Dir, "manifests", "static.json"), []byte(fx.JSON(static)), 0o600))
+		w.addStaticPod(one)
 		w.Create(fx.Workload("StatefulSet", "db", 2, quick("db", "")))
 		w.Create(fx.Workload("Deployment", "web", 3, quick("web", "")))
 		p, kubelets := w.monitor(w.watch("--settle=15s").target(nil, true)), w.monitorKubelets(one, two)

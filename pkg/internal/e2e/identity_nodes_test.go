@@ -5,8 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -168,8 +166,7 @@ func TestNodesAPodThatJustEndedIsNoGhost(t *testing.T) {
 
 func TestNodesChurnIsSilent(t *testing.T) {
 	onMachines(t, func(w *world, one, _ *testcluster.Machine) {
-		static := quick("static", "").With("metadata: {uid: null, creationTimestamp: null, resourceVersion: null}")
-		must(t, os.WriteFile(filepath.Join(one.Dir, "manifests", "static.json"), []byte(fx.JSON(static)), 0o600))
+		w.addStaticPod(one)
 		w.Create(fx.Workload("StatefulSet", "db", 3, quick("db", "")))
 		w.Create(fx.Workload("Deployment", "web", 3, quick("web", "")))
 		w.awaitReady("static-node-1", "node-1")

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,6 +54,12 @@ func (w *world) startDB(template fx.Object) fx.Object {
 	pod := w.awaitReady("db-0", "node-1")
 	w.kubectl("uncordon node-2")
 	return pod
+}
+
+// addStaticPod starts one, whose name is "static-" and that of the machine.
+func (w *world) addStaticPod(m *testcluster.Machine) {
+	static := quick("static", "").With("metadata: {uid: null, creationTimestamp: null, resourceVersion: null}")
+	must(w.t, os.WriteFile(filepath.Join(m.Dir, "manifests", "static.json"), []byte(fx.JSON(static)), 0o600))
 }
 
 // runs asks a machine's container runtime itself.
