@@ -17,7 +17,8 @@ kubelets:
   #         CAUTION: nodes/proxy can run commands in any container, so it is equivalent to root on every node.
   # off:    Do not ask kubelets. Duplicate and ghost pods are not checked.
   access: direct
-  # For direct access: PEM certificates to trust besides the cluster's CA. Use --set-file kubelets.ca=FILE.
+  # For direct access: the CAs that sign the kubelets' certificates, as PEM, in place of the cluster's CA.
+  # Use --set-file kubelets.ca=FILE.
   ca: ""
   # For direct access: do not verify the kubelets' certificates.
   # CAUTION: whoever can answer at a node's IP then gets the service account's token.

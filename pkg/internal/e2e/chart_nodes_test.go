@@ -14,9 +14,9 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-// addMachineForTheChart boots a node that has our image, and whose pods reach the API server.
+// addMachineForTheChart boots a node that has our image, whose kubelet checks its callers, and whose pods reach the API server.
 func (w *world) addMachineForTheChart(n int) *testcluster.Machine {
-	node := w.AddMachine(n, "")
+	node := w.AddMachine(n, w.ChecksCallers()+", "+w.SignedFor(n))
 	node.Load(ownImage, os.Getenv(binaryVariable))
 	// This stands in for kube-proxy.
 	node.Shell("iptables -t nat -A PREROUTING -d " + testcluster.ServiceAddress + " -p tcp -j DNAT --to-destination " + strings.TrimPrefix(w.Config.Host, "https://"))
@@ -32,15 +32,17 @@ func TestNodesLongTheChartOutlivesANode(t *testing.T) {
 		one, two := w.addMachineForTheChart(1), w.addMachineForTheChart(2)
 		w.restrictedNamespace("safety")
 		w.write("ignore.yaml", "ignore: [{rule: volume.terminating-in-use, reason: It is known.}]")
+		w.write("ca.pem", string(w.CA.PEM))
 		repository, tag, _ := strings.Cut(ownImage, ":")
 		w.helm(0, "install safety $CHART -n safety --wait --set image.repository="+repository+",image.tag="+tag+
-			" --set kubelets.access=proxy,recordings.enabled=true,extraArgs={--settle=1s} --set-file ignoreFile=ignore.yaml").quietly()
+			" --set recordings.enabled=true,extraArgs={--settle=1s} --set-file ignoreFile=ignore.yaml,kubelets.ca=ca.pem").quietly()
 		w.awaitReplicasOn("safety", "safety", one.Name, two.Name)
 		replicas := w.replicas("safety", "safety")
 		survivor := replicas[slices.IndexFunc(replicas, func(pod fx.Object) bool { return pod.Text("spec", "nodeName") == two.Name })]
 		metrics := func(pod fx.Object) string {
 			return two.Shell("curl --silent --noproxy '*' http://" + pod.Text("status", "podIP") + ":9090/metrics")
 		}
+		w.Await("a complete scan", func() bool { return strings.Contains(metrics(survivor), "kubectl_safety_scan_complete 1") })
 		w.Await("the default service account", func() bool { return w.Find("v1", "ServiceAccount", "default/default") != nil })
 		w.deleteClaimInUse(two.Name)
 		w.Await("the ignore file to hide a finding", func() bool { return strings.Contains(metrics(survivor), "kubectl_safety_ignored_findings 1") })

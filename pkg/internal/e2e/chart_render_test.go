@@ -16,7 +16,7 @@ import (
 const everyOption = `
 image: {repository: "registry.test:5000/kubectl-safety", tag: "1.10", pullPolicy: Always, pullSecrets: ["123"]}
 clusterName: "prod: #1"
-kubelets: {ca: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n", insecureTLS: true}
+kubelets: {ca: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"}
 rbac: {podLogs: true, podProxy: true}
 ignoreFile: "ignore:\n  - {id: '12345678', reason: '{{ It is known. }}'}\n"
 extraArgs: [--skip, istio]
@@ -187,4 +187,5 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	} {
 		u.helm(1, "template $CHART --set '"+value+"'").says("schema", named)
 	}
+	u.helm(1, "template $CHART --set 'kubelets.ca=-----BEGIN CERTIFICATE-----,kubelets.insecureTLS=true'").says("Remove one of them")
 }

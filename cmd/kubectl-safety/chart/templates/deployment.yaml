@@ -1,6 +1,9 @@
 {{- $access := include "kubectl-safety.access" . }}
 {{- $files := include "kubectl-safety.files" . }}
 {{- $recordings := .Values.recordings }}
+{{- if and .Values.kubelets.ca .Values.kubelets.insecureTLS }}
+{{- fail "kubelets.insecureTLS would ignore kubelets.ca. Remove one of them." }}
+{{- end }}
 
 {{- $annotations := dict }}
 {{- if $files }}
