@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,16 +13,18 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
-// addMachineForTheChart boots a node that has our image, whose kubelet checks its callers, and whose pods reach the API server.
+// addMachineForTheChart boots a node whose kubelet checks its callers, and whose pods reach the kubelets of other nodes.
 func (w *world) addMachineForTheChart(n int) *testcluster.Machine {
-	node := w.AddMachine(n, w.ChecksCallers()+", "+w.SignedFor(n))
-	node.Load(ownImage, os.Getenv(binaryVariable))
-	// This stands in for kube-proxy.
-	node.Shell("iptables -t nat -A PREROUTING -d " + testcluster.ServiceAddress + " -p tcp -j DNAT --to-destination " + strings.TrimPrefix(w.Config.Host, "https://"))
+	node := w.addMonitoredMachine(n, w.ChecksCallers(), w.SignedFor(n))
+	// The other nodes have no route to these pods.
+	node.Shell("iptables -t nat -A POSTROUTING -o eth0 -s 10.244.0.0/16 -j MASQUERADE")
 	return node
 }
 
-var recordingFile = regexp.MustCompile(`safety-\w+\.\w+-\w+\.json\.gz`)
+var (
+	recordingFile  = regexp.MustCompile(`safety-\w+\.\w+-\w+\.json\.gz`)
+	strandedSeries = regexp.MustCompile(`(?m)^kubectl_safety_findings\{rule="identity.stranded".*\} 1$`)
+)
 
 func TestNodesLongTheChartOutlivesANode(t *testing.T) {
 	t.Parallel()
@@ -42,22 +43,21 @@ func TestNodesLongTheChartOutlivesANode(t *testing.T) {
 		metrics := func(pod fx.Object) string {
 			return two.Shell("curl --silent --noproxy '*' http://" + pod.Text("status", "podIP") + ":9090/metrics")
 		}
-		w.Await("a complete scan", func() bool { return strings.Contains(metrics(survivor), "kubectl_safety_scan_complete 1") })
-		w.Await("the default service account", func() bool { return w.Find("v1", "ServiceAccount", "default/default") != nil })
+		w.Await("a complete scan", func() bool { return strings.Contains(metrics(survivor), "\nkubectl_safety_scan_complete 1\n") })
 		w.deleteClaimInUse(two.Name)
-		w.Await("the ignore file to hide a finding", func() bool { return strings.Contains(metrics(survivor), "kubectl_safety_ignored_findings 1") })
+		w.Await("the ignore file to hide a finding", func() bool { return strings.Contains(metrics(survivor), "\nkubectl_safety_ignored_findings 1\n") })
 
 		w.startDB(quick("db", ""))
 		one.PowerOff()
 		poweredOff := time.Now()
 
+		logs := "-n safety logs " + survivor.Name()
+		w.Await("the finding about db-0", func() bool { return strings.Contains(w.kubectl(logs), "default/db-0") })
+		t.Logf("the other replica reported db-0 after %s", time.Since(poweredOff).Round(time.Second))
 		w.awaitReplicasOn("safety", "safety", two.Name, two.Name)
 		t.Logf("the lost replica was replaced after %s", time.Since(poweredOff).Round(time.Second))
-		logs := "-n safety logs " + survivor.Name()
-		w.Await("the finding about db-0", func() bool { return strings.Contains(w.kubectl(logs), "db-0") })
-		t.Logf("the other had reported db-0 after %s:\n%s", time.Since(poweredOff).Round(time.Second), w.kubectl(logs))
 		for _, pod := range w.replicas("safety", "safety") {
-			w.Await(pod.Name()+" to serve the finding", func() bool { return openFinding.MatchString(metrics(pod)) })
+			w.Await(pod.Name()+" to serve the finding", func() bool { return strandedSeries.MatchString(metrics(pod)) })
 		}
 		for _, finding := range w.try("scan", "-o", "json").report().Findings {
 			if strings.Contains(finding.Subject, "kubectl-safety") {
@@ -78,5 +78,3 @@ func TestNodesLongTheChartOutlivesANode(t *testing.T) {
 		w.run(1, "scan", "--from", slices.Max(files)).says("db-0")
 	})
 }
-
-var openFinding = regexp.MustCompile(`(?m)^kubectl_safety_findings\{rule="identity\..*\} [1-9]`)
