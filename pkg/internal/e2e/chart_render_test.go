@@ -141,7 +141,9 @@ func TestTheChartCarriesTheAlertsAndTheDashboard(t *testing.T) {
 	if !reflect.DeepEqual(rule.Field("spec", "groups"), groups) || rule.Text("metadata", "labels", "release") != "1" {
 		t.Errorf("the PrometheusRule is %s", fx.JSON(rule))
 	}
-	if monitor := rendered.objects("PodMonitor")[0]; monitor.Text("metadata", "labels", "release") != "true" {
+	monitor := rendered.objects("PodMonitor")[0]
+	endpoints := fx.JSON(monitor.Field("spec", "podMetricsEndpoints"))
+	if endpoints != `[{"honorLabels":true,"interval":"15s","port":"metrics"}]` || monitor.Text("metadata", "labels", "release") != "true" {
 		t.Errorf("the PodMonitor is %s", fx.JSON(monitor))
 	}
 	if !slices.ContainsFunc(rendered.objects("ConfigMap"), func(o fx.Object) bool {
