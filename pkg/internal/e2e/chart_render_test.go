@@ -16,7 +16,7 @@ import (
 const everyOption = `
 image: {repository: "registry.test:5000/kubectl-safety", tag: "1.10", pullPolicy: Always, pullSecrets: ["123"]}
 clusterName: "prod: #1"
-kubelets: {ca: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n", insecureTLS: true}
+kubelets: {ca: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"}
 rbac: {podLogs: true, podProxy: true}
 ignoreFile: "ignore:\n  - {id: '12345678', reason: '{{ It is known. }}'}\n"
 extraArgs: [--skip, istio]
@@ -141,7 +141,9 @@ func TestTheChartCarriesTheAlertsAndTheDashboard(t *testing.T) {
 	if !reflect.DeepEqual(rule.Field("spec", "groups"), groups) || rule.Text("metadata", "labels", "release") != "1" {
 		t.Errorf("the PrometheusRule is %s", fx.JSON(rule))
 	}
-	if monitor := rendered.objects("PodMonitor")[0]; monitor.Text("metadata", "labels", "release") != "true" {
+	monitor := rendered.objects("PodMonitor")[0]
+	endpoints := fx.JSON(monitor.Field("spec", "podMetricsEndpoints"))
+	if endpoints != `[{"honorLabels":true,"interval":"15s","port":"metrics"}]` || monitor.Text("metadata", "labels", "release") != "true" {
 		t.Errorf("the PodMonitor is %s", fx.JSON(monitor))
 	}
 	if !slices.ContainsFunc(rendered.objects("ConfigMap"), func(o fx.Object) bool {
@@ -187,4 +189,5 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	} {
 		u.helm(1, "template $CHART --set '"+value+"'").says("schema", named)
 	}
+	u.helm(1, "template $CHART --set 'kubelets.ca=-----BEGIN CERTIFICATE-----,kubelets.insecureTLS=true'").says("Remove one of them")
 }
