@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -18,12 +17,7 @@ func inCluster(t *testing.T, test func(w *world, node *testcluster.Machine)) {
 	t.Parallel()
 	testcluster.WithNodes(t, testcluster.Options{ServiceAccounts: true}, func(c *testcluster.Cluster) {
 		w := newWorld(t, c)
-		node := w.AddMachine(1, "")
-		node.Load(ownImage, os.Getenv(binaryVariable))
-		// This stands in for kube-proxy.
-		node.Shell("iptables -t nat -A PREROUTING -d " + testcluster.ServiceAddress + " -p tcp -j DNAT --to-destination " + strings.TrimPrefix(w.Config.Host, "https://"))
-		w.Await("the default service account", func() bool { return w.Find("v1", "ServiceAccount", "default/default") != nil })
-		test(w, node)
+		test(w, w.addMonitoredMachine(1, w.ChecksCallers(), w.SignedFor(1)))
 	})
 }
 
@@ -49,10 +43,11 @@ func TestNodesRunTheCronJobExample(t *testing.T) {
 
 		w.deleteClaimInUse(node.Name)
 		w.kubectl("safety rbac | kubectl apply -f -")
+		w.kubectl("safety rbac --kubelet-access direct | kubectl apply -f -")
 		w.applyExample("cronjob.yaml", "pushgateway.monitoring:9091", pushgateway)
 		w.kubectl("-n kubectl-safety create job first --from=cronjob/scan")
 		waited := w.finish(w.program("sh", "-c", "kubectl -n kubectl-safety wait job/first --for=condition=Complete --timeout=2m"))
-		w.shell(0, "kubectl -n kubectl-safety logs job/first -c scan").says("in-cluster", "volume.terminating-in-use", "duplicate pods were not checked")
+		w.shell(0, "kubectl -n kubectl-safety logs job/first -c scan").says("in-cluster", "volume.terminating-in-use", "1 kubelet").neverSays("INCOMPLETE")
 		waited.exits(0)
 
 		p := w.startPrometheus(prometheusSetup{
