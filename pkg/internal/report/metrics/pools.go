@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -22,7 +21,7 @@ func (c Cluster) collectPools(out chan<- prometheus.Metric) {
 		}
 	}
 	sizes := c.gauge("pool_size_addresses", "IPs that a pool can hand out, free or not.", "pool")
-	sized := filter.Keep(c.Report.Pools, func(pool check.Usage) bool { return pool.Capacity != nil })
+	sized := slices.DeleteFunc(slices.Clone(c.Report.Pools), func(pool check.Usage) bool { return pool.Capacity == nil })
 	for _, pool := range fullest(sized, func(pool check.Usage) check.Capacity { return *pool.Capacity }) {
 		addresses.WithLabelValues(text.Safe(pool.Pool), "free").Add(float64(pool.Free))
 		sizes.WithLabelValues(text.Safe(pool.Pool)).Add(float64(pool.Size))
