@@ -117,6 +117,7 @@ rules:
   - ipamconfigs
   - ipamhandles
   - ippools
+  - ipreservations
   - kubecontrollersconfigurations
   verbs:
   - get
@@ -218,6 +219,7 @@ rules:
   - ipamconfigurations
   - ipamhandles
   - ippools
+  - ipreservations
   - kubecontrollersconfigurations
   verbs:
   - get
