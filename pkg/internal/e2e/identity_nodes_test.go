@@ -16,7 +16,8 @@ import (
 // moveDBBehindStaleServer leaves a server that remembers db-0 on node-1, while it runs on node-2.
 func moveDBBehindStaleServer(w *world) (stale *testcluster.Server, old, successor fx.Object) {
 	stale = w.SecondServer()
-	old = w.startDB(quick("db", ""))
+	// A frozen server could not issue its token, so the pod would not start again.
+	old = w.startDB(quick("db", "").With("spec: {automountServiceAccountToken: false}"))
 	w.Await("the second server's cache to hear of it", func() bool {
 		return strings.Contains(w.kubectl("get --raw '/api/v1/pods?resourceVersion=0' --server https://"+stale.Address), `"phase":"Running"`)
 	})

@@ -41,8 +41,9 @@ func TestNodesTheChartPagesForADuplicateAndCannotExec(t *testing.T) {
 		})
 
 		token := strings.TrimSpace(w.kubectl("-n safety create token safety-kubectl-safety"))
-		w.shell(1, "kubectl --token="+token+" exec db-0 -- true").says("cannot create resource \"pods/exec\"")
-		w.shell(1, "kubectl --token="+token+" get --raw /api/v1/nodes/node-2/proxy/pods").says("Forbidden")
+		asMonitor := "kubectl --server=" + w.Config.Host + " --token=" + token
+		w.shell(1, asMonitor+" exec db-0 -- true").says("forbidden", "pods/exec")
+		w.shell(1, asMonitor+" get --raw /api/v1/nodes/node-2/proxy/pods").says("forbidden", "nodes/proxy")
 		for request, want := range map[string]string{
 			"GET /runningpods/": "200",
 			"GET /exec/default/db-0/app?command=true&output=1": "403",

@@ -55,7 +55,7 @@ func TestNodesRunTheCronJobExample(t *testing.T) {
 			targets: []scrapeTarget{{url: "http://" + pushgateway + "/metrics", labels: labelSet{"job": "pushgateway"}, honorLabels: true}},
 		})
 		p.awaitAlert("KubectlSafetyCritical", labelSet{"cluster": "my-cluster", "rule": "volume.terminating-in-use", "object": "pvc/default/data"})
-		p.awaitAlert("KubectlSafetyDuplicatesUnchecked", labelSet{"cluster": "my-cluster"})
+		p.awaitSilence("KubectlSafetyDuplicatesUnchecked")
 		p.awaitSilence("KubectlSafetyBlind")
 
 		// A push replaces only the metrics that it has, so that of a clean scan leaves finding_info behind.

@@ -23,7 +23,9 @@ type openFinding struct {
 }
 
 // signature changes when a finding is worth another scan.
-func signature(f *check.Finding) string { return string(f.Severity) + " " + f.Proof() }
+func signature(f *check.Finding) string {
+	return string(f.Severity) + " " + string(f.Harm) + " " + f.Proof()
+}
 
 // ended returns the open findings that a report shows to be gone or replaced, sorted by ID. It notes since when each is gone.
 func (open openFindings) ended(r *scan.Result) []openFinding {
@@ -74,7 +76,8 @@ func (open openFindings) differences(r *scan.Result) map[string]bool {
 	urgent := map[string]bool{}
 	for _, f := range r.Findings {
 		if was, known := open[f.ID]; !known || signature(&was.Finding) != signature(&f) {
-			urgent[f.ID+" "+signature(&f)] = f.Severity != was.Severity && f.Severity.AtLeast(check.Warning)
+			escalates := f.Severity != was.Severity || f.Harm != was.Harm
+			urgent[f.ID+" "+signature(&f)] = escalates && f.Severity.AtLeast(check.Warning)
 		}
 	}
 	for _, f := range open.ended(r) {
