@@ -21,6 +21,13 @@ func (w *world) addMachineForTheChart(n int) *testcluster.Machine {
 	return node
 }
 
+// installChart makes the release safety, in a restricted namespace of that name.
+func (w *world) installChart(flags string) {
+	w.restrictedNamespace("safety")
+	repository, tag, _ := strings.Cut(ownImage, ":")
+	w.helm(0, "install safety $CHART -n safety --wait --set image.repository="+repository+",image.tag="+tag+" "+flags).quietly()
+}
+
 var (
 	recordingFile  = regexp.MustCompile(`safety-\w+\.\w+-\w+\.json\.gz`)
 	strandedSeries = regexp.MustCompile(`(?m)^kubectl_safety_findings\{rule="identity.stranded".*\} 1$`)
@@ -31,12 +38,9 @@ func TestNodesLongTheChartOutlivesANode(t *testing.T) {
 	testcluster.WithNodes(t, testcluster.Options{ServiceAccounts: true}, func(c *testcluster.Cluster) {
 		w := newWorld(t, c)
 		one, two := w.addMachineForTheChart(1), w.addMachineForTheChart(2)
-		w.restrictedNamespace("safety")
 		w.write("ignore.yaml", "ignore: [{rule: volume.terminating-in-use, reason: It is known.}]")
 		w.write("ca.pem", string(w.CA.PEM))
-		repository, tag, _ := strings.Cut(ownImage, ":")
-		w.helm(0, "install safety $CHART -n safety --wait --set image.repository="+repository+",image.tag="+tag+
-			" --set recordings.enabled=true,extraArgs={--settle=1s} --set-file ignoreFile=ignore.yaml,kubelets.ca=ca.pem").quietly()
+		w.installChart("--set recordings.enabled=true,extraArgs={--settle=1s} --set-file ignoreFile=ignore.yaml,kubelets.ca=ca.pem")
 		w.awaitReplicasOn("safety", "safety", one.Name, two.Name)
 		replicas := w.replicas("safety", "safety")
 		survivor := replicas[slices.IndexFunc(replicas, func(pod fx.Object) bool { return pod.Text("spec", "nodeName") == two.Name })]

@@ -18,10 +18,7 @@ func TestNodesTheChartPagesForADuplicateAndCannotExec(t *testing.T) {
 	testcluster.WithNodes(t, testcluster.Options{ServiceAccounts: true}, func(c *testcluster.Cluster) {
 		w := newWorld(t, c)
 		one, two := w.addMachineForTheChart(1), w.addMachineForTheChart(2)
-		w.restrictedNamespace("safety")
-		repository, tag, _ := strings.Cut(ownImage, ":")
-		w.helm(0, "install safety $CHART -n safety --wait --set clusterName=prod,image.repository="+repository+",image.tag="+tag+
-			" --set 'extraArgs={--settle=1s,--kubelet-interval=3s}'").quietly()
+		w.installChart("--set 'clusterName=prod,extraArgs={--settle=1s,--kubelet-interval=3s}'")
 		w.awaitReplicasOn("safety", "safety", one.Name, two.Name)
 		setup := prometheusSetup{rules: []string{hurried(w.chartFile("alerts.yaml"), time.Minute)}}
 		for _, pod := range w.replicas("safety", "safety") {

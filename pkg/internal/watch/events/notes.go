@@ -29,7 +29,7 @@ type note struct {
 	about                      state.Ref
 	eventType, reason, message string
 	findingID, rule            string
-	severity                   check.Severity
+	urgency                    check.Severity
 	// turn is the note's place among those of its rule.
 	turn int
 }
@@ -40,7 +40,7 @@ func (n note) namespace() string { return cmp.Or(n.about.Namespace, metav1.Names
 // notesOf returns the notes that matter most, those first. The rules take turns, so that a flood of one hides no other.
 func (p *Publisher) notesOf(findings []check.Finding) []note {
 	findings = slices.SortedFunc(slices.Values(findings), func(a, b check.Finding) int {
-		return cmp.Or(b.Severity.Compare(a.Severity), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(urgencyOf(&b).Compare(urgencyOf(&a)), cmp.Compare(a.ID, b.ID))
 	})
 	var notes []note
 	turns := map[string]int{}
@@ -56,7 +56,7 @@ func (p *Publisher) notesOf(findings []check.Finding) []note {
 			}
 		}
 	}
-	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Or(b.severity.Compare(a.severity), cmp.Compare(a.turn, b.turn)) })
+	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Or(b.urgency.Compare(a.urgency), cmp.Compare(a.turn, b.turn)) })
 	return notes[:min(len(notes), maxNotes)]
 }
 
@@ -64,19 +64,34 @@ func (p *Publisher) noteOn(object state.Ref, f *check.Finding) note {
 	n := note{
 		name:  kube.Name + "." + check.FindingID(f.ID, object.String()+" "+object.UID),
 		about: object, eventType: corev1.EventTypeWarning, reason: state.FindingReason,
-		findingID: f.ID, rule: f.Rule, severity: f.Severity,
+		findingID: f.ID, rule: f.Rule, urgency: urgencyOf(f),
 	}
 	if f.Severity == check.Info {
 		n.eventType = corev1.EventTypeNormal
 	}
-	summary := f.Summary
+	rule, summary := p.rules[f.Rule], f.Summary
 	// Whoever reads one namespace's Events may have no permission in the other.
 	if involvesOthers(f, n.namespace()) {
-		summary = p.titles[f.Rule] + "."
+		summary = rule.Title + "."
 	}
-	n.message = fmt.Sprintf("%s (%s): %.*s For details, run: kubectl safety scan --rules %[1]s -o wide",
-		f.Rule, f.Severity, maxSummary, text.Safe(text.OneLine(summary)))
+	n.message = fmt.Sprintf("%s (%s): %.*s For details, run: %s", f.Rule, f.Severity, maxSummary, text.Safe(text.OneLine(summary)), commandFor(rule))
 	return n
+}
+
+func commandFor(rule *check.Rule) string {
+	// Only a watch sees a force delete, so a scan would show nothing.
+	if slices.Contains(rule.Inputs.Verbs, state.ForceDeletes) {
+		return "kubectl safety explain " + rule.ID
+	}
+	return "kubectl safety scan --rules " + rule.ID + " -o wide"
+}
+
+// urgencyOf puts a finding that pages beside the critical ones.
+func urgencyOf(f *check.Finding) check.Severity {
+	if f.Harm != "" {
+		return check.Critical
+	}
+	return f.Severity
 }
 
 func involvesOthers(f *check.Finding, namespace string) bool {

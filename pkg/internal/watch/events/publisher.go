@@ -29,7 +29,7 @@ const (
 
 // Publisher keeps an Event on the objects of open findings. It works beside the watch, and never holds that up.
 type Publisher struct {
-	titles map[string]string
+	rules map[string]*check.Rule
 	// namespace is that of -n, outside which nothing is written.
 	namespace string
 	log       func(string)
@@ -54,9 +54,9 @@ func (e *entry) tried() bool { return !e.due.IsZero() }
 
 // NewPublisher takes the namespace of -n, which may be empty.
 func NewPublisher(rules []*check.Rule, namespace string, log func(string)) *Publisher {
-	p := &Publisher{titles: map[string]string{}, namespace: namespace, log: log, limiter: rate.NewLimiter(rate.Every(writePause), maxNotes)}
+	p := &Publisher{rules: map[string]*check.Rule{}, namespace: namespace, log: log, limiter: rate.NewLimiter(rate.Every(writePause), maxNotes)}
 	for _, rule := range rules {
-		p.titles[rule.ID] = rule.Title
+		p.rules[rule.ID] = rule
 	}
 	return p
 }
@@ -82,7 +82,7 @@ func (p *Publisher) Update(open []check.Finding, changes []api.Event) {
 	for _, n := range notes {
 		e := earlier[n.name]
 		// A new wording waits for the renewal, because many summaries count minutes or pods.
-		if e == nil || e.severity != n.severity {
+		if e == nil || e.urgency != n.urgency {
 			e = &entry{}
 			p.ended = slices.DeleteFunc(p.ended, func(end *entry) bool { return end.name == n.resolved().name })
 		}

@@ -25,7 +25,7 @@ type bench struct {
 
 func newBench(namespace string) *bench {
 	b := &bench{now: time.Now()}
-	rules := []*check.Rule{{ID: "twice", Title: "One IP on two pods"}}
+	rules := []*check.Rule{{ID: "twice", Title: "One IP on two pods"}, {ID: "leak"}, {ID: "stuck"}, {ID: "duplicate"}}
 	b.Publisher = NewPublisher(rules, namespace, func(line string) { b.logged = append(b.logged, line) })
 	return b
 }
