@@ -32,7 +32,7 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	case read.Cause == state.CauseForbidden && service.ClosesKubelets:
 		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off, or try --kubelet-access=direct from a pod"
 	case read.Cause == state.CauseForbidden:
-		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, or add --kubelets=off"
+		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, try --kubelet-access=direct, or add --kubelets=off"
 	case read.Command == "":
 		gap.Remedy = "to go without that check, add --kubelets=off"
 	}

@@ -124,6 +124,10 @@ func findingCases() map[string]alertCase {
 			slices.Concat(healthy, replicaTwo.watching(throughout), replicaOne.finding(incident, duplicate), replicaTwo.finding(incident, duplicate), replicaOne.opening(10, duplicate)),
 			map[int][]labelSet{9: nil, 10: {pageFor(duplicate)}, 15: {pageFor(duplicate)}, 21: nil, 26: nil, 90: nil},
 		},
+		"a blind replica's finding counts only until another sees the whole cluster": {
+			slices.Concat(bystander, replicaTwo.unconnected(throughout), replicaTwo.finding(throughout, duplicate), replicaOne.watching(span{3, lastMinute})),
+			map[int][]labelSet{2: {pageFor(duplicate)}, 4: nil, 90: nil},
+		},
 		"a warning with a harm pages, and only that": {
 			slices.Concat(healthy, replicaOne.finding(span{10, lastMinute}, deadNode)),
 			map[int][]labelSet{9: nil, 10: {pageFor(deadNode)}, 40: {pageFor(deadNode)}, 80: {pageFor(deadNode)}},

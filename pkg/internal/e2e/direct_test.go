@@ -161,7 +161,7 @@ func TestOnlyTheNodesOwnPortIsDialed(t *testing.T) {
 
 	// Outside a pod, a forbidden proxy leads to no kubelet, whatever the role.
 	kubelet.take()
-	w.grant(append(w.printedRoles(), w.printedRoles(direct)...)...).run(3, "scan").says("nodes/proxy")
+	w.grant(append(w.printedRoles(), w.printedRoles(direct)...)...).run(3, "scan").says("nodes/proxy", direct)
 	w.run(2, "scan", direct, "--as=someone").says("impersonation")
 	w.run(0, "scan", direct, "--kubelets=off")
 	if got := kubelet.take(); len(got) > 0 {
@@ -213,7 +213,7 @@ func TestAnUntrustedKubeletKeepsOpenOnlyWhatItCouldHide(t *testing.T) {
 	run()
 	addUntrusted("node-3")
 	again := []string{"scan", direct, "--baseline=before.json"}
-	w.run(3, again...).says("not checked on node-2", "(likewise on 1 other node)")
+	w.run(3, again...).says("not checked on node-2", "(nor on 1 other node;")
 	if report := w.run(3, append(again, "-o", "json")...).report(); len(report.Resolved) != 1 {
 		t.Errorf("resolved: %+v", report.Resolved)
 	}

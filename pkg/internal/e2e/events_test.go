@@ -30,7 +30,7 @@ func TestWatchPutsEventsOnTheObjects(t *testing.T) {
 			return len(events) == 1 && fmt.Sprint(events[0].Field("count")) == "2"
 		})
 	}
-	described := w.admin.shell(0, "kubectl describe pod db").says("Warning SafetyFinding", "volume.double-mount (critical)")
+	described := w.admin.shell(0, "kubectl describe pod db").says("Warning SafetyFinding", "volume.double-mount on disk.csi.test:vol-1 (critical)")
 	_, command, _ := strings.Cut(described.stdout, "For details, run: ")
 	w.shell(1, command).says("volume.double-mount", "pv-1")
 

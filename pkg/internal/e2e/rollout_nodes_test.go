@@ -34,7 +34,7 @@ func TestNodesTheChartPagesForADuplicateAndCannotExec(t *testing.T) {
 		w.follow(page, "default/db-0")
 		w.Await("the Event on the pod", func() bool {
 			described := flat(w.kubectl("describe pod " + successor.Name()))
-			return strings.Contains(described, "Warning "+state.FindingReason) && strings.Contains(described, "identity.duplicate (critical)")
+			return strings.Contains(described, "Warning "+state.FindingReason) && strings.Contains(described, "identity.duplicate on default/db-0 (critical)")
 		})
 
 		token := strings.TrimSpace(w.kubectl("-n safety create token safety-kubectl-safety"))

@@ -60,7 +60,7 @@ func foldRefusingNodes(gaps []state.Gap) []state.Gap {
 	})
 	for i, gap := range folded {
 		if others := counts[gap.Cause] - 1; others > 0 {
-			folded[i].Text += " (likewise on " + text.Count(others, "other node") + ")"
+			folded[i].Text += " (nor on " + text.Count(others, "other node") + "; -o wide says why)"
 		}
 	}
 	return folded

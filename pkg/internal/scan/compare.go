@@ -130,15 +130,23 @@ func mayHide(gap state.Gap, f *check.Finding, earlierGaps []state.Gap) bool {
 // losesSightOfAHolder reports a holder on a node that cannot say whether it has stopped.
 // Its pod may have left the API by force, or with its Node, and still run.
 func (r *Result) losesSightOfAHolder(f *check.Finding, earlier *Result) bool {
-	return slices.ContainsFunc(f.Holders, func(holder check.Holder) bool {
-		if holder.Node == "" {
+	var nodes []string
+	for _, holder := range f.Holders {
+		nodes = append(nodes, holder.Node)
+	}
+	// A second copy that is only suspected has no holder. Its signs, such as events, end sooner than it may.
+	if f.Harm == check.RunsTwice {
+		nodes = append(nodes, f.Nodes...)
+	}
+	return slices.ContainsFunc(nodes, func(name string) bool {
+		if name == "" {
 			return false
 		}
 		if r.nodes == nil {
 			// A user who may never read Nodes sees as much as before.
 			return earlier.Examined[state.Nodes.Resource] > 0
 		}
-		if status, known := r.nodes[holder.Node]; known {
+		if status, known := r.nodes[name]; known {
 			return !status.Accounted()
 		}
 		// Its Node is gone without a trace, so only the age of the sighting says how long ago that can have been.

@@ -21,6 +21,8 @@ func cleanScan(rule string, nodes nodeSurvey) *Result {
 func TestAFindingResolvesOnlyIfItsNodesAreAccountedFor(t *testing.T) {
 	held := check.Finding{Rule: "a.r", Severity: check.Warning, Origin: check.FromCluster, Holders: []check.Holder{{Node: "node-1"}}}
 	merelyOn := check.Finding{Rule: "a.r", Severity: check.Warning, Origin: check.FromCluster, Nodes: []string{"node-1"}}
+	suspectedCopy := merelyOn
+	suspectedCopy.Harm = check.RunsTwice
 	is := func(condition node.Condition) nodeSurvey { return nodeSurvey{"node-1": {Condition: condition}} }
 	retired := nodeSurvey{"node-1": {Condition: node.Deleted, Retired: true}}
 	for name, test := range map[string]struct {
@@ -42,6 +44,8 @@ func TestAFindingResolvesOnlyIfItsNodesAreAccountedFor(t *testing.T) {
 		"Nodes can no longer be listed":    {finding: held},
 		"its node has fallen silent":       {finding: merelyOn, now: is(node.Unreachable)},
 		"it was found on a silent node":    {finding: merelyOn, now: is(node.Unreachable), silentBefore: true, resolved: true},
+		"a copy's signs have expired":      {finding: suspectedCopy, now: is(node.Unreachable), silentBefore: true},
+		"a copy's machine is off":          {finding: suspectedCopy, now: is(node.Off), silentBefore: true, resolved: true},
 		"its silent node is deleted":       {finding: merelyOn, now: is(node.Deleted), silentBefore: true},
 		"its node was scaled down":         {finding: merelyOn, now: retired, resolved: true},
 	} {

@@ -4,6 +4,13 @@ groups:
     # The monitor needs up to 85 s to prove a finding, which leaves 35 s of two minutes for a scrape and for this.
     interval: 10s
     rules:
+      # A replica that cannot see the cluster keeps its last findings. Those count only while no other sees all of it.
+      - record: kubectl_safety:current_findings
+        expr: |
+          kubectl_safety_findings > 0
+            unless on (cluster, job, instance) (
+              kubectl_safety_watch_connected == 0 and on (cluster, job) kubectl_safety_scan_complete == 1
+            )
       # One series for each open finding, however many replicas report it and however they are scraped.
       # - Without honor_labels, `namespace` and `node` may be the monitor's own. So the namespace is read from `object`,
       #   and the node is kept only for the harms, which always have one.
@@ -16,7 +23,7 @@ groups:
               kubectl_safety_finding_info
                 * on (cluster, job, instance, id) group_left (harm)
                   max by (cluster, job, instance, id, harm) (kubectl_safety_finding_harm)
-                and on (cluster, job, instance, rule, severity) kubectl_safety_findings > 0,
+                and on (cluster, job, instance, rule, severity) kubectl_safety:current_findings,
               "namespace", "$1", "object", "(?:[^/]*/([^/]*)/)?.*"),
               "node", "$1", "exported_node", "(.+)"),
               "node", "", "harm", "other")
@@ -30,7 +37,7 @@ groups:
         expr: |
           max by (cluster, rule, severity, harm) (
             kubectl_safety_findings_omitted > 0
-              and on (cluster, job, instance, rule, severity) kubectl_safety_findings > 0
+              and on (cluster, job, instance, rule, severity) kubectl_safety:current_findings
           )
 
       # The monitor has checked each finding twice, so there is no `for`. The last line is for a release without finding_info.
@@ -38,7 +45,7 @@ groups:
         expr: |
           max without (severity) (kubectl_safety:open_finding{severity="critical"} or kubectl_safety:open_finding{harm!="other"})
           or max without (severity) (kubectl_safety:omitted_findings{severity="critical"} or kubectl_safety:omitted_findings{harm!="other"})
-          or (max by (cluster, rule) (kubectl_safety_findings{severity="critical"}) > 0 unless on (cluster, rule) kubectl_safety:open_finding)
+          or (max by (cluster, rule) (kubectl_safety:current_findings{severity="critical"}) unless on (cluster, rule) kubectl_safety:open_finding)
         labels: {severity: critical}
         annotations:
           summary: >-
@@ -48,10 +55,10 @@ groups:
             {{- else if eq $labels.harm "two-writers" }}{{ $labels.object }} has more than one writer.
             {{- else if eq $labels.harm "dead-node" }}{{ $labels.object }} is stateful, and its node {{ $labels.node }} has stopped reporting.
             {{- else }}{{ $labels.object }} has a critical finding of {{ $labels.rule }}.{{ end }}
-          description: Run the command before you delete or restart anything. It shows the evidence and what to do.
+          description: Run the command before you delete or restart anything. It shows the evidence and what to do. If it no longer does, the log of the monitor has both.
           command: >-
             {{ if eq $labels.rule "identity.force-deleted" -}}
-            kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 3 {{ $labels.rule }}
+            kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 15 {{ $labels.rule }}
             {{- else }}kubectl safety scan --rules {{ $labels.rule }} -o wide{{ end }}
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/rules.md#{{ reReplaceAll "[.]" "" $labels.rule }}
 
@@ -66,7 +73,7 @@ groups:
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             {{ $labels.rule }} had a critical finding that ended before it was scraped.
           description: The log of the monitor names the object. Check its data.
-          command: kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 3 {{ $labels.rule }}
+          command: kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 15 {{ $labels.rule }}
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/rules.md#{{ reReplaceAll "[.]" "" $labels.rule }}
 
       # The last part is for a rule that always has warnings, none of which lasts, as when its pods keep being replaced.
@@ -75,7 +82,7 @@ groups:
           kubectl_safety:open_finding{severity="warning", harm="other"}
           or kubectl_safety:omitted_findings{severity="warning", harm="other"}
           or (
-            max by (cluster, rule) (kubectl_safety_findings{severity="warning"}) > 0
+            max by (cluster, rule) (kubectl_safety:current_findings{severity="warning"})
               unless on (cluster, rule) (kubectl_safety:open_finding{severity="warning"} and kubectl_safety:open_finding offset 25m)
           )
         for: 30m
@@ -88,7 +95,7 @@ groups:
           description: The command shows the evidence and what to do.
           command: >-
             {{ if eq $labels.rule "identity.force-deleted" -}}
-            kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 3 {{ $labels.rule }}
+            kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 15 {{ $labels.rule }}
             {{- else }}kubectl safety scan --rules {{ $labels.rule }} -o wide{{ end }}
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/rules.md#{{ reReplaceAll "[.]" "" $labels.rule }}
 

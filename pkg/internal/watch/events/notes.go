@@ -18,8 +18,8 @@ const (
 	// maxNotes bounds the Events of open findings, so that a sick cluster's etcd gets no more load from us.
 	maxNotes   = 200
 	maxObjects = 5
-	// maxSummary leaves room for the rest, within the 1,024 bytes that are usual for an Event's message.
-	maxSummary = 700
+	// These leave room for the rest, within the 1,024 bytes that are usual for an Event's message.
+	maxSubject, maxSummary = 200, 600
 )
 
 // note is what one Event says about one object.
@@ -28,8 +28,10 @@ type note struct {
 	name                       string
 	about                      state.Ref
 	eventType, reason, message string
-	findingID, rule            string
+	findingID                  string
 	urgency                    check.Severity
+	// finding names the finding in words.
+	finding string
 	// turn is the note's place among those of its rule.
 	turn int
 }
@@ -64,17 +66,20 @@ func (p *Publisher) noteOn(object state.Ref, f *check.Finding) note {
 	n := note{
 		name:  kube.Name + "." + check.FindingID(f.ID, object.String()+" "+object.UID),
 		about: object, eventType: corev1.EventTypeWarning, reason: state.FindingReason,
-		findingID: f.ID, rule: f.Rule, urgency: urgencyOf(f),
+		findingID: f.ID, urgency: urgencyOf(f),
 	}
 	if f.Severity == check.Info {
 		n.eventType = corev1.EventTypeNormal
 	}
-	rule, summary := p.rules[f.Rule], f.Summary
+	rule := p.rules[f.Rule]
+	subject, summary := text.Safe(f.Subject), text.Safe(text.OneLine(f.Summary))
 	// Whoever reads one namespace's Events may have no permission in the other.
 	if involvesOthers(f, n.namespace()) {
-		summary = rule.Title + "."
+		subject, summary = "an object in another namespace", rule.Title+"."
 	}
-	n.message = fmt.Sprintf("%s (%s): %.*s For details, run: %s", f.Rule, f.Severity, maxSummary, text.Safe(text.OneLine(summary)), commandFor(rule))
+	// A node or a pool can have several findings of one rule, so each is named.
+	n.finding = fmt.Sprintf("Finding %.8s of %s on %.*s", f.ID, f.Rule, maxSubject, subject)
+	n.message = fmt.Sprintf("%s (%s): %.*s For details, run: %s", n.finding, f.Severity, maxSummary, summary, commandFor(rule))
 	return n
 }
 
@@ -102,6 +107,6 @@ func involvesOthers(f *check.Finding, namespace string) bool {
 func (n note) resolved() note {
 	n.name += ".resolved"
 	n.eventType, n.reason = corev1.EventTypeNormal, state.ResolvedReason
-	n.message = "The finding of " + n.rule + " is resolved."
+	n.message = n.finding + " is resolved."
 	return n
 }

@@ -47,7 +47,7 @@ func (b *bench) pass(d time.Duration) []note {
 
 // finding takes pods as namespace/name.
 func finding(rule string, severity check.Severity, pods ...string) check.Finding {
-	f := check.Finding{ID: check.FindingID(rule, pods[0]), Rule: rule, Severity: severity, Summary: "It involves " + strings.Join(pods, " and ") + "."}
+	f := check.Finding{ID: check.FindingID(rule, pods[0]), Rule: rule, Subject: pods[len(pods)-1], Severity: severity, Summary: "It involves " + strings.Join(pods, " and ") + "."}
 	for _, pod := range pods {
 		namespace, name, _ := strings.Cut(pod, "/")
 		f.Objects = append(f.Objects, state.Ref{Kind: "Pod", Namespace: namespace, Name: name, UID: pod})
@@ -75,7 +75,7 @@ func TestTenThousandFindingsGiveFewEventsAndHideNoOtherRule(t *testing.T) {
 	if len(names) != maxNotes || len(sent) > 6*maxNotes {
 		t.Errorf("%d Events were written %d times", len(names), len(sent))
 	}
-	if sent[0].rule != "duplicate" || !slices.ContainsFunc(sent[:3], func(n note) bool { return n.rule == "stuck" }) {
+	if sent[0].about.Name != "db-0" || !slices.ContainsFunc(sent[:3], func(n note) bool { return n.about.Name == "cache" }) {
 		t.Errorf("the first are %+v", sent[:3])
 	}
 }
@@ -91,7 +91,7 @@ func TestFindingsThatComeAndGoAreWrittenSlowlyAndACriticalOneFirst(t *testing.T)
 		t.Errorf("%d were written in an hour, want at most %d", written, most)
 	}
 	b.Update(append(flood(0, 1000), finding("duplicate", check.Critical, "shop/db-0")), nil)
-	if sent := b.pass(2 * writePause); sent[0].rule != "duplicate" {
+	if sent := b.pass(2 * writePause); sent[0].about.Name != "db-0" {
 		t.Errorf("%+v", sent)
 	}
 }
@@ -106,7 +106,7 @@ func TestAnEventIsRenewedUntilItsFindingResolves(t *testing.T) {
 		t.Errorf("it was renewed %d times", len(sent))
 	}
 	b.Update(nil, []api.Event{{Event: api.Resolved, Finding: f}})
-	if sent := b.pass(time.Hour); len(sent) != 1 || sent[0].reason != state.ResolvedReason || sent[0].eventType != "Normal" {
+	if sent := b.pass(time.Hour); len(sent) != 1 || sent[0].reason != state.ResolvedReason || !strings.HasSuffix(sent[0].message, "on shop/db-0 is resolved.") {
 		t.Errorf("%+v", sent)
 	}
 
