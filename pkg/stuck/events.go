@@ -88,7 +88,8 @@ func Warnings(v *state.View, ref state.Ref) []Error {
 	for _, event := range events {
 		// A kubelet gives the name of its node as the UID.
 		isOwn := event.About.UID == ref.UID || state.Nodes.Is(ref) && event.About.Kind == ref.Kind
-		if isOwn && event.Type == "Warning" && v.Now().Sub(event.Last()) < lately && !slices.Contains(noCause, event.Reason) {
+		mayExplain := event.Type == "Warning" && !slices.Contains(noCause, event.Reason)
+		if isOwn && mayExplain && v.Now().Sub(event.Last()) < lately {
 			warnings = append(warnings, errorOf(v, event))
 		}
 	}
