@@ -171,6 +171,9 @@ func TestInspect(t *testing.T) {
 		"a warning of any kind": {
 			Inspect: app, Objects: objects{fx.Pod("app", "node-1"), fx.Event(creating, "MoonIsFull", "look up").With("type: Warning")}, Want: info, Says: "MoonIsFull: look up",
 		},
+		"our own Event explains nothing": {
+			Inspect: data, Objects: objects{fx.Claim("data", "pv-1"), fx.Event(claim, state.FindingReason, "the moon is full").With("type: Warning")},
+		},
 		"a PVC that waits for its first pod": {Inspect: data, Objects: objects{claim, lazyClass}, Want: []string{"info pod.stuck default/data"}},
 		"a PVC that does not grow": {
 			Inspect: data, Objects: objects{fx.Claim("data", "pv-1"), fx.Event(claim, "VolumeResizeFailed", "the moon is full")}, Want: []string{"warning pod.stuck default/data"},
