@@ -95,6 +95,17 @@ func DefaultNetwork(pod *state.Pod) string {
 	return ""
 }
 
+// ParsePrefixes returns the networks of some CIDRs, and leaves out what is none.
+func ParsePrefixes(texts []string) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, text := range texts {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			prefixes = append(prefixes, prefix.Masked())
+		}
+	}
+	return prefixes
+}
+
 // Parse accepts an address with or without a prefix length.
 func Parse(text string) (netip.Addr, bool) {
 	text, _, _ = strings.Cut(text, "/")

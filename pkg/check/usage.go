@@ -1,6 +1,10 @@
 package check
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 // Usage says how full an address pool is.
 type Usage struct {
@@ -24,6 +28,13 @@ type Capacity struct {
 
 // FreeShare is the part that is free, from 0 to 1.
 func (c Capacity) FreeShare() float64 { return float64(c.Free) / float64(max(c.Size, 1)) }
+
+// Fullest returns at most that many, the fullest first. It keeps the order of equals, so that each scan picks the same.
+func Fullest[T interface{ FreeShare() float64 }](all []T, most int) []T {
+	sorted := slices.Clone(all)
+	slices.SortStableFunc(sorted, func(a, b T) int { return cmp.Compare(a.FreeShare(), b.FreeShare()) })
+	return sorted[:min(len(sorted), most)]
+}
 
 // Phrase reads as "3 of 254 IPs free".
 func (c Capacity) Phrase() string {

@@ -76,7 +76,7 @@ func nodeRanges(v *state.View) []address.Range {
 		for _, pool := range ipam.Pools.Allocated {
 			cidrs = append(cidrs, pool.CIDRs...)
 		}
-		for _, prefix := range parsePrefixes(cidrs) {
+		for _, prefix := range address.ParsePrefixes(cidrs) {
 			ranges = append(ranges, address.Range{Prefix: prefix, Node: node.Name})
 		}
 	}

@@ -33,7 +33,7 @@ func nodeSupplies(v *state.View) []address.NodeSupply {
 	for _, node := range nodes {
 		// The agent allocates only from the first range of each family.
 		seen := map[bool]bool{}
-		for _, prefix := range parsePrefixes(node.Spec.IPAM.PodCIDRs) {
+		for _, prefix := range address.ParsePrefixes(node.Spec.IPAM.PodCIDRs) {
 			if isIPv4 := prefix.Addr().Is4(); !seen[isIPv4] {
 				seen[isIPv4] = true
 				all = append(all, address.NodeSupply{Node: node.Name, Ranges: []netip.Prefix{prefix}, Usable: address.Bitmap(prefix).Without(node.ownIPs())})
@@ -82,28 +82,18 @@ func (c config) clusterPool(poolKey, maskKey string, nodes []*ciliumNode) addres
 		Advice: "Add a range to " + poolKey + " in Cilium's configuration, and restart cilium-operator. Never change or remove a range that is there.",
 	}
 	length, _ := strconv.Atoi(c.Data.Get(maskKey))
-	ranges := parsePrefixes(strings.Fields(strings.ReplaceAll(c.Data.Get(poolKey), ",", " ")))
+	ranges := address.ParsePrefixes(strings.Fields(strings.ReplaceAll(c.Data.Get(poolKey), ",", " ")))
 	for _, whole := range ranges {
 		supply.Size = min(supply.Size+address.Parts(whole, length), address.Vast)
 	}
 	supply.Free = supply.Size
 	pool := address.Within(ranges...)
 	for _, node := range nodes {
-		for _, prefix := range parsePrefixes(node.Spec.IPAM.PodCIDRs) {
+		for _, prefix := range address.ParsePrefixes(node.Spec.IPAM.PodCIDRs) {
 			if pool.Contains(prefix.Addr()) {
 				supply.Free = max(supply.Free-max(address.Parts(prefix, length), 1), 0)
 			}
 		}
 	}
 	return supply
-}
-
-func parsePrefixes(texts []string) []netip.Prefix {
-	var prefixes []netip.Prefix
-	for _, text := range texts {
-		if prefix, err := netip.ParsePrefix(text); err == nil {
-			prefixes = append(prefixes, prefix.Masked())
-		}
-	}
-	return prefixes
 }

@@ -193,7 +193,7 @@ func (s nodeStore) subnets(v *state.View) []netip.Prefix {
 		return s.Subnets
 	}
 	node := state.Nodes.Find(v, "", s.node.Name)
-	return slices.Concat(s.Subnets, prefixes(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...)))
+	return slices.Concat(s.Subnets, address.ParsePrefixes(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...)))
 }
 
 // lacksRecord reports a sandbox's IP that has no file, although its ADD was over when the store was read.

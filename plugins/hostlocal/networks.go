@@ -13,6 +13,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/utils"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/evidence"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cniconf"
 )
@@ -151,7 +152,7 @@ func subnetsOf(root fs.FS, caller cniconf.Plugin, settings callerSettings) (subn
 	}
 	// Calico puts the Node's podCIDRs in place of usePodCidr and usePodCidrIPv6.
 	podCIDRs = slices.ContainsFunc(texts, func(text string) bool { return strings.HasPrefix(strings.ToLower(text), "usepodcidr") })
-	return prefixes(texts), podCIDRs
+	return address.ParsePrefixes(texts), podCIDRs
 }
 
 // flannelLease is empty until flannel's daemon has started.
@@ -164,14 +165,4 @@ func flannelLease(root fs.FS, file string) []string {
 		}
 	}
 	return subnets
-}
-
-func prefixes(texts []string) []netip.Prefix {
-	var parsed []netip.Prefix
-	for _, text := range texts {
-		if prefix, err := netip.ParsePrefix(text); err == nil {
-			parsed = append(parsed, prefix.Masked())
-		}
-	}
-	return parsed
 }

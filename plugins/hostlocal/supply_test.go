@@ -1,6 +1,7 @@
 package hostlocal
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func TestUsableIPsFollowTheConfiguration(t *testing.T) {
-	subnet := prefixes([]string{"10.244.1.0/24"})[0]
+	subnet := netip.MustParsePrefix("10.244.1.0/24")
 	for ipam, want := range map[string]int64{
 		`{"subnet": "10.244.1.0/24"}`: 253,
 		`{"subnet": "10.244.1.0/24", "rangeStart": "10.244.1.10", "rangeEnd": "10.244.1.19"}`:                                              10,

@@ -23,11 +23,7 @@ const dryRunTimeout = 40 * time.Second
 func (s *Source) dryRun(ctx context.Context, answer *state.Answer, request kube.Request, parse func(*http.Response) error) error {
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	request.Method = http.MethodPost
-	request.Query = url.Values{"dryRun": {metav1.DryRunAll}}
-	request.ContentType = "application/json"
-	request.Body = strings.NewReader(answer.Object)
-	err := s.client.Do(ctx, request, parse)
+	err := s.client.Do(ctx, asDryRun(request, answer.Object), parse)
 
 	failed, replied := errors.AsType[*kube.Error](err)
 	switch {
@@ -45,6 +41,15 @@ func (s *Source) dryRun(ctx context.Context, answer *state.Answer, request kube.
 		return err
 	}
 	return nil
+}
+
+// asDryRun turns a request into the creation of a JSON object that is not stored. That is the one POST which a reader may send.
+func asDryRun(request kube.Request, object string) kube.Request {
+	request.Method = http.MethodPost
+	request.Query = url.Values{"dryRun": {metav1.DryRunAll}}
+	request.ContentType = "application/json"
+	request.Body = strings.NewReader(object)
+	return request
 }
 
 // refusedByAdmission includes a webhook that is down, which would stop a controller's request too.

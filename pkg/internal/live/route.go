@@ -1,17 +1,14 @@
 package live
 
 import (
-	"bytes"
 	"context"
 	"crypto/x509"
 	"errors"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -112,9 +109,6 @@ func (s *Source) mayAskDirectly(ctx context.Context) bool {
 	defer cancel()
 	var review authorizationv1.SelfSubjectAccessReview
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: "get", Resource: state.Nodes.Resource, Subresource: "pods"}
-	request := kube.Request{
-		Method: http.MethodPost, Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-		Query: url.Values{"dryRun": {metav1.DryRunAll}}, ContentType: "application/json", Body: bytes.NewReader(check.JSON(review)),
-	}
+	request := asDryRun(kube.Request{Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"}, string(check.JSON(review)))
 	return s.client.Do(ctx, request, kube.Into(&review)) == nil && review.Status.Allowed
 }

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
@@ -24,14 +22,12 @@ func poolText(pool check.Usage) string {
 // nodeRangeLines has only the fullest, because there is one range for each node.
 func nodeRangeLines(r *api.Report) []string {
 	const shown = 10
-	ranges := slices.Clone(r.NodeRanges)
-	slices.SortStableFunc(ranges, func(a, b check.NodeUsage) int { return cmp.Compare(a.FreeShare(), b.FreeShare()) })
 	var lines []string
-	for _, one := range ranges[:min(len(ranges), shown)] {
+	for _, one := range check.Fullest(r.NodeRanges, shown) {
 		lines = append(lines, fmt.Sprintf("%s (%s): %d used; %s", one.Node, strings.Join(one.Ranges, ", "), one.Used, one.Phrase()))
 	}
-	if len(ranges) > shown {
-		lines = append(lines, fmt.Sprintf("and %d more that are no fuller; -o json lists them", len(ranges)-shown))
+	if more := len(r.NodeRanges) - shown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more that are no fuller; -o json lists them", more))
 	}
 	return lines
 }

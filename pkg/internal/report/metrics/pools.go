@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,7 +21,7 @@ func (c Cluster) collectPools(out chan<- prometheus.Metric) {
 	}
 	sizes := c.gauge("pool_size_addresses", "IPs that a pool can hand out, free or not.", "pool")
 	sized := slices.DeleteFunc(slices.Clone(c.Report.Pools), func(pool check.Usage) bool { return pool.Capacity == nil })
-	for _, pool := range fullest(sized, func(pool check.Usage) check.Capacity { return *pool.Capacity }) {
+	for _, pool := range check.Fullest(sized, mostRanges) {
 		addresses.WithLabelValues(text.Safe(pool.Pool), "free").Add(float64(pool.Free))
 		sizes.WithLabelValues(text.Safe(pool.Pool)).Add(float64(pool.Size))
 	}
@@ -42,7 +41,7 @@ func (c Cluster) collectPools(out chan<- prometheus.Metric) {
 func (c Cluster) collectNodeRanges(out chan<- prometheus.Metric) {
 	addresses := c.gauge("node_addresses", "IPs of the range from which one node serves its pods.", "node", "family", "state")
 	sizes := c.gauge("node_size_addresses", "IPs that a node can give to its pods, free or not.", "node", "family")
-	for _, r := range fullest(c.Report.NodeRanges, func(r check.NodeUsage) check.Capacity { return r.Capacity }) {
+	for _, r := range check.Fullest(c.Report.NodeRanges, mostRanges) {
 		node, family := text.Safe(r.Node), string(r.Family)
 		addresses.WithLabelValues(node, family, "used").Set(float64(r.Used))
 		addresses.WithLabelValues(node, family, "free").Set(float64(r.Free))
@@ -50,11 +49,4 @@ func (c Cluster) collectNodeRanges(out chan<- prometheus.Metric) {
 	}
 	addresses.Collect(out)
 	sizes.Collect(out)
-}
-
-// fullest returns at most mostRanges. It keeps the order of equals, so that their series last from one scan to the next.
-func fullest[T any](all []T, capacity func(T) check.Capacity) []T {
-	sorted := slices.Clone(all)
-	slices.SortStableFunc(sorted, func(a, b T) int { return cmp.Compare(capacity(a).FreeShare(), capacity(b).FreeShare()) })
-	return sorted[:min(len(sorted), mostRanges)]
 }
