@@ -56,6 +56,7 @@ func BenchmarkCluster(b *testing.B) {
 			w.measureWatch()
 		})
 		b.Run(size+"/two-containers", func(b *testing.B) { startCrowd(b, crowd{pods: pods, twoContainers: true}, nil).measureScan(0, nil) })
+		b.Run(size+"/unlike", func(b *testing.B) { startCrowd(b, crowd{pods: pods, unlike: true}, nil).measureScan(0, nil) })
 		b.Run(size+"/sick", func(b *testing.B) {
 			sick := &sickness{crowd: crowd{pods: pods}, meshedPerFailure: 250}
 			w := startCrowd(b, sick.crowd, sick)

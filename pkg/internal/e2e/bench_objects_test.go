@@ -76,7 +76,7 @@ var podTemplate = typed[corev1.Pod](managed(fx.Pod("a", "a"), 30).With(`
 	status: {qosClass: Burstable, conditions: [{type: PodReadyToStartContainers, status: 'True'}, {type: Initialized, status: 'True'}, {type: Ready, status: 'True'},
 		{type: ContainersReady, status: 'True'}, {type: PodScheduled, status: 'True'}]}`))
 
-var nodeTemplate = typed[corev1.Node](managed(fx.Node("a"), 25))
+var nodeTemplate = typed[corev1.Node](managed(fx.Node("a").Aged(30*24*time.Hour), 25))
 
 // offset is the nth address after a base.
 func offset(base string, n int) string {
@@ -90,6 +90,16 @@ type crowd struct {
 	pods int
 	// twoContainers gives every pod a second container.
 	twoContainers bool
+	// unlike gives every pod labels, an owner, an image and a container name of its own.
+	unlike bool
+}
+
+// workloadSize is how many pods are made from one template.
+func (c crowd) workloadSize() int {
+	if c.unlike {
+		return 1
+	}
+	return podsPerWorkload
 }
 
 func (c crowd) nodes() int { return c.pods / podsPerNode }
@@ -98,7 +108,7 @@ func nodeName(n int) string { return fmt.Sprintf("worker-%05d", n) }
 
 func (c crowd) pod(i int) *corev1.Pod {
 	pod := podTemplate.DeepCopy()
-	app := fmt.Sprint("service-", i/podsPerWorkload)
+	app := fmt.Sprint("service-", i/c.workloadSize())
 	hash, unique := digest(app)[:10], digest(fmt.Sprint(i))
 	identify(&pod.ObjectMeta, fmt.Sprint("team-", i/podsPerNamespace), app+"-"+hash+"-"+unique[:5])
 	pod.Labels = map[string]string{"app.kubernetes.io/name": app, "app.kubernetes.io/part-of": pod.Namespace, "pod-template-hash": hash}
@@ -112,19 +122,36 @@ func (c crowd) pod(i int) *corev1.Pod {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: source})
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: "/data"})
 	}
-	started := metav1.NewTime(pod.CreationTimestamp.Add(time.Duration(i) * 100 * time.Millisecond))
-	status.State.Running.StartedAt, status.Image, status.ImageID, status.ContainerID = started, container.Image, container.Image+"@sha256:"+digest(app), "containerd://"+unique
-	for n := range pod.Status.Conditions {
-		pod.Status.Conditions[n].LastTransitionTime = started
+	status.Image, status.ImageID, status.ContainerID = container.Image, container.Image+"@sha256:"+digest(app), "containerd://"+unique
+	if c.unlike {
+		container.Name, status.Name = app, app
 	}
+	startAtItsOwnTime(pod, i)
 	pod.Status.PodIP = offset("10.64.0.0", i%c.nodes()*64+i/c.nodes()+2)
 	pod.Status.PodIPs = []corev1.PodIP{{IP: pod.Status.PodIP}}
 	if c.twoContainers {
 		second, secondStatus := *container, *status
 		second.Name, secondStatus.Name, secondStatus.ContainerID = "agent", "agent", "containerd://"+digest(unique)
+		secondStatus.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(status.State.Running.StartedAt.Add(time.Duration(i%3) * time.Second))}
 		pod.Spec.Containers, pod.Status.ContainerStatuses = append(pod.Spec.Containers, second), append(pod.Status.ContainerStatuses, secondStatus)
 	}
 	return pod
+}
+
+// startAtItsOwnTime gives each pod its own second of creation. The pods of a workload also differ in how long they take to start and to be Ready.
+func startAtItsOwnTime(pod *corev1.Pod, i int) {
+	created := pod.CreationTimestamp.Add(-time.Minute - time.Duration(i)*time.Second)
+	started := created.Add(time.Duration(1+i%17) * time.Second)
+	ready := started.Add(time.Duration(2+i%13) * time.Second)
+	pod.CreationTimestamp = metav1.NewTime(created)
+	pod.Status.ContainerStatuses[0].State.Running.StartedAt = metav1.NewTime(started)
+	for n, condition := range pod.Status.Conditions {
+		since := started
+		if condition.Type == corev1.PodReady || condition.Type == corev1.ContainersReady {
+			since = ready
+		}
+		pod.Status.Conditions[n].LastTransitionTime = metav1.NewTime(since)
+	}
 }
 
 // node has no address, so nothing can be dialled.
