@@ -50,7 +50,7 @@ func (a *Allocator) duplicateFinding(p *check.Pass, l *Ledger, allocation Alloca
 	f.Holders = []check.Holder{own.Holder("recorded")}
 	f.Explains(DuplicateRule, Subject(p.Quietly(), own))
 	for _, intruder := range intruders {
-		f.Fingerprint += intruder.Pod.UID
+		f.Fingerprint += intruder.Pod.UID.String()
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(intruder.Pod)), append(f.Nodes, intruder.Pod.Spec.NodeName)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it too.", intruder.Pod.Key(), intruder.Pod.Spec.NodeName))
 		if backing, ok := l.backing(intruder, allocation.Pool); ok {
@@ -122,7 +122,7 @@ const MismatchFold = "entries name another pod than the one that uses or reserve
 
 func mismatchFinding(p *check.Pass, allocation Allocation, strangers []Use, confidence check.Confidence) check.Finding {
 	f := allocation.Finding(p.View)
-	f.Confidence, f.Fingerprint = confidence, f.Fingerprint+strangers[0].Pod.UID
+	f.Confidence, f.Fingerprint = confidence, f.Fingerprint+strangers[0].Pod.UID.String()
 	f.Summary = fmt.Sprintf("%s is allocated to pod %s, and shown by pod %s.", allocation.IP, allocation.PodKey(), strangers[0].Pod.Key())
 	f.Fold.Summary = MismatchFold
 	for _, stranger := range strangers {

@@ -29,14 +29,16 @@ func TestTheIPsThatAPodStillHas(t *testing.T) {
 		"another family":              {status: []string{"10.0.0.2"}, now: with(`"fd00::1"`), want: "[10.0.0.2 fd00::1 10.1.0.5]"},
 		"a user-defined network":      {status: []string{"10.1.0.5"}, now: with(`"10.0.0.1"`), want: "[10.1.0.5 10.0.0.1 10.1.0.5]"},
 	} {
-		pod := &state.Pod{}
-		pod.Annotations = state.Tags{{Key: statusKey, Value: c.now}, {Key: legacyStatusKey, Value: c.legacy}}
+		pod := state.PodNamed("", "", state.UID{})
+		pod.Annotations = state.TagsOf(state.Tag{Key: statusKey, Value: c.now}, state.Tag{Key: legacyStatusKey, Value: c.legacy})
+		var status state.ReportedStatus
 		for _, ip := range c.status {
-			pod.Status.PodIPs = append(pod.Status.PodIPs, state.PodIP{IP: ip})
+			status.PodIPs = append(status.PodIPs, state.PodIP{IP: ip})
 		}
 		if !c.betweenSandbox {
-			pod.Status.Containers = []state.ContainerStatus{{State: state.ContainerState{Running: &state.Run{}}}}
+			status.Containers = []state.ContainerStatus{{State: state.ContainerState{Running: &state.Run{}}}}
 		}
+		pod.Status = status.Pack()
 		var got []string
 		for _, use := range Of(pod) {
 			got = append(got, use.IP.String())

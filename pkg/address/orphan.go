@@ -101,7 +101,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 	if successor == nil {
 		f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
 	} else {
-		release.SpareUID = successor.UID
+		release.SpareUID = successor.UID.String()
 		has := cmp.Or(strings.Join(successor.IPs(), " and "), "no IP")
 		f.Summary = fmt.Sprintf("%s is allocated to an earlier sandbox of pod %s.", allocation.IP, allocation.PodKey())
 		f.Evidence = append(f.Evidence, fmt.Sprintf("That pod is on %s with %s now, and no live pod shows the address.", successor.Spec.NodeName, has))

@@ -17,7 +17,7 @@ func (a *Allocator) Room(rule check.Rule) *check.Rule {
 		// Any other replacement asks for its IP once the old pod has given one back.
 		early := map[string]bool{}
 		for _, r := range forecast.OfPreflight(p, check.FromDrain).Replacements {
-			early[r.Of.UID] = r.Overlaps && len(r.Nodes) > 0
+			early[r.Of.UID.String()] = r.Overlaps && len(r.Nodes) > 0
 		}
 		for _, pool := range l.Pools {
 			if pool.Range.IsValid() && !pool.PerNode {
@@ -32,7 +32,7 @@ func judgeRoom(p *check.Pass, pool *Pool, early map[string]bool) {
 	var moving []*state.Pod
 	for _, allocation := range pool.Allocations {
 		pod := allocation.ListedPod(p.View)
-		if pod == nil || !early[pod.UID] {
+		if pod == nil || !early[pod.UID.String()] {
 			continue
 		}
 		moving = append(moving, pod)

@@ -52,7 +52,7 @@ func (u Use) Attachment() string {
 
 // Holder describes the pod in a finding.
 func (u Use) Holder(condition string) check.Holder {
-	return check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: condition}
+	return check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID.String(), Node: u.Pod.Spec.NodeName, State: condition}
 }
 
 // Active reports a use that is good enough to raise an alarm; any use is good
@@ -78,7 +78,7 @@ func Live(v *state.View) Uses { return live(v) }
 var live = state.Derive(func(v *state.View) Uses {
 	expected := 0
 	for pod := range state.Pods.Each(v) {
-		expected += max(len(pod.Status.PodIPs), 1)
+		expected += max(len(pod.IPs()), 1)
 		if HasInterfaces(pod) {
 			expected++
 		}
@@ -87,7 +87,7 @@ var live = state.Derive(func(v *state.View) Uses {
 	for pod := range state.Pods.Each(v) {
 		if !pod.Finished() {
 			uses = appendUses(uses, pod)
-			if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP) || Redacted(pod.Annotations.Get(statusKey)) {
+			if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP()) || Redacted(pod.Annotations.Get(statusKey)) {
 				v.Gap("the addresses of pods have been redacted")
 			}
 		}

@@ -124,7 +124,7 @@ type Replacement struct {
 // Write is the content of one request. The target's UID is always a precondition.
 type Write struct {
 	// Version, if set, must still be the target's resourceVersion.
-	Version string
+	Version state.Version
 	Patch   []PatchOp
 	// Annotations are set by a Patch that has no operations, whether or not the target has any yet.
 	Annotations map[string]string

@@ -143,7 +143,7 @@ func (p *Plan) withOwners(object Object) *Removal {
 	}
 	var gone []*Removal
 	stays := false
-	for _, ref := range object.Owners {
+	for _, ref := range object.Owners.All() {
 		owner, presence := p.before(ref.In(object.Namespace), object)
 		switch {
 		case presence == state.Absent, presence == state.Present && owner.UID != ref.UID:

@@ -29,7 +29,7 @@ var placements = state.Derive(func(v *state.View) map[*Disk]*Placement {
 	for _, attachment := range state.Attachments.All(v) {
 		source := index.Volume(attachment.Spec.Source.VolumeName)
 		if inline := attachment.Spec.Source.Inline; inline != nil {
-			source = describeSpec(v, inline, nil)
+			source = describeSpec(v, inline, state.Tags{})
 		}
 		if source != nil && inEffect(attachment) {
 			at := of(index.DiskOf(source))
@@ -49,7 +49,7 @@ var placements = state.Derive(func(v *state.View) map[*Disk]*Placement {
 
 // inEffect leaves out an attachment that its attacher has let go of, whatever its status says.
 func inEffect(attachment *state.Attachment) bool {
-	return attachment.Status.Attached && (!attachment.Terminating() || len(attachment.Finalizers) > 0)
+	return attachment.Status.Attached && (!attachment.Terminating() || attachment.Finalizers.Len() > 0)
 }
 
 // AttachedNodes are those with a VolumeAttachment, sorted.

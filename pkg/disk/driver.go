@@ -104,7 +104,7 @@ func (t *traits) identify(handle string, attributes state.Tags) (Identity, bool)
 
 // contradicts reports a qualifier on which two identities disagree.
 func (id Identity) contradicts(other Identity) bool {
-	return slices.ContainsFunc(id.Qualifiers, func(mine state.Tag) bool {
+	return slices.ContainsFunc(id.Qualifiers.All(), func(mine state.Tag) bool {
 		theirs, set := other.Qualifiers.Lookup(mine.Key)
 		return set && theirs != mine.Value
 	})

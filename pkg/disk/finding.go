@@ -50,7 +50,7 @@ func (u User) Holder() check.Holder {
 	if u.Pod == nil {
 		return check.Holder{Node: u.Node, State: "mounted, last known"}
 	}
-	described := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Node, State: "reading"}
+	described := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID.String(), Node: u.Node, State: "reading"}
 	if u.Writes() {
 		described.State = "writing"
 	}

@@ -119,7 +119,7 @@ func (x *Index) joinEqual(source *Source) {
 	}
 	for _, alias := range aliases {
 		known := x.byAlias[alias]
-		if i := slices.IndexFunc(known, func(other *Source) bool { return slices.Equal(other.identity.Qualifiers, source.identity.Qualifiers) }); i >= 0 {
+		if i := slices.IndexFunc(known, func(other *Source) bool { return other.identity.Qualifiers.Equal(source.identity.Qualifiers) }); i >= 0 {
 			source.join(known[i])
 		} else {
 			x.byAlias[alias] = append(known, source)

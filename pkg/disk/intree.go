@@ -20,35 +20,35 @@ const defaultFSType = "ext4"
 // describeInTree covers the sources that Kubernetes mounts by itself, and returns nil for others.
 // One without a name is known only by its PV.
 func describeInTree(spec *state.VolumeSpec) *Source {
-	switch {
-	case spec.ISCSI != nil:
-		target := spec.ISCSI
+	switch in := spec.InTree(); {
+	case in.ISCSI != nil:
+		target := in.ISCSI
 		identity := ISCSI(target.IQN, strconv.Itoa(int(target.Lun)), append([]string{target.TargetPortal}, target.Portals...))
 		s := device("iscsi", identity, target.FSType, target.ReadOnly)
 		s.AttachName = fmt.Sprintf("kubernetes.io/iscsi/%s:%s:%d", target.TargetPortal, target.IQN, target.Lun)
 		return s
-	case spec.RBD != nil:
-		image := cmp.Or(spec.RBD.Pool, "rbd") + ":" + spec.RBD.Image
-		s := device("rbd", reachedAt("rbd:"+image, spec.RBD.Monitors, "6789"), spec.RBD.FSType, spec.RBD.ReadOnly)
+	case in.RBD != nil:
+		image := cmp.Or(in.RBD.Pool, "rbd") + ":" + in.RBD.Image
+		s := device("rbd", reachedAt("rbd:"+image, in.RBD.Monitors, "6789"), in.RBD.FSType, in.RBD.ReadOnly)
 		s.AttachName = "kubernetes.io/rbd/" + image
 		return s
-	case spec.FC != nil:
-		return fibreChannel(spec.FC)
-	case spec.NFS != nil:
-		name := "nfs:" + strings.ToLower(spec.NFS.Server) + ":" + path.Clean(spec.NFS.Path)
-		return &Source{Name: name, Type: "nfs", ReadOnly: spec.NFS.ReadOnly, identity: Identity{Aliases: []string{name}}, class: SharedFilesystem}
-	case spec.AzureFile != nil:
-		return &Source{Type: "azureFile", ReadOnly: spec.AzureFile.ReadOnly, class: SharedFilesystem}
-	case spec.CephFS != nil:
-		return &Source{Type: "cephfs", ReadOnly: spec.CephFS.ReadOnly, class: SharedFilesystem}
-	case spec.Glusterfs != nil:
-		return &Source{Type: "glusterfs", ReadOnly: spec.Glusterfs.ReadOnly, class: SharedFilesystem}
-	case spec.Flex != nil:
-		return &Source{Type: "flexVolume " + spec.Flex.Driver, FSType: spec.Flex.FSType, ReadOnly: spec.Flex.ReadOnly}
-	case spec.Local != nil:
-		return directory("local", spec.Local.Path, spec.Node())
-	case spec.HostPath != nil:
-		return directory("hostPath", spec.HostPath.Path, spec.Node())
+	case in.FC != nil:
+		return fibreChannel(in.FC)
+	case in.NFS != nil:
+		name := "nfs:" + strings.ToLower(in.NFS.Server) + ":" + path.Clean(in.NFS.Path)
+		return &Source{Name: name, Type: "nfs", ReadOnly: in.NFS.ReadOnly, identity: Identity{Aliases: []string{name}}, class: SharedFilesystem}
+	case in.AzureFile != nil:
+		return &Source{Type: "azureFile", ReadOnly: in.AzureFile.ReadOnly, class: SharedFilesystem}
+	case in.CephFS != nil:
+		return &Source{Type: "cephfs", ReadOnly: in.CephFS.ReadOnly, class: SharedFilesystem}
+	case in.Glusterfs != nil:
+		return &Source{Type: "glusterfs", ReadOnly: in.Glusterfs.ReadOnly, class: SharedFilesystem}
+	case in.Flex != nil:
+		return &Source{Type: "flexVolume " + in.Flex.Driver, FSType: in.Flex.FSType, ReadOnly: in.Flex.ReadOnly}
+	case in.Local != nil:
+		return directory("local", in.Local.Path, spec.Node())
+	case in.HostPath != nil:
+		return directory("hostPath", in.HostPath.Path, spec.Node())
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func (m *Mounting) explained(v *state.View, d *Disk) bool {
 	return slices.ContainsFunc(m.Mounts, func(mount Mount) bool {
 		_, ran := m.Node.Sandbox(v, mount.PodUID)
 		haunts := func(ghost node.Ghost) bool {
-			return ghost.UID == mount.PodUID && (ghost.Wanted || len(ghost.Containers) > 0)
+			return ghost.UID.String() == mount.PodUID && (ghost.Wanted || len(ghost.Containers) > 0)
 		}
 		return (ran || mount.Managed) && !slices.ContainsFunc(node.Ghosts(v), haunts)
 	})

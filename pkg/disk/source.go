@@ -73,15 +73,18 @@ func Describe(v *state.View, pv *state.Volume) *Source {
 // DescribeInline describes a disk that a pod names itself, or returns nil.
 // Kubernetes treats the migrated ones as ReadWriteOnce, and lets the others attach anywhere.
 func DescribeInline(v *state.View, volume *state.PodVolume) *Source {
-	in := volume.DiskSource
+	if volume.NotCSI == nil {
+		return nil
+	}
+	in := volume.InTree()
 	if in.ISCSI != nil || in.FC != nil || in.RBD != nil {
-		return describeSpec(v, &state.VolumeSpec{DiskSource: in}, nil)
+		return describeSpec(v, &state.VolumeSpec{DiskSource: volume.DiskSource}, state.Tags{})
 	}
 	mode := corev1.ReadWriteOnce
 	if in.GCE != nil && in.GCE.ReadOnly || in.Portworx != nil && in.Portworx.ReadOnly {
 		mode = corev1.ReadOnlyMany
 	}
-	return describeMigrated(v, &state.VolumeSpec{DiskSource: in, AccessModes: []string{string(mode)}}, nil)
+	return describeMigrated(v, &state.VolumeSpec{DiskSource: volume.DiskSource, AccessModes: []string{string(mode)}}, state.Tags{})
 }
 
 func describeSpec(v *state.View, spec *state.VolumeSpec, labels state.Tags) *Source {
@@ -134,9 +137,9 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 		alias = s.Name
 	}
 	s.identity.Aliases = []string{alias}
-	for _, attribute := range attributes {
+	for _, attribute := range attributes.All() {
 		if slices.Contains(traits.Attributes, attribute.Key) && attribute.Value != "" {
-			s.identity.Qualifiers = append(s.identity.Qualifiers, state.Tag{Key: strings.ToLower(attribute.Key), Value: strings.TrimSuffix(attribute.Value, "/")})
+			s.identity.Qualifiers = s.identity.Qualifiers.With(strings.ToLower(attribute.Key), strings.TrimSuffix(attribute.Value, "/"))
 		}
 	}
 	return s
@@ -144,18 +147,19 @@ func describeCSI(v *state.View, spec *state.VolumeSpec, driver, handle string, m
 
 // describeMigrated names an in-tree cloud disk as its CSI driver does, which is also how nodes and attachments do.
 func describeMigrated(v *state.View, spec *state.VolumeSpec, labels state.Tags) *Source {
+	in := spec.InTree()
 	upstream := &corev1.PersistentVolume{}
 	upstream.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
-		AWSElasticBlockStore: spec.EBS, GCEPersistentDisk: spec.GCE, AzureDisk: spec.AzureDisk, VsphereVolume: spec.VSphere, PortworxVolume: spec.Portworx,
+		AWSElasticBlockStore: in.EBS, GCEPersistentDisk: in.GCE, AzureDisk: in.AzureDisk, VsphereVolume: in.VSphere, PortworxVolume: in.Portworx,
 	}
-	if cinder := spec.Cinder; cinder != nil {
+	if cinder := in.Cinder; cinder != nil {
 		upstream.Spec.Cinder = &corev1.CinderPersistentVolumeSource{VolumeID: cinder.VolumeID, FSType: cinder.FSType, ReadOnly: cinder.ReadOnly}
 	}
 	if upstream.Spec.PersistentVolumeSource == (corev1.PersistentVolumeSource{}) {
 		return nil
 	}
 	upstream.Labels = map[string]string{}
-	for _, label := range labels {
+	for _, label := range labels.All() {
 		upstream.Labels[label.Key] = label.Value
 	}
 	for _, mode := range spec.AccessModes {

@@ -48,7 +48,7 @@ func coversNamespace(term state.AntiAffinityTerm, namespace string) bool {
 // selectsByName is false for a selector that asks about other labels of the namespace, which are not read.
 func selectsByName(selector *metav1.LabelSelector, namespace string) bool {
 	aboutAnother := func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName }
-	return state.Tags{{Key: corev1.LabelMetadataName, Value: namespace}}.Match(selector) && !slices.ContainsFunc(selector.MatchExpressions, aboutAnother)
+	return state.Tags{}.With(corev1.LabelMetadataName, namespace).Match(selector) && !slices.ContainsFunc(selector.MatchExpressions, aboutAnother)
 }
 
 // hasUnjudgedAffinity reports a requirement that is not modelled: affinity to pods, or anti-affinity to other namespaces.
@@ -101,7 +101,7 @@ func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) [
 	taken := map[state.Tag]bool{}
 	take := func(other neighbour, terms []avoidance, selected state.Tags) {
 		for _, term := range terms {
-			if !term.pods.Matches(selected) || s.surelyGoes(other.UID) && !s.outlastsItsReplacement(other.Pod) {
+			if !term.pods.Matches(selected) || s.surelyGoes(other.UID.String()) && !s.outlastsItsReplacement(other.Pod) {
 				continue
 			}
 			if value, labelled := s.labelsOf(other.Spec.NodeName).Lookup(term.topologyKey); labelled {
@@ -117,7 +117,7 @@ func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) [
 		return nodes
 	}
 	return keep(nodes, func(node string) bool {
-		return !slices.ContainsFunc(s.labelsOf(node), func(label state.Tag) bool { return taken[label] })
+		return !slices.ContainsFunc(s.labelsOf(node).All(), func(label state.Tag) bool { return taken[label] })
 	})
 }
 
@@ -125,5 +125,5 @@ func (s *simulation) labelsOf(name string) state.Tags {
 	if node := state.Nodes.Find(s.View, "", name); node != nil {
 		return node.Labels
 	}
-	return nil
+	return state.Tags{}
 }

@@ -95,6 +95,12 @@ func fillOmitted(value, live reflect.Value) {
 		old, _ := reflect.TypeAssert[state.Tags](live)
 		*field = mergeTags(*field, old)
 		return
+	case interface{ IsZero() bool }:
+		// This is a packed value, such as a UID. Its fields cannot be filled one by one.
+		if field.IsZero() {
+			value.Set(live)
+		}
+		return
 	case *state.RollingUpdate:
 		// An omitted partition may be reset to 0, which lets the controller roll every member.
 		if old, _ := reflect.TypeAssert[state.RollingUpdate](live); field.Partition == nil && old.Partition != nil {
@@ -119,7 +125,5 @@ func fillOmitted(value, live reflect.Value) {
 }
 
 func mergeTags(manifest, live state.Tags) state.Tags {
-	merged := append(keep(live, func(tag state.Tag) bool { return !manifest.Has(tag.Key) }), manifest...)
-	slices.SortFunc(merged, func(a, b state.Tag) int { return cmp.Compare(a.Key, b.Key) })
-	return merged
+	return state.TagsOf(slices.Concat(live.All(), manifest.All())...)
 }

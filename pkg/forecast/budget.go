@@ -11,7 +11,7 @@ import (
 
 // BudgetsAgainst returns the budgets that would refuse the eviction of a pod now.
 func BudgetsAgainst(v *state.View, pod *state.Pod) []*state.Budget {
-	if pod.Finished() || pod.Terminating() || pod.Status.Phase == string(corev1.PodPending) {
+	if pod.Finished() || pod.Terminating() || pod.Status.Phase() == string(corev1.PodPending) {
 		return nil
 	}
 	budgets, _ := state.Budgets.Select(v, state.Scope{Namespace: pod.Namespace})

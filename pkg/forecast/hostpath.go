@@ -44,7 +44,7 @@ func hostData(pod *state.Pod) []*state.PodVolume {
 	}
 	var volumes []*state.PodVolume
 	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.HostPath != nil && mountsHostData(pod, volume) {
+		if volume := &pod.Spec.Volumes[i]; volume.InTree().HostPath != nil && mountsHostData(pod, volume) {
 			volumes = append(volumes, volume)
 		}
 	}
@@ -54,7 +54,7 @@ func hostData(pod *state.Pod) []*state.PodVolume {
 func mountsHostData(pod *state.Pod, volume *state.PodVolume) bool {
 	for container := range pod.Spec.AllContainers() {
 		for _, mount := range container.Mounts {
-			if mount.Name == volume.Name && !isSystemPath(volume.HostPath, mount) {
+			if mount.Name == volume.Name && !isSystemPath(volume.InTree().HostPath, mount) {
 				return true
 			}
 		}

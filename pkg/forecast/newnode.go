@@ -58,7 +58,7 @@ func (s *simulation) comesBack(pod *state.Pod, waiting []string) bool {
 	if pod.Controller() == nil || presence == state.Absent {
 		return false
 	}
-	if rolledTo, rolls := s.rollouts[pod.UID]; rolls && rolledTo == nil {
+	if rolledTo, rolls := s.rollouts[pod.UID.String()]; rolls && rolledTo == nil {
 		return false // The manifests scale it away.
 	}
 	r := &Replacement{Of: pod, Owner: owner}
@@ -79,7 +79,7 @@ var (
 func (s *simulation) isTiedToANode(r *Replacement) bool {
 	pod, home := r.newPod(), r.Of.Spec.NodeName
 	needs := requirementsOf(&pod.Spec)
-	selectsItsNode := slices.ContainsFunc(needs.Selector, func(label state.Tag) bool {
+	selectsItsNode := slices.ContainsFunc(needs.Selector.All(), func(label state.Tag) bool {
 		return label.Key == corev1.LabelHostname || label.Value == home
 	})
 	if needs.NodeName != "" || selectsItsNode {

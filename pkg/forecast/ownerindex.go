@@ -31,8 +31,8 @@ func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.Vie
 			reader, followed := (&simulation{View: v}).ownersIn(namespace, anyKind), map[string]bool{}
 			members, _ := kind.Select(v, state.Scope{Namespace: namespace})
 			for _, member := range members {
-				for _, ref := range member.Metadata().Owners {
-					x.objectsOwnedBy[ref.UID] = append(x.objectsOwnedBy[ref.UID], member)
+				for _, ref := range member.Metadata().Owners.All() {
+					x.objectsOwnedBy[ref.UID.String()] = append(x.objectsOwnedBy[ref.UID.String()], member)
 					x.follow(reader, ref, followed)
 				}
 			}
@@ -42,16 +42,16 @@ func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.Vie
 }
 
 func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[string]bool) {
-	if followed[ref.UID] {
+	if followed[ref.UID.String()] {
 		return
 	}
-	followed[ref.UID] = true
+	followed[ref.UID.String()] = true
 	switch owner, presence := reader.read(&ref); {
 	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
-		x.unread = append(x.unread, ref.UID)
+		x.unread = append(x.unread, ref.UID.String())
 	case presence == state.Present && owner.UID == ref.UID:
-		for _, above := range owner.Owners {
-			x.ownersOwnedBy[above.UID] = append(x.ownersOwnedBy[above.UID], ref.UID)
+		for _, above := range owner.Owners.All() {
+			x.ownersOwnedBy[above.UID.String()] = append(x.ownersOwnedBy[above.UID.String()], ref.UID.String())
 			x.follow(reader, above, followed)
 		}
 	}

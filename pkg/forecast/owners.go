@@ -41,8 +41,8 @@ func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
 func (o owners) fateOf(object *state.Meta) fate {
 	var result fate
 	stays := false
-	for i := range object.Owners {
-		owner := o.fateOfOwner(&object.Owners[i])
+	for i := range object.Owners.All() {
+		owner := o.fateOfOwner(&object.Owners.All()[i])
 		stays = stays || owner == fate{}
 		result.with = leastCertain(result.with, owner.with)
 		result.unread = cmp.Or(result.unread, owner.unread)
@@ -57,14 +57,14 @@ func (o owners) fateOf(object *state.Meta) fate {
 }
 
 func (o owners) fateOfOwner(ref *state.OwnerRef) fate {
-	if with := o.gone[ref.UID]; with != nil {
+	if with := o.gone[ref.UID.String()]; with != nil {
 		return fate{with: with}
 	}
-	if _, followed := o.known[ref.UID]; !followed {
-		o.known[ref.UID] = fate{} // Objects that own each other stay.
-		o.known[ref.UID] = o.follow(ref)
+	if _, followed := o.known[ref.UID.String()]; !followed {
+		o.known[ref.UID.String()] = fate{} // Objects that own each other stay.
+		o.known[ref.UID.String()] = o.follow(ref)
 	}
-	return o.known[ref.UID]
+	return o.known[ref.UID.String()]
 }
 
 func (o owners) follow(ref *state.OwnerRef) fate {
@@ -84,10 +84,10 @@ func (o owners) follow(ref *state.OwnerRef) fate {
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
 	for _, pod := range o.losses[o.namespace].pods {
-		if o.gone[pod.UID].pod != pod || slices.ContainsFunc(pod.Owners, isIt) {
+		if o.gone[pod.UID.String()].pod != pod || slices.ContainsFunc(pod.Owners.All(), isIt) {
 			continue
 		}
-		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners, isIt) {
+		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners.All(), isIt) {
 			return false
 		}
 	}
@@ -185,14 +185,14 @@ func apiPath(name string) string { return "/" + name }
 func BelongsOnlyTo(v *state.View, pod *state.Pod, kind, name string) bool {
 	object, presence := metaOfAnyKind(v.Quietly(), pod.Namespace, &state.OwnerRef{APIVersion: "v1", Kind: kind, Name: name})
 	isAnother := func(owner state.OwnerRef) bool { return owner.UID != pod.UID }
-	return presence == state.Present && len(object.Owners) > 0 && !slices.ContainsFunc(object.Owners, isAnother)
+	return presence == state.Present && object.Owners.Len() > 0 && !slices.ContainsFunc(object.Owners.All(), isAnother)
 }
 
 // AnyOwner says whether an object has an owner that exists. The garbage collector deletes one whose owners are all Absent.
 func AnyOwner(v *state.View, object *state.Meta) state.Presence {
 	owners := (&simulation{View: v}).ownersIn(object.Namespace, true)
 	found := state.Absent
-	for _, ref := range object.Owners {
+	for _, ref := range object.Owners.All() {
 		switch owner, presence := owners.read(&ref); {
 		case presence == state.Unknown:
 			found = state.Unknown

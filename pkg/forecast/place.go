@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
@@ -67,9 +68,10 @@ func (r *Replacement) mayMove() bool {
 // It has the old pod's spec while the template stands, because that has what admission added.
 func (r *Replacement) newPod() *state.Pod {
 	old := r.Of
+	uid := state.UIDOf(uuid.NewSHA1(uuid.Nil, []byte(old.UID.String())).String())
 	pod := &state.Pod{
-		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: "after-" + old.UID, Labels: old.Labels, Owners: old.Owners},
-		Spec: old.Spec, Status: state.PodStatus{Phase: string(corev1.PodPending)},
+		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: uid, Labels: old.Labels, Owners: old.Owners},
+		Spec: old.Spec, Status: state.ReportedStatus{Phase: string(corev1.PodPending)}.Pack(),
 	}
 	if !old.ControlledBy("StatefulSet") {
 		pod.Name += "-replacement"
@@ -80,6 +82,7 @@ func (r *Replacement) newPod() *state.Pod {
 		if r.Changed {
 			pod.Labels = mergeTags(template.Labels, old.Labels)
 			pod.Spec = template.Spec
+			pod.Spec.Unshare()
 			pod.Spec.Volumes = append(keep(old.Spec.Volumes, r.hasOwnClaim), template.Spec.Volumes...)
 		}
 		pod.Annotations = template.Annotations
@@ -100,12 +103,13 @@ func (r *Replacement) hasOwnClaim(volume state.PodVolume) bool {
 func start(pod *state.Pod, node string, now state.Time) {
 	pod.Created = now
 	pod.Spec.NodeName = node
-	pod.Status.Phase = string(corev1.PodRunning)
-	pod.Status.Conditions = []state.Condition{{Type: string(corev1.PodReady), Status: string(corev1.ConditionTrue), Since: now}}
+	status := state.ReportedStatus{Phase: string(corev1.PodRunning)}
+	status.Conditions = []state.Condition{{Type: string(corev1.PodReady), Status: string(corev1.ConditionTrue), Since: now}}
 	for _, container := range pod.Spec.Containers {
 		running := state.ContainerState{Running: &state.Run{StartedAt: now}}
-		pod.Status.Containers = append(pod.Status.Containers, state.ContainerStatus{Name: container.Name, Ready: true, State: running})
+		status.Containers = append(status.Containers, state.ContainerStatus{Name: container.Name, Ready: true, State: running})
 	}
+	pod.Status = status.Pack()
 }
 
 func (s *simulation) cannotStart(r *Replacement, item, why string) {
@@ -218,7 +222,7 @@ func (s *simulation) volumeAffinities(pod *state.Pod) []volumeAffinity {
 		}
 		volume, _ := state.Volumes.Get(s.next, "", claim.Spec.VolumeName)
 		if volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
-			local := volume.Spec.Local != nil || volume.Spec.HostPath != nil
+			local := volume.Spec.InTree().Local != nil || volume.Spec.InTree().HostPath != nil
 			affinities = append(affinities, volumeAffinity{name: volume.Name, local: local, Nodes: volume.Spec.NodeAffinity.Required})
 		}
 	}

@@ -28,7 +28,7 @@ var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node
 
 // mayMeet is false if a pod's selector or affinity, or that of a PV, excludes every node that the provisioner makes.
 func (p *Provisioner) mayMeet(needs requirements) bool {
-	for _, label := range needs.Selector {
+	for _, label := range needs.Selector.All() {
 		if p.cannotMeet(corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: []string{label.Value}}) {
 			return false
 		}
@@ -74,9 +74,9 @@ func (s *simulation) keepsRunning(p *Provisioner, waiting []string) bool {
 	}
 	waiting = append(slices.Clip(waiting), p.Name)
 	return slices.ContainsFunc(p.Pods, func(pod *state.Pod) bool {
-		if s.surelyGoes(pod.UID) {
+		if s.surelyGoes(pod.UID.String()) {
 			return s.comesBack(pod, waiting)
 		}
-		return pod.Status.Phase != string(corev1.PodPending) && !pod.Restarting()
+		return pod.Status.Phase() != string(corev1.PodPending) && !pod.Restarting()
 	})
 }

@@ -21,7 +21,7 @@ func (s *simulation) write() {
 	for _, binding := range s.change.Bind {
 		claim := binding.Claim
 		state.Update(s.State, state.Volumes, "", binding.Volume, func(volume *state.Volume) {
-			volume.Spec.ClaimRef = &state.ClaimRef{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+			volume.Spec.ClaimRef = &state.ClaimRef{Namespace: claim.Namespace, Name: claim.Name, UID: state.UIDOf(claim.UID)}
 			volume.Status.Phase = string(corev1.VolumeBound)
 		})
 		state.Update(s.State, state.Claims, claim.Namespace, claim.Name, func(claim *state.Claim) {
@@ -80,7 +80,7 @@ func OutlastsDrain(pod *state.Pod) bool {
 // clearAway takes what surely goes out of the next state.
 func (s *simulation) clearAway() {
 	for _, pod := range slices.Concat(s.Removed, s.Collected) {
-		if s.surelyGoes(pod.UID) {
+		if s.surelyGoes(pod.UID.String()) {
 			s.State.Remove(state.Pods.Kind, pod)
 		}
 	}

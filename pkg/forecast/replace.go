@@ -68,7 +68,7 @@ func (s *simulation) replace() {
 	s.placeAll()
 	for i := range s.Replacements {
 		// What a rollout costs follows from the workload itself; see Workloads.
-		if r := &s.Replacements[i]; s.gone[r.Of.UID].forced && !r.migrated {
+		if r := &s.Replacements[i]; s.gone[r.Of.UID.String()].forced && !r.migrated {
 			s.overlapWriters(r)
 			s.loseLocalData(r)
 		}
@@ -77,13 +77,13 @@ func (s *simulation) replace() {
 
 // replacementOf returns nil if there would be none.
 func (s *simulation) replacementOf(pod *state.Pod) *Replacement {
-	rolledTo, rolls := s.rollouts[pod.UID]
+	rolledTo, rolls := s.rollouts[pod.UID.String()]
 	switch {
 	case s.isNotMissed(pod), rolls && rolledTo == nil:
 		return nil
-	case rolls && !s.gone[pod.UID].forced:
+	case rolls && !s.gone[pod.UID.String()].forced:
 		return &Replacement{Of: pod, Owner: rolledTo, Changed: true, Overlaps: overlapsInRollout(pod, rolledTo)}
-	case !s.gone[pod.UID].forced:
+	case !s.gone[pod.UID.String()].forced:
 		return nil
 	}
 	switch s.fateOf(pod) {
@@ -188,9 +188,9 @@ func (s *simulation) survivingSiblings(pod *state.Pod) []*state.Pod {
 	if pod.Controller() == nil {
 		return nil
 	}
-	siblings := slices.Clone(podOwners(s.View, pod.Namespace).objectsOwnedBy[pod.Controller().UID])
+	siblings := slices.Clone(podOwners(s.View, pod.Namespace).objectsOwnedBy[pod.Controller().UID.String()])
 	return slices.DeleteFunc(siblings, func(other *state.Pod) bool {
-		return !sameController(pod, other) || other.Finished() || other.Terminating() || s.surelyGoes(other.UID)
+		return !sameController(pod, other) || other.Finished() || other.Terminating() || s.surelyGoes(other.UID.String())
 	})
 }
 
@@ -223,6 +223,7 @@ func daemonSurges(set *state.Workload) bool {
 // daemonSpec is the template, with the tolerations that the controller adds.
 func daemonSpec(pod *state.Pod, set *state.Workload) *state.PodSpec {
 	spec := set.Template().Spec
+	spec.Unshare()
 	spec.Tolerations = slices.Clone(spec.Tolerations)
 	for _, toleration := range pod.Spec.Tolerations {
 		if strings.HasPrefix(toleration.Key, "node.kubernetes.io/") {

@@ -169,5 +169,5 @@ func isNotDisruption(condition state.Condition) bool { return !isDisruption(cond
 
 // getsDisruptionTarget is false for a pod that somebody has simply deleted. An eviction and a taint set the condition.
 func getsDisruptionTarget(pod *state.Pod) bool {
-	return !pod.Terminating() || slices.ContainsFunc(pod.Status.Conditions, isDisruption)
+	return !pod.Terminating() || slices.ContainsFunc(pod.Status.Conditions(), isDisruption)
 }

@@ -128,8 +128,8 @@ func (s *simulation) settle(horizon Certainty) {
 // lose notes that an object goes, and reports whether that is news.
 func (s *simulation) lose(object state.Object, with *removal) bool {
 	meta := object.Metadata()
-	earlier := s.gone[meta.UID]
-	s.gone[meta.UID] = mostCertain(earlier, with)
+	earlier := s.gone[meta.UID.String()]
+	s.gone[meta.UID.String()] = mostCertain(earlier, with)
 	if earlier != nil {
 		return false
 	}
@@ -137,7 +137,7 @@ func (s *simulation) lose(object state.Object, with *removal) bool {
 		s.losses[meta.Namespace] = &losses{}
 	}
 	lost := s.losses[meta.Namespace]
-	lost.uids = append(lost.uids, meta.UID)
+	lost.uids = append(lost.uids, meta.UID.String())
 	if pod, isPod := object.(*state.Pod); isPod {
 		lost.pods = append(lost.pods, pod)
 	}

@@ -43,8 +43,8 @@ func upstreamTolerations(tolerations []state.Toleration) []corev1.Toleration {
 }
 
 func asMap(tags state.Tags) map[string]string {
-	entries := make(map[string]string, len(tags))
-	for _, tag := range tags {
+	entries := make(map[string]string, tags.Len())
+	for _, tag := range tags.All() {
 		entries[tag.Key] = tag.Value
 	}
 	return entries

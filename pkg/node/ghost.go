@@ -32,10 +32,10 @@ var ghosts = state.Derive(func(v *state.View) []Ghost {
 	found := ghostsInEvidence(v)
 	proven := map[[2]string]bool{}
 	for _, ghost := range found {
-		proven[[2]string{ghost.Node, ghost.UID}] = true
+		proven[[2]string{ghost.Node, ghost.UID.String()}] = true
 	}
 	for _, ghost := range ghostsOfKubelets(v) {
-		if !proven[[2]string{ghost.Node, ghost.UID}] {
+		if !proven[[2]string{ghost.Node, ghost.UID.String()}] {
 			found = append(found, ghost)
 		}
 	}
@@ -99,7 +99,7 @@ func NotInAPI(v *state.View, pod *state.Pod) (successor *state.Pod, gone bool) {
 		return nil, false
 	}
 	current, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
-	if presence == state.Unknown || presence == state.Present && current.RuntimeUID() == pod.UID {
+	if presence == state.Unknown || presence == state.Present && current.RuntimeUID() == pod.UID.String() {
 		return nil, false
 	}
 	return current, true
@@ -107,7 +107,7 @@ func NotInAPI(v *state.View, pod *state.Pod) (successor *state.Pod, gone bool) {
 
 func isListed(v *state.View, pod *state.Pod) bool {
 	listed := state.Pods.Find(v, pod.Namespace, pod.Name)
-	return listed != nil && listed.RuntimeUID() == pod.UID
+	return listed != nil && listed.RuntimeUID() == pod.UID.String()
 }
 
 func ghostsInEvidence(v *state.View) []Ghost {

@@ -34,9 +34,9 @@ func TestAKeptAnswerIsAsOldAsWhenItWasGiven(t *testing.T) {
 func TestOnlyAPodThatHasEndedMayBeLeftInTheCache(t *testing.T) {
 	pod := func(phase string) []*state.Pod {
 		return []*state.Pod{{
-			Meta:   state.Meta{Namespace: "default", Name: "web", UID: "uid-1"},
-			Spec:   state.PodSpec{NodeName: "node-1", Containers: []state.Container{{Name: "app"}}},
-			Status: state.PodStatus{Phase: phase},
+			Meta:   state.Meta{Namespace: "default", Name: "web", UID: state.UIDOf("uid-1")},
+			Spec:   state.PodSpec{NodeName: "node-1", Blueprint: &state.Blueprint{Containers: []state.Container{{Name: "app"}}}},
+			Status: state.ReportedStatus{Phase: phase}.Pack(),
 		}}
 	}
 	for name, c := range map[string]struct {

@@ -163,7 +163,7 @@ func followsAStop(v *state.View, pod *state.Pod) bool {
 			isPredecessor = stop.About.Name == pod.Name
 		}
 		since := pod.Created.Sub(stop.Last())
-		return isPredecessor && stop.About.UID != pod.UID && since < replacedWithin && since > -rolloutLead
+		return isPredecessor && stop.About.UID != pod.UID.String() && since < replacedWithin && since > -rolloutLead
 	})
 }
 

@@ -28,6 +28,8 @@ type world struct {
 	t       *testing.T
 	schema  *state.Schema
 	objects map[string]fixture.Object
+	// served has the JSON of each record as it was handed out. It is nil where that is not checked.
+	served map[state.Object][]byte
 }
 
 func (c Case) world(t *testing.T, schema *state.Schema) *world {
@@ -60,6 +62,7 @@ func (w *world) Settle(context.Context, time.Duration) (bool, error) {
 
 func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
 	answers, err := w.Source.Fetch(ctx, needs)
+	w.noteServed(answers)
 	for i := range answers {
 		switch answer := &answers[i]; {
 		case answer.Kind != nil && answer.Kind == w.Forbidden:
@@ -82,6 +85,9 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 		case answer.Verb == state.ForceDeletes && w.Forced != nil:
 			answer.Read = state.Read{Outcome: state.Complete}
 			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.Forced)), &answer.Pods))
+			for _, pod := range answer.Pods {
+				w.schema.Prune(pod)
+			}
 		case answer.Verb == state.DeletedNodes && w.DeletedNodes != nil:
 			answer.Read = state.Read{Outcome: state.Complete}
 			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.DeletedNodes)), &answer.Nodes))

@@ -75,5 +75,5 @@ func sameVersion(old, object Object) bool {
 		return false
 	}
 	a, b := old.Metadata(), object.Metadata()
-	return old == object || a.UID == b.UID && a.ResourceVersion != "" && a.ResourceVersion == b.ResourceVersion
+	return old == object || a.UID == b.UID && !a.ResourceVersion.IsZero() && a.ResourceVersion == b.ResourceVersion
 }

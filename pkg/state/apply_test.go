@@ -8,7 +8,7 @@ import (
 )
 
 func podOn(namespace, name, node, version string) *Pod {
-	return &Pod{Meta: Meta{Namespace: namespace, Name: name, UID: "u", ResourceVersion: version}, Spec: PodSpec{NodeName: node}}
+	return &Pod{Meta: Meta{Namespace: namespace, Name: name, UID: UIDOf("u"), ResourceVersion: VersionOf(version)}, Spec: PodSpec{NodeName: node}}
 }
 
 func listOf(scope Scope, pods ...Object) Answer {

@@ -22,5 +22,5 @@ type Namespace struct {
 // ConfigMap keeps only the keys in Schema.ConfigKeys.
 type ConfigMap struct {
 	Meta `json:"metadata"`
-	Data Tags `json:"data,omitempty"`
+	Data Tags `json:"data,omitzero"`
 }

@@ -49,7 +49,7 @@ type WorkloadSpec struct {
 
 // Selector keeps the labels that a workload selects by.
 type Selector struct {
-	Labels Tags `json:"matchLabels,omitempty"`
+	Labels Tags `json:"matchLabels,omitzero"`
 }
 
 // DeploymentStrategy says how a Deployment replaces its pods.

@@ -6,11 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 )
 
 // PodVolume is a volume of a pod that can hold data.
 type PodVolume struct {
-	Name      string          `json:"name,omitempty" wire:"unique"`
+	Name      string          `json:"name,omitempty"`
 	Claim     *ClaimSource    `json:"persistentVolumeClaim,omitempty"`
 	Ephemeral *struct{}       `json:"ephemeral,omitempty"`
 	EmptyDir  *EmptyDirSource `json:"emptyDir,omitempty"`
@@ -20,7 +21,16 @@ type PodVolume struct {
 // DiskSource says where the bytes of a PV or an inline volume are. At most one
 // field is set. Credentials are left out.
 type DiskSource struct {
-	CSI       *CSISource                               `json:"csi,omitempty"`
+	CSI *CSISource `json:"csi,omitempty"`
+	// NotCSI is nil for most volumes, which so do not pay for its fields. Read it through InTree.
+	NotCSI *InTreeSource `json:",embed"`
+}
+
+// InTree returns the sources that are built into Kubernetes. None is set for a CSI volume.
+func (s DiskSource) InTree() InTreeSource { return ptr.Deref(s.NotCSI, InTreeSource{}) }
+
+// InTreeSource has at most one field set.
+type InTreeSource struct {
 	ISCSI     *ISCSISource                             `json:"iscsi,omitempty"`
 	RBD       *RBDSource                               `json:"rbd,omitempty"`
 	Cinder    *CinderSource                            `json:"cinder,omitempty"`
@@ -41,7 +51,7 @@ type DiskSource struct {
 
 // ClaimSource is the PVC that a pod names.
 type ClaimSource struct {
-	Name     string `json:"claimName,omitempty" wire:"unique"`
+	Name     string `json:"claimName,omitempty"`
 	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
@@ -55,11 +65,11 @@ type EmptyDirSource struct {
 type CSISource struct {
 	Driver string `json:"driver,omitempty"`
 	// Handle may hold a credential, as in redis://:password@host. To name a disk, use disk.Source.Name.
-	Handle   string `json:"volumeHandle,omitempty" wire:"unique"`
+	Handle   string `json:"volumeHandle,omitempty"`
 	FSType   string `json:"fsType,omitempty"`
 	ReadOnly bool   `json:"readOnly,omitempty"`
 	// Attributes has only those that the Schema keeps for this driver.
-	Attributes Tags `json:"volumeAttributes,omitempty"`
+	Attributes Tags `json:"volumeAttributes,omitzero"`
 }
 
 // ISCSISource is an in-tree iSCSI LUN.
@@ -131,15 +141,15 @@ func (s *DiskSource) keepAttributes(schema *Schema) {
 	if csi == nil {
 		return
 	}
-	csi.Attributes = keep(csi.Attributes, func(attribute Tag) bool {
-		return schema.VolumeAttributes[attribute.Key] || slices.ContainsFunc(schema.DriverAttributes, func(read DriverAttributes) bool {
-			return slices.Contains(read.Keys, attribute.Key) && read.Drivers.MatchString(csi.Driver)
+	csi.Attributes = csi.Attributes.Only(func(key string) bool {
+		return schema.VolumeAttributes[key] || slices.ContainsFunc(schema.DriverAttributes, func(read DriverAttributes) bool {
+			return slices.Contains(read.Keys, key) && read.Drivers.MatchString(csi.Driver)
 		})
 	})
 }
 
 func (s *DiskSource) dropAttributes() {
 	if s.CSI != nil {
-		s.CSI.Attributes = nil
+		s.CSI.Attributes = Tags{}
 	}
 }

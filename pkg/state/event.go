@@ -19,7 +19,7 @@ type Event struct {
 	Type    string `json:"type,omitempty"`
 	Count   int32  `json:"count,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty" wire:"unique"`
+	Message string `json:"message,omitempty"`
 	From    struct {
 		Host string `json:"host,omitempty"`
 	} `json:"source,omitzero"`

@@ -29,7 +29,7 @@ type Header struct {
 
 // Ref points at the object.
 func (h *Header) Ref() Ref {
-	return Ref{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, UID: h.UID}
+	return Ref{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, UID: h.UID.String()}
 }
 
 // DefinitionType is that of a CRD.

@@ -76,7 +76,7 @@ func (k *Kind) String() string {
 func (k *Kind) Ref(object Object) Ref {
 	meta := object.Metadata()
 	ref := k.Named(meta.Namespace, meta.Name)
-	ref.UID = meta.UID
+	ref.UID = meta.UID.String()
 	return ref
 }
 

@@ -2,10 +2,8 @@
 // what is and is not known about them. It does no I/O.
 //
 // Records are pruned copies of the upstream types under upstream's JSON names,
-// so one definition serves JSON, YAML and protobuf. Records share equal parts, so
-// nothing may change one. The tag wire:"unique" marks strings that are not worth
-// sharing, and wire:"shared" the slices and pointers that are. Those that are
-// alike only once they are pruned have wire:"pruned", or "filtered" if they are annotations.
+// so one definition serves JSON, YAML and protobuf. Records share their equal
+// parts (see Sharer), so nothing may change one, or write through a copy of one.
 package state
 
 import (
@@ -21,16 +19,16 @@ type Object interface{ Metadata() *Meta }
 
 // Meta is the part of ObjectMeta that rules read.
 type Meta struct {
-	Name            string     `json:"name,omitempty" wire:"unique"`
-	Namespace       string     `json:"namespace,omitempty"`
-	UID             string     `json:"uid,omitempty" wire:"unique"`
-	ResourceVersion string     `json:"resourceVersion,omitempty" wire:"unique"`
-	Created         Time       `json:"creationTimestamp,omitempty"`
-	Deleted         Time       `json:"deletionTimestamp,omitempty"`
-	Labels          Tags       `json:"labels,omitempty" wire:"shared"`
-	Annotations     Tags       `json:"annotations,omitempty" wire:"filtered"`
-	Owners          []OwnerRef `json:"ownerReferences,omitempty" wire:"shared"`
-	Finalizers      []string   `json:"finalizers,omitempty" wire:"shared"`
+	Name            string          `json:"name,omitempty"`
+	Namespace       string          `json:"namespace,omitempty"`
+	UID             UID             `json:"uid,omitzero"`
+	ResourceVersion Version         `json:"resourceVersion,omitzero"`
+	Created         Time            `json:"creationTimestamp,omitempty"`
+	Deleted         Time            `json:"deletionTimestamp,omitempty"`
+	Labels          Tags            `json:"labels,omitzero"`
+	Annotations     Tags            `json:"annotations,omitzero"`
+	Owners          Items[OwnerRef] `json:"ownerReferences,omitzero"`
+	Finalizers      Items[string]   `json:"finalizers,omitzero"`
 	// Source is set on records that came from a file.
 	Source *Location `json:"-"`
 }
@@ -40,7 +38,7 @@ type OwnerRef struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind,omitempty"`
 	Name       string `json:"name,omitempty"`
-	UID        string `json:"uid,omitempty"`
+	UID        UID    `json:"uid,omitzero"`
 	Controller bool   `json:"controller,omitempty"`
 }
 
@@ -74,8 +72,9 @@ func (m *Meta) Terminating() bool { return m.Deleted != 0 }
 
 // Controller returns the controlling owner, or nil.
 func (m *Meta) Controller() *OwnerRef {
-	if i := slices.IndexFunc(m.Owners, func(o OwnerRef) bool { return o.Controller }); i >= 0 {
-		return &m.Owners[i]
+	owners := m.Owners.All()
+	if i := slices.IndexFunc(owners, func(o OwnerRef) bool { return o.Controller }); i >= 0 {
+		return &owners[i]
 	}
 	return nil
 }

@@ -64,5 +64,5 @@ func (v *View) PodsOwnedBy(workload Ref) []*Pod {
 
 // In points at the owner of an object in a namespace.
 func (o *OwnerRef) In(namespace string) Ref {
-	return Ref{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: namespace, Name: o.Name, UID: o.UID}
+	return Ref{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: namespace, Name: o.Name, UID: o.UID.String()}
 }

@@ -24,24 +24,47 @@ type Pod struct {
 	Status PodStatus `json:"status,omitzero"`
 }
 
-// PodSpec keeps only volumes that hold data, and their mounts.
+// PodNamed returns a pod of which nothing else is known. A Pod{} would lack its Blueprint.
+func PodNamed(namespace, name string, uid UID) *Pod {
+	return &Pod{Meta: Meta{Namespace: namespace, Name: name, UID: uid}, Spec: PodSpec{Blueprint: &Blueprint{}}}
+}
+
+// PodSpec is where a pod runs, and what.
 type PodSpec struct {
-	NodeName      string `json:"nodeName,omitempty"`
+	NodeName string `json:"nodeName,omitempty"`
+	// Blueprint is never nil in a record. To change its fields in a copy of a pod, call Unshare first.
+	*Blueprint
+}
+
+// Unshare gives the spec a Blueprint of its own, whose fields may be set.
+func (s *PodSpec) Unshare() {
+	s.ensureBlueprint()
+	s.Blueprint = new(*s.Blueprint)
+}
+
+func (s *PodSpec) ensureBlueprint() {
+	if s.Blueprint == nil {
+		s.Blueprint = &Blueprint{}
+	}
+}
+
+// Blueprint is the part of a spec that the pods of a workload have in common. It keeps only volumes that hold data, and their mounts.
+type Blueprint struct {
 	SchedulerName string `json:"schedulerName,omitempty"`
 	HostNetwork   bool   `json:"hostNetwork,omitempty"`
 	Priority      int32  `json:"priority,omitempty"`
 	RestartPolicy string `json:"restartPolicy,omitempty"`
-	GraceSeconds  *int64 `json:"terminationGracePeriodSeconds,omitempty" wire:"shared"`
+	GraceSeconds  *int64 `json:"terminationGracePeriodSeconds,omitempty"`
 	// AutomountToken is also true when the pod was seen to have the token volume.
 	AutomountToken  *bool                `json:"automountServiceAccountToken,omitempty"`
-	InitContainers  []Container          `json:"initContainers,omitempty" wire:"pruned"`
-	Containers      []Container          `json:"containers,omitempty" wire:"pruned"`
+	InitContainers  []Container          `json:"initContainers,omitempty"`
+	Containers      []Container          `json:"containers,omitempty"`
 	Ephemeral       []EphemeralContainer `json:"ephemeralContainers,omitempty"`
 	Volumes         []PodVolume          `json:"volumes,omitempty"`
-	SecurityContext *PodSecurityContext  `json:"securityContext,omitempty" wire:"shared"`
-	Tolerations     []Toleration         `json:"tolerations,omitempty" wire:"shared"`
-	NodeSelector    Tags                 `json:"nodeSelector,omitempty" wire:"shared"`
-	Affinity        *Affinity            `json:"affinity,omitempty" wire:"shared"`
+	SecurityContext *PodSecurityContext  `json:"securityContext,omitempty"`
+	Tolerations     []Toleration         `json:"tolerations,omitempty"`
+	NodeSelector    Tags                 `json:"nodeSelector,omitzero"`
+	Affinity        *Affinity            `json:"affinity,omitempty"`
 }
 
 // Affinity keeps the requirements that can tie pods to one node.
@@ -93,12 +116,12 @@ type Toleration struct {
 type Container struct {
 	Name           string          `json:"name,omitempty"`
 	Image          string          `json:"image,omitempty"`
-	Args           []string        `json:"args,omitempty" wire:"shared"`
-	Ports          []ContainerPort `json:"ports,omitempty" wire:"shared"`
+	Args           []string        `json:"args,omitempty"`
+	Ports          []ContainerPort `json:"ports,omitempty"`
 	Mounts         []Mount         `json:"volumeMounts,omitempty"`
 	Devices        []Mount         `json:"volumeDevices,omitempty"`
-	ReadinessProbe *Probe          `json:"readinessProbe,omitempty" wire:"shared"`
-	LivenessProbe  *Probe          `json:"livenessProbe,omitempty" wire:"shared"`
+	ReadinessProbe *Probe          `json:"readinessProbe,omitempty"`
+	LivenessProbe  *Probe          `json:"livenessProbe,omitempty"`
 }
 
 // EphemeralContainer is one that was added to a running pod.
@@ -114,7 +137,7 @@ type ContainerPort struct {
 
 // Mount is a container's use of a volume.
 type Mount struct {
-	Name        string `json:"name,omitempty" wire:"unique"`
+	Name        string `json:"name,omitempty"`
 	Path        string `json:"mountPath,omitempty"`
 	ReadOnly    bool   `json:"readOnly,omitempty"`
 	SubPath     string `json:"subPath,omitempty"`
@@ -167,7 +190,7 @@ func (p *Pod) RuntimeUID() string {
 	if uid := p.Annotations.Get(mirrorAnnotation); uid != "" {
 		return uid
 	}
-	return p.UID
+	return p.UID.String()
 }
 
 // ClaimName returns the claim behind one of the pod's volumes, or "".

@@ -30,7 +30,7 @@ func (v *View) SaidOff(node string) bool { return slices.Contains(v.state.Powere
 var staticUID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 // HasStaticUID tells a static pod in a kubelet's list of running pods, which has no annotations.
-func (p *Pod) HasStaticUID() bool { return staticUID.MatchString(p.UID) }
+func (p *Pod) HasStaticUID() bool { return staticUID.MatchString(p.UID.String()) }
 
 // Runtime asks a node's kubelet what it runs, and records no gap. It returns
 // false until the answer is in.
@@ -54,7 +54,7 @@ func (v *View) askKubelet(verb Verb, node string) (Read, bool) {
 func (v *View) foreign(node string, reported []*Pod) bool {
 	var strangers []*Pod
 	for _, pod := range reported {
-		if listed := Pods.Find(v, pod.Namespace, pod.Name); listed != nil && listed.RuntimeUID() == pod.UID {
+		if listed := Pods.Find(v, pod.Namespace, pod.Name); listed != nil && listed.RuntimeUID() == pod.UID.String() {
 			return false
 		}
 		if !pod.HasStaticUID() {
@@ -89,7 +89,7 @@ func (v *View) foreign(node string, reported []*Pod) bool {
 }
 
 func (n *Node) ofVirtualCluster() bool {
-	return slices.ContainsFunc(n.Labels, func(label Tag) bool { return strings.HasPrefix(label.Key, "vcluster.loft.sh/") })
+	return slices.ContainsFunc(n.Labels.All(), func(label Tag) bool { return strings.HasPrefix(label.Key, "vcluster.loft.sh/") })
 }
 
 // populated holds the namespaces that have a pod.

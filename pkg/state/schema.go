@@ -71,14 +71,13 @@ func groupOf(apiVersion string) string {
 	return group
 }
 
-// Prune drops from a decoded record what the schema does not keep.
+// Prune drops what the schema does not keep from a record that has just been decoded, and that shares nothing yet.
 func (s *Schema) Prune(object Object) {
 	meta := object.Metadata()
 	meta.Annotations = s.keepAnnotations(meta.Annotations)
 	switch record := object.(type) {
 	case *Pod:
 		s.prunePodSpec(&record.Spec, nil)
-		prunePodStatus(record)
 	case *Workload:
 		if template := record.Template(); template != nil {
 			template.Annotations = s.keepAnnotations(template.Annotations)
@@ -95,29 +94,7 @@ func (s *Schema) Prune(object Object) {
 	case *Node:
 		record.Status.Conditions = keep(record.Status.Conditions, mayTellOfAProblem)
 	case *ConfigMap:
-		record.Data = keepTags(record.Data, s.ConfigKeys)
-	}
-}
-
-func prunePodStatus(pod *Pod) {
-	if ips := pod.Status.PodIPs; len(ips) == 1 && ips[0].IP == pod.Status.PodIP {
-		pod.Status.PodIPs = nil
-	}
-	// Nearly all pods are one or the other, and their conditions explain nothing.
-	if pod.Ready() || pod.Finished() {
-		pod.Status.Conditions = keep(pod.Status.Conditions, func(c Condition) bool {
-			return c.Type == "Ready" || c.Type == "DisruptionTarget" || c.noSandbox() && !pod.Finished()
-		})
-	}
-	for status := range pod.Statuses() {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Reason == "PostStartHookError" {
-			waiting.Message = "" // Older kubelets quote the hook's command and its output.
-		}
-		for _, ended := range [2]*Termination{status.State.Terminated, status.Last.Terminated} {
-			if ended != nil && ended.Message != "" && ended.ExitCode == 0 {
-				ended.Message = "" // Some systems pass kilobytes of results there.
-			}
-		}
+		record.Data = record.Data.Only(func(key string) bool { return s.ConfigKeys[key] })
 	}
 }
 
@@ -133,6 +110,7 @@ func mayTellOfAProblem(c Condition) bool {
 var tokenMounted = true
 
 func (s *Schema) prunePodSpec(spec *PodSpec, claims []ClaimTemplate) {
+	spec.ensureBlueprint()
 	spec.Volumes = keep(spec.Volumes, func(volume PodVolume) bool {
 		if strings.HasPrefix(volume.Name, "kube-api-access-") {
 			spec.AutomountToken = &tokenMounted
@@ -154,41 +132,20 @@ func (s *Schema) prunePodSpec(spec *PodSpec, claims []ClaimTemplate) {
 }
 
 func (s *Schema) keepAnnotations(tags Tags) Tags {
-	tags = keepTags(tags, s.Annotations)
-	for i, tag := range tags {
-		if trim := s.Trimmed[tag.Key]; trim != nil {
-			if trimmed := trim(tag.Value); trimmed != tag.Value {
-				tags = slices.Clone(tags)
-				tags[i].Value = trimmed
-			}
+	tags = tags.Only(func(key string) bool { return s.Annotations[key] })
+	for _, key := range tags.Keys() {
+		if trim := s.Trimmed[key]; trim != nil {
+			tags = tags.With(key, trim(tags.Get(key)))
 		}
 	}
 	return tags
 }
 
-func keepTags(tags Tags, wanted map[string]bool) Tags {
-	return keep(tags, func(tag Tag) bool { return wanted[tag.Key] })
-}
-
-// keep filters into a fresh slice, so that the larger one can be collected.
-func keep[S ~[]E, E any](items S, wanted func(E) bool) S {
-	count := 0
-	for _, item := range items {
-		if wanted(item) {
-			count++
-		}
-	}
-	switch count {
-	case 0:
+// keep filters in place.
+func keep[E any](items []E, wanted func(E) bool) []E {
+	items = slices.DeleteFunc(items, func(item E) bool { return !wanted(item) })
+	if len(items) == 0 {
 		return nil
-	case len(items):
-		return items
 	}
-	kept := make(S, 0, count)
-	for _, item := range items {
-		if wanted(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
+	return items
 }

@@ -49,9 +49,9 @@ type Volume struct {
 // VolumeSpec is the spec of a PersistentVolume.
 type VolumeSpec struct {
 	DiskSource
-	AccessModes []string `json:"accessModes,omitempty" wire:"shared"`
+	AccessModes []string `json:"accessModes,omitempty"`
 	Capacity    struct {
-		Storage *resource.Quantity `json:"storage,omitempty" wire:"shared"`
+		Storage *resource.Quantity `json:"storage,omitempty"`
 	} `json:"capacity,omitzero"`
 	ClaimRef      *ClaimRef `json:"claimRef,omitempty"`
 	ReclaimPolicy string    `json:"persistentVolumeReclaimPolicy,omitempty"`
@@ -61,7 +61,7 @@ type VolumeSpec struct {
 	MountOptions []string `json:"mountOptions,omitempty"`
 	NodeAffinity *struct {
 		Required *corev1.NodeSelector `json:"required,omitempty"`
-	} `json:"nodeAffinity,omitempty" wire:"shared"`
+	} `json:"nodeAffinity,omitempty"`
 }
 
 // prune drops what the schema does not keep.
@@ -77,8 +77,8 @@ func (spec *VolumeSpec) prune(schema *Schema) {
 // ClaimRef is the PVC that a PV is bound to. Without a UID, the PV is only reserved for that name.
 type ClaimRef struct {
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty" wire:"unique"`
-	UID       string `json:"uid,omitempty" wire:"unique"`
+	Name      string `json:"name,omitempty"`
+	UID       UID    `json:"uid,omitzero"`
 }
 
 // Destructive reports whether releasing the volume erases its data.
@@ -114,13 +114,13 @@ func (c *Claim) Provisioner() string {
 
 // ClaimSpec is what a PVC, or a StatefulSet's template for one, asks for.
 type ClaimSpec struct {
-	AccessModes  []string `json:"accessModes,omitempty" wire:"shared"`
-	VolumeName   string   `json:"volumeName,omitempty" wire:"unique"`
-	StorageClass *string  `json:"storageClassName,omitempty" wire:"shared"`
+	AccessModes  []string `json:"accessModes,omitempty"`
+	VolumeName   string   `json:"volumeName,omitempty"`
+	StorageClass *string  `json:"storageClassName,omitempty"`
 	VolumeMode   string   `json:"volumeMode,omitempty"`
 	Resources    struct {
 		Requests struct {
-			Storage *resource.Quantity `json:"storage,omitempty" wire:"shared"`
+			Storage *resource.Quantity `json:"storage,omitempty"`
 		} `json:"requests,omitzero"`
 	} `json:"resources,omitzero"`
 	DataSource    *DataSource `json:"dataSource,omitempty"`
@@ -140,7 +140,7 @@ type Attachment struct {
 		Attacher string `json:"attacher,omitempty"`
 		NodeName string `json:"nodeName,omitempty"`
 		Source   struct {
-			VolumeName string      `json:"persistentVolumeName,omitempty" wire:"unique"`
+			VolumeName string      `json:"persistentVolumeName,omitempty"`
 			Inline     *VolumeSpec `json:"inlineVolumeSpec,omitempty"`
 		} `json:"source"`
 	} `json:"spec"`

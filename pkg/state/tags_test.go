@@ -8,15 +8,15 @@ import (
 )
 
 func TestTagsReadAsAMapWould(t *testing.T) {
-	for text, want := range map[string]Tags{
+	for text, want := range map[string][]Tag{
 		`null`:                              nil,
 		`{}`:                                nil,
 		`{"b": "2", "a": "\u00e9"}`:         {{"a", "é"}, {"b", "2"}},
 		`{"a": "first", "a": "last"}`:       {{"a", "last"}},
 		`{"a": 1.10, "b": true, "c": null}`: {{"a", "1.10"}, {"b", "true"}, {"c", ""}},
 	} {
-		got := Tags{{"left", "over"}}
-		if err := json.Unmarshal([]byte(text), &got); err != nil || !slices.Equal(got, want) {
+		got := TagsOf(Tag{"left", "over"})
+		if err := json.Unmarshal([]byte(text), &got); err != nil || !slices.Equal(got.All(), want) {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}

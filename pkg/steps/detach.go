@@ -59,7 +59,7 @@ func Detach(pod *state.Pod, deployment state.Ref) check.Step {
 			if hash == "" || current.Controller() == nil || current.Controller().UID != pod.Controller().UID {
 				return nil, fmt.Errorf("pod %s has left its ReplicaSet", pod.Key())
 			}
-			owner := state.OwnerRef{APIVersion: deployment.APIVersion, Kind: deployment.Kind, Name: deployment.Name, UID: deployment.UID}
+			owner := state.OwnerRef{APIVersion: deployment.APIVersion, Kind: deployment.Kind, Name: deployment.Name, UID: state.UIDOf(deployment.UID)}
 			record := fmt.Sprintf("%s.%d", hash, v.Now().Std().Unix())
 			return &check.Write{Version: current.ResourceVersion, Replaces: check.JSON(hash), Patch: []check.PatchOp{
 				{Op: "remove", Path: labelPath(HashLabel)},
@@ -129,9 +129,9 @@ func isPassiveDeployment(owner state.OwnerRef) bool {
 
 // DeploymentOfDetached returns the owner that Detach gave a pod. It is false if that has been removed.
 func DeploymentOfDetached(pod *state.Pod) (state.Ref, bool) {
-	i := slices.IndexFunc(pod.Owners, isPassiveDeployment)
+	i := slices.IndexFunc(pod.Owners.All(), isPassiveDeployment)
 	if i < 0 {
 		return state.Ref{}, false
 	}
-	return pod.Owners[i].In(pod.Namespace), true
+	return pod.Owners.All()[i].In(pod.Namespace), true
 }

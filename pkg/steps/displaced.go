@@ -66,7 +66,7 @@ func progress(pod *state.Pod) int {
 	switch {
 	case pod.Spec.NodeName == "":
 		return unscheduled
-	case pod.Status.Phase == string(corev1.PodPending):
+	case pod.Status.Phase() == string(corev1.PodPending):
 		return pending
 	case !pod.Ready():
 		return unready

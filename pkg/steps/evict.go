@@ -72,7 +72,7 @@ const WorkloadLeaseDuration = 15 * time.Second
 // PodNow reads this incarnation of a pod afresh. It returns nil if that is gone, or has not been read.
 func PodNow(v *state.View, ref state.Ref) *state.Pod {
 	pod, presence := state.Pods.Get(v, ref.Namespace, ref.Name)
-	if presence != state.Present || pod.UID != ref.UID {
+	if presence != state.Present || pod.UID.String() != ref.UID {
 		return nil
 	}
 	return pod

@@ -25,7 +25,7 @@ func Events(v *state.View, object *state.Meta, reason string) []*state.Event {
 			return byUID
 		})
 	}
-	return indexes[reason](v)[object.UID]
+	return indexes[reason](v)[object.UID.String()]
 }
 
 // keptErrors bounds the work for a pod whose error is different each time.

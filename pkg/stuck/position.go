@@ -23,7 +23,7 @@ func position(v *state.View, pod *state.Pod) *Wait {
 			return w
 		}
 	}
-	if !pod.Terminating() && pod.Status.Phase == string(corev1.PodSucceeded) {
+	if !pod.Terminating() && pod.Status.Phase() == string(corev1.PodSucceeded) {
 		return nil
 	}
 	w := &Wait{Pod: pod, Node: pod.Spec.NodeName, Since: max(pod.Created, pod.Condition(corev1.PodScheduled).Since)}
@@ -54,8 +54,8 @@ func position(v *state.View, pod *state.Pod) *Wait {
 // betweenCrashes places a pod whose container runs at this moment, and is in a crash loop all the same. It returns nil for any other.
 func betweenCrashes(v *state.View, pod *state.Pod) *Wait {
 	const several = 3
-	for i := range pod.Status.Containers {
-		status := &pod.Status.Containers[i]
+	for i := range pod.Status.Containers() {
+		status := &pod.Status.Containers()[i]
 		ended := status.Last.Terminated
 		runsAgain := status.Restarts >= several && status.State.Running != nil
 		// A reboot ends a run for an unknown reason.
@@ -85,9 +85,9 @@ func (w *Wait) placeLeaving() {
 	switch {
 	case pod.Running():
 		w.Stage = Stop
-	case len(pod.Finalizers) > 0:
+	case pod.Finalizers.Len() > 0:
 		w.Stage = Finalizers
-		w.said("Finalizers", strings.Join(pod.Finalizers, ", "))
+		w.said("Finalizers", strings.Join(pod.Finalizers.All(), ", "))
 	case slices.ContainsFunc(pod.Spec.Volumes, isMounted):
 		w.Stage = Unmount
 	default:
@@ -96,12 +96,14 @@ func (w *Wait) placeLeaving() {
 }
 
 // isMounted tells the volumes that a driver mounts from those that are folders of the node.
-func isMounted(volume state.PodVolume) bool { return volume.EmptyDir == nil && volume.HostPath == nil }
+func isMounted(volume state.PodVolume) bool {
+	return volume.EmptyDir == nil && volume.InTree().HostPath == nil
+}
 
 func (w *Wait) placeFailed() {
 	pod := w.Pod
 	w.Stage, w.Since = Failed, pod.Ended()
-	w.said(pod.Status.Reason, pod.Status.Message)
+	w.said(pod.Status.Reason(), pod.Status.Message())
 	if disruption := pod.Condition(corev1.DisruptionTarget); disruption.Status == "True" {
 		w.said(disruption.Reason, disruption.Message)
 	}
@@ -125,7 +127,7 @@ func (w *Wait) saidOfExit(ended *state.Termination) {
 // lastExit is when the latest container ended that will not be restarted, or 0.
 func lastExit(pod *state.Pod) state.Time {
 	var last state.Time
-	for _, status := range pod.Status.Containers {
+	for _, status := range pod.Status.Containers() {
 		ended, policy := status.State.Terminated, corev1.RestartPolicy(pod.Spec.RestartPolicy)
 		if ended == nil {
 			continue
@@ -142,8 +144,8 @@ var endless = regexp.MustCompile(`-proxy$|^vault-agent$`)
 
 // placeWindingDown returns nil while some container still has work to do, as the later steps of a workflow have.
 func (w *Wait) placeWindingDown() *Wait {
-	for i := range w.Pod.Status.Containers {
-		status := &w.Pod.Status.Containers[i]
+	for i := range w.Pod.Status.Containers() {
+		status := &w.Pod.Status.Containers()[i]
 		if status.State.Terminated != nil {
 			continue
 		}
@@ -179,7 +181,7 @@ func (w *Wait) placeStarting() {
 	switch {
 	case w.Container != nil:
 		w.placeContainer()
-	case len(pod.Status.Containers) == 0:
+	case len(pod.Status.Containers()) == 0:
 		w.Stage = Sandbox
 	default:
 		ready := pod.Condition(corev1.PodReady)
@@ -225,7 +227,7 @@ func blockingContainer(pod *state.Pod) *state.ContainerStatus {
 }
 
 func isInit(pod *state.Pod, status *state.ContainerStatus) bool {
-	return slices.ContainsFunc(pod.Status.InitContainers, func(other state.ContainerStatus) bool { return other.Name == status.Name })
+	return slices.ContainsFunc(pod.Status.InitContainers(), func(other state.ContainerStatus) bool { return other.Name == status.Name })
 }
 
 func (w *Wait) placeContainer() {

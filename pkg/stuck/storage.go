@@ -129,7 +129,7 @@ func OfClaim(v *state.View, claim *state.Claim) *Wait {
 	switch {
 	case claim.Terminating():
 		w.Stage, w.Since = Finalizers, claim.Deleted
-		w.said("Finalizers", strings.Join(claim.Finalizers, ", "))
+		w.said("Finalizers", strings.Join(claim.Finalizers.All(), ", "))
 	case claim.Status.Phase == string(corev1.ClaimPending):
 		w.Stage, w.Since = Binding, claim.Created
 		w.Errors = errorsOf(v, &claim.Meta, "ProvisioningFailed", "FailedBinding", "VolumeMismatch", "ExternalProvisioning")

@@ -168,7 +168,7 @@ func stageOfStart(pod *state.Pod, errors []Error, volumes []Storage) Stage {
 		return Attach
 	case latest != "":
 		return Mount
-	case len(pod.Status.Containers) == 0:
+	case len(pod.Status.Containers()) == 0:
 		return Node // The kubelet has not said a word about it.
 	case len(volumes) > 0:
 		return Mount

@@ -16,7 +16,7 @@ func OfDeletion(v *state.View, ref state.Ref, meta *state.Meta) *Wait {
 	if state.Nodes.Is(ref) {
 		w.Node = ref.Name
 	}
-	w.said("Finalizers", strings.Join(meta.Finalizers, ", "))
+	w.said("Finalizers", strings.Join(meta.Finalizers.All(), ", "))
 	w.Errors = append(w.Errors, Warnings(v, ref)...)
 	return w
 }
@@ -27,7 +27,7 @@ func OfWorkload(v *state.View, ref state.Ref) *Wait {
 	if workload == nil {
 		return nil
 	}
-	ref.UID = workload.UID
+	ref.UID = workload.UID.String()
 	if workload.Terminating() {
 		return OfDeletion(v, ref, &workload.Meta)
 	}

@@ -51,7 +51,7 @@ func declines(options []string, action string) bool {
 }
 
 func applicationOf(v *state.View, object *state.Header) (state.Ref, bool) {
-	if len(object.Owners) > 0 || object.Kind == state.DefinitionType.Kind {
+	if object.Owners.Len() > 0 || object.Kind == state.DefinitionType.Kind {
 		return state.Ref{}, false
 	}
 	if id := object.Annotations.Get(trackingID); id != "" {

@@ -41,7 +41,7 @@ func managedMachine(node *state.Node) *platform.Platform {
 
 func deleteNodeClaim(settings check.Settings, node *state.Node) []check.Advice {
 	replace := "Replace the machine of " + node.Name + ". When its NodeClaim is deleted, EKS drains the node, terminates the machine, and starts another."
-	for _, owner := range node.Owners {
+	for _, owner := range node.Owners.All() {
 		if owner.Kind == "NodeClaim" {
 			return []check.Advice{check.Say(replace), settings.Kubectl("delete", "nodeclaim/"+owner.Name)}
 		}

@@ -19,7 +19,7 @@ var nodesOnDemand = forecast.Provisioners.Provide(func(v *state.View, pod *state
 // autoModeProvisioner is a Karpenter that AWS runs. It does not grow managed node groups.
 var autoModeProvisioner = &forecast.Provisioner{
 	Name:   autoMode,
-	Labels: state.Tags{{Key: computeTypeLabel, Value: "auto"}, {Key: "karpenter.sh/nodepool"}},
+	Labels: state.TagsOf(state.Tag{Key: computeTypeLabel, Value: "auto"}, state.Tag{Key: "karpenter.sh/nodepool"}),
 	Lacks:  []string{"eks.amazonaws.com/nodegroup"},
 }
 

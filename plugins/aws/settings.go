@@ -92,7 +92,7 @@ func revisionOf(pod *state.Pod) string {
 	if hash := pod.Labels.Get("controller-revision-hash"); hash != "" {
 		return hash
 	}
-	return pod.UID
+	return pod.UID.String()
 }
 
 // settingsOf returns those of aws-node on the case's node, and whether they could be read.

@@ -35,7 +35,7 @@ func staleFinding(p *check.Pass, c *config, node *state.Node) check.Finding {
 	f := check.Finding{
 		Subject: node.Name, Nodes: []string{node.Name}, Objects: []state.Ref{configs.Ref(c), state.Nodes.Ref(node)},
 		Summary: "Its NodeNetworkConfig belongs to an earlier node of that name, so new pods there get no sound address.",
-		Details: map[string]string{"ownerUID": c.owner().UID, "nodeUID": node.UID},
+		Details: map[string]string{"ownerUID": c.owner().UID.String(), "nodeUID": node.UID.String()},
 		Evidence: []string{fmt.Sprintf("The config (created %s) is owned by Node uid %s. The Node of that name (created %s) has uid %s.",
 			c.Created, c.owner().UID, node.Created, node.UID)},
 	}

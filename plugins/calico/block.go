@@ -43,8 +43,8 @@ type blockSpec struct {
 // attribute says who holds an address.
 type attribute struct {
 	Handle     string     `json:"handle_id,omitempty"`
-	Secondary  state.Tags `json:"secondary,omitempty"`
-	Alternate  state.Tags `json:"alternateOwnerAttrs,omitempty"`
+	Secondary  state.Tags `json:"secondary,omitzero"`
+	Alternate  state.Tags `json:"alternateOwnerAttrs,omitzero"`
 	ReleasedAt string     `json:"releasedAt,omitempty"`
 }
 
@@ -105,14 +105,14 @@ func (a attribute) podKey() string {
 
 // isPods leaves out tunnels, Windows' reserved addresses, LoadBalancers and VMs, none of which a pod's absence frees.
 func (a attribute) isPods() bool {
-	ofVM := strings.Contains(a.Handle, ".vmi.") || a.Secondary.Get("vmi-name") != "" || len(a.Alternate) > 0
+	ofVM := strings.Contains(a.Handle, ".vmi.") || a.Secondary.Get("vmi-name") != "" || a.Alternate.Len() > 0
 	return a.Secondary.Get("pod") != "" && a.Secondary.Get("namespace") != "" && a.Secondary.Get("type") == "" && a.Handle != "" && !ofVM
 }
 
 // unknownToAPod returns the fields that the entry of an ordinary pod does not have.
 func (a attribute) unknownToAPod() []string {
 	var unknown []string
-	for _, field := range a.Secondary {
+	for _, field := range a.Secondary.All() {
 		if !slices.Contains(podFields, field.Key) {
 			unknown = append(unknown, field.Key)
 		}

@@ -105,7 +105,7 @@ func (g *group) removeBlock(planned state.Ref) check.Step {
 		switch b, presence := g.blocks.Get(v, "", planned.Name); {
 		case presence == state.Unknown:
 			return nil, check.ErrUnknown
-		case presence == state.Present && b.UID == planned.UID && b.Spec.Deleted:
+		case presence == state.Present && b.UID.String() == planned.UID && b.Spec.Deleted:
 			return b, nil
 		}
 		return nil, nil

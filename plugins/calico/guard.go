@@ -31,7 +31,7 @@ func (g *group) writable(v *state.View, planned state.Ref) (*block, error) {
 		return nil, err
 	case presence == state.Unknown, configPresence == state.Unknown:
 		return nil, fmt.Errorf("block %s or Calico's settings %w", planned.Name, check.ErrUnknown)
-	case presence == state.Absent, b.UID != planned.UID, b.Spec.Deleted:
+	case presence == state.Absent, b.UID.String() != planned.UID, b.Spec.Deleted:
 		return nil, fmt.Errorf("block %s has been deleted", planned.Name)
 	case config != nil && config.Spec.CooldownSeconds > 0:
 		return nil, errors.New("addresses cool down in this cluster (ipCooldownSeconds), which only Calico can arrange")

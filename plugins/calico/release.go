@@ -147,7 +147,7 @@ func (b *block) write(patch []check.PatchOp, replaced attribute) *check.Write {
 
 // isIn reports that a block still has this very allocation.
 func (e entry) isIn(b *block) bool {
-	if b.UID != e.block.UID || !b.prefix().Contains(e.ip) {
+	if b.UID.String() != e.block.UID || !b.prefix().Contains(e.ip) {
 		return false
 	}
 	now := entryIn(e.group, b, e.ip)

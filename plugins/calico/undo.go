@@ -21,11 +21,11 @@ func entryFrom(v *state.View, f check.Finding) (entry, error) {
 	namespace, pod, _ := strings.Cut(f.Details["podref"], "/")
 	e := entry{ip: ip, sequence: sequence, holder: attribute{
 		Handle: f.Details["handle"],
-		Secondary: state.Tags{
-			{Key: "namespace", Value: namespace}, {Key: "node", Value: f.Details["node"]}, {Key: "pod", Value: pod}, {Key: "timestamp", Value: f.Details["timestamp"]},
-		},
+		Secondary: state.TagsOf(
+			state.Tag{Key: "namespace", Value: namespace}, state.Tag{Key: "node", Value: f.Details["node"]}, state.Tag{Key: "pod", Value: pod}, state.Tag{Key: "timestamp", Value: f.Details["timestamp"]},
+		),
 	}}
-	e.holder.Secondary = slices.DeleteFunc(e.holder.Secondary, func(field state.Tag) bool { return field.Value == "" })
+	e.holder.Secondary = e.holder.Secondary.Only(func(key string) bool { return e.holder.Secondary.Get(key) != "" })
 	i := slices.IndexFunc(f.Objects, func(ref state.Ref) bool { return oldGroup.blocks.Is(ref) || newGroup.blocks.Is(ref) })
 	if errors.Join(ipErr, sequenceErr) != nil || i < 0 || !e.holder.isPods() {
 		return e, errors.New("the journal's entry cannot be used")

@@ -34,10 +34,10 @@ func writeBack(v *state.View, loss address.Loss) *check.Repair {
 	}
 	lost := lostEntry{loss: loss, entry: entry{group: p.group, block: p.blocks.Ref(b), cidr: b.Spec.CIDR, ip: loss.IP, holder: attribute{
 		Handle: handleFor(v, p, loss),
-		Secondary: state.Tags{
-			{Key: "namespace", Value: pod.Namespace}, {Key: "node", Value: pod.Spec.NodeName},
-			{Key: "pod", Value: pod.Name}, {Key: "timestamp", Value: v.Now().Std().UTC().String()},
-		},
+		Secondary: state.TagsOf(
+			state.Tag{Key: "namespace", Value: pod.Namespace}, state.Tag{Key: "node", Value: pod.Spec.NodeName},
+			state.Tag{Key: "pod", Value: pod.Name}, state.Tag{Key: "timestamp", Value: v.Now().Std().UTC().String()},
+		),
 	}}}
 	if loss.Stale != nil {
 		lost.stale = new(entryOf(*loss.Stale))

@@ -85,7 +85,7 @@ func (g guest) failsOn(v *state.View, daemon *state.Pod) bool {
 
 func (g guest) report(p *check.Pass, c config) {
 	f := check.Finding{
-		Subject: g.Name, Objects: []state.Ref{state.ConfigMaps.Ref(c.ConfigMap)}, Fingerprint: c.UID,
+		Subject: g.Name, Objects: []state.Ref{state.ConfigMaps.Ref(c.ConfigMap)}, Fingerprint: c.UID.String(),
 		Summary:  fmt.Sprintf("Pods do not go through %s, because Cilium's cni-exclusive removes it from the nodes' CNI configuration.", g.System),
 		Evidence: []string{fmt.Sprintf("ConfigMap %s has cni-exclusive: true.", c.Key())},
 		Advice: []check.Advice{

@@ -67,7 +67,7 @@ func (s nodeStore) release(leak entry) *check.Repair {
 		case current.OnInterface || !now.leaked(v, current):
 			return nil, fmt.Errorf("%s is in use", leak.IP)
 		}
-		return &check.Write{Version: leak.Version, Replaces: content(leak.Sandbox, leak.Interface)}, nil
+		return &check.Write{Version: state.VersionOf(leak.Version), Replaces: content(leak.Sandbox, leak.Interface)}, nil
 	})
 }
 

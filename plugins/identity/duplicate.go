@@ -44,7 +44,7 @@ var duplicate = &check.Rule{
 
 func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
 	runs, known := node.Runs(v, pod)
-	holder := check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "in API"}
+	holder := check.Holder{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "in API"}
 	switch {
 	case runs:
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The kubelet of %s runs uid %s, which is the pod that the API has.", pod.Spec.NodeName, pod.UID))
@@ -57,7 +57,7 @@ func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
 		return
 	}
 	f.Objects, f.Nodes, f.Holders = append(f.Objects, state.Pods.Ref(pod)), append(f.Nodes, pod.Spec.NodeName), append(f.Holders, holder)
-	f.Details["node"], f.Details["uid"] = pod.Spec.NodeName, pod.UID
+	f.Details["node"], f.Details["uid"] = pod.Spec.NodeName, pod.UID.String()
 }
 
 // runtimeHas reports that fresh node evidence shows a pod running.

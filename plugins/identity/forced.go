@@ -62,7 +62,7 @@ func reportForceDelete(p *check.Pass, pod *state.Pod) {
 		now = fmt.Sprintf("The kubelet of %s still ran it afterwards.", node)
 	}
 	p.Report(check.Finding{
-		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Details: map[string]string{"uid": pod.UID, "node": node},
+		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Details: map[string]string{"uid": pod.UID.String(), "node": node},
 		Harm:     harmOfForceDelete(p.View, pod),
 		Summary:  fmt.Sprintf("The pod was deleted by force while it ran on %s.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were deleted by force while they ran there."},

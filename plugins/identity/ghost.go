@@ -50,11 +50,11 @@ func confirmedOff(v *state.View, name string) bool {
 
 // ghostFinding describes the ghosts of one name.
 func ghostFinding(p *check.Pass, ghosts []node.Ghost) check.Finding {
-	f := check.Finding{Details: map[string]string{"strayNode": ghosts[0].Node, "strayUID": ghosts[0].UID}, Advice: ghostRunbook(p, ghosts)}
+	f := check.Finding{Details: map[string]string{"strayNode": ghosts[0].Node, "strayUID": ghosts[0].UID.String()}, Advice: ghostRunbook(p, ghosts)}
 	for _, g := range ghosts {
 		f.Objects = append(f.Objects, state.Pods.Ref(g.Pod))
 		f.Nodes = append(f.Nodes, g.Node)
-		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID, Node: g.Node, State: check.GhostState})
+		f.Holders = append(f.Holders, check.Holder{Pod: g.Key(), UID: g.UID.String(), Node: g.Node, State: check.GhostState})
 		f.Evidence = append(f.Evidence, ghostEvidence(p, g)...)
 		if g.Blind {
 			f.Confidence = check.Suspected

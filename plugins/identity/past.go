@@ -53,7 +53,7 @@ type moment struct {
 }
 
 func firstMoment(e *state.Event) moment {
-	version, _ := strconv.ParseUint(e.ResourceVersion, 10, 64)
+	version, _ := strconv.ParseUint(e.ResourceVersion.String(), 10, 64)
 	return moment{node: cmp.Or(e.FirstTimestamp, e.EventTime, e.Last()), server: e.Created, version: version}
 }
 

@@ -43,10 +43,10 @@ func missingFromRuntime(p *check.Pass, answers *node.Answers) []*state.Pod {
 	for node, running := range answers.Running {
 		present := make(map[string]bool, len(running))
 		for _, pod := range running {
-			present[pod.UID] = true
+			present[pod.UID.String()] = true
 		}
 		for _, pod := range p.PodsOn(node) {
-			if !present[pod.UID] && shownRunning(pod) {
+			if !present[pod.UID.String()] && shownRunning(pod) {
 				missing = append(missing, pod)
 			}
 		}

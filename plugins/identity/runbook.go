@@ -59,7 +59,7 @@ func stopGhosts(p *check.Pass, name string, ghosts []node.Ghost) []check.Advice 
 		on.Do(platform.StopKubelet))
 	for _, g := range ghosts {
 		if g.Node == name {
-			steps = append(steps, stopPod(g.UID)...)
+			steps = append(steps, stopPod(g.UID.String())...)
 		}
 	}
 	return steps

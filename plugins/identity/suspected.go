@@ -110,7 +110,7 @@ func eventHints(p *check.Pass, unseen map[string]*state.Node) {
 		for _, event := range events {
 			node, successor := unseen[event.Host()], state.Pods.Find(p.View, event.About.Namespace, event.About.Name)
 			if node == nil || event.About.Kind != state.Pods.Name || successor == nil || !successor.ControlledBy("StatefulSet") ||
-				event.About.UID == "" || event.About.UID == successor.UID {
+				event.About.UID == "" || event.About.UID == successor.UID.String() {
 				continue
 			}
 			stopped, known := toldToStop(p.View, event)
@@ -149,6 +149,6 @@ func noDeletedPodRan(v *state.View, name string) bool {
 	sandboxes, known := evidence.Sandboxes.Of(v, node)
 	return known && !slices.ContainsFunc(sandboxes, func(sandbox evidence.Sandbox) bool {
 		pod := state.Pods.Find(v, sandbox.Namespace, sandbox.Name)
-		return len(sandbox.Containers) > 0 && !sandbox.Static && (pod == nil || pod.UID != sandbox.UID)
+		return len(sandbox.Containers) > 0 && !sandbox.Static && (pod == nil || pod.UID.String() != sandbox.UID)
 	})
 }

@@ -51,7 +51,7 @@ func (in *injection) addProxy(pod *state.Pod) {
 	}
 	in.sidecars = true
 	if owner := pod.Controller(); owner != nil {
-		in.controllers[owner.UID] = true
+		in.controllers[owner.UID.String()] = true
 	}
 	if known := in.oldest[pod.Namespace]; choiceOf(pod) == "" && (known == nil || pod.Created < known.Created) {
 		in.oldest[pod.Namespace] = pod

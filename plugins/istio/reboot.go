@@ -54,7 +54,7 @@ var ambientSuspect = &check.Rule{
 
 // hasRestarted reports that every container has, as in a new sandbox.
 func hasRestarted(pod *state.Pod) bool {
-	return pod.Running() && !slices.ContainsFunc(pod.Status.Containers, func(status state.ContainerStatus) bool { return status.Last.Terminated == nil })
+	return pod.Running() && !slices.ContainsFunc(pod.Status.Containers(), func(status state.ContainerStatus) bool { return status.Last.Terminated == nil })
 }
 
 // cameBackFirst reports that one reboot restarted both pods, and the installer last. Both times are of the node's clock.
@@ -70,7 +70,7 @@ func cameBackFirst(v *state.View, pod, installer *state.Pod) bool {
 	}
 	previous := status.Last.Terminated
 	if lostWithItsNode(previous) {
-		return previous.StartedAt < pod.Started() && slices.ContainsFunc(pod.Status.Containers, func(s state.ContainerStatus) bool { return lostWithItsNode(s.Last.Terminated) })
+		return previous.StartedAt < pod.Started() && slices.ContainsFunc(pod.Status.Containers(), func(s state.ContainerStatus) bool { return lostWithItsNode(s.Last.Terminated) })
 	}
 	// After an orderly shutdown, only the node's own return tells a reboot from two crashes.
 	node := state.Nodes.Find(v, "", pod.Spec.NodeName)

@@ -50,7 +50,7 @@ var noInjector = &check.Rule{
 func noInjectorFinding(p *check.Pass, pods []leftOut) check.Finding {
 	first := pods[0]
 	name := first.namespace.Name
-	f := check.Finding{Subject: name, Objects: []state.Ref{state.Namespaces.Ref(first.namespace)}, Fingerprint: first.namespace.UID}
+	f := check.Finding{Subject: name, Objects: []state.Ref{state.Namespaces.Ref(first.namespace)}, Fingerprint: first.namespace.UID.String()}
 	var names []string
 	for _, l := range pods {
 		names = append(names, l.pod.Name)
@@ -110,7 +110,7 @@ var notInjected = &check.Rule{
 func (l *leftOut) whyMissed(in injection) (string, check.Confidence) {
 	oldest, owner := in.oldest[l.pod.Namespace], l.pod.Controller()
 	switch {
-	case owner != nil && in.controllers[owner.UID]:
+	case owner != nil && in.controllers[owner.UID.String()]:
 		return "although other pods of its " + owner.Kind + " have one", check.Confirmed
 	case l.pod.Created < l.injector.Created && (oldest == nil || l.pod.Created < oldest.Created):
 		return "because it is older than the injector", check.Confirmed

@@ -34,7 +34,7 @@ var installed = state.Derive(func(v *state.View) *forecast.Provisioner {
 		poolLabel = provisionerLabel
 	}
 	return &forecast.Provisioner{
-		Name: "Karpenter", Pods: controllers, Labels: state.Tags{{Key: capacityTypeLabel}, {Key: poolLabel}},
+		Name: "Karpenter", Pods: controllers, Labels: state.TagsOf(state.Tag{Key: capacityTypeLabel}, state.Tag{Key: poolLabel}),
 		// A NodePool that takes over from a node group may copy its labels.
 		Lacks: slices.DeleteFunc(slices.Clone(nodeGroupLabels), isSet),
 	}
@@ -45,7 +45,7 @@ func isOfKarpenter(node *state.Node) bool {
 	if node.Labels.Get("eks.amazonaws.com/compute-type") == "auto" {
 		return false
 	}
-	return node.Labels.Has(nodePoolLabel) || node.Labels.Has(provisionerLabel) || slices.Contains(node.Finalizers, terminationFinalizer)
+	return node.Labels.Has(nodePoolLabel) || node.Labels.Has(provisionerLabel) || slices.Contains(node.Finalizers.All(), terminationFinalizer)
 }
 
 func isController(pod *state.Pod) bool {

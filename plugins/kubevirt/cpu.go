@@ -49,13 +49,13 @@ func selectsItsCPU(pod *state.Pod) bool {
 }
 
 func hasPrefix(labels state.Tags, prefix string) bool {
-	return slices.ContainsFunc(labels, func(label state.Tag) bool { return strings.HasPrefix(label.Key, prefix) })
+	return slices.ContainsFunc(labels.All(), func(label state.Tag) bool { return strings.HasPrefix(label.Key, prefix) })
 }
 
 // relabel returns the keys that have one prefix, with another in its place.
 func relabel(labels state.Tags, from, to string) []string {
 	var keys []string
-	for _, label := range labels {
+	for _, label := range labels.All() {
 		if name, found := strings.CutPrefix(label.Key, from); found {
 			keys = append(keys, to+name)
 		}

@@ -74,7 +74,7 @@ func guestEnded(pod *state.Pod) bool {
 
 func instanceUID(pod *state.Pod) string {
 	if pod.ControlledBy(instances.Name) {
-		return pod.Controller().UID
+		return pod.Controller().UID.String()
 	}
 	return pod.Labels.Get(createdByLabel)
 }
@@ -103,7 +103,7 @@ func duplicateFinding(machine state.Ref, copies []launcher) check.Finding {
 	certain := 0
 	for _, one := range copies {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(one.Pod)), append(f.Nodes, one.node)
-		f.Holders = append(f.Holders, check.Holder{Pod: one.Key(), UID: one.UID, Node: one.node, State: one.state})
+		f.Holders = append(f.Holders, check.Holder{Pod: one.Key(), UID: one.UID.String(), Node: one.node, State: one.state})
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s runs it, as instance uid %s.", one.Key(), one.node, instanceUID(one.Pod)))
 		if one.state != lastKnown {
 			certain++

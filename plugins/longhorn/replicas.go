@@ -51,8 +51,8 @@ func managersAreDown(v *state.View, node string) bool {
 }
 
 func mayServe(manager *state.Pod) bool {
-	if manager.Finished() || manager.Terminating() || manager.Status.Phase == string(corev1.PodPending) {
+	if manager.Finished() || manager.Terminating() || manager.Status.Phase() == string(corev1.PodPending) {
 		return false
 	}
-	return !isFalse(manager.Status.Conditions, string(corev1.PodReady))
+	return !isFalse(manager.Status.Conditions(), string(corev1.PodReady))
 }

@@ -67,7 +67,7 @@ func hostOf(v *state.View, record *state.Node) *host {
 	if uid == "" {
 		return nil
 	}
-	return only(hosts.Where(v, func(h *host) bool { return h.UID == uid }))
+	return only(hosts.Where(v, func(h *host) bool { return h.UID.String() == uid }))
 }
 
 func hostNamed(v *state.View, name string) *host {

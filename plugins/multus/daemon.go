@@ -28,7 +28,7 @@ var daemonIneffective = &check.Rule{
 			}
 			running := daemon.On(p.View, node.Name)
 			f := check.Finding{
-				Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(running)}, Nodes: []string{node.Name}, Fingerprint: running.UID,
+				Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(running)}, Nodes: []string{node.Name}, Fingerprint: running.UID.String(),
 				Summary: "Multus is Ready there, and new pods still get only their first interface.",
 				Evidence: []string{fmt.Sprintf("The daemon started at %s. Pod %s, created at %s, did not go through it, and none has since.",
 					daemon.Started(running), pods[0].Key(), pods[0].Created)},

@@ -80,7 +80,7 @@ var podIPs = state.Derive(func(v *state.View) map[string]bool {
 	ips := map[string]bool{}
 	for pod := range state.Pods.Each(v) {
 		if !pod.Spec.HostNetwork && pod.Running() {
-			ips[pod.Status.PodIP] = true
+			ips[pod.Status.PodIP()] = true
 		}
 	}
 	return ips

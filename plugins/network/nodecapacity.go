@@ -89,7 +89,7 @@ func measureNode(v *state.View, node *state.Node, supply address.NodeSupply) nod
 		r.usage.Family = check.IPv6
 	}
 	for _, pod := range v.PodsOn(node.Name) {
-		if !pod.Spec.HostNetwork && !pod.Finished() && pod.Status.PodIP != "" {
+		if !pod.Spec.HostNetwork && !pod.Finished() && pod.Status.PodIP() != "" {
 			r.addressed++
 		}
 	}
@@ -128,7 +128,7 @@ func roomForPods(v *state.View, node *state.Node) int64 {
 	}
 	for _, pod := range v.PodsOn(node.Name) {
 		// A pod that is still starting has its place, and has yet to take its IP.
-		hasAllItNeeds := pod.Spec.HostNetwork || pod.Status.PodIP != ""
+		hasAllItNeeds := pod.Spec.HostNetwork || pod.Status.PodIP() != ""
 		if !pod.Finished() && hasAllItNeeds {
 			room--
 		}

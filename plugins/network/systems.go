@@ -30,7 +30,7 @@ func networkSystems(v *state.View) []check.System {
 	var addressed *state.Pod
 	nodes := map[string]bool{}
 	for pod := range state.Pods.Each(v) {
-		if !pod.Spec.HostNetwork && pod.Status.PodIP != "" && pod.Running() {
+		if !pod.Spec.HostNetwork && pod.Status.PodIP() != "" && pod.Running() {
 			addressed, nodes[pod.Spec.NodeName] = pod, true
 		}
 	}

@@ -30,7 +30,7 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 	for _, use := range address.Live(v).On(subject.IP) {
 		if pod := use.Pod; !shown[pod] {
 			shown[pod] = true
-			branches = append(branches, check.About(state.Pods.Ref(pod), "has it on %s; %s on %s", network(use), pod.Status.Phase, pod.Spec.NodeName))
+			branches = append(branches, check.About(state.Pods.Ref(pod), "has it on %s; %s on %s", network(use), pod.Status.Phase(), pod.Spec.NodeName))
 		}
 	}
 	for _, node := range state.Nodes.All(v) {

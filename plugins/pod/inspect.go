@@ -87,7 +87,7 @@ func reportWarnings(p *check.Pass) {
 	if meta == nil {
 		return
 	}
-	ref.UID = meta.UID
+	ref.UID = meta.UID.String()
 	warnings := stuck.Warnings(p.View, ref)
 	if len(warnings) == 0 {
 		return
@@ -195,7 +195,7 @@ func lastFailure(pods []*state.Pod) *state.Pod {
 			newest = pod
 		}
 	}
-	if newest == nil || newest.Status.Phase != string(corev1.PodFailed) || newest.Terminating() {
+	if newest == nil || newest.Status.Phase() != string(corev1.PodFailed) || newest.Terminating() {
 		return nil
 	}
 	return newest

@@ -148,8 +148,8 @@ var socketPath = regexp.MustCompile(`(/[^= ]*)/(?:csi-)?plugins/([^/]+)`)
 func socketFolders(pod *state.Pod) []socketFolder {
 	var paths []string
 	for _, volume := range pod.Spec.Volumes {
-		if volume.HostPath != nil {
-			paths = append(paths, volume.HostPath.Path)
+		if volume.InTree().HostPath != nil {
+			paths = append(paths, volume.InTree().HostPath.Path)
 		}
 	}
 	for container := range pod.Spec.AllContainers() {

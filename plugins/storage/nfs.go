@@ -94,10 +94,10 @@ func unlessEFS(c *stuck.Case) stuck.Proof {
 // nfsServerOf returns the server of a volume that the kubelet mounts itself, or "".
 func nfsServerOf(c *stuck.Case) string {
 	switch {
-	case c.Volume != nil && c.Volume.Spec.NFS != nil:
-		return c.Volume.Spec.NFS.Server
-	case c.Inline != nil && c.Inline.NFS != nil:
-		return c.Inline.NFS.Server
+	case c.Volume != nil && c.Volume.Spec.InTree().NFS != nil:
+		return c.Volume.Spec.InTree().NFS.Server
+	case c.Inline != nil && c.Inline.InTree().NFS != nil:
+		return c.Inline.InTree().NFS.Server
 	}
 	return ""
 }

@@ -34,7 +34,7 @@ var claimUIDMismatch = &check.Rule{
 func misbound(pv *state.Volume, claim *state.Claim) bool {
 	ref := pv.Spec.ClaimRef
 	return ref != nil && claim != nil && ref.Namespace == claim.Namespace && ref.Name == claim.Name && claim.Spec.VolumeName == pv.Name &&
-		claim.UID != "" && ref.UID != claim.UID && (ref.UID != "" || claim.Status.Phase == "Lost")
+		!claim.UID.IsZero() && ref.UID != claim.UID && (!ref.UID.IsZero() || claim.Status.Phase == "Lost")
 }
 
 func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
@@ -71,7 +71,7 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 
 func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 	return check.Step{
-		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID, Effect: check.Binds(state.Claims.Ref(claim)),
+		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID.String(), Effect: check.Binds(state.Claims.Ref(claim)),
 		Why: "binds it to claim " + claim.Key(), Risk: "whoever can use that claim can then read and change the data",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			volume, _ := state.Volumes.Get(v, "", pv.Name)
@@ -85,7 +85,7 @@ func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 				return nil, fmt.Errorf("volume %s has changed", pv.Name)
 			}
 			return &check.Write{Version: volume.ResourceVersion, Replaces: check.JSON(volume.Spec.ClaimRef), Patch: []check.PatchOp{
-				{Op: "add", Path: "/spec/claimRef/uid", Value: check.JSON(claim.UID)},
+				{Op: "add", Path: "/spec/claimRef/uid", Value: check.JSON(claim.UID.String())},
 			}}, nil
 		},
 		Done: func(v *state.View) error {

@@ -79,7 +79,7 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 	}
 	f := d.Finding()
 	f.Subject, f.Objects, f.Nodes = pod.Key(), append(f.Objects, state.Pods.Ref(pod)), append([]string{pod.Spec.NodeName}, nodes...)
-	f.Holders = []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "waiting"}}
+	f.Holders = []check.Holder{{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "waiting"}}
 	f.Evidence = []string{fmt.Sprintf("The pod was created at %s, and has not started on %s.", pod.Created, pod.Spec.NodeName)}
 	if refusal != nil {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s Kubernetes said: %s", refusal.Last(), refusal.Quote()))
@@ -99,7 +99,7 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 		if holding := other.Pod; holding.Running() && holding.Spec.NodeName != pod.Spec.NodeName {
 			holder = fmt.Sprintf("pod %s on %s", holding.Key(), holding.Spec.NodeName)
 			f.Objects = append(f.Objects, state.Pods.Ref(holding))
-			f.Holders = append(f.Holders, check.Holder{Pod: holding.Key(), UID: holding.UID, Node: holding.Spec.NodeName, State: "running"})
+			f.Holders = append(f.Holders, check.Holder{Pod: holding.Key(), UID: holding.UID.String(), Node: holding.Spec.NodeName, State: "running"})
 			if f.Advice == nil {
 				f.Advice = changeOwner(p, disk.User{Use: other})
 			}

@@ -20,7 +20,7 @@ type choice struct{ survivor, victim *state.Pod }
 
 // lease is the same whichever of the two is kept.
 func (c choice) lease() state.Ref {
-	pair := check.FindingID(min(c.survivor.UID, c.victim.UID), max(c.survivor.UID, c.victim.UID))
+	pair := check.FindingID(min(c.survivor.UID.String(), c.victim.UID.String()), max(c.survivor.UID.String(), c.victim.UID.String()))
 	return state.NodeLeases.Named(min(c.survivor.Namespace, c.victim.Namespace), "kubectl-safety-keep-"+pair)
 }
 
@@ -31,7 +31,7 @@ func (c choice) recorded(v *state.View) (bool, error) {
 	switch {
 	case presence == state.Unknown:
 		return false, check.ErrUnknown
-	case presence == state.Present && lease.Spec.Holder != c.survivor.UID:
+	case presence == state.Present && lease.Spec.Holder != c.survivor.UID.String():
 		return false, fmt.Errorf("another repair has chosen to keep %s", c.victim.Key())
 	}
 	return presence == state.Present, nil
@@ -60,9 +60,9 @@ func (c choice) record() check.Step {
 		TypeMeta: metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind},
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: ref.Namespace, Name: ref.Name,
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: owner.Name, UID: types.UID(owner.UID)}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: owner.Name, UID: types.UID(owner.UID.String())}},
 		},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &c.survivor.UID},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new(c.survivor.UID.String())},
 	}
 	return check.Step{
 		Action: check.Create, Target: ref, Effect: check.Announces(),

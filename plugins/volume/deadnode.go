@@ -38,7 +38,7 @@ var heldByDeadNode = &check.Rule{
 					if u.Pod.Spec.NodeName == name {
 						return !u.Pod.Terminating()
 					}
-					return u.Pod.Spec.NodeName == "" || u.Pod.Status.Phase != "Pending" || u.Pod.Running()
+					return u.Pod.Spec.NodeName == "" || u.Pod.Status.Phase() != "Pending" || u.Pod.Running()
 				})
 				if len(waiting) > 0 {
 					p.Report(heldFinding(p, d, at, record, waiting))
@@ -112,7 +112,7 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 		warnOfForcedDetach(&f, node, waiting)
 	}
 	for _, u := range waiting {
-		holder := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: "waiting"}
+		holder := check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID.String(), Node: u.Pod.Spec.NodeName, State: "waiting"}
 		if holder.Node == node.Name {
 			holder.State = "terminating"
 		}

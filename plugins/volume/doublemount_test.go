@@ -17,7 +17,7 @@ var (
 	second   = fx.Pod("b", "node-2").Using("data")
 	deadNode = fx.Node("node-2").Readiness("Unknown", time.Hour)
 
-	firstOverSecond = choice{&state.Pod{Meta: state.Meta{Namespace: "default", UID: first.UID()}}, &state.Pod{Meta: state.Meta{Namespace: "default", UID: second.UID()}}}.lease()
+	firstOverSecond = choice{&state.Pod{Meta: state.Meta{Namespace: "default", UID: state.UIDOf(first.UID())}}, &state.Pod{Meta: state.Meta{Namespace: "default", UID: state.UIDOf(second.UID())}}}.lease()
 	evictsSecond    = []string{"create " + firstOverSecond.String(), "evict Pod default/b"}
 )
 

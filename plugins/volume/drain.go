@@ -37,7 +37,7 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromDrain, Nodes: []string{pod.Spec.NodeName},
 		Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv), state.Pods.Ref(pod)},
-		Holders: []check.Holder{{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "would be evicted"}},
+		Holders: []check.Holder{{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "would be evicted"}},
 		Summary: fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
 	}
 	explainPolicy(p, &f, pv, "drain")

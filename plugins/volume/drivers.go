@@ -2,7 +2,6 @@ package volume
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,8 +63,8 @@ func gceDisk(handle string, _ state.Tags) (disk.Identity, bool) {
 	if len(parts) != 6 {
 		return disk.Identity{}, false
 	}
-	place := state.Tags{{Key: "project", Value: parts[1]}, {Key: "zone", Value: parts[3]}}
-	place = slices.DeleteFunc(place, func(part state.Tag) bool { return part.Value == "UNSPECIFIED" })
+	place := state.TagsOf(state.Tag{Key: "project", Value: parts[1]}, state.Tag{Key: "zone", Value: parts[3]})
+	place = place.Only(func(key string) bool { return place.Get(key) != "UNSPECIFIED" })
 	return disk.Identity{Aliases: []string{"gce:" + parts[5]}, Qualifiers: place}, true
 }
 
@@ -82,13 +81,13 @@ func ebsVolume(handle string, _ state.Tags) (disk.Identity, bool) {
 // rbdImage joins a provisioned volume with a static one, whose handle is the image's name.
 func rbdImage(handle string, attributes state.Tags) (disk.Identity, bool) {
 	identity := disk.Identity{Aliases: []string{"ceph-csi:" + handle}}
-	for _, attribute := range attributes {
+	for _, attribute := range attributes.All() {
 		switch {
 		case attribute.Value == "":
 		case attribute.Key == "imageName" && attributes.Get("staticVolume") == "":
 			identity.Aliases = append(identity.Aliases, "ceph-csi:"+attribute.Value)
 		case attribute.Key == "clusterID", attribute.Key == "pool":
-			identity.Qualifiers = append(identity.Qualifiers, attribute)
+			identity.Qualifiers = identity.Qualifiers.With(attribute.Key, attribute.Value)
 		}
 	}
 	return identity, true

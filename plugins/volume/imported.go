@@ -43,7 +43,7 @@ func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 	live, _ := liveObject(p, state.Volumes, "", proposed.Name)
 	pv := forecast.Merged(proposed, live)
 	ref := pv.Spec.ClaimRef
-	if ref == nil || ref.UID == "" {
+	if ref == nil || ref.UID.IsZero() {
 		return
 	}
 	unchanged := live != nil && live.Spec.ClaimRef != nil && *live.Spec.ClaimRef == *ref

@@ -17,7 +17,7 @@ import (
 var mountInputs = inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind, state.CSIDrivers.Kind}})
 
 func mounting(pod *state.Pod) bool {
-	return pod.Spec.NodeName != "" && pod.Status.Phase == "Pending" && pod.Started() == 0 && !pod.Terminating()
+	return pod.Spec.NodeName != "" && pod.Status.Phase() == "Pending" && pod.Started() == 0 && !pod.Terminating()
 }
 
 // recentEvents returns a pod's events of one reason from the last half hour.
@@ -86,7 +86,7 @@ var fsGroupWalk = &check.Rule{
 func walked(v *state.View, u disk.Use) bool {
 	source, spec := u.Source, &u.Source.Volume.Spec
 	switch {
-	case source.Raw, source.ReadOnly, u.Volume.Claim != nil && u.Volume.Claim.ReadOnly, spec.NFS != nil, spec.HostPath != nil:
+	case source.Raw, source.ReadOnly, u.Volume.Claim != nil && u.Volume.Claim.ReadOnly, spec.InTree().NFS != nil, spec.InTree().HostPath != nil:
 		return false
 	case source.Driver == "":
 		return true

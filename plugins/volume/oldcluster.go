@@ -80,7 +80,7 @@ func oldHolders(old *state.View, source *disk.Source, d *disk.Disk) []check.Hold
 	}
 	for _, u := range d.Uses() {
 		if !u.Pod.Finished() && u.Pod.Spec.NodeName != "" {
-			holders = append(holders, check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID, Node: u.Pod.Spec.NodeName, State: "using, old cluster"})
+			holders = append(holders, check.Holder{Pod: u.Pod.Key(), UID: u.Pod.UID.String(), Node: u.Pod.Spec.NodeName, State: "using, old cluster"})
 		}
 	}
 	return holders

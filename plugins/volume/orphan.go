@@ -100,7 +100,7 @@ var stoppedPods = state.Derive(func(v *state.View) map[string][]*state.Event {
 	byNode := map[string][]*state.Event{}
 	events, _ := state.Events.Select(v, state.WithReason("Killing"))
 	for _, event := range events {
-		if pod := state.Pods.Find(v, event.About.Namespace, event.About.Name); pod == nil || pod.UID != event.About.UID {
+		if pod := state.Pods.Find(v, event.About.Namespace, event.About.Name); pod == nil || pod.UID.String() != event.About.UID {
 			byNode[event.Host()] = append(byNode[event.Host()], event)
 		}
 	}

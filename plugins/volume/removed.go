@@ -144,7 +144,7 @@ func onlyVolumeOfItsClass(p *check.Pass, claim *state.Claim) *state.Volume {
 	isShared := state.Claims.Any(base, func(other *state.Claim) bool {
 		return other.Key() != claim.Key() && ptr.Equal(other.Spec.StorageClass, &class)
 	})
-	if len(volumes) != 1 || isShared || volumes[0].Spec.Local == nil {
+	if len(volumes) != 1 || isShared || volumes[0].Spec.InTree().Local == nil {
 		return nil
 	}
 	return cmp.Or(forecast.Applied(p, state.Volumes, "", volumes[0].Name), volumes[0])

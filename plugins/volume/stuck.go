@@ -86,7 +86,7 @@ func stuckAttachmentFinding(p *check.Pass, attachment *state.Attachment, why str
 	}
 	for i, pod := range waiting {
 		f.Objects = append(f.Objects, state.Pods.Ref(pod))
-		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "waiting"})
+		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "waiting"})
 		explainsTheWait(&f, pod)
 		if i == 0 {
 			f.Summary += " Pod " + pod.Key() + " waits for it."

@@ -73,7 +73,7 @@ func liveUsers(v *state.View, claim *state.Claim) []*state.Pod {
 // evictedAfter tells a pod that was evicted with its claim already deleted from one that is
 // part of a teardown. On a dead node it stays for hours, one force delete away from the loss.
 func evictedAfter(pod *state.Pod, claim *state.Claim) bool {
-	return claim.Terminating() && slices.ContainsFunc(pod.Status.Conditions, func(c state.Condition) bool {
+	return claim.Terminating() && slices.ContainsFunc(pod.Status.Conditions(), func(c state.Condition) bool {
 		return c.Type == "DisruptionTarget" && c.Status == "True" && c.Since > claim.Deleted
 	})
 }
@@ -95,7 +95,7 @@ func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users [
 	f.Fingerprint = fmt.Sprint(f.Objects)
 	for _, pod := range users {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(pod)), append(f.Nodes, pod.Spec.NodeName)
-		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID, Node: pod.Spec.NodeName, State: "using"})
+		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "using"})
 	}
 	switch {
 	case pv == nil:
@@ -124,7 +124,7 @@ var unprotectedClaim = &check.Rule{
 					continue
 				}
 				claim := state.Claims.Find(p.View, pod.Namespace, name)
-				if claim != nil && slices.Contains(claim.Finalizers, "kubernetes.io/pvc-protection") || claim == nil && !state.Claims.Gone(p.View, pod.Namespace, name) {
+				if claim != nil && slices.Contains(claim.Finalizers.All(), "kubernetes.io/pvc-protection") || claim == nil && !state.Claims.Gone(p.View, pod.Namespace, name) {
 					continue
 				}
 				f := check.Finding{

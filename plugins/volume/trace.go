@@ -24,7 +24,7 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 			branch.Branches = append(branch.Branches, check.About(state.Volumes.Ref(source.Volume), "names it too; %s, policy %s", source.Volume.Status.Phase, policy(source.Volume)))
 		}
 		for _, u := range source.Uses {
-			branch.Branches = append(branch.Branches, check.About(state.Pods.Ref(u.Pod), "uses it under another name; %s on %s", u.Pod.Status.Phase, u.Pod.Spec.NodeName))
+			branch.Branches = append(branch.Branches, check.About(state.Pods.Ref(u.Pod), "uses it under another name; %s on %s", u.Pod.Status.Phase(), u.Pod.Spec.NodeName))
 		}
 	}
 	return []check.Branch{branch}

@@ -42,7 +42,7 @@ func (r release) steps(v *state.View) []check.Step {
 	}
 	why := "removes the entries of pods that are gone"
 	if r.alive != nil {
-		released.SpareUID = r.alive.UID
+		released.SpareUID = r.alive.UID.String()
 		why = "removes the entries that their pods no longer use"
 	}
 	effect := check.Releases(released)

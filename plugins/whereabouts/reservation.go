@@ -151,7 +151,7 @@ func withForeignReservations(rule *check.Rule) *check.Rule {
 				continue
 			}
 			f := a.Finding(p.View)
-			f.Fingerprint, f.Objects = f.Fingerprint+reserved.UID, append(f.Objects, reservations.Ref(reserved))
+			f.Fingerprint, f.Objects = f.Fingerprint+reserved.UID.String(), append(f.Objects, reservations.Ref(reserved))
 			f.Summary = fmt.Sprintf("%s is allocated to pod %s and reserved for %s.", a.IP, a.PodKey(), reserved.Spec.PodRef)
 			f.Fold.Summary = address.MismatchFold
 			p.Report(f)

@@ -64,14 +64,14 @@ func successor(l *address.Ledger, first address.Allocation, pod *state.Pod) (add
 func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.Pod) check.Finding {
 	e := entryOf(a)
 	f := a.Finding(p.View)
-	f.Fingerprint += fmt.Sprint(pod.UID, pod.Annotations, current.Finding(p.View).Fingerprint)
+	f.Fingerprint += fmt.Sprint(pod.UID.String(), pod.Annotations.All(), current.Finding(p.View).Fingerprint)
 	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
 	f.Fold.Summary = "addresses are still allocated to pods that now use others."
 	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key, e.ip))
 	f.Plan = func(p *check.Pass) *check.Repair {
 		r := release{entry: e, alive: pod, unused: func(v *state.View) error {
 			now, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
-			if presence != state.Present || now.UID != pod.UID || !now.Ready() || now.Terminating() || !slices.Equal(now.Annotations, pod.Annotations) {
+			if presence != state.Present || now.UID != pod.UID || !now.Ready() || now.Terminating() || !now.Annotations.Equal(pod.Annotations) {
 				return fmt.Errorf("pod %s has changed", pod.Key())
 			}
 			return nil

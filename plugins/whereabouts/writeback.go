@@ -104,7 +104,7 @@ func (l lostEntry) sandbox(v *state.View, p *pool) string {
 	if l.reservedForPod() && l.reserved.Created >= pod.Created && l.reserved.Spec.ContainerID != "" {
 		return l.reserved.Spec.ContainerID
 	}
-	return unknownSandbox + pod.UID
+	return unknownSandbox + pod.UID.String()
 }
 
 // interfaceName is the other half of what a DEL matches.

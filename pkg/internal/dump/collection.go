@@ -183,6 +183,6 @@ func (l *loader) dropDeleted() {
 		}
 	}
 	for _, objects := range l.objects {
-		maps.DeleteFunc(objects, func(_ string, object state.Object) bool { return deleted[object.Metadata().UID] })
+		maps.DeleteFunc(objects, func(_ string, object state.Object) bool { return deleted[object.Metadata().UID.String()] })
 	}
 }

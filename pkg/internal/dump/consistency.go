@@ -19,7 +19,7 @@ const hiddenValue = "***HIDDEN***"
 // A pod or a Node is still of use without its addresses, whose rules say that they cannot tell.
 func lacksIdentity(object state.Object) bool {
 	meta := object.Metadata()
-	compared := meta.Key() + meta.UID
+	compared := meta.Key() + meta.UID.String()
 	switch o := object.(type) {
 	case *state.Pod:
 		compared += o.Spec.NodeName + string(check.JSON(o.Spec.Volumes))
@@ -81,10 +81,10 @@ func (l *loader) checkPods() {
 	bare := 0
 	for key, object := range l.objects[state.Pods.Kind] {
 		pod, _ := object.(*state.Pod)
-		if pod.UID == "" || pod.Status.Phase == "" {
+		if pod.UID.IsZero() || pod.Status.Phase() == "" {
 			bare++
 		}
-		if pod.UID == "" && len(l.kubelets) > 0 {
+		if pod.UID.IsZero() && len(l.kubelets) > 0 {
 			delete(l.objects[state.Pods.Kind], key) // Its own containers would pass for a ghost.
 		}
 	}

@@ -164,7 +164,7 @@ func (f *loadedFile) object(object input.Object) error {
 		meta.Namespace = "default"
 	}
 	f.strays = f.strays || kind != f.hint || f.at.namespace != "" && meta.Namespace != f.at.namespace
-	f.note(kind.Name+" "+meta.Key(), meta.UID)
+	f.note(kind.Name+" "+meta.Key(), meta.UID.String())
 	if bytes.Contains(object.JSON, []byte(hiddenValue)) && lacksIdentity(decoded) {
 		f.extent(kind).flaw = fmt.Sprintf("some %s have %s in place of values that the rules compare", kind, hiddenValue)
 		return nil

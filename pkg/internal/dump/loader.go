@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/wire"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/snapshot"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -27,7 +26,7 @@ type identity struct{ uid, file string }
 // archive, so files are first read one by one, and then judged together.
 type loader struct {
 	options  Options
-	sharer   *wire.Sharer
+	sharer   *state.Sharer
 	files    []*loadedFile
 	kubelets map[state.Need][]*state.Pod
 	// unreadKubelets says why a kubelet's answer is missing, though its file is there.
@@ -54,7 +53,7 @@ type loader struct {
 func newLoader(options Options) *loader {
 	return &loader{
 		options: options, kubelets: map[state.Need][]*state.Pod{}, readings: map[state.Need]json.RawMessage{}, collectors: map[collector]bool{},
-		unreadKubelets: map[state.Need]string{}, sharer: wire.NewSharer(), unseenWords: wordsOf(options.Schema),
+		unreadKubelets: map[state.Need]string{}, sharer: state.NewSharer(), unseenWords: wordsOf(options.Schema),
 		objects: map[*state.Kind]map[string]state.Object{}, extents: map[*state.Kind]*extent{}, identities: map[string]identity{},
 	}
 }
@@ -105,7 +104,7 @@ func newer(a, b *state.Meta) bool {
 	if a.UID != b.UID && a.Created != b.Created {
 		return a.Created > b.Created
 	}
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion.String(), b.ResourceVersion.String())
 	return err == nil && order > 0
 }
 
@@ -114,7 +113,7 @@ func lastActivity(record state.Object) state.Time {
 	var conditions []state.Condition
 	switch r := record.(type) {
 	case *state.Pod:
-		conditions = r.Status.Conditions
+		conditions = r.Status.Conditions()
 	case *state.Node:
 		conditions = r.Status.Conditions
 	case *state.Event:

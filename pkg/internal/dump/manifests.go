@@ -78,10 +78,11 @@ type manifests struct {
 	// firstUnfollowed names an object that stands for others, and is of a kind that no plugin follows.
 	firstUnfollowed string
 	hasDeployers    bool
+	sharer          *state.Sharer
 }
 
 func newManifests(options ManifestOptions) *manifests {
-	return &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}}
+	return &manifests{ManifestOptions: options, objects: map[*state.Kind][]state.Object{}, sharer: state.NewSharer()}
 }
 
 func (m *manifests) addAll(rendered *render.Result) (*check.Manifests, error) {
@@ -137,6 +138,7 @@ func (m *manifests) add(object render.Object) error {
 		return err
 	}
 	m.Schema.Prune(record)
+	m.sharer.Share(record)
 	m.keep(kind, record, object)
 	manifest.Record = record
 	m.count.Judged++
@@ -160,7 +162,7 @@ func (m *manifests) keep(kind *state.Kind, record state.Object, from render.Obje
 
 func asCreated(record state.Object) {
 	meta := record.Metadata()
-	meta.UID, meta.ResourceVersion, meta.Created, meta.Deleted = "", "", 0, 0
+	meta.UID, meta.ResourceVersion, meta.Created, meta.Deleted = state.UID{}, state.Version{}, 0, 0
 	switch r := record.(type) {
 	case *state.Pod:
 		r.Status = state.PodStatus{}

@@ -120,10 +120,10 @@ func inventory(v *state.View, old map[string]bool) map[string][]string {
 		found[namespace] = append(found[namespace], fmt.Sprintf(format, args...))
 	}
 	for pod := range state.Pods.Each(v) {
-		if old[pod.UID] {
+		if old[pod.UID.String()] {
 			add(pod.Namespace, "pod %s", pod.Name)
 		} else {
-			add(pod.Namespace, "a new pod of %s, %s on %q", pod.Spec.Containers[0].Image, pod.Status.Phase, pod.Spec.NodeName)
+			add(pod.Namespace, "a new pod of %s, %s on %q", pod.Spec.Containers[0].Image, pod.Status.Phase(), pod.Spec.NodeName)
 		}
 	}
 	for claim := range state.Claims.Each(v) {

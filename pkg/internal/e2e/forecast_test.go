@@ -215,7 +215,7 @@ func observed(before, now []fx.Object, outcome forecast.Outcome) aftermath {
 	lasting := slices.DeleteFunc(slices.Clone(now), func(object fx.Object) bool { return object.Field("metadata", "deletionTimestamp") != nil })
 	var deleted []string
 	for _, object := range before {
-		removed := slices.ContainsFunc(outcome.Removed, func(pod *state.Pod) bool { return pod.UID == object.UID() })
+		removed := slices.ContainsFunc(outcome.Removed, func(pod *state.Pod) bool { return pod.UID.String() == object.UID() })
 		switch {
 		case removed && among(now, object):
 			deleted = append(deleted, "not yet "+object.Name())

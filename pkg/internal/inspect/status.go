@@ -15,12 +15,12 @@ import (
 
 func statusOf(pod *state.Pod) []check.Branch {
 	var lines []check.Branch
-	if message := pod.Status.Message; message != "" {
+	if message := pod.Status.Message(); message != "" {
 		lines = append(lines, check.Branch{Text: secret.FromProse(message)})
 	}
 	// A condition that is met tells nothing, but for the one that announces an eviction.
 	isMet := func(c state.Condition) bool { return c.Status == "True" && c.Type != "DisruptionTarget" }
-	return slices.Concat(lines, containerLines(pod), conditionLines(slices.DeleteFunc(slices.Clone(pod.Status.Conditions), isMet)))
+	return slices.Concat(lines, containerLines(pod), conditionLines(slices.DeleteFunc(slices.Clone(pod.Status.Conditions()), isMet)))
 }
 
 func containerLines(pod *state.Pod) []check.Branch {

@@ -96,11 +96,11 @@ func (t *tracer) stamps(h *history, ref state.Ref, crowd bool) {
 	switch {
 	case ref.UID == "":
 	case state.Pods.Is(ref):
-		if pod := state.Pods.Find(t.View, ref.Namespace, ref.Name); pod != nil && pod.UID == ref.UID {
+		if pod := state.Pods.Find(t.View, ref.Namespace, ref.Name); pod != nil && pod.UID.String() == ref.UID {
 			podStamps(h, pod, crowd)
 		}
 		for _, ghost := range node.Ghosts(t.View) {
-			if ghost.UID == ref.UID {
+			if ghost.UID.String() == ref.UID {
 				h.add(ghost.Created, ref, "created as uid %.8s, which is now a ghost on %s", ghost.UID, ghost.Node)
 			}
 		}
@@ -131,7 +131,7 @@ func podStamps(h *history, pod *state.Pod, onlyRemoval bool) {
 		h.add(pod.Created, ref, "created as uid %.8s", pod.UID)
 		containerStamps(h, pod)
 	}
-	conditionStamps(h, ref, slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c state.Condition) bool { return onlyRemoval && c.Type == "Ready" }))
+	conditionStamps(h, ref, slices.DeleteFunc(slices.Clone(pod.Status.Conditions()), func(c state.Condition) bool { return onlyRemoval && c.Type == "Ready" }))
 	h.add(pod.Deleted, ref, "due to have stopped, after its deletion")
 }
 

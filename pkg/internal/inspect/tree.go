@@ -86,7 +86,7 @@ func absent[T state.Object](v *state.View, kind state.Of[T], namespace, name str
 
 func facts(meta *state.Meta, words ...string) string {
 	if meta.Terminating() {
-		words = append(words, "TERMINATING", when(len(meta.Finalizers) > 0, "finalizers "+strings.Join(meta.Finalizers, " ")))
+		words = append(words, "TERMINATING", when(meta.Finalizers.Len() > 0, "finalizers "+strings.Join(meta.Finalizers.All(), " ")))
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), ", ")
 }
@@ -99,7 +99,7 @@ func when(condition bool, word string) string {
 }
 
 func podLine(pod *state.Pod) check.Branch {
-	return check.About(state.Pods.Ref(pod), "%s", facts(&pod.Meta, pod.Status.Phase, pod.Status.Reason, when(pod.Ready(), "Ready"), when(pod.Spec.NodeName != "", "on "+pod.Spec.NodeName)))
+	return check.About(state.Pods.Ref(pod), "%s", facts(&pod.Meta, pod.Status.Phase(), pod.Status.Reason(), when(pod.Ready(), "Ready"), when(pod.Spec.NodeName != "", "on "+pod.Spec.NodeName)))
 }
 
 func ghostLine(ghost node.Ghost) check.Branch {
@@ -129,7 +129,7 @@ func (t *tracer) workload(ref state.Ref) check.Branch {
 	var b check.Branch
 	switch workload, presence := t.Workload(ref); presence {
 	case state.Present:
-		ref.UID = workload.UID
+		ref.UID = workload.UID.String()
 		wanted := ""
 		if replicas := workload.Spec.Replicas; replicas != nil {
 			wanted = "wants " + text.Count(int(*replicas), "pod")
@@ -146,7 +146,7 @@ func (t *tracer) workload(ref state.Ref) check.Branch {
 	}
 	for _, pod := range t.PodsOwnedBy(ref) {
 		line := podLine(pod)
-		if !pod.Ready() && pod.Status.Phase != "Succeeded" {
+		if !pod.Ready() && pod.Status.Phase() != "Succeeded" {
 			line.Branches = containerLines(pod)
 		}
 		b.Branches = append(b.Branches, line)
@@ -157,7 +157,7 @@ func (t *tracer) workload(ref state.Ref) check.Branch {
 func (t *tracer) around(pod *state.Pod) []check.Branch {
 	var branches []check.Branch
 	if owner := pod.Controller(); owner != nil {
-		branches = append(branches, check.About(state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}, "its controller"))
+		branches = append(branches, check.About(state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID.String()}, "its controller"))
 	}
 	if pod.Spec.NodeName != "" {
 		host := t.node(pod.Spec.NodeName)

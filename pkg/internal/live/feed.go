@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/wire"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
@@ -146,7 +145,7 @@ func (f *feed) watchOnce(ctx context.Context, at *cursor) error {
 	query.Set("timeoutSeconds", strconv.Itoa(int(span.Seconds())))
 	request := kube.Request{Method: http.MethodGet, Path: kube.Path(at.kind, at.scope.Namespace, ""), Query: query, Uncompressed: true}
 	return f.mirror.source.streaming.Do(ctx, request, func(response *http.Response) error {
-		sharer := wire.NewSharer()
+		sharer := state.NewSharer()
 		for stream := json.NewDecoder(response.Body); ; {
 			var event metav1.WatchEvent
 			if err := stream.Decode(&event); errors.Is(err, io.EOF) {
@@ -161,7 +160,7 @@ func (f *feed) watchOnce(ctx context.Context, at *cursor) error {
 	})
 }
 
-func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *wire.Sharer) error {
+func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *state.Sharer) error {
 	change := watch.EventType(event.Type)
 	if change == watch.Error {
 		var status metav1.Status
@@ -172,7 +171,7 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *wire.Sharer
 	if err != nil {
 		return err
 	}
-	at.version = object.Metadata().ResourceVersion
+	at.version = object.Metadata().ResourceVersion.String()
 	if change == watch.Bookmark {
 		return nil
 	}

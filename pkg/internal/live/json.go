@@ -18,7 +18,7 @@ import (
 // decodeJSONList holds one item's text at a time, because a page of Calico's blocks can be 50 MB.
 // known is nil for a kubelet's pods, which are not the API's.
 func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
-	sharer := wire.NewSharer()
+	sharer := state.NewSharer()
 	decodeItem := jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, object *state.Object) error {
 		item, err := decoder.ReadValue()
 		if err != nil {
@@ -59,7 +59,7 @@ func (known finder) inJSON(item []byte) state.Object {
 	return known(head.Metadata)
 }
 
-func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *wire.Sharer) (state.Object, error) {
+func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *state.Sharer) (state.Object, error) {
 	object := kind.New()
 	if err := json.Unmarshal(data, object); err != nil {
 		return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, object.Metadata().Key(), err)}

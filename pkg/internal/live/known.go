@@ -50,7 +50,7 @@ func (k *knownRecords) finder(kind *state.Kind) finder {
 	}
 	return func(version wire.Version) state.Object {
 		known := namesake(list, version)
-		if known == nil || version.ResourceVersion == "" || known.Metadata().ResourceVersion != version.ResourceVersion {
+		if known == nil || version.ResourceVersion.IsZero() || known.Metadata().ResourceVersion != version.ResourceVersion {
 			return nil
 		}
 		return known

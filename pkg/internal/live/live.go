@@ -107,7 +107,7 @@ func (s *Source) identify(ctx context.Context) (uid string, err error) {
 	case kube.ServerSaid(err, http.StatusForbidden) && strings.Contains(err.Error(), `"system:anonymous"`):
 		return "", fmt.Errorf("%s got no credentials from us; log in, or choose another --context", s.host())
 	case err == nil, kube.ServerSaid(err, http.StatusForbidden):
-		return namespace.UID, nil
+		return namespace.UID.String(), nil
 	case kube.Code(err) == http.StatusUnauthorized:
 		return "", s.unauthorized()
 	case untrusted(err):

@@ -32,6 +32,7 @@ func (s *Source) fetchObject(ctx context.Context, answer *state.Answer, kind *st
 		return fmt.Errorf("the reply is not the %s asked for", kind.Name)
 	}
 	s.options.Schema.Prune(object)
+	state.NewSharer().Share(object)
 	answer.Objects = []state.Object{object}
 	return nil
 }

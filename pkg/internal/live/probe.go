@@ -50,9 +50,9 @@ func (s *Source) probeCaches(ctx context.Context, answer *state.Answer) error {
 	newest, current := "", make(map[string]bool, len(pods))
 	for _, pod := range pods {
 		meta := pod.Metadata()
-		current[meta.UID] = true
-		if newest == "" || olderRevision(newest, meta.ResourceVersion) {
-			newest = meta.ResourceVersion
+		current[meta.UID.String()] = true
+		if newest == "" || olderRevision(newest, meta.ResourceVersion.String()) {
+			newest = meta.ResourceVersion.String()
 		}
 	}
 	if err := kube.Sleep(ctx, cacheGrace); err != nil {
@@ -125,7 +125,7 @@ func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began sta
 	}
 	for _, object := range cached {
 		pod, ok := object.(*state.Pod)
-		if !ok || current[pod.UID] || pod.Created >= began || len(cache.Dead) == maxDead {
+		if !ok || current[pod.UID.String()] || pod.Created >= began || len(cache.Dead) == maxDead {
 			continue
 		}
 		confirmed := state.Answer{Need: state.Need{Kind: state.Pods.Kind, Scope: state.Scope{Namespace: pod.Namespace}, Name: pod.Name}}

@@ -160,16 +160,16 @@ func (r *rotation) podChanged(pod *state.Pod, deleted bool) {
 	case node == "" || pod.Mirror():
 	case deleted && pod.Running():
 		r.forced = append(r.forced, forceDelete{pod: pod, at: now})
-		r.changed[node][pod.UID] = podChange{at: now.Add(-state.RuntimeLag)}
+		r.changed[node][pod.UID.String()] = podChange{at: now.Add(-state.RuntimeLag)}
 		for _, verb := range []state.Verb{state.RunningPods, state.DesiredPods} {
 			if entry := r.entries[state.Need{Verb: verb, Name: node}]; entry != nil {
 				entry.due = now
 			}
 		}
 	case deleted || pod.Finished():
-		r.changed[node][pod.UID] = podChange{at: now}
+		r.changed[node][pod.UID.String()] = podChange{at: now}
 	case pod.Running():
-		r.changed[node][pod.UID] = podChange{at: now, running: pod}
+		r.changed[node][pod.UID.String()] = podChange{at: now, running: pod}
 	}
 }
 
@@ -195,7 +195,7 @@ func (r *rotation) updated(entry *rotated) state.Answer {
 		if entry.asked.Sub(change.at) > state.RuntimeLag {
 			continue
 		}
-		answer.Pods = slices.DeleteFunc(answer.Pods, func(pod *state.Pod) bool { return pod.UID == uid })
+		answer.Pods = slices.DeleteFunc(answer.Pods, func(pod *state.Pod) bool { return pod.UID.String() == uid })
 		if change.running != nil {
 			answer.Pods = append(answer.Pods, change.running)
 		}

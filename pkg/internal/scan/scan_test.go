@@ -175,7 +175,7 @@ func TestFiltersComeBeforeTheMerge(t *testing.T) {
 	byChange := scan(t, &looks{}, rules...)
 	proposed := state.New(0)
 	proposed.Apply(state.Answer{
-		Need: state.Need{Verb: state.List, Kind: state.Pods.Kind}, Objects: []state.Object{&state.Pod{Meta: state.Meta{Namespace: "shop", Name: "2"}}},
+		Need: state.Need{Verb: state.List, Kind: state.Pods.Kind}, Objects: []state.Object{state.PodNamed("shop", "2", state.UID{})},
 	})
 	byChange.keepTouched(&check.Change{Proposed: check.NewManifests(proposed, nil)})
 	shows(t, byChange, "warning p.starved")

@@ -35,14 +35,15 @@ func causeInFormatOne(read state.Read) state.Cause {
 }
 
 // forgetFilesystems keeps an fsType that format 1 dropped from being taken for an unset one, which means ext4.
+// It writes through parts that records share, which is harmless because every record gets the same.
 func forgetFilesystems(object state.Object) {
 	forget := func(source *state.DiskSource) {
 		const unrecorded = "unrecorded"
-		if source.ISCSI != nil {
-			source.ISCSI.FSType = unrecorded
+		if source.InTree().ISCSI != nil {
+			source.InTree().ISCSI.FSType = unrecorded
 		}
-		if source.RBD != nil {
-			source.RBD.FSType = unrecorded
+		if source.InTree().RBD != nil {
+			source.InTree().RBD.FSType = unrecorded
 		}
 	}
 	switch record := object.(type) {

@@ -24,7 +24,7 @@ func TestFormatOneGetsItsCausesAndForgetsFilesystems(t *testing.T) {
 		}
 		answers, _ := source.Fetch(t.Context(), []state.Need{{Verb: state.PodProxy}, {Verb: state.List, Kind: state.Volumes.Kind}})
 		pv, _ := answers[1].Objects[0].(*state.Volume)
-		if got := fmt.Sprint(answers[0].Cause, ", ", pv.Spec.ISCSI.FSType); got != want {
+		if got := fmt.Sprint(answers[0].Cause, ", ", pv.Spec.InTree().ISCSI.FSType); got != want {
 			t.Errorf("format %s: got %q, want %q", format, got, want)
 		}
 	}

@@ -102,9 +102,13 @@ func (m *mask) withoutCredentials(object state.Object) state.Object {
 		return &pv
 	case *state.Pod:
 		pod := *o
-		status := &pod.Status
-		status.Message, status.Conditions = secret.FromProse(status.Message), quotedConditions(status.Conditions)
-		status.InitContainers, status.Containers, status.Ephemeral = quotedStatuses(status.InitContainers), quotedStatuses(status.Containers), quotedStatuses(status.Ephemeral)
+		status := o.Status.Unpack()
+		status.Message = secret.FromProse(status.Message)
+		status.Conditions = quotedConditions(status.Conditions)
+		status.InitContainers = quotedStatuses(status.InitContainers)
+		status.Containers = quotedStatuses(status.Containers)
+		status.Ephemeral = quotedStatuses(status.Ephemeral)
+		pod.Status = status.Pack()
 		return &pod
 	case *state.Claim:
 		claim := *o
@@ -177,9 +181,9 @@ func (m *mask) csi(source *state.CSISource) *state.CSISource {
 		return nil
 	}
 	masked := *source
-	masked.Handle, masked.Attributes = m.placeholders.InHandle(source.Handle), slices.Clone(source.Attributes)
-	for i, attribute := range masked.Attributes {
-		masked.Attributes[i].Value = m.placeholders.InHandle(attribute.Value)
+	masked.Handle = m.placeholders.InHandle(source.Handle)
+	for _, attribute := range source.Attributes.All() {
+		masked.Attributes = masked.Attributes.With(attribute.Key, m.placeholders.InHandle(attribute.Value))
 	}
 	return &masked
 }

@@ -142,7 +142,7 @@ func (r *Recorder) Save(w io.Writer) error {
 func namesOnly(running []*state.Pod) []*state.Pod {
 	var pods []*state.Pod
 	for _, pod := range running {
-		names := &state.Pod{Meta: state.Meta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
+		names := state.PodNamed(pod.Namespace, pod.Name, pod.UID)
 		for _, container := range pod.Spec.Containers {
 			names.Spec.Containers = append(names.Spec.Containers, state.Container{Name: container.Name, Image: container.Image})
 		}

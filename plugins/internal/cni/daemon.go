@@ -137,7 +137,7 @@ func (d Daemon) obstacle(v *state.View, node string) *check.Repair {
 
 // Judged reports a pod that the rules look at: on the pod network of a Ready Linux node, and not on its way out.
 func Judged(v *state.View, pod *state.Pod) bool {
-	if pod.Spec.HostNetwork || pod.Terminating() || pod.Status.Phase == "Succeeded" || pod.Spec.NodeName == "" {
+	if pod.Spec.HostNetwork || pod.Terminating() || pod.Status.Phase() == "Succeeded" || pod.Spec.NodeName == "" {
 		return false
 	}
 	node := state.Nodes.Find(v, "", pod.Spec.NodeName)

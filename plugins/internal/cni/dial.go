@@ -64,7 +64,7 @@ func DialObstacle(pod *state.Pod, proxy string, target netip.AddrPort) string {
 	unready := proxy != "" && (status == nil || !status.Ready)
 	switch {
 	// Between its back-offs, a failing init container runs for a moment.
-	case !pod.Running() || pod.Terminating() || unready && pod.Status.Phase == "Pending":
+	case !pod.Running() || pod.Terminating() || unready && pod.Status.Phase() == "Pending":
 		return "the pod is not running"
 	case unready:
 		return "its proxy is not Ready"

@@ -106,7 +106,7 @@ func (d Daemon) ReportUnchained(p *check.Pass, series string) {
 		}
 		daemon := d.On(p.View, node.Name)
 		f := check.Finding{
-			Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node.Name}, Fingerprint: daemon.UID,
+			Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node.Name}, Fingerprint: daemon.UID.String(),
 			Summary: d.Name + " is Ready there, and its plugin is not in the node's CNI configuration.", Evidence: []string{proof},
 			Plan: func(*check.Pass) *check.Repair {
 				repair := d.Restart(series, daemon)

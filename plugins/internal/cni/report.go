@@ -58,7 +58,7 @@ func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.
 func (m *Mesh) ineffective(daemon *state.Pod, unserved []*state.Pod) check.Finding {
 	node := daemon.Spec.NodeName
 	f := check.Finding{
-		Subject: node, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node}, Fingerprint: daemon.UID,
+		Subject: node, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node}, Fingerprint: daemon.UID.String(),
 		Summary: m.Daemon.Name + " is Ready there, and new pods still get no redirect.",
 		Evidence: []string{fmt.Sprintf("The daemon started at %s. Pod %s, created at %s, fails validation, and none has passed since.",
 			m.Daemon.Started(daemon), unserved[0].Key(), unserved[0].Created)},
@@ -83,7 +83,7 @@ func (m *Mesh) ineffective(daemon *state.Pod, unserved []*state.Pod) check.Findi
 func restartedInVain(v *state.View, daemon *state.Pod, unserved []*state.Pod) bool {
 	workloads := map[string]bool{}
 	for _, pod := range unserved {
-		workloads[cmp.Or(pod.Controller(), &state.OwnerRef{UID: pod.UID}).UID] = true
+		workloads[cmp.Or(pod.Controller(), &state.OwnerRef{UID: pod.UID}).UID.String()] = true
 	}
 	node := state.Nodes.Find(v, "", daemon.Spec.NodeName)
 	return len(workloads) == 1 && node != nil && daemon.Created.Sub(node.Created) > time.Hour && v.Now().Sub(daemon.Created) < 24*time.Hour
@@ -132,7 +132,7 @@ func replacementsOf(p *check.Pass, pods map[string][]*state.Pod) []forecast.Repl
 	drained := map[string]bool{}
 	for _, node := range p.Draining() {
 		for _, pod := range pods[node] {
-			drained[pod.UID] = true
+			drained[pod.UID.String()] = true
 		}
 	}
 	if len(drained) == 0 {
@@ -140,7 +140,7 @@ func replacementsOf(p *check.Pass, pods map[string][]*state.Pod) []forecast.Repl
 	}
 	var replacements []forecast.Replacement
 	for _, r := range forecast.OfPreflight(p, check.FromDrain).Replacements {
-		if drained[r.Of.UID] {
+		if drained[r.Of.UID.String()] {
 			replacements = append(replacements, r)
 		}
 	}
@@ -168,7 +168,7 @@ func (d Daemon) changing(v *state.View, node string) bool {
 
 func (d Daemon) unavailable(v *state.View, node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {
 	f := check.Finding{
-		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Fingerprint: node.UID,
+		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Fingerprint: node.UID.String(),
 		Summary:  d.Name + " is not Ready there, so pods that start there get no redirect.",
 		Fold:     check.Fold{Subject: d.Name, Summary: "nodes lack a Ready daemon, so pods that start there get no redirect."},
 		Evidence: []string{fmt.Sprintf("It has no Ready pod labelled %s=%s. Relying on the plugin: %s.", d.Label, d.Name, text.Count(len(needy), "pod"))},

@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -39,10 +37,9 @@ func pair(record, upstream reflect.Type) *message {
 		if name := jsonName(source); name == "" {
 			f.set = setMessage(pair(record, source.Type))
 		} else if target, ok := fieldNamed(record, name); ok {
-			option := target.Tag.Get("wire")
-			f = field{
-				index: target.Index, set: setterFor(target.Type, source.Type, option),
-				repeated: target.Type.Kind() == reflect.Slice && option != "filtered", shared: option == "shared",
+			f = field{index: target.Index, set: setterFor(target.Type, source.Type), repeated: isRepeated(target.Type, source.Type)}
+			if name == "annotations" {
+				f.set = setAnnotations
 			}
 		} else {
 			continue
@@ -67,8 +64,8 @@ func fieldNamed(record reflect.Type, name string) (reflect.StructField, bool) {
 		if jsonName(f) == name {
 			return f, true
 		}
-		if f.Anonymous && jsonName(f) == "" {
-			if inner, ok := fieldNamed(f.Type, name); ok {
+		if isEmbedded(f) {
+			if inner, ok := fieldNamed(pointee(f.Type), name); ok {
 				inner.Index = slices.Concat(f.Index, inner.Index)
 				return inner, true
 			}
@@ -77,115 +74,18 @@ func fieldNamed(record reflect.Type, name string) (reflect.StructField, bool) {
 	return reflect.StructField{}, false
 }
 
-type unmarshaler interface{ Unmarshal([]byte) error }
-
-// setterFor panics on a pair of types that cannot match, which the package's
-// test would meet first.
-func setterFor(target, source reflect.Type, option string) setter {
-	for source.Kind() == reflect.Pointer {
-		source = source.Elem()
-	}
-	switch {
-	case target == reflect.TypeFor[state.Time]():
-		return setTime
-	case target == reflect.TypeFor[state.Tags]():
-		return setTag(option == "filtered")
-	case target == source && reflect.PointerTo(target).Implements(reflect.TypeFor[unmarshaler]()):
-		return setUpstream
-	case target.Kind() == reflect.Pointer:
-		return setPointer(setterFor(target.Elem(), source, option))
-	case target.Kind() == reflect.Slice:
-		return setElement(setterFor(target.Elem(), source.Elem(), option))
-	case target.Kind() == reflect.Struct && source.Kind() == reflect.Map:
-		return setEntry(target, source)
-	case target.Kind() == reflect.Struct:
-		return setMessage(pair(target, source))
-	case target.Kind() != source.Kind():
-	case target.Kind() == reflect.String:
-		return setString(option == "unique")
-	case target.Kind() == reflect.Bool:
-		return func(_ *Decoder, v value, t reflect.Value) error { t.SetBool(v.number != 0); return nil }
-	case target.Kind() == reflect.Int32, target.Kind() == reflect.Int64:
-		return func(_ *Decoder, v value, t reflect.Value) error { t.SetInt(signed(v)); return nil }
-	}
-	panic(fmt.Sprintf("wire: cannot decode %s into %s", source, target))
+func isEmbedded(f reflect.StructField) bool {
+	return f.Anonymous && jsonName(f) == "" || f.Tag.Get("json") == ",embed"
 }
 
-func signed(v value) int64 { return int64(v.number) } //nolint:gosec // Protobuf sends negative numbers in two's complement.
-
-func setMessage(plan *message) setter {
-	return func(d *Decoder, v value, target reflect.Value) error { return plan.decode(d, v.bytes, target) }
-}
-
-func setString(unique bool) setter {
-	return func(d *Decoder, v value, target reflect.Value) error {
-		switch {
-		case len(v.bytes) == 0:
-		case unique:
-			target.SetString(string(v.bytes))
-		default:
-			target.SetString(d.share(v.bytes))
-		}
-		return nil
+func pointee(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
 	}
+	return t
 }
 
-func setPointer(set setter) setter {
-	return func(d *Decoder, v value, target reflect.Value) error {
-		if target.IsNil() {
-			target.Set(reflect.New(target.Type().Elem()))
-		}
-		return set(d, v, target.Elem())
-	}
-}
-
-func setElement(set setter) setter {
-	return func(d *Decoder, v value, target reflect.Value) error {
-		n := target.Len()
-		target.Grow(1)
-		target.SetLen(n + 1)
-		element := target.Index(n)
-		element.SetZero() // It may be scratch space.
-		return set(d, v, element)
-	}
-}
-
-// setEntry fills a struct from the entries of a map that it has fields for.
-func setEntry(record, source reflect.Type) setter {
-	fields := map[string]field{}
-	for f := range record.Fields() {
-		fields[jsonName(f)] = field{index: f.Index, set: setterFor(f.Type, source.Elem(), "")}
-	}
-	return func(d *Decoder, v value, target reflect.Value) error {
-		key, entry, err := firstTwo(v.bytes)
-		if f, ok := fields[string(key.bytes)]; ok && err == nil {
-			return f.set(d, entry, target.FieldByIndex(f.index))
-		}
-		return err
-	}
-}
-
-func setUpstream(_ *Decoder, v value, target reflect.Value) error {
-	upstream, _ := reflect.TypeAssert[unmarshaler](target.Addr())
-	return upstream.Unmarshal(v.bytes)
-}
-
-func setTime(_ *Decoder, v value, target reflect.Value) error {
-	seconds, nanos, err := firstTwo(v.bytes)
-	target.SetInt(signed(seconds)*1e6 + signed(nanos)/1e3)
-	return err
-}
-
-func setTag(filtered bool) setter {
-	return func(d *Decoder, v value, target reflect.Value) error {
-		key, text, err := firstTwo(v.bytes)
-		if err != nil || filtered && !d.schema.Annotations[string(key.bytes)] {
-			return err
-		}
-		tags, _ := reflect.TypeAssert[*state.Tags](target.Addr())
-		tag := state.Tag{Key: d.share(key.bytes), Value: d.share(text.bytes)}
-		at, _ := slices.BinarySearchFunc(*tags, tag, func(a, b state.Tag) int { return cmp.Compare(a.Key, b.Key) })
-		*tags = slices.Insert(*tags, at, tag)
-		return nil
-	}
+// isRepeated leaves out a map that fills a struct, whose entries are taken one by one.
+func isRepeated(target, source reflect.Type) bool {
+	return source.Kind() == reflect.Slice || target == reflect.TypeFor[state.Tags]()
 }

@@ -1,11 +1,13 @@
 package wire
 
+import "github.com/kubectl-safety/kubectl-safety/pkg/state"
+
 // Version names one state of one object.
 type Version struct {
-	Namespace       string `json:"namespace"`
-	Name            string `json:"name"`
-	UID             string `json:"uid"`
-	ResourceVersion string `json:"resourceVersion"`
+	Namespace       string        `json:"namespace"`
+	Name            string        `json:"name"`
+	UID             state.UID     `json:"uid"`
+	ResourceVersion state.Version `json:"resourceVersion"`
 }
 
 // The numbers of ObjectMeta's fields. Kubernetes writes fields in order.
@@ -31,9 +33,9 @@ func versionOf(object []byte) Version {
 		case namespaceField:
 			version.Namespace = string(v.bytes)
 		case uidField:
-			version.UID = string(v.bytes)
+			version.UID = state.UIDOf(v.text())
 		case resourceVersionField:
-			version.ResourceVersion = string(v.bytes)
+			version.ResourceVersion = state.VersionOf(v.text())
 		}
 	}
 	return version

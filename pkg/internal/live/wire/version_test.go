@@ -13,7 +13,7 @@ func TestOnlyAKnownVersionIsNotDecodedAgain(t *testing.T) {
 	known := &state.Pod{}
 	decoder := NewDecoder(state.Pods.Kind, state.NewSchema())
 	decoder.Known = func(version Version) state.Object {
-		if version == (Version{Namespace: "shop", Name: "db-0", UID: "u1", ResourceVersion: "7"}) {
+		if version == (Version{Namespace: "shop", Name: "db-0", UID: state.UIDOf("u1"), ResourceVersion: state.VersionOf("7")}) {
 			return known
 		}
 		return nil
@@ -23,7 +23,7 @@ func TestOnlyAKnownVersionIsNotDecodedAgain(t *testing.T) {
 		t.Errorf("an unchanged pod was decoded again: %+v", got)
 	}
 	pod.ResourceVersion = "8"
-	if got := must(decoder.Decode(must(pod.Marshal()))); got.Metadata().ResourceVersion != "8" {
+	if got := must(decoder.Decode(must(pod.Marshal()))); got.Metadata().ResourceVersion.String() != "8" {
 		t.Errorf("a changed pod reads %+v", got)
 	}
 }

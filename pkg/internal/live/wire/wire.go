@@ -8,7 +8,9 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -25,13 +27,12 @@ type Decoder struct {
 	kind   *state.Kind
 	schema *state.Schema
 	plan   *message
-	common
-	scratch podScratch
+	sharer *state.Sharer
 }
 
 // NewDecoder returns a decoder for a built-in kind.
 func NewDecoder(kind *state.Kind, schema *state.Schema) *Decoder {
-	return &Decoder{kind: kind, schema: schema, plan: planFor(kind), common: newCommon()}
+	return &Decoder{kind: kind, schema: schema, plan: planFor(kind), sharer: state.NewSharer()}
 }
 
 // Decode returns the pruned record of one message. It keeps no part of data.
@@ -42,14 +43,11 @@ func (d *Decoder) Decode(data []byte) (state.Object, error) {
 		}
 	}
 	object := d.kind.New()
-	if pod, ok := object.(*state.Pod); ok {
-		d.scratch.lend(pod)
-		defer d.scratch.reclaim(pod, d.alike)
-	}
 	if err := d.plan.decode(d, data, reflect.ValueOf(object).Elem()); err != nil {
 		return nil, fmt.Errorf("decoding a %s: %w", d.kind.Name, err)
 	}
 	d.schema.Prune(object)
+	d.sharer.Share(object) // Until here, the strings point into data.
 	return object, nil
 }
 
@@ -65,8 +63,8 @@ type setter func(d *Decoder, v value, target reflect.Value) error
 type field struct {
 	index []int // in the record; empty for an upstream struct that JSON inlines
 	set   setter
-	// repeated fields fill a slice. Shared ones are decoded once for equal bytes.
-	repeated, shared bool
+	// repeated means that set takes all the occurrences of the field at once, as the bytes of a message.
+	repeated bool
 }
 
 // message maps field numbers to the parts of a record.
@@ -87,14 +85,16 @@ func (m *message) decode(d *Decoder, data []byte, record reflect.Value) error {
 		f := &m.fields[number]
 		target := record
 		for _, i := range f.index {
-			target = target.Field(i)
+			target = filled(target).Field(i)
 		}
-		if f.repeated || f.shared {
-			rest, err = f.decodeRun(d, data, number, target)
-		} else {
-			err = f.set(d, v, target)
+		if f.repeated {
+			rest = skipMore(rest, number)
+			v = value{bytes: data[:len(data)-len(rest)]}
+			if !target.IsZero() {
+				return errMalformed // Kubernetes writes the occurrences of a field together.
+			}
 		}
-		if err != nil {
+		if err := f.set(d, v, target); err != nil {
 			return err
 		}
 		data = rest
@@ -102,41 +102,42 @@ func (m *message) decode(d *Decoder, data []byte, record reflect.Value) error {
 	return nil
 }
 
-// decodeRun decodes the occurrences of a field that data starts with, and returns what follows them.
-func (f *field) decodeRun(d *Decoder, data []byte, number protowire.Number, target reflect.Value) ([]byte, error) {
-	count, rest := 0, data
-	for len(rest) > 0 {
-		following, _, after, err := next(rest)
-		if err != nil || following != number {
-			break
-		}
-		count, rest = count+1, after
+// filled returns what an embedded pointer leads to, which it makes if need be. It returns a struct as it is.
+func filled(part reflect.Value) reflect.Value {
+	if part.Kind() != reflect.Pointer {
+		return part
 	}
-	run := data[:len(data)-len(rest)]
-	if f.shared {
-		if !target.IsZero() {
-			return nil, errMalformed // Kubernetes writes a field in one run, and a second would change a shared part.
-		}
-		if part, ok := d.parts[partKey{f, string(run)}]; ok {
-			target.Set(part)
-			return rest, nil
-		}
+	if part.IsNil() {
+		part.Set(reflect.New(part.Type().Elem()))
 	}
-	if f.repeated {
-		target.Grow(count)
-	}
-	for left := run; len(left) > 0; {
-		var v value
-		_, v, left, _ = next(left)
-		if err := f.set(d, v, target); err != nil {
-			return nil, err
-		}
-	}
-	if f.shared {
-		d.remember(partKey{f, string(run)}, target)
-	}
-	return rest, nil
+	return part.Elem()
 }
+
+// skipMore returns what follows the occurrences of a field that data starts with.
+func skipMore(data []byte, number protowire.Number) []byte {
+	for {
+		following, _, rest, err := next(data)
+		if err != nil || following != number {
+			return data
+		}
+		data = rest
+	}
+}
+
+// occurrences yields the values of a repeated field, which skipMore has found to be well formed.
+func (v value) occurrences() iter.Seq[value] {
+	return func(yield func(value) bool) {
+		for rest := v.bytes; len(rest) > 0; {
+			var one value
+			if _, one, rest, _ = next(rest); !yield(one) {
+				return
+			}
+		}
+	}
+}
+
+// text copies nothing: most strings are dropped, or are equal to one that the Sharer has.
+func (v value) text() string { return unsafe.String(unsafe.SliceData(v.bytes), len(v.bytes)) } //nolint:gosec // Decode copies those that it keeps.
 
 // next splits off the first field of a message.
 func next(data []byte) (number protowire.Number, v value, rest []byte, err error) {

@@ -86,7 +86,7 @@ func (c *checker) podFrom(spec controllerSpec) corev1.Pod {
 	pod.Labels = spec.Template.Labels
 	pod.Annotations = spec.Template.Annotations
 	pod.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: types.UID(owner.UID), Controller: new(true)},
+		{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: types.UID(owner.UID.String()), Controller: new(true)},
 	}
 	for _, template := range spec.ClaimTemplates {
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: template.Name + "-" + c.Pod.Name}

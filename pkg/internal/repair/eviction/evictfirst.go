@@ -43,7 +43,7 @@ func EvictFirst(v *state.View, pod *state.Pod, evict check.Step) check.Step {
 }
 
 func judgeSuccessor(v *state.View, old, next *state.Pod, replacement check.Replacement, minReady time.Duration) error {
-	if next.Status.Phase == "Succeeded" {
+	if next.Status.Phase() == "Succeeded" {
 		return nil
 	}
 	if replacement.Sound != nil {

@@ -79,7 +79,7 @@ func (c *checker) startsFirst() bool { return c.Step.Replacement.StartsFirst }
 
 // knowsBetter reports a consequence of the forecast that these checks overrule.
 func (c *checker) knowsBetter(foreseen api.Consequence) bool {
-	if foreseen.Objects[0].UID != c.Pod.UID {
+	if foreseen.Objects[0].UID != c.Pod.UID.String() {
 		return false
 	}
 	switch foreseen.Kind {
@@ -121,11 +121,11 @@ func Works(v *state.View, pod *state.Pod, step *check.Step) bool {
 
 // hasStarted reports that one of the application's containers has run. An injected sidecar is none of them.
 func hasStarted(v *state.View, pod *state.Pod) bool {
-	if pod.Status.Phase == "Running" {
+	if pod.Status.Phase() == "Running" {
 		return true
 	}
 	controller, _ := v.Controller(pod)
-	for _, status := range pod.Status.Containers {
+	for _, status := range pod.Status.Containers() {
 		injected := controller != nil && controller.Template() != nil && controller.Template().Spec.Container(status.Name) == nil
 		if status.HasRun() && !injected {
 			return true

@@ -90,9 +90,9 @@ func (c *checker) stores() []store {
 			all = append(all, store{item: api.VolumeItem(volume.Name), what: "its emptyDir " + volume.Name, emptyDir: true, injected: injected})
 		}
 	}
-	containers := c.Pod.Status.Ephemeral
+	containers := c.Pod.Status.Ephemeral()
 	if started {
-		containers = slices.Concat(c.Pod.Status.InitContainers, c.Pod.Status.Containers, containers)
+		containers = slices.Concat(c.Pod.Status.InitContainers(), c.Pod.Status.Containers(), containers)
 	}
 	running, known := c.detailsOf(c.Pod)
 	for _, status := range containers {
@@ -130,10 +130,10 @@ func (c *checker) sizes() (sizes map[string]size, reason string) {
 		return nil, "the files hold no measurement"
 	}
 	byPod, presence := measurements.Get(c.v, node)
-	if presence == state.Present && byPod[c.Pod.UID] == nil && !c.Pod.Running() {
+	if presence == state.Present && byPod[c.Pod.UID.String()] == nil && !c.Pod.Running() {
 		return nil, "a kubelet measures only pods with a running container"
 	}
-	return byPod[c.Pod.UID], ""
+	return byPod[c.Pod.UID.String()], ""
 }
 
 // checkFiles foresees the loss of what the kubelet measures, and of what it does not.
@@ -181,7 +181,7 @@ func AwaitsMeasurement(v *state.View, ref state.Ref, since state.Time, confirmed
 
 	stores := slices.DeleteFunc(c.stores(), func(s store) bool {
 		return slices.ContainsFunc(confirmed, func(one api.Consequence) bool {
-			return one.Kind == api.LocalDataLost && one.Item == s.item && one.Objects[0].UID == pod.UID
+			return one.Kind == api.LocalDataLost && one.Item == s.item && one.Objects[0].UID == pod.UID.String()
 		})
 	})
 	if len(stores) == 0 {

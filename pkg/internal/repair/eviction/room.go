@@ -60,7 +60,7 @@ func (c *checker) siteOf(name string) (site, bool) {
 }
 
 func (s site) without(pod *state.Pod) site {
-	return site{s.node, filter.Drop(s.pods, func(other demand) bool { return other.UID == pod.UID })}
+	return site{s.node, filter.Drop(s.pods, func(other demand) bool { return other.UID == pod.UID.String() })}
 }
 
 func (s site) with(pod demand) site { return site{s.node, append(slices.Clone(s.pods), pod)} }

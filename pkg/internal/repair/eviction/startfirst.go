@@ -184,7 +184,7 @@ func checkStarts(pod *state.Pod) error {
 			return check.Fatal("cannot start its container %s (%s)", status.Name, waiting.Reason)
 		}
 	}
-	for _, status := range pod.Status.Containers {
+	for _, status := range pod.Status.Containers() {
 		if status.Restarts > crashesAllowed {
 			return check.Fatal("keeps restarting its container %s", status.Name)
 		}

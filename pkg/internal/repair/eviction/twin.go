@@ -98,9 +98,9 @@ func exclusiveIn(pod *corev1.Pod) string {
 // exclusiveVolume leaves hostPaths to the forecast, which knows those that are harmless.
 func (c *checker) exclusiveVolume() string {
 	for _, volume := range c.Pod.Spec.Volumes {
-		inline := volume.DiskSource
-		inline.HostPath, inline.NFS, inline.CSI = nil, nil, nil
-		if inline != (state.DiskSource{}) {
+		inline := volume.InTree()
+		inline.HostPath, inline.NFS = nil, nil
+		if inline != (state.InTreeSource{}) {
 			return "the disk of its volume " + volume.Name
 		}
 		if name := c.Pod.ClaimName(&volume); name != "" && !c.isForMany(name) {
@@ -138,7 +138,7 @@ func (c *checker) checkNobodyAdopts() error {
 	for _, kind := range []state.Of[*state.Workload]{state.ReplicaSets, state.ReplicationControllers, state.DaemonSets} {
 		others, _ := kind.Select(c.v, state.Scope{Namespace: c.Pod.Namespace})
 		for _, other := range others {
-			if other.ControlledBy(state.Deployments.Name) || other.Template() == nil || !slices.ContainsFunc(other.Template().Labels, sharesALabel) {
+			if other.ControlledBy(state.Deployments.Name) || other.Template() == nil || !slices.ContainsFunc(other.Template().Labels.All(), sharesALabel) {
 				continue
 			}
 			if spec, ok := c.specOf(kind.Kind, other); ok && c.Pod.Labels.Match(selectorOf(kind.Kind, spec)) {

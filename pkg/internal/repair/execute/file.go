@@ -50,7 +50,7 @@ func (x *executor) sendFile(r *request) (api.WriteResult, error) {
 	case x.dryRun:
 		return api.Applied, nil
 	case r.action == check.Delete:
-		return removeFile(path, r.write.Version)
+		return removeFile(path, r.write.Version.String())
 	case r.action == check.Create:
 		return createFile(path, r.write.Object)
 	}

@@ -170,7 +170,7 @@ func replaces(j *plan.Job, step *check.Step, object state.Ref, rule string, befo
 // pod returns this incarnation of a pod, or nil.
 func (h *hazards) pod(ref state.Ref) *state.Pod {
 	pod, _ := h.look.Find(state.Pods.Kind, ref.Namespace, ref.Name).(*state.Pod)
-	if pod == nil || !state.Pods.Is(ref) || pod.UID != ref.UID {
+	if pod == nil || !state.Pods.Is(ref) || pod.UID.String() != ref.UID {
 		return nil
 	}
 	return pod
@@ -192,7 +192,7 @@ func survived(v *state.View, j *plan.Job) error {
 	for _, step := range j.Repair.Steps {
 		if kept, chosen := step.Effect.Survivor(); chosen {
 			pod, presence := state.Pods.Get(v, kept.Namespace, kept.Name)
-			if presence == state.Absent || presence == state.Present && (pod.UID != kept.UID || pod.Terminating()) {
+			if presence == state.Absent || presence == state.Present && (pod.UID.String() != kept.UID || pod.Terminating()) {
 				return fmt.Errorf("pod %s was to be kept, and has been deleted too", kept.Key())
 			}
 		}

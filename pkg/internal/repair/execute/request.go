@@ -174,8 +174,8 @@ func (x *executor) build(r *request) (kube.Request, error) {
 			break
 		}
 		tests := []check.PatchOp{{Op: "test", Path: "/metadata/uid", Value: check.JSON(r.target.UID)}}
-		if r.write.Version != "" {
-			tests = append(tests, check.PatchOp{Op: "test", Path: "/metadata/resourceVersion", Value: check.JSON(r.write.Version)})
+		if !r.write.Version.IsZero() {
+			tests = append(tests, check.PatchOp{Op: "test", Path: "/metadata/resourceVersion", Value: check.JSON(r.write.Version.String())})
 		}
 		if r.write.Subresource != "" {
 			call.Path += "/" + r.write.Subresource
@@ -198,8 +198,8 @@ func (x *executor) build(r *request) (kube.Request, error) {
 
 func (x *executor) deleteOptions(r *request) *metav1.DeleteOptions {
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(types.UID(r.target.UID))}}
-	if r.write.Version != "" {
-		options.Preconditions.ResourceVersion = &r.write.Version
+	if !r.write.Version.IsZero() {
+		options.Preconditions.ResourceVersion = new(r.write.Version.String())
 	}
 	if state.Pods.Is(r.target) {
 		// A grace period of 0, even the pod's own, would be a force delete.

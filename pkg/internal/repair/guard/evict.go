@@ -15,7 +15,7 @@ func mayEvict(v *state.View, step *check.Step) check.Verdict {
 	switch {
 	case presence == state.Unknown:
 		return check.Undecided()
-	case presence == state.Absent, pod.UID != step.Target.UID:
+	case presence == state.Absent, pod.UID.String() != step.Target.UID:
 		return check.Allow() // Nothing will be sent, and the UID precondition would stop it.
 	}
 	return allOf(
@@ -94,7 +94,7 @@ func checkSurvives(v *state.View, kept state.Ref) error {
 	switch {
 	case presence == state.Unknown:
 		return nil
-	case presence == state.Absent, survivor.UID != kept.UID, survivor.Terminating(), survivor.Finished():
+	case presence == state.Absent, survivor.UID.String() != kept.UID, survivor.Terminating(), survivor.Finished():
 		return errors.New("it is gone or on its way out")
 	}
 	return node.CheckAlive(v, survivor.Spec.NodeName)

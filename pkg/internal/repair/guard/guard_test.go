@@ -88,7 +88,7 @@ func TestGuards(t *testing.T) {
 	release := check.Step{Action: check.Patch, Effect: check.Releases(check.Release{Address: true, Holder: "default/gone"})}
 	fence := check.Step{Action: check.Patch, Target: refOf(dead), Effect: check.Fences()}
 	static := &state.Pod{Meta: state.Meta{
-		Namespace: "default", Name: "etcd-node-1", UID: strings.Repeat("a", 32), Annotations: state.Tags{{Key: "kubernetes.io/config.source", Value: "file"}},
+		Namespace: "default", Name: "etcd-node-1", UID: state.UIDOf(strings.Repeat("a", 32)), Annotations: state.TagsOf(state.Tag{Key: "kubernetes.io/config.source", Value: "file"}),
 	}}
 	releaseStatic := check.Step{Action: check.Patch, Effect: check.Releases(check.Release{Address: true, Holder: "default/etcd-node-1"})}
 	removal := fx.Event(db, "RemovingNode", "").With("involvedObject: {kind: Node, name: node-9, namespace: null}")

@@ -40,7 +40,7 @@ func (g *Guards) failedToStop(v *state.View, pod string) []node.Doubt {
 func isNotInUse(v *state.View, release *check.Release) check.Verdict {
 	if release.Holder != "" {
 		for _, seen := range sightingsByName(v)[release.Holder] {
-			if seen.pod.UID != release.SpareUID {
+			if seen.pod.UID.String() != release.SpareUID {
 				return refuseInUse(seen)
 			}
 		}
@@ -63,7 +63,7 @@ func runsNoUser(v *state.View, name string, claims []string) check.Verdict {
 		return check.Allow()
 	}
 	for _, pod := range running {
-		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID })
+		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID.String() })
 		if i < 0 || usesAny(known[i], claims) {
 			return refuseInUse(sighting{node: name, pod: pod})
 		}

@@ -79,7 +79,7 @@ func ProbeExit(v *state.View, planned *state.Pod, container string) (int32, erro
 	if presence == state.Absent || pod.UID != planned.UID {
 		return 0, check.Fatal("the pod went away")
 	}
-	for _, status := range pod.Status.Ephemeral {
+	for _, status := range pod.Status.Ephemeral() {
 		switch waiting := status.State.Waiting; {
 		case status.Name != container:
 		case status.State.Terminated != nil:

@@ -110,7 +110,7 @@ func (s *Session) recovery(v *state.View, repair Repair, old, replacement *state
 		} else if r.Node != "" {
 			r.Reason = "its replacement on " + r.Node + " has not started"
 		}
-		if replacement.Status.Phase == "Succeeded" || replacement.Status.Phase == "Running" && replacement.Running() {
+		if replacement.Status.Phase() == "Succeeded" || replacement.Status.Phase() == "Running" && replacement.Running() {
 			r.Running, r.Reason, r.Command = true, "", ""
 		}
 	}

@@ -1,0 +1,44 @@
+package state
+
+import (
+	json "github.com/go-json-experiment/json/v1"
+)
+
+// Items is a slice that takes 8 bytes in place of 24, for lists that are mostly empty or shared. Its zero value is empty.
+type Items[T any] struct {
+	_    [0]func() // With == it would compare addresses.
+	list *[]T
+}
+
+// ItemsOf keeps the slice that it is given.
+func ItemsOf[T any](list ...T) Items[T] {
+	if len(list) == 0 {
+		return Items[T]{}
+	}
+	return Items[T]{list: new(list)}
+}
+
+// All returns the slice, which is shared.
+func (i Items[T]) All() []T {
+	if i.list == nil {
+		return nil
+	}
+	return *i.list
+}
+
+// Len is the number of items.
+func (i Items[T]) Len() int { return len(i.All()) }
+
+// IsZero reports that there are no items.
+func (i Items[T]) IsZero() bool { return i.list == nil }
+
+// MarshalJSON writes an array.
+func (i Items[T]) MarshalJSON() ([]byte, error) { return json.Marshal(i.All()) }
+
+// UnmarshalJSON reads an array.
+func (i *Items[T]) UnmarshalJSON(data []byte) error {
+	var list []T
+	err := json.Unmarshal(data, &list)
+	*i = ItemsOf(list...)
+	return err
+}

@@ -1,0 +1,43 @@
+package state
+
+import (
+	"encoding/binary"
+	"iter"
+)
+
+// packedTexts is a few strings in one, each after its length. A []string would take 16 bytes more for each.
+type packedTexts string
+
+// appendText adds one more to the bytes of a packedTexts.
+func appendText(packed []byte, text string) []byte {
+	return append(binary.AppendUvarint(packed, uint64(len(text))), text...)
+}
+
+// cut splits off the first string.
+func (p packedTexts) cut() (first string, rest packedTexts) {
+	head := p[:min(len(p), binary.MaxVarintLen32)]
+	length, start := binary.Uvarint([]byte(head))
+	end := start + int(length) //nolint:gosec // It is the length of a string.
+	return string(p[start:end]), p[end:]
+}
+
+// at returns the string at an index, or "" beyond the last.
+func (p packedTexts) at(index int) string {
+	for i, text := range p.all() {
+		if i == index {
+			return text
+		}
+	}
+	return ""
+}
+
+func (p packedTexts) all() iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for i, rest := 0, p; rest != ""; i++ {
+			var text string
+			if text, rest = rest.cut(); !yield(i, text) {
+				return
+			}
+		}
+	}
+}

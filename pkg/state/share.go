@@ -1,0 +1,202 @@
+package state
+
+import (
+	"encoding/binary"
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// Lists are sorted by name, so the pods of a workload are neighbours, and a short memory is enough.
+const (
+	// rememberedStrings has room for the names of all nodes.
+	rememberedStrings = 1 << 15
+	// rememberedContent, in bytes, has room for the parts of some hundred workloads.
+	rememberedContent = 128 << 10
+	// largestPart, in bytes, is more than a pod's spec. What is larger is unlikely to come again.
+	largestPart = 8 << 10
+)
+
+// Sharer keeps equal parts of records once: every string, and all that a slice or a pointer leads to.
+// It leaves alone maps, and the unexported fields of other packages. It is not safe for concurrent use.
+type Sharer struct {
+	strings map[string]string
+	parts   map[partKey]reflect.Value
+	// remembered is the size of the keys of parts.
+	remembered int
+	content    []byte
+}
+
+type partKey struct {
+	of      reflect.Type
+	content string
+}
+
+// NewSharer returns a Sharer that has seen no record yet.
+func NewSharer() *Sharer {
+	return &Sharer{strings: map[string]string{}, parts: map[partKey]reflect.Value{}}
+}
+
+// Share takes a record that has just been decoded, and that nothing else holds yet.
+// Each string that it keeps is a copy, so the record's strings may point into a buffer.
+func (s *Sharer) Share(object Object) { s.walk(reflect.ValueOf(object).Elem()) }
+
+func (s *Sharer) walk(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(s.shareString(v.String()))
+	case reflect.Pointer, reflect.Slice:
+		s.sharePart(v)
+	case reflect.Struct:
+		if !v.CanInterface() || !s.sharePacked(v) {
+			s.walkFields(v)
+		}
+	}
+}
+
+func (s *Sharer) walkFields(v reflect.Value) {
+	for _, i := range exportedFields(v.Type()) {
+		s.walk(v.Field(i))
+	}
+}
+
+// sharePacked handles this package's types that are more than their exported fields, and reports whether v is one.
+func (s *Sharer) sharePacked(v reflect.Value) bool {
+	switch part := v.Addr().Interface().(type) {
+	case *Meta:
+		// Names seldom repeat, and would push out the strings that do.
+		name := part.Name
+		part.Name = ""
+		s.walkFields(v)
+		part.Name = strings.Clone(name)
+	case *PodSpec:
+		part.ensureBlueprint()
+		s.walkFields(v)
+	case *PodStatus:
+		share(s, &part.shape)
+	case *Tags:
+		share(s, &part.packed)
+	case *packedTags:
+		share(s, &part.keys.list)
+	case *Items[string]:
+		share(s, &part.list)
+	case *Items[OwnerRef]:
+		share(s, &part.list)
+	default:
+		return false
+	}
+	return true
+}
+
+func share[T any](s *Sharer, pointer **T) { s.sharePart(reflect.ValueOf(pointer).Elem()) }
+
+func (s *Sharer) shareString(text string) string {
+	if text == "" {
+		return ""
+	}
+	if shared, ok := s.strings[text]; ok {
+		return shared
+	}
+	if len(s.strings) == rememberedStrings {
+		clear(s.strings)
+	}
+	text = strings.Clone(text)
+	s.strings[text] = text
+	return text
+}
+
+// sharePart puts an equal, earlier pointer or slice in the place of this one, or else remembers it.
+func (s *Sharer) sharePart(part reflect.Value) {
+	if part.IsNil() {
+		return
+	}
+	s.content = s.content[:0]
+	if !s.describe(part) {
+		s.shareInside(part)
+		return
+	}
+	if earlier, ok := s.parts[partKey{part.Type(), string(s.content)}]; ok {
+		part.Set(earlier)
+		return
+	}
+	key := partKey{part.Type(), string(s.content)}
+	s.shareInside(part)
+	if s.remembered > rememberedContent {
+		clear(s.parts)
+		s.remembered = 0
+	}
+	// The value itself is a place in the record, and would keep all of that alive.
+	s.parts[key] = reflect.ValueOf(part.Interface())
+	s.remembered += len(key.content)
+}
+
+func (s *Sharer) shareInside(part reflect.Value) {
+	if part.Kind() == reflect.Pointer {
+		s.walk(part.Elem())
+		return
+	}
+	// Spare room is waste, and an append by one record would show in another.
+	if part.Cap() > part.Len() {
+		part.Set(reflect.AppendSlice(reflect.MakeSlice(part.Type(), 0, part.Len()), part))
+	}
+	for i := range part.Len() {
+		s.walk(part.Index(i))
+	}
+}
+
+// describe appends all that a value holds to s.content, so that two values of one type are equal if those bytes are.
+// It reports false for one that is too large, or that holds what it cannot describe, such as a map.
+func (s *Sharer) describe(v reflect.Value) bool {
+	switch kind := v.Kind(); {
+	case kind == reflect.String:
+		s.content = appendText(s.content, v.String())
+	case kind == reflect.Struct:
+		return s.describeEach(v, v.NumField(), reflect.Value.Field)
+	case kind == reflect.Array:
+		return s.describeEach(v, v.Len(), reflect.Value.Index)
+	case v.CanInt():
+		s.content = binary.AppendVarint(s.content, v.Int())
+	case v.CanUint():
+		s.content = binary.AppendUvarint(s.content, v.Uint())
+	case v.IsZero():
+		s.content = append(s.content, 0)
+	case kind == reflect.Bool:
+		s.content = append(s.content, 1)
+	case kind == reflect.Pointer:
+		s.content = append(s.content, 1)
+		return len(s.content) <= largestPart && s.describe(v.Elem())
+	case kind == reflect.Slice:
+		s.content = binary.AppendVarint(append(s.content, 1), int64(v.Len()))
+		return s.describeEach(v, v.Len(), reflect.Value.Index)
+	default:
+		return false
+	}
+	return len(s.content) <= largestPart
+}
+
+func (s *Sharer) describeEach(v reflect.Value, count int, member func(reflect.Value, int) reflect.Value) bool {
+	for i := range count {
+		if !s.describe(member(v, i)) {
+			return false
+		}
+	}
+	return true
+}
+
+var exportedByType sync.Map // reflect.Type to []int
+
+func exportedFields(owner reflect.Type) []int {
+	cached, _ := exportedByType.Load(owner)
+	if indexes, ok := cached.([]int); ok {
+		return indexes
+	}
+	var indexes []int
+	for field := range owner.Fields() {
+		// An embedded struct of an unexported type can have exported fields.
+		if field.IsExported() || field.Anonymous && field.Type.Kind() == reflect.Struct {
+			indexes = append(indexes, field.Index[0])
+		}
+	}
+	exportedByType.Store(owner, indexes)
+	return indexes
+}
