@@ -85,9 +85,6 @@ func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, 
 		case answer.Verb == state.ForceDeletes && w.Forced != nil:
 			answer.Read = state.Read{Outcome: state.Complete}
 			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.Forced)), &answer.Pods))
-			for _, pod := range answer.Pods {
-				w.schema.Prune(pod)
-			}
 		case answer.Verb == state.DeletedNodes && w.DeletedNodes != nil:
 			answer.Read = state.Read{Outcome: state.Complete}
 			err = errors.Join(err, json.Unmarshal([]byte(fixture.JSON(w.DeletedNodes)), &answer.Nodes))

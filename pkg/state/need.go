@@ -195,5 +195,6 @@ type Cache struct {
 type Answer struct {
 	Need
 	Read
+	// Objects is shared with the State that applies the answer, so a source must not change it afterwards.
 	Objects []Object
 }

@@ -3,6 +3,8 @@ package state
 import (
 	"encoding/binary"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	json "github.com/go-json-experiment/json/v1"
 )
 
@@ -100,10 +102,10 @@ func (s PodStatus) IsZero() bool { return s.shape == nil }
 // MarshalJSON writes the API's shape.
 func (s PodStatus) MarshalJSON() ([]byte, error) { return json.Marshal(s.Unpack()) }
 
-// UnmarshalJSON reads the API's shape.
-func (s *PodStatus) UnmarshalJSON(data []byte) error {
+// UnmarshalJSONFrom reads the API's shape.
+func (s *PodStatus) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	var reported ReportedStatus
-	err := json.Unmarshal(data, &reported)
+	err := jsonv2.UnmarshalDecode(in, &reported)
 	*s = reported.Pack()
 	return err
 }

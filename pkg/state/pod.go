@@ -4,6 +4,8 @@ import (
 	"iter"
 	"reflect"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -22,6 +24,13 @@ type Pod struct {
 	Meta   `json:"metadata"`
 	Spec   PodSpec   `json:"spec"`
 	Status PodStatus `json:"status,omitzero"`
+}
+
+// UnmarshalJSONFrom gives a Blueprint also to a pod whose JSON has none of those fields.
+func (p *Pod) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	type fields Pod
+	defer p.Spec.ensureBlueprint()
+	return jsonv2.UnmarshalDecode(in, (*fields)(p))
 }
 
 // PodNamed returns a pod of which nothing else is known. A Pod{} would lack its Blueprint.

@@ -50,10 +50,12 @@ func (t *table) index(field string) map[string][]Object {
 	return t.byField[field]
 }
 
-// with merges objects into a copy of the table, dropping namesakes and outdated records.
+// with merges objects into a copy of the table, dropping namesakes and outdated records. It may keep the slice.
 func (t *table) with(objects []Object, outdated func(Object) bool) *table {
-	fresh := slices.Clone(objects)
-	slices.SortStableFunc(fresh, compareObjects)
+	fresh := slices.Clip(objects)
+	if !slices.IsSortedFunc(fresh, compareObjects) {
+		fresh = slices.SortedStableFunc(slices.Values(fresh), compareObjects)
+	}
 	old := t.within(Scope{})
 	if len(old) == 0 {
 		return &table{objects: fresh}

@@ -40,6 +40,8 @@ type feed struct {
 	mutex   sync.Mutex
 	read    state.Read
 	objects []state.Object // sorted
+	// lent means that an answer has the same slice, so a change must copy it first.
+	lent bool
 }
 
 // answer meets the feed's own need, or a narrower one.
@@ -53,7 +55,7 @@ func (f *feed) answer(need state.Need) state.Answer {
 			answer.Objects = []state.Object{f.objects[i]}
 		}
 	case need.Scope == state.Scope{}:
-		answer.Objects = slices.Clone(f.objects)
+		answer.Objects, f.lent = f.objects, true
 		f.mirror.source.known.set(need.Kind, answer.Objects)
 	default:
 		for _, object := range f.objects {
@@ -74,7 +76,7 @@ func (f *feed) outcome() state.Outcome {
 func (f *feed) set(read state.Read, objects []state.Object) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.read, f.objects = read, slices.Clone(objects)
+	f.read, f.objects, f.lent = read, objects, true
 }
 
 // run lists, follows the list for as long as it can, and starts again.
@@ -189,6 +191,9 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *state.Share
 func (f *feed) apply(object state.Object, deleted bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	if f.lent {
+		f.objects, f.lent = slices.Clone(f.objects), false
+	}
 	switch i, found := slices.BinarySearchFunc(f.objects, object, byName); {
 	case found && deleted:
 		f.objects = slices.Delete(f.objects, i, i+1)

@@ -23,7 +23,7 @@ type rotation struct {
 	mutex   sync.Mutex
 	entries map[state.Need]*rotated
 	// changed holds, by node and UID, the pods that have changed since that kubelet's answer.
-	changed map[string]map[string]podChange
+	changed map[string]map[state.UID]podChange
 	forced  forceDeletes
 	deleted deletedNodes
 }
@@ -40,7 +40,7 @@ type podChange struct {
 }
 
 func newRotation(source *Source, interval time.Duration) *rotation {
-	return &rotation{source: source, interval: interval, entries: map[state.Need]*rotated{}, changed: map[string]map[string]podChange{}}
+	return &rotation{source: source, interval: interval, entries: map[state.Need]*rotated{}, changed: map[string]map[state.UID]podChange{}}
 }
 
 func (r *rotation) inherit(earlier *rotation) {
@@ -75,7 +75,7 @@ func (r *rotation) takeDue(now time.Time) []state.Need {
 	}
 	for node, changes := range r.changed {
 		entry := r.entries[state.Need{Verb: state.RunningPods, Name: node}]
-		maps.DeleteFunc(changes, func(_ string, change podChange) bool {
+		maps.DeleteFunc(changes, func(_ state.UID, change podChange) bool {
 			return entry == nil && now.Sub(change.at) > time.Minute || entry != nil && entry.asked.Sub(change.at) > state.RuntimeLag+r.interval
 		})
 		if len(changes) == 0 {
@@ -154,22 +154,22 @@ func (r *rotation) podChanged(pod *state.Pod, deleted bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.changed[node] == nil {
-		r.changed[node] = map[string]podChange{}
+		r.changed[node] = map[state.UID]podChange{}
 	}
 	switch {
 	case node == "" || pod.Mirror():
 	case deleted && pod.Running():
 		r.forced = append(r.forced, forceDelete{pod: pod, at: now})
-		r.changed[node][pod.UID.String()] = podChange{at: now.Add(-state.RuntimeLag)}
+		r.changed[node][pod.UID] = podChange{at: now.Add(-state.RuntimeLag)}
 		for _, verb := range []state.Verb{state.RunningPods, state.DesiredPods} {
 			if entry := r.entries[state.Need{Verb: verb, Name: node}]; entry != nil {
 				entry.due = now
 			}
 		}
 	case deleted || pod.Finished():
-		r.changed[node][pod.UID.String()] = podChange{at: now}
+		r.changed[node][pod.UID] = podChange{at: now}
 	case pod.Running():
-		r.changed[node][pod.UID.String()] = podChange{at: now, running: pod}
+		r.changed[node][pod.UID] = podChange{at: now, running: pod}
 	}
 }
 
@@ -195,7 +195,7 @@ func (r *rotation) updated(entry *rotated) state.Answer {
 		if entry.asked.Sub(change.at) > state.RuntimeLag {
 			continue
 		}
-		answer.Pods = slices.DeleteFunc(answer.Pods, func(pod *state.Pod) bool { return pod.UID.String() == uid })
+		answer.Pods = slices.DeleteFunc(answer.Pods, func(pod *state.Pod) bool { return pod.UID == uid })
 		if change.running != nil {
 			answer.Pods = append(answer.Pods, change.running)
 		}

@@ -81,9 +81,6 @@ func (s *Reader) entry(object input.Object) error {
 		// A kind of a plugin that this build lacks stays nil, and nothing asks for it.
 		s.current.Kind = s.kindOf(line.Resource)
 		s.current.Pods = slices.DeleteFunc(s.current.Pods, func(pod *state.Pod) bool { return pod == nil })
-		for _, pod := range s.current.Pods {
-			s.Schema.Prune(pod)
-		}
 		if look := s.looks[len(s.looks)-1]; look.answers[s.current.Need] == nil {
 			look.answers[s.current.Need], look.order[s.current.Need] = s.current, s.documents
 		}
