@@ -98,7 +98,7 @@ func Orphaned(v *state.View, d *Disk) []*Mounting {
 func (m *Mounting) explained(v *state.View, d *Disk) bool {
 	for _, use := range d.Uses() {
 		pod := use.Pod
-		ownMount := slices.ContainsFunc(m.Mounts, func(mount Mount) bool { return mount.PodUID == pod.RuntimeUID() })
+		ownMount := slices.ContainsFunc(m.Mounts, func(mount Mount) bool { return mount.PodUID == pod.RuntimeUID().String() })
 		if pod.Spec.NodeName == m.Node.Name && (ownMount || !pod.Finished() || pod.Terminating()) {
 			return true
 		}

@@ -95,7 +95,8 @@ func (n *Node) misfit(v *state.View) string {
 func (n *Node) sharesNoPod(v *state.View, sandboxes []Sandbox) bool {
 	expected := false
 	for _, pod := range v.PodsOn(n.Name) {
-		if slices.ContainsFunc(sandboxes, func(s Sandbox) bool { return s.UID == pod.RuntimeUID() }) {
+		uid := pod.RuntimeUID().String()
+		if slices.ContainsFunc(sandboxes, func(s Sandbox) bool { return s.UID == uid }) {
 			return false
 		}
 		expected = expected || pod.Running() && !pod.Terminating() && pod.Started() < n.Time

@@ -101,7 +101,7 @@ func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) [
 	taken := map[state.Tag]bool{}
 	take := func(other neighbour, terms []avoidance, selected state.Tags) {
 		for _, term := range terms {
-			if !term.pods.Matches(selected) || s.surelyGoes(other.UID.String()) && !s.outlastsItsReplacement(other.Pod) {
+			if !term.pods.Matches(selected) || s.surelyGoes(other.UID) && !s.outlastsItsReplacement(other.Pod) {
 				continue
 			}
 			if value, labelled := s.labelsOf(other.Spec.NodeName).Lookup(term.topologyKey); labelled {

@@ -18,7 +18,7 @@ func (s *simulation) collectPods(namespace string) {
 	owners := s.ownersIn(namespace, false)
 	index := podOwners(s.View, namespace)
 	for _, pod := range index.below(slices.Concat(index.unread, s.losses[namespace].uids)) {
-		if s.gone[pod.UID.String()] != nil {
+		if s.gone[pod.UID] != nil {
 			continue
 		}
 		switch fate := owners.fateOf(&pod.Meta); {
@@ -50,7 +50,7 @@ func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 func (s *simulation) collectClaims(namespace string) {
 	for _, pod := range s.losses[namespace].pods {
 		// A set that the manifests change has released its PVCs already, as each manifest would have it.
-		if with := s.gone[pod.UID.String()]; with.forced && pod.ControlledBy("StatefulSet") {
+		if with := s.gone[pod.UID]; with.forced && pod.ControlledBy("StatefulSet") {
 			if set, _ := s.next.Controller(pod); set != nil {
 				s.releaseClaims(set, pod, with)
 			}
@@ -102,7 +102,7 @@ func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
 	result.with = mostCertain(result.with, s.released[claim.Key()])
 	for _, user := range usersOf(s.View, claim.Namespace, claim.Name) {
 		if claim.Terminating() || IsEphemeral(user, claim) {
-			result.with = mostCertain(result.with, s.gone[user.UID.String()])
+			result.with = mostCertain(result.with, s.gone[user.UID])
 		}
 	}
 	return result
@@ -160,7 +160,7 @@ func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
 // keptByAnother reports a scheduled pod that stays, and that Kubernetes waits for before it deletes the claim.
 func (s *simulation) keptByAnother(claim *state.Claim) bool {
 	return slices.ContainsFunc(usersOf(s.View, claim.Namespace, claim.Name), func(pod *state.Pod) bool {
-		return s.gone[pod.UID.String()] == nil && pod.Spec.NodeName != "" && !pod.Terminating()
+		return s.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating()
 	})
 }
 
@@ -207,7 +207,7 @@ func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
 		for _, listed := range volumesByClaim(s.View)[state.Key(pod.Namespace, name)] {
 			volume, presence := state.Volumes.Get(s.next, "", listed.Name)
 			if presence == state.Present && volume.UID == listed.UID && volume.Destructive() {
-				s.endanger(api.DataErased, s.gone[pod.UID.String()].pod, volume,
+				s.endanger(api.DataErased, s.gone[pod.UID].pod, volume,
 					fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
 			}
 		}

@@ -44,8 +44,8 @@ func (s *simulation) askJob(pod *state.Pod, job *state.Workload) answer {
 	worst := s.costOf(pod, job, worstCase)
 	var got answer
 	switch {
-	case s.failedJobs[job.UID.String()] != "":
-		return never("%s", s.failedJobs[job.UID.String()])
+	case s.failedJobs[job.UID] != "":
+		return never("%s", s.failedJobs[job.UID])
 	case hasEnded(job):
 		return never("Job %s has ended", job.Name)
 	case job.Spec.Suspend:
@@ -71,28 +71,28 @@ func (s *simulation) askJob(pod *state.Pod, job *state.Workload) answer {
 
 // endJobs follows the Jobs that lose a pod. One that fails deletes its other pods, wherever they run.
 func (s *simulation) endJobs(namespace string, horizon Certainty) {
-	seen := map[string]bool{}
+	seen := map[state.UID]bool{}
 	for _, pod := range s.losses[namespace].pods {
-		if !pod.ControlledBy("Job") || pod.Finished() || seen[pod.Controller().UID.String()] {
+		if !pod.ControlledBy("Job") || pod.Finished() || seen[pod.Controller().UID] {
 			continue
 		}
-		seen[pod.Controller().UID.String()] = true
+		seen[pod.Controller().UID] = true
 		job, _ := s.Controller(pod)
 		if job == nil {
 			continue
 		}
-		pods := controlledBy(podOwners(s.View, namespace), job.UID.String())
-		lost := keep(pods, func(pod *state.Pod) bool { return s.gone[pod.UID.String()] != nil && !countedAlready(pod, job) })
+		pods := controlledBy(podOwners(s.View, namespace), job.UID)
+		lost := keep(pods, func(pod *state.Pod) bool { return s.gone[pod.UID] != nil && !countedAlready(pod, job) })
 		if horizon == eventually {
 			s.mayEndJob(job, pod, lost)
-		} else if why := s.whyJobFails(job, lost, expectedCase); why != "" && s.failedJobs[job.UID.String()] == "" {
-			s.failJob(job, pods, s.gone[lost[0].UID.String()], why)
+		} else if why := s.whyJobFails(job, lost, expectedCase); why != "" && s.failedJobs[job.UID] == "" {
+			s.failJob(job, pods, s.gone[lost[0].UID], why)
 		}
 	}
 }
 
 func (s *simulation) failJob(job *state.Workload, pods []*state.Pod, with *removal, why string) {
-	s.failedJobs[job.UID.String()] = why
+	s.failedJobs[job.UID] = why
 	state.Update(s.State, state.Jobs, job.Namespace, job.Name, func(job *state.Workload) {
 		failed := state.Condition{Type: string(batchv1.JobFailed), Status: string(corev1.ConditionTrue)}
 		job.Status.Conditions = append(slices.Clip(job.Status.Conditions), failed)
@@ -107,17 +107,17 @@ func (s *simulation) failJob(job *state.Workload, pods []*state.Pod, with *remov
 
 // mayEndJob follows a Job that loses a pod, if that can end it at all.
 func (s *simulation) mayEndJob(job *state.Workload, pod *state.Pod, lost []*state.Pod) {
-	with := &removal{pod: s.gone[pod.UID.String()].pod, certainty: eventually, forced: true}
-	mayFail := s.failedJobs[job.UID.String()] != "" || s.whyJobFails(job, lost, worstCase) != "" || managedElsewhere(job)
+	with := &removal{pod: s.gone[pod.UID].pod, certainty: eventually, forced: true}
+	mayFail := s.failedJobs[job.UID] != "" || s.whyJobFails(job, lost, worstCase) != "" || managedElsewhere(job)
 	maySucceed := job.Spec.SuccessPolicy != nil && slices.ContainsFunc(lost, s.mayExitCleanly)
 	if mayFail || maySucceed {
-		s.mayLoseJobsBelow(job.UID.String(), with, "Job "+job.Name)
+		s.mayLoseJobsBelow(job.UID, with, "Job "+job.Name)
 	}
 	owner := job.Controller()
 	scheduled := owner != nil && owner.Kind == state.CronJobs.Name
 	if mayFail && owner != nil && !scheduled {
 		// Such an owner, as a JobSet, may stop or restart all its Jobs when one fails.
-		s.mayLoseJobsBelow(owner.UID.String(), with, owner.Kind+" "+owner.Name)
+		s.mayLoseJobsBelow(owner.UID, with, owner.Kind+" "+owner.Name)
 	}
 	// A CronJob keeps only its last few Jobs.
 	cleanedUp := job.Spec.TTLAfterFinished != nil || scheduled
@@ -127,8 +127,8 @@ func (s *simulation) mayEndJob(job *state.Workload, pod *state.Pod, lost []*stat
 }
 
 // mayLoseJobsBelow notes that an owner may delete the running pods of its Jobs, or of itself.
-func (s *simulation) mayLoseJobsBelow(uid string, with *removal, owner string) {
-	for _, other := range podOwners(s.View, with.pod.Namespace).below([]string{uid}) {
+func (s *simulation) mayLoseJobsBelow(uid state.UID, with *removal, owner string) {
+	for _, other := range podOwners(s.View, with.pod.Namespace).below([]state.UID{uid}) {
 		if other.ControlledBy("Job") && !other.Finished() && s.lose(other, with) {
 			s.foresee(api.UnknownConsequence, with.pod, podItem(other),
 				fmt.Sprintf("removing pod %s may end %s, which would then delete pod %s", with.pod.Key(), owner, other.Key()), state.Pods.Ref(other))

@@ -58,7 +58,7 @@ func (s *simulation) comesBack(pod *state.Pod, waiting []string) bool {
 	if pod.Controller() == nil || presence == state.Absent {
 		return false
 	}
-	if rolledTo, rolls := s.rollouts[pod.UID.String()]; rolls && rolledTo == nil {
+	if rolledTo, rolls := s.rollouts[pod.UID]; rolls && rolledTo == nil {
 		return false // The manifests scale it away.
 	}
 	r := &Replacement{Of: pod, Owner: owner}

@@ -11,11 +11,11 @@ import (
 // so that each looks only at what lies below the pods that it removes.
 type ownerIndex[T state.Object] struct {
 	// objectsOwnedBy holds, by an owner's UID, the pods or PVCs that it owns directly.
-	objectsOwnedBy map[string][]T
+	objectsOwnedBy map[state.UID][]T
 	// ownersOwnedBy holds the UIDs of the owners in between, such as a Deployment's ReplicaSets.
-	ownersOwnedBy map[string][]string
+	ownersOwnedBy map[state.UID][]state.UID
 	// unread are the owners that could not be read, and that may matter.
-	unread []string
+	unread []state.UID
 }
 
 var (
@@ -27,12 +27,12 @@ func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.Vie
 	derivation := byKey[*ownerIndex[T]]()
 	return func(v *state.View, namespace string) *ownerIndex[T] {
 		return derivation(v, namespace, func(v *state.View) *ownerIndex[T] {
-			x := &ownerIndex[T]{objectsOwnedBy: map[string][]T{}, ownersOwnedBy: map[string][]string{}}
-			reader, followed := (&simulation{View: v}).ownersIn(namespace, anyKind), map[string]bool{}
+			x := &ownerIndex[T]{objectsOwnedBy: map[state.UID][]T{}, ownersOwnedBy: map[state.UID][]state.UID{}}
+			reader, followed := (&simulation{View: v}).ownersIn(namespace, anyKind), map[state.UID]bool{}
 			members, _ := kind.Select(v, state.Scope{Namespace: namespace})
 			for _, member := range members {
 				for _, ref := range member.Metadata().Owners.All() {
-					x.objectsOwnedBy[ref.UID.String()] = append(x.objectsOwnedBy[ref.UID.String()], member)
+					x.objectsOwnedBy[ref.UID] = append(x.objectsOwnedBy[ref.UID], member)
 					x.follow(reader, ref, followed)
 				}
 			}
@@ -41,26 +41,26 @@ func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.Vie
 	}
 }
 
-func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[string]bool) {
-	if followed[ref.UID.String()] {
+func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[state.UID]bool) {
+	if followed[ref.UID] {
 		return
 	}
-	followed[ref.UID.String()] = true
+	followed[ref.UID] = true
 	switch owner, presence := reader.read(&ref); {
 	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
-		x.unread = append(x.unread, ref.UID.String())
+		x.unread = append(x.unread, ref.UID)
 	case presence == state.Present && owner.UID == ref.UID:
 		for _, above := range owner.Owners.All() {
-			x.ownersOwnedBy[above.UID.String()] = append(x.ownersOwnedBy[above.UID.String()], ref.UID.String())
+			x.ownersOwnedBy[above.UID] = append(x.ownersOwnedBy[above.UID], ref.UID)
 			x.follow(reader, above, followed)
 		}
 	}
 }
 
 // below returns the objects that depend on any of some owners, directly or not.
-func (x *ownerIndex[T]) below(uids []string) []T {
+func (x *ownerIndex[T]) below(uids []state.UID) []T {
 	var members []T
-	queue, seen := slices.Clone(uids), map[string]bool{}
+	queue, seen := slices.Clone(uids), map[state.UID]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if uid := queue[0]; !seen[uid] {
 			seen[uid] = true

@@ -30,11 +30,11 @@ type owners struct {
 	// anyKind also reads custom resources.
 	anyKind bool
 	// known holds the owners that have been followed, by UID.
-	known map[string]fate
+	known map[state.UID]fate
 }
 
 func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
-	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[string]fate{}}
+	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]fate{}}
 }
 
 // fateOf deletes an object once all its owners are gone.
@@ -57,14 +57,14 @@ func (o owners) fateOf(object *state.Meta) fate {
 }
 
 func (o owners) fateOfOwner(ref *state.OwnerRef) fate {
-	if with := o.gone[ref.UID.String()]; with != nil {
+	if with := o.gone[ref.UID]; with != nil {
 		return fate{with: with}
 	}
-	if _, followed := o.known[ref.UID.String()]; !followed {
-		o.known[ref.UID.String()] = fate{} // Objects that own each other stay.
-		o.known[ref.UID.String()] = o.follow(ref)
+	if _, followed := o.known[ref.UID]; !followed {
+		o.known[ref.UID] = fate{} // Objects that own each other stay.
+		o.known[ref.UID] = o.follow(ref)
 	}
-	return o.known[ref.UID.String()]
+	return o.known[ref.UID]
 }
 
 func (o owners) follow(ref *state.OwnerRef) fate {
@@ -84,7 +84,7 @@ func (o owners) follow(ref *state.OwnerRef) fate {
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
 	for _, pod := range o.losses[o.namespace].pods {
-		if o.gone[pod.UID.String()].pod != pod || slices.ContainsFunc(pod.Owners.All(), isIt) {
+		if o.gone[pod.UID].pod != pod || slices.ContainsFunc(pod.Owners.All(), isIt) {
 			continue
 		}
 		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners.All(), isIt) {

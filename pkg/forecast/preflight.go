@@ -40,15 +40,15 @@ func asApplied(p *check.Pass) *state.State {
 
 // from returns what follows from some of the removed pods.
 func (o Outcome) from(pods []*state.Pod) Outcome {
-	among := map[string]bool{}
+	among := map[state.UID]bool{}
 	for _, pod := range pods {
-		among[pod.UID.String()] = true
+		among[pod.UID] = true
 	}
 	o.Removed = pods
-	o.Deleted = keep(o.Deleted, func(d Deletion) bool { return among[d.With.UID.String()] && d.Manifest == nil })
-	o.Endangered = keep(o.Endangered, func(d Danger) bool { return among[d.With.UID.String()] })
-	o.Replacements = keep(o.Replacements, func(r Replacement) bool { return among[r.Of.UID.String()] })
-	o.Consequences = keep(o.Consequences, func(c api.Consequence) bool { return among[c.Objects[0].UID] })
+	o.Deleted = keep(o.Deleted, func(d Deletion) bool { return among[d.With.UID] && d.Manifest == nil })
+	o.Endangered = keep(o.Endangered, func(d Danger) bool { return among[d.With.UID] })
+	o.Replacements = keep(o.Replacements, func(r Replacement) bool { return among[r.Of.UID] })
+	o.Consequences = keep(o.Consequences, func(c api.Consequence) bool { return among[state.UIDOf(c.Objects[0].UID)] })
 	return o
 }
 

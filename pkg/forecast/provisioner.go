@@ -74,7 +74,7 @@ func (s *simulation) keepsRunning(p *Provisioner, waiting []string) bool {
 	}
 	waiting = append(slices.Clip(waiting), p.Name)
 	return slices.ContainsFunc(p.Pods, func(pod *state.Pod) bool {
-		if s.surelyGoes(pod.UID.String()) {
+		if s.surelyGoes(pod.UID) {
 			return s.comesBack(pod, waiting)
 		}
 		return pod.Status.Phase() != string(corev1.PodPending) && !pod.Restarting()

@@ -80,7 +80,7 @@ func OutlastsDrain(pod *state.Pod) bool {
 // clearAway takes what surely goes out of the next state.
 func (s *simulation) clearAway() {
 	for _, pod := range slices.Concat(s.Removed, s.Collected) {
-		if s.surelyGoes(pod.UID.String()) {
+		if s.surelyGoes(pod.UID) {
 			s.State.Remove(state.Pods.Kind, pod)
 		}
 	}

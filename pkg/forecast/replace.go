@@ -68,7 +68,7 @@ func (s *simulation) replace() {
 	s.placeAll()
 	for i := range s.Replacements {
 		// What a rollout costs follows from the workload itself; see Workloads.
-		if r := &s.Replacements[i]; s.gone[r.Of.UID.String()].forced && !r.migrated {
+		if r := &s.Replacements[i]; s.gone[r.Of.UID].forced && !r.migrated {
 			s.overlapWriters(r)
 			s.loseLocalData(r)
 		}
@@ -77,13 +77,13 @@ func (s *simulation) replace() {
 
 // replacementOf returns nil if there would be none.
 func (s *simulation) replacementOf(pod *state.Pod) *Replacement {
-	rolledTo, rolls := s.rollouts[pod.UID.String()]
+	rolledTo, rolls := s.rollouts[pod.UID]
 	switch {
 	case s.isNotMissed(pod), rolls && rolledTo == nil:
 		return nil
-	case rolls && !s.gone[pod.UID.String()].forced:
+	case rolls && !s.gone[pod.UID].forced:
 		return &Replacement{Of: pod, Owner: rolledTo, Changed: true, Overlaps: overlapsInRollout(pod, rolledTo)}
-	case !s.gone[pod.UID.String()].forced:
+	case !s.gone[pod.UID].forced:
 		return nil
 	}
 	switch s.fateOf(pod) {
@@ -188,9 +188,9 @@ func (s *simulation) survivingSiblings(pod *state.Pod) []*state.Pod {
 	if pod.Controller() == nil {
 		return nil
 	}
-	siblings := slices.Clone(podOwners(s.View, pod.Namespace).objectsOwnedBy[pod.Controller().UID.String()])
+	siblings := slices.Clone(podOwners(s.View, pod.Namespace).objectsOwnedBy[pod.Controller().UID])
 	return slices.DeleteFunc(siblings, func(other *state.Pod) bool {
-		return !sameController(pod, other) || other.Finished() || other.Terminating() || s.surelyGoes(other.UID.String())
+		return !sameController(pod, other) || other.Finished() || other.Terminating() || s.surelyGoes(other.UID)
 	})
 }
 

@@ -69,7 +69,7 @@ func (s *simulation) updatesOf(kind state.Of[*state.Workload]) []update {
 // podsOf returns the pods that a workload controls, itself or through its ReplicaSets.
 func (s *simulation) podsOf(u update) []*state.Pod {
 	index := podOwners(s.View, u.live.Namespace)
-	controllers := append([]string{u.live.UID.String()}, index.ownersOwnedBy[u.live.UID.String()]...)
+	controllers := append([]state.UID{u.live.UID}, index.ownersOwnedBy[u.live.UID]...)
 	if u.kind == state.Deployments {
 		// The index reads quietly, and here a ReplicaSet that is withheld must leave a gap.
 		state.ReplicaSets.Within(s.View, u.live.Namespace, u.live.Name)
@@ -83,8 +83,8 @@ func (s *simulation) podsOf(u update) []*state.Pod {
 	return pods
 }
 
-func controlledBy(index *ownerIndex[*state.Pod], uid string) []*state.Pod {
-	return keep(index.objectsOwnedBy[uid], func(pod *state.Pod) bool { return pod.Controller() != nil && pod.Controller().UID.String() == uid })
+func controlledBy(index *ownerIndex[*state.Pod], uid state.UID) []*state.Pod {
+	return keep(index.objectsOwnedBy[uid], func(pod *state.Pod) bool { return pod.Controller() != nil && pod.Controller().UID == uid })
 }
 
 func (s *simulation) retirePod(u update, pod *state.Pod) {
@@ -98,15 +98,15 @@ func (s *simulation) retirePod(u update, pod *state.Pod) {
 	wanted := ptr.Deref(u.next.Spec.Replicas, 1)
 	if isMember && !u.next.HasMember(ordinal) || wanted == 0 {
 		s.releaseClaims(u.next, pod, retire(Certain))
-		s.rollouts[pod.UID.String()] = nil
+		s.rollouts[pod.UID] = nil
 		return
 	}
 	switch {
 	case !u.mayRoll(ordinal):
 	case templateDiffers(u.live.Template(), u.next.Template()):
 		retire(Certain)
-		if _, decided := s.rollouts[pod.UID.String()]; !decided {
-			s.rollouts[pod.UID.String()] = u.next
+		if _, decided := s.rollouts[pod.UID]; !decided {
+			s.rollouts[pod.UID] = u.next
 		}
 	default:
 		retire(IfTemplateChanged)

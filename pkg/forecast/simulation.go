@@ -18,15 +18,15 @@ type simulation struct {
 	Outcome
 
 	// gone holds, by UID, why each object goes.
-	gone map[string]*removal
+	gone map[state.UID]*removal
 	// losses holds what goes in each namespace. Owner references stay within one.
 	losses map[string]*losses
 	// released holds, by namespace/name, the PVCs that a StatefulSet deletes with a member.
 	released map[string]*removal
 	// rollouts holds, by a pod's UID, its workload as the manifests leave it. It is nil for a pod that is scaled away.
-	rollouts map[string]*state.Workload
+	rollouts map[state.UID]*state.Workload
 	// failedJobs holds, by UID, why each Job fails.
-	failedJobs map[string]string
+	failedJobs map[state.UID]string
 	// deleted holds the PVCs of Deleted by namespace/name, and endangered the names of the PVs of Endangered.
 	deleted    map[string]*state.Claim
 	endangered map[string]bool
@@ -67,7 +67,7 @@ func leastCertain(a, b *removal) *removal {
 type losses struct {
 	pods []*state.Pod
 	// uids are those of the pods, and of all other objects.
-	uids []string
+	uids []state.UID
 }
 
 func simulate(v *state.View, change Change) Outcome {
@@ -104,8 +104,8 @@ func newSimulation(v *state.View, change Change) *simulation {
 	overlay := v.NewOverlay()
 	return &simulation{
 		View: v, next: v.Through(overlay), change: change, Outcome: Outcome{State: overlay},
-		gone: map[string]*removal{}, losses: map[string]*losses{}, released: map[string]*removal{},
-		rollouts: map[string]*state.Workload{}, failedJobs: map[string]string{}, deleted: map[string]*state.Claim{},
+		gone: map[state.UID]*removal{}, losses: map[string]*losses{}, released: map[string]*removal{},
+		rollouts: map[state.UID]*state.Workload{}, failedJobs: map[state.UID]string{}, deleted: map[string]*state.Claim{},
 		endangered: map[string]bool{}, foreseen: map[string]bool{}, eligible: map[string][]string{},
 	}
 }
@@ -128,8 +128,8 @@ func (s *simulation) settle(horizon Certainty) {
 // lose notes that an object goes, and reports whether that is news.
 func (s *simulation) lose(object state.Object, with *removal) bool {
 	meta := object.Metadata()
-	earlier := s.gone[meta.UID.String()]
-	s.gone[meta.UID.String()] = mostCertain(earlier, with)
+	earlier := s.gone[meta.UID]
+	s.gone[meta.UID] = mostCertain(earlier, with)
 	if earlier != nil {
 		return false
 	}
@@ -137,14 +137,14 @@ func (s *simulation) lose(object state.Object, with *removal) bool {
 		s.losses[meta.Namespace] = &losses{}
 	}
 	lost := s.losses[meta.Namespace]
-	lost.uids = append(lost.uids, meta.UID.String())
+	lost.uids = append(lost.uids, meta.UID)
 	if pod, isPod := object.(*state.Pod); isPod {
 		lost.pods = append(lost.pods, pod)
 	}
 	return true
 }
 
-func (s *simulation) surelyGoes(uid string) bool {
+func (s *simulation) surelyGoes(uid state.UID) bool {
 	return s.gone[uid] != nil && s.gone[uid].certainty == Certain
 }
 

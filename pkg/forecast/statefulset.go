@@ -83,7 +83,7 @@ func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 		case presence == state.Unknown, slices.Contains(s.change.Mended, state.Key(set.Namespace, name)):
 		case presence == state.Absent:
 			return name
-		case s.surelyGoes(member.UID.String()):
+		case s.surelyGoes(member.UID):
 			if !s.comesBack(member, nil) {
 				return name
 			}

@@ -32,7 +32,7 @@ func (s *simulation) startWaitingWriters() {
 func (s *simulation) waitingFor(claim *state.Claim, source *disk.Source) []disk.Use {
 	var waiting []disk.Use
 	for _, pod := range usersOf(s.View, claim.Namespace, claim.Name) {
-		if pod.Running() || pod.Finished() || pod.Terminating() || s.surelyGoes(pod.UID.String()) {
+		if pod.Running() || pod.Finished() || pod.Terminating() || s.surelyGoes(pod.UID) {
 			continue
 		}
 		uses := usesThrough(pod, claim, source)

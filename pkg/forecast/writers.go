@@ -48,7 +48,7 @@ func (s *simulation) leaveWriterBehind(use disk.Use) {
 		return
 	}
 	for _, other := range s.PodsOn(pod.Spec.NodeName) {
-		if s.surelyGoes(other.UID.String()) || other.Namespace != pod.Namespace || !other.Live() {
+		if s.surelyGoes(other.UID) || other.Namespace != pod.Namespace || !other.Live() {
 			continue
 		}
 		if slices.ContainsFunc(usesThrough(other, use.Claim, use.Source), disk.Use.Writes) {

@@ -99,7 +99,7 @@ func NotInAPI(v *state.View, pod *state.Pod) (successor *state.Pod, gone bool) {
 		return nil, false
 	}
 	current, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
-	if presence == state.Unknown || presence == state.Present && current.RuntimeUID() == pod.UID.String() {
+	if presence == state.Unknown || presence == state.Present && current.RuntimeUID() == pod.UID {
 		return nil, false
 	}
 	return current, true
@@ -107,7 +107,7 @@ func NotInAPI(v *state.View, pod *state.Pod) (successor *state.Pod, gone bool) {
 
 func isListed(v *state.View, pod *state.Pod) bool {
 	listed := state.Pods.Find(v, pod.Namespace, pod.Name)
-	return listed != nil && listed.RuntimeUID() == pod.UID.String()
+	return listed != nil && listed.RuntimeUID() == pod.UID
 }
 
 func ghostsInEvidence(v *state.View) []Ghost {

@@ -61,7 +61,7 @@ func Runs(v *state.View, pod *state.Pod) (runs, known bool) {
 	running, known := Kubelets(v).Running[pod.Spec.NodeName]
 	uid := pod.RuntimeUID()
 	for _, candidate := range running {
-		if candidate.UID.String() == uid && len(candidate.Spec.Containers) > 0 {
+		if candidate.UID == uid && len(candidate.Spec.Containers) > 0 {
 			return true, true
 		}
 	}
@@ -98,7 +98,7 @@ func HoldsResources(v *state.View, pod *state.Pod) (holds, lastKnown bool) {
 	restarts := pod.Restarting() && !pod.Terminating()
 	switch {
 	case known:
-		isItsSandbox := func(sandbox *state.Pod) bool { return sandbox.UID.String() == pod.RuntimeUID() }
+		isItsSandbox := func(sandbox *state.Pod) bool { return sandbox.UID == pod.RuntimeUID() }
 		return runs || restarts && slices.ContainsFunc(Kubelets(v).Running[pod.Spec.NodeName], isItsSandbox), false
 	case Healthy(v, pod.Spec.NodeName):
 		return pod.Running() || restarts, false

@@ -59,7 +59,7 @@ func startedAndNeverStopped(v *state.View, name string, matters podFilter) bool 
 	history := podHistory(v)
 	return slices.ContainsFunc(history.startsOn[name], func(start *state.Event) bool {
 		about := start.About
-		if pod := state.Pods.Find(v, about.Namespace, about.Name); pod != nil && pod.RuntimeUID() == about.UID {
+		if pod := state.Pods.Find(v, about.Namespace, about.Name); pod != nil && pod.RuntimeUID().String() == about.UID {
 			return false
 		}
 		return !history.stopped[about.UID] && matters(relativeOf(v, about))

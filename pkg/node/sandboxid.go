@@ -22,7 +22,7 @@ func SandboxInputs() check.Inputs {
 func SandboxID(v *state.View, pod *state.Pod) string {
 	quiet, name := v.Quietly(), pod.Spec.NodeName
 	if proof := evidence.Of(quiet, name); proof != nil && !proof.Old {
-		if sandbox, ok := proof.Sandbox(quiet, pod.RuntimeUID()); ok {
+		if sandbox, ok := proof.Sandbox(quiet, pod.RuntimeUID().String()); ok {
 			return sandbox.ID
 		}
 	}

@@ -195,11 +195,11 @@ func (p *Pod) Static() bool {
 
 // RuntimeUID is the UID under which the kubelet runs the pod. It differs from
 // the API's UID for mirror pods.
-func (p *Pod) RuntimeUID() string {
+func (p *Pod) RuntimeUID() UID {
 	if uid := p.Annotations.Get(mirrorAnnotation); uid != "" {
-		return uid
+		return UIDOf(uid)
 	}
-	return p.UID.String()
+	return p.UID
 }
 
 // ClaimName returns the claim behind one of the pod's volumes, or "".

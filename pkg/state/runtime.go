@@ -30,7 +30,7 @@ func (v *View) SaidOff(node string) bool { return slices.Contains(v.state.Powere
 var staticUID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 // HasStaticUID tells a static pod in a kubelet's list of running pods, which has no annotations.
-func (p *Pod) HasStaticUID() bool { return staticUID.MatchString(p.UID.String()) }
+func (p *Pod) HasStaticUID() bool { return p.UID.isOdd() && staticUID.MatchString(p.UID.String()) }
 
 // Runtime asks a node's kubelet what it runs, and records no gap. It returns
 // false until the answer is in.
@@ -54,7 +54,7 @@ func (v *View) askKubelet(verb Verb, node string) (Read, bool) {
 func (v *View) foreign(node string, reported []*Pod) bool {
 	var strangers []*Pod
 	for _, pod := range reported {
-		if listed := Pods.Find(v, pod.Namespace, pod.Name); listed != nil && listed.RuntimeUID() == pod.UID.String() {
+		if listed := Pods.Find(v, pod.Namespace, pod.Name); listed != nil && listed.RuntimeUID() == pod.UID {
 			return false
 		}
 		if !pod.HasStaticUID() {

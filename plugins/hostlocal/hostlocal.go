@@ -238,7 +238,7 @@ func (s nodeStore) checkRecords(p *check.Pass) {
 
 func (s nodeStore) reportUnrecorded(p *check.Pass, holder evidence.Sandbox, ip netip.Addr) {
 	pod := state.Pods.Find(p.View, holder.Namespace, holder.Name)
-	if pod == nil || pod.RuntimeUID() != holder.UID || pod.Started() >= s.node.Time {
+	if pod == nil || pod.RuntimeUID().String() != holder.UID || pod.Started() >= s.node.Time {
 		return
 	}
 	f := s.finding(p.View, ip)

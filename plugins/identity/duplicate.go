@@ -66,6 +66,6 @@ func runtimeHas(v *state.View, pod *state.Pod) bool {
 	if proof == nil || proof.Old {
 		return false
 	}
-	sandbox, _ := proof.Sandbox(v, pod.RuntimeUID())
+	sandbox, _ := proof.Sandbox(v, pod.RuntimeUID().String())
 	return len(sandbox.Containers) > 0
 }

@@ -41,12 +41,12 @@ func shownRunning(pod *state.Pod) bool { return pod.Running() && !pod.Terminatin
 func missingFromRuntime(p *check.Pass, answers *node.Answers) []*state.Pod {
 	var missing []*state.Pod
 	for node, running := range answers.Running {
-		present := make(map[string]bool, len(running))
+		present := make(map[state.UID]bool, len(running))
 		for _, pod := range running {
-			present[pod.UID.String()] = true
+			present[pod.UID] = true
 		}
 		for _, pod := range p.PodsOn(node) {
-			if !present[pod.UID.String()] && shownRunning(pod) {
+			if !present[pod.UID] && shownRunning(pod) {
 				missing = append(missing, pod)
 			}
 		}

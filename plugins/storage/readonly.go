@@ -65,7 +65,7 @@ func writerOf(d *disk.Disk, mount disk.Mount) (disk.Use, bool) {
 		byOption := use.Source.Volume != nil && slices.Contains(use.Source.Volume.Spec.MountOptions, "ro")
 		meansToWrite := use.Writes() && !forReaders && !byOption
 		isEnding := pod.Finished() || pod.Terminating()
-		if pod.RuntimeUID() == mount.PodUID && meansToWrite && !isEnding {
+		if pod.RuntimeUID().String() == mount.PodUID && meansToWrite && !isEnding {
 			return use, true
 		}
 	}

@@ -47,10 +47,10 @@ func (s *Source) probeCaches(ctx context.Context, answer *state.Answer) error {
 		return err
 	}
 	// The newest object's revision, not the list's: a quiet cache rightly trails that.
-	newest, current := "", make(map[string]bool, len(pods))
+	newest, current := "", make(map[state.UID]bool, len(pods))
 	for _, pod := range pods {
 		meta := pod.Metadata()
-		current[meta.UID.String()] = true
+		current[meta.UID] = true
 		if newest == "" || olderRevision(newest, meta.ResourceVersion.String()) {
 			newest = meta.ResourceVersion.String()
 		}
@@ -104,7 +104,7 @@ func (s *Source) serversToProbe(ctx context.Context) ([]string, error) {
 	return slices.Compact(servers), nil
 }
 
-func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began state.Time, newest string, current map[string]bool) error {
+func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began state.Time, newest string, current map[state.UID]bool) error {
 	client, err := s.verifiedClient(ctx, cache.Server)
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (s *Source) measureCache(ctx context.Context, cache *state.Cache, began sta
 	}
 	for _, object := range cached {
 		pod, ok := object.(*state.Pod)
-		if !ok || current[pod.UID.String()] || pod.Created >= began || len(cache.Dead) == maxDead {
+		if !ok || current[pod.UID] || pod.Created >= began || len(cache.Dead) == maxDead {
 			continue
 		}
 		confirmed := state.Answer{Need: state.Need{Kind: state.Pods.Kind, Scope: state.Scope{Namespace: pod.Namespace}, Name: pod.Name}}

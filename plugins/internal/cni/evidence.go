@@ -36,7 +36,7 @@ func RedirectOf(v *state.View, pod *state.Pod) Redirect {
 	if node == nil || !pod.Running() || startedAfter(pod, node.Time) {
 		return untold
 	}
-	sandbox, ready := node.Sandbox(v, pod.RuntimeUID())
+	sandbox, ready := node.Sandbox(v, pod.RuntimeUID().String())
 	found, _ := redirects.Of(v, node)
 	switch redirected, known := found[sandbox.ID]; {
 	case !ready || !known:

@@ -63,7 +63,7 @@ func runsNoUser(v *state.View, name string, claims []string) check.Verdict {
 		return check.Allow()
 	}
 	for _, pod := range running {
-		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID.String() })
+		i := slices.IndexFunc(known, func(listed *state.Pod) bool { return listed.RuntimeUID() == pod.UID })
 		if i < 0 || usesAny(known[i], claims) {
 			return refuseInUse(sighting{node: name, pod: pod})
 		}
