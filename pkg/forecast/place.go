@@ -71,7 +71,7 @@ func (r *Replacement) newPod() *state.Pod {
 	uid := state.UIDOf(uuid.NewSHA1(uuid.Nil, []byte(old.UID.String())).String())
 	pod := &state.Pod{
 		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: uid, Labels: old.Labels, Owners: old.Owners},
-		Spec: old.Spec, Status: state.ReportedStatus{Phase: string(corev1.PodPending)}.Pack(),
+		Spec: old.Spec, Status: (&state.ReportedStatus{Phase: string(corev1.PodPending)}).Pack(),
 	}
 	if !old.ControlledBy("StatefulSet") {
 		pod.Name += "-replacement"

@@ -36,7 +36,7 @@ func TestOnlyAPodThatHasEndedMayBeLeftInTheCache(t *testing.T) {
 		return []*state.Pod{{
 			Meta:   state.Meta{Namespace: "default", Name: "web", UID: state.UIDOf("uid-1")},
 			Spec:   state.PodSpec{NodeName: "node-1", Blueprint: &state.Blueprint{Containers: []state.Container{{Name: "app"}}}},
-			Status: state.ReportedStatus{Phase: phase}.Pack(),
+			Status: (&state.ReportedStatus{Phase: phase}).Pack(),
 		}}
 	}
 	for name, c := range map[string]struct {

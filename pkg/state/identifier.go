@@ -78,10 +78,12 @@ type Version struct {
 
 // VersionOf takes any text.
 func VersionOf(text string) Version {
-	// These spellings would not be given back as they came.
-	padded := strings.HasPrefix(text, "0") || strings.HasPrefix(text, "+")
-	if number, err := strconv.ParseInt(text, 10, 64); err == nil && number > 0 && !padded {
-		return Version{number}
+	// A sign or a leading zero would not be given back.
+	startsAsANumber := text != "" && '1' <= text[0] && text[0] <= '9'
+	if startsAsANumber {
+		if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return Version{number}
+		}
 	}
 	return Version{-int64(oddTexts.number(text))} //nolint:gosec // It is an index of a slice.
 }

@@ -15,7 +15,7 @@ import (
 type PodStatus struct {
 	// shape has no IPs. In place of each time that is set, it has the number of that time in own, from 1.
 	shape *ReportedStatus
-	// own holds podIP, then all the times, then each of podIPs.
+	// own holds podIP, then the steps from one time to the next, then each of podIPs.
 	own packedTexts
 }
 
@@ -26,25 +26,26 @@ const (
 	podIPsFrom
 )
 
-const timeBytes = 8
-
 // Pack returns the status as a record holds it. It uses up r, and all that r points at.
-func (r ReportedStatus) Pack() PodStatus {
+func (r *ReportedStatus) Pack() PodStatus {
 	r.prune()
-	times := make([]byte, 0, 16*timeBytes)
+	times := make([]byte, 0, 64)
+	var count, last Time
 	r.changeTimes(func(t Time) Time {
 		if t == 0 {
 			return 0
 		}
-		times = binary.BigEndian.AppendUint64(times, uint64(t)) //nolint:gosec // The sign comes back in time.
-		return Time(len(times) / timeBytes)
+		times = appendStep(times, t-last)
+		last = t
+		count++
+		return count
 	})
 	own := appendText(appendText(make([]byte, 0, 256), r.PodIP), string(times))
 	for _, entry := range r.PodIPs {
 		own = appendText(own, entry.IP)
 	}
 	r.PodIP, r.PodIPs = "", nil
-	return PodStatus{shape: &r, own: packedTexts(own)}
+	return PodStatus{shape: r, own: packedTexts(own)}
 }
 
 func (r *ReportedStatus) changeTimes(change func(Time) Time) {
@@ -122,11 +123,33 @@ func (s PodStatus) timeless() *ReportedStatus {
 
 // time turns a number in the shape into the time that it stands for.
 func (s PodStatus) time(number Time) Time {
-	if number == 0 {
-		return 0
+	var t Time
+	steps := []byte(s.own.at(timesAt))
+	for range number {
+		step, size := readStep(steps)
+		t += step
+		steps = steps[size:]
 	}
-	stored := s.own.at(timesAt)[(number-1)*timeBytes:][:timeBytes]
-	return Time(binary.BigEndian.Uint64([]byte(stored))) //nolint:gosec // It was a Time.
+	return t
+}
+
+const second = Time(1e6)
+
+// appendStep writes the distance from one time to the next. The API's times are whole seconds and close together, so most take one byte.
+// The lowest bit says that the unit is microseconds.
+func appendStep(steps []byte, step Time) []byte {
+	if step%second == 0 {
+		return binary.AppendVarint(steps, int64(step/second)<<1)
+	}
+	return binary.AppendVarint(steps, int64(step)<<1|1)
+}
+
+func readStep(steps []byte) (step Time, size int) {
+	number, size := binary.Varint(steps)
+	if number&1 == 0 {
+		return Time(number>>1) * second, size
+	}
+	return Time(number >> 1), size
 }
 
 func (s PodStatus) listedIPs() []string {

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -15,10 +16,12 @@ const (
 	rememberedContent = 128 << 10
 	// largestPart, in bytes, is more than a pod's spec. What is larger is unlikely to come again.
 	largestPart = 8 << 10
+	// largestMap, in entries, is more than a label selector has.
+	largestMap = 16
 )
 
 // Sharer keeps equal parts of records once: every string, and all that a slice or a pointer leads to.
-// It leaves alone maps, and the unexported fields of other packages. It is not safe for concurrent use.
+// It does not change what is in a map, or in the unexported fields of other packages. It is not safe for concurrent use.
 type Sharer struct {
 	strings map[string]string
 	parts   map[partKey]reflect.Value
@@ -38,7 +41,7 @@ func NewSharer() *Sharer {
 }
 
 // Share takes a record that has just been decoded, and that nothing else holds yet.
-// Each string that it keeps is a copy, so the record's strings may point into a buffer.
+// It replaces each string and part, with an earlier one or with a copy. So the caller may use their memory again.
 func (s *Sharer) Share(object Object) { s.walk(reflect.ValueOf(object).Elem()) }
 
 func (s *Sharer) walk(v reflect.Value) {
@@ -105,14 +108,14 @@ func (s *Sharer) shareString(text string) string {
 	return text
 }
 
-// sharePart puts an equal, earlier pointer or slice in the place of this one, or else remembers it.
+// sharePart puts an equal, earlier pointer or slice in the place of this one, or else a copy, which it remembers.
 func (s *Sharer) sharePart(part reflect.Value) {
 	if part.IsNil() {
 		return
 	}
 	s.content = s.content[:0]
 	if !s.describe(part) {
-		s.shareInside(part)
+		s.copyPart(part)
 		return
 	}
 	if earlier, ok := s.parts[partKey{part.Type(), string(s.content)}]; ok {
@@ -120,7 +123,7 @@ func (s *Sharer) sharePart(part reflect.Value) {
 		return
 	}
 	key := partKey{part.Type(), string(s.content)}
-	s.shareInside(part)
+	s.copyPart(part)
 	if s.remembered > rememberedContent {
 		clear(s.parts)
 		s.remembered = 0
@@ -130,22 +133,26 @@ func (s *Sharer) sharePart(part reflect.Value) {
 	s.remembered += len(key.content)
 }
 
-func (s *Sharer) shareInside(part reflect.Value) {
+// copyPart gives a pointer or a slice memory of its own, and shares what is inside.
+func (s *Sharer) copyPart(part reflect.Value) {
 	if part.Kind() == reflect.Pointer {
+		copied := reflect.New(part.Type().Elem())
+		copied.Elem().Set(part.Elem())
+		part.Set(copied)
 		s.walk(part.Elem())
 		return
 	}
-	// Spare room is waste, and an append by one record would show in another.
-	if part.Cap() > part.Len() {
-		part.Set(reflect.AppendSlice(reflect.MakeSlice(part.Type(), 0, part.Len()), part))
-	}
+	// It has no spare room, so an append by one record cannot show in another.
+	copied := reflect.MakeSlice(part.Type(), part.Len(), part.Len())
+	reflect.Copy(copied, part)
+	part.Set(copied)
 	for i := range part.Len() {
 		s.walk(part.Index(i))
 	}
 }
 
 // describe appends all that a value holds to s.content, so that two values of one type are equal if those bytes are.
-// It reports false for one that is too large, or that holds what it cannot describe, such as a map.
+// It reports false for one that is too large, or that holds what it cannot describe, such as a function.
 func (s *Sharer) describe(v reflect.Value) bool {
 	switch kind := v.Kind(); {
 	case kind == reflect.String:
@@ -168,6 +175,8 @@ func (s *Sharer) describe(v reflect.Value) bool {
 	case kind == reflect.Slice:
 		s.content = binary.AppendVarint(append(s.content, 1), int64(v.Len()))
 		return s.describeEach(v, v.Len(), reflect.Value.Index)
+	case kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
+		return s.describeMap(v)
 	default:
 		return false
 	}
@@ -177,6 +186,21 @@ func (s *Sharer) describe(v reflect.Value) bool {
 func (s *Sharer) describeEach(v reflect.Value, count int, member func(reflect.Value, int) reflect.Value) bool {
 	for i := range count {
 		if !s.describe(member(v, i)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Sharer) describeMap(v reflect.Value) bool {
+	if v.Len() > largestMap {
+		return false
+	}
+	s.content = binary.AppendVarint(append(s.content, 1), int64(v.Len()))
+	keys := v.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	for _, key := range keys {
+		if !s.describe(key) || !s.describe(v.MapIndex(key)) {
 			return false
 		}
 	}

@@ -50,7 +50,7 @@ func packedSetter(target, source reflect.Type) setter {
 	case reflect.TypeFor[state.Version]():
 		return func(_ *Decoder, v value, t reflect.Value) error { store(t, state.VersionOf(v.text())); return nil }
 	case reflect.TypeFor[state.PodStatus]():
-		return setThrough(source, state.ReportedStatus.Pack)
+		return setThrough(source, (*state.ReportedStatus).Pack)
 	case reflect.TypeFor[state.Items[string]]():
 		return setThrough(source, itemsOf[string])
 	case reflect.TypeFor[state.Items[state.OwnerRef]]():
@@ -59,14 +59,15 @@ func packedSetter(target, source reflect.Type) setter {
 	return nil
 }
 
-func itemsOf[T any](list []T) state.Items[T] { return state.ItemsOf(list...) }
+func itemsOf[T any](list *[]T) state.Items[T] { return state.ItemsOf(*list...) }
 
 // setThrough decodes a plain form, and packs that.
-func setThrough[Plain, Packed any](source reflect.Type, pack func(Plain) Packed) setter {
+func setThrough[Plain, Packed any](source reflect.Type, pack func(*Plain) Packed) setter {
 	set := setterFor(reflect.TypeFor[Plain](), source)
 	return func(d *Decoder, v value, target reflect.Value) error {
-		var plain Plain
-		err := set(d, v, reflect.ValueOf(&plain).Elem())
+		pointer := d.scratch.pointer(reflect.TypeFor[*Plain]())
+		err := set(d, v, pointer.Elem())
+		plain, _ := reflect.TypeAssert[*Plain](pointer)
 		store(target, pack(plain))
 		return err
 	}
@@ -85,20 +86,14 @@ func setMessage(plan *message) setter {
 }
 
 func setPointer(set setter) setter {
-	return func(d *Decoder, v value, target reflect.Value) error { return set(d, v, filled(target)) }
+	return func(d *Decoder, v value, target reflect.Value) error { return set(d, v, d.filled(target)) }
 }
 
 func setSlice(set setter) setter {
 	return func(d *Decoder, v value, target reflect.Value) error {
-		count := 0
-		for range v.occurrences() {
-			count++
-		}
-		target.Grow(count)
-		for element := range v.occurrences() {
-			last := target.Len()
-			target.SetLen(last + 1)
-			if err := set(d, element, target.Index(last)); err != nil {
+		target.Set(d.scratch.slice(target.Type(), int(signed(v))))
+		for i := range target.Len() {
+			if err := set(d, v.pop(), target.Index(i)); err != nil {
 				return err
 			}
 		}
@@ -143,8 +138,8 @@ func setAnnotations(d *Decoder, v value, target reflect.Value) error {
 
 func setWantedTags(v value, target reflect.Value, wanted func(key string) bool) error {
 	tags := make([]state.Tag, 0, 16)
-	for entry := range v.occurrences() {
-		key, content, err := firstTwo(entry.bytes)
+	for range v.number {
+		key, content, err := firstTwo(v.pop().bytes)
 		if err != nil {
 			return err
 		}

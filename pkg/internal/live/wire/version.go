@@ -18,7 +18,7 @@ const (
 	resourceVersionField = 6
 )
 
-// versionOf reads the start of an object's metadata. What is malformed has no version.
+// versionOf reads the start of an object's metadata. What is malformed has no version. The strings point into object.
 func versionOf(object []byte) Version {
 	var version Version
 	number, metadata, _, err := next(object)
@@ -29,9 +29,9 @@ func versionOf(object []byte) Version {
 		var v value
 		switch number, v, rest, err = next(rest); number {
 		case nameField:
-			version.Name = string(v.bytes)
+			version.Name = v.text()
 		case namespaceField:
-			version.Namespace = string(v.bytes)
+			version.Namespace = v.text()
 		case uidField:
 			version.UID = state.UIDOf(v.text())
 		case resourceVersionField:

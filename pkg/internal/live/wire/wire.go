@@ -8,7 +8,6 @@ package wire
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"reflect"
 	"unsafe"
 
@@ -24,15 +23,16 @@ type Decoder struct {
 	// Known, if set, returns the record of a version that was decoded before, or nil.
 	Known func(Version) state.Object
 
-	kind   *state.Kind
-	schema *state.Schema
-	plan   *message
-	sharer *state.Sharer
+	kind    *state.Kind
+	schema  *state.Schema
+	plan    *message
+	sharer  *state.Sharer
+	scratch scratch
 }
 
 // NewDecoder returns a decoder for a built-in kind.
 func NewDecoder(kind *state.Kind, schema *state.Schema) *Decoder {
-	return &Decoder{kind: kind, schema: schema, plan: planFor(kind), sharer: state.NewSharer()}
+	return &Decoder{kind: kind, schema: schema, plan: planFor(kind), sharer: state.NewSharer(), scratch: scratch{}}
 }
 
 // Decode returns the pruned record of one message. It keeps no part of data.
@@ -43,11 +43,12 @@ func (d *Decoder) Decode(data []byte) (state.Object, error) {
 		}
 	}
 	object := d.kind.New()
+	defer d.scratch.takeBack()
 	if err := d.plan.decode(d, data, reflect.ValueOf(object).Elem()); err != nil {
 		return nil, fmt.Errorf("decoding a %s: %w", d.kind.Name, err)
 	}
 	d.schema.Prune(object)
-	d.sharer.Share(object) // Until here, the strings point into data.
+	d.sharer.Share(object) // Until here, the record points into data and the scratch space.
 	return object, nil
 }
 
@@ -63,7 +64,7 @@ type setter func(d *Decoder, v value, target reflect.Value) error
 type field struct {
 	index []int // in the record; empty for an upstream struct that JSON inlines
 	set   setter
-	// repeated means that set takes all the occurrences of the field at once, as the bytes of a message.
+	// repeated means that set takes all the occurrences of the field at once, as gather returns them.
 	repeated bool
 }
 
@@ -85,11 +86,10 @@ func (m *message) decode(d *Decoder, data []byte, record reflect.Value) error {
 		f := &m.fields[number]
 		target := record
 		for _, i := range f.index {
-			target = filled(target).Field(i)
+			target = d.filled(target).Field(i)
 		}
 		if f.repeated {
-			rest = skipMore(rest, number)
-			v = value{bytes: data[:len(data)-len(rest)]}
+			v, rest = gather(data, number)
 			if !target.IsZero() {
 				return errMalformed // Kubernetes writes the occurrences of a field together.
 			}
@@ -102,38 +102,33 @@ func (m *message) decode(d *Decoder, data []byte, record reflect.Value) error {
 	return nil
 }
 
-// filled returns what an embedded pointer leads to, which it makes if need be. It returns a struct as it is.
-func filled(part reflect.Value) reflect.Value {
+// filled returns what a pointer leads to, which it makes if need be. It returns a struct as it is.
+func (d *Decoder) filled(part reflect.Value) reflect.Value {
 	if part.Kind() != reflect.Pointer {
 		return part
 	}
 	if part.IsNil() {
-		part.Set(reflect.New(part.Type().Elem()))
+		part.Set(d.scratch.pointer(part.Type()))
 	}
 	return part.Elem()
 }
 
-// skipMore returns what follows the occurrences of a field that data starts with.
-func skipMore(data []byte, number protowire.Number) []byte {
-	for {
-		following, _, rest, err := next(data)
+// gather splits off the occurrences of a field that data starts with. The value's number is their count.
+func gather(data []byte, number protowire.Number) (all value, rest []byte) {
+	for rest = data; ; all.number++ {
+		following, _, after, err := next(rest)
 		if err != nil || following != number {
-			return data
+			all.bytes = data[:len(data)-len(rest)]
+			return all, rest
 		}
-		data = rest
+		rest = after
 	}
 }
 
-// occurrences yields the values of a repeated field, which skipMore has found to be well formed.
-func (v value) occurrences() iter.Seq[value] {
-	return func(yield func(value) bool) {
-		for rest := v.bytes; len(rest) > 0; {
-			var one value
-			if _, one, rest, _ = next(rest); !yield(one) {
-				return
-			}
-		}
-	}
+// pop takes the first occurrence off what gather has returned.
+func (v *value) pop() (first value) {
+	_, first, v.bytes, _ = next(v.bytes) // gather has read it before.
+	return first
 }
 
 // text copies nothing: most strings are dropped, or are equal to one that the Sharer has.
