@@ -68,26 +68,24 @@ func (at *Placement) Nodes() []string {
 
 // Named returns the disk that a name in a node's status stands for, or nil if it could be several.
 func Named(v *state.View, attachName string) *Disk {
-	if disks := ByAttachName(v)[attachName]; len(disks) == 1 {
-		return disks[0]
+	sources := byAttachName(v).all(attachName)
+	if len(sources) == 0 || slices.ContainsFunc(sources, func(other *Source) bool { return other.disk != sources[0].disk }) {
+		return nil
 	}
-	return nil
+	return sources[0].disk
 }
 
-// ByAttachName groups the disks by what Kubernetes takes for one volume. The map is shared.
-func ByAttachName(v *state.View) map[string][]*Disk { return byAttachName(v) }
-
-var byAttachName = state.Derive(func(v *state.View) map[string][]*Disk {
-	named := map[string][]*Disk{}
+// byAttachName groups the sources by what Kubernetes takes for one volume.
+var byAttachName = state.Derive(func(v *state.View) lookup[*Source] {
+	var attachable []*Source
 	for _, d := range All(v).Disks {
 		for _, source := range d.Sources {
-			known := named[source.AttachName]
-			if source.AttachName != "" && (len(known) == 0 || known[len(known)-1] != d) {
-				named[source.AttachName] = append(known, d)
+			if source.AttachName != "" {
+				attachable = append(attachable, source)
 			}
 		}
 	}
-	return named
+	return newLookup(attachable, func(source *Source) string { return source.AttachName })
 })
 
 // NodesHaving returns the nodes with a name in volumesInUse or volumesAttached, some perhaps twice.

@@ -7,7 +7,7 @@ import (
 )
 
 // Class says what a second writer does to a disk.
-type Class int
+type Class uint8
 
 // Unknown is the zero value, so that what is not recognised is neither safe nor guilty.
 const (

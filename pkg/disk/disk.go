@@ -10,7 +10,10 @@ import (
 )
 
 // Disk is one piece of storage, however many ways it is named.
-type Disk struct{ Sources []*Source }
+type Disk struct {
+	Sources []*Source
+	index   *Index
+}
 
 // Inputs is what this package may read, apart from kubelets.
 func Inputs() check.Inputs {
@@ -112,7 +115,7 @@ func (u Use) Writes() bool {
 func (u Use) anyMount(matches func(state.Mount) bool) bool {
 	ours := func(mount state.Mount) bool { return mount.Name == u.Volume.Name && matches(mount) }
 	for container := range u.Pod.Spec.AllContainers() {
-		if slices.ContainsFunc(container.Mounts, ours) || slices.ContainsFunc(container.Devices, ours) {
+		if slices.ContainsFunc(container.Mounts, ours) || slices.ContainsFunc(container.Devices.All(), ours) {
 			return true
 		}
 	}

@@ -22,33 +22,34 @@ type Source struct {
 	// Driver is the CSI driver, also of a migrated in-tree volume; else empty.
 	Driver string
 	// Type is the driver, or the kind of in-tree source.
-	Type     string
-	FSType   string
-	ReadOnly bool
-	// Raw is volumeMode: Block.
-	Raw bool
+	Type   string
+	FSType string
 	// Modes are the access modes by which Kubernetes attaches it. Most inline volumes have none.
 	Modes []string
 	// Node is the one node that its affinity allows, or "".
 	Node string
-	// Fences means that a detach cuts a node off from the disk.
-	Fences bool
-
-	// Unread means that only the volume's claim could be read.
-	Unread bool
 	// Volume is nil for an inline volume, and for one that is Unread.
 	Volume *state.Volume
 	// Uses are those of listed pods, in any phase.
 	Uses []Use
 
-	identity      Identity
+	ReadOnly bool
+	// Raw is volumeMode: Block.
+	Raw bool
+	// Fences means that a detach cuts a node off from the disk.
+	Fences bool
+	// Unread means that only the volume's claim could be read.
+	Unread bool
+
 	class, likely Class
 	// onlyBlock is a driver that we know to serve no file shares.
 	onlyBlock bool
 	// hidesClass is an in-tree volume, which lacks the attributes by which its driver marks a share.
 	hidesClass bool
-	// parent joins sources into disks.
+	identity   Identity
+	// parent joins sources while an Index is built, and disk is the result.
 	parent *Source
+	disk   *Disk
 }
 
 // Exclusive is the attach/detach controller's own test, in which only the PV's modes count.

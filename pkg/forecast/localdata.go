@@ -62,7 +62,7 @@ func HasWritten(pod *state.Pod, volume string) bool {
 	for container := range pod.Spec.AllContainers() {
 		status := pod.ContainerStatus(container.Name)
 		ran := status != nil && (status.State.Running != nil || status.State.Terminated != nil || status.Restarts > 0)
-		if ran && slices.ContainsFunc(slices.Concat(container.Mounts, container.Devices), writable) {
+		if ran && slices.ContainsFunc(slices.Concat(container.Mounts, container.Devices.All()), writable) {
 			return true
 		}
 	}

@@ -32,6 +32,8 @@ func (i Items[T]) Len() int { return len(i.All()) }
 // IsZero reports that there are no items.
 func (i Items[T]) IsZero() bool { return i.list == nil }
 
+func (i *Items[T]) shareList(s *Sharer) { share(s, &i.list) }
+
 // MarshalJSON writes an array.
 func (i Items[T]) MarshalJSON() ([]byte, error) { return json.Marshal(i.All()) }
 

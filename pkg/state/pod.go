@@ -35,7 +35,9 @@ func (p *Pod) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 
 // PodNamed returns a pod of which nothing else is known. A Pod{} would lack its Blueprint.
 func PodNamed(namespace, name string, uid UID) *Pod {
-	return &Pod{Meta: Meta{Namespace: namespace, Name: name, UID: uid}, Spec: PodSpec{Blueprint: &Blueprint{}}}
+	pod := &Pod{Meta: Meta{Namespace: namespace, Name: name, UID: uid}}
+	pod.Spec.ensureBlueprint()
+	return pod
 }
 
 // PodSpec is where a pod runs, and what.
@@ -49,16 +51,29 @@ type PodSpec struct {
 func (s *PodSpec) Unshare() {
 	s.ensureBlueprint()
 	s.Blueprint = new(*s.Blueprint)
+	s.PodPolicy = new(*s.PodPolicy)
 }
 
 func (s *PodSpec) ensureBlueprint() {
 	if s.Blueprint == nil {
 		s.Blueprint = &Blueprint{}
 	}
+	if s.PodPolicy == nil {
+		s.PodPolicy = &PodPolicy{}
+	}
 }
 
 // Blueprint is the part of a spec that the pods of a workload have in common. It keeps only volumes that hold data, and their mounts.
 type Blueprint struct {
+	InitContainers []Container `json:"initContainers,omitempty"`
+	Containers     []Container `json:"containers,omitempty"`
+	Volumes        []PodVolume `json:"volumes,omitempty"`
+	// PodPolicy is never nil in a record.
+	*PodPolicy
+}
+
+// PodPolicy is the part of a spec that many workloads have in common.
+type PodPolicy struct {
 	SchedulerName string `json:"schedulerName,omitempty"`
 	HostNetwork   bool   `json:"hostNetwork,omitempty"`
 	Priority      int32  `json:"priority,omitempty"`
@@ -66,10 +81,7 @@ type Blueprint struct {
 	GraceSeconds  *int64 `json:"terminationGracePeriodSeconds,omitempty"`
 	// AutomountToken is also true when the pod was seen to have the token volume.
 	AutomountToken  *bool                `json:"automountServiceAccountToken,omitempty"`
-	InitContainers  []Container          `json:"initContainers,omitempty"`
-	Containers      []Container          `json:"containers,omitempty"`
 	Ephemeral       []EphemeralContainer `json:"ephemeralContainers,omitempty"`
-	Volumes         []PodVolume          `json:"volumes,omitempty"`
 	SecurityContext *PodSecurityContext  `json:"securityContext,omitempty"`
 	Tolerations     []Toleration         `json:"tolerations,omitempty"`
 	NodeSelector    Tags                 `json:"nodeSelector,omitzero"`
@@ -123,14 +135,14 @@ type Toleration struct {
 
 // Container never holds environment values.
 type Container struct {
-	Name           string          `json:"name,omitempty"`
-	Image          string          `json:"image,omitempty"`
-	Args           []string        `json:"args,omitempty"`
-	Ports          []ContainerPort `json:"ports,omitempty"`
-	Mounts         []Mount         `json:"volumeMounts,omitempty"`
-	Devices        []Mount         `json:"volumeDevices,omitempty"`
-	ReadinessProbe *Probe          `json:"readinessProbe,omitempty"`
-	LivenessProbe  *Probe          `json:"livenessProbe,omitempty"`
+	Name           string               `json:"name,omitempty"`
+	Image          string               `json:"image,omitempty"`
+	Args           Items[string]        `json:"args,omitzero"`
+	Ports          Items[ContainerPort] `json:"ports,omitzero"`
+	Mounts         []Mount              `json:"volumeMounts,omitempty"`
+	Devices        Items[Mount]         `json:"volumeDevices,omitzero"`
+	ReadinessProbe *Probe               `json:"readinessProbe,omitempty"`
+	LivenessProbe  *Probe               `json:"livenessProbe,omitempty"`
 }
 
 // EphemeralContainer is one that was added to a running pod.

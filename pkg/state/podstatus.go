@@ -28,6 +28,15 @@ func (p *Pod) ContainerStatus(name string) *ContainerStatus {
 	return nil
 }
 
+// Restarts is the sum over the pod's ordinary containers.
+func (p *Pod) Restarts() int32 {
+	var restarts int32
+	for _, status := range p.Status.timeless().Containers {
+		restarts += status.Restarts
+	}
+	return restarts
+}
+
 // Finished reports a terminal phase. It is no proof that the containers have stopped.
 func (p *Pod) Finished() bool { return p.Status.timeless().finished() }
 

@@ -122,7 +122,7 @@ func (s *Schema) prunePodSpec(spec *PodSpec, claims []ClaimTemplate) {
 	}
 	for container := range spec.AllContainers() {
 		if !s.ArgsOf[container.Name] {
-			container.Args = nil
+			container.Args = Items[string]{}
 		}
 		container.Mounts = keep(container.Mounts, func(mount Mount) bool {
 			return slices.ContainsFunc(spec.Volumes, func(volume PodVolume) bool { return volume.Name == mount.Name }) ||

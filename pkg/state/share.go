@@ -80,11 +80,9 @@ func (s *Sharer) sharePacked(v reflect.Value) bool {
 	case *Tags:
 		share(s, &part.packed)
 	case *packedTags:
-		share(s, &part.keys.list)
-	case *Items[string]:
-		share(s, &part.list)
-	case *Items[OwnerRef]:
-		share(s, &part.list)
+		part.keys.shareList(s)
+	case interface{ shareList(*Sharer) }:
+		part.shareList(s)
 	default:
 		return false
 	}

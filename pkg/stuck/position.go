@@ -54,8 +54,10 @@ func position(v *state.View, pod *state.Pod) *Wait {
 // betweenCrashes places a pod whose container runs at this moment, and is in a crash loop all the same. It returns nil for any other.
 func betweenCrashes(v *state.View, pod *state.Pod) *Wait {
 	const several = 3
-	for i := range pod.Status.Containers() {
-		status := &pod.Status.Containers()[i]
+	if pod.Restarts() < several {
+		return nil
+	}
+	for _, status := range pod.Status.Containers() {
 		ended := status.Last.Terminated
 		runsAgain := status.Restarts >= several && status.State.Running != nil
 		// A reboot ends a run for an unknown reason.
@@ -64,7 +66,7 @@ func betweenCrashes(v *state.View, pod *state.Pod) *Wait {
 		}
 		// The kubelet forgets its back-off after a run of 10 minutes.
 		if ended.FinishedAt.Sub(ended.StartedAt) < lately && v.Now().Sub(ended.FinishedAt) < lately {
-			w := &Wait{Stage: Running, Since: ended.StartedAt, Pod: pod, Node: pod.Spec.NodeName, Container: status}
+			w := &Wait{Stage: Running, Since: ended.StartedAt, Pod: pod, Node: pod.Spec.NodeName, Container: &status}
 			w.saidOfExit(ended)
 			return w
 		}
@@ -144,15 +146,14 @@ var endless = regexp.MustCompile(`-proxy$|^vault-agent$`)
 
 // placeWindingDown returns nil while some container still has work to do, as the later steps of a workflow have.
 func (w *Wait) placeWindingDown() *Wait {
-	for i := range w.Pod.Status.Containers() {
-		status := &w.Pod.Status.Containers()[i]
+	for _, status := range w.Pod.Status.Containers() {
 		if status.State.Terminated != nil {
 			continue
 		}
 		if !endless.MatchString(status.Name) {
 			return nil
 		}
-		w.Container = status
+		w.Container = &status
 	}
 	if w.Container == nil {
 		return nil

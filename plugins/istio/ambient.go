@@ -183,7 +183,7 @@ func staleFinding(p *check.Pass, pod *state.Pod) check.Finding {
 func untested(v *state.View) int {
 	count := 0
 	for _, pod := range selected(v) {
-		restarted := slices.ContainsFunc(pod.Status.Containers(), func(status state.ContainerStatus) bool { return status.Restarts > 0 })
+		restarted := pod.Restarts() > 0
 		if restarted && pod.Running() && pod.Annotations.Get(redirectionKey) == "enabled" && cni.RedirectOf(v, pod).Answer == check.Untold {
 			count++
 		}

@@ -59,7 +59,7 @@ func parseTraffic(lines []string) traffic {
 const proxyPorts = "4143,4190,4191"
 
 func adminPort(pod *state.Pod) int32 {
-	for _, port := range pod.Spec.Container(proxy).Ports {
+	for _, port := range pod.Spec.Container(proxy).Ports.All() {
 		if port.Name == "linkerd-admin" {
 			return port.Port
 		}
@@ -115,7 +115,7 @@ func witness(v *state.View, pod *state.Pod) int {
 }
 
 func resolvePort(container *state.Container, port intstr.IntOrString) int {
-	for _, declared := range container.Ports {
+	for _, declared := range container.Ports.All() {
 		if port.Type == intstr.String && declared.Name == port.StrVal {
 			return int(declared.Port)
 		}

@@ -46,7 +46,7 @@ func misconfigured(v *state.View, pod *state.Pod) string {
 		return ""
 	}
 	config := clusterDefaults(v)
-	target, listen := addressFlag(container.Args, "--connect-addr"), addressFlag(container.Args, "--listen-addr")
+	target, listen := addressFlag(container.Args.All(), "--connect-addr"), addressFlag(container.Args.All(), "--listen-addr")
 	switch {
 	case target.IsValid() && skipsOutbound(v, pod, int(target.Port())):
 		return fmt.Sprintf("the port that it dials, %d, is among the skipped outbound ports", target.Port())

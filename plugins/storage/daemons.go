@@ -153,7 +153,7 @@ func socketFolders(pod *state.Pod) []socketFolder {
 		}
 	}
 	for container := range pod.Spec.AllContainers() {
-		paths = append(paths, container.Args...)
+		paths = append(paths, container.Args.All()...)
 	}
 	var folders []socketFolder
 	for _, path := range paths {

@@ -95,6 +95,9 @@ func rbdImage(handle string, attributes state.Tags) (disk.Identity, bool) {
 
 // iscsiTarget names a LUN as an in-tree volume would, whatever the handle.
 func iscsiTarget(_ string, attributes state.Tags) (disk.Identity, bool) {
+	if attributes.Get("iqn") == "" {
+		return disk.Identity{}, false
+	}
 	// Some drivers list more portals with commas, and some as a JSON array.
 	listed := attributes.Get("targetPortal") + "," + attributes.Get("portal") + ","
 	var more []string
@@ -103,7 +106,7 @@ func iscsiTarget(_ string, attributes state.Tags) (disk.Identity, bool) {
 	}
 	portals := append(strings.FieldsFunc(listed, func(r rune) bool { return r == ',' || r == ' ' }), more...)
 	lun, err := strconv.Atoi(attributes.Get("lun"))
-	if attributes.Get("iqn") == "" || err != nil || len(portals) == 0 {
+	if err != nil || len(portals) == 0 {
 		return disk.Identity{}, false
 	}
 	return disk.ISCSI(attributes.Get("iqn"), strconv.Itoa(lun), portals), true

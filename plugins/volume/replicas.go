@@ -52,7 +52,7 @@ func writesTo(pod *state.Pod, volume *state.PodVolume) bool {
 		return false
 	}
 	for container := range pod.Spec.AllContainers() {
-		if slices.ContainsFunc(slices.Concat(container.Mounts, container.Devices), func(mount state.Mount) bool { return mount.Name == volume.Name && !mount.ReadOnly }) {
+		if slices.ContainsFunc(slices.Concat(container.Mounts, container.Devices.All()), func(mount state.Mount) bool { return mount.Name == volume.Name && !mount.ReadOnly }) {
 			return true
 		}
 	}

@@ -41,16 +41,15 @@ var stages = []stage{
 // for what ends the whole run.
 func (s *Source) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
 	answers := make([]state.Answer, 0, len(needs))
-	rest := slices.Clone(needs)
+	taken := make([]bool, len(needs))
 	for _, stage := range stages {
 		first := len(answers)
-		rest = slices.DeleteFunc(rest, func(need state.Need) bool {
-			taken := stage.takes(need)
-			if taken {
+		for i, need := range needs {
+			if !taken[i] && stage.takes(need) {
+				taken[i] = true
 				answers = append(answers, state.Answer{Need: need})
 			}
-			return taken
-		})
+		}
 		if err := s.fetchStage(ctx, stage, answers[first:]); err != nil {
 			return nil, err
 		}

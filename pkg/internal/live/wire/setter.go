@@ -55,6 +55,10 @@ func packedSetter(target, source reflect.Type) setter {
 		return setThrough(source, itemsOf[string])
 	case reflect.TypeFor[state.Items[state.OwnerRef]]():
 		return setThrough(source, itemsOf[state.OwnerRef])
+	case reflect.TypeFor[state.Items[state.ContainerPort]]():
+		return setThrough(source, itemsOf[state.ContainerPort])
+	case reflect.TypeFor[state.Items[state.Mount]]():
+		return setThrough(source, itemsOf[state.Mount])
 	}
 	return nil
 }
