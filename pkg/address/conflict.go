@@ -16,20 +16,20 @@ func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
 		reported := map[string]bool{}
 		for allocation := range l.Allocations {
 			uses := l.Uses(allocation)
-			if len(uses) < 2 {
+			if uses.Len() < 2 {
 				continue
 			}
-			own := slices.IndexFunc(uses, func(use Use) bool { return allocation.Names(use.Pod) && use.Active(p.View) })
-			if own < 0 || reported[allocation.Subject()] {
+			own, found := uses.First(func(use Use) bool { return allocation.Names(use.Pod) && use.Active(p.View) })
+			if !found || reported[allocation.Subject()] {
 				continue
 			}
 			intruders := slices.DeleteFunc(l.Strangers(p.View, allocation), func(use Use) bool {
-				return use.IP != uses[own].IP || !l.clashes(p.View, use, allocation)
+				return use.IP != own.IP || !l.clashes(p.View, use, allocation)
 			})
 			if len(intruders) == 0 {
 				continue
 			}
-			f := a.duplicateFinding(p, l, allocation, uses[own], intruders)
+			f := a.duplicateFinding(p, l, allocation, own, intruders)
 			for _, intruder := range intruders {
 				if backing, ok := l.backing(intruder, allocation.Pool); ok {
 					reported[backing.Subject()] = true
@@ -102,7 +102,7 @@ func (a *Allocator) Mismatch(rule check.Rule) *check.Rule {
 					a.offerNewAddress(p, &f, proven[0], allocation.Pool)
 				}
 				if _, backed := l.backing(proven[0], allocation.Pool); !backed && allocation.PodGone(p.View) {
-					a.offerWriteBack(p, &f, Loss{Use: proven[0], Pool: allocation.Pool, Stale: &allocation})
+					a.offerWriteBack(p, &f, Loss{Use: proven[0], Pool: allocation.Pool, Stale: new(allocation)})
 				}
 				p.Report(f)
 			} else if allocation.PodGone(p.View) {

@@ -12,10 +12,10 @@ import (
 // inherits the last one's. The kubelet's status shows that.
 
 // networkStatus is one annotation of Multus.
-type networkStatus []Interface
+type networkStatus []InterfaceStatus
 
 // current leaves out what the pod's status contradicts.
-func (s networkStatus) current(pod *state.Pod) []Interface {
+func (s networkStatus) current(pod *state.Pod) []InterfaceStatus {
 	// While a sandbox is being replaced, the annotation is ahead of the status.
 	if !pod.Live() {
 		return s
@@ -68,7 +68,7 @@ func (s networkStatus) isReplaced(pod *state.Pod, reported string) bool {
 
 func (s networkStatus) shows(text string) bool {
 	ip, ok := Parse(text)
-	return ok && slices.ContainsFunc(s, func(reported Interface) bool { return hasIP(reported.IPs, ip) })
+	return ok && slices.ContainsFunc(s, func(reported InterfaceStatus) bool { return hasIP(reported.IPs, ip) })
 }
 
 func hasIP(texts []string, ip netip.Addr) bool {

@@ -24,10 +24,15 @@ func Annotations() []string { return []string{statusKey, legacyStatusKey, Sandbo
 
 // Interface is one interface of a pod, as Multus reported it.
 type Interface struct {
-	Network string   `json:"name"`
-	Name    string   `json:"interface"`
-	IPs     []string `json:"ips"`
-	Default bool     `json:"default"`
+	Network string `json:"name"`
+	Name    string `json:"interface"`
+	Default bool   `json:"default"`
+}
+
+// InterfaceStatus is an interface with its IPs.
+type InterfaceStatus struct {
+	Interface
+	IPs []string `json:"ips"`
 }
 
 // Definition is the namespace/name of the network's definition. Old releases left out the namespace.
@@ -55,9 +60,9 @@ func HasCurrentInterfaces(pod *state.Pod) bool {
 }
 
 // Interfaces returns what Multus has reported of the pod's present sandbox, and why an annotation could not be read.
-func Interfaces(pod *state.Pod) ([]Interface, error) {
+func Interfaces(pod *state.Pod) ([]InterfaceStatus, error) {
 	reports, err := reportsOn(pod)
-	var all []Interface
+	var all []InterfaceStatus
 	for _, one := range reports {
 		all = append(all, one.current(pod)...)
 	}
@@ -89,7 +94,7 @@ func reportsOn(pod *state.Pod) ([]networkStatus, error) {
 // DefaultNetwork is "" without Multus, which alone gives it a name, and lets a pod choose another.
 func DefaultNetwork(pod *state.Pod) string {
 	reported, _ := Interfaces(pod)
-	if i := slices.IndexFunc(reported, func(one Interface) bool { return one.Default }); i >= 0 {
+	if i := slices.IndexFunc(reported, func(one InterfaceStatus) bool { return one.Default }); i >= 0 {
 		return reported[i].Network
 	}
 	return ""

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"sort"
-	"strings"
 	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -83,9 +81,8 @@ type Ledger struct {
 	Pools []*Pool
 
 	uses map[*Pool]poolUses
-	// byPod is sorted by namespace and pod. A map of copies would take ten times the memory.
-	// It is built on first use, because most scans need none.
-	byPod func() []*Allocation
+	// byPod is built on first use, because most scans need none.
+	byPod func() []podEntry
 	// lowest holds each pool's lowestIssued, which every forecast of a plan asks for.
 	lowest map[*Pool]func() netip.Addr
 }
@@ -98,7 +95,7 @@ func (a *Allocator) Ledger(v *state.View) *Ledger {
 
 func (a *Allocator) buildLedger(v *state.View) *Ledger {
 	l := &Ledger{Pools: a.Pools(v), uses: map[*Pool]poolUses{}, lowest: map[*Pool]func() netip.Addr{}}
-	l.byPod = sync.OnceValue(l.sortByPod)
+	l.byPod = sync.OnceValue(l.indexByPod)
 	for _, pool := range l.Pools {
 		l.lowest[pool] = sync.OnceValue(func() netip.Addr { return l.lowestIssued(pool) })
 		if pool.Range.IsValid() {
@@ -106,43 +103,6 @@ func (a *Allocator) buildLedger(v *state.View) *Ledger {
 		}
 	}
 	return l
-}
-
-func (l *Ledger) sortByPod() []*Allocation {
-	var sorted []*Allocation
-	for _, pool := range l.Pools {
-		sorted = slices.Grow(sorted, len(pool.Allocations))
-		for i := range pool.Allocations {
-			if pool.Allocations[i].Pod != "" {
-				sorted = append(sorted, &pool.Allocations[i])
-			}
-		}
-	}
-	slices.SortFunc(sorted, func(a, b *Allocation) int {
-		if order := a.comparePod(b.Namespace, b.Pod); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Subject(), b.Subject())
-	})
-	return sorted
-}
-
-func (a *Allocation) comparePod(namespace, pod string) int {
-	if a.Namespace != namespace {
-		return strings.Compare(a.Namespace, namespace)
-	}
-	return strings.Compare(a.Pod, pod)
-}
-
-// allocatedTo returns a part of byPod.
-func (l *Ledger) allocatedTo(namespace, pod string) []*Allocation {
-	sorted := l.byPod()
-	first := sort.Search(len(sorted), func(i int) bool { return sorted[i].comparePod(namespace, pod) >= 0 })
-	end := first
-	for end < len(sorted) && sorted[end].comparePod(namespace, pod) == 0 {
-		end++
-	}
-	return sorted[first:end]
 }
 
 // elsewhere reports that a use is provably on another network than a pool. In doubt it is not.
@@ -163,7 +123,7 @@ func (l *Ledger) elsewhere(v *state.View, use Use, pool *Pool) bool {
 // Allocations yields every allocation to a pod.
 func (l *Ledger) Allocations(yield func(Allocation) bool) {
 	for _, pool := range l.Pools {
-		for _, allocation := range pool.Allocations {
+		for allocation := range pool.Allocations {
 			if allocation.Pod != "" && !yield(allocation) {
 				return
 			}
@@ -171,19 +131,9 @@ func (l *Ledger) Allocations(yield func(Allocation) bool) {
 	}
 }
 
-// OfPod returns what is allocated to a pod's namespace/name.
-func (l *Ledger) OfPod(key string) []Allocation {
-	var allocations []Allocation
-	namespace, pod, _ := strings.Cut(key, "/")
-	for _, allocation := range l.allocatedTo(namespace, pod) {
-		allocations = append(allocations, *allocation)
-	}
-	return allocations
-}
-
 // holderOf returns the listed pod that an allocation names, or nil.
 func (l *Ledger) holderOf(v *state.View, allocation Allocation) *state.Pod {
-	for _, use := range l.Uses(allocation) {
+	for use := range l.Uses(allocation).All {
 		if allocation.Names(use.Pod) {
 			return use.Pod
 		}
@@ -202,7 +152,7 @@ func (l *Ledger) namesPods() bool {
 // Strangers returns one use for each pod that shows an allocation's address, and is not its holder.
 func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 	var strangers []Use
-	for _, use := range l.Uses(allocation) {
+	for use := range l.Uses(allocation).All {
 		repeated := len(strangers) > 0 && strangers[len(strangers)-1].Pod == use.Pod
 		if repeated || allocation.Names(use.Pod) {
 			continue
@@ -218,7 +168,7 @@ func (l *Ledger) Strangers(v *state.View, allocation Allocation) []Use {
 func (l *Ledger) backing(use Use, pool *Pool) (Allocation, bool) {
 	for _, own := range l.allocatedTo(use.Pod.Namespace, use.Pod.Name) {
 		if own.IP == use.IP && own.Pool.SharesNetwork(pool) {
-			return *own, true
+			return own, true
 		}
 	}
 	return Allocation{}, false
@@ -229,7 +179,7 @@ func (l *Ledger) clashes(v *state.View, stranger Use, allocation Allocation) boo
 	if !stranger.Active(v) {
 		return false
 	}
-	own := slices.DeleteFunc(slices.Clone(l.Uses(allocation)), func(use Use) bool { return !allocation.Names(use.Pod) || use.Guessed })
+	own := slices.DeleteFunc(slices.Collect(l.Uses(allocation).All), func(use Use) bool { return !allocation.Names(use.Pod) || use.Guessed })
 	if backing, recorded := l.backing(stranger, allocation.Pool); recorded {
 		// Either pod's network may have been set apart from the other pool on purpose.
 		return !slices.ContainsFunc(own, func(use Use) bool { return l.elsewhere(v, use, backing.Pool) })
@@ -251,15 +201,18 @@ func (a *Allocator) Trace(v *state.View, subject check.Subject) []check.Branch {
 		if !pool.Range.Contains(subject.IP) {
 			continue
 		}
-		key := pool.Records.Key(subject.IP)
-		if i := slices.IndexFunc(pool.Allocations, func(allocation Allocation) bool { return allocation.Key == key }); i >= 0 {
-			allocation := pool.Allocations[i]
-			branches = append(branches, check.About(pool.Object, "allocated to %s, sandbox %.12s", cmp.Or(allocation.PodKey(), "no pod"), allocation.Sandbox))
-		} else {
-			branches = append(branches, check.About(pool.Object, "not allocated"))
-		}
+		branches = append(branches, pool.traceKey(pool.Records.Key(subject.IP)))
 	}
 	return branches
+}
+
+func (p *Pool) traceKey(key string) check.Branch {
+	for allocation := range p.Allocations {
+		if allocation.Key() == key {
+			return check.About(p.Object, "allocated to %s, sandbox %.12s", cmp.Or(allocation.PodKey(), "no pod"), allocation.Sandbox())
+		}
+	}
+	return check.About(p.Object, "not allocated")
 }
 
 // Recorded reports that some plugin's allocator has given a pod its default address.

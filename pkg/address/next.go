@@ -79,7 +79,7 @@ func (l *Ledger) reissued(v *state.View, pool *Pool, newcomers []newcomer) []rei
 		if len(asking) == 0 {
 			break
 		}
-		for _, use := range l.Uses(Allocation{Pool: pool, Key: pool.Records.Key(ip), IP: ip}) {
+		for use := range l.UsesOfKey(pool, pool.Records.Key(ip), ip).All {
 			if stillHeld(v, use) {
 				found = append(found, reissue{to: takerOf(use, asking), use: use})
 			}
@@ -110,13 +110,13 @@ func (l *Ledger) lowestIssued(pool *Pool) netip.Addr {
 			lowest = ip
 		}
 	}
-	for _, allocation := range pool.Allocations {
+	for allocation := range pool.Allocations {
 		if allocation.Pod != "" {
 			see(allocation.IP)
 		}
 	}
 	for _, uses := range l.uses[pool].unusual {
-		for _, use := range uses {
+		for use := range uses.All {
 			see(use.IP)
 		}
 	}

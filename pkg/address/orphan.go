@@ -44,7 +44,7 @@ func (a *Allocator) abandoned(v *state.View, allocation Allocation) (successor *
 
 // leak reports an abandoned allocation whose IP no live pod shows.
 func (a *Allocator) leak(v *state.View, l *Ledger, allocation Allocation, allPodsListed bool) (successor *state.Pod, ok bool) {
-	if !allPodsListed || len(l.Uses(allocation)) > 0 {
+	if !allPodsListed || l.Uses(allocation).Len() > 0 {
 		return nil, false
 	}
 	return a.abandoned(v, allocation)
@@ -72,9 +72,9 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 			for _, pod := range waiting {
 				full.Symptoms = append(full.Symptoms, check.Symptom{Rule: ExhaustedRule, Subject: pod.Key()})
 			}
-			usage := check.Usage{Pool: pool.Object.Key(), Range: pool.RangeText, Used: len(pool.Allocations), Waiting: len(waiting)}
+			usage := check.Usage{Pool: pool.Object.Key(), Range: pool.RangeText, Used: pool.Entries.Len(), Waiting: len(waiting)}
 			usage.Capacity = a.capacityOf(p.Quietly(), pool)
-			for _, allocation := range pool.Allocations {
+			for allocation := range pool.Allocations {
 				if allocation.Pod == "" {
 					continue
 				}

@@ -23,8 +23,9 @@ type Pool struct {
 	// PerNode means that only one node allocates from it.
 	PerNode bool
 	// Queued means that a freed address is issued last. Otherwise the lowest free one goes first.
-	Queued      bool
-	Allocations []Allocation
+	Queued bool
+	// Entries are the addresses that it has given out. It must not be nil.
+	Entries Entries
 	// Overlapping are the pools that may hand out the same addresses, this one included.
 	Overlapping []*Pool
 
@@ -33,16 +34,14 @@ type Pool struct {
 	holderNamespaces []string
 }
 
-// Allocation is one address that a pool has given out.
+// Allocation is one address that a pool has given out. It is made from the pool's entry whenever a rule asks.
 type Allocation struct {
 	Pool *Pool
-	// Key is what the record files it under.
-	Key string
-	IP  netip.Addr
+	// Index is its position in the pool's Entries.
+	Index int
+	IP    netip.Addr
 	// Pod is empty if the holder is no pod, or cannot be told. Such an allocation is never a leak.
 	Namespace, Pod string
-	// Sandbox tells one incarnation's allocation from the next, if the record has it.
-	Sandbox string
 }
 
 // Records is what only an allocator's plugin knows of one pool.
@@ -75,6 +74,12 @@ const (
 	Issued
 )
 
+// Key is what the record files the allocation under.
+func (a Allocation) Key() string { return a.Pool.Entries.KeyAt(a.Index) }
+
+// Sandbox tells one incarnation's allocation from the next, if the record has it.
+func (a Allocation) Sandbox() string { return a.Pool.Entries.SandboxAt(a.Index) }
+
 // PodKey is the pod as namespace/name.
 func (a Allocation) PodKey() string { return state.Key(a.Namespace, a.Pod) }
 
@@ -84,7 +89,7 @@ func (a Allocation) Names(pod *state.Pod) bool {
 }
 
 // Subject names the allocation in findings.
-func (a Allocation) Subject() string { return a.Pool.Object.Key() + "/" + a.Key }
+func (a Allocation) Subject() string { return a.Pool.Object.Key() + "/" + a.Key() }
 
 // ListedPod returns the pod of that name, or nil. Nil is no proof of absence.
 func (a Allocation) ListedPod(v *state.View) *state.Pod {
@@ -96,19 +101,33 @@ func (a Allocation) PodGone(v *state.View) bool { return state.Pods.Gone(v, a.Na
 
 // Finding describes an allocation. The caller adds what is wrong with it.
 func (a Allocation) Finding(v *state.View) check.Finding {
-	pool := a.Pool.Object
+	pool, key, sandbox := a.Pool.Object, a.Key(), a.Sandbox()
 	f := check.Finding{
 		Subject: a.Subject(), Fold: check.Fold{Subject: pool.Key()},
-		Fingerprint: strings.Join([]string{pool.UID, a.Key, a.Sandbox, a.PodKey()}, "\x00"),
+		Fingerprint: strings.Join([]string{pool.UID, key, sandbox, a.PodKey()}, "\x00"),
 		Objects:     []state.Ref{pool, state.Pods.Named(a.Namespace, a.Pod)},
-		Details:     map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": a.Key},
-		Evidence:    []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), a.Key, a.IP, a.PodKey(), a.Sandbox)},
+		Details:     map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": key},
+		Evidence:    []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), key, a.IP, a.PodKey(), sandbox)},
 	}
 	if pod := a.ListedPod(v); pod != nil {
 		f.Objects[1], f.Nodes = state.Pods.Ref(pod), []string{pod.Spec.NodeName}
 	}
 	a.Pool.Records.Describe(v, a, &f)
 	return f
+}
+
+// Allocations yields every entry of the pool, also those that are no pod's.
+func (p *Pool) Allocations(yield func(Allocation) bool) {
+	for index := range p.Entries.Len() {
+		if !yield(p.allocationAt(index)) {
+			return
+		}
+	}
+}
+
+func (p *Pool) allocationAt(index int) Allocation {
+	ip, namespace, pod := p.Entries.HolderAt(index)
+	return Allocation{Pool: p, Index: index, IP: ip, Namespace: namespace, Pod: pod}
 }
 
 // SharesNetwork reports whether one address in both pools would be a clash.
@@ -120,7 +139,7 @@ func (p *Pool) SharesNetwork(other *Pool) bool {
 func (p *Pool) namespaces() []string {
 	if p.holderNamespaces == nil {
 		names := map[string]bool{}
-		for _, allocation := range p.Allocations {
+		for allocation := range p.Allocations {
 			if allocation.Pod != "" {
 				names[allocation.Namespace] = true
 			}

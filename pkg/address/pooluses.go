@@ -1,6 +1,10 @@
 package address
 
-import "github.com/kubectl-safety/kubectl-safety/pkg/state"
+import (
+	"net/netip"
+
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
+)
 
 // poolUses holds the uses that may be on one pool's network.
 // Nearly every address is used only by the pod that it is allocated to, and those need no index.
@@ -8,45 +12,64 @@ type poolUses struct {
 	// inRange is a part of Live.
 	inRange Uses
 	// unusual has every key that some other pod shows, with the uses that are not provably elsewhere.
-	unusual map[string][]Use
+	unusual map[string]Uses
+	// unusualKeys has those of the keys that are allocated, by the allocation's index. It spares each lookup the making of a key.
+	unusualKeys map[int]string
 }
 
 // Uses returns the live uses of an allocation's key, which may stand for more than one address.
-func (l *Ledger) Uses(allocation Allocation) []Use {
+func (l *Ledger) Uses(allocation Allocation) Uses {
 	ofPool := l.uses[allocation.Pool]
-	if uses, ok := ofPool.unusual[allocation.Key]; ok {
-		return uses
+	if key, ok := ofPool.unusualKeys[allocation.Index]; ok {
+		return ofPool.unusual[key]
 	}
 	return ofPool.inRange.On(allocation.IP)
 }
 
+// UsesOfKey is Uses for a key that need not be allocated. The IP is invalid if the key has none of its own.
+func (l *Ledger) UsesOfKey(pool *Pool, key string, ip netip.Addr) Uses {
+	if uses, ok := l.uses[pool].unusual[key]; ok {
+		return uses
+	}
+	return l.uses[pool].inRange.On(ip)
+}
+
 func (l *Ledger) usesOf(v *state.View, pool *Pool) poolUses {
-	found := poolUses{inRange: Live(v).In(pool.Range), unusual: map[string][]Use{}}
-	byHolder := found.inRange.markHolders(pool.Allocations)
-	for i, use := range found.inRange {
+	inRange := Live(v).In(pool.Range)
+	found := poolUses{inRange: inRange, unusual: map[string]Uses{}, unusualKeys: map[int]string{}}
+	byHolder := inRange.markHolders(pool)
+	for i := range inRange.Len() {
 		if !byHolder[i] {
-			found.unusual[pool.Records.Key(use.IP)] = nil
+			found.unusual[pool.Records.Key(inRange.ipAt(i))] = Uses{shapes: inRange.shapes}
 		}
 	}
 	if len(found.unusual) == 0 {
 		return found
 	}
 	quiet := v.Quietly()
-	for i, use := range found.inRange {
-		key := pool.Records.Key(use.IP)
-		if uses, ok := found.unusual[key]; ok && (byHolder[i] || !l.elsewhere(quiet, use, pool)) {
-			found.unusual[key] = append(uses, use)
+	for i := range inRange.Len() {
+		key := pool.Records.Key(inRange.ipAt(i))
+		if uses, ok := found.unusual[key]; ok && (byHolder[i] || !l.elsewhere(quiet, inRange.At(i), pool)) {
+			uses.packed = append(uses.packed, inRange.packed[i])
+			found.unusual[key] = uses
+		}
+	}
+	for index := range pool.Entries.Len() {
+		key := pool.Entries.KeyAt(index)
+		if _, ok := found.unusual[key]; ok {
+			found.unusualKeys[index] = key
 		}
 	}
 	return found
 }
 
-// markHolders reports, for each use, whether one of the allocations gives that address to that pod.
-func (u Uses) markHolders(allocations []Allocation) []bool {
-	marks := make([]bool, len(u))
-	for _, allocation := range allocations {
-		for i := u.search(allocation.IP); i < len(u) && u[i].IP == allocation.IP; i++ {
-			marks[i] = marks[i] || allocation.Names(u[i].Pod)
+// markHolders reports, for each use, whether a pool gives that address to that pod.
+func (u Uses) markHolders(pool *Pool) []bool {
+	marks := make([]bool, u.Len())
+	for allocation := range pool.Allocations {
+		start, end := u.span(allocation.IP)
+		for i := start; i < end; i++ {
+			marks[i] = marks[i] || allocation.Names(u.packed[i].pod)
 		}
 	}
 	return marks

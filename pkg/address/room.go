@@ -30,7 +30,7 @@ func (a *Allocator) Room(rule check.Rule) *check.Rule {
 func judgeRoom(p *check.Pass, pool *Pool, early map[string]bool) {
 	f := check.Finding{Subject: pool.Object.Key(), Origin: check.FromDrain, Objects: []state.Ref{pool.Object}}
 	var moving []*state.Pod
-	for _, allocation := range pool.Allocations {
+	for allocation := range pool.Allocations {
 		pod := allocation.ListedPod(p.View)
 		if pod == nil || !early[pod.UID] {
 			continue
@@ -48,7 +48,7 @@ func judgeRoom(p *check.Pass, pool *Pool, early map[string]bool) {
 		}
 	}
 	f.Summary = fmt.Sprintf("The pool has %s, and the drain needs %d at once.", text.Count(free, "free address"), len(moving))
-	f.Evidence = []string{fmt.Sprintf("It hands out addresses from %s, and has %s.", pool.Range, text.Count(len(pool.Allocations), "allocation"))}
+	f.Evidence = []string{fmt.Sprintf("It hands out addresses from %s, and has %s.", pool.Range, text.Count(pool.Entries.Len(), "allocation"))}
 	f.Details = map[string]string{"free": strconv.Itoa(free), "needed": strconv.Itoa(len(moving))}
 	p.Report(f)
 }

@@ -54,8 +54,8 @@ func (s Supply) Capacity() check.Capacity {
 	open := s.Usable.Without(s.Withheld)
 	free := open.Size()
 	for _, pool := range s.Pools {
-		for i := range pool.Allocations {
-			if open.Contains(pool.Allocations[i].IP) {
+		for allocation := range pool.Allocations {
+			if open.Contains(allocation.IP) {
 				free--
 			}
 		}
@@ -80,7 +80,7 @@ func (s Supply) Holders(v *state.View) Holders {
 	l := s.allocator.Ledger(v)
 	allPodsListed := state.Pods.Whole(v)
 	for _, pool := range s.Pools {
-		for _, allocation := range pool.Allocations {
+		for allocation := range pool.Allocations {
 			if allocation.Pod == "" || !s.Usable.Contains(allocation.IP) {
 				continue
 			}

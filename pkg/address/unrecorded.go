@@ -42,12 +42,12 @@ func (a *Allocator) allListed(p *check.Pass) bool {
 func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod] {
 	return func(yield func(Use, *state.Pod) bool) {
 		lacking := maps.Clone(l.uses[pool].unusual)
-		for _, allocation := range pool.Allocations {
-			delete(lacking, allocation.Key)
+		for _, key := range l.uses[pool].unusualKeys {
+			delete(lacking, key)
 		}
 		served := sync.OnceValue(func() neighbours { return l.servedBy(v, pool) })
-		for _, uses := range lacking {
-			uses = slices.DeleteFunc(slices.Clone(uses), func(use Use) bool {
+		for _, ofKey := range lacking {
+			uses := slices.DeleteFunc(slices.Collect(ofKey.All), func(use Use) bool {
 				// Pools may never be deleted, so this one may be an earlier installation's.
 				_, backed := l.backing(use, pool)
 				return backed || use.Pod.Terminating() || !use.Active(v)
@@ -71,8 +71,8 @@ type neighbours map[string][]*state.Pod
 
 func (l *Ledger) servedBy(v *state.View, pool *Pool) neighbours {
 	served := neighbours{}
-	for _, allocation := range pool.Allocations {
-		for _, use := range l.Uses(allocation) {
+	for allocation := range pool.Allocations {
+		for use := range l.Uses(allocation).All {
 			if use.Primary() && allocation.Names(use.Pod) && use.Active(v) {
 				served[use.Pod.Spec.NodeName] = append(served[use.Pod.Spec.NodeName], use.Pod)
 			}

@@ -1,11 +1,9 @@
 package address
 
 import (
-	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -69,38 +67,6 @@ func (u Use) Active(v *state.View) bool {
 	return !record.Virtual() && (!u.Pod.Terminating() || node.Abandoned(record))
 }
 
-// Uses is sorted by address, and then by pod.
-type Uses []Use
-
-// Live returns the uses of every pod that has not finished, terminating ones included.
-func Live(v *state.View) Uses { return live(v) }
-
-var live = state.Derive(func(v *state.View) Uses {
-	expected := 0
-	for pod := range state.Pods.Each(v) {
-		expected += max(len(pod.Status.PodIPs), 1)
-		if HasInterfaces(pod) {
-			expected++
-		}
-	}
-	uses := make(Uses, 0, expected)
-	for pod := range state.Pods.Each(v) {
-		if !pod.Finished() {
-			uses = appendUses(uses, pod)
-			if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP) || Redacted(pod.Annotations.Get(statusKey)) {
-				v.Gap("the addresses of pods have been redacted")
-			}
-		}
-	}
-	slices.SortFunc(uses, func(a, b Use) int {
-		if order := a.IP.Compare(b.IP); order != 0 || a.Pod == b.Pod {
-			return order
-		}
-		return cmp.Or(cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
-	})
-	return uses
-})
-
 // Redacted reports a value that the maker of a dump has hidden.
 func Redacted(value string) bool { return strings.Contains(value, "***") }
 
@@ -128,35 +94,10 @@ func appendUses(uses []Use, pod *state.Pod) []Use {
 	}
 	reported, err := Interfaces(pod)
 	for i := range reported {
-		add(reported[i].IPs, Use{Interface: &reported[i]})
+		add(reported[i].IPs, Use{Interface: &reported[i].Interface})
 	}
 	if err != nil {
 		add(addressLike.FindAllString(pod.Annotations.Get(statusKey)+" "+pod.Annotations.Get(legacyStatusKey), -1), Use{Guessed: true})
 	}
 	return uses
-}
-
-// On returns the uses of one address.
-func (u Uses) On(ip netip.Addr) Uses {
-	start := u.search(ip)
-	end := start
-	for end < len(u) && u[end].IP == ip {
-		end++
-	}
-	return u[start:end:end]
-}
-
-// In returns the uses within a range.
-func (u Uses) In(prefix netip.Prefix) Uses {
-	start := u.search(prefix.Masked().Addr())
-	end := start
-	for end < len(u) && prefix.Contains(u[end].IP) {
-		end++
-	}
-	return u[start:end]
-}
-
-// search returns where the uses of an address start, or would start.
-func (u Uses) search(ip netip.Addr) int {
-	return sort.Search(len(u), func(i int) bool { return !u[i].IP.Less(ip) })
 }

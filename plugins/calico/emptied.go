@@ -53,7 +53,7 @@ func markedFinding(p *check.Pass, g *group, b *block) check.Finding {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Waiting for an IP from its pool: %s.", text.Count(len(waiting), "pod")))
 	}
 	f.Plan = func(*check.Pass) *check.Repair {
-		if !b.isEmpty(b.Spec.Allocations) {
+		if !b.isEmpty(b.Spec.Allocations.unpack()) {
 			return check.Blocked("block "+b.Name+" still has entries, so Calico did not mark it", "find out who marked it, and whether its IPs are in use")
 		}
 		return &check.Repair{Title: "Delete the Calico blocks that are marked as deleted", Group: "calico-blocks", Steps: []check.Step{g.removeBlock(ref)}}
@@ -80,8 +80,7 @@ func (b *block) isEmpty(allocations []*int) bool {
 		if index == nil {
 			return false
 		}
-		known := *index >= 0 && *index < len(b.Spec.Attributes)
-		return !known || !strings.EqualFold(b.Spec.Attributes[*index].Handle, windowsHandle)
+		return !b.hasAttribute(*index) || !strings.EqualFold(b.Spec.Attributes[*index].handle(), windowsHandle)
 	})
 }
 
@@ -92,7 +91,7 @@ func (e entry) mayBeEmptied(v *state.View) bool {
 		return false
 	}
 	for ordinal := range b.holders {
-		if len(address.Live(v).On(b.addressAt(ordinal))) > 0 {
+		if address.Live(v).On(b.addressAt(ordinal)).Len() > 0 {
 			return false
 		}
 	}
@@ -117,7 +116,7 @@ func (g *group) removeBlock(planned state.Ref) check.Step {
 			switch {
 			case b == nil:
 				return nil, err
-			case !b.isEmpty(b.Spec.Allocations):
+			case !b.isEmpty(b.Spec.Allocations.unpack()):
 				return nil, fmt.Errorf("block %s still has entries", b.Name)
 			}
 			return &check.Write{Version: b.ResourceVersion, Replaces: check.JSON(b.Spec)}, b.checkFields()

@@ -24,8 +24,8 @@ var wrongNode = &check.Rule{
 		}
 		ledger := allocator.Ledger(p.View)
 		for allocation := range ledger.Allocations {
-			for _, use := range ledger.Uses(allocation) {
-				recorded, actual := holderOf(allocation).Secondary.Get("node"), use.Pod.Spec.NodeName
+			for use := range ledger.Uses(allocation).All {
+				recorded, actual := holderOf(allocation).node(), use.Pod.Spec.NodeName
 				if use.InStatus() && recorded != actual && allocation.Names(use.Pod) && use.Active(p.View) && state.Nodes.Find(p.View, "", recorded) != nil {
 					f := allocation.Finding(p.View)
 					f.Summary = fmt.Sprintf("Pod %s uses %s on %s, and its block says %s, so Calico will free it.", use.Pod.Key(), use.IP, actual, recorded)

@@ -21,10 +21,10 @@ var allocator = &address.Allocator{
 	Name: "Calico", KindIn: applies, Pools: func(v *state.View) []*address.Pool { return survey(v).pools },
 	Superseded: superseded, Collects: collects, AskingFor: askingFor, Recreate: recreate, WriteBack: writeBack,
 	SupplyOf: supplyOf, Supplies: supplies,
-	NodeOf: func(a address.Allocation) string { return holderOf(a).Secondary.Get("node") },
+	NodeOf: func(a address.Allocation) string { return holderOf(a).node() },
 }
 
-// pool is an IPPool with its blocks. It is the address.Records of its model.
+// pool is an IPPool with its blocks. It is the address.Entries and the address.Records of its model.
 type pool struct {
 	*group
 	model *address.Pool
@@ -32,11 +32,13 @@ type pool struct {
 	defined *ipPool
 	listed  []*block
 	byRange map[netip.Prefix]*block
+	// slots are the allocations of the listed blocks.
+	slots []slot
 }
 
 func newPool(g *group, object state.Ref, prefix netip.Prefix, defined *ipPool) *pool {
 	p := &pool{group: g, defined: defined, byRange: map[netip.Prefix]*block{}}
-	p.model = &address.Pool{Object: object, Range: prefix, RangeText: prefix.String(), Networks: []string{""}, Queued: true, Records: p}
+	p.model = &address.Pool{Object: object, Range: prefix, RangeText: prefix.String(), Networks: []string{""}, Queued: true, Entries: p, Records: p}
 	// Where nothing more is issued from it, no drain can find it full.
 	p.model.PerNode = !p.servesPods()
 	return p
@@ -58,32 +60,6 @@ func podPools(v *state.View) []cni.Pool {
 }
 
 func (p *pool) add(b *block) { p.listed, p.byRange[b.prefix()] = append(p.listed, b), b }
-
-// fill gives the model the allocations of all blocks.
-func (p *pool) fill() {
-	count := 0
-	for _, b := range p.listed {
-		count += len(b.Spec.Attributes)
-	}
-	p.model.Allocations = make([]address.Allocation, 0, count)
-	for _, b := range p.listed {
-		p.addAllocations(b)
-	}
-}
-
-func (p *pool) addAllocations(b *block) {
-	for ordinal, holder := range b.holders {
-		if holder.cooling() {
-			continue
-		}
-		ip := b.addressAt(ordinal)
-		allocation := address.Allocation{Pool: p.model, Key: ip.String(), IP: ip}
-		if holder.isPods() {
-			allocation.Namespace, allocation.Pod, allocation.Sandbox = holder.Secondary.Get("namespace"), holder.Secondary.Get("pod"), holder.sandbox()
-		}
-		p.model.Allocations = append(p.model.Allocations, allocation)
-	}
-}
 
 // blockOf returns the listed block of an address, or nil.
 func (p *pool) blockOf(ip netip.Addr) *block {
@@ -192,10 +168,10 @@ func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	e := entryOf(a)
 	f.Objects = append(f.Objects, e.block)
 	f.Fingerprint += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
-	node := e.holder.Secondary.Get("node")
+	node := e.holder.node()
 	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), node, e.holder.handleID())}
-	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.Handle, node
-	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.Secondary.Get("timestamp"), strconv.FormatUint(e.sequence, 10)
+	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.handle(), node
+	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.timestamp(), strconv.FormatUint(e.sequence, 10)
 	var blocks []string
 	for _, held := range addressesOf(v, e.holder.handleID()) {
 		blocks = append(blocks, held.cidr)
@@ -234,12 +210,13 @@ func holderOf(a address.Allocation) attribute {
 func entryIn(g *group, b *block, ip netip.Addr) entry {
 	ordinal := b.ordinalOf(ip)
 	holder, _ := b.holderAt(ordinal)
-	return entry{group: g, block: g.blocks.Ref(b), cidr: b.Spec.CIDR, ip: ip, holder: holder, sequence: b.Spec.Sequences[strconv.Itoa(ordinal)]}
+	sequence, _ := b.Spec.Sequences.at(ordinal)
+	return entry{group: g, block: g.blocks.Ref(b), cidr: b.Spec.CIDR, ip: ip, holder: holder, sequence: sequence}
 }
 
 // collects reports a leak that kube-controllers frees after its grace period. It frees those of a deleted Node at once, so there it has failed.
 func collects(v *state.View, a address.Allocation) bool {
-	return collectorWorks(v) && state.Nodes.Find(v, "", holderOf(a).Secondary.Get("node")) != nil
+	return collectorWorks(v) && state.Nodes.Find(v, "", holderOf(a).node()) != nil
 }
 
 var collectorWorks = state.Derive(func(v *state.View) bool {

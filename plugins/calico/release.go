@@ -1,10 +1,8 @@
 package calico
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +29,7 @@ func (e entry) release(v *state.View) []check.Step {
 // refusal says why the entry must not be freed now, or returns its block. The pod is read after the block.
 func (e entry) refusal(v *state.View) (*block, error) {
 	b, err := e.writable(v, e.block)
-	pod, presence := state.Pods.Get(v, e.holder.Secondary.Get("namespace"), e.holder.Secondary.Get("pod"))
+	pod, presence := state.Pods.Get(v, e.holder.Namespace, e.holder.Pod)
 	unknown := e.holder.unknownToAPod()
 	switch {
 	case err != nil:
@@ -45,56 +43,12 @@ func (e entry) refusal(v *state.View) (*block, error) {
 	}
 	// A sandbox that still has one of its addresses is not gone.
 	for _, held := range addressesOf(v, e.holder.handleID()) {
-		if uses := address.Live(v).On(held.ip); len(uses) > 0 {
-			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses[0].Pod.Key(), held.ip)
+		if uses := address.Live(v).On(held.ip); uses.Len() > 0 {
+			return nil, fmt.Errorf("pod %s is using %s, which has the same handle", uses.At(0).Pod.Key(), held.ip)
 		}
 	}
 	return b, nil
 }
-
-// heldAddress is one of a handle's addresses, with its block's CIDR.
-type heldAddress struct {
-	ip   netip.Addr
-	cidr string
-}
-
-// addressesOf returns what the listed blocks give to a handle.
-func addressesOf(v *state.View, handleID string) []heldAddress {
-	var held []heldAddress
-	all := slotsByHandle(v)
-	i, _ := slices.BinarySearchFunc(all, handleID, func(s slot, id string) int { return strings.Compare(s.handleID, id) })
-	for ; i < len(all) && all[i].handleID == handleID; i++ {
-		held = append(held, heldAddress{ip: all[i].block.addressAt(all[i].ordinal), cidr: all[i].block.Spec.CIDR})
-	}
-	return held
-}
-
-// slot is an ordinal that is taken.
-type slot struct {
-	handleID string
-	block    *block
-	ordinal  int
-}
-
-var slotsByHandle = state.Derive(func(v *state.View) []slot {
-	count := 0
-	for _, b := range survey(v).blocks {
-		count += len(b.Spec.Attributes)
-	}
-	all := make([]slot, 0, count)
-	for _, b := range survey(v).blocks {
-		for ordinal, holder := range b.holders {
-			all = append(all, slot{holder.handleID(), b, ordinal})
-		}
-	}
-	slices.SortFunc(all, func(a, b slot) int {
-		if order := strings.Compare(a.handleID, b.handleID); order != 0 {
-			return order
-		}
-		return cmp.Or(strings.Compare(a.block.Name, b.block.Name), a.ordinal-b.ordinal)
-	})
-	return all
-})
 
 // free is Calico's own release. Its writers coordinate only by the block's resourceVersion.
 // mayRemove says that the plan goes on to delete the block.
@@ -107,8 +61,8 @@ func (e entry) free(v *state.View, mayRemove bool) (*check.Write, error) {
 		return nil, err
 	}
 	ordinal := b.ordinalOf(e.ip)
-	index := *b.Spec.Allocations[ordinal]
-	allocations := slices.Clone(b.Spec.Allocations)
+	allocations := b.Spec.Allocations.unpack()
+	index := *allocations[ordinal]
 	allocations[ordinal] = nil
 	emptied := b.isEmpty(allocations)
 	patch := []check.PatchOp{set("unallocated", append(slices.Clone(b.Spec.Unallocated), ordinal))}
@@ -121,7 +75,7 @@ func (e entry) free(v *state.View, mayRemove bool) (*check.Write, error) {
 		}
 	}
 	patch = append(patch, set("allocations", allocations))
-	if _, numbered := b.Spec.Sequences[strconv.Itoa(ordinal)]; numbered {
+	if _, numbered := b.Spec.Sequences.at(ordinal); numbered {
 		patch = append(patch, check.PatchOp{Op: "remove", Path: check.Pointer("spec", "sequenceNumberForAllocation", strconv.Itoa(ordinal))})
 	}
 	if b.Spec.Affinity == "" && emptied {
@@ -151,7 +105,7 @@ func (e entry) isIn(b *block) bool {
 		return false
 	}
 	now := entryIn(e.group, b, e.ip)
-	return now.holder.Handle == e.holder.Handle && now.sequence == e.sequence
+	return now.holder.handle() == e.holder.handle() && now.sequence == e.sequence
 }
 
 func (e entry) freed(v *state.View) error {

@@ -23,7 +23,7 @@ func (e entry) supersededIn(pod *state.Pod) bool {
 	switch {
 	case isOwn, address.Shows(pod, e.ip):
 		return false
-	case address.BoundElsewhere(pod, e.holder.Secondary.Get("node")):
+	case address.BoundElsewhere(pod, e.holder.node()):
 		return true
 	}
 	// On the entry's own node, a sandbox without an IP may be about to get this one.
@@ -37,8 +37,11 @@ func askingFor(v *state.View, a address.Allocation) []*state.Pod { return fixedI
 var fixedIPs = state.Derive(func(v *state.View) map[netip.Addr][]*state.Pod {
 	asking := map[netip.Addr][]*state.Pod{}
 	for pod := range state.Pods.Each(v) {
+		if !sandbox.Waiting(pod) {
+			continue
+		}
 		var wanted []netip.Addr
-		if !sandbox.Waiting(pod) || json.Unmarshal([]byte(pod.Annotations.Get(fixedIPsKey)), &wanted) != nil {
+		if json.Unmarshal([]byte(pod.Annotations.Get(fixedIPsKey)), &wanted) != nil {
 			continue
 		}
 		for _, ip := range slices.Compact(wanted) {

@@ -182,7 +182,7 @@ func (t team) nodeSupply(v *state.View, node string, blocks []*block) address.No
 				continue
 			}
 			supply.Records.Taken = append(supply.Records.Taken, b.addressAt(ordinal))
-			if holder.isPods() && state.Pods.Gone(v, holder.Secondary.Get("namespace"), holder.Secondary.Get("pod")) {
+			if holder.isPods() && state.Pods.Gone(v, holder.Namespace, holder.Pod) {
 				supply.Records.Leaked++
 			}
 		}

@@ -79,7 +79,7 @@ func surveyGroup(v *state.View, g *group) *installation {
 		all[i].add(b)
 	}
 	for _, p := range all {
-		p.fill()
+		p.findSlots()
 		found.pools = append(found.pools, p.model)
 	}
 	return found

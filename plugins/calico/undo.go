@@ -19,13 +19,9 @@ func entryFrom(v *state.View, f check.Finding) (entry, error) {
 	ip, ipErr := netip.ParseAddr(f.Details["ip"])
 	sequence, sequenceErr := strconv.ParseUint(f.Details["sequence"], 10, 64)
 	namespace, pod, _ := strings.Cut(f.Details["podref"], "/")
-	e := entry{ip: ip, sequence: sequence, holder: attribute{
-		Handle: f.Details["handle"],
-		Secondary: state.Tags{
-			{Key: "namespace", Value: namespace}, {Key: "node", Value: f.Details["node"]}, {Key: "pod", Value: pod}, {Key: "timestamp", Value: f.Details["timestamp"]},
-		},
-	}}
-	e.holder.Secondary = slices.DeleteFunc(e.holder.Secondary, func(field state.Tag) bool { return field.Value == "" })
+	fields := map[string]string{"namespace": namespace, "node": f.Details["node"], "pod": pod, "timestamp": f.Details["timestamp"]}
+	maps.DeleteFunc(fields, func(_, value string) bool { return value == "" })
+	e := entry{ip: ip, sequence: sequence, holder: newAttribute(f.Details["handle"], fields)}
 	i := slices.IndexFunc(f.Objects, func(ref state.Ref) bool { return oldGroup.blocks.Is(ref) || newGroup.blocks.Is(ref) })
 	if errors.Join(ipErr, sequenceErr) != nil || i < 0 || !e.holder.isPods() {
 		return e, errors.New("the journal's entry cannot be used")
@@ -77,7 +73,7 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 	if err != nil {
 		return nil, err
 	}
-	if holder, taken := b.holderAt(b.ordinalOf(e.ip)); taken && holder.Handle == e.holder.Handle {
+	if holder, taken := b.holderAt(b.ordinalOf(e.ip)); taken && holder.handle() == e.holder.handle() {
 		return nil, nil
 	} else if taken {
 		return nil, givenAway(e.ip, holder)
@@ -86,14 +82,14 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 }
 
 func givenAway(ip netip.Addr, to attribute) error {
-	return fmt.Errorf("%s has since been given to %s", ip, cmp.Or(to.Secondary.Get("pod"), to.Handle))
+	return fmt.Errorf("%s has since been given to %s", ip, cmp.Or(to.Pod, to.handle()))
 }
 
 // writeTo gives the address to the entry's holder, in place of any other.
 func (e entry) writeTo(b *block) *check.Write {
 	ordinal := b.ordinalOf(e.ip)
 	replaced, _ := b.holderAt(ordinal)
-	allocations, attributes := slices.Clone(b.Spec.Allocations), slices.Clone(b.Spec.Attributes)
+	allocations, attributes := b.Spec.Allocations.unpack(), slices.Clone(b.Spec.Attributes)
 	earlier := allocations[ordinal]
 	allocations[ordinal] = nil
 	if earlier != nil && !slices.ContainsFunc(allocations, func(other *int) bool { return other != nil && *other == *earlier }) {
@@ -106,10 +102,9 @@ func (e entry) writeTo(b *block) *check.Write {
 		set("unallocated", slices.DeleteFunc(slices.Clone(b.Spec.Unallocated), func(queued int) bool { return queued == ordinal })),
 	}
 	if e.sequence != 0 {
-		sequences := map[string]uint64{}
-		maps.Copy(sequences, b.Spec.Sequences)
-		sequences[strconv.Itoa(ordinal)] = e.sequence
-		patch = append(patch, set("sequenceNumberForAllocation", sequences))
+		numbers := b.Spec.Sequences.unpack()
+		numbers[strconv.Itoa(ordinal)] = e.sequence
+		patch = append(patch, set("sequenceNumberForAllocation", numbers))
 	}
 	return b.write(patch, replaced)
 }

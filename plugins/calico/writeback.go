@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -32,13 +31,10 @@ func writeBack(v *state.View, loss address.Loss) *check.Repair {
 	if b == nil || holder.Of(v, pod) != state.Pods.Ref(pod) {
 		return nil
 	}
-	lost := lostEntry{loss: loss, entry: entry{group: p.group, block: p.blocks.Ref(b), cidr: b.Spec.CIDR, ip: loss.IP, holder: attribute{
-		Handle: handleFor(v, p, loss),
-		Secondary: state.Tags{
-			{Key: "namespace", Value: pod.Namespace}, {Key: "node", Value: pod.Spec.NodeName},
-			{Key: "pod", Value: pod.Name}, {Key: "timestamp", Value: v.Now().Std().UTC().String()},
-		},
-	}}}
+	wanted := newAttribute(handleFor(v, p, loss), map[string]string{
+		"namespace": pod.Namespace, "node": pod.Spec.NodeName, "pod": pod.Name, "timestamp": v.Now().Std().UTC().String(),
+	})
+	lost := lostEntry{loss: loss, entry: entry{group: p.group, block: p.blocks.Ref(b), cidr: b.Spec.CIDR, ip: loss.IP, holder: wanted}}
 	if loss.Stale != nil {
 		lost.stale = new(entryOf(*loss.Stale))
 	}
@@ -78,12 +74,11 @@ func networkOn(p *pool, node string) string {
 	var elsewhere string
 	for _, b := range p.listed {
 		for _, other := range b.holders {
-			network, named := strings.CutSuffix(other.handleID(), "."+other.sandbox())
-			byPodName := other.handleID() == other.Secondary.Get("namespace")+"."+other.Secondary.Get("pod")
-			if !other.isPods() || !named || byPodName {
+			network, named := other.network()
+			if !named {
 				continue
 			}
-			if other.Secondary.Get("node") == node {
+			if other.node() == node {
 				return network
 			}
 			elsewhere = network
@@ -116,7 +111,7 @@ func (l lostEntry) stillLost(v *state.View) (*block, error) {
 	case l.stale == nil, !l.stale.isIn(b):
 		return nil, givenAway(l.ip, now)
 	}
-	if _, presence := state.Pods.Get(v, now.Secondary.Get("namespace"), now.Secondary.Get("pod")); presence != state.Absent {
+	if _, presence := state.Pods.Get(v, now.Namespace, now.Pod); presence != state.Absent {
 		return nil, fmt.Errorf("pod %s may be using %s", now.podKey(), l.ip)
 	}
 	return b, nil

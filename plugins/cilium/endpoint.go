@@ -52,8 +52,8 @@ func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 				continue
 			}
 			f.Details["ip"] = ip.String()
-			if i := slices.IndexFunc(address.Live(p.View).On(ip), func(use address.Use) bool { return use.InStatus() && use.Active(p.View) }); i >= 0 {
-				pod := address.Live(p.View).On(ip)[i].Pod
+			if use, found := address.Live(p.View).On(ip).First(func(use address.Use) bool { return use.InStatus() && use.Active(p.View) }); found {
+				pod := use.Pod
 				f.Severity, f.Objects = check.Critical, append(f.Objects, state.Pods.Ref(pod))
 				f.Summary = fmt.Sprintf("The endpoint's pod is gone, and pod %s has its address %s, so the wrong policy may apply to that pod.", pod.Key(), ip)
 			}

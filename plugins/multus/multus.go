@@ -96,7 +96,9 @@ func unreported(v *state.View, pod *state.Pod) string {
 	for _, request := range requests {
 		definition := attach.Definitions.Find(v, request.Namespace, request.Name)
 		if err == nil && definition != nil && definition.Spec.Config.IPAM != nil && definition.Spec.Config.IPAM.Type != "" &&
-			!slices.ContainsFunc(networks, func(one address.Interface) bool { return one.Network == request.Key() || one.Network == request.Name }) {
+			!slices.ContainsFunc(networks, func(one address.InterfaceStatus) bool {
+				return one.Network == request.Key() || one.Network == request.Name
+			}) {
 			return request.Key()
 		}
 	}

@@ -99,7 +99,7 @@ func supplyFinding(supply address.Supply, capacity check.Capacity) check.Finding
 	f := check.Finding{Subject: supply.Name, Summary: fmt.Sprintf("Pool %s has %s", supply.Name, capacity.Phrase()), Details: detailsOf(capacity.Size, capacity.Free)}
 	for _, pool := range supply.Pools {
 		f.Objects = append(f.Objects, pool.Object)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has the range %s, and %s.", pool.Object, pool.Range, text.Count(len(pool.Allocations), "allocation")))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has the range %s, and %s.", pool.Object, pool.Range, text.Count(pool.Entries.Len(), "allocation")))
 	}
 	return f
 }

@@ -26,15 +26,10 @@ var duplicateIP = &check.Rule{
 	Inputs: forecast.Inputs().With(check.Inputs{OnDemand: []*state.Kind{attach.Definitions.Kind}}),
 	Check: func(p *check.Pass) {
 		reportReissued(p)
-		for uses := allUses(p.View); len(uses) > 0; {
-			n := 1
-			for n < len(uses) && uses[n].IP == uses[0].IP {
-				n++
+		for uses := range allUses(p.View).ByIP {
+			if uses.At(0).Pod != uses.At(uses.Len()-1).Pod {
+				judgeAddress(p, uses)
 			}
-			if uses[0].Pod != uses[n-1].Pod {
-				judgeAddress(p, uses[:n])
-			}
-			uses = uses[n:]
 		}
 	},
 }
@@ -52,7 +47,7 @@ func reportReissued(p *check.Pass) {
 }
 
 // judgeAddress groups the holders of one address by where they use it.
-func judgeAddress(p *check.Pass, uses []address.Use) {
+func judgeAddress(p *check.Pass, uses address.Uses) {
 	type place struct {
 		network address.Network
 		node    string
@@ -68,7 +63,7 @@ func judgeAddress(p *check.Pass, uses []address.Use) {
 		}
 	}
 	attachments := map[string]bool{}
-	for _, use := range uses {
+	for use := range uses.All {
 		if !use.Active(p.View) {
 			continue
 		}

@@ -99,7 +99,7 @@ func measureNode(v *state.View, node *state.Node, supply address.NodeSupply) nod
 	}
 	for _, prefix := range supply.Ranges {
 		r.usage.Ranges = append(r.usage.Ranges, prefix.String())
-		for _, use := range address.Live(v).In(prefix) {
+		for use := range address.Live(v).In(prefix).All {
 			if use.InStatus() && use.Pod.Spec.NodeName == node.Name {
 				taken = append(taken, use.IP)
 			}

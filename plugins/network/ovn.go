@@ -1,7 +1,6 @@
 package network
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -60,10 +59,13 @@ func ovnSupplies(v *state.View) []address.NodeSupply {
 
 // ovnUses returns a pod's addresses on OVN's other networks, where neither its status nor Multus shows them.
 func ovnUses(pod *state.Pod) []address.Use {
+	if !pod.Annotations.Has(ovnNetworksKey) || pod.Finished() {
+		return nil
+	}
 	var byNetwork map[string]struct {
 		Addresses []string `json:"ip_addresses"`
 	}
-	if !pod.Annotations.Has(ovnNetworksKey) || pod.Finished() || json.Unmarshal([]byte(pod.Annotations.Get(ovnNetworksKey)), &byNetwork) != nil {
+	if json.Unmarshal([]byte(pod.Annotations.Get(ovnNetworksKey)), &byNetwork) != nil {
 		return nil
 	}
 	var uses []address.Use
@@ -85,14 +87,9 @@ func isOVNs(use address.Use) bool {
 
 // allUses is address.Live, with what only OVN's annotation shows.
 func allUses(v *state.View) address.Uses {
-	var more address.Uses
+	var more []address.Use
 	for pod := range state.Pods.Each(v) {
 		more = append(more, ovnUses(pod)...)
 	}
-	if len(more) == 0 {
-		return address.Live(v)
-	}
-	all := slices.Concat(address.Live(v), more)
-	slices.SortStableFunc(all, func(a, b address.Use) int { return cmp.Or(a.IP.Compare(b.IP), cmp.Compare(a.Pod.Key(), b.Pod.Key())) })
-	return all
+	return address.Live(v).With(more)
 }

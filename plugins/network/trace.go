@@ -27,7 +27,7 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 		return branches
 	}
 	shown := map[*state.Pod]bool{}
-	for _, use := range address.Live(v).On(subject.IP) {
+	for use := range address.Live(v).On(subject.IP).All {
 		if pod := use.Pod; !shown[pod] {
 			shown[pod] = true
 			branches = append(branches, check.About(state.Pods.Ref(pod), "has it on %s; %s on %s", network(use), pod.Status.Phase, pod.Spec.NodeName))

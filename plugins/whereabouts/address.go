@@ -15,7 +15,7 @@ import (
 func addressAt(prefix netip.Prefix, key string) (netip.Addr, error) {
 	// Whereabouts parses keys as int64, and drops at its next write those that it cannot.
 	offset, err := strconv.ParseUint(key, 10, 63)
-	if err != nil || strconv.FormatUint(offset, 10) != key {
+	if padded := len(key) > 1 && key[0] == '0'; err != nil || padded {
 		return netip.Addr{}, errors.New("its key is not a plain offset below 2^63")
 	}
 	raw := prefix.Addr().As16()

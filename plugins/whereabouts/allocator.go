@@ -157,5 +157,5 @@ func (e entry) leftBehindBy(pod *state.Pod) bool {
 
 func entryOf(a address.Allocation) entry {
 	r, _ := a.Pool.Records.(records)
-	return r.entry(a.Key, r.Spec.Allocations[a.Key])
+	return r.entryAt(a.Index)
 }

@@ -3,7 +3,6 @@ package whereabouts
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -24,25 +23,14 @@ type pool struct {
 	// sliced and unsliced say which Lease guards the pool; both if that cannot be told.
 	sliced, unsliced bool
 	// node is the one whose slice this is, where that is known.
-	node    string
-	entries []entry
+	node string
+	// unreadable holds, by index, why an entry cannot be understood.
+	unreadable map[int]error
 	// overlapping are the pools that may hand out the same addresses, this one included.
 	overlapping []*pool
 	// model is the pool as pkg/address sees it.
 	model *address.Pool
 }
-
-// entry is one allocation.
-type entry struct {
-	allocation
-	pool    *pool
-	key     string
-	ip      netip.Addr
-	pod     podName
-	problem error
-}
-
-func (e entry) subject() string { return e.pool.Key() + "/" + e.key }
 
 var listPools = state.Derive(func(v *state.View) []*pool {
 	var all []*pool
@@ -52,12 +40,10 @@ var listPools = state.Derive(func(v *state.View) []*pool {
 		slicers = slicePools.All(v)
 	}
 	for _, record := range records {
-		p := &pool{ipPool: record, entries: make([]entry, 0, len(record.Spec.Allocations))}
+		p := &pool{ipPool: record}
 		p.parseRange()
 		p.parseName(v, slicers)
-		for _, key := range slices.SortedFunc(maps.Keys(record.Spec.Allocations), byOffset) {
-			p.entries = append(p.entries, p.entry(key, record.Spec.Allocations[key]))
-		}
+		p.findUnreadable()
 		p.buildModel()
 		all = append(all, p)
 	}
@@ -69,19 +55,11 @@ var listPools = state.Derive(func(v *state.View) []*pool {
 })
 
 func (p *pool) buildModel() {
-	p.model = &address.Pool{Object: pools.Ref(p.ipPool), RangeText: p.Spec.Range, Networks: p.networks, PerNode: p.sliced, Records: records{p}}
+	p.model = &address.Pool{Object: pools.Ref(p.ipPool), RangeText: p.Spec.Range, Networks: p.networks, PerNode: p.sliced, Entries: p, Records: records{p}}
 	if p.problem == nil {
 		p.model.Range = p.prefix
 	}
-	p.model.Allocations = make([]address.Allocation, 0, len(p.entries))
-	for _, e := range p.entries {
-		p.model.Allocations = append(p.model.Allocations, address.Allocation{
-			Pool: p.model, Key: e.key, IP: e.ip, Namespace: e.pod.namespace, Pod: e.pod.name, Sandbox: e.ID,
-		})
-	}
 }
-
-func byOffset(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 func (p *pool) parseRange() {
 	var err error
@@ -129,17 +107,6 @@ func (p *pool) parseName(v *state.View, slicers []*slicePool) {
 	}
 }
 
-func (p *pool) entry(key string, a allocation) entry {
-	e := entry{allocation: a, pool: p, key: key, problem: p.problem}
-	if e.problem == nil {
-		e.ip, e.problem = addressAt(p.prefix, key)
-	}
-	if e.problem == nil {
-		e.pod, e.problem = parsePodRef(a.PodRef)
-	}
-	return e
-}
-
 // findOverlapping sweeps the ranges in order: two prefixes overlap only if one holds the other's start.
 func findOverlapping(all []*pool) {
 	sorted := slices.DeleteFunc(slices.Clone(all), func(p *pool) bool { return !p.prefix.IsValid() })
@@ -162,14 +129,13 @@ func (p *pool) holder(record *ipPool, ip netip.Addr) (allocation, bool) {
 	if !p.prefix.Contains(ip) {
 		return allocation{}, false
 	}
-	a, ok := record.Spec.Allocations[keyOf(p.prefix, ip)]
-	return a, ok
+	return record.Spec.Allocations.get(keyOf(p.prefix, ip))
 }
 
 // keyInUse reports a live pod with an address that the key stands for.
 func (p *pool) keyInUse(v *state.View, key string) bool {
 	ip, _ := addressAt(p.prefix, key) // A key that has no address of its own is found without one.
-	return len(allocator.Ledger(v).Uses(address.Allocation{Pool: p.model, Key: key, IP: ip})) > 0
+	return allocator.Ledger(v).UsesOfKey(p.model, key, ip).Len() > 0
 }
 
 // reservationNames are the names under which an address of the pool may be reserved.

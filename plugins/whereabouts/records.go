@@ -1,8 +1,6 @@
 package whereabouts
 
 import (
-	json "github.com/go-json-experiment/json/v1"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/attach"
 	"github.com/kubectl-safety/kubectl-safety/plugins/internal/cni"
@@ -33,28 +31,9 @@ var signs = &state.Signs{
 type ipPool struct {
 	state.Meta `json:"metadata"`
 	Spec       struct {
-		Range string `json:"range"`
-		// Allocations is keyed by the decimal offset from the start of Range.
-		Allocations map[string]allocation `json:"allocations"`
+		Range       string      `json:"range"`
+		Allocations allocations `json:"allocations"`
 	} `json:"spec"`
-}
-
-// allocation has no time, node or pod UID. ID is the sandbox's, which no Pod shows.
-type allocation struct {
-	ID     string `json:"id"`
-	PodRef string `json:"podref"`
-	IfName string `json:"ifname,omitempty"`
-}
-
-// UnmarshalJSON turns a malformed entry into an empty one, which is reported
-// and never repaired, instead of failing the list of every pool.
-func (a *allocation) UnmarshalJSON(data []byte) error {
-	type plain allocation
-	var parsed plain
-	if json.Unmarshal(data, &parsed) == nil {
-		*a = allocation(parsed)
-	}
-	return nil
 }
 
 // reservation keeps an address from overlapping pools. The address is only in its name.

@@ -89,7 +89,7 @@ func (r release) removeEntry(v *state.View) (*check.Write, error) {
 	if presence == state.Absent || current.UID != r.pool.UID {
 		return nil, fmt.Errorf("pool %s has been replaced", r.pool.Key())
 	}
-	switch now, present := current.Spec.Allocations[r.key]; {
+	switch now, present := current.Spec.Allocations.get(r.key); {
 	case !present:
 		return nil, nil
 	case now != r.allocation:
@@ -127,7 +127,12 @@ func (r release) noOtherHolder(v *state.View) error {
 
 func (r release) entryGone(v *state.View) error {
 	current, presence := pools.Get(v, r.pool.Namespace, r.pool.Name)
-	if presence == state.Unknown || presence == state.Present && current.Spec.Allocations[r.key] == r.allocation {
+	remains := presence == state.Unknown
+	if presence == state.Present {
+		now, _ := current.Spec.Allocations.get(r.key)
+		remains = now == r.allocation
+	}
+	if remains {
 		return fmt.Errorf("pool %s still has the entry for %s", r.pool.Key(), r.ip)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
@@ -21,21 +22,8 @@ var orphanReservation = &check.Rule{
 
 	TwoLooks: true, Inputs: inputs, Writes: releaseRights(), Undo: restoreReservation,
 	Check: func(p *check.Pass) {
-		backed := map[string]bool{}
-		for _, pool := range listPools(p.View) {
-			for _, e := range pool.entries {
-				if e.ip.IsValid() {
-					for _, name := range pool.reservationNames(e.ip) {
-						backed[state.Key(pool.Namespace, name)] = true
-					}
-				}
-			}
-		}
-		for _, reserved := range reservations.All(p.View) {
-			pod, err := parsePodRef(reserved.Spec.PodRef)
-			if err != nil || backed[reserved.Key()] || state.Pods.Find(p.View, pod.namespace, pod.name) != nil {
-				continue
-			}
+		for _, reserved := range unbacked(p.View) {
+			pod, _ := parsePodRef(reserved.Spec.PodRef)
 			ips := meanings(reserved.Name)
 			overlapping, inUse := behind(p.View, reserved, ips)
 			if len(ips) > 0 && !inUse && pools.Whole(p.View) && state.Pods.Whole(p.View) && pod.absent(p.View) {
@@ -47,6 +35,40 @@ var orphanReservation = &check.Rule{
 			}
 		}
 	},
+}
+
+// unbacked returns the reservations that name a pod which is not listed, and for which no pool has an entry.
+func unbacked(v *state.View) []*reservation {
+	all := listPools(v)
+	var podless []*reservation
+	// backed has only their keys, which are few.
+	backed := map[string]bool{}
+	for reserved := range reservations.Each(v) {
+		namespace, name, _ := strings.Cut(reserved.Spec.PodRef, "/")
+		if state.Pods.Find(v, namespace, name) != nil {
+			continue
+		}
+		if _, err := parsePodRef(reserved.Spec.PodRef); err == nil {
+			podless, backed[reserved.Key()] = append(podless, reserved), false
+		}
+	}
+	if len(podless) == 0 {
+		return nil
+	}
+	for _, p := range all {
+		for allocation := range p.model.Allocations {
+			if !allocation.IP.IsValid() {
+				continue
+			}
+			for _, name := range p.reservationNames(allocation.IP) {
+				key := state.Key(p.Namespace, name)
+				if _, wanted := backed[key]; wanted {
+					backed[key] = true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(podless, func(reserved *reservation) bool { return backed[reserved.Key()] })
 }
 
 // reservedFor returns the namespaces of the pods that reservations name, sorted.
@@ -76,7 +98,7 @@ func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping
 				inUse = inUse || p.keyInUse(v, keyOf(p.prefix, ip))
 			}
 		}
-		inUse = inUse || !known && len(address.Live(v).On(ip)) > 0
+		inUse = inUse || !known && address.Live(v).On(ip).Len() > 0
 	}
 	return overlapping, inUse
 }

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -42,11 +43,24 @@ func (p *pool) usableBy(definition *attach.Definition) address.Set {
 }
 
 func supplyOf(v *state.View, model *address.Pool) (address.Supply, bool) {
-	p, _ := model.Records.(records)
-	if p.problem != nil {
-		return address.Supply{}, false
+	supply, known := wholeSupplies(v)[model.Object]
+	return supply, known
+}
+
+// wholeSupplies holds the supply of each pool that can be trusted. Several rules ask for them.
+var wholeSupplies = state.Derive(func(v *state.View) map[state.Ref]address.Supply {
+	all := map[state.Ref]address.Supply{}
+	reserved := sync.OnceValue(func() []netip.Addr { return reservedIPs(v) })
+	for _, p := range listPools(v) {
+		if p.problem == nil {
+			all[p.model.Object] = p.wholeSupply(v, reserved)
+		}
 	}
-	supply := address.Supply{Name: model.Object.Key(), Pools: []*address.Pool{model}, SomeNodes: p.sliced}
+	return all
+})
+
+func (p *pool) wholeSupply(v *state.View, reserved func() []netip.Addr) address.Supply {
+	supply := address.Supply{Name: p.model.Object.Key(), Pools: []*address.Pool{p.model}, SomeNodes: p.sliced}
 	definitions := p.definitions(v)
 	if len(definitions) == 0 {
 		supply.Usable, supply.AtMost = attach.SpanOf(p.prefix).Set(), true
@@ -59,13 +73,13 @@ func supplyOf(v *state.View, model *address.Pool) (address.Supply, bool) {
 		checksOverlap = checksOverlap || ipam.CheckOverlap == nil || *ipam.CheckOverlap
 	}
 	if checksOverlap {
-		supply.Withheld = p.takenElsewhere(v)
+		supply.Withheld = p.takenElsewhere(v, reserved())
 	}
-	return supply, true
+	return supply
 }
 
 // takenElsewhere returns the IPs of the range that the pool has no entry for, and that a reservation or an overlapping pool has.
-func (p *pool) takenElsewhere(v *state.View) address.Set {
+func (p *pool) takenElsewhere(v *state.View, reserved []netip.Addr) address.Set {
 	var taken []netip.Addr
 	lacksEntry := func(ip netip.Addr) bool {
 		_, held := p.holder(p.ipPool, ip)
@@ -75,13 +89,12 @@ func (p *pool) takenElsewhere(v *state.View) address.Set {
 		if other == p {
 			continue
 		}
-		for _, e := range other.entries {
-			if lacksEntry(e.ip) {
-				taken = append(taken, e.ip)
+		for allocation := range other.model.Allocations {
+			if lacksEntry(allocation.IP) {
+				taken = append(taken, allocation.IP)
 			}
 		}
 	}
-	reserved := reservedIPs(v)
 	start := sort.Search(len(reserved), func(i int) bool { return !reserved[i].Less(p.prefix.Addr()) })
 	for _, ip := range reserved[start:] {
 		if !p.prefix.Contains(ip) {
@@ -94,15 +107,15 @@ func (p *pool) takenElsewhere(v *state.View) address.Set {
 	return address.Only(taken...)
 }
 
-// reservedIPs holds, in order, every IP that some reservation may stand for.
-var reservedIPs = state.Derive(func(v *state.View) []netip.Addr {
+// reservedIPs returns, in order, every IP that some reservation may stand for.
+func reservedIPs(v *state.View) []netip.Addr {
 	var ips []netip.Addr
 	for reserved := range reservations.Each(v) {
 		ips = append(ips, meanings(reserved.Name)...)
 	}
 	slices.SortFunc(ips, netip.Addr.Compare)
 	return ips
-})
+}
 
 func (p *pool) isReserved(v *state.View, ip netip.Addr) bool {
 	return slices.ContainsFunc(p.reservationNames(ip), func(name string) bool { return reservations.Find(v, p.Namespace, name) != nil })

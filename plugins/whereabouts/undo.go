@@ -52,7 +52,7 @@ func (e entry) addEntry(v *state.View) (*check.Write, error) {
 	if presence != state.Present {
 		return nil, fmt.Errorf("pool %s %w", e.pool.Key(), check.ErrUnknown)
 	}
-	if _, back := current.Spec.Allocations[e.key]; back {
+	if _, back := current.Spec.Allocations.get(e.key); back {
 		return nil, nil
 	}
 	path := check.Pointer("spec", "allocations", e.key)

@@ -27,7 +27,7 @@ var unreadable = &check.Rule{
 				report(pool.Key(), pools.Ref(pool.ipPool), pool.problem)
 				continue
 			}
-			for _, e := range pool.entries {
+			for e := range pool.entries {
 				if e.problem != nil {
 					report(e.subject(), pools.Ref(pool.ipPool), e.problem)
 				} else if pod := state.Pods.Find(p.View, e.pod.namespace, e.pod.name); pod != nil {

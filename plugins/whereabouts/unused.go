@@ -27,7 +27,7 @@ var superseded = &check.Rule{
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
 			pod := a.ListedPod(p.View)
-			if pod == nil || len(l.Uses(a)) > 0 || !steady(p.View, pod) {
+			if pod == nil || l.Uses(a).Len() > 0 || !steady(p.View, pod) {
 				continue
 			}
 			if current, ok := successor(l, a, pod); ok && state.Pods.Whole(p.View) {
@@ -54,7 +54,7 @@ func successor(l *address.Ledger, first address.Allocation, pod *state.Pod) (add
 		return use.Pod == pod && !use.Primary() && use.Interface != nil && (wanted == "" || wanted == use.Interface.Name)
 	}
 	for _, other := range l.OfPod(first.PodKey()) {
-		if other.Pool == first.Pool && other.Key != first.Key && slices.ContainsFunc(l.Uses(other), onThatInterface) {
+		if other.Pool == first.Pool && other.Index != first.Index && l.Uses(other).Any(onThatInterface) {
 			return other, true
 		}
 	}
@@ -67,7 +67,7 @@ func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.
 	f.Fingerprint += fmt.Sprint(pod.UID, pod.Annotations, current.Finding(p.View).Fingerprint)
 	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
 	f.Fold.Summary = "addresses are still allocated to pods that now use others."
-	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key, e.ip))
+	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key(), e.ip))
 	f.Plan = func(p *check.Pass) *check.Repair {
 		r := release{entry: e, alive: pod, unused: func(v *state.View) error {
 			now, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
@@ -95,7 +95,7 @@ var unconfirmed = &check.Rule{
 		l := allocator.Ledger(p.View)
 		for a := range l.Allocations {
 			pod := a.ListedPod(p.View)
-			if pod == nil || len(l.Uses(a)) > 0 {
+			if pod == nil || l.Uses(a).Len() > 0 {
 				continue
 			}
 			settled := pod.Running() && !pod.Terminating() && p.Now().Sub(pod.Started()) >= address.HeldAfter

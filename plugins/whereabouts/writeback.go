@@ -71,10 +71,9 @@ func (r records) reservationFor(v *state.View, use address.Use) string {
 	if i := slices.IndexFunc(names, func(name string) bool { return reservations.Find(v, r.Namespace, name) != nil }); i >= 0 {
 		return names[i]
 	}
-	anyReserved := slices.ContainsFunc(r.entries, func(e entry) bool { return e.problem == nil && e.reservation(v) != nil })
 	ipam := attach.ConfigOf(v, use).IPAM
 	switch {
-	case len(r.entries) > 0 && !anyReserved:
+	case r.Len() > 0 && !r.anyReserved(v):
 		return ""
 	case ipam.Whereabouts() && ipam.CheckOverlap != nil && !*ipam.CheckOverlap:
 		return ""
@@ -86,6 +85,16 @@ func (r records) reservationFor(v *state.View, use address.Use) string {
 	return ""
 }
 
+// anyReserved reports whether some entry of the pool has a reservation.
+func (p *pool) anyReserved(v *state.View) bool {
+	for e := range p.entries {
+		if e.problem == nil && e.reservation(v) != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // sandbox never guesses: with the id of an earlier sandbox, a late DEL of that one would free the IP again.
 func (l lostEntry) sandbox(v *state.View, p *pool) string {
 	pod := l.loss.Pod
@@ -95,9 +104,11 @@ func (l lostEntry) sandbox(v *state.View, p *pool) string {
 	// All the interfaces of a pod are in one sandbox.
 	ledger := l.loss.Ledger
 	for _, sibling := range ledger.OfPod(pod.Key()) {
-		shown := slices.ContainsFunc(ledger.Uses(sibling), func(use address.Use) bool { return use.Pod.UID == pod.UID })
-		if shown && sibling.Pool.Object.Namespace == p.Namespace && sibling.Sandbox != "" && !strings.HasPrefix(sibling.Sandbox, unknownSandbox) {
-			return sibling.Sandbox
+		shown := ledger.Uses(sibling).Any(func(use address.Use) bool { return use.Pod.UID == pod.UID })
+		id := sibling.Sandbox()
+		known := id != "" && !strings.HasPrefix(id, unknownSandbox)
+		if shown && known && sibling.Pool.Object.Namespace == p.Namespace {
+			return id
 		}
 	}
 	// A namesake adopts a reservation without writing to it, so an older one has an earlier pod's id.
@@ -212,7 +223,7 @@ func (l lostEntry) writeEntry(v *state.View) (*check.Write, error) {
 	}
 	write := &check.Write{Version: current.ResourceVersion}
 	path := check.Pointer("spec", "allocations", l.key)
-	switch now, taken := current.Spec.Allocations[l.key]; {
+	switch now, taken := current.Spec.Allocations.get(l.key); {
 	case now.PodRef == l.PodRef:
 		return nil, nil
 	case taken:

@@ -55,9 +55,9 @@ func (l *lot) Holder(v *state.View, ip netip.Addr) (string, state.Presence) {
 }
 
 func (l *lot) Release(_ *state.View, a address.Allocation) []check.Step {
-	path := check.Pointer("spec", "pods", a.Key)
+	path := check.Pointer("spec", "pods", a.Key())
 	return []check.Step{{
-		Action: check.Patch, Target: a.Pool.Object, Item: a.Key, Why: "its pod is gone",
+		Action: check.Patch, Target: a.Pool.Object, Item: a.Key(), Why: "its pod is gone",
 		Prepare: func(*state.View) (*check.Write, error) {
 			return &check.Write{Patch: []check.PatchOp{{Op: "test", Path: path, Value: check.JSON(a.PodKey())}, {Op: "remove", Path: path}}}, nil
 		},
@@ -67,12 +67,14 @@ func (l *lot) Release(_ *state.View, a address.Allocation) []check.Step {
 var lotAllocator = &address.Allocator{Name: "Lots", Kind: lots.Kind, Pools: func(v *state.View) []*address.Pool {
 	var pools []*address.Pool
 	for _, l := range lots.All(v) {
-		pool := &address.Pool{Object: lots.Ref(l), Range: l.Spec.Range, RangeText: l.Spec.Range.String(), Networks: []string{""}, Records: l}
+		var entries address.EntryList
 		for ip, pod := range l.Spec.Pods {
 			namespace, name, _ := strings.Cut(pod, "/")
-			pool.Allocations = append(pool.Allocations, address.Allocation{Pool: pool, Key: ip, IP: netip.MustParseAddr(ip), Namespace: namespace, Pod: name})
+			entries = append(entries, address.Entry{Key: ip, IP: netip.MustParseAddr(ip), Namespace: namespace, Pod: name})
 		}
-		pools = append(pools, pool)
+		pools = append(pools, &address.Pool{
+			Object: lots.Ref(l), Range: l.Spec.Range, RangeText: l.Spec.Range.String(), Networks: []string{""}, Entries: entries, Records: l,
+		})
 	}
 	return pools
 }}

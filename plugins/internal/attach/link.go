@@ -110,7 +110,7 @@ func tagged(name string, vlan int) string {
 // nodesByDefinition holds, sorted, the nodes that run a pod of each network.
 var nodesByDefinition = state.Derive(func(v *state.View) map[string][]string {
 	sets := map[string]map[string]bool{}
-	for _, use := range address.Live(v) {
+	for use := range address.Live(v).All {
 		if use.Interface == nil {
 			continue
 		}
