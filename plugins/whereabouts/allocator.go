@@ -81,7 +81,7 @@ func (r records) Free(v *state.View, pod *state.Pod) iter.Seq[netip.Addr] {
 	}
 	taken := func(ip netip.Addr) bool {
 		for _, other := range r.overlapping {
-			if _, held := other.holder(other.ipPool, ip); held {
+			if other.hasEntry(ip) {
 				return true
 			}
 		}

@@ -15,8 +15,6 @@ type entry struct {
 	problem error
 }
 
-func (e entry) subject() string { return e.pool.Key() + "/" + e.key }
-
 // entry is for an allocation that need not be in the pool.
 func (p *pool) entry(key string, a allocation) entry {
 	e := entry{allocation: a, pool: p, key: key}
@@ -51,14 +49,6 @@ func (p *pool) entryAt(index int) entry {
 	packed := &p.Spec.Allocations[index]
 	ip, namespace, name := p.HolderAt(index)
 	return entry{allocation: packed.unpack(), pool: p, key: packed.Key, ip: ip, pod: podName{namespace, name}, problem: p.unreadable[index]}
-}
-
-func (p *pool) entries(yield func(entry) bool) {
-	for index := range p.Len() {
-		if !yield(p.entryAt(index)) {
-			return
-		}
-	}
 }
 
 // The methods below make a pool the address.Entries of its model.

@@ -132,6 +132,15 @@ func (p *pool) holder(record *ipPool, ip netip.Addr) (allocation, bool) {
 	return record.Spec.Allocations.get(keyOf(p.prefix, ip))
 }
 
+// hasEntry reports whether the listed pool has an entry for an address.
+func (p *pool) hasEntry(ip netip.Addr) bool {
+	if !p.prefix.Contains(ip) {
+		return false
+	}
+	_, found := p.Spec.Allocations.find(keyOf(p.prefix, ip))
+	return found
+}
+
 // keyInUse reports a live pod with an address that the key stands for.
 func (p *pool) keyInUse(v *state.View, key string) bool {
 	ip, _ := addressAt(p.prefix, key) // A key that has no address of its own is found without one.

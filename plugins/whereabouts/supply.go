@@ -81,10 +81,7 @@ func (p *pool) wholeSupply(v *state.View, reserved func() []netip.Addr) address.
 // takenElsewhere returns the IPs of the range that the pool has no entry for, and that a reservation or an overlapping pool has.
 func (p *pool) takenElsewhere(v *state.View, reserved []netip.Addr) address.Set {
 	var taken []netip.Addr
-	lacksEntry := func(ip netip.Addr) bool {
-		_, held := p.holder(p.ipPool, ip)
-		return !held && p.prefix.Contains(ip)
-	}
+	lacksEntry := func(ip netip.Addr) bool { return p.prefix.Contains(ip) && !p.hasEntry(ip) }
 	for _, other := range p.overlapping {
 		if other == p {
 			continue
@@ -109,8 +106,9 @@ func (p *pool) takenElsewhere(v *state.View, reserved []netip.Addr) address.Set 
 
 // reservedIPs returns, in order, every IP that some reservation may stand for.
 func reservedIPs(v *state.View) []netip.Addr {
-	var ips []netip.Addr
-	for reserved := range reservations.Each(v) {
+	all := reservations.All(v)
+	ips := make([]netip.Addr, 0, len(all))
+	for _, reserved := range all {
 		ips = append(ips, meanings(reserved.Name)...)
 	}
 	slices.SortFunc(ips, netip.Addr.Compare)

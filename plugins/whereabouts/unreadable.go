@@ -27,10 +27,10 @@ var unreadable = &check.Rule{
 				report(pool.Key(), pools.Ref(pool.ipPool), pool.problem)
 				continue
 			}
-			for e := range pool.entries {
-				if e.problem != nil {
-					report(e.subject(), pools.Ref(pool.ipPool), e.problem)
-				} else if pod := state.Pods.Find(p.View, e.pod.namespace, e.pod.name); pod != nil {
+			for a := range pool.model.Allocations {
+				if problem := pool.unreadable[a.Index]; problem != nil {
+					report(a.Subject(), pools.Ref(pool.ipPool), problem)
+				} else if pod := a.ListedPod(p.View); pod != nil {
 					if _, err := address.Interfaces(pod); err != nil {
 						report(pod.Key(), state.Pods.Ref(pod), err)
 					}

@@ -87,8 +87,8 @@ func (r records) reservationFor(v *state.View, use address.Use) string {
 
 // anyReserved reports whether some entry of the pool has a reservation.
 func (p *pool) anyReserved(v *state.View) bool {
-	for e := range p.entries {
-		if e.problem == nil && e.reservation(v) != nil {
+	for index := range p.Len() {
+		if e := p.entryAt(index); e.problem == nil && e.reservation(v) != nil {
 			return true
 		}
 	}
