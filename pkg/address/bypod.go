@@ -20,7 +20,7 @@ func hashPod(namespace, pod string) uint32 {
 	return uint32(maphash.Comparable(podSeed, [2]string{namespace, pod})) //nolint:gosec // Half of the hash is enough.
 }
 
-// indexByPod returns an entry for every allocation to a pod, sorted by hash.
+// indexByPod returns an entry for every allocation to a pod, sorted by hash and then by subject.
 func (l *Ledger) indexByPod() []podEntry {
 	count := 0
 	for _, pool := range l.Pools {
@@ -35,8 +35,17 @@ func (l *Ledger) indexByPod() []podEntry {
 			}
 		}
 	}
-	slices.SortFunc(entries, func(a, b podEntry) int { return cmp.Compare(a.hash, b.hash) })
+	slices.SortFunc(entries, func(a, b podEntry) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		return cmp.Or(strings.Compare(l.allocationOf(a).Subject(), l.allocationOf(b).Subject()), cmp.Compare(a.index, b.index))
+	})
 	return entries
+}
+
+func (l *Ledger) allocationOf(e podEntry) Allocation {
+	return l.Pools[e.pool].allocationAt(int(e.index))
 }
 
 // OfPod returns what is allocated to a pod's namespace/name.
@@ -54,12 +63,9 @@ func (l *Ledger) allocatedTo(namespace, pod string) []Allocation {
 		if e.hash != hash {
 			break
 		}
-		if allocation := l.Pools[e.pool].allocationAt(int(e.index)); allocation.Namespace == namespace && allocation.Pod == pod {
+		if allocation := l.allocationOf(e); allocation.Namespace == namespace && allocation.Pod == pod {
 			found = append(found, allocation)
 		}
 	}
-	slices.SortFunc(found, func(a, b Allocation) int {
-		return cmp.Or(strings.Compare(a.Subject(), b.Subject()), cmp.Compare(a.Index, b.Index))
-	})
 	return found
 }
