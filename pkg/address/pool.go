@@ -24,6 +24,8 @@ type Pool struct {
 	PerNode bool
 	// Queued means that a freed address is issued last. Otherwise the lowest free one goes first.
 	Queued bool
+	// OneIPPerKey promises that each entry has an IP, and that no two IPs have the same key. It only saves work.
+	OneIPPerKey bool
 	// Entries are the addresses that it has given out. It must not be nil.
 	Entries Entries
 	// Overlapping are the pools that may hand out the same addresses, this one included.

@@ -38,26 +38,37 @@ func (l *Ledger) usesOf(v *state.View, pool *Pool) poolUses {
 	inRange := Live(v).In(pool.Range)
 	found := poolUses{inRange: inRange, unusual: map[string]Uses{}, unusualKeys: map[int]string{}}
 	byHolder := inRange.markHolders(pool)
+	unusualIPs := map[netip.Addr]bool{}
 	for i := range inRange.Len() {
-		if !byHolder[i] {
-			found.unusual[pool.Records.Key(inRange.ipAt(i))] = Uses{shapes: inRange.shapes}
+		if ip := inRange.ipAt(i); !byHolder[i] {
+			unusualIPs[ip] = true
+			found.unusual[pool.Records.Key(ip)] = Uses{shapes: inRange.shapes}
 		}
 	}
 	if len(found.unusual) == 0 {
 		return found
 	}
+	// Making the key of every IP would leave a string of garbage for each pod.
+	surelyUsual := func(ip netip.Addr) bool { return pool.OneIPPerKey && !unusualIPs[ip] }
 	quiet := v.Quietly()
 	for i := range inRange.Len() {
-		key := pool.Records.Key(inRange.ipAt(i))
-		if uses, ok := found.unusual[key]; ok && (byHolder[i] || !l.elsewhere(quiet, inRange.At(i), pool)) {
+		use := inRange.At(i)
+		if surelyUsual(use.IP) {
+			continue
+		}
+		key := pool.Records.Key(use.IP)
+		if uses, ok := found.unusual[key]; ok && (byHolder[i] || !l.elsewhere(quiet, use, pool)) {
 			uses.packed = append(uses.packed, inRange.packed[i])
 			found.unusual[key] = uses
 		}
 	}
-	for index := range pool.Entries.Len() {
-		key := pool.Entries.KeyAt(index)
+	for allocation := range pool.Allocations {
+		if surelyUsual(allocation.IP) {
+			continue
+		}
+		key := allocation.Key()
 		if _, ok := found.unusual[key]; ok {
-			found.unusualKeys[index] = key
+			found.unusualKeys[allocation.Index] = key
 		}
 	}
 	return found

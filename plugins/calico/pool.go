@@ -38,7 +38,9 @@ type pool struct {
 
 func newPool(g *group, object state.Ref, prefix netip.Prefix, defined *ipPool) *pool {
 	p := &pool{group: g, defined: defined, byRange: map[netip.Prefix]*block{}}
-	p.model = &address.Pool{Object: object, Range: prefix, RangeText: prefix.String(), Networks: []string{""}, Queued: true, Entries: p, Records: p}
+	p.model = &address.Pool{
+		Object: object, Range: prefix, RangeText: prefix.String(), Networks: []string{""}, Queued: true, OneIPPerKey: true, Entries: p, Records: p,
+	}
 	// Where nothing more is issued from it, no drain can find it full.
 	p.model.PerNode = !p.servesPods()
 	return p
