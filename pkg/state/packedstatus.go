@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -65,7 +66,7 @@ func (s PodStatus) Unpack() ReportedStatus {
 		Phase: s.Phase(), Reason: s.Reason(), Message: s.Message(), PodIP: s.PodIP(),
 		Conditions: s.Conditions(), InitContainers: s.InitContainers(), Containers: s.Containers(), Ephemeral: s.Ephemeral(),
 	}
-	for _, ip := range s.listedIPs() {
+	for _, ip := range s.appendListedIPs(nil) {
 		reported.PodIPs = append(reported.PodIPs, PodIP{ip})
 	}
 	return reported
@@ -152,8 +153,16 @@ func readStep(steps []byte) (step Time, size int) {
 	return Time(number >> 1), size
 }
 
-func (s PodStatus) listedIPs() []string {
-	var ips []string
+// appendIPs appends podIPs, and podIP unless it is among them.
+func (s PodStatus) appendIPs(ips []string) []string {
+	ips = s.appendListedIPs(ips)
+	if first := s.PodIP(); first != "" && !slices.Contains(ips, first) {
+		ips = append(ips, first)
+	}
+	return ips
+}
+
+func (s PodStatus) appendListedIPs(ips []string) []string {
 	for i, ip := range s.own.all() {
 		if i >= podIPsFrom {
 			ips = append(ips, ip)

@@ -141,11 +141,8 @@ func (p *Pod) ReadySince() Time {
 
 // IPs returns the addresses in the pod's status.
 func (p *Pod) IPs() []string {
-	ips := p.Status.listedIPs()
-	if first := p.Status.PodIP(); first != "" && !slices.Contains(ips, first) {
-		ips = append(ips, first)
-	}
-	return ips
+	// This much is inlined, so a caller that only loops over them makes no garbage.
+	return p.Status.appendIPs(make([]string, 0, 2))
 }
 
 // Condition returns one of the pod's conditions, or an empty one. A pod that is Ready or finished keeps few.

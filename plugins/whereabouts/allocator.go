@@ -81,7 +81,7 @@ func (r records) Free(v *state.View, pod *state.Pod) iter.Seq[netip.Addr] {
 	}
 	taken := func(ip netip.Addr) bool {
 		for _, other := range r.overlapping {
-			if _, held := other.holder(other.ipPool, ip); held {
+			if other.hasEntry(ip) {
 				return true
 			}
 		}
@@ -157,5 +157,5 @@ func (e entry) leftBehindBy(pod *state.Pod) bool {
 
 func entryOf(a address.Allocation) entry {
 	r, _ := a.Pool.Records.(records)
-	return r.entry(a.Key, r.Spec.Allocations[a.Key])
+	return r.entryAt(a.Index)
 }
