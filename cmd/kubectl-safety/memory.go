@@ -8,17 +8,15 @@ import (
 	"time"
 )
 
-// Go's default lets the heap double between two collections. That collects a
-// small heap too often, and wastes 200 MB on a large one.
+// Go's default lets the heap double between two collections, which wastes 80 MB on the largest cluster.
+// No constant does better: a low one collects a small heap all the time, and makes reading a dump several times slower.
 const (
-	// The heap may always grow by the larger of these.
-	leastBytes   = 14 << 20
-	leastPercent = 8
-	// Work that waits for no server allocates fast, and would be spent collecting.
-	// So the heap may also grow by what is allocated in this time, up to about half its size.
-	usualInterval = time.Second / 3
-	// A larger heap takes longer to collect. Above this size the interval grows with it, so that the cost stays linear.
-	usualBytes = 160 << 20
+	// leastGrowth is by how many bytes the heap may always grow.
+	leastGrowth = 6 << 20
+	// fullSpeed is about how many bytes a second are allocated by work that waits for no server.
+	// At that rate the heap may grow by mostPercent, and at a lower rate by less.
+	fullSpeed   = 300 << 20
+	mostPercent = 50
 )
 
 // paceCollector sets the collector's target now, and again after each collection.
@@ -28,15 +26,12 @@ func paceCollector(started time.Time) {
 	}
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(heap)
-	debug.SetGCPercent(growthPercent(float64(heap[0].Value.Uint64()), float64(heap[1].Value.Uint64()), time.Since(started)))
+	live, allocated := float64(heap[0].Value.Uint64()), float64(heap[1].Value.Uint64())
+	debug.SetGCPercent(growthPercent(live, allocated/time.Since(started).Seconds()))
 	runtime.AddCleanup(new(*byte), paceCollector, started)
 }
 
-func growthPercent(live, allocated float64, elapsed time.Duration) int {
+func growthPercent(live, bytesPerSecond float64) int {
 	live = max(live, 4<<20) // Go scales its least heap size, 4 MB, by the same percentage.
-	least := max(leastBytes, live*leastPercent/100)
-	most := (live - leastBytes) / 2
-	usual := allocated * usualInterval.Seconds() / max(elapsed, usualInterval).Seconds()
-	usual *= max(1, live/usualBytes)
-	return int(100 * max(least, min(usual, most)) / live)
+	return int(max(100*leastGrowth/live, mostPercent*min(1, bytesPerSecond/fullSpeed), 1))
 }

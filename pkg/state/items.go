@@ -11,11 +11,14 @@ type Items[T any] struct {
 }
 
 // ItemsOf keeps the slice that it is given.
-func ItemsOf[T any](list ...T) Items[T] {
-	if len(list) == 0 {
+func ItemsOf[T any](list ...T) Items[T] { return ItemsIn(&list) }
+
+// ItemsIn keeps the pointer that it is given. It spares a decoder the garbage of ItemsOf.
+func ItemsIn[T any](list *[]T) Items[T] {
+	if len(*list) == 0 {
 		return Items[T]{}
 	}
-	return Items[T]{list: new(list)}
+	return Items[T]{list: list}
 }
 
 // All returns the slice, which is shared.

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,7 +15,7 @@ const (
 	// rememberedStrings has room for the names of all nodes.
 	rememberedStrings = 1 << 15
 	// rememberedContent, in bytes, has room for the parts of some hundred workloads.
-	rememberedContent = 128 << 10
+	rememberedContent = 64 << 10
 	// largestPart, in bytes, is more than a pod's spec. What is larger is unlikely to come again.
 	largestPart = 8 << 10
 	// largestMap, in entries, is more than a label selector has.
@@ -24,25 +26,37 @@ const (
 // It does not change what is in a map, or in the unexported fields of other packages. It is not safe for concurrent use.
 type Sharer struct {
 	strings map[string]string
-	parts   map[partKey]reflect.Value
-	// remembered is the size of the keys of parts.
-	remembered int
-	content    []byte
+	parts   map[partKey]knownPart
+	// remembered holds the content of all parts, and content that of the one at hand.
+	remembered, content []byte
 }
 
 type partKey struct {
-	of      reflect.Type
-	content string
+	of   reflect.Type
+	hash uint64
 }
+
+type knownPart struct {
+	content []byte
+	value   reflect.Value
+}
+
+var seed = maphash.MakeSeed()
 
 // NewSharer returns a Sharer that has seen no record yet.
 func NewSharer() *Sharer {
-	return &Sharer{strings: map[string]string{}, parts: map[partKey]reflect.Value{}}
+	return &Sharer{strings: map[string]string{}, parts: map[partKey]knownPart{}}
 }
 
 // Share takes a record that has just been decoded, and that nothing else holds yet.
 // It replaces each string and part, with an earlier one or with a copy. So the caller may use their memory again.
-func (s *Sharer) Share(object Object) { s.walk(reflect.ValueOf(object).Elem()) }
+func (s *Sharer) Share(object Object) {
+	if len(s.remembered) > rememberedContent {
+		clear(s.parts)
+		s.remembered = s.remembered[:0]
+	}
+	s.walk(reflect.ValueOf(object).Elem())
+}
 
 func (s *Sharer) walk(v reflect.Value) {
 	switch v.Kind() {
@@ -116,19 +130,17 @@ func (s *Sharer) sharePart(part reflect.Value) {
 		s.copyPart(part)
 		return
 	}
-	if earlier, ok := s.parts[partKey{part.Type(), string(s.content)}]; ok {
-		part.Set(earlier)
+	key := partKey{part.Type(), maphash.Bytes(seed, s.content)}
+	if earlier := s.parts[key]; bytes.Equal(earlier.content, s.content) {
+		part.Set(earlier.value)
 		return
 	}
-	key := partKey{part.Type(), string(s.content)}
+	start := len(s.remembered)
+	s.remembered = append(s.remembered, s.content...)
+	content := s.remembered[start:]
 	s.copyPart(part)
-	if s.remembered > rememberedContent {
-		clear(s.parts)
-		s.remembered = 0
-	}
-	// The value itself is a place in the record, and would keep all of that alive.
-	s.parts[key] = reflect.ValueOf(part.Interface())
-	s.remembered += len(key.content)
+	// The part itself is a place in the record, and would keep all of that alive.
+	s.parts[key] = knownPart{content: content, value: reflect.ValueOf(part.Interface())}
 }
 
 // copyPart gives a pointer or a slice memory of its own, and shares what is inside.

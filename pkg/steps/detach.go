@@ -29,7 +29,10 @@ type Detachment struct {
 
 // DetachmentOf reports a pod that a repair has taken out of its ReplicaSet, and not put back.
 func DetachmentOf(pod *state.Pod) (Detachment, bool) {
-	hash, seconds, _ := strings.Cut(pod.Labels.Get(DetachedLabel), ".")
+	hash, seconds, found := strings.Cut(pod.Labels.Get(DetachedLabel), ".")
+	if !found {
+		return Detachment{}, false
+	}
 	unix, err := strconv.ParseInt(seconds, 10, 64)
 	if err != nil {
 		return Detachment{}, false

@@ -35,7 +35,7 @@ func measureNodes(v *state.View) []nodeRange {
 	if len(supplies) == 0 || !state.Pods.Whole(v) {
 		return nil
 	}
-	var ranges []nodeRange
+	ranges := make([]nodeRange, 0, len(supplies))
 	for _, supply := range supplies {
 		if node := state.Nodes.Find(v, "", supply.Node); node != nil {
 			ranges = append(ranges, measureNode(v, node, supply))
@@ -76,8 +76,9 @@ func keepThoseInUse(ranges []nodeRange) []nodeRange {
 }
 
 func podCIDRSupplies(v *state.View) []address.NodeSupply {
-	var supplies []address.NodeSupply
-	for _, r := range podCIDRs(v) {
+	cidrs := podCIDRs(v)
+	supplies := make([]address.NodeSupply, 0, len(cidrs))
+	for _, r := range cidrs {
 		supplies = append(supplies, address.NodeSupply{Node: r.Node, Ranges: []netip.Prefix{r.Prefix}, Usable: address.HostLocal(r.Prefix)})
 	}
 	return supplies
@@ -93,9 +94,9 @@ func measureNode(v *state.View, node *state.Node, supply address.NodeSupply) nod
 			r.addressed++
 		}
 	}
-	var taken []netip.Addr
+	taken := make([]netip.Addr, 0, 256) // This much stays on the stack.
 	if supply.Records != nil {
-		taken = slices.Clone(supply.Records.Taken)
+		taken = append(taken, supply.Records.Taken...)
 	}
 	for _, prefix := range supply.Ranges {
 		r.usage.Ranges = append(r.usage.Ranges, prefix.String())

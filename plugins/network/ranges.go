@@ -29,8 +29,9 @@ func podCIDRs(v *state.View) []address.Range {
 	if slices.ContainsFunc(address.IgnoresPodCIDR.All(v), func(ignores func(*state.View) bool) bool { return ignores(v) }) {
 		return nil
 	}
-	var ranges []address.Range
-	for _, node := range state.Nodes.All(v) {
+	nodes := state.Nodes.All(v)
+	ranges := make([]address.Range, 0, len(nodes))
+	for _, node := range nodes {
 		for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
 			if prefix, err := netip.ParsePrefix(cidr); err == nil && !node.Virtual() {
 				ranges = append(ranges, address.Range{Prefix: prefix.Masked(), Node: node.Name})

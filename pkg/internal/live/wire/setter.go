@@ -52,18 +52,16 @@ func packedSetter(target, source reflect.Type) setter {
 	case reflect.TypeFor[state.PodStatus]():
 		return setThrough(source, (*state.ReportedStatus).Pack)
 	case reflect.TypeFor[state.Items[string]]():
-		return setThrough(source, itemsOf[string])
+		return setThrough(source, state.ItemsIn[string])
 	case reflect.TypeFor[state.Items[state.OwnerRef]]():
-		return setThrough(source, itemsOf[state.OwnerRef])
+		return setThrough(source, state.ItemsIn[state.OwnerRef])
 	case reflect.TypeFor[state.Items[state.ContainerPort]]():
-		return setThrough(source, itemsOf[state.ContainerPort])
+		return setThrough(source, state.ItemsIn[state.ContainerPort])
 	case reflect.TypeFor[state.Items[state.Mount]]():
-		return setThrough(source, itemsOf[state.Mount])
+		return setThrough(source, state.ItemsIn[state.Mount])
 	}
 	return nil
 }
-
-func itemsOf[T any](list *[]T) state.Items[T] { return state.ItemsOf(*list...) }
 
 // setThrough decodes a plain form, and packs that.
 func setThrough[Plain, Packed any](source reflect.Type, pack func(*Plain) Packed) setter {
