@@ -181,7 +181,7 @@ func DueSince(v *state.View, pod *state.Pod) state.Time {
 	if pod == nil {
 		return 0
 	}
-	since := cmp.Or(pod.Deleted, pod.Ended())
+	since := cmp.Or(pod.Deleted(), pod.Ended())
 	if since == 0 || v.Now().Sub(since) < HeldAfter {
 		return 0
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Place is the kustomization, chart or folder that a manifest is from. A repository has one for each environment.
-func (m *Manifest) Place() string { return cmp.Or(m.Unit, filepath.Dir(m.Source.File)) }
+func (m *Manifest) Place() string { return cmp.Or(m.Unit, filepath.Dir(m.Source().File)) }
 
 // IsBeside reports a manifest of the same place.
 func (m *Manifest) IsBeside(other *Manifest) bool { return m.Place() == other.Place() }
@@ -44,7 +44,7 @@ func (c *Change) Earlier(manifest *Manifest) *Manifest {
 	}
 	// One folder may have a file for each environment. A manifest that has moved is best known by its content.
 	isSameFile := func(old *Manifest) bool {
-		return old.IsBeside(manifest) && filepath.Base(old.Source.File) == filepath.Base(manifest.Source.File)
+		return old.IsBeside(manifest) && filepath.Base(old.Source().File) == filepath.Base(manifest.Source().File)
 	}
 	for _, same := range []func(*Manifest) bool{isSameFile, func(old *Manifest) bool { return old.Digest == manifest.Digest }} {
 		if i := slices.IndexFunc(candidates, same); i >= 0 {

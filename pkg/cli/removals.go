@@ -120,7 +120,8 @@ func findObject(ctx context.Context, t *target, value string) (*check.Manifest, 
 	}
 	// One that may not be read, such as a Secret, can still own a PVC.
 	object := &check.Manifest{Header: state.Header{APIVersion: ref.APIVersion, Kind: ref.Kind}}
-	object.Namespace, object.Name, object.Source = ref.Namespace, name, &state.Location{}
+	object.Namespace, object.Name = ref.Namespace, name
+	object.Unshare().Source = &state.Location{}
 	if header != nil {
 		object.Namespace = header.Namespace
 	}

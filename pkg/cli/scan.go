@@ -61,10 +61,11 @@ func (a *app) scanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.writeReport(&f.output, result.Report, a.reportOptions(cmd)); err != nil {
+			found := result.Report // The cluster's records can be collected while this is written.
+			if err := a.writeReport(&f.output, found, a.reportOptions(cmd)); err != nil {
 				return err
 			}
-			return exitFor(f.gate.thresholds(a).Verdict(result.Report))
+			return exitFor(f.gate.thresholds(a).Verdict(found))
 		},
 	}
 	f.register(a, cmd)

@@ -46,7 +46,8 @@ func (p *Plan) FateOfClaim(claim *state.Claim) *Removal {
 func (p *Plan) FateOfMembersClaim(set *check.Manifest, claim state.Ref) *Removal {
 	object := standIn(claim)
 	object.Manifest = &check.Manifest{Header: *object.Header}
-	object.Manifest.Source, object.Manifest.Unit = set.Source, set.Unit
+	object.Manifest.Unshare().Source = set.Source()
+	object.Manifest.Unit = set.Unit
 	removal := p.withNamespace(object)
 	if workload, _ := set.Record.(*state.Workload); workload.Spec.ClaimRetention.DeletesWithTheSet() {
 		withSet := p.Fate(InFile(set)).then(object, "%s is deleted with it, because of whenDeleted: Delete.", Name(claim))

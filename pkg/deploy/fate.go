@@ -99,10 +99,10 @@ func (p *Plan) deleted(object Object) *Removal {
 
 // located is nil for an object that was named on the command line.
 func located(manifest *check.Manifest) *state.Location {
-	if manifest == nil || manifest.Source.File == "" {
+	if manifest == nil || manifest.Source().File == "" {
 		return nil
 	}
-	return manifest.Source
+	return manifest.Source()
 }
 
 func (p *Plan) uninstalled(object Object) *Removal {
@@ -110,7 +110,7 @@ func (p *Plan) uninstalled(object Object) *Removal {
 		for _, stored := range p.change.Uninstalled.Named(object.Ref()) {
 			if tool.TakesUninstall && !tool.FromUninstall.keeps(&stored.Meta) {
 				return &Removal{
-					Object: object, At: stored.Source, OptOut: tool.FromUninstall,
+					Object: object, At: stored.Source(), OptOut: tool.FromUninstall,
 					Why: fmt.Sprintf("%s is in the release, so the uninstall deletes it.", Name(object.Ref())),
 				}
 			}
@@ -143,7 +143,7 @@ func (p *Plan) withOwners(object Object) *Removal {
 	}
 	var gone []*Removal
 	stays := false
-	for _, ref := range object.Owners.All() {
+	for _, ref := range object.Owners() {
 		owner, presence := p.before(ref.In(object.Namespace), object)
 		switch {
 		case presence == state.Absent, presence == state.Present && owner.UID != ref.UID:

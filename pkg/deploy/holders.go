@@ -57,7 +57,7 @@ func (p *Plan) addHolders(holders map[state.Identity]bool, object Object) {
 	if definition, isCustom := object.Definition(); isCustom && p.toolOf(object.Ref()) == nil {
 		p.addHolders(holders, p.clusterWide(definition, object))
 	}
-	for _, ref := range object.Owners.All() {
+	for _, ref := range object.Owners() {
 		owner, presence := p.before(ref.In(object.Namespace), object)
 		if presence == state.Present {
 			p.addHolders(holders, owner)

@@ -40,7 +40,7 @@ func (p *Plan) pruned(object Object, r *release) *Removal {
 			return nil
 		}
 		removal.Why = fmt.Sprintf("%s belongs to %s and is not in the manifests", name, r)
-		removal.InferredFrom = beside.Source
+		removal.InferredFrom = beside.Source()
 	}
 	return p.prunedBy(r, removal)
 }
@@ -83,7 +83,7 @@ func (p *Plan) prunedByAnyTool(removal *Removal, departed *check.Manifest) *Remo
 func (p *Plan) leavesRelease(removal *Removal, r *release, manifests []*check.Manifest) bool {
 	name := Name(removal.Object.Ref())
 	manifest := check.Nearest(manifests, removal.Object.Manifest)
-	removal.At = manifest.Source
+	removal.At = manifest.Source()
 	if r.tool.LeavesOut != nil {
 		if why := r.tool.LeavesOut(manifest); why != "" {
 			removal.Why = name + " " + why
@@ -119,7 +119,7 @@ func (p *Plan) movesAway(removal *Removal, r *release) bool {
 	if from == "" || from == next.Namespace || next.Namespace == "" || !next.NamespaceWins && from != r.settings.Namespace {
 		return false
 	}
-	removal.At = successor.Source
+	removal.At = successor.Source()
 	removal.Why = fmt.Sprintf("%s now deploys to namespace %s, which leaves %s behind", r, next.Namespace, Name(removal.Object.Ref()))
 	if !next.NamespaceWins {
 		removal.Condition = "its manifest names no namespace of its own"
@@ -184,12 +184,12 @@ func (p *Plan) reinstalled(r *release) *Removal {
 		if i >= 0 {
 			why := fmt.Sprintf("The %s of %s changes from %s to %s, so %s uninstalls the old release.",
 				field.Name, r, r.settings.Identity[i].Value, field.Value, r.tool.Name)
-			return &Removal{Object: r.deployer, At: successor.Source, Why: why}
+			return &Removal{Object: r.deployer, At: successor.Source(), Why: why}
 		}
 	}
 	if next.UninstallsOnFailure && (!r.settings.UninstallsOnFailure || next.Content != r.settings.Content) {
 		why := fmt.Sprintf("%s has the remediation strategy uninstall.", r)
-		return &Removal{Object: r.deployer, At: successor.Source, Why: why, Condition: "an upgrade fails"}
+		return &Removal{Object: r.deployer, At: successor.Source(), Why: why, Condition: "an upgrade fails"}
 	}
 	return nil
 }

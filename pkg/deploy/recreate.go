@@ -23,7 +23,7 @@ func (p *Plan) recreated(object Object, r *release) *Removal {
 		case !isOurs:
 		case p.change.Force && !isNew:
 			why := fmt.Sprintf("With --force, %s is deleted before it is created again.", Name(object.Ref()))
-			return &Removal{Object: object, At: manifest.Source, Recreated: true, Why: why}
+			return &Removal{Object: object, At: manifest.Source(), Recreated: true, Why: why}
 		case !p.change.Offline || p.places.changed[manifest.Place()]:
 			if removal := p.recreatedByATool(object, r, manifest); removal != nil {
 				return removal
@@ -57,7 +57,7 @@ func (p *Plan) recreatedByATool(object Object, r *release, manifest *check.Manif
 		why := tool.Recreates(update)
 		if why != "" && (r != nil || !tool.StoresManifests || !p.isAppliedByKubectl(object)) {
 			why = fmt.Sprintf("%s %s, so %s deletes it and creates it again.", Name(object.Ref()), why, tool.Name)
-			return &Removal{Object: object, At: manifest.Source, Recreated: true, Why: why}
+			return &Removal{Object: object, At: manifest.Source(), Recreated: true, Why: why}
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
@@ -49,21 +48,32 @@ var placements = state.Derive(func(v *state.View) map[*Disk]*Placement {
 
 // inEffect leaves out an attachment that its attacher has let go of, whatever its status says.
 func inEffect(attachment *state.Attachment) bool {
-	return attachment.Status.Attached && (!attachment.Terminating() || attachment.Finalizers.Len() > 0)
+	return attachment.Status.Attached && (!attachment.Terminating() || len(attachment.Finalizers()) > 0)
 }
 
 // AttachedNodes are those with a VolumeAttachment, sorted.
 func (at *Placement) AttachedNodes() []string {
-	nodes := map[string]bool{}
+	var nodes []string
 	for _, attachment := range at.Attachments {
-		nodes[attachment.Spec.NodeName] = true
+		nodes = append(nodes, attachment.Spec.NodeName)
 	}
-	return slices.Sorted(maps.Keys(nodes))
+	return distinct(nodes)
+}
+
+// OnSeveralNodes reports that the attacher names more than one node, or that the controller does.
+func (at *Placement) OnSeveralNodes() bool {
+	return len(at.AttachedNodes()) > 1 || len(distinct(slices.Clone(at.ListedBy))) > 1
+}
+
+// distinct sorts in place.
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Nodes are all where the disk is attached, by either word, sorted.
 func (at *Placement) Nodes() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(at.AttachedNodes(), at.ListedBy))))
+	return distinct(append(at.AttachedNodes(), at.ListedBy...))
 }
 
 // Named returns the disk that a name in a node's status stands for, or nil if it could be several.

@@ -63,7 +63,7 @@ func QuoteAttachName(name string) string { return secret.FromHandle(name) }
 
 // Describe says what a PV says about its disk.
 func Describe(v *state.View, pv *state.Volume) *Source {
-	s := describeSpec(v, &pv.Spec, pv.Labels)
+	s := describeSpec(v, &pv.Spec, pv.Labels())
 	if s == nil {
 		s = &Source{Name: pv.Name, Type: "unrecognised volume source", Modes: pv.Spec.AccessModes} // A disk of its own.
 	}

@@ -110,8 +110,8 @@ func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) [
 		}
 	}
 	for _, other := range others {
-		take(other, newcomer.avoids, other.Labels)
-		take(other, other.avoids, pod.Labels)
+		take(other, newcomer.avoids, other.Labels())
+		take(other, other.avoids, pod.Labels())
 	}
 	if len(taken) == 0 {
 		return nodes
@@ -123,7 +123,7 @@ func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) [
 
 func (s *simulation) labelsOf(name string) state.Tags {
 	if node := state.Nodes.Find(s.View, "", name); node != nil {
-		return node.Labels
+		return node.Labels()
 	}
 	return state.Tags{}
 }

@@ -91,6 +91,11 @@ func fillOmitted(value, live reflect.Value) {
 	case *bool, *int32:
 		// A record does not tell false or 0 from an omission. Those are the values that let a controller act.
 		return
+	case **state.Common:
+		if *field != nil && !live.IsNil() {
+			*field = new(**field)
+			fillOmitted(value.Elem(), live.Elem())
+		}
 	case *state.Tags:
 		old, _ := reflect.TypeAssert[state.Tags](live)
 		*field = mergeTags(*field, old)

@@ -75,7 +75,7 @@ func (needs requirements) filter() func(*corev1.Node) string {
 func Selects(pod *state.Pod, node *state.Node) bool {
 	needs := requirementsOf(&pod.Spec)
 	// This may run for every pair of a pod and a node, so the node is converted only for an affinity.
-	if slices.ContainsFunc(needs.Selector.All(), func(label state.Tag) bool { return node.Labels.Get(label.Key) != label.Value }) {
+	if slices.ContainsFunc(needs.Selector.All(), func(label state.Tag) bool { return node.Labels().Get(label.Key) != label.Value }) {
 		return false
 	}
 	return needs.Affinity == nil || Allows(needs.Affinity, node)

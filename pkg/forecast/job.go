@@ -62,7 +62,7 @@ func (s *simulation) askJob(pod *state.Pod, job *state.Workload) answer {
 		got = perhaps("retries", "Job %s counts retries for each index, and the pod does not say how many are left", job.Name)
 	case s.mayExitCleanly(pod):
 		got = perhaps("completions", "if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
-	case job.Status.Succeeded > 0 && !pod.Labels.Has(batchv1.JobCompletionIndexAnnotation):
+	case job.Status.Succeeded > 0 && !pod.Labels().Has(batchv1.JobCompletionIndexAnnotation):
 		got = perhaps("completions", "Job %s may have all the completions that it needs", job.Name)
 	}
 	got.overlaps = !waitsForFailure(job)

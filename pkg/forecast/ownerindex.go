@@ -31,7 +31,7 @@ func indexOwners[T state.Object](kind state.Of[T], anyKind bool) func(*state.Vie
 			reader, followed := (&simulation{View: v}).ownersIn(namespace, anyKind), map[state.UID]bool{}
 			members, _ := kind.Select(v, state.Scope{Namespace: namespace})
 			for _, member := range members {
-				for _, ref := range member.Metadata().Owners.All() {
+				for _, ref := range member.Metadata().Owners() {
 					x.objectsOwnedBy[ref.UID] = append(x.objectsOwnedBy[ref.UID], member)
 					x.follow(reader, ref, followed)
 				}
@@ -50,7 +50,7 @@ func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[s
 	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
 		x.unread = append(x.unread, ref.UID)
 	case presence == state.Present && owner.UID == ref.UID:
-		for _, above := range owner.Owners.All() {
+		for _, above := range owner.Owners() {
 			x.ownersOwnedBy[above.UID] = append(x.ownersOwnedBy[above.UID], ref.UID)
 			x.follow(reader, above, followed)
 		}

@@ -41,8 +41,8 @@ func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
 func (o owners) fateOf(object *state.Meta) fate {
 	var result fate
 	stays := false
-	for i := range object.Owners.All() {
-		owner := o.fateOfOwner(&object.Owners.All()[i])
+	for i := range object.Owners() {
+		owner := o.fateOfOwner(&object.Owners()[i])
 		stays = stays || owner == fate{}
 		result.with = leastCertain(result.with, owner.with)
 		result.unread = cmp.Or(result.unread, owner.unread)
@@ -84,10 +84,10 @@ func (o owners) follow(ref *state.OwnerRef) fate {
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
 	for _, pod := range o.losses[o.namespace].pods {
-		if o.gone[pod.UID].pod != pod || slices.ContainsFunc(pod.Owners.All(), isIt) {
+		if o.gone[pod.UID].pod != pod || slices.ContainsFunc(pod.Owners(), isIt) {
 			continue
 		}
-		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners.All(), isIt) {
+		if controller, _ := o.Controller(pod); controller == nil || !slices.ContainsFunc(controller.Owners(), isIt) {
 			return false
 		}
 	}
@@ -176,7 +176,7 @@ var metadataOf = check.DefineReading(
 			Meta state.Meta `json:"metadata"`
 		}
 		err := json.NewDecoder(reply).Decode(&object)
-		return &state.Meta{UID: object.Meta.UID, Owners: object.Meta.Owners}, err
+		return &state.Meta{UID: object.Meta.UID, Common: &state.Common{Owners: state.ItemsOf(object.Meta.Owners()...)}}, err
 	})
 
 func apiPath(name string) string { return "/" + name }
@@ -185,14 +185,14 @@ func apiPath(name string) string { return "/" + name }
 func BelongsOnlyTo(v *state.View, pod *state.Pod, kind, name string) bool {
 	object, presence := metaOfAnyKind(v.Quietly(), pod.Namespace, &state.OwnerRef{APIVersion: "v1", Kind: kind, Name: name})
 	isAnother := func(owner state.OwnerRef) bool { return owner.UID != pod.UID }
-	return presence == state.Present && object.Owners.Len() > 0 && !slices.ContainsFunc(object.Owners.All(), isAnother)
+	return presence == state.Present && len(object.Owners()) > 0 && !slices.ContainsFunc(object.Owners(), isAnother)
 }
 
 // AnyOwner says whether an object has an owner that exists. The garbage collector deletes one whose owners are all Absent.
 func AnyOwner(v *state.View, object *state.Meta) state.Presence {
 	owners := (&simulation{View: v}).ownersIn(object.Namespace, true)
 	found := state.Absent
-	for _, ref := range object.Owners.All() {
+	for _, ref := range object.Owners() {
 		switch owner, presence := owners.read(&ref); {
 		case presence == state.Unknown:
 			found = state.Unknown

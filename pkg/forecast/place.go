@@ -69,8 +69,9 @@ func (r *Replacement) mayMove() bool {
 func (r *Replacement) newPod() *state.Pod {
 	old := r.Of
 	uid := state.UIDOf(uuid.NewSHA1(uuid.Nil, []byte(old.UID.String())).String())
+	inherited := &state.Common{Labels: old.Labels(), Owners: state.ItemsOf(old.Owners()...)}
 	pod := &state.Pod{
-		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: uid, Labels: old.Labels, Owners: old.Owners},
+		Meta: state.Meta{Namespace: old.Namespace, Name: old.Name, UID: uid, Common: inherited},
 		Spec: old.Spec, Status: (&state.ReportedStatus{Phase: string(corev1.PodPending)}).Pack(),
 	}
 	if !old.ControlledBy("StatefulSet") {
@@ -80,7 +81,7 @@ func (r *Replacement) newPod() *state.Pod {
 	if r.Owner != nil && r.Owner.Template() != nil {
 		template := r.Owner.Template()
 		if r.Changed {
-			pod.Labels = mergeTags(template.Labels, old.Labels)
+			pod.Unshare().Labels = mergeTags(template.Labels(), old.Labels())
 			pod.Spec = template.Spec
 			pod.Spec.Unshare()
 			pod.Spec.Volumes = append(keep(old.Spec.Volumes, r.hasOwnClaim), template.Spec.Volumes...)

@@ -90,7 +90,7 @@ func (s *simulation) clearAway() {
 		case deletion.Certainty != Certain:
 		case deletion.Deferred:
 			now := s.Now()
-			state.Update(s.State, state.Claims, claim.Namespace, claim.Name, func(claim *state.Claim) { claim.Deleted = now })
+			state.Update(s.State, state.Claims, claim.Namespace, claim.Name, func(claim *state.Claim) { claim.Unshare().Deleted = now })
 		case deletion.Erases != nil:
 			s.State.Remove(state.Claims.Kind, claim)
 			s.State.Remove(state.Volumes.Kind, deletion.Erases)

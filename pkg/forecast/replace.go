@@ -200,7 +200,7 @@ func sameController(a, b *state.Pod) bool {
 
 func (s *simulation) askDaemonSet(pod *state.Pod, set *state.Workload) answer {
 	got := answer{}
-	mine, latest := pod.Labels.Get("pod-template-generation"), set.Annotations.Get(state.DaemonSetRevision)
+	mine, latest := pod.Labels().Get("pod-template-generation"), set.Annotations.Get(state.DaemonSetRevision)
 	if mine != "" && latest != "" && mine != latest {
 		got = changed("it is of generation %s, and DaemonSet %s is at %s", mine, set.Name, latest)
 	}

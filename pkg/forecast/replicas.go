@@ -131,7 +131,7 @@ func Nearest[T state.Object](w Workload, candidates []T) []T {
 	var nearest []T
 	most := -1
 	for _, candidate := range candidates {
-		shared := sharedFolders(w.Pod.Source, candidate.Metadata().Source)
+		shared := sharedFolders(w.Pod.Source(), candidate.Metadata().Source())
 		if shared > most {
 			nearest, most = nil, shared
 		}

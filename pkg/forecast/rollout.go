@@ -43,7 +43,7 @@ func (s *simulation) updatesOf(kind state.Of[*state.Workload]) []update {
 		autoscalers[target.Key()] = append(autoscalers[target.Key()], autoscaler)
 		if kind.Find(manifests, target.Namespace, target.Name) == nil {
 			// An empty patch stands for a workload that only its autoscaler changes.
-			meta := state.Meta{Namespace: target.Namespace, Name: target.Name, Source: autoscaler.Source}
+			meta := state.Meta{Namespace: target.Namespace, Name: target.Name, Common: &state.Common{Source: autoscaler.Source()}}
 			workloads = append(workloads, &state.Workload{WorkloadMeta: state.WorkloadMeta{Meta: meta}})
 		}
 	}
@@ -89,7 +89,7 @@ func controlledBy(index *ownerIndex[*state.Pod], uid state.UID) []*state.Pod {
 
 func (s *simulation) retirePod(u update, pod *state.Pod) {
 	retire := func(certainty Certainty) *removal {
-		r := &removal{pod: pod, certainty: certainty, manifest: u.manifest.Source}
+		r := &removal{pod: pod, certainty: certainty, manifest: u.manifest.Source()}
 		s.remove(r)
 		return r
 	}

@@ -23,7 +23,7 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 	if ordinal < set.Spec.Ordinals.First()+s.keptOnCurrentRevision(set, ordinal) {
 		next = set.Status.CurrentRevision
 	}
-	if mine := pod.Labels.Get(appsv1.StatefulSetRevisionLabel); mine != "" && next != "" && mine != next {
+	if mine := pod.Labels().Get(appsv1.StatefulSetRevisionLabel); mine != "" && next != "" && mine != next {
 		return changed("it runs revision %s, and StatefulSet %s would create %s", mine, set.Name, next)
 	}
 	return answer{}
@@ -48,7 +48,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 		}
 		number, _ := ordinalOf(member)
 		removed[number] = true
-		if !member.Terminating() && member.Labels.Get(appsv1.StatefulSetRevisionLabel) == set.Status.CurrentRevision {
+		if !member.Terminating() && member.Labels().Get(appsv1.StatefulSetRevisionLabel) == set.Status.CurrentRevision {
 			kept--
 		}
 	}

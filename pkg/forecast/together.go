@@ -32,7 +32,7 @@ func tiesOf(pod *state.Pod) []tie {
 // OnOneNode reports pods that can only ever be on the same node.
 func (w Workload) OnOneNode(p *check.Pass) bool {
 	return w.Node() != "" || slices.ContainsFunc(w.ties, func(t tie) bool {
-		return w.Pod.Labels.Match(t.selector) || !spreadOut(p, w.Ref.Namespace, t)
+		return w.Pod.Labels().Match(t.selector) || !spreadOut(p, w.Ref.Namespace, t)
 	})
 }
 
@@ -45,7 +45,7 @@ func (w Workload) follows(p *check.Pass, other Workload) bool {
 	return slices.ContainsFunc(w.ties, func(ours tie) bool {
 		shared := slices.ContainsFunc(other.ties, func(theirs tie) bool { return ours.key == theirs.key })
 		// A pod whose term selects nothing never starts.
-		return ours.selector == nil || shared && !spreadOut(p, w.Ref.Namespace, ours) || other.Pod.Labels.Match(ours.selector)
+		return ours.selector == nil || shared && !spreadOut(p, w.Ref.Namespace, ours) || other.Pod.Labels().Match(ours.selector)
 	})
 }
 
@@ -59,7 +59,7 @@ var spreads = byKey[bool]()
 func isSpreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector) bool {
 	for _, w := range Workloads(p) {
 		many := w.spec != nil && (state.DaemonSets.Is(w.Ref) || w.replicas(p) > 1)
-		if !many || w.Ref.Namespace != namespace || !w.Pod.Labels.Match(selector) {
+		if !many || w.Ref.Namespace != namespace || !w.Pod.Labels().Match(selector) {
 			continue
 		}
 		if mayRunAnywhere := w.Node() == "" && len(w.ties) == 0; mayRunAnywhere {
@@ -70,7 +70,7 @@ func isSpreadOut(p *check.Pass, namespace string, selector *metav1.LabelSelector
 	if !p.Offline() {
 		pods, _ := state.Pods.Select(p.View, state.Scope{Namespace: namespace})
 		for _, pod := range pods {
-			if pod.Running() && !pod.Terminating() && pod.Labels.Match(selector) {
+			if pod.Running() && !pod.Terminating() && pod.Labels().Match(selector) {
 				nodes[pod.Spec.NodeName] = true
 			}
 		}

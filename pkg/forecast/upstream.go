@@ -19,7 +19,7 @@ var upstreamNodes = state.Derive(func(v *state.View) []*corev1.Node {
 // upstreamNode has one condition, Ready, and its cordon as a taint.
 func upstreamNode(node *state.Node) *corev1.Node {
 	upstream := &corev1.Node{}
-	upstream.Name, upstream.Labels = node.Name, asMap(node.Labels)
+	upstream.Name, upstream.Labels = node.Name, asMap(node.Labels())
 	upstream.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionStatus(node.ReadyCondition().Status)}}
 	for _, taint := range node.Spec.Taints {
 		upstream.Spec.Taints = append(upstream.Spec.Taints, upstreamTaint(taint))

@@ -72,7 +72,7 @@ func workloadsOf(p *check.Pass) []Workload {
 		ref := state.Ref{APIVersion: "apps/v1", Kind: target.Kind, Namespace: autoscaler.Namespace, Name: target.Name}
 		if live := liveWorkload(p, ref); live != nil && live.Template() != nil && autoscaler.Scales(ref) {
 			pod := live.Pod()
-			pod.Source = autoscaler.Source
+			pod.Unshare().Source = autoscaler.Source()
 			all = append(all, newWorkload(ref, pod, live))
 		}
 	}

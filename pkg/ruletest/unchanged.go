@@ -14,7 +14,7 @@ func (w *world) watchRecords() (checkUnchanged func()) {
 	return func() {
 		for record, before := range w.served {
 			if now := check.JSON(record); !bytes.Equal(now, before) {
-				w.t.Errorf("the record of %s was changed; change a copy, and call Unshare on a pod's spec first\nbefore: %s\n after: %s", record.Metadata().Key(), before, now)
+				w.t.Errorf("the record of %s was changed; change a copy, and call Unshare before you set a field of its spec\nbefore: %s\n after: %s", record.Metadata().Key(), before, now)
 			}
 		}
 	}

@@ -36,5 +36,5 @@ type BudgetStatus struct {
 
 // Covers reports whether the budget selects a pod. An empty selector selects all, and none selects nothing.
 func (b *Budget) Covers(pod *Pod) bool {
-	return b.Namespace == pod.Namespace && pod.Labels.Match(b.Spec.Selector)
+	return b.Namespace == pod.Namespace && pod.Labels().Match(b.Spec.Selector)
 }

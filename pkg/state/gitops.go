@@ -15,7 +15,7 @@ var gitOpsMarks = []struct{ key, tool string }{
 // GitOps returns the tool that keeps the object as a repository has it, or "".
 func (m *Meta) GitOps() string {
 	for _, mark := range gitOpsMarks {
-		if m.Labels.Has(mark.key) || m.Annotations.Has(mark.key) {
+		if m.Labels().Has(mark.key) || m.Annotations.Has(mark.key) {
 			return mark.tool
 		}
 	}

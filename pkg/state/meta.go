@@ -7,6 +7,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,19 +20,49 @@ type Object interface{ Metadata() *Meta }
 
 // Meta is the part of ObjectMeta that rules read.
 type Meta struct {
-	Name            string          `json:"name,omitempty"`
-	Namespace       string          `json:"namespace,omitempty"`
-	UID             UID             `json:"uid,omitzero"`
-	ResourceVersion Version         `json:"resourceVersion,omitzero"`
-	Created         Time            `json:"creationTimestamp,omitempty"`
-	Deleted         Time            `json:"deletionTimestamp,omitempty"`
-	Labels          Tags            `json:"labels,omitzero"`
-	Annotations     Tags            `json:"annotations,omitzero"`
-	Owners          Items[OwnerRef] `json:"ownerReferences,omitzero"`
-	Finalizers      Items[string]   `json:"finalizers,omitzero"`
-	// Source is set on records that came from a file.
-	Source *Location `json:"-"`
+	Name            string  `json:"name,omitempty"`
+	Namespace       string  `json:"namespace,omitempty"`
+	UID             UID     `json:"uid,omitzero"`
+	ResourceVersion Version `json:"resourceVersion,omitzero"`
+	Created         Time    `json:"creationTimestamp,omitempty"`
+	Annotations     Tags    `json:"annotations,omitzero"`
+	// Common may be nil. Methods of the same names stand in front of its fields, and Unshare is the way to set one.
+	*Common
 }
+
+// Common is the part of Meta that the objects of one workload have in common.
+type Common struct {
+	Deleted    Time            `json:"deletionTimestamp,omitempty"`
+	Labels     Tags            `json:"labels,omitzero"`
+	Owners     Items[OwnerRef] `json:"ownerReferences,omitzero"`
+	Finalizers Items[string]   `json:"finalizers,omitzero"`
+	Source     *Location       `json:"-"`
+}
+
+var nothingInCommon Common
+
+func (m *Meta) common() *Common { return cmp.Or(m.Common, &nothingInCommon) }
+
+// Unshare gives the object a Common of its own, whose fields may be set. It is for a copy of a record, or for a new one.
+func (m *Meta) Unshare() *Common {
+	m.Common = new(*m.common())
+	return m.Common
+}
+
+// Deleted is the deletionTimestamp, or 0.
+func (m *Meta) Deleted() Time { return m.common().Deleted }
+
+// Labels returns all of the object's labels.
+func (m *Meta) Labels() Tags { return m.common().Labels }
+
+// Owners returns the ownerReferences. The slice is shared.
+func (m *Meta) Owners() []OwnerRef { return m.common().Owners.All() }
+
+// Finalizers returns the object's finalizers. The slice is shared.
+func (m *Meta) Finalizers() []string { return m.common().Finalizers.All() }
+
+// Source is the place of a record that came from a file, and else nil.
+func (m *Meta) Source() *Location { return m.common().Source }
 
 // OwnerRef names an owner by kind, name and UID.
 type OwnerRef struct {
@@ -68,11 +99,11 @@ func (m *Meta) Metadata() *Meta { return m }
 func (m *Meta) Key() string { return Key(m.Namespace, m.Name) }
 
 // Terminating reports whether the object's deletion has been requested.
-func (m *Meta) Terminating() bool { return m.Deleted != 0 }
+func (m *Meta) Terminating() bool { return m.Deleted() != 0 }
 
 // Controller returns the controlling owner, or nil.
 func (m *Meta) Controller() *OwnerRef {
-	owners := m.Owners.All()
+	owners := m.Owners()
 	if i := slices.IndexFunc(owners, func(o OwnerRef) bool { return o.Controller }); i >= 0 {
 		return &owners[i]
 	}

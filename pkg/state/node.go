@@ -79,7 +79,7 @@ func (n *Node) BootRecord(fence Taint) (string, bool) {
 // RebootedSinceFence reports proof of a reboot since we set the node's present fence.
 func (n *Node) RebootedSinceFence() bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t Taint) bool {
-		boot, ours := strings.CutSuffix(n.Labels.Get(FencedBoot), fmt.Sprintf(".%d", t.Added.Std().Unix()))
+		boot, ours := strings.CutSuffix(n.Labels().Get(FencedBoot), fmt.Sprintf(".%d", t.Added.Std().Unix()))
 		return t.Key == corev1.TaintNodeOutOfService && ours && n.Status.Info.BootID != "" && boot != n.Status.Info.BootID
 	})
 }
@@ -124,12 +124,12 @@ func (n *Node) MaxPods() int64 {
 
 // Virtual reports a virtual-kubelet node, which has no container runtime to ask.
 func (n *Node) Virtual() bool {
-	return n.Labels.Get("type") == "virtual-kubelet" || n.Tainted("virtual-kubelet.io/provider")
+	return n.Labels().Get("type") == "virtual-kubelet" || n.Tainted("virtual-kubelet.io/provider")
 }
 
 // Windows reports the node's operating system.
 func (n *Node) Windows() bool {
-	return n.Status.Info.OperatingSystem == "windows" || n.Labels.Get(corev1.LabelOSStable) == "windows"
+	return n.Status.Info.OperatingSystem == "windows" || n.Labels().Get(corev1.LabelOSStable) == "windows"
 }
 
 // Lease is a heartbeat or a lock.

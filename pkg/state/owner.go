@@ -35,7 +35,7 @@ func (v *View) TopOwner(pod *Pod) (Ref, Presence) {
 // It serves where ReplicaSets may be missing, as in many dumps, and proves nothing.
 func (p *Pod) WorkloadByName() (kind, name string) {
 	owner := p.Controller()
-	if hash := p.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey); owner.Kind == ReplicaSets.Name && hash != "" {
+	if hash := p.Labels().Get(appsv1.DefaultDeploymentUniqueLabelKey); owner.Kind == ReplicaSets.Name && hash != "" {
 		return Deployments.Name, strings.TrimSuffix(owner.Name, "-"+hash)
 	}
 	return owner.Kind, owner.Name

@@ -89,7 +89,7 @@ func (v *View) foreign(node string, reported []*Pod) bool {
 }
 
 func (n *Node) ofVirtualCluster() bool {
-	return slices.ContainsFunc(n.Labels.All(), func(label Tag) bool { return strings.HasPrefix(label.Key, "vcluster.loft.sh/") })
+	return slices.ContainsFunc(n.Labels().All(), func(label Tag) bool { return strings.HasPrefix(label.Key, "vcluster.loft.sh/") })
 }
 
 // populated holds the namespaces that have a pod.

@@ -47,8 +47,8 @@ type Webhook struct {
 // IsCalledFor reports that the webhook's rules and selectors take in an operation on a pod.
 func (w *Webhook) IsCalledFor(operation admissionv1.OperationType, pod *Pod, namespace *Namespace) bool {
 	return CoverPods(w.Rules, operation) &&
-		(w.Namespaces == nil || namespace.Labels.Match(w.Namespaces)) &&
-		(w.Objects == nil || pod.Labels.Match(w.Objects))
+		(w.Namespaces == nil || namespace.Labels().Match(w.Namespaces)) &&
+		(w.Objects == nil || pod.Labels().Match(w.Objects))
 }
 
 // CoverPods reports that a webhook's rules take in an operation on pods.

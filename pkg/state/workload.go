@@ -77,7 +77,8 @@ func (w *Workload) Pod() *Pod {
 		return nil
 	}
 	pod := &Pod{Meta: template.Meta, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.Source = w.Namespace, w.Name, w.Source
+	pod.Namespace, pod.Name = w.Namespace, w.Name
+	pod.Unshare().Source = w.Source()
 	return pod
 }
 

@@ -29,7 +29,7 @@ type Detachment struct {
 
 // DetachmentOf reports a pod that a repair has taken out of its ReplicaSet, and not put back.
 func DetachmentOf(pod *state.Pod) (Detachment, bool) {
-	hash, seconds, found := strings.Cut(pod.Labels.Get(DetachedLabel), ".")
+	hash, seconds, found := strings.Cut(pod.Labels().Get(DetachedLabel), ".")
 	if !found {
 		return Detachment{}, false
 	}
@@ -58,7 +58,7 @@ func Detach(pod *state.Pod, deployment state.Ref) check.Step {
 			if _, detached := DetachmentOf(current); detached {
 				return nil, nil
 			}
-			hash := current.Labels.Get(HashLabel)
+			hash := current.Labels().Get(HashLabel)
 			if hash == "" || current.Controller() == nil || current.Controller().UID != pod.Controller().UID {
 				return nil, fmt.Errorf("pod %s has left its ReplicaSet", pod.Key())
 			}
@@ -104,7 +104,7 @@ func FormerReplicaSet(v *state.View, pod *state.Pod) *state.Workload {
 	detachment, _ := DetachmentOf(pod)
 	sets, _ := state.ReplicaSets.Select(v, state.Scope{Namespace: pod.Namespace})
 	for _, set := range sets {
-		if set.Labels.Get(HashLabel) == detachment.Hash && !set.Terminating() && namedAfter(pod, set) {
+		if set.Labels().Get(HashLabel) == detachment.Hash && !set.Terminating() && namedAfter(pod, set) {
 			return set
 		}
 	}
@@ -132,9 +132,9 @@ func isPassiveDeployment(owner state.OwnerRef) bool {
 
 // DeploymentOfDetached returns the owner that Detach gave a pod. It is false if that has been removed.
 func DeploymentOfDetached(pod *state.Pod) (state.Ref, bool) {
-	i := slices.IndexFunc(pod.Owners.All(), isPassiveDeployment)
+	i := slices.IndexFunc(pod.Owners(), isPassiveDeployment)
 	if i < 0 {
 		return state.Ref{}, false
 	}
-	return pod.Owners.All()[i].In(pod.Namespace), true
+	return pod.Owners()[i].In(pod.Namespace), true
 }

@@ -111,7 +111,7 @@ func taint(v *state.View, planned *state.Node, doomed []state.Ref) (*check.Write
 	write := &check.Write{Version: node.ResourceVersion, Replaces: check.JSON(node.Spec.Taints), Patch: []check.PatchOp{
 		{Op: "add", Path: "/spec/taints", Value: check.JSON(append(slices.Clone(node.Spec.Taints), fence))},
 	}}
-	if record, ok := node.BootRecord(fence); ok && node.Labels.Len() > 0 {
+	if record, ok := node.BootRecord(fence); ok && node.Labels().Len() > 0 {
 		write.Patch = append(write.Patch, check.PatchOp{Op: "add", Path: check.Pointer("metadata", "labels", state.FencedBoot), Value: check.JSON(record)})
 	}
 	return write, nil

@@ -123,7 +123,7 @@ func (c comeback) attach() check.Step {
 				{Op: "remove", Path: labelPath(DetachedLabel)},
 				{Op: "add", Path: labelPath(HashLabel), Value: check.JSON(detachment.Hash)},
 			}
-			if i := slices.IndexFunc(current.Owners.All(), isPassiveDeployment); i >= 0 {
+			if i := slices.IndexFunc(current.Owners(), isPassiveDeployment); i >= 0 {
 				patch = append(patch, check.PatchOp{Op: "remove", Path: check.Pointer("metadata", "ownerReferences", strconv.Itoa(i))})
 			}
 			return &check.Write{Version: current.ResourceVersion, Patch: patch}, nil

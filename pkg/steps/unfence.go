@@ -36,7 +36,7 @@ func removeTaint(v *state.View, planned *state.Node) (*check.Write, error) {
 	write := &check.Write{Version: node.ResourceVersion, Replaces: check.JSON(node.Spec.Taints), Patch: []check.PatchOp{
 		{Op: "replace", Path: "/spec/taints", Value: check.JSON(rest)},
 	}}
-	if node.Labels.Has(state.FencedBoot) {
+	if node.Labels().Has(state.FencedBoot) {
 		write.Patch = append(write.Patch, check.PatchOp{Op: "remove", Path: check.Pointer("metadata", "labels", state.FencedBoot)})
 	}
 	return write, nil

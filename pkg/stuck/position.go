@@ -83,13 +83,13 @@ func (w *Wait) said(reason, message string) {
 
 func (w *Wait) placeLeaving() {
 	pod := w.Pod
-	w.Since = pod.Deleted
+	w.Since = pod.Deleted()
 	switch {
 	case pod.Running():
 		w.Stage = Stop
-	case pod.Finalizers.Len() > 0:
+	case len(pod.Finalizers()) > 0:
 		w.Stage = Finalizers
-		w.said("Finalizers", strings.Join(pod.Finalizers.All(), ", "))
+		w.said("Finalizers", strings.Join(pod.Finalizers(), ", "))
 	case slices.ContainsFunc(pod.Spec.Volumes, isMounted):
 		w.Stage = Unmount
 	default:

@@ -113,7 +113,7 @@ func (w *Wait) addErrorsOf(attachment *state.Attachment) {
 
 // OfAttachment is the wait of an attachment by itself.
 func OfAttachment(v *state.View, attachment *state.Attachment) *Wait {
-	w := &Wait{Stage: Attach, Since: cmp.Or(attachment.Deleted, attachment.Created), Node: attachment.Spec.NodeName}
+	w := &Wait{Stage: Attach, Since: cmp.Or(attachment.Deleted(), attachment.Created), Node: attachment.Spec.NodeName}
 	w.Attachment = attachment
 	w.Volume = state.Volumes.Find(v, "", attachment.Spec.Source.VolumeName)
 	if w.Volume != nil && w.Volume.Spec.ClaimRef != nil {
@@ -128,8 +128,8 @@ func OfClaim(v *state.View, claim *state.Claim) *Wait {
 	w := &Wait{Storage: Storage{Claim: claim}}
 	switch {
 	case claim.Terminating():
-		w.Stage, w.Since = Finalizers, claim.Deleted
-		w.said("Finalizers", strings.Join(claim.Finalizers.All(), ", "))
+		w.Stage, w.Since = Finalizers, claim.Deleted()
+		w.said("Finalizers", strings.Join(claim.Finalizers(), ", "))
 	case claim.Status.Phase == string(corev1.ClaimPending):
 		w.Stage, w.Since = Binding, claim.Created
 		w.Errors = errorsOf(v, &claim.Meta, "ProvisioningFailed", "FailedBinding", "VolumeMismatch", "ExternalProvisioning")

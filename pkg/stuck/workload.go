@@ -12,11 +12,11 @@ func OfDeletion(v *state.View, ref state.Ref, meta *state.Meta) *Wait {
 	if !meta.Terminating() {
 		return nil
 	}
-	w := &Wait{Stage: Finalizers, Since: meta.Deleted, Object: ref}
+	w := &Wait{Stage: Finalizers, Since: meta.Deleted(), Object: ref}
 	if state.Nodes.Is(ref) {
 		w.Node = ref.Name
 	}
-	w.said("Finalizers", strings.Join(meta.Finalizers.All(), ", "))
+	w.said("Finalizers", strings.Join(meta.Finalizers(), ", "))
 	w.Errors = append(w.Errors, Warnings(v, ref)...)
 	return w
 }

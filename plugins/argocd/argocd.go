@@ -51,7 +51,7 @@ func declines(options []string, action string) bool {
 }
 
 func applicationOf(v *state.View, object *state.Header) (state.Ref, bool) {
-	if object.Owners.Len() > 0 || object.Kind == state.DefinitionType.Kind {
+	if len(object.Owners()) > 0 || object.Kind == state.DefinitionType.Kind {
 		return state.Ref{}, false
 	}
 	if id := object.Annotations.Get(trackingID); id != "" {
@@ -60,7 +60,7 @@ func applicationOf(v *state.View, object *state.Header) (state.Ref, bool) {
 	}
 	// Charts set this label too, so it counts only if there may be such an Application, and that agrees.
 	for _, label := range []string{"argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
-		if name := object.Labels.Get(label); name != "" {
+		if name := object.Labels().Get(label); name != "" {
 			ref := named(v, name)
 			found := applications.Find(v, ref.Namespace, ref.Name)
 			if found != nil && len(found.Status.Resources) > 0 {

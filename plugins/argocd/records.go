@@ -100,7 +100,7 @@ func (a *application) Settings() deploy.Settings {
 	case automated != nil && automated.Prune && (automated.Enabled == nil || *automated.Enabled):
 		settings.Pruning = deploy.PrunesAtOnce
 	}
-	cascades := slices.ContainsFunc(a.Finalizers.All(), func(finalizer string) bool { return strings.HasPrefix(finalizer, resourcesFinalizer) })
+	cascades := slices.ContainsFunc(a.Finalizers(), func(finalizer string) bool { return strings.HasPrefix(finalizer, resourcesFinalizer) })
 	if cascades && !declines(settings.Options, "Delete") {
 		settings.Cascades = "which has the finalizer " + resourcesFinalizer
 	}

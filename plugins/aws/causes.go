@@ -229,7 +229,7 @@ func addOnMissing(c *stuck.Case) stuck.Proof {
 	}
 	// Fargate and Auto Mode bring their own network. Any other node that is Ready has a plugin that we do not recognise.
 	works := func(other *state.Node) bool {
-		return other.Ready() && !other.Labels.Has("eks.amazonaws.com/compute-type")
+		return other.Ready() && !other.Labels().Has("eks.amazonaws.com/compute-type")
 	}
 	if state.Nodes.Any(c.View, works) {
 		return stuck.RuledOut

@@ -13,13 +13,13 @@ func isEKS(node *state.Node) bool { return strings.Contains(node.Status.Info.Kub
 const autoMode = "EKS Auto Mode"
 
 func isOfAutoMode(node *state.Node) bool {
-	return node.Labels.Get(computeTypeLabel) == "auto" || strings.Contains(node.Status.Info.OSImage, "EKS Auto")
+	return node.Labels().Get(computeTypeLabel) == "auto" || strings.Contains(node.Status.Info.OSImage, "EKS Auto")
 }
 
-func isFargate(node *state.Node) bool { return node.Labels.Get(computeTypeLabel) == "fargate" }
+func isFargate(node *state.Node) bool { return node.Labels().Get(computeTypeLabel) == "fargate" }
 
 func eks(node *state.Node, _ string) platform.Service {
-	if isEKS(node) || node.Labels.Has(computeTypeLabel) {
+	if isEKS(node) || node.Labels().Has(computeTypeLabel) {
 		return platform.Service{Name: "EKS"}
 	}
 	return platform.Service{}
@@ -41,7 +41,7 @@ func managedMachine(node *state.Node) *platform.Platform {
 
 func deleteNodeClaim(settings check.Settings, node *state.Node) []check.Advice {
 	replace := "Replace the machine of " + node.Name + ". When its NodeClaim is deleted, EKS drains the node, terminates the machine, and starts another."
-	for _, owner := range node.Owners.All() {
+	for _, owner := range node.Owners() {
 		if owner.Kind == "NodeClaim" {
 			return []check.Advice{check.Say(replace), settings.Kubectl("delete", "nodeclaim/"+owner.Name)}
 		}

@@ -89,7 +89,7 @@ var firstOfRevision = state.Derive(func(v *state.View) map[string]*state.Pod {
 })
 
 func revisionOf(pod *state.Pod) string {
-	if hash := pod.Labels.Get("controller-revision-hash"); hash != "" {
+	if hash := pod.Labels().Get("controller-revision-hash"); hash != "" {
 		return hash
 	}
 	return pod.UID.String()

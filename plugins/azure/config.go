@@ -61,12 +61,12 @@ var configStuck = &check.Rule{
 	Supersedes: []string{missing.ID}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		for _, c := range configs.All(p.View) {
-			if !c.Terminating() || p.Now().Sub(c.Deleted) < overdue || c.Finalizers.Len() == 0 {
+			if !c.Terminating() || p.Now().Sub(c.Deleted()) < overdue || len(c.Finalizers()) == 0 {
 				continue
 			}
 			f := check.Finding{
 				Subject: c.Name, Objects: []state.Ref{configs.Ref(c)}, Summary: "Its NodeNetworkConfig is stuck being deleted.",
-				Evidence: []string{fmt.Sprintf("It was deleted at %s, and is held by %s.", c.Deleted, strings.Join(c.Finalizers.All(), ", "))},
+				Evidence: []string{fmt.Sprintf("It was deleted at %s, and is held by %s.", c.Deleted(), strings.Join(c.Finalizers(), ", "))},
 			}
 			if node := state.Nodes.Find(p.View, "", c.Name); node != nil {
 				f.Severity, f.Nodes, f.Objects = check.Critical, []string{node.Name}, append(f.Objects, state.Nodes.Ref(node))
@@ -86,7 +86,7 @@ var missing = &check.Rule{
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		for _, node := range state.Nodes.All(p.View) {
-			if !node.Labels.Has("kubernetes.azure.com/podnetwork-type") || p.Now().Sub(node.Created) < overdue || cnsAmong(p.PodsOn(node.Name)) == nil {
+			if !node.Labels().Has("kubernetes.azure.com/podnetwork-type") || p.Now().Sub(node.Created) < overdue || cnsAmong(p.PodsOn(node.Name)) == nil {
 				continue
 			}
 			c := configs.Find(p.View, namespace, node.Name)

@@ -15,7 +15,7 @@ func spotEviction(_ *state.View, trace node.Trace) node.Sign {
 }
 
 func aks(record *state.Node, _ string) platform.Service {
-	if record.Labels.Has("kubernetes.azure.com/cluster") {
+	if record.Labels().Has("kubernetes.azure.com/cluster") {
 		return platform.Service{Name: "AKS"}
 	}
 	return platform.Service{}

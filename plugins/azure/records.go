@@ -99,7 +99,7 @@ const cnsContainer = "cns-container"
 // cnsAmong returns the CNS pod, Linux or Windows, of a node's pods, or nil.
 func cnsAmong(pods []*state.Pod) *state.Pod {
 	for _, pod := range pods {
-		labelled := pod.Namespace == namespace && strings.TrimSuffix(pod.Labels.Get("k8s-app"), "-win") == "azure-cns"
+		labelled := pod.Namespace == namespace && strings.TrimSuffix(pod.Labels().Get("k8s-app"), "-win") == "azure-cns"
 		relabelled := pod.ControlledBy("DaemonSet") && pod.Spec.Container(cnsContainer) != nil
 		if (labelled || relabelled) && !pod.Terminating() && !pod.Finished() {
 			return pod

@@ -26,8 +26,8 @@ var hostLocalNodes = state.Derive(func(v *state.View) map[string]bool {
 		}
 	}
 	for node := range state.Nodes.Each(v) {
-		if network := node.Labels.Get(nodeNetworkLabel); network != "" {
-			nodes[node.Name] = network != "calico" || node.Labels.Get(nodeMovingLabel) == "true"
+		if network := node.Labels().Get(nodeNetworkLabel); network != "" {
+			nodes[node.Name] = network != "calico" || node.Labels().Get(nodeMovingLabel) == "true"
 		}
 	}
 	return nodes
@@ -45,5 +45,5 @@ func onlyCanal(v *state.View) bool {
 	if systems := cni.Systems(v); !slices.Contains(systems, "Canal") || slices.Contains(systems, "Calico") {
 		return false
 	}
-	return !state.Nodes.Any(v, func(node *state.Node) bool { return node.Labels.Get(nodeNetworkLabel) == "calico" })
+	return !state.Nodes.Any(v, func(node *state.Node) bool { return node.Labels().Get(nodeNetworkLabel) == "calico" })
 }

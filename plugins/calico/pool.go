@@ -227,6 +227,6 @@ var collectorWorks = state.Derive(func(v *state.View) bool {
 		return false
 	}
 	return state.Pods.Any(v, func(pod *state.Pod) bool {
-		return pod.Labels.Get("k8s-app") == "calico-kube-controllers" && pod.Ready()
+		return pod.Labels().Get("k8s-app") == "calico-kube-controllers" && pod.Ready()
 	})
 })

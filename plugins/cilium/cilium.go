@@ -71,13 +71,13 @@ var unmanaged = &check.Rule{
 		if !enforcing {
 			return
 		}
-		migrating := config.mayBeMigrating() && slices.ContainsFunc(state.Nodes.All(p.View), func(node *state.Node) bool { return node.Labels.Has(migrationLabel) })
+		migrating := config.mayBeMigrating() && slices.ContainsFunc(state.Nodes.All(p.View), func(node *state.Node) bool { return node.Labels().Has(migrationLabel) })
 		for pod := range state.Pods.Each(p.View) {
 			if endpoints.Find(p.View, pod.Namespace, pod.Name) != nil || !pod.Running() || p.Now().Sub(pod.Started()) < time.Minute ||
 				!cni.Judged(p.View, pod) || agent.On(p.View, pod.Spec.NodeName) == nil {
 				continue
 			}
-			if node := state.Nodes.Find(p.View, "", pod.Spec.NodeName); migrating && (node == nil || !node.Labels.Has(migrationLabel)) {
+			if node := state.Nodes.Find(p.View, "", pod.Spec.NodeName); migrating && (node == nil || !node.Labels().Has(migrationLabel)) {
 				continue
 			}
 			// A static pod's endpoint may have another name than its mirror.
@@ -101,7 +101,7 @@ func choseAnotherPlugin(v *state.View, pod *state.Pod) bool {
 func unmanagedFinding(p *check.Pass, pod *state.Pod) check.Finding {
 	f := cni.PodFinding(pod, "Cilium does not manage it, so no network policy applies to it.", "pods there are not managed by Cilium, so no network policy applies to them.")
 	f.Evidence = []string{fmt.Sprintf("It has run since %s on a node with a Cilium agent, and has no CiliumEndpoint.", pod.Started())}
-	if pod.Labels.Get("k8s-app") == "kube-dns" {
+	if pod.Labels().Get("k8s-app") == "kube-dns" {
 		f.Advice = []check.Advice{check.Say("Cilium's operator restarts kube-dns pods by itself, once in 5 minutes. If this lasts, look at the operator.")}
 		return f
 	}

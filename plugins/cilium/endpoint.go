@@ -20,7 +20,7 @@ var staleEndpoint = &check.Rule{
 	Inputs:   node.Inputs().With(check.Inputs{Requires: endpoints.Kind, Lists: []*state.Kind{state.Pods.Kind}}),
 	Check: func(p *check.Pass) {
 		for _, e := range endpoints.All(p.View) {
-			ofPod := slices.ContainsFunc(e.Owners.All(), func(owner state.OwnerRef) bool { return owner.Kind == state.Pods.Name && owner.Name == e.Name })
+			ofPod := slices.ContainsFunc(e.Owners(), func(owner state.OwnerRef) bool { return owner.Kind == state.Pods.Name && owner.Name == e.Name })
 			if !ofPod || e.Terminating() || p.Now().Sub(e.Created) < address.HeldAfter {
 				continue
 			}

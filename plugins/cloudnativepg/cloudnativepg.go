@@ -45,10 +45,10 @@ func answerEviction(e forecast.Eviction) forecast.Response {
 func clusterOf(pod *state.Pod) string {
 	owner := pod.Controller()
 	switch {
-	case pod.Labels.Has(jobRoleLabel):
+	case pod.Labels().Has(jobRoleLabel):
 		return ""
 	case owner == nil:
-		return pod.Labels.Get(clusterLabel)
+		return pod.Labels().Get(clusterLabel)
 	case owner.Kind == "Cluster" && owner.APIVersion == group+"/v1":
 		return owner.Name
 	}
@@ -57,7 +57,7 @@ func clusterOf(pod *state.Pod) string {
 
 // isJoining reports the pod of a Job that prepares an instance. The operator counts that instance as one that is not Ready.
 func isJoining(pod *state.Pod, cluster string) bool {
-	return pod.Labels.Has(jobRoleLabel) && pod.Labels.Get(clusterLabel) == cluster && !pod.Finished()
+	return pod.Labels().Has(jobRoleLabel) && pod.Labels().Get(clusterLabel) == cluster && !pod.Finished()
 }
 
 func selectsThePrimary(budget *state.Budget) bool {

@@ -34,11 +34,11 @@ var daemon = cni.Daemon{Label: "app", Name: "consul-cni", Container: "install-cn
 
 // fromTheChart goes by labels, because the DaemonSet's name follows global.name. The label app follows nameOverride, and chart follows neither.
 func fromTheChart(pod *state.Pod) bool {
-	isConsul := pod.Labels.Get("app") == "consul" || pod.Labels.Get("chart") == "consul-helm"
-	return isConsul && pod.Labels.Get("component") == "cni"
+	isConsul := pod.Labels().Get("app") == "consul" || pod.Labels().Get("chart") == "consul-helm"
+	return isConsul && pod.Labels().Get("component") == "cni"
 }
 
-func isInjector(pod *state.Pod) bool { return pod.Labels.Get("component") == "connect-injector" }
+func isInjector(pod *state.Pod) bool { return pod.Labels().Get("component") == "connect-injector" }
 
 func bypassed(pod *state.Pod) bool {
 	return pod.Annotations.Has(redirectKey) && pod.Annotations.Get(statusKey) == "enabled"

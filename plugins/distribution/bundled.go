@@ -46,7 +46,7 @@ func k0s(node *state.Node) *platform.Platform {
 		return nil
 	}
 	unit := "k0sworker"
-	if isServer(node) || node.Labels.Get("node.k0sproject.io/role") == "control-plane" {
+	if isServer(node) || node.Labels().Get("node.k0sproject.io/role") == "control-plane" {
 		unit = "k0scontroller"
 	}
 	on := inUnit(unit)
@@ -57,7 +57,7 @@ func k0s(node *state.Node) *platform.Platform {
 const microK8sLabel = "microk8s.io/cluster"
 
 func microK8s(node *state.Node) *platform.Platform {
-	if !node.Labels.Has(microK8sLabel) {
+	if !node.Labels().Has(microK8sLabel) {
 		return nil
 	}
 	const runtime = "snap.microk8s.daemon-containerd"
@@ -74,7 +74,7 @@ func hasVersionSuffix(node *state.Node, distribution string) bool {
 }
 
 func isServer(node *state.Node) bool {
-	return node.Labels.Has("node-role.kubernetes.io/control-plane") || node.Labels.Has("node-role.kubernetes.io/etcd")
+	return node.Labels().Has("node-role.kubernetes.io/control-plane") || node.Labels().Has("node-role.kubernetes.io/etcd")
 }
 
 // inUnit is the platform of a distribution whose one unit runs the kubelet and containerd. Containers outlive that unit.

@@ -9,7 +9,7 @@ import (
 const openShiftLabel = "node.openshift.io/os_id"
 
 func openShift(node *state.Node) *platform.Platform {
-	if !node.Labels.Has(openShiftLabel) {
+	if !node.Labels().Has(openShiftLabel) {
 		return nil
 	}
 	return &platform.Platform{

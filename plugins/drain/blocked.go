@@ -91,7 +91,7 @@ func addBudgets(f *check.Finding, budgets []*state.Budget) {
 
 // unknownOwner returns an owner of a budget whose kind neither Kubernetes nor a plugin defines, or nil.
 func unknownOwner(v *state.View, budget *state.Budget) *state.OwnerRef {
-	for _, owner := range budget.Owners.All() {
+	for _, owner := range budget.Owners() {
 		isItsOperator := func(operator forecast.Operator) bool { return strings.HasPrefix(owner.APIVersion, operator.Group+"/") }
 		if v.Schema().Kind(owner.APIVersion, owner.Kind) == nil && !slices.ContainsFunc(forecast.Operators.All(v), isItsOperator) {
 			return &owner

@@ -29,6 +29,6 @@ func kind(group, version, name, resource string) state.Kind {
 
 // labelledBy returns the object that one of Flux's controllers has named in its labels.
 func labelledBy(kind *state.Kind, object *state.Header) (state.Ref, bool) {
-	name := object.Labels.Get(kind.Group + "/name")
-	return kind.Named(object.Labels.Get(kind.Group+"/namespace"), name), name != ""
+	name := object.Labels().Get(kind.Group + "/name")
+	return kind.Named(object.Labels().Get(kind.Group+"/namespace"), name), name != ""
 }

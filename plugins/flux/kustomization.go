@@ -33,7 +33,7 @@ var kustomizationTool = &deploy.Tool{
 
 // says looks at labels and annotations alike, in any letter case, as Flux does.
 func says(object *state.Meta, key, value string) bool {
-	return strings.EqualFold(object.Labels.Get(key), value) || strings.EqualFold(object.Annotations.Get(key), value)
+	return strings.EqualFold(object.Labels().Get(key), value) || strings.EqualFold(object.Annotations.Get(key), value)
 }
 
 func isLeftAlone(object *state.Meta) bool {

@@ -18,7 +18,7 @@ var nodesOnDemand = forecast.Provisioners.Provide(func(v *state.View, _ *state.P
 		if strings.HasPrefix(node.Name, autopilotNodes) {
 			return &forecast.Provisioner{Name: autopilotName}
 		}
-		if strings.HasPrefix(node.Labels.Get(nodePoolLabel), provisionedPools) {
+		if strings.HasPrefix(node.Labels().Get(nodePoolLabel), provisionedPools) {
 			return &forecast.Provisioner{Name: "GKE's node auto-provisioning"}
 		}
 	}

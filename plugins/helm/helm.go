@@ -29,6 +29,6 @@ func releaseOf(_ *state.View, object *state.Header) (state.Ref, bool) {
 
 // releaseFor goes by the labels that `helm create` gives a chart.
 func releaseFor(manifest *check.Manifest) (state.Ref, bool) {
-	name := manifest.Labels.Get("app.kubernetes.io/instance")
-	return release(manifest.Namespace, name), name != "" && manifest.Labels.Get("app.kubernetes.io/managed-by") == "Helm"
+	name := manifest.Labels().Get("app.kubernetes.io/instance")
+	return release(manifest.Namespace, name), name != "" && manifest.Labels().Get("app.kubernetes.io/managed-by") == "Helm"
 }

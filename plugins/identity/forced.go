@@ -66,6 +66,6 @@ func reportForceDelete(p *check.Pass, pod *state.Pod) {
 		Harm:     harmOfForceDelete(p.View, pod),
 		Summary:  fmt.Sprintf("The pod was deleted by force while it ran on %s.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were deleted by force while they ran there."},
-		Evidence: []string{fmt.Sprintf("Uid %s left the API at %s, with containers that were still running.", pod.UID, pod.Deleted), now},
+		Evidence: []string{fmt.Sprintf("Uid %s left the API at %s, with containers that were still running.", pod.UID, pod.Deleted()), now},
 	})
 }

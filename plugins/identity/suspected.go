@@ -2,6 +2,7 @@ package identity
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -68,24 +69,10 @@ func harmOfASignOn(v *state.View, name string) check.Harm {
 }
 
 func diskHints(p *check.Pass, unseen map[string]*state.Node) {
-	inUse := map[string][]string{}
-	for _, node := range state.Nodes.All(p.View) {
-		for _, name := range node.Status.VolumesInUse {
-			if unseen[node.Name] != nil {
-				inUse[name] = append(inUse[name], node.Name)
-			}
-		}
-	}
-	if len(inUse) == 0 {
-		return
-	}
-	for name, nodes := range inUse {
-		d := disk.Named(p.View, name)
-		if d == nil || !d.Exclusive() {
-			continue
-		}
-		for _, node := range nodes {
-			if d.ExplainedOn(p.View, unseen[node]) {
+	for _, node := range slices.Sorted(maps.Keys(unseen)) {
+		for _, name := range unseen[node].Status.VolumesInUse {
+			d := disk.Named(p.View, name)
+			if d == nil || !d.Exclusive() || d.ExplainedOn(p.View, unseen[node]) {
 				continue
 			}
 			for _, use := range d.Uses() {

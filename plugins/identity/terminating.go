@@ -13,7 +13,7 @@ import (
 
 var terminatingInputs = steps.FenceInputs().With(check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}})
 
-func heldByFinalizers(pod *state.Pod) bool { return pod.Finalizers.Len() > 0 && !pod.Running() }
+func heldByFinalizers(pod *state.Pod) bool { return len(pod.Finalizers()) > 0 && !pod.Running() }
 
 var stuckTerminating = &check.Rule{
 	ID: "identity.stuck-terminating", Severity: check.Warning, Title: "A pod that a live kubelet does not manage to stop",

@@ -47,7 +47,7 @@ const forceDeletes = "The StatefulSet's pods have no grace period, so each delet
 func reportTemplate(p *check.Pass, set *state.Workload, origin check.Origin) {
 	if template := set.Template(); template != nil && template.Spec.Grace() == 0 {
 		p.Report(check.Finding{
-			Subject: set.Key(), Origin: origin, Summary: forceDeletes, Objects: []state.Ref{state.StatefulSets.Ref(set)}, Location: set.Source,
+			Subject: set.Key(), Origin: origin, Summary: forceDeletes, Objects: []state.Ref{state.StatefulSets.Ref(set)}, Location: set.Source(),
 			Evidence: []string{"Its template has terminationGracePeriodSeconds: 0."},
 		})
 	}

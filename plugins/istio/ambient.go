@@ -77,11 +77,11 @@ var selected = state.Derive(func(v *state.View) []*state.Pod {
 		}
 		var namespaceLabels state.Tags
 		if namespace := state.Namespaces.Find(v, "", pod.Namespace); namespace != nil {
-			namespaceLabels = namespace.Labels
+			namespaceLabels = namespace.Labels()
 		} else if !state.Namespaces.Whole(v) {
 			continue
 		}
-		if slices.ContainsFunc(selectors, func(s selector) bool { return s.pod.Matches(pod.Labels) && s.namespace.Matches(namespaceLabels) }) {
+		if slices.ContainsFunc(selectors, func(s selector) bool { return s.pod.Matches(pod.Labels()) && s.namespace.Matches(namespaceLabels) }) {
 			pods = append(pods, pod)
 		}
 	}

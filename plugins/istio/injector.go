@@ -12,7 +12,7 @@ import (
 
 const revisionLabel = "istio.io/rev"
 
-func isIstiod(pod *state.Pod) bool { return pod.Labels.Get("app") == "istiod" }
+func isIstiod(pod *state.Pod) bool { return pod.Labels().Get("app") == "istiod" }
 
 // injectorWorks needs a Ready istiod of each revision that could inject the pod's replacement.
 func injectorWorks(v *state.View, pod *state.Pod) error {
@@ -22,7 +22,7 @@ func injectorWorks(v *state.View, pod *state.Pod) error {
 	var revisions []string
 	for _, istiod := range state.Pods.Where(v, isIstiod) {
 		if !istiod.Finished() {
-			revisions = append(revisions, istiod.Labels.Get(revisionLabel))
+			revisions = append(revisions, istiod.Labels().Get(revisionLabel))
 		}
 	}
 	if len(revisions) == 0 {
@@ -33,7 +33,7 @@ func injectorWorks(v *state.View, pod *state.Pod) error {
 		revisions = []string{asked}
 	}
 	for _, revision := range revisions {
-		serves := func(other *state.Pod) bool { return isIstiod(other) && other.Labels.Get(revisionLabel) == revision }
+		serves := func(other *state.Pod) bool { return isIstiod(other) && other.Labels().Get(revisionLabel) == revision }
 		if err := cni.NeedInjector(v, "istiod of revision "+cmp.Or(revision, "default"), serves); err != nil {
 			return err
 		}
@@ -45,12 +45,12 @@ func injectorWorks(v *state.View, pod *state.Pod) error {
 func askedRevision(v *state.View, pod *state.Pod) string {
 	switch namespace := state.Namespaces.Find(v, "", pod.Namespace); {
 	case namespace == nil:
-	case namespace.Labels.Has("istio-injection"):
+	case namespace.Labels().Has("istio-injection"):
 		return "" // That outranks both revision labels.
-	case namespace.Labels.Has(revisionLabel):
-		return namespace.Labels.Get(revisionLabel)
+	case namespace.Labels().Has(revisionLabel):
+		return namespace.Labels().Get(revisionLabel)
 	}
-	return pod.Labels.Get(revisionLabel)
+	return pod.Labels().Get(revisionLabel)
 }
 
 func injectedBy(pod *state.Pod) string {

@@ -33,7 +33,7 @@ var injectionIn = state.Derive(func(v *state.View) injection {
 	in := injection{oldest: map[string]*state.Pod{}, controllers: map[string]bool{}}
 	for pod := range state.Pods.Each(v) {
 		if isIstiod(pod) && !pod.Finished() {
-			in.revisions = append(in.revisions, cmp.Or(pod.Labels.Get(revisionLabel), "default"))
+			in.revisions = append(in.revisions, cmp.Or(pod.Labels().Get(revisionLabel), "default"))
 		}
 		if pod.Spec.Container(mesh.Proxy) != nil {
 			in.addProxy(pod)
@@ -60,7 +60,7 @@ func (in *injection) addProxy(pod *state.Pod) {
 
 // choiceOf is the pod's own word on injection, or "".
 func choiceOf(pod *state.Pod) string {
-	return cmp.Or(pod.Labels.Get(injectKey), pod.Annotations.Get(injectKey))
+	return cmp.Or(pod.Labels().Get(injectKey), pod.Annotations.Get(injectKey))
 }
 
 // couldBeInjected reports a running pod without a proxy that the injector would not refuse.
@@ -80,7 +80,7 @@ func couldBeInjected(pod *state.Pod) bool {
 
 // isPlainJob reports a Job's pod that does not ask for a sidecar itself. Many installations keep sidecars out of Jobs, with neverInjectSelector.
 func isPlainJob(pod *state.Pod) bool {
-	return pod.ControlledBy("Job") && pod.Labels.Get(injectKey) != "true"
+	return pod.ControlledBy("Job") && pod.Labels().Get(injectKey) != "true"
 }
 
 // leftOut is a pod that asks for a sidecar, and has none.
@@ -120,14 +120,14 @@ var podsLeftOut = state.Derive(func(v *state.View) []leftOut {
 
 // askingLabel returns the label that asks for a sidecar, or "".
 func askingLabel(pod *state.Pod, namespace *state.Namespace) string {
-	switch labels := namespace.Labels; {
+	switch labels := namespace.Labels(); {
 	case labels.Get(injectionLabel) == "enabled":
 		return injectionLabel + "=enabled"
 	case labels.Has(injectionLabel):
 		return ""
 	case labels.Has(revisionLabel) && !labels.Has("istio.io/dataplane-mode"): // In ambient mode, it chooses the waypoints' revision.
 		return revisionLabel + "=" + labels.Get(revisionLabel)
-	case pod.Labels.Get(injectKey) == "true":
+	case pod.Labels().Get(injectKey) == "true":
 		return injectKey + "=true"
 	}
 	return ""

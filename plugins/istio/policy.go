@@ -55,6 +55,8 @@ func (l *leftOut) isDeclined(v *state.View) bool {
 	// The injector's Service is istiod, or istiod-REVISION, also for a tag.
 	name := injectorConfigName + strings.TrimPrefix(service.Name, "istiod")
 	p, _ := injectorPolicy.Get(v.Quietly(), state.Key(service.Namespace, name))
-	selects := func(selector metav1.LabelSelector) bool { return selector.Size() > 0 && l.pod.Labels.Match(&selector) }
+	selects := func(selector metav1.LabelSelector) bool {
+		return selector.Size() > 0 && l.pod.Labels().Match(&selector)
+	}
 	return slices.ContainsFunc(p.Never, selects) || p.Policy == "disabled" && !slices.ContainsFunc(p.Always, selects)
 }

@@ -53,7 +53,7 @@ func (s settings) excluded() []string {
 
 // skipped says why the plugin writes no redirect for an injected pod, or returns "".
 func skipped(config settings, pod *state.Pod) string {
-	inject, labelled := pod.Labels.Lookup(injectKey)
+	inject, labelled := pod.Labels().Lookup(injectKey)
 	if !labelled {
 		inject = pod.Annotations.Get(injectKey)
 	}

@@ -61,7 +61,7 @@ func noInjectorFinding(p *check.Pass, pods []leftOut) check.Finding {
 
 	var revisions []string
 	for _, configuration := range injectors(p.View) {
-		revisions = append(revisions, cmp.Or(configuration.Labels.Get("istio.io/tag"), configuration.Labels.Get(revisionLabel), "default"))
+		revisions = append(revisions, cmp.Or(configuration.Labels().Get("istio.io/tag"), configuration.Labels().Get(revisionLabel), "default"))
 	}
 	revisions = slices.Compact(slices.Sorted(slices.Values(revisions)))
 	if len(revisions) == 0 {

@@ -27,7 +27,7 @@ var installed = state.Derive(func(v *state.View) *forecast.Provisioner {
 		return nil
 	}
 	isSet := func(key string) bool {
-		return slices.ContainsFunc(nodes, func(node *state.Node) bool { return node.Labels.Has(key) })
+		return slices.ContainsFunc(nodes, func(node *state.Node) bool { return node.Labels().Has(key) })
 	}
 	poolLabel := nodePoolLabel
 	if isSet(provisionerLabel) && !isSet(nodePoolLabel) {
@@ -42,12 +42,12 @@ var installed = state.Derive(func(v *state.View) *forecast.Provisioner {
 
 // isOfKarpenter leaves out the nodes of EKS Auto Mode. They have Karpenter's labels, but do not show that the cluster has a Karpenter of its own.
 func isOfKarpenter(node *state.Node) bool {
-	if node.Labels.Get("eks.amazonaws.com/compute-type") == "auto" {
+	if node.Labels().Get("eks.amazonaws.com/compute-type") == "auto" {
 		return false
 	}
-	return node.Labels.Has(nodePoolLabel) || node.Labels.Has(provisionerLabel) || slices.Contains(node.Finalizers.All(), terminationFinalizer)
+	return node.Labels().Has(nodePoolLabel) || node.Labels().Has(provisionerLabel) || slices.Contains(node.Finalizers(), terminationFinalizer)
 }
 
 func isController(pod *state.Pod) bool {
-	return pod.Labels.Get("app.kubernetes.io/name") == appName && !pod.Finished() && !pod.Terminating()
+	return pod.Labels().Get("app.kubernetes.io/name") == appName && !pod.Finished() && !pod.Terminating()
 }

@@ -14,7 +14,7 @@ const terminationFinalizer = "karpenter.sh/termination"
 func termination(v *state.View, trace node.Trace) node.Sign {
 	hadNodeClaim := trace.Event("DisruptionTerminating", "TerminatingOnInterruption") != nil
 	terminating := hadNodeClaim || trace.Event("FailedDraining", "AwaitingVolumeDetachment") != nil
-	owned := trace.Node != nil && slices.Contains(trace.Node.Finalizers.All(), terminationFinalizer)
+	owned := trace.Node != nil && slices.Contains(trace.Node.Finalizers(), terminationFinalizer)
 	switch {
 	case trace.Deleted != 0 && hadNodeClaim && nodeClaimIsGone(v, trace.Name):
 		return node.Sign{Kind: node.MachineGone, Proof: "Karpenter has terminated its machine, and its NodeClaim is gone"}

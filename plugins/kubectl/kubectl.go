@@ -15,6 +15,6 @@ func Plugin() check.Plugin {
 }
 
 func applySetOf(_ *state.View, object *state.Header) (state.Ref, bool) {
-	id := object.Labels.Get("applyset.kubernetes.io/part-of")
+	id := object.Labels().Get("applyset.kubernetes.io/part-of")
 	return state.Ref{Kind: "ApplySet", Name: id}, id != ""
 }

@@ -27,16 +27,16 @@ func missingCPULabel(v *state.View, pod *state.Pod, target *state.Node) string {
 		return ""
 	}
 	var needed []string
-	if vm.Spec.Domain.CPU.Model == hostModel && hasPrefix(target.Labels, supportedModelPrefix) && !selectsItsCPU(pod) {
+	if vm.Spec.Domain.CPU.Model == hostModel && hasPrefix(target.Labels(), supportedModelPrefix) && !selectsItsCPU(pod) {
 		needed = slices.Concat(
-			relabel(source.Labels, hostModelPrefix, supportedModelPrefix),
-			relabel(source.Labels, requiredFeaturePrefix, featurePrefix))
+			relabel(source.Labels(), hostModelPrefix, supportedModelPrefix),
+			relabel(source.Labels(), requiredFeaturePrefix, featurePrefix))
 	}
-	if hasPrefix(target.Labels, vendorPrefix) {
-		needed = append(needed, relabel(source.Labels, vendorPrefix, vendorPrefix)...)
+	if hasPrefix(target.Labels(), vendorPrefix) {
+		needed = append(needed, relabel(source.Labels(), vendorPrefix, vendorPrefix)...)
 	}
 	for _, key := range needed {
-		if !target.Labels.Has(key) {
+		if !target.Labels().Has(key) {
 			return key
 		}
 	}

@@ -76,14 +76,14 @@ func instanceUID(pod *state.Pod) string {
 	if pod.ControlledBy(instances.Name) {
 		return pod.Controller().UID.String()
 	}
-	return pod.Labels.Get(createdByLabel)
+	return pod.Labels().Get(createdByLabel)
 }
 
 // inMigration also holds where that cannot be ruled out.
 func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
 	// A migration has two pods of one instance, and its target is labelled.
 	restarted := slices.ContainsFunc(copies, func(one launcher) bool { return instanceUID(one.Pod) != instanceUID(copies[0].Pod) })
-	hasTarget := slices.ContainsFunc(copies, func(one launcher) bool { return one.Labels.Has(migrationLabel) })
+	hasTarget := slices.ContainsFunc(copies, func(one launcher) bool { return one.Labels().Has(migrationLabel) })
 	if len(copies) > 2 || restarted || !hasTarget {
 		return false
 	}

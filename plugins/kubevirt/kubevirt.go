@@ -39,10 +39,10 @@ const (
 )
 
 func isLauncher(pod *state.Pod) bool {
-	return pod.Labels.Get(roleLabel) == "virt-launcher" || pod.ControlledBy(instances.Name)
+	return pod.Labels().Get(roleLabel) == "virt-launcher" || pod.ControlledBy(instances.Name)
 }
 
-func isHotplug(pod *state.Pod) bool { return pod.Labels.Get(roleLabel) == "hotplug-disk" }
+func isHotplug(pod *state.Pod) bool { return pod.Labels().Get(roleLabel) == "hotplug-disk" }
 
 // machineOf names the VM of a launcher, or of the launcher that owns a hotplug pod.
 func machineOf(v *state.View, pod *state.Pod) (state.Ref, bool) {

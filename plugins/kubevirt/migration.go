@@ -26,7 +26,7 @@ func (vm *instance) migrating(v *state.View) bool {
 // abandoned reports the target of a migration that failed before the instance heard of it. That pod soon ends by itself.
 func (vm *instance) abandoned(v *state.View, pod *state.Pod) bool {
 	return v.Now().Sub(pod.Started()) < handOver && vm.hasMigration(v, func(m *migration) bool {
-		return m.Status.Phase == "Failed" && m.UID.String() == pod.Labels.Get(migrationLabel)
+		return m.Status.Phase == "Failed" && m.UID.String() == pod.Labels().Get(migrationLabel)
 	})
 }
 

@@ -29,7 +29,7 @@ var mesh = &cni.Mesh{
 }
 
 func isControlPlane(pod *state.Pod) bool {
-	return slices.Contains([]string{"kuma-control-plane", "kong-mesh-control-plane"}, pod.Labels.Get("app"))
+	return slices.Contains([]string{"kuma-control-plane", "kong-mesh-control-plane"}, pod.Labels().Get("app"))
 }
 
 // injectorWorks trusts a control plane that it does not recognise: its label follows the chart's name, and the pod cannot start as it is.

@@ -56,7 +56,7 @@ var skippedNamespaces = []string{"kube-system", "cert-manager"}
 func injectable(v *state.View, pod *state.Pod) bool {
 	spec := &pod.Spec
 	if spec.Container(proxy) != nil || spec.Container("istio-proxy") != nil || pod.Mirror() || pod.Finished() ||
-		slices.Contains(skippedNamespaces, pod.Namespace) || pod.Labels.Has(componentLabel) || daemon.Is(pod) || !cni.Judged(v, pod) {
+		slices.Contains(skippedNamespaces, pod.Namespace) || pod.Labels().Has(componentLabel) || daemon.Is(pod) || !cni.Judged(v, pod) {
 		return false
 	}
 	namespace := state.Namespaces.Find(v, "", pod.Namespace)
@@ -65,7 +65,7 @@ func injectable(v *state.View, pod *state.Pod) bool {
 	}
 	// Any other value makes the injector refuse every pod of the namespace.
 	validAnnotation := slices.Contains([]string{"", "enabled", "ingress", "disabled"}, namespace.Annotations.Get(injectKey))
-	return validAnnotation && namespace.Labels.Get("config.linkerd.io/admission-webhooks") != "disabled"
+	return validAnnotation && namespace.Labels().Get("config.linkerd.io/admission-webhooks") != "disabled"
 }
 
 func mustInject(v *state.View, pod *state.Pod) error {

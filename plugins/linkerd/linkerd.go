@@ -39,7 +39,7 @@ var daemon = cni.Linkerd.Daemon
 var mesh = &cni.Mesh{
 	Name: "Linkerd", Daemon: daemon, Proxy: proxy, Validator: validator, Failure: 95,
 	Excuse: excuse, Controller: repairController, Injector: injectorWorks, Redirected: redirected,
-	ControlPlane: func(pod *state.Pod) bool { return pod.Labels.Has(componentLabel) },
+	ControlPlane: func(pod *state.Pod) bool { return pod.Labels().Has(componentLabel) },
 }
 
 const configName = "linkerd-cni-config"
@@ -94,12 +94,12 @@ func injectorWorks(v *state.View, pod *state.Pod) error {
 	return cni.NeedInjector(v, "proxy injector", isInjector)
 }
 
-func isInjector(pod *state.Pod) bool { return pod.Labels.Get(componentLabel) == "proxy-injector" }
+func isInjector(pod *state.Pod) bool { return pod.Labels().Get(componentLabel) == "proxy-injector" }
 
 // repairController deletes failing pods with no grace period, and misses those that are never restarted.
 func repairController(_ *state.View, pod, daemon *state.Pod) string {
 	status := daemon.ContainerStatus("repair-controller")
-	if status == nil || status.State.Running == nil || pod.Spec.RestartPolicy == "Never" || !pod.Labels.Has("linkerd.io/control-plane-ns") {
+	if status == nil || status.State.Running == nil || pod.Spec.RestartPolicy == "Never" || !pod.Labels().Has("linkerd.io/control-plane-ns") {
 		return ""
 	}
 	return "Linkerd's repair controller"

@@ -95,7 +95,7 @@ func timing(v *state.View, pod, installer *state.Pod) string {
 	}
 	// A node gets its daemon within seconds, so a later pod of a changed DaemonSet is an upgrade.
 	limit := 2 * time.Minute
-	if generation := installer.Labels.Get("pod-template-generation"); generation != "" && generation != "1" {
+	if generation := installer.Labels().Get("pod-template-generation"); generation != "" && generation != "1" {
 		limit = 10 * time.Second
 	}
 	switch last := status.Last.Terminated; {

@@ -36,7 +36,7 @@ func Plugin() check.Plugin {
 }
 
 func isInstanceManager(pod *state.Pod) bool {
-	return pod.Labels.Get(componentLabel) == instanceManager || pod.ControlledBy("InstanceManager")
+	return pod.Labels().Get(componentLabel) == instanceManager || pod.ControlledBy("InstanceManager")
 }
 
 // pinnedComponents are those whose pods Longhorn binds to the node or disk that they serve, each with the kind of its owner.
@@ -49,7 +49,7 @@ var pinnedComponents = map[string]string{
 // fateOf knows that a pinned pod never moves. It comes back on its node, if that still needs it.
 func fateOf(_ *state.View, pod *state.Pod) forecast.Fate {
 	for component, owner := range pinnedComponents {
-		if pod.Labels.Get(componentLabel) == component || pod.ControlledBy(owner) {
+		if pod.Labels().Get(componentLabel) == component || pod.ControlledBy(owner) {
 			return forecast.NotMissed
 		}
 	}

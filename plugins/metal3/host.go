@@ -55,7 +55,7 @@ func (h *host) whyNotCurrent() string {
 func hostOf(v *state.View, record *state.Node) *host {
 	scheme, path, _ := strings.Cut(record.Spec.ProviderID, "://")
 	parts := strings.Split(strings.TrimPrefix(path, "/"), "/")
-	uid := record.Labels.Get("metal3.io/uuid")
+	uid := record.Labels().Get("metal3.io/uuid")
 	switch {
 	case scheme == "metal3" && len(parts) == 1: // metal3://UID
 		uid = parts[0]

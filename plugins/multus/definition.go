@@ -45,7 +45,7 @@ func collect(p *check.Pass, found map[string]*check.Finding, asker state.Ref, po
 		f := found[request.Key()]
 		if f == nil {
 			f = &check.Finding{
-				Subject: request.Key(), Origin: origin, Location: pod.Source, Objects: []state.Ref{attach.Definitions.Named(request.Namespace, request.Name)},
+				Subject: request.Key(), Origin: origin, Location: pod.Source(), Objects: []state.Ref{attach.Definitions.Named(request.Namespace, request.Name)},
 				Summary:  "This network is not defined, so pods that ask for it cannot start.",
 				Evidence: []string{asker.String() + " asks for it, and it is not found."},
 			}

@@ -75,10 +75,10 @@ func isUnder(manifest *check.Manifest, place string) bool {
 
 // placeOf is the kustomization or chart of a manifest, or else its file. Two overlays may take one object from the same file.
 func placeOf(manifest *check.Manifest) string {
-	if manifest.Unit != "" || manifest.Source == nil {
+	if manifest.Unit != "" || manifest.Source() == nil {
 		return filepath.ToSlash(manifest.Unit)
 	}
-	return filepath.ToSlash(filepath.Clean(manifest.Source.File))
+	return filepath.ToSlash(filepath.Clean(manifest.Source().File))
 }
 
 func folderOf(manifest *check.Manifest) string {

@@ -109,7 +109,7 @@ func (c clash) finding() check.Finding {
 	names := []string{c.proposed.Key(), c.other.Key()}
 	slices.Sort(names)
 	f := check.Finding{
-		Subject: strings.Join(names, ","), Origin: check.FromManifest, Location: c.proposed.Source,
+		Subject: strings.Join(names, ","), Origin: check.FromManifest, Location: c.proposed.Source(),
 		Objects:  []state.Ref{attach.Definitions.Ref(c.proposed.Definition), attach.Definitions.Ref(c.other.Definition)},
 		Summary:  fmt.Sprintf("Both networks hand out %s on %s, so two pods can get the same IP.", c.ip, c.proposed.link),
 		Evidence: []string{c.proposed.describe(c.ours), c.other.describe(c.theirs)},
@@ -124,8 +124,8 @@ func (c clash) finding() check.Finding {
 
 func (n *network) describe(supply attach.Supply) string {
 	where := "the cluster"
-	if n.manifest != nil && n.Source != nil {
-		where = n.Source.String()
+	if n.manifest != nil && n.Source() != nil {
+		where = n.Source().String()
 	}
 	ipam := n.Spec.Config.IPAM
 	from := ipam.Type

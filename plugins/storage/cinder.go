@@ -49,7 +49,7 @@ func inAZoneOfItsOwn(c *stuck.Case) stuck.Proof {
 	for _, pv := range c.TiedVolumes() {
 		for _, term := range pv.Spec.NodeAffinity.Required.NodeSelectorTerms {
 			for _, wanted := range term.MatchExpressions {
-				isThere := func(node *state.Node) bool { return node.Labels.Get(wanted.Key) == defaultZone }
+				isThere := func(node *state.Node) bool { return node.Labels().Get(wanted.Key) == defaultZone }
 				if slices.Equal(wanted.Values, []string{defaultZone}) && !state.Nodes.Any(c.View, isThere) {
 					c.Set("pv", pv.Name)
 					c.Set("zone", defaultZone)

@@ -211,7 +211,7 @@ func unusualKubeletRoot(node *state.Node) string {
 	switch {
 	case node == nil:
 		return ""
-	case node.Labels.Has(microK8sLabel):
+	case node.Labels().Has(microK8sLabel):
 		return "/var/snap/microk8s/common/var/lib/kubelet"
 	case strings.Contains(node.Status.Info.KubeletVersion, "+k0s"):
 		return "/var/lib/k0s/kubelet"

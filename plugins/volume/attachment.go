@@ -23,8 +23,7 @@ var doubleAttach = &check.Rule{
 	TwoLooks: true, Supersedes: []string{orphanMount.ID}, Inputs: attachmentInputs, Writes: []check.Right{{Kind: state.Attachments.Kind, Verbs: []string{"delete"}}},
 	Check: func(p *check.Pass) {
 		for d, at := range disk.Placements(p.View) {
-			twice := len(at.AttachedNodes()) > 1 || len(slices.Compact(slices.Clone(at.ListedBy))) > 1
-			if !twice || !d.Exclusive() {
+			if !at.OnSeveralNodes() || !d.Exclusive() {
 				continue
 			}
 			f := doubleAttachFinding(d, at)

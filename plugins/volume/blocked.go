@@ -57,7 +57,7 @@ func nodesHolding(v *state.View, d *disk.Disk, use disk.Use) []string {
 
 // handingOver reports a disk whose last pod is stopping, and is not stuck at that.
 func handingOver(v *state.View, d *disk.Disk) bool {
-	return slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Terminating() && v.Now().Sub(use.Pod.Deleted) < stuck.After })
+	return slices.ContainsFunc(d.Uses(), func(use disk.Use) bool { return use.Pod.Terminating() && v.Now().Sub(use.Pod.Deleted()) < stuck.After })
 }
 
 func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {

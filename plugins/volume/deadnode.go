@@ -136,7 +136,7 @@ func heldSince(record *state.Node, waiting []disk.Use) state.Time {
 	}
 	var began []state.Time
 	for _, u := range waiting {
-		began = append(began, max(u.Pod.Created, u.Pod.Deleted))
+		began = append(began, max(u.Pod.Created, u.Pod.Deleted()))
 	}
 	return max(silent, slices.Min(began))
 }

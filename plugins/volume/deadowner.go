@@ -29,7 +29,7 @@ var deadOwner = &check.Rule{
 	Writes:   disownRights,
 	Check: func(p *check.Pass) {
 		for claim := range state.Claims.Each(p.View) {
-			if claim.Owners.Len() == 0 || meantToGo(claim) || ownerShowsInPods(p.View, claim) {
+			if len(claim.Owners()) == 0 || meantToGo(claim) || ownerShowsInPods(p.View, claim) {
 				continue
 			}
 			pv := state.Volumes.Find(p.View, "", claim.Spec.VolumeName)
@@ -62,9 +62,9 @@ func erasedWith(pv *state.Volume, claim *state.Claim) bool {
 func ownerShowsInPods(v *state.View, claim *state.Claim) bool {
 	for _, pod := range v.PodsUsing(claim.Namespace, claim.Name) {
 		isOrOwnsPod := func(owner state.OwnerRef) bool {
-			return owner.UID == pod.UID || pod.Owners.Len() == 1 && owner.UID == pod.Owners.All()[0].UID
+			return owner.UID == pod.UID || len(pod.Owners()) == 1 && owner.UID == pod.Owners()[0].UID
 		}
-		if !pod.Terminating() && slices.ContainsFunc(claim.Owners.All(), isOrOwnsPod) {
+		if !pod.Terminating() && slices.ContainsFunc(claim.Owners(), isOrOwnsPod) {
 			return true
 		}
 	}
@@ -73,7 +73,7 @@ func ownerShowsInPods(v *state.View, claim *state.Claim) bool {
 
 // ownersAreGone is false if an owner could not be read.
 func ownersAreGone(v *state.View, claim *state.Claim) bool {
-	for _, owner := range claim.Owners.All() {
+	for _, owner := range claim.Owners() {
 		if !ownerIsGone(v, claim.Namespace, owner) {
 			return false
 		}
@@ -92,7 +92,7 @@ func ownerIsGone(v *state.View, namespace string, owner state.OwnerRef) bool {
 		}
 	}
 	// The read-only role has no permission on other kinds, so an unread one leaves no gap.
-	return forecast.AnyOwner(v, &state.Meta{Namespace: namespace, Owners: state.ItemsOf(owner)}) == state.Absent
+	return forecast.AnyOwner(v, &state.Meta{Namespace: namespace, Common: &state.Common{Owners: state.ItemsOf(owner)}}) == state.Absent
 }
 
 // isGoneOrWaits includes an owner that is deleted in the foreground, which stays until its PVC has gone.
@@ -102,7 +102,7 @@ func isGoneOrWaits[T state.Object](v *state.View, kind state.Of[T], ref state.Re
 		return presence == state.Absent
 	}
 	owner := record.Metadata()
-	return owner.UID.String() != ref.UID || owner.Terminating() && slices.Contains(owner.Finalizers.All(), metav1.FinalizerDeleteDependents)
+	return owner.UID.String() != ref.UID || owner.Terminating() && slices.Contains(owner.Finalizers(), metav1.FinalizerDeleteDependents)
 }
 
 func deadOwnerFinding(p *check.Pass, claim *state.Claim, pv *state.Volume) check.Finding {
@@ -121,7 +121,7 @@ func deadOwnerFinding(p *check.Pass, claim *state.Claim, pv *state.Volume) check
 	if pod := owningPod(claim); pod != (state.Ref{}) {
 		f.Objects = append(f.Objects, pod)
 	}
-	for _, owner := range claim.Owners.All() {
+	for _, owner := range claim.Owners() {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Its owner, %s %s with UID %s, has been deleted.", owner.Kind, owner.Name, owner.UID))
 	}
 	f.Evidence = append(f.Evidence, fmt.Sprintf("PV %s has reclaim policy %s.", pv.Name, policy(pv)))

@@ -34,7 +34,7 @@ func resumeDisowning(p *check.Pass, f check.Finding) *check.Repair {
 
 // owningPod returns the pod to which a scale-down has handed a PVC. It is zero if there is none.
 func owningPod(claim *state.Claim) state.Ref {
-	for _, owner := range claim.Owners.All() {
+	for _, owner := range claim.Owners() {
 		if ref := owner.In(claim.Namespace); state.Pods.Is(ref) {
 			return ref
 		}
@@ -52,22 +52,22 @@ func disown(planned *state.Claim) check.Step {
 			switch {
 			case err != nil:
 				return nil, err
-			case claim.Owners.Len() == 0:
+			case len(claim.Owners()) == 0:
 				return nil, nil
-			case !slices.Equal(claim.Owners.All(), planned.Owners.All()):
+			case !slices.Equal(claim.Owners(), planned.Owners()):
 				return nil, fmt.Errorf("the owners of PVC %s have changed", claim.Key())
 			case claim.AllowsErase() || namespaceLetsGo(v, claim.Namespace):
 				return nil, fmt.Errorf("someone has since allowed PVC %s to be erased", claim.Key())
 			case !ownersAreGone(v, claim):
 				return nil, fmt.Errorf("an owner of PVC %s may exist", claim.Key())
 			}
-			return &check.Write{Version: claim.ResourceVersion, Replaces: check.JSON(claim.Owners.All()), Patch: []check.PatchOp{
+			return &check.Write{Version: claim.ResourceVersion, Replaces: check.JSON(claim.Owners()), Patch: []check.PatchOp{
 				{Op: "remove", Path: "/metadata/ownerReferences"},
 			}}, nil
 		},
 		Done: func(v *state.View) error {
 			claim, err := surviving(v, planned)
-			if err == nil && slices.Equal(claim.Owners.All(), planned.Owners.All()) {
+			if err == nil && slices.Equal(claim.Owners(), planned.Owners()) {
 				return fmt.Errorf("PVC %s still has its dead owner", claim.Key())
 			}
 			return err

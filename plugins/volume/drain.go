@@ -45,7 +45,7 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 		f.Severity = check.Warning
 	} else if claim.Terminating() {
 		f.Summary = fmt.Sprintf("The claim is Terminating. Evicting pod %s deletes its data.", pod.Name)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted()))
 	}
 	p.Report(f)
 }

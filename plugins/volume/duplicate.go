@@ -119,7 +119,7 @@ func volumesFinding(p *check.Pass, d *disk.Disk) check.Finding {
 		}
 		f.Evidence = append(f.Evidence, evidence+".")
 		if p.Change != nil && p.Change.Proposed.Find(state.Volumes.Kind, "", pv.Name) != nil {
-			f.Origin, f.Location = check.FromManifest, pv.Source
+			f.Origin, f.Location = check.FromManifest, pv.Source()
 		}
 	}
 	return f

@@ -111,18 +111,18 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 		}
 		ref := state.Claims.Ref(claim)
 		// The change may only mend the name of a PVC that was there all along.
-		isUndefined := p.Offline() && claim.Source == nil
+		isUndefined := p.Offline() && claim.Source() == nil
 		findsAnOldClaim := mount.finds.claim != mount.was.claim && len(p.Change.Base.Named(mount.finds.claim)) > 0
 		if isUndefined && findsAnOldClaim {
 			p.Gap("%s no longer uses PVC %s, which no manifest defines, and only the cluster can tell whether it has data", manifest.Ref(), claim.Key())
 			continue
 		}
 		f := check.Finding{
-			Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{manifest.Ref(), ref}, Location: manifest.Source,
+			Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{manifest.Ref(), ref}, Location: manifest.Source(),
 			Summary: fmt.Sprintf("%s would start without its data: at %s it finds %s, and not %s.", manifest.Ref(), mount.path, finds, mount.was),
 			Evidence: []string{
 				fmt.Sprintf("Container %s of %s has %s at %s.", mount.container, before.Ref(), mount.was, mount.path),
-				fmt.Sprintf("%s: The manifest of %s has %s there.", manifest.Source, manifest.Ref(), finds),
+				fmt.Sprintf("%s: The manifest of %s has %s there.", manifest.Source(), manifest.Ref(), finds),
 			},
 			Advice: append([]check.Advice{
 				check.Say("Keep the PVC and the subPath at that path. If you have moved the data, accept this finding in the file of --ignore-file."),

@@ -65,7 +65,7 @@ func judgeRetiredPods(p *check.Pass) {
 func whyRetired(p *check.Pass, deleted forecast.Deletion) []string {
 	for _, w := range forecast.Workloads(p) {
 		owner := deleted.With.Controller()
-		if owner == nil || w.Ref.Identity() != owner.In(deleted.With.Namespace).Identity() || !ptr.Equal(w.Pod.Source, deleted.Manifest) {
+		if owner == nil || w.Ref.Identity() != owner.In(deleted.With.Namespace).Identity() || !ptr.Equal(w.Pod.Source(), deleted.Manifest) {
 			continue
 		}
 		set := w.StatefulSet(p)
@@ -129,7 +129,7 @@ func explainPolicy(p *check.Pass, f *check.Finding, pv *state.Volume, action str
 
 // judgeOwners reports an exported claim that still names owners of the cluster that it came from.
 func judgeOwners(p *check.Pass, claim *state.Claim) {
-	if claim.Owners.Len() == 0 || p.Offline() && p.Change.Keeps(state.Claims.Ref(claim)) {
+	if len(claim.Owners()) == 0 || p.Offline() && p.Change.Keeps(state.Claims.Ref(claim)) {
 		return
 	}
 	name := claim.Spec.VolumeName
@@ -148,7 +148,7 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	if pv == nil || !pv.Destructive() {
 		return
 	}
-	owner := claim.Owners.All()[0]
+	owner := claim.Owners()[0]
 	if owners == state.Unknown {
 		if live == nil || !shareAnOwner(claim, live) {
 			p.Gap("the owner of PVC %s, %s %s, could not be read; if it does not exist here, PV %s is erased", claim.Key(), owner.Kind, owner.Name, pv.Name)
@@ -156,7 +156,7 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 		return
 	}
 	f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
-	f.Location, f.Advice = claim.Source, []check.Advice{check.Say(unsafeImport.Advice)}
+	f.Location, f.Advice = claim.Source(), []check.Advice{check.Say(unsafeImport.Advice)}
 	if p.Offline() {
 		f.Confidence = check.Suspected
 	}
@@ -165,8 +165,8 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 
 // shareAnOwner shows that a manifest's owner is of this cluster, without reading it.
 func shareAnOwner(proposed, live *state.Claim) bool {
-	return slices.ContainsFunc(proposed.Owners.All(), func(owner state.OwnerRef) bool {
-		return slices.ContainsFunc(live.Owners.All(), func(other state.OwnerRef) bool { return other.UID == owner.UID })
+	return slices.ContainsFunc(proposed.Owners(), func(owner state.OwnerRef) bool {
+		return slices.ContainsFunc(live.Owners(), func(other state.OwnerRef) bool { return other.UID == owner.UID })
 	})
 }
 

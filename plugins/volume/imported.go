@@ -51,7 +51,7 @@ func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 		return // Whatever is wrong with it is for the cluster's rules to say.
 	}
 	f := check.Finding{
-		Subject: pv.Name, Origin: check.FromManifest, Location: pv.Source, Details: map[string]string{"policy": policy(pv)},
+		Subject: pv.Name, Origin: check.FromManifest, Location: pv.Source(), Details: map[string]string{"policy": policy(pv)},
 		Objects: []state.Ref{state.Volumes.Ref(pv), state.Claims.Named(ref.Namespace, ref.Name)},
 		Summary: fmt.Sprintf("Applying it releases the volume at once, and its policy %s erases the data.", policy(pv)),
 	}
@@ -83,7 +83,7 @@ func judgeImportedClaim(p *check.Pass, claim *state.Claim) {
 		return
 	}
 	f := check.Finding{
-		Subject: claim.Key(), Origin: check.FromManifest, Location: claim.Source, Objects: []state.Ref{state.Claims.Ref(claim)},
+		Subject: claim.Key(), Origin: check.FromManifest, Location: claim.Source(), Objects: []state.Ref{state.Claims.Ref(claim)},
 		Summary:  "This new claim says that it is already bound, so it becomes Lost instead of binding.",
 		Evidence: []string{"It has the annotation " + bindCompleted + ", which only the controller may set."},
 	}

@@ -35,7 +35,7 @@ var sourceInUse = &check.Rule{
 
 func judgeSource(p *check.Pass, old *state.View, source *disk.Source) {
 	f := check.Finding{
-		Subject: source.Name, Origin: check.FromManifest, Location: source.Volume.Source, Objects: []state.Ref{state.Volumes.Ref(source.Volume)},
+		Subject: source.Name, Origin: check.FromManifest, Location: source.Volume.Source(), Objects: []state.Ref{state.Volumes.Ref(source.Volume)},
 		Details: map[string]string{"disk": source.Name}, Summary: "The old cluster erases this disk when its claim there is deleted.",
 	}
 	d := disk.All(old).DiskOf(source)

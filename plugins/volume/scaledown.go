@@ -23,7 +23,7 @@ func judgeScaleDowns(p *check.Pass, plan *deploy.Plan) {
 			judgeMinimum(p, w, set, autoscaler)
 		}
 		for _, manifest := range p.Change.Proposed.Named(w.Ref) {
-			if *manifest.Source != *w.Pod.Source || p.Change.Unchanged(manifest) || manifest.AllowsErase() {
+			if *manifest.Source() != *w.Pod.Source() || p.Change.Unchanged(manifest) || manifest.AllowsErase() {
 				continue
 			}
 			if p.Offline() {
@@ -47,7 +47,7 @@ func judgeAgainstTheBase(p *check.Pass, manifest *check.Manifest, set *state.Wor
 	switch {
 	case earlier == nil && p.Change.Base != nil:
 	case count == 0:
-		p.Report(memberFinding(p, set, first, set.Source, "is scaled to 0"))
+		p.Report(memberFinding(p, set, first, set.Source(), "is scaled to 0"))
 	case earlier == nil:
 		p.Gap("%s has whenScaled: Delete, and only the cluster or --base can tell whether this scales it down", manifest.Ref())
 	default:
@@ -58,7 +58,7 @@ func judgeAgainstTheBase(p *check.Pass, manifest *check.Manifest, set *state.Wor
 		}
 		for _, ordinal := range []int{oldFirst + int(ptr.Deref(old.Spec.Replicas, 1)) - 1, oldFirst} {
 			if ptr.Deref(old.Spec.Replicas, 1) > 0 && !set.HasMember(ordinal) {
-				p.Report(memberFinding(p, set, ordinal, set.Source, fmt.Sprintf("no longer has member %d", ordinal)))
+				p.Report(memberFinding(p, set, ordinal, set.Source(), fmt.Sprintf("no longer has member %d", ordinal)))
 				return
 			}
 		}
@@ -89,9 +89,9 @@ func judgeMinimum(p *check.Pass, w forecast.Workload, set *state.Workload, autos
 		return
 	}
 	what := fmt.Sprintf("is scaled to %d by autoscaler %s when its load is low", minimum, autoscaler.Name)
-	at := w.Pod.Source
+	at := w.Pod.Source()
 	if slices.Contains(check.Proposed(p, state.Autoscalers), autoscaler) {
-		at = autoscaler.Source
+		at = autoscaler.Source()
 	}
 	var claims []*state.Claim
 	if !p.Offline() {

@@ -103,7 +103,7 @@ var manyNodeFilesystem = &check.Rule{
 			formatted := source.LocalFilesystem() || source.FSType == "" && !source.Raw
 			if source.ManyWriters() && formatted && source.Node == "" && !source.ReadOnly && source.Class(p.View) == disk.Block {
 				p.Report(check.Finding{
-					Subject: pv.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source,
+					Subject: pv.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source(),
 					Summary:  fmt.Sprintf("The volume is ReadWriteMany, and a second node's mount corrupts its %s.", cmp.Or(source.FSType, "filesystem")),
 					Evidence: []string{fmt.Sprintf("%s is a block disk, and its volumeMode is Filesystem.", source.Name)},
 				})
@@ -133,7 +133,7 @@ func proposedUnenforced(p *check.Pass) {
 		if i := slices.IndexFunc(drivers, func(driver *state.CSIDriver) bool { return driver.Name == source.Driver }); i >= 0 {
 			skipsAttach = disk.SkipsAttach(drivers[i])
 		}
-		f := check.Finding{Subject: source.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source}
+		f := check.Finding{Subject: source.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source()}
 		if source.Exclusive() && skipsAttach {
 			p.Report(unenforcedFinding(f, "CSIDriver "+source.Driver+" has attachRequired: false."))
 		} else if !source.Exclusive() && slices.Contains(pv.Spec.AccessModes, readWriteOnce) {

@@ -36,8 +36,8 @@ var stuckAttachment = &check.Rule{
 func stuckBecause(p *check.Pass, attachment *state.Attachment) (string, state.Time) {
 	volume := attachment.Spec.Source.VolumeName
 	switch {
-	case attachment.Terminating() && p.Now().Sub(attachment.Deleted) > attachLimit:
-		return "has been detaching since " + attachment.Deleted.String(), attachment.Deleted
+	case attachment.Terminating() && p.Now().Sub(attachment.Deleted()) > attachLimit:
+		return "has been detaching since " + attachment.Deleted().String(), attachment.Deleted()
 	case attachment.Terminating():
 		return "", 0
 	case state.Nodes.Gone(p.View, "", attachment.Spec.NodeName):

@@ -25,16 +25,16 @@ var terminatingInUse = &check.Rule{
 			switch {
 			case claim.Terminating() && claim.Spec.VolumeName != "" && !claim.ControlledBy("Pod"):
 				if users := liveUsers(p.View, claim); len(users) > 0 && !namespaceGoing(p.Quietly(), claim.Namespace) {
-					f := doomedFinding(claim.Key(), claim, pv, users, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted))
-					f.Since = claim.Deleted // No pod starts on a PVC that is Terminating, so these have used it ever since.
+					f := doomedFinding(claim.Key(), claim, pv, users, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted()))
+					f.Since = claim.Deleted() // No pod starts on a PVC that is Terminating, so these have used it ever since.
 					if pv != nil {
 						f.Advice = replaceClaim(p, claim, pv)
 					}
 					p.Report(f)
 				}
 			case !claim.Terminating() && pv != nil && pv.Terminating() && pv.Status.Phase == "Bound":
-				f := doomedFinding(pv.Name, claim, pv, liveUsers(p.View, claim), fmt.Sprintf("The volume was deleted at %s, and is still Bound.", pv.Deleted))
-				f.Since = max(pv.Deleted, claim.Created)
+				f := doomedFinding(pv.Name, claim, pv, liveUsers(p.View, claim), fmt.Sprintf("The volume was deleted at %s, and is still Bound.", pv.Deleted()))
+				f.Since = max(pv.Deleted(), claim.Created)
 				p.Report(f)
 			}
 		}
@@ -74,7 +74,7 @@ func liveUsers(v *state.View, claim *state.Claim) []*state.Pod {
 // part of a teardown. On a dead node it stays for hours, one force delete away from the loss.
 func evictedAfter(pod *state.Pod, claim *state.Claim) bool {
 	return claim.Terminating() && slices.ContainsFunc(pod.Status.Conditions(), func(c state.Condition) bool {
-		return c.Type == "DisruptionTarget" && c.Status == "True" && c.Since > claim.Deleted
+		return c.Type == "DisruptionTarget" && c.Status == "True" && c.Since > claim.Deleted()
 	})
 }
 
@@ -124,7 +124,7 @@ var unprotectedClaim = &check.Rule{
 					continue
 				}
 				claim := state.Claims.Find(p.View, pod.Namespace, name)
-				if claim != nil && slices.Contains(claim.Finalizers.All(), "kubernetes.io/pvc-protection") || claim == nil && !state.Claims.Gone(p.View, pod.Namespace, name) {
+				if claim != nil && slices.Contains(claim.Finalizers(), "kubernetes.io/pvc-protection") || claim == nil && !state.Claims.Gone(p.View, pod.Namespace, name) {
 					continue
 				}
 				f := check.Finding{

@@ -12,7 +12,7 @@ import (
 var workloadInputs = forecast.WorkloadInputs().With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Claims.Kind}})
 
 func workloadFinding(w forecast.Workload, subject string) check.Finding {
-	return check.Finding{Subject: subject, Origin: check.FromManifest, Objects: []state.Ref{w.Ref}, Location: w.Pod.Source}
+	return check.Finding{Subject: subject, Origin: check.FromManifest, Objects: []state.Ref{w.Ref}, Location: w.Pod.Source()}
 }
 
 // exclusive is storage that only one node, or only one pod, may have.

@@ -35,7 +35,7 @@ var held = &check.Rule{
 			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
 			f.Fold.Summary = "addresses are held by pods that ended long ago."
 			record := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
-			fenceRemovesIt := node.StoppedReporting(p.View, record) && pod.Terminating() && pod.Finalizers.Len() == 0
+			fenceRemovesIt := node.StoppedReporting(p.View, record) && pod.Terminating() && len(pod.Finalizers()) == 0
 			if fenceRemovesIt && holder.Outlives(p, a.Namespace, a.Pod) == nil {
 				f.Evidence = append(f.Evidence, record.Name+" is not Ready, and its Lease is not being renewed.")
 				steps.OfferFence(p, &f, record, func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, record) })

@@ -30,7 +30,7 @@ func (m *manifests) describe(object render.Object, kind *state.Kind) (*check.Man
 	}
 	m.Schema.Prune(manifest)
 	asCreated(manifest)
-	manifest.Source = new(object.At)
+	manifest.Unshare().Source = new(object.At)
 	switch kind {
 	case nil:
 		manifest.AsksForStorage = object.Kind != definitionKind && storageField.Match(object.JSON)

@@ -83,7 +83,7 @@ func (l *loader) decode(object input.Object, record state.Object) error {
 	}
 	l.options.Schema.Prune(record)
 	l.sharer.Share(record)
-	record.Metadata().Source = new(object.At) // A pointer into the object would keep its JSON alive.
+	record.Metadata().Unshare().Source = new(object.At) // A pointer into the object would keep its JSON alive.
 	return nil
 }
 

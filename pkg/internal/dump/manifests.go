@@ -148,7 +148,7 @@ func (m *manifests) add(object render.Object) error {
 func (m *manifests) keep(kind *state.Kind, record state.Object, from render.Object) {
 	asCreated(record)
 	meta := record.Metadata()
-	meta.Source = new(from.At)
+	meta.Unshare().Source = new(from.At)
 	if meta.Name == "" {
 		meta.Name = fmt.Sprintf("(generated-%d)", m.count.Read)
 	}
@@ -162,7 +162,8 @@ func (m *manifests) keep(kind *state.Kind, record state.Object, from render.Obje
 
 func asCreated(record state.Object) {
 	meta := record.Metadata()
-	meta.UID, meta.ResourceVersion, meta.Created, meta.Deleted = state.UID{}, state.Version{}, 0, 0
+	meta.UID, meta.ResourceVersion, meta.Created = state.UID{}, state.Version{}, 0
+	meta.Unshare().Deleted = 0
 	switch r := record.(type) {
 	case *state.Pod:
 		r.Status = state.PodStatus{}

@@ -91,7 +91,7 @@ func whichCopy(event *state.Event) string {
 func (t *tracer) stamps(h *history, ref state.Ref, crowd bool) {
 	lifetime := func(meta *state.Meta, born, deleted string) {
 		h.add(meta.Created, ref, "%s", born)
-		h.add(meta.Deleted, ref, "%s", deleted)
+		h.add(meta.Deleted(), ref, "%s", deleted)
 	}
 	switch {
 	case ref.UID == "":
@@ -132,7 +132,7 @@ func podStamps(h *history, pod *state.Pod, onlyRemoval bool) {
 		containerStamps(h, pod)
 	}
 	conditionStamps(h, ref, slices.DeleteFunc(slices.Clone(pod.Status.Conditions()), func(c state.Condition) bool { return onlyRemoval && c.Type == "Ready" }))
-	h.add(pod.Deleted, ref, "due to have stopped, after its deletion")
+	h.add(pod.Deleted(), ref, "due to have stopped, after its deletion")
 }
 
 func containerStamps(h *history, pod *state.Pod) {

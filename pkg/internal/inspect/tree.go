@@ -86,7 +86,7 @@ func absent[T state.Object](v *state.View, kind state.Of[T], namespace, name str
 
 func facts(meta *state.Meta, words ...string) string {
 	if meta.Terminating() {
-		words = append(words, "TERMINATING", when(meta.Finalizers.Len() > 0, "finalizers "+strings.Join(meta.Finalizers.All(), " ")))
+		words = append(words, "TERMINATING", when(len(meta.Finalizers()) > 0, "finalizers "+strings.Join(meta.Finalizers(), " ")))
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), ", ")
 }

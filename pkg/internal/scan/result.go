@@ -138,10 +138,10 @@ func (r *Runner) cite(f *check.Finding, s *state.State) {
 	for _, ref := range f.Objects {
 		kind := r.Schema.Kind(ref.APIVersion, ref.Kind)
 		object := s.Find(kind, ref.Namespace, ref.Name)
-		if r.Uncited || object == nil || object.Metadata().Source == nil || object.Metadata().UID.String() != ref.UID {
+		if r.Uncited || object == nil || object.Metadata().Source() == nil || object.Metadata().UID.String() != ref.UID {
 			continue
 		}
-		source := object.Metadata().Source
+		source := object.Metadata().Source()
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s was read from %s.", ref, source))
 		if f.Location == nil {
 			f.Location = source

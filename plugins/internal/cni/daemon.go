@@ -38,7 +38,7 @@ type Daemon struct {
 
 // Is reports one of the daemon's pods.
 func (d Daemon) Is(pod *state.Pod) bool {
-	if pod.Labels.Get(d.Label) == d.Name || d.Marked != nil && d.Marked(pod) {
+	if pod.Labels().Get(d.Label) == d.Name || d.Marked != nil && d.Marked(pod) {
 		return true
 	}
 	if !pod.ControlledBy("DaemonSet") {

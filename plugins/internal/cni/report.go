@@ -163,7 +163,7 @@ func mayLandOn(node *state.Node, replacements []forecast.Replacement) []*state.P
 
 // changing reports a daemon pod that is just coming or going, as in a rollout.
 func (d Daemon) changing(v *state.View, node string) bool {
-	return slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return d.Is(pod) && v.Now().Sub(max(pod.Created, pod.Deleted)) < startup })
+	return slices.ContainsFunc(v.PodsOn(node), func(pod *state.Pod) bool { return d.Is(pod) && v.Now().Sub(max(pod.Created, pod.Deleted())) < startup })
 }
 
 func (d Daemon) unavailable(v *state.View, node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {

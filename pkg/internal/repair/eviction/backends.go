@@ -37,7 +37,7 @@ var servicesIn = defineReading("services", "services", inCoreNamespace, func(lis
 // servicesOf returns the Services that select the pod.
 func (c *checker) servicesOf() []service {
 	services, _ := read(c, servicesIn, nameOf(c.Pod.Namespace, "services"))
-	return slices.DeleteFunc(services, func(s service) bool { return !s.selects(c.Pod.Labels) })
+	return slices.DeleteFunc(services, func(s service) bool { return !s.selects(c.Pod.Labels()) })
 }
 
 // caller is a webhook or an APIService, through which the API server depends on a Service.
@@ -117,7 +117,7 @@ func (c *checker) checkBackends() {
 	pods, _ := state.Pods.Select(c.v, state.Scope{Namespace: c.Pod.Namespace})
 	for _, s := range c.servicesOf() {
 		isAnother := func(pod *state.Pod) bool {
-			return pod.UID != c.Pod.UID && pod.Ready() && !pod.Terminating() && s.selects(pod.Labels)
+			return pod.UID != c.Pod.UID && pod.Ready() && !pod.Terminating() && s.selects(pod.Labels())
 		}
 		if slices.ContainsFunc(pods, isAnother) {
 			continue
@@ -149,6 +149,6 @@ func (c *checker) wouldJudgeReplacement(hook caller) bool {
 		return false
 	}
 	namespace, presence := state.Namespaces.Get(c.v, "", c.Pod.Namespace)
-	inScope := presence != state.Present || hook.Namespaces == nil || namespace.Labels.Match(hook.Namespaces)
-	return inScope && (hook.Objects == nil || c.Pod.Labels.Match(hook.Objects))
+	inScope := presence != state.Present || hook.Namespaces == nil || namespace.Labels().Match(hook.Namespaces)
+	return inScope && (hook.Objects == nil || c.Pod.Labels().Match(hook.Objects))
 }

@@ -44,7 +44,7 @@ func (c *checker) mayPreempt(replacement *details) bool {
 func (c *checker) avoider() *state.Pod {
 	avoids := func(term state.AntiAffinityTerm) bool {
 		inScope := term.NamespaceSelector != nil || slices.Contains(term.Namespaces, c.Pod.Namespace)
-		return inScope && c.Pod.Labels.Match(term.Selector)
+		return inScope && c.Pod.Labels().Match(term.Selector)
 	}
 	for pod := range state.Pods.Each(c.v) {
 		affinity := pod.Spec.Affinity

@@ -36,7 +36,7 @@ func DeploymentOf(v *state.View, pod *state.Pod) *state.Workload {
 func CheckTwin(v *state.View, pod *state.Pod, step *check.Step) error {
 	deployment := DeploymentOf(v, pod)
 	switch {
-	case deployment == nil, !pod.Labels.Has(steps.HashLabel):
+	case deployment == nil, !pod.Labels().Has(steps.HashLabel):
 		return errors.New("it does not belong to a Deployment")
 	case !surges(deployment):
 		return fmt.Errorf("the strategy of Deployment %s allows no extra pod", deployment.Name)
@@ -125,7 +125,7 @@ func (c *checker) checkServicesStay() error {
 		if _, byHash := s.Selector[steps.HashLabel]; byHash {
 			return fmt.Errorf("its Service %s selects it by %s", s.Name, steps.HashLabel)
 		}
-		if !s.selects(c.controller.Template().Labels) {
+		if !s.selects(c.controller.Template().Labels()) {
 			return fmt.Errorf("its Service %s selects it by a label that its replacement would not have", s.Name)
 		}
 	}
@@ -134,14 +134,14 @@ func (c *checker) checkServicesStay() error {
 
 // checkNobodyAdopts refuses if another controller would take the pod once its own has let go, and so have one too many.
 func (c *checker) checkNobodyAdopts() error {
-	sharesALabel := func(label state.Tag) bool { return c.Pod.Labels.Get(label.Key) == label.Value }
+	sharesALabel := func(label state.Tag) bool { return c.Pod.Labels().Get(label.Key) == label.Value }
 	for _, kind := range []state.Of[*state.Workload]{state.ReplicaSets, state.ReplicationControllers, state.DaemonSets} {
 		others, _ := kind.Select(c.v, state.Scope{Namespace: c.Pod.Namespace})
 		for _, other := range others {
-			if other.ControlledBy(state.Deployments.Name) || other.Template() == nil || !slices.ContainsFunc(other.Template().Labels.All(), sharesALabel) {
+			if other.ControlledBy(state.Deployments.Name) || other.Template() == nil || !slices.ContainsFunc(other.Template().Labels().All(), sharesALabel) {
 				continue
 			}
-			if spec, ok := c.specOf(kind.Kind, other); ok && c.Pod.Labels.Match(selectorOf(kind.Kind, spec)) {
+			if spec, ok := c.specOf(kind.Kind, other); ok && c.Pod.Labels().Match(selectorOf(kind.Kind, spec)) {
 				return fmt.Errorf("%s %s selects it too, and would adopt it", kind.Name, other.Name)
 			}
 		}

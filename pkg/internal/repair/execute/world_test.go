@@ -104,7 +104,7 @@ func markStep(planned *ticket, mark string) check.Step {
 var sick = &check.Rule{
 	ID: "test.sick", Severity: check.Warning,
 	Check: func(p *check.Pass) {
-		for _, pod := range state.Pods.Where(p.View, func(pod *state.Pod) bool { return pod.Labels.Has("sick") }) {
+		for _, pod := range state.Pods.Where(p.View, func(pod *state.Pod) bool { return pod.Labels().Has("sick") }) {
 			p.Report(check.Finding{Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Plan: func(*check.Pass) *check.Repair {
 				return &check.Repair{Title: "Evict", Steps: []check.Step{steps.Evict(pod, "it is sick", nil)}}
 			}})

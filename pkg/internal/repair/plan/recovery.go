@@ -88,7 +88,7 @@ func (s *Session) replacementOf(v *state.View, old *state.Pod, taken map[*state.
 			taken[pod] = true
 			return pod
 		}
-		if old.Terminating() && pod.Created > old.Deleted.Add(-time.Duration(old.Spec.Grace()+1)*time.Second) {
+		if old.Terminating() && pod.Created > old.Deleted().Add(-time.Duration(old.Spec.Grace()+1)*time.Second) {
 			started = pod // It replaced the old pod as soon as that was deleted.
 		}
 	}
