@@ -44,9 +44,6 @@ func Run(t *testing.T, plugin check.Plugin, cases map[string]Case) {
 func (c Case) run(t *testing.T, plugin check.Plugin) {
 	whole := catalogWith(plugin)
 	runner := c.runner(t, whole, check.Catalog{plugin})
-	if world, ok := runner.Source.(*world); ok {
-		defer world.watchRecords()()
-	}
 	if c.Probe != nil {
 		c.probe(t, runner, plugin)
 		return

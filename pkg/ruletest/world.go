@@ -28,12 +28,16 @@ type world struct {
 	t       *testing.T
 	schema  *state.Schema
 	objects map[string]fixture.Object
-	// served has the JSON of each record as it was handed out. It is nil where that is not checked.
-	served map[state.Object][]byte
+	served  servedRecords
 }
 
 func (c Case) world(t *testing.T, schema *state.Schema) *world {
-	w := &world{Case: c, t: t, schema: schema, objects: map[string]fixture.Object{}}
+	w := &world{Case: c, t: t, schema: schema, objects: map[string]fixture.Object{}, served: servedRecords{}}
+	t.Cleanup(func() {
+		if err := w.served.checkUnchanged(); err != nil {
+			t.Error(err)
+		}
+	})
 	w.add(slices.Concat(Objects{fixture.Node("node-1"), fixture.Node("node-2"), fixture.Pod("kube-system/bystander", "node-2")}, c.Objects))
 	return w
 }
@@ -62,7 +66,7 @@ func (w *world) Settle(context.Context, time.Duration) (bool, error) {
 
 func (w *world) Fetch(ctx context.Context, needs []state.Need) ([]state.Answer, error) {
 	answers, err := w.Source.Fetch(ctx, needs)
-	w.noteServed(answers)
+	w.served.note(answers)
 	for i := range answers {
 		switch answer := &answers[i]; {
 		case answer.Kind != nil && answer.Kind == w.Forbidden:

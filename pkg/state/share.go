@@ -2,12 +2,12 @@ package state
 
 import (
 	"bytes"
-	"encoding/binary"
 	"hash/maphash"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Lists are sorted by name, so the pods of a workload are neighbours, and a short memory is enough.
@@ -16,10 +16,6 @@ const (
 	rememberedStrings = 1 << 15
 	// rememberedContent, in bytes, has room for the parts of some hundred workloads.
 	rememberedContent = 64 << 10
-	// largestPart, in bytes, is more than a pod's spec. What is larger is unlikely to come again.
-	largestPart = 8 << 10
-	// largestMap, in entries, is more than a label selector has.
-	largestMap = 16
 )
 
 // Sharer keeps equal parts of records once: every string, and all that a slice or a pointer leads to.
@@ -27,8 +23,10 @@ const (
 type Sharer struct {
 	strings map[string]string
 	parts   map[partKey]knownPart
-	// remembered holds the content of all parts, and content that of the one at hand.
-	remembered, content []byte
+	// remembered holds the descriptions of all parts, and content that of the one at hand.
+	remembered, content description
+	// adopting is set during Adopt.
+	adopting bool
 }
 
 type partKey struct {
@@ -37,7 +35,7 @@ type partKey struct {
 }
 
 type knownPart struct {
-	content []byte
+	content description
 	value   reflect.Value
 }
 
@@ -56,6 +54,16 @@ func (s *Sharer) Share(object Object) {
 		s.remembered = s.remembered[:0]
 	}
 	s.walk(reflect.ValueOf(object).Elem())
+}
+
+// Adopt makes the parts of a record that is in use the ones that later records get. It does not change the record.
+func (s *Sharer) Adopt(record Object) {
+	original := reflect.ValueOf(record).Elem()
+	copied := reflect.New(original.Type()).Elem()
+	copied.Set(original)
+	s.adopting = true
+	s.walk(copied)
+	s.adopting = false
 }
 
 func (s *Sharer) walk(v reflect.Value) {
@@ -77,7 +85,7 @@ func (s *Sharer) walkFields(v reflect.Value) {
 	}
 }
 
-// sharePacked handles this package's types that are more than their exported fields, and reports whether v is one.
+// sharePacked handles the types that are more than their exported fields, and reports whether v is one.
 func (s *Sharer) sharePacked(v reflect.Value) bool {
 	switch part := v.Addr().Interface().(type) {
 	case *Meta:
@@ -89,6 +97,8 @@ func (s *Sharer) sharePacked(v reflect.Value) bool {
 	case *PodSpec:
 		part.ensureBlueprint()
 		s.walkFields(v)
+	case *resource.Quantity:
+		_ = part.String() // It stores its text when first asked, which must not happen once it is shared.
 	case *PodStatus:
 		share(s, &part.shape)
 	case *Tags:
@@ -115,7 +125,9 @@ func (s *Sharer) shareString(text string) string {
 	if len(s.strings) == rememberedStrings {
 		clear(s.strings)
 	}
-	text = strings.Clone(text)
+	if !s.adopting {
+		text = strings.Clone(text)
+	}
 	s.strings[text] = text
 	return text
 }
@@ -126,12 +138,12 @@ func (s *Sharer) sharePart(part reflect.Value) {
 		return
 	}
 	s.content = s.content[:0]
-	if !s.describe(part) {
+	if !s.content.add(part) {
 		s.copyPart(part)
 		return
 	}
 	key := partKey{part.Type(), maphash.Bytes(seed, s.content)}
-	if earlier := s.parts[key]; bytes.Equal(earlier.content, s.content) {
+	if earlier := s.parts[key]; bytes.Equal(earlier.content, s.content) && !s.adopting {
 		part.Set(earlier.value)
 		return
 	}
@@ -145,6 +157,9 @@ func (s *Sharer) sharePart(part reflect.Value) {
 
 // copyPart gives a pointer or a slice memory of its own, and shares what is inside.
 func (s *Sharer) copyPart(part reflect.Value) {
+	if s.adopting {
+		return
+	}
 	if part.Kind() == reflect.Pointer {
 		copied := reflect.New(part.Type().Elem())
 		copied.Elem().Set(part.Elem())
@@ -159,62 +174,6 @@ func (s *Sharer) copyPart(part reflect.Value) {
 	for i := range part.Len() {
 		s.walk(part.Index(i))
 	}
-}
-
-// describe appends all that a value holds to s.content, so that two values of one type are equal if those bytes are.
-// It reports false for one that is too large, or that holds what it cannot describe, such as a function.
-func (s *Sharer) describe(v reflect.Value) bool {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
-		s.content = appendText(s.content, v.String())
-	case kind == reflect.Struct:
-		return s.describeEach(v, v.NumField(), reflect.Value.Field)
-	case kind == reflect.Array:
-		return s.describeEach(v, v.Len(), reflect.Value.Index)
-	case v.CanInt():
-		s.content = binary.AppendVarint(s.content, v.Int())
-	case v.CanUint():
-		s.content = binary.AppendUvarint(s.content, v.Uint())
-	case v.IsZero():
-		s.content = append(s.content, 0)
-	case kind == reflect.Bool:
-		s.content = append(s.content, 1)
-	case kind == reflect.Pointer:
-		s.content = append(s.content, 1)
-		return len(s.content) <= largestPart && s.describe(v.Elem())
-	case kind == reflect.Slice:
-		s.content = binary.AppendVarint(append(s.content, 1), int64(v.Len()))
-		return s.describeEach(v, v.Len(), reflect.Value.Index)
-	case kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
-		return s.describeMap(v)
-	default:
-		return false
-	}
-	return len(s.content) <= largestPart
-}
-
-func (s *Sharer) describeEach(v reflect.Value, count int, member func(reflect.Value, int) reflect.Value) bool {
-	for i := range count {
-		if !s.describe(member(v, i)) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *Sharer) describeMap(v reflect.Value) bool {
-	if v.Len() > largestMap {
-		return false
-	}
-	s.content = binary.AppendVarint(append(s.content, 1), int64(v.Len()))
-	keys := v.MapKeys()
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-	for _, key := range keys {
-		if !s.describe(key) || !s.describe(v.MapIndex(key)) {
-			return false
-		}
-	}
-	return true
 }
 
 var exportedByType sync.Map // reflect.Type to []int

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -24,5 +25,19 @@ func TestTagsReadAsAMapWould(t *testing.T) {
 		if err := json.Unmarshal([]byte(text), new(Tags)); err == nil {
 			t.Errorf("%s was taken for a map", text)
 		}
+	}
+}
+
+func TestTagsFindEachValue(t *testing.T) {
+	long := strings.Repeat("x", 20000) // Its length takes three bytes.
+	tags := TagsOf(Tag{"c", "3"}, Tag{"b", ""}, Tag{"a", long}).With("d", "").With("c", "changed")
+	for key, want := range map[string]string{"a": long, "b": "", "c": "changed", "d": ""} {
+		if got, found := tags.Lookup(key); got != want || !found {
+			t.Errorf("%s: got %.20q, %t", key, got, found)
+		}
+	}
+	onlyC := tags.Only(func(key string) bool { return key == "c" })
+	if onlyC.Has("a") || !onlyC.Equal(TagsOf(Tag{"c", "changed"})) || onlyC.Equal(TagsOf(Tag{"c", "3"})) {
+		t.Errorf("got %v", onlyC.All())
 	}
 }

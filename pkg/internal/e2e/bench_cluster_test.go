@@ -121,7 +121,9 @@ func startCrowd(b *testing.B, c crowd, sick *sickness) *crowded {
 		c.each(into(b, store))
 		if sick != nil {
 			sick.builtIn, sick.custom = into(b, store), func(key string, object fx.Object) {
-				delete(object.Field("metadata").(map[string]any), "resourceVersion")
+				metadata := object.Field("metadata").(map[string]any)
+				metadata["uid"] = uidOf(key)
+				delete(metadata, "resourceVersion")
 				store.Put(key, []byte(fx.JSON(object)))
 			}
 			sick.plant()

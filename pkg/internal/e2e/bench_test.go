@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var benchRounds = flag.Int("rounds", 5, "how many runs each median is of")
@@ -65,8 +68,18 @@ func (c *contender) run(b *testing.B) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
+// forgetTheLinkersPages makes the kernel read the program from disk, as it does one that was installed.
+// The linker leaves it cached in large pages, which are mapped whole, so that 5 to 10 MB more of it count as resident.
+func forgetTheLinkersPages(b *testing.B) {
+	program, err := os.Open(os.Getenv(binaryVariable))
+	must(b, err)
+	must(b, errors.Join(program.Sync(), unix.Fadvise(int(program.Fd()), 0, 0, unix.FADV_DONTNEED), program.Close()))
+	must(b, exec.Command(program.Name(), "version").Run()) // So that no measured run waits for the disk.
+}
+
 // compare alternates the contenders, so that a drift of the machine hits all alike.
 func compare(b *testing.B, title string, rounds int, contenders ...*contender) {
+	forgetTheLinkersPages(b)
 	for range rounds {
 		for _, c := range contenders {
 			c.run(b)

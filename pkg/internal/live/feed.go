@@ -169,7 +169,7 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *state.Share
 		_ = json.Unmarshal(event.Object.Raw, &status) // Without its words, it is an error all the same.
 		return &kube.Error{Code: int(status.Code), Message: status.Message, Status: &status}
 	}
-	object, err := f.mirror.source.decodeJSON(event.Object.Raw, at.kind, sharer)
+	object, err := f.mirror.source.decodeJSON(event.Object.Raw, at.kind)
 	if err != nil {
 		return err
 	}
@@ -177,6 +177,10 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *state.Share
 	if change == watch.Bookmark {
 		return nil
 	}
+	for _, neighbour := range f.neighbours(object) {
+		sharer.Adopt(neighbour)
+	}
+	sharer.Share(object)
 	// The kubelets' answers learn of it first, so that no check sees it in only one of the two.
 	if pod, ok := object.(*state.Pod); ok {
 		f.mirror.rotation.podChanged(pod, change == watch.Deleted)
@@ -186,6 +190,15 @@ func (f *feed) receive(event *metav1.WatchEvent, at *cursor, sharer *state.Share
 	}
 	f.apply(object, change == watch.Deleted)
 	return nil
+}
+
+// neighbours returns the records next to an object's place in the list. They are most likely its earlier version, or of its workload.
+// Without their parts, every object that changes would have its own, and `watch` would grow by the day.
+func (f *feed) neighbours(object state.Object) []state.Object {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	i, _ := slices.BinarySearchFunc(f.objects, object, byName)
+	return slices.Clone(f.objects[max(i-1, 0):min(i+1, len(f.objects))])
 }
 
 func (f *feed) apply(object state.Object, deleted bool) {

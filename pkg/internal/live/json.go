@@ -24,8 +24,11 @@ func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, 
 		if err != nil {
 			return err
 		}
-		if *object = known.inJSON(item); *object == nil {
-			*object, err = s.decodeJSON(item, kind, sharer)
+		if *object = known.inJSON(item); *object != nil {
+			return nil
+		}
+		if *object, err = s.decodeJSON(item, kind); err == nil {
+			sharer.Share(*object)
 		}
 		return err
 	})
@@ -59,12 +62,11 @@ func (known finder) inJSON(item []byte) state.Object {
 	return known(head.Metadata)
 }
 
-func (s *Source) decodeJSON(data []byte, kind *state.Kind, sharer *state.Sharer) (state.Object, error) {
+func (s *Source) decodeJSON(data []byte, kind *state.Kind) (state.Object, error) {
 	object := kind.New()
 	if err := json.Unmarshal(data, object); err != nil {
 		return nil, permanent{fmt.Errorf("%s %s: %w", kind.Name, object.Metadata().Key(), err)}
 	}
 	s.options.Schema.Prune(object)
-	sharer.Share(object)
 	return object, nil
 }

@@ -77,6 +77,7 @@ func TestAgreesWithTheStandardDecoder(t *testing.T) {
 				schema.Prune(want)
 
 				pairs = append(pairs, [2]state.Object{must(decoder.Decode(data)), want})
+				clear(data) // The stream uses its buffer again.
 			}
 			// Compared last, so that a change to a shared part shows.
 			for n, pair := range pairs {

@@ -31,7 +31,7 @@ func TestEveryFieldOfARecordKeepsItsName(t *testing.T) {
 	for _, kind := range append(state.NewSchema().Kinds, state.Pods.Kind, state.StatefulSets.Kind, state.Budgets.Kind, state.Autoscalers.Kind) {
 		visit(reflect.TypeOf(kind.New()))
 	}
-	if !seen[reflect.TypeFor[state.AntiAffinity]()] {
+	if !seen[reflect.TypeFor[state.AntiAffinity]()] || !seen[reflect.TypeFor[state.Termination]()] {
 		t.Error("the walk stops short")
 	}
 }
