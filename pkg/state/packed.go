@@ -1,8 +1,11 @@
 package state
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"iter"
+	"strings"
 )
 
 // packedTexts is a few strings in one, each after its length. A []string would take 16 bytes more for each.
@@ -40,4 +43,29 @@ func (p packedTexts) all() iter.Seq2[int, string] {
 			}
 		}
 	}
+}
+
+// The first byte of a packed value of Tags says how the rest is to be read.
+const (
+	asText   = "t"
+	asDigest = "d"
+)
+
+// appendValue keeps a SHA-256 in hex, such as the sandbox ID that Calico notes on every pod, in half the space.
+func appendValue(packed []byte, value string) []byte {
+	if len(value) == hex.EncodedLen(sha256.Size) && strings.Trim(value, "0123456789abcdef") == "" {
+		packed = append(binary.AppendUvarint(packed, 1+sha256.Size), asDigest...)
+		packed, _ = hex.AppendDecode(packed, []byte(value)) // It has only hex digits.
+		return packed
+	}
+	packed = append(binary.AppendUvarint(packed, 1+uint64(len(value))), asText...)
+	return append(packed, value...)
+}
+
+func unpackValue(packed string) string {
+	form, rest := packed[:1], packed[1:]
+	if form == asDigest {
+		return hex.EncodeToString([]byte(rest))
+	}
+	return rest
 }

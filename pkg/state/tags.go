@@ -37,7 +37,7 @@ func TagsOf(entries ...Tag) Tags {
 	for i, entry := range entries {
 		if overridden := i+1 < len(entries) && entries[i+1].Key == entry.Key; !overridden {
 			keys = append(keys, entry.Key)
-			values = appendText(values, entry.Value)
+			values = appendValue(values, entry.Value)
 		}
 	}
 	return Tags{packed: &packedTags{keys: ItemsOf(keys...), values: packedTexts(values)}}
@@ -64,7 +64,7 @@ func (t Tags) All() []Tag {
 	}
 	entries := make([]Tag, t.Len())
 	for i, value := range t.packed.values.all() {
-		entries[i] = Tag{t.Keys()[i], value}
+		entries[i] = Tag{t.Keys()[i], unpackValue(value)}
 	}
 	return entries
 }
@@ -88,7 +88,7 @@ func (t Tags) Only(wanted func(key string) bool) Tags {
 // Lookup returns the value of key and whether it is set.
 func (t Tags) Lookup(key string) (string, bool) {
 	if i := slices.Index(t.Keys(), key); i >= 0 {
-		return t.packed.values.at(i), true
+		return unpackValue(t.packed.values.at(i)), true
 	}
 	return "", false
 }

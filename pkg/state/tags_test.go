@@ -31,7 +31,13 @@ func TestTagsReadAsAMapWould(t *testing.T) {
 func TestTagsFindEachValue(t *testing.T) {
 	long := strings.Repeat("x", 20000) // Its length takes three bytes.
 	tags := TagsOf(Tag{"c", "3"}, Tag{"b", ""}, Tag{"a", long}).With("d", "").With("c", "changed")
-	for key, want := range map[string]string{"a": long, "b": "", "c": "changed", "d": ""} {
+	values := map[string]string{"a": long, "b": "", "c": "changed", "d": ""}
+	digest := strings.Repeat("0f", 32)
+	for _, value := range []string{digest, strings.ToUpper(digest), digest[1:], digest + "00", digest[:31] + "x" + digest[32:], "d" + digest[:32]} {
+		values["like "+value] = value
+		tags = tags.With("like "+value, value)
+	}
+	for key, want := range values {
 		if got, found := tags.Lookup(key); got != want || !found {
 			t.Errorf("%s: got %.20q, %t", key, got, found)
 		}

@@ -22,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -37,9 +38,9 @@ var (
 type crowded struct {
 	*world
 	crowd crowd
-	// daemons run beside the crowd.
-	daemons []*corev1.Pod
-	b       *testing.B
+	// sick is nil for a healthy crowd.
+	sick *sickness
+	b    *testing.B
 	// direct reaches the API server without the proxy.
 	direct user
 }
@@ -129,9 +130,8 @@ func startCrowd(b *testing.B, c crowd, sick *sickness) *crowded {
 			sick.plant()
 		}
 	}
-	w := &crowded{world: newWorld(b, testcluster.Start(b, testcluster.Options{Etcd: *benchEtcd, Fill: fill, FullSpeed: true})), crowd: c, b: b}
+	w := &crowded{world: newWorld(b, testcluster.Start(b, testcluster.Options{Etcd: *benchEtcd, Fill: fill, FullSpeed: true})), crowd: c, sick: sick, b: b}
 	if sick != nil {
-		w.daemons = sick.daemons()
 		w.InstallCRDs()
 		w.InstallCalico()
 	}
@@ -171,6 +171,16 @@ func (w *crowded) floor(requests []testcluster.Request) *contender {
 			lists[request.Path+"?"+url.Values{"fieldSelector": request.Query["fieldSelector"]}.Encode()] = true
 		}
 	}
+	client, err := rest.HTTPClientFor(w.Config)
+	must(w.b, err)
+	// A kind that the cluster lacks has no list to receive.
+	maps.DeleteFunc(lists, func(list string, _ bool) bool {
+		path, _, _ := strings.Cut(list, "?")
+		response, err := client.Get(w.Config.Host + path + "?limit=1")
+		must(w.b, err)
+		must(w.b, response.Body.Close())
+		return response.StatusCode == http.StatusNotFound
+	})
 	for list := range lists {
 		args = append(args, "--output", os.DevNull, w.Config.Host+list)
 	}
@@ -190,14 +200,24 @@ func (w *crowded) measureKubelets() {
 func (w *crowded) answerForKubelets(someHang bool) {
 	answers := map[string][]string{}
 	run := func(pod *corev1.Pod) {
+		var containers []string
+		for _, container := range pod.Spec.Containers {
+			containers = append(containers, fmt.Sprintf(`{"name": %q, "image": "sha256:%s"}`, container.Name, digest(container.Image)))
+		}
 		answers[pod.Spec.NodeName] = append(answers[pod.Spec.NodeName], fmt.Sprintf(
-			`{"metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": {"containers": [{"name": "app", "image": "sha256:%s"}]}}`, pod.Namespace, pod.Name, pod.UID, digest("")))
+			`{"metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": {"containers": [%s]}}`, pod.Namespace, pod.Name, pod.UID, strings.Join(containers, ",")))
 	}
 	for i := range w.crowd.pods {
-		run(w.crowd.pod(i))
-	}
-	for _, pod := range w.daemons {
+		pod := w.crowd.pod(i)
+		if w.sick != nil && isMeshed(i) {
+			addProxy(pod)
+		}
 		run(pod)
+	}
+	if w.sick != nil {
+		for _, pod := range w.sick.daemons() {
+			run(pod)
+		}
 	}
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		node, asked := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/nodes/"), "/proxy/runningpods/")

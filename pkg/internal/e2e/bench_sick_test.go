@@ -113,11 +113,19 @@ func (s *sickness) plantWhereabouts() {
 	}
 }
 
+// isMeshed tells the pods that plantWhereabouts meshes.
+func isMeshed(i int) bool { return i%5 == 1 }
+
+func addProxy(pod *corev1.Pod) {
+	pod.Spec.InitContainers = passedValidation.Spec.InitContainers
+	pod.Spec.Containers = append(pod.Spec.Containers, passedValidation.Spec.Containers[1])
+}
+
 // mesh gives a pod a proxy and a second address, and returns its key.
 func (s *sickness) mesh(pod *corev1.Pod, ip string, failing bool) string {
 	key := pod.Namespace + "/" + pod.Name
 	pod.Annotations["k8s.v1.cni.cncf.io/network-status"] = fmt.Sprintf(`[{"name":"default/macvlan","interface":"net1","ips":[%q]}]`, ip)
-	pod.Spec.InitContainers, pod.Spec.Containers = passedValidation.Spec.InitContainers, append(pod.Spec.Containers, passedValidation.Spec.Containers[1])
+	addProxy(pod)
 	pod.Status.InitContainerStatuses = passedValidation.Status.InitContainerStatuses
 	if failing {
 		address := pod.Status.PodIP

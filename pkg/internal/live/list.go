@@ -58,6 +58,9 @@ func (s *Source) fetchList(ctx context.Context, answer *state.Answer, kind *stat
 		s.leases.add(objects)
 	}
 	if err == nil && answer.Scope == (state.Scope{}) {
+		if earlier := s.known.list(kind); slices.Equal(earlier, objects) {
+			objects = earlier // Nothing has changed, so both checks can have one slice.
+		}
 		s.known.set(kind, objects)
 	}
 	answer.Objects = objects
