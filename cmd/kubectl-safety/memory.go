@@ -15,7 +15,7 @@ const (
 	leastGrowth = 6 << 20
 	// fullSpeed is about how many bytes a second are allocated by work that waits for no server.
 	// At that rate the heap may grow by mostPercent, and at a lower rate by less.
-	fullSpeed   = 300 << 20
+	fullSpeed   = 450 << 20
 	mostPercent = 50
 )
 

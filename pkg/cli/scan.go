@@ -57,6 +57,7 @@ func (a *app) scanCommand() *cobra.Command {
 			}
 			filter := f.gate.filter(a, t)
 			filter.Preview = a.preview(cmd, t)
+			filter.ReportOnly = true
 			result, err := scan.Run(cmd.Context(), t.Runner, filter)
 			if err != nil {
 				return err

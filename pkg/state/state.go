@@ -66,10 +66,11 @@ func (s *State) Fork(now Time, keep func(Need) bool) *State {
 
 func (s *State) kubeletAsked(node string) Time { return cmp.Or(s.askedAt[node], s.Now) }
 
+// ForgetDerived lets go of the indexes and models that were derived. They are built again if they are asked for.
+func (s *State) ForgetDerived() { clear(s.derived) }
+
 // Follow makes s the look after earlier, so that heartbeats can be compared.
-// What was derived from earlier is let go, and is built again if it is asked for.
 func (s *State) Follow(earlier *State) {
-	clear(earlier.derived)
 	s.renewals = map[string]Time{}
 	for _, object := range earlier.Objects(NodeLeases.Kind) {
 		if lease, ok := object.(*Lease); ok && lease.Namespace == NodeLeases.Only {

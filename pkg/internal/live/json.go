@@ -15,20 +15,31 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// decodeJSONList holds one item's text at a time, because a page of Calico's blocks can be 50 MB.
-// known is nil for a kubelet's pods, which are not the API's.
-func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
+// decodeAPIList decodes only the versions that are not known. The finder may be nil.
+func (s *Source) decodeAPIList(body io.Reader, kind *state.Kind, known finder, onMeta func(metav1.ListMeta)) ([]state.Object, error) {
 	sharer := state.NewSharer()
-	decodeItem := jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, object *state.Object) error {
+	objects, meta, err := decodeJSONList(body, kind, func(item []byte) (state.Object, error) {
+		if object := known.inJSON(item); object != nil {
+			return object, nil
+		}
+		object, err := s.decodeJSON(item, kind)
+		if err == nil {
+			sharer.Share(object)
+		}
+		return object, err
+	})
+	if err == nil {
+		onMeta(meta)
+	}
+	return objects, err
+}
+
+// decodeJSONList holds one item's text at a time, because a page of Calico's blocks can be 50 MB.
+func decodeJSONList(body io.Reader, kind *state.Kind, decode func(item []byte) (state.Object, error)) ([]state.Object, metav1.ListMeta, error) {
+	decodeItem := jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, record *state.Object) error {
 		item, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		if *object = known.inJSON(item); *object != nil {
-			return nil
-		}
-		if *object, err = s.decodeJSON(item, kind); err == nil {
-			sharer.Share(*object)
+		if err == nil {
+			*record, err = decode(item)
 		}
 		return err
 	})
@@ -39,16 +50,15 @@ func (s *Source) decodeJSONList(body io.Reader, kind *state.Kind, known finder, 
 	}
 	err := jsonv2.UnmarshalRead(body, &list, jsonv2.WithUnmarshalers(decodeItem), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if unusable, ok := errors.AsType[permanent](err); ok {
-		return nil, unusable
+		return nil, list.Metadata, unusable
 	}
 	if err != nil {
-		return nil, err
+		return nil, list.Metadata, err
 	}
 	if !strings.HasSuffix(list.Kind, "List") {
-		return nil, fmt.Errorf("the reply is not a %sList", kind.Name)
+		return nil, list.Metadata, fmt.Errorf("the reply is not a %sList", kind.Name)
 	}
-	onMeta(list.Metadata)
-	return list.Items, nil
+	return list.Items, list.Metadata, nil
 }
 
 // inJSON returns the known record of an item, or nil.

@@ -6,11 +6,10 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/live/kube"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/source"
@@ -66,15 +65,10 @@ func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit tim
 		page.Path = "/pods"
 	}
 	err := s.getKubelet(ctx, limit, page, "", func(response *http.Response) error {
-		objects, err := s.decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, nil, func(metav1.ListMeta) {})
-		for _, object := range objects {
-			if pod, ok := object.(*state.Pod); ok {
-				if answer.Verb == state.RunningPods {
-					pod = s.known.asListed(pod, answer.Name)
-				}
-				answer.Pods = append(answer.Pods, pod)
-			}
-		}
+		objects, _, err := decodeJSONList(io.LimitReader(response.Body, maxKubeletReply), state.Pods.Kind, func(item []byte) (state.Object, error) {
+			return s.decodeJSON(item, state.Pods.Kind)
+		})
+		answer.Pods = s.kubeletsPods(objects, answer.Need)
 		return err
 	})
 	if kube.Missing(err, answer.Name) {
@@ -82,6 +76,27 @@ func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit tim
 		return nil
 	}
 	return err
+}
+
+// kubeletsPods keeps a kubelet's own record only where the API's cannot stand for it.
+func (s *Source) kubeletsPods(reported []state.Object, asked state.Need) []*state.Pod {
+	pods := slices.Grow([]*state.Pod(nil), len(reported))
+	sharer := state.NewSharer()
+	for _, object := range reported {
+		own, ok := object.(*state.Pod)
+		if !ok {
+			continue
+		}
+		pod := own
+		if asked.Verb == state.RunningPods {
+			pod = s.known.asListed(own, asked.Name)
+		}
+		if pod == own {
+			sharer.Share(pod)
+		}
+		pods = append(pods, pod)
+	}
+	return pods
 }
 
 // These are the same by either way to a kubelet.

@@ -137,7 +137,7 @@ func (p *pager) page(ctx context.Context, token string) error {
 		if decoder != nil && strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
 			objects, err = decoder.DecodeList(response.Body, onMeta)
 		} else {
-			objects, err = p.decodeJSONList(response.Body, p.kind, p.known.finder(p.kind), onMeta)
+			objects, err = p.decodeAPIList(response.Body, p.kind, p.known.finder(p.kind), onMeta)
 		}
 		if err != nil && token == "" && continued {
 			// Asking for the first page again would start another snapshot.

@@ -45,6 +45,8 @@ type Filter struct {
 	// Baseline may be nil.
 	Baseline *Result
 	Warn     func(string)
+	// ReportOnly says that no repair will be planned from the result, so that what only a plan needs can go early.
+	ReportOnly bool
 	// Preview is told what has been found before the wait for a second check, if there is one. It may be nil.
 	Preview func([]check.Finding)
 	// Concerns, if set, returns the test for the findings that are worth that wait. It is given the first check.
@@ -76,6 +78,10 @@ func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if filter.ReportOnly && second != nil {
+		dropPlans(runs)
+		second.ForgetDerived()
+	}
 	result := runner.result(first, cmp.Or(second, first), runs)
 	result.Systems = systems
 	if result.nodes, err = runner.surveyNodes(ctx, first); err != nil {
@@ -89,6 +95,15 @@ func Run(ctx context.Context, runner *Runner, filter Filter) (*Result, error) {
 		return nil, err
 	}
 	return result, nil
+}
+
+// dropPlans lets go of the models that the findings' Plan functions hold on to.
+func dropPlans(runs []*RuleRun) {
+	for _, run := range runs {
+		for i := range run.Findings {
+			run.Findings[i].Plan = nil
+		}
+	}
 }
 
 // apply narrows a result, and compares it with the baseline.

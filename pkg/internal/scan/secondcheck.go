@@ -36,6 +36,7 @@ func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*Rul
 		rules = append(rules, run.Rule)
 		lasted = append(lasted, filter.Keep(run.Findings, func(f check.Finding) bool { return r.hasLasted(&f, first.Now) }))
 	}
+	first.ForgetDerived() // This makes room for what follows.
 	seen, involved := sightingsOf(repeated)
 	second := first.Fork(r.Source.Now(), func(need state.Need) bool { return need.Verb == state.RunningPods && !involved[need.Name] })
 	second.Follow(first)
