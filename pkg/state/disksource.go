@@ -23,7 +23,7 @@ type PodVolume struct {
 type DiskSource struct {
 	CSI *CSISource `json:"csi,omitempty"`
 	// NotCSI is nil for most volumes, which so do not pay for its fields. Read it through InTree.
-	NotCSI *InTreeSource `json:",embed"`
+	NotCSI *InTreeSource `json:",embed"` //nolint:staticcheck // Our JSON library knows the option.
 }
 
 // InTree returns the sources that are built into Kubernetes. None is set for a CSI volume.

@@ -127,5 +127,7 @@ func (v *View) Incomplete() []Gap {
 }
 
 func sortedGaps(gaps map[Gap]bool) []Gap {
-	return slices.SortedFunc(maps.Keys(gaps), func(a, b Gap) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Keys(gaps), func(a, b Gap) int {
+		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Node, b.Node))
+	})
 }

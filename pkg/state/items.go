@@ -1,6 +1,8 @@
 package state
 
 import (
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	json "github.com/go-json-experiment/json/v1"
 )
 
@@ -40,10 +42,13 @@ func (i *Items[T]) shareList(s *Sharer) { share(s, &i.list) }
 // MarshalJSON writes an array.
 func (i Items[T]) MarshalJSON() ([]byte, error) { return json.Marshal(i.All()) }
 
-// UnmarshalJSON reads an array.
-func (i *Items[T]) UnmarshalJSON(data []byte) error {
+// UnmarshalJSONFrom reads an array. Unlike UnmarshalJSON, it can say where in the object a bad value is.
+func (i *Items[T]) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	var list []T
-	err := json.Unmarshal(data, &list)
+	err := jsonv2.UnmarshalDecode(in, &list)
 	*i = ItemsOf(list...)
 	return err
 }
+
+// UnmarshalJSON is for encoding/json, with which a plugin may decode a Meta.
+func (i *Items[T]) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, i) }

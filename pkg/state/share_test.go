@@ -1,6 +1,7 @@
 package state
 
 import (
+	standard "encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -155,5 +156,14 @@ func TestEveryDecodedPodCanBeRead(t *testing.T) {
 		if pod.Spec.HostNetwork || len(pod.Spec.Containers) > 0 || pod.Terminating() {
 			t.Errorf("%s reads as %+v", text, pod)
 		}
+	}
+}
+
+func TestTheStandardLibraryDecodesAMetaToo(t *testing.T) {
+	var meta Meta
+	err := standard.Unmarshal([]byte(`{"uid": "u", "labels": {"app": "web"}, "finalizers": ["f"], "ownerReferences": [{"uid": "o"}]}`), &meta)
+	got := fmt.Sprint(meta.UID, meta.Labels().All(), meta.Finalizers(), len(meta.Owners()), err)
+	if want := "u [{app web}] [f] 1 <nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

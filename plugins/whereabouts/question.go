@@ -1,6 +1,7 @@
 package whereabouts
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -14,11 +15,8 @@ import (
 // of these names that could be issued it. It returns nil if no definition has a link.
 func question(v *state.View, namespace string, networks []string, ip netip.Addr) *check.Question {
 	var links []check.Link
-	for _, definition := range attach.Definitions.All(v) {
+	for _, definition := range issuing(v, ip) {
 		ipam := definition.Spec.Config.IPAM
-		if !ipam.Whereabouts() || !slices.ContainsFunc(ipam.Prefixes(), func(prefix netip.Prefix) bool { return prefix.Contains(ip) }) {
-			continue
-		}
 		// A file on the node may give the network its name.
 		mayBeOurs := slices.Contains(networks, ipam.Network) || ipam.Network == "" && ipam.File != ""
 		if link, ok := attach.LinkOf(v, definition); ok && mayBeOurs {
@@ -30,6 +28,27 @@ func question(v *state.View, namespace string, networks []string, ip netip.Addr)
 	}
 	return &check.Question{IP: ip, Links: links, Namespace: namespace, Image: images(v)[namespace]}
 }
+
+// issuing returns the definitions with a range that holds an IP, in the order of their names.
+func issuing(v *state.View, ip netip.Addr) []*attach.Definition {
+	byRange := definitionsByRange(v)
+	var found []*attach.Definition
+	for bits := range ip.BitLen() + 1 {
+		found = append(found, byRange[netip.PrefixFrom(ip, bits).Masked()]...)
+	}
+	slices.SortFunc(found, func(a, b *attach.Definition) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(found)
+}
+
+var definitionsByRange = state.Derive(func(v *state.View) map[netip.Prefix][]*attach.Definition {
+	index := map[netip.Prefix][]*attach.Definition{}
+	for id, definitions := range definitionsByPool(v) {
+		index[id.prefix.Masked()] = append(index[id.prefix.Masked()], definitions...)
+	}
+	return index
+})
 
 // reservationQuestion goes by the first meaning of a reservation's name that some definition issues.
 func reservationQuestion(v *state.View, reserved *reservation, ips []netip.Addr) *check.Question {

@@ -28,3 +28,19 @@ func TestANarrowListBringsOnlyItsOwnObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestABadValueIsNamedByItsWholePath(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"metadata": {"name": "a", "uid": 5}`:                                         "metadata.uid",
+		`"metadata": {"name": "a", "ownerReferences": [{"name": 1}]}`:                 "metadata.ownerReferences.0.name",
+		`"metadata": {"name": "a"}, "spec": {"containers": [{"args": ["a", 1]}]}`:     "spec.containers.0.args.1",
+		`"metadata": {"name": "a"}, "spec": {"volumes": [{"nfs": {"path": 1}}]}`:      "spec.volumes.0.nfs.path",
+		`"metadata": {"name": "a"}, "status": {"containerStatuses": [{"ready": ""}]}`: "status.containerStatuses.0.ready",
+	} {
+		pod := `{"apiVersion": "v1", "kind": "Pod", ` + fields + `}`
+		_, err := Load(Options{Paths: []string{"-"}, Stdin: strings.NewReader(pod), Schema: state.NewSchema()})
+		if err == nil || !strings.Contains(err.Error(), "field "+want+" cannot be") {
+			t.Errorf("%s: got %v, want the path %s", fields, err, want)
+		}
+	}
+}
