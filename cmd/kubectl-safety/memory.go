@@ -12,10 +12,10 @@ import (
 // No constant does better: a low one collects a small heap all the time, and makes reading a dump several times slower.
 const (
 	// leastGrowth is by how many bytes the heap may always grow.
-	leastGrowth = 6 << 20
+	leastGrowth = 5 << 20
 	// fullSpeed is about how many bytes a second are allocated by work that waits for no server.
 	// At that rate the heap may grow by mostPercent, and at a lower rate by less.
-	fullSpeed   = 450 << 20
+	fullSpeed   = 500 << 20
 	mostPercent = 50
 )
 

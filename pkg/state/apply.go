@@ -17,7 +17,7 @@ func (s *State) Apply(answers ...Answer) {
 	s.applied++
 	listed, got := map[*Kind]updates{}, map[*Kind]updates{}
 	for _, answer := range answers {
-		s.reads[answer.Need] = answer.Read
+		s.reads[answer.Need] = new(answer.Read)
 		kind := answer.Kind
 		if listed[kind] == nil {
 			listed[kind], got[kind] = updates{}, updates{}

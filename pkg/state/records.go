@@ -8,8 +8,10 @@ import (
 // These are the ways in which a rule reads the records of one kind.
 
 func (v *View) list(kind *Kind, scope Scope) (Read, bool) {
-	if v.state.Advisory && scope.Field == "" && kind.Only == "" && v.state.reads[Need{Verb: List, Kind: kind}].Outcome == Complete {
-		scope = Scope{}
+	if v.state.Advisory && scope.Field == "" && kind.Only == "" {
+		if whole, _ := v.state.Read(Need{Verb: List, Kind: kind}); whole.Outcome == Complete {
+			scope = Scope{}
+		}
 	}
 	read, ok := v.Ask(Need{Verb: List, Kind: kind, Scope: scope})
 	if ok && !read.Covers(scope.Namespace) && read.Outcome != Unproven {

@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"sort"
 )
 
@@ -28,8 +27,9 @@ type State struct {
 	// Schema holds what the plugins provide. Without one, every slot is empty.
 	Schema *Schema
 
-	tables  map[*Kind]*table
-	reads   map[Need]Read
+	tables map[*Kind]*table
+	// reads has pointers, so that a fork shares the answers of thousands of kubelets.
+	reads   map[Need]*Read
 	derived map[*derivation]derived
 	applied int
 	// renewals are the node Leases of the look before this one.
@@ -40,7 +40,7 @@ type State struct {
 
 // New returns a state in which nothing has been read.
 func New(now Time) *State {
-	return &State{Now: now, tables: map[*Kind]*table{}, reads: map[Need]Read{}, derived: map[*derivation]derived{}}
+	return &State{Now: now, tables: map[*Kind]*table{}, reads: map[Need]*Read{}, derived: map[*derivation]derived{}}
 }
 
 // Fork returns a copy that remembers only the reads that keep accepts, so that
@@ -81,12 +81,22 @@ func (s *State) Follow(earlier *State) {
 
 // Read returns the result of a need, if it has been met.
 func (s *State) Read(need Need) (Read, bool) {
-	read, ok := s.reads[need]
-	return read, ok
+	if read := s.reads[need]; read != nil {
+		return *read, true
+	}
+	return Read{}, false
 }
 
 // EachRead yields every need that has been met.
-func (s *State) EachRead() iter.Seq2[Need, Read] { return maps.All(s.reads) }
+func (s *State) EachRead() iter.Seq2[Need, Read] {
+	return func(yield func(Need, Read) bool) {
+		for need, read := range s.reads {
+			if !yield(need, *read) {
+				return
+			}
+		}
+	}
+}
 
 // Within returns the records that a list of the scope would hold, sorted. The slice is shared.
 func (s *State) Within(kind *Kind, scope Scope) []Object { return s.tables[kind].within(scope) }

@@ -121,7 +121,7 @@ func (v *View) Ask(need Need) (Read, bool) {
 	if need.Kind != nil {
 		v.tables[need.Kind] = v.state.tables[need.Kind]
 	}
-	read, ok := v.state.reads[need]
+	read, ok := v.state.Read(need)
 	if !ok {
 		v.pending[need] = true
 	}
