@@ -66,7 +66,7 @@ spec:
               # Findings are for the alerts. The Job fails only if the scan could not run.
               args: [scan, -o, wide, --kubelet-access=direct, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
               resources:
-                requests: {cpu: 100m, memory: 128Mi}
+                requests: {cpu: 100m, memory: 160Mi}
                 limits: {memory: 1Gi}
               securityContext:
                 allowPrivilegeEscalation: false

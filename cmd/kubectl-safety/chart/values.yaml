@@ -101,7 +101,7 @@ replicas: 2
 # How long a pod stays on a node that is not ready or unreachable. Kubernetes' default is 300.
 tolerationSeconds: 10
 
-# This is enough for about 150,000 pods.
+# `watch` takes under 200 MB at 150,000 pods. With Calico, or with few pods to a workload, that many need a larger request.
 resources:
   requests:
     cpu: 100m
