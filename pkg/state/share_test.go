@@ -1,7 +1,7 @@
 package state
 
 import (
-	standard "encoding/json"
+	standard "encoding/json" //nolint:depguard // An outside plugin may use it.
 	"fmt"
 	"math/rand/v2"
 	"reflect"
