@@ -1,8 +1,7 @@
-// Command kubectl-safety finds and repairs the faults that Kubernetes hides behind "Running".
+// Command kubectl-safety finds and repairs the problems that Kubernetes hides behind "Running".
 package main
 
 import (
-	_ "embed"
 	"runtime/debug"
 	"time"
 
@@ -13,13 +12,10 @@ import (
 // version is set by the release build.
 var version string
 
-//go:embed demo.jsonl
-var demo []byte
-
 func main() {
 	paceCollector(time.Now())
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	cli.Program{Catalog: all.Plugins(), Version: version, Demo: demo}.Main()
+	cli.Program{Catalog: all.Plugins(), Version: version, Demo: demo()}.Main()
 }

@@ -15,8 +15,10 @@ const (
 type System struct {
 	Area Area   `json:"area"`
 	Name string `json:"name"`
-	// Unchecked says what this release cannot check of it, or is empty.
+	// Unchecked says, in sentences that name the system, what was not checked of it. It may be empty.
 	Unchecked string `json:"unchecked,omitempty"`
+	// Remedy is a sentence on how to have that checked. Without one the user can do nothing, so the default table leaves Unchecked out.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Systems holds the functions that name a cluster's systems. They see only what

@@ -6,14 +6,15 @@ import (
 	"slices"
 )
 
-// Usage says how full an address pool is.
+// Usage says how full an IP pool is.
 type Usage struct {
-	Pool    string `json:"pool"`
-	Range   string `json:"range"`
-	Used    int    `json:"used"`
-	Leaked  int    `json:"leaked"`
-	Held    int    `json:"held"`
-	Waiting int    `json:"waiting"`
+	Pool   string `json:"pool"`
+	Range  string `json:"range"`
+	Used   int    `json:"used"`
+	Leaked int    `json:"leaked"`
+	// Held counts the IPs that are still allocated to pods which ended long ago.
+	Held    int `json:"held"`
+	Waiting int `json:"waiting"`
 	// Capacity is nil if the size is not known, or the pool gives no IPs to pods.
 	*Capacity
 }

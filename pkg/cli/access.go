@@ -34,18 +34,18 @@ type accessFlags struct {
 
 func (f *accessFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	f.way.register(cmd, flags, kubeletAccessFlag, "Ask kubelets through the API server, or at their own IPs", kubeletAccesses...)
-	flags.StringVar(&f.caFile, kubeletCAFlag, "", "With direct access: verify kubelets by the CAs in this PEM file, and not by the cluster's")
-	flags.BoolVar(&f.insecure, kubeletInsecureFlag, false, "With direct access: send your credentials to kubelets without verifying them")
+	f.way.register(cmd, flags, kubeletAccessFlag, "Whether to query kubelets through the API server (proxy) or at their own IPs (direct)", kubeletAccesses...)
+	flags.StringVar(&f.caFile, kubeletCAFlag, "", "For direct access, verify kubelets with the CAs in this PEM file instead of the cluster's CA")
+	flags.BoolVar(&f.insecure, kubeletInsecureFlag, false, "For direct access, send your credentials to kubelets without verifying their certificates")
 }
 
 // load checks the flags, and reads the file that they name.
 func (f *accessFlags) load() (err error) {
 	switch {
 	case f.caFile != "" && f.insecure:
-		return errors.New("--kubelet-insecure-tls would ignore --kubelet-ca; drop one of them")
+		return errors.New("--kubelet-insecure-tls would ignore --kubelet-ca; remove one of them")
 	case live.KubeletAccess(f.way.value) == live.Proxy && (f.caFile != "" || f.insecure):
-		return errors.New("--kubelet-ca and --kubelet-insecure-tls are about direct access; drop them, or use --kubelet-access=direct")
+		return errors.New("--kubelet-ca and --kubelet-insecure-tls apply only to direct access; remove them, or use --kubelet-access=direct")
 	case f.caFile == "":
 		return nil
 	}

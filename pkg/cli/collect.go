@@ -33,10 +33,10 @@ var pathFlags = []string{"kubelet-root", "cni-conf-dir", "runtime-endpoint"}
 func (f *localFlags) register(cmd *cobra.Command, usage string) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.local, "local", false, usage)
-	flags.StringVar(&f.NodeName, "node-name", "", "With --local: this machine's Node (default: as its kubelet names it)")
-	flags.StringVar(&f.KubeletRoot, "kubelet-root", "", "The kubelet's root folder on the node (default: found there)")
-	flags.StringVar(&f.CNIConfDir, "cni-conf-dir", "", "The folder of the node's CNI configuration (default: found there)")
-	flags.StringVar(&f.RuntimeEndpoint, "runtime-endpoint", "", "The socket of the node's container runtime (default: found there)")
+	flags.StringVar(&f.NodeName, "node-name", "", "For --local, the name of this machine's node. The default is the name that its kubelet uses")
+	flags.StringVar(&f.KubeletRoot, "kubelet-root", "", "The kubelet's root directory on the node. It is detected by default")
+	flags.StringVar(&f.CNIConfDir, "cni-conf-dir", "", "The directory of the node's CNI configuration. It is detected by default")
+	flags.StringVar(&f.RuntimeEndpoint, "runtime-endpoint", "", "The socket of the node's container runtime. It is detected by default")
 }
 
 // attach has a target read this machine, and keeps the rules that are repaired here.
@@ -45,7 +45,7 @@ func (f *localFlags) attach(t *target) error {
 		return nil
 	}
 	if t.Rules = slices.DeleteFunc(t.Rules, func(rule *check.Rule) bool { return !rule.Local }); len(t.Rules) == 0 {
-		return errors.New("none of these rules is repaired on a node; drop --local, or --rules and --skip")
+		return errors.New("none of these rules is repaired on a node; remove --local, or choose other rules")
 	}
 	t.Source, t.local = machine.WithThisMachine(t.Source, f.Options, t.Schema, t.Rules), true
 	return nil
@@ -69,15 +69,23 @@ func (a *app) collectCommand() *cobra.Command {
 	var f collectFlags
 	cmd := &cobra.Command{
 		Use:   "collect (NODE... | --all | --local)",
-		Short: "Read what only a node can show, for --evidence",
-		Long: `Prints node evidence: volume mounts, sandboxes and their redirect rules, the CNI
-plugins in effect, and host-local's addresses. It changes nothing on the node.
+		Short: "Collect evidence from nodes, for use with --evidence",
+		Long: `Prints what only a node can show: its volume mounts, its pod sandboxes and their
+iptables redirects, its CNI configuration, and the IPs that host-local has
+allocated. It changes nothing on the node.
 
---local reads the machine that it runs on, as root, and needs no cluster.
-Otherwise it asks, and then runs a privileged pod on each node: root on that
-machine, for whoever made the image. Exits 3 if something could not be read.`,
-		Example: `  kubectl safety collect node-3 --image IMAGE > evidence.json
+With --local, it reads the machine that it runs on. That needs root, and no
+cluster. Otherwise it asks for confirmation, and then runs a privileged pod on
+each node. That pod is root on its node, so use an image that you trust.
+
+It exits with 3 if something could not be read.`,
+		Example: `  # Collect over SSH
   ssh node-3 sudo kubectl-safety collect --local > evidence.json
+
+  # Collect with a privileged pod
+  kubectl safety collect node-3 --image IMAGE > evidence.json
+
+  # Use the evidence
   kubectl safety scan --evidence evidence.json`,
 		ValidArgsFunction: a.completeNodes,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
@@ -90,14 +98,15 @@ machine, for whoever made the image. Exits 3 if something could not be read.`,
 			return a.collectInPods(cmd, &f, nodes)
 		},
 	}
-	f.register(cmd, "Read the machine that this runs on")
+	f.register(cmd, "Collect from the machine that this command runs on")
 	flags := cmd.Flags()
-	flags.BoolVar(&f.all, "all", false, "Read every Linux node")
-	flags.StringVar(&f.image, "image", "", "An image of kubectl safety, as `make image` builds it")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "Confirm without a terminal")
+	flags.BoolVar(&f.all, "all", false, "Collect from every Linux node")
+	flags.StringVar(&f.image, "image", "", "The image of kubectl safety that the pods run. `make image` builds one")
+	flags.BoolVarP(&f.yes, "yes", "y", false, yesUsage)
 	flags.DurationVar(&f.wait, "wait", time.Minute, "How long each pod may take")
-	flags.StringVar(&f.hostRoot, "host-root", "", "In a pod: the node's root directory")
-	_ = flags.MarkHidden("host-root")
+	flags.StringVar(&f.hostRoot, "host-root", "", "Where the node's root directory is mounted in the collecting pod")
+	showFirst(cmd, "local", "image", "all", "yes", "wait")
+	hide(cmd, "host-root", "color")
 	return cmd
 }
 
@@ -137,7 +146,7 @@ func (a *app) printEvidence(document *evidence.Document) error {
 		return err
 	}
 	for _, part := range slices.Sorted(maps.Keys(document.Failures)) {
-		a.progress.log(fmt.Sprintf("%s: no %s: %s", document.Node, part, document.Failures[part]))
+		a.progress.log(fmt.Sprintf("the %s of node %s could not be read: %s", part, document.Node, document.Failures[part]))
 	}
 	return exit{code: exitIncomplete}
 }
@@ -164,7 +173,7 @@ func (a *app) collectInPods(cmd *cobra.Command, f *collectFlags, names []string)
 			continue
 		}
 		overSSH := check.Shell(slices.Concat([]string{"ssh", result.Node, "sudo", kube.Name, "collect", "--local", "--node-name=" + result.Node}, paths)...)
-		a.progress.log(fmt.Sprintf("%s was not read: %s", result.Node, text.OneLine(result.Err.Error())))
+		a.progress.log(fmt.Sprintf("node %s was not read: %s", result.Node, text.OneLine(result.Err.Error())))
 		a.progress.log("  " + string(overSSH.Into(result.Node+".evidence.json")))
 		ending = cmp.Or[error](ending, exit{code: exitIncomplete})
 	}
@@ -178,14 +187,14 @@ func (a *app) confirmPods(ctx context.Context, f *collectFlags, t *target, nodes
 	}
 	a.progress.clear()
 	fmt.Fprintln(a.ErrOut, text.Paragraph("", fmt.Sprintf(
-		"This runs %s as a privileged pod on %s, in namespace %s. Such a pod is root on its node, and can read every Secret that is mounted there. Ours only reads, and is removed afterwards.",
+		"This runs %s as a privileged pod on %s, in namespace %s. Such a pod is root on its node, and can read every Secret that is mounted there. This pod only reads, and is deleted afterwards.",
 		f.image, text.Some(names, 5), t.defaultNamespace)))
 	if f.yes {
 		return nil
 	}
 	person := a.person()
 	if person == nil {
-		return errors.New("nothing was created, because there is no terminal to ask; add --yes")
+		return errors.New("nothing was created, because there is no terminal to ask for confirmation; add --yes")
 	}
 	agreed, err := person.Agrees(ctx, "Run it on "+t.Source.Cluster().Context+"?")
 	if err == nil && !agreed {

@@ -32,12 +32,12 @@ func completionCommand() *cobra.Command {
 		"zsh":        program.GenZshCompletion,
 	}
 	targets := slices.Sorted(maps.Keys(scripts))
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "completion " + strings.Join(targets, "|"),
 		Short: "Print a script for tab completion",
-		Long: `With "kubectl", prints the script that adds this plugin to kubectl's own tab
+		Long: `With "kubectl", it prints the script that adds this plugin to kubectl's own tab
 completion. Save it on your PATH as the executable kubectl_complete-safety.
-With a shell's name, prints completion for kubectl-safety run by itself.`,
+With the name of a shell, it prints completion for the kubectl-safety program.`,
 		Example: `  kubectl safety completion kubectl > ~/bin/kubectl_complete-safety
   chmod +x ~/bin/kubectl_complete-safety
   source <(kubectl-safety completion bash)`,
@@ -47,9 +47,11 @@ With a shell's name, prints completion for kubectl-safety run by itself.`,
 			if write, ok := scripts[args[0]]; ok {
 				return write(cmd.OutOrStdout())
 			}
-			return fmt.Errorf("no completion for %q; use one of %s", args[0], strings.Join(targets, ", "))
+			return fmt.Errorf("there is no completion for %q; use one of %s", args[0], strings.Join(targets, ", "))
 		},
 	}
+	hide(cmd, explainedGlobals...)
+	return cmd
 }
 
 // completeRules completes the last name of a comma-separated list.

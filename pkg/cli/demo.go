@@ -2,24 +2,49 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/report"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/scan"
 )
+
+// Demo is a recorded cluster, and the commands that `demo` runs on it.
+type Demo struct {
+	Snapshot []byte
+	// Scenes starts with a scan, whose report is what -o json and --report give.
+	Scenes []Scene
+}
+
+// Scene is one command of a demo.
+type Scene struct {
+	Title string
+	// Command is what follows "kubectl safety". It is split at spaces.
+	Command string
+	// PipedFrom is the command that is shown as the source of Stdin. It is not run.
+	PipedFrom string
+	Stdin     []byte
+}
+
+func (s Scene) commandLine() string {
+	if s.PipedFrom != "" {
+		return s.PipedFrom + " | kubectl safety " + s.Command
+	}
+	return "kubectl safety " + s.Command
+}
 
 func (a *app) demoCommand() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Scan and plan a recorded incident; needs no cluster",
-		Long:  "Runs the real rules and the real planner on a snapshot of a test cluster with\nall four hazards.",
+		Short: "Show what this tool does, on a recorded cluster",
+		Long: `Runs scan, repair, inspect and preflight on a recording of a test cluster, and
+prints their real output. It needs no cluster, and changes nothing.
+
+Output formats other than table and wide have only the report of the scan.`,
 		Example: `  kubectl safety demo
   kubectl safety demo -o wide`,
 		Args: arguments(),
@@ -31,32 +56,44 @@ func (a *app) demoCommand() *cobra.Command {
 		},
 	}
 	output.register(cmd)
+	hideClusterFlags(cmd)
 	return cmd
 }
 
 func (a *app) demo(cmd *cobra.Command, output *outputFlags) error {
-	t, err := a.prepare(cmd, &sourceFlags{}, check.FromCluster)
-	if err != nil {
-		return err
+	// Only the scan writes the files of --report.
+	flags := givenFlags(cmd, only("output", "color", "report"))
+	if !output.forPeople() {
+		return a.play(cmd.Context(), a.Demo.Scenes[0], flags)
 	}
-	if t.Source, err = dump.Load(dump.Options{Paths: []string{input.Stdin}, Stdin: bytes.NewReader(a.Demo), Schema: t.Schema}); err != nil {
-		return err
+	for i, scene := range a.Demo.Scenes {
+		if i > 0 {
+			fmt.Fprintln(a.Out)
+			flags = givenFlags(cmd, only("output", "color"))
+		}
+		fmt.Fprintf(a.Out, "# %d. %s\n$ %s\n", i+1, scene.Title, scene.commandLine())
+		if err := a.play(cmd.Context(), scene, flags); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// play runs a scene's real command. Its findings are expected, so only an error fails the demo.
+func (a *app) play(ctx context.Context, scene Scene, flags []string) error {
+	player := &app{Program: a.Program, IOStreams: a.IOStreams, progress: a.progress, inDemo: true}
+	player.In = bytes.NewReader(scene.Stdin)
+	root := player.rootCommand()
+	root.SetArgs(append(strings.Fields(scene.Command), flags...))
+	if player.execute(ctx, root) == exitError {
+		return exit{code: exitError}
+	}
+	return nil
+}
+
+// connectToDemo gives a target the recorded cluster, in place of a real one.
+func (a *app) connectToDemo(t *target) (err error) {
 	t.Uncited = true
-	result, err := scan.Run(cmd.Context(), t.Runner, scan.Filter{})
-	if err != nil {
-		return err
-	}
-	options := a.reportOptions(cmd)
-	options.Command, options.FailOn = "", check.Warning
-	if err := a.writeReport(output, result.Report, options); err != nil || !output.forPeople() {
-		return err
-	}
-	session := &plan.Session{Runner: t.Runner, Catalog: a.Catalog, Args: []string{"repair"}, Progress: a.progress.show, Log: a.progress.log}
-	p, err := session.Plan(cmd.Context(), result)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(a.Out)
-	return report.WritePlan(a.Out, output.format.value, &p.Plan, options)
+	t.Source, err = dump.Load(dump.Options{Paths: []string{input.Stdin}, Stdin: bytes.NewReader(a.Demo.Snapshot), Schema: t.Schema})
+	return err
 }

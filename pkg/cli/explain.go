@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) explainCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "explain [RULE|PLUGIN|TERM]",
 		Short: "List the rules, or explain a rule or a term",
 		Example: `  kubectl safety explain
@@ -39,4 +39,6 @@ func (a *app) explainCommand() *cobra.Command {
 			return report.WriteRules(a.Out, rules, a.reportOptions(cmd))
 		},
 	}
+	hideClusterFlags(cmd)
+	return cmd
 }

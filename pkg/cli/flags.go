@@ -25,7 +25,7 @@ func (c *choice) register(cmd *cobra.Command, flags *pflag.FlagSet, name, usage 
 
 func (c *choice) registerShort(cmd *cobra.Command, flags *pflag.FlagSet, name, short, usage string, allowed ...string) {
 	c.value, c.allowed = allowed[0], allowed
-	flags.VarP(c, name, short, usage+": "+strings.Join(allowed, ", "))
+	flags.VarP(c, name, short, usage+". One of: "+strings.Join(allowed, ", "))
 	complete(cmd, name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -126,7 +126,7 @@ func except(names ...string) func(string) bool {
 func oneStdin(cmd *cobra.Command) error {
 	readers := slices.DeleteFunc(givenFlags(cmd, except()), func(word string) bool { return !strings.HasSuffix(word, "="+input.Stdin) })
 	if len(readers) > 1 {
-		return fmt.Errorf("%s all read stdin; give all but one a file", strings.Join(readers, " and "))
+		return fmt.Errorf("%s all read stdin, which only one flag can do; use files for the others", strings.Join(readers, " and "))
 	}
 	return nil
 }

@@ -34,8 +34,8 @@ var oneClusterFlags = []string{
 
 func (f *fleetFlags) register(a *app, cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.all, "all-contexts", false, "Scan every context of the kubeconfig")
-	cmd.Flags().StringSliceVar(&f.patterns, "contexts", nil, "Scan the contexts that match these patterns; * matches anything")
-	cmd.Flags().IntVar(&f.concurrency, "concurrency", 16, "How many contexts are read at once")
+	cmd.Flags().StringSliceVar(&f.patterns, "contexts", nil, "Scan the contexts that match these patterns, in which * matches any text")
+	cmd.Flags().IntVar(&f.concurrency, "concurrency", 16, "How many contexts to scan at the same time")
 	complete(cmd, "contexts", a.completeContexts)
 }
 
@@ -43,19 +43,19 @@ func (f *fleetFlags) chosen(cmd *cobra.Command) bool { return f.all || cmd.Flags
 
 func (f *fleetFlags) validate(cmd *cobra.Command, shared *scanFlags) error {
 	if i := slices.IndexFunc(oneClusterFlags, cmd.Flags().Changed); i >= 0 {
-		return fmt.Errorf("--%s is about one cluster; drop it, or --contexts and --all-contexts", oneClusterFlags[i])
+		return fmt.Errorf("--%s applies to one cluster, so it cannot be used with --contexts or --all-contexts; remove one of them", oneClusterFlags[i])
 	}
 	switch {
 	case f.all && len(f.patterns) > 0:
-		return errors.New("--all-contexts leaves nothing for --contexts to choose; drop one of them")
+		return errors.New("--all-contexts and --contexts cannot be used together; remove one of them")
 	case !f.all && len(f.patterns) == 0, slices.Contains(f.patterns, ""):
-		return errors.New("--contexts is empty; name some, or use --all-contexts")
+		return errors.New("--contexts is empty; name the contexts, or use --all-contexts")
 	case f.concurrency < 1:
 		return errors.New("--concurrency must be at least 1")
 	case slices.ContainsFunc(shared.source.probe, func(server string) bool { return server != "auto" }):
-		return errors.New("--probe-apiserver HOST:PORT would get the credentials of every cluster; use auto")
+		return errors.New("--probe-apiserver HOST:PORT would send the credentials of every cluster to that server; use auto")
 	case shared.gate.baseline.One != nil:
-		return errors.New("--baseline is of one cluster; give a fleet the JSON of an earlier scan of the fleet")
+		return errors.New("the --baseline is a report of one cluster; use the JSON of an earlier scan with --contexts or --all-contexts")
 	}
 	return nil
 }

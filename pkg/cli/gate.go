@@ -28,16 +28,16 @@ type gateFlags struct {
 
 func (f *gateFlags) register(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
-	f.failOn.register(cmd, flags, "fail-on", "The least severity that gives exit 1", "warning", "critical", "info", "never")
-	flags.StringSliceVar(&f.allowIncomplete, "allow-incomplete", nil, "Do not exit 3 for these plugins or rules")
+	f.failOn.register(cmd, flags, "fail-on", "Exit with 1 if a finding has at least this severity", "warning", "critical", "info", "never")
+	flags.StringSliceVar(&f.allowIncomplete, "allow-incomplete", nil, "Do not exit with 3 if these rules or plugins could not be checked")
 	flags.Lookup("allow-incomplete").NoOptDefVal = allRules
 	complete(cmd, "allow-incomplete", a.completeRules)
 	f.registerIgnoreFile(cmd)
-	flags.StringVar(&f.baselineFile, "baseline", "", "Fail only on findings that this earlier report or snapshot lacks")
+	flags.StringVar(&f.baselineFile, "baseline", "", "Fail only on findings that are not in this earlier JSON report or snapshot")
 }
 
 func (f *gateFlags) registerIgnoreFile(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.ignoreFile, "ignore-file", "", "Hide the findings that this file lists, each with a reason")
+	cmd.Flags().StringVar(&f.ignoreFile, "ignore-file", "", "Ignore the findings that this file lists. Each entry needs a reason")
 }
 
 // load checks the flags, and reads the files that they name.

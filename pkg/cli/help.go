@@ -3,16 +3,17 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-// everydayFlags are the global ones that help explains; it only names the rest.
-var everydayFlags = []string{"context", "kubeconfig", "namespace", "timeout", "color"}
+// explainedGlobals are the global flags that help explains. It only names the rest, which are kubectl's.
+var explainedGlobals = []string{"namespace", "context", "kubeconfig", "timeout", "color"}
 
 // writeUsage lays help out as kubectl does, with each flag's text below it, which fits 80 columns.
 func writeUsage(cmd *cobra.Command) error {
@@ -36,30 +37,49 @@ func writeUsage(cmd *cobra.Command) error {
 		}
 		fmt.Fprintf(out, "  %-11s %s\n", sub.Name(), sub.Short)
 	}
-	writeFlagHelp(out, "Flags:", cmd.LocalNonPersistentFlags(), except("help"))
-	global := cmd.Root().PersistentFlags()
-	writeFlagHelp(out, "Global flags:", global, func(name string) bool { return slices.Contains(everydayFlags, name) })
-	others := "As in kubectl:"
-	global.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains(everydayFlags, flag.Name) {
-			others += " --" + flag.Name
-		}
-	})
-	fmt.Fprintf(out, "\n%s\n", text.Paragraph("  ", others))
+	writeOwnFlags(out, cmd)
+	writeGlobalFlags(out, cmd)
 	return nil
 }
 
-func writeFlagHelp(out io.Writer, title string, flags *pflag.FlagSet, shown func(name string) bool) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || !shown(flag.Name) {
-			return
-		}
-		if title != "" {
-			fmt.Fprintf(out, "\n%s\n", title)
-			title = ""
-		}
+func writeOwnFlags(out io.Writer, cmd *cobra.Command) {
+	listed := []string{"help"}
+	for _, group := range groupsOf(cmd) {
+		writeFlagGroup(out, group.title, cmd.LocalNonPersistentFlags(), filter.Keep(group.names, except(listed...)))
+		listed = append(listed, group.names...)
+	}
+}
+
+func writeGlobalFlags(out io.Writer, cmd *cobra.Command) {
+	global, isUsed := cmd.Root().PersistentFlags(), except(annotated(cmd, unusedGlobalAnnotation)...)
+	writeFlagGroup(out, "Global flags:", global, filter.Keep(explainedGlobals, isUsed))
+	if isUsed("kubeconfig") {
+		others := filter.Keep(flagNames(global), except(explainedGlobals...))
+		fmt.Fprintf(out, "\n%s\n", text.Paragraph("  ", "These flags work as in kubectl: --"+strings.Join(others, " --")))
+	}
+}
+
+// writeFlagGroup skips the flags that are missing or hidden, and writes nothing if that leaves none.
+func writeFlagGroup(out io.Writer, title string, flags *pflag.FlagSet, names []string) {
+	shown := filter.Keep(names, only(flagNames(flags)...))
+	if len(shown) > 0 {
+		fmt.Fprintf(out, "\n%s\n", title)
+	}
+	for _, name := range shown {
+		flag := flags.Lookup(name)
 		fmt.Fprintf(out, "  %s\n%s\n", spell(flag), text.Paragraph("      ", flag.Usage))
+	}
+}
+
+// flagNames leaves out hidden flags.
+func flagNames(flags *pflag.FlagSet) []string {
+	var names []string
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, flag.Name)
+		}
 	})
+	return names
 }
 
 func spell(flag *pflag.Flag) string {

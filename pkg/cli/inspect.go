@@ -18,24 +18,31 @@ func (a *app) inspectCommand() *cobra.Command {
 	var f scanFlags
 	cmd := &cobra.Command{
 		Use:   "inspect (pod|pvc|pv|node|WORKLOAD)/NAME | IP",
-		Short: "Say why something is stuck, and show what is around it",
-		Long: `Says why a pod, PVC, node or workload is stuck, at any stage, and what to do.
-Then it shows what is around it, and a timeline. It never writes.
+		Short: "Explain why a pod, PVC, node or workload is stuck",
+		Long: `Explains why a pod, PVC, node or workload is stuck, and what to do about it.
+Then it shows the related objects and a timeline. It never changes anything.
+
 WORKLOAD is deployment, statefulset, daemonset, replicaset, job or cronjob.`,
-		Example: `  kubectl safety inspect pod/db-0 -n shop
+		Example: `  # Find out why a pod does not start or stop
+  kubectl safety inspect pod/db-0 -n shop
+
+  # Find out why a rollout does not finish
   kubectl safety inspect deployment/web -n shop
-  kubectl safety inspect pvc/shop/data --from incident.json.gz
+
+  # Find out which pod has an IP
   kubectl safety inspect 10.1.0.5`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 2 {
 				return nil // KIND NAME, as kubectl takes it.
 			}
-			return arguments("what to inspect")(cmd, args)
+			return arguments("the object to inspect")(cmd, args)
 		},
 		ValidArgsFunction: a.completeSubjects,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.inspect(cmd, &f, strings.Join(args, "/")) },
 	}
 	f.register(a, cmd)
+	showFirst(cmd, "output", "from", "kubelets")
+	hide(cmd, "all-namespaces")
 	return cmd
 }
 

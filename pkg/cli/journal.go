@@ -15,10 +15,10 @@ func (a *app) journalCommand() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "journal [FILE]",
-		Short: "List past repairs, or show one journal",
-		Long: `Lists the repairs that were made from this account: when, by whom, what they
-attested, and how each ended. With FILE it also shows every write. It needs no
-cluster.`,
+		Short: "List past repairs, or show the changes of one",
+		Long: `Lists the repairs that you have made from this computer. For each, it shows the
+time, the user, what the user confirmed, and the result. With FILE, it also
+shows every change in that journal. It needs no cluster.`,
 		Example: `  kubectl safety journal
   kubectl safety journal repair.jsonl`,
 		Args: cobra.MaximumNArgs(1),
@@ -36,5 +36,6 @@ cluster.`,
 		},
 	}
 	output.registerPlain(cmd)
+	hideClusterFlags(cmd)
 	return cmd
 }

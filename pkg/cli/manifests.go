@@ -24,12 +24,12 @@ type renderFlags struct {
 
 func (f *renderFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.Base, "base", nil, "The manifests as they were: a file, folder or pipe (repeatable)")
-	flags.StringVar(&f.BaseRef, "base-ref", "", "The git revision at which -f and -k have the manifests as they were")
+	flags.StringArrayVar(&f.Base, "base", nil, "A file, directory or pipe with the manifests before the change. Can be repeated")
+	flags.StringVar(&f.BaseRef, "base-ref", "", "The git revision before the change. The paths of -f and -k are compared with that revision")
 	flags.BoolVar(&f.EnableHelm, "enable-helm", false, "Run helm to fetch and render charts")
-	flags.BoolVar(&f.EnableRemoteBases, "enable-remote-bases", false, "Fetch the remote bases of kustomizations that -f finds, as -k does")
-	flags.StringVar(&f.ReleaseName, "release-name", "", "The release name of a chart that nothing in the input deploys; the default is the chart's name")
-	f.loadRestrictor.register(cmd, flags, "load-restrictor", "Whether a kustomization may read files outside its folder", "LoadRestrictionsRootOnly", loadAnyFile)
+	flags.BoolVar(&f.EnableRemoteBases, "enable-remote-bases", false, "Fetch the remote bases of kustomizations that are found under -f. With -k they are always fetched")
+	flags.StringVar(&f.ReleaseName, "release-name", "", "The release name for a chart that no HelmRelease or Application in the manifests refers to. The default is the name of the chart")
+	f.loadRestrictor.register(cmd, flags, "load-restrictor", "Whether a kustomization may read files outside its directory", "LoadRestrictionsRootOnly", loadAnyFile)
 }
 
 func (f *renderFlags) hasBase() bool { return len(f.Base) > 0 || f.BaseRef != "" }
@@ -37,11 +37,11 @@ func (f *renderFlags) hasBase() bool { return len(f.Base) > 0 || f.BaseRef != ""
 func (f *renderFlags) validate(hasManifests bool) error {
 	switch {
 	case slices.Contains(f.Base, ""):
-		return errors.New("--base is empty; give it a value, or drop it")
+		return errors.New("--base is empty; give it a value, or remove it")
 	case len(f.Base) > 0 && f.BaseRef != "":
-		return errors.New("--base and --base-ref both say what the manifests were; drop one of them")
+		return errors.New("--base and --base-ref both give the earlier manifests; remove one of them")
 	case f.hasBase() && !hasManifests:
-		return errors.New("--base and --base-ref are compared with manifests; add -f PATH or -k FOLDER")
+		return errors.New("--base and --base-ref are compared with manifests; add -f PATH or -k DIRECTORY")
 	}
 	return nil
 }
@@ -62,8 +62,11 @@ func (a *app) readChange(ctx context.Context, f *preflightFlags, t *target) (*ap
 		Namespace: t.defaultNamespace, NamespaceChosen: a.explicitNamespace() != "",
 	}
 	options.LoadsAnyFile = f.rendering.loadRestrictor.value == loadAnyFile
-	if c, err := a.connection(); err == nil && !f.offline && len(f.source.from) == 0 {
-		options.Namespace = c.namespace
+	if usesKubeconfig := !f.offline && len(f.source.from) == 0 && !a.inDemo; usesKubeconfig {
+		// A broken kubeconfig is reported later, after a broken manifest.
+		if c, err := a.connection(); err == nil {
+			options.Namespace = c.namespace
+		}
 	}
 	defer muteKustomize()()
 	done := make(chan struct{})

@@ -19,7 +19,7 @@ import (
 
 const (
 	clusterLabelFlag  = "cluster-label"
-	clusterLabelUsage = "Give every metric the label cluster, with this value"
+	clusterLabelUsage = "Add the label cluster, with this value, to every Prometheus metric"
 )
 
 // outputFlags say where a report goes.
@@ -29,13 +29,13 @@ type outputFlags struct {
 }
 
 func (f *outputFlags) register(cmd *cobra.Command) {
-	f.format.registerShort(cmd, cmd.Flags(), "output", "o", "Format", report.Formats()...)
-	cmd.Flags().StringArrayVar(&f.files, "report", nil, "Also write FORMAT=FILE (repeatable)")
+	f.format.registerShort(cmd, cmd.Flags(), "output", "o", "The output format", report.Formats()...)
+	cmd.Flags().StringArrayVar(&f.files, "report", nil, "Also write the report to a file, given as FORMAT=FILE, such as sarif=safety.sarif. Can be repeated")
 }
 
 // registerPlain is for a command that has no findings to put into a report.
 func (f *outputFlags) registerPlain(cmd *cobra.Command) {
-	f.format.registerShort(cmd, cmd.Flags(), "output", "o", "Format", "table", "wide", "json", "yaml")
+	f.format.registerShort(cmd, cmd.Flags(), "output", "o", "The output format", "table", "wide", "json", "yaml")
 }
 
 // validate runs before the scan, so that a typing mistake does not cost one.
@@ -76,10 +76,10 @@ func sameFile(a, b string) bool {
 
 func writable(path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder; name a file", path)
+		return fmt.Errorf("%s is a directory; name a file", path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return fmt.Errorf("the folder %s does not exist; create it", filepath.Dir(path))
+		return fmt.Errorf("the directory %s does not exist; create it", filepath.Dir(path))
 	}
 	return nil
 }

@@ -17,13 +17,18 @@ func (a *app) policyCommand() *cobra.Command {
 	var options policy.Options
 	cmd := &cobra.Command{
 		Use:   "policy",
-		Short: "Print admission policies against what no scan can catch in time",
-		Long: `Prints ValidatingAdmissionPolicies, for Kubernetes 1.30 and later. For every
-client, they catch the deletion of a PVC or namespace that erases a PV, the
-edits of a PV that erase it, the removal of the finalizer of a PVC in use, and
-the force delete of a running StatefulSet pod. They also warn whoever scales
-down or deletes a StatefulSet that deletes its PVCs. Each message names the
-annotation that overrides it. The command needs no cluster, and changes nothing.`,
+		Short: "Print admission policies that guard against data loss",
+		Long: `Prints ValidatingAdmissionPolicies for Kubernetes 1.30 and later. With them, the
+API server warns about or denies these requests, from any client:
+
+  - deleting a PVC or namespace, if that deletes the data of a PV
+  - editing a PV in a way that deletes its data
+  - removing the finalizer of a PVC that is in use
+  - force-deleting a running pod of a StatefulSet
+
+They also warn when you scale down or delete a StatefulSet that deletes its
+PVCs. Each message names the annotation that allows the request. The command
+needs no cluster, and changes nothing.`,
 		Example: `  kubectl safety policy | kubectl apply -f -
   kubectl safety policy --action deny | kubectl apply -f -
   kubectl safety policy --action deny --exempt-namespace 'ci-*' \
@@ -41,9 +46,11 @@ annotation that overrides it. The command needs no cluster, and changes nothing.
 	flags := cmd.Flags()
 	action.register(cmd, flags, "action", "What the API server does with such a request", "warn", "deny")
 	flags.StringSliceVar(&options.ExemptUsers, "exempt-user", nil,
-		"Let the requests of these users pass, such as system:serviceaccount:NAMESPACE:NAME; * matches anything (repeatable)")
+		"Always allow the requests of these users, such as system:serviceaccount:NAMESPACE:NAME. A * matches any text. Can be repeated")
 	flags.StringSliceVar(&options.ExemptNamespaces, "exempt-namespace", nil,
-		"Let the requests about these namespaces and their PVs pass; * matches anything (repeatable)")
+		"Always allow requests for these namespaces and their PVs. A * matches any text. Can be repeated")
+	hideClusterFlags(cmd)
+	hide(cmd, "color")
 	return cmd
 }
 

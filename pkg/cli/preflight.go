@@ -31,19 +31,28 @@ func (a *app) preflightCommand() *cobra.Command {
 	var f preflightFlags
 	cmd := &cobra.Command{
 		Use:   "preflight",
-		Short: "Gate manifests, a drain or the cluster as it is",
-		Long: `Judges what a change would bring about or touch, before it is made. That covers
-what Helm, Argo CD, Flux or kubectl would delete. Without a change it judges the
-cluster as it is. It never prompts or writes. The first line says PASS, FAIL or
-INCOMPLETE.
--n is the namespace of manifests that name none.`,
-		Example: `  kubectl safety preflight -f manifests/
+		Short: "Check a deploy, a deletion or a drain before you make it",
+		Long: `Checks what a change would do to the cluster, before you make the change. This
+includes the objects that Helm, Argo CD, Flux or kubectl would delete. The first
+line of the report says PASS, FAIL or INCOMPLETE. The command never prompts, and
+never changes anything.
+
+-n sets the namespace of manifests that have none. If you give no change, the
+command checks the cluster as it is.`,
+		Example: `  # Check a Helm upgrade against the cluster
+  helm template shop ./chart | kubectl safety preflight -f - -n shop
+
+  # Check manifests, or a kustomization
+  kubectl safety preflight -f manifests/
   kubectl safety preflight -k overlays/prod
-  kubectl safety preflight -f . --base-ref origin/main --enable-helm
+
+  # Check a pull request without a cluster
+  kubectl safety preflight -f . --base-ref origin/main --offline
+
+  # Check a deletion
   kubectl safety preflight --delete namespace/shop
-  helm get manifest shop -n shop | kubectl safety preflight --uninstall - -n shop
-  helm template shop ./chart | kubectl safety preflight -f - --offline
-  kubectl safety preflight -f volumes.yaml --source-context old
+
+  # Wait until it is safe to drain a node
   kubectl safety preflight --drain node-3 --wait 10m`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.preflight(cmd, &f) },
@@ -53,21 +62,22 @@ INCOMPLETE.
 	f.rendering.register(cmd)
 	flags := cmd.Flags()
 	registerFiles(cmd, &f.files)
-	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A folder with a kustomization, to render as kubectl does (repeatable)")
-	flags.StringSliceVar(&f.drain, "drain", nil, "Judge draining these nodes (repeatable)")
-	flags.BoolVar(&f.offline, "offline", false, "Judge the manifests alone, without a cluster")
-	flags.BoolVar(&f.includeExisting, "include-existing", false, "Also gate on findings that the change does not touch")
-	flags.StringVar(&f.sourceContext, "source-context", "", "The cluster that the manifests' volumes are moved from")
-	flags.DurationVar(&f.wait, "wait", 0, "Try again for this long until the gate opens")
+	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A directory with a kustomization, which is rendered as kubectl renders it. Can be repeated")
+	flags.StringSliceVar(&f.drain, "drain", nil, "Check what draining these nodes would do. Can be repeated")
+	flags.BoolVar(&f.offline, "offline", false, "Check only the manifests, and do not connect to a cluster")
+	flags.BoolVar(&f.includeExisting, "include-existing", false, "Also fail on existing findings that are unrelated to the change")
+	flags.StringVar(&f.sourceContext, "source-context", "", "The context of the cluster that the PVs in the manifests were exported from")
+	flags.DurationVar(&f.wait, "wait", 0, "Repeat the check until it passes, for at most this long")
 	complete(cmd, "drain", a.completeNodes)
 	complete(cmd, "source-context", a.completeContexts)
+	showFirst(cmd, "filename", "kustomize", "drain", "base-ref", "offline", "output")
 	return cmd
 }
 
 func registerFiles(cmd *cobra.Command, files *[]string) {
-	cmd.Flags().StringArrayVarP(files, "filename", "f", nil, "A manifest file, folder or archive; - is stdin (repeatable)")
-	cmd.Flags().BoolP("recursive", "R", true, "Folders are always read whole")
-	_ = cmd.Flags().MarkHidden("recursive")
+	cmd.Flags().StringArrayVarP(files, "filename", "f", nil, "A file, directory or archive with manifests. Use - for stdin. Can be repeated")
+	cmd.Flags().BoolP("recursive", "R", true, "Directories are always read recursively")
+	hide(cmd, "recursive")
 }
 
 func (f *preflightFlags) hasManifests() bool { return len(f.files)+len(f.kustomizations) > 0 }
@@ -75,15 +85,15 @@ func (f *preflightFlags) hasManifests() bool { return len(f.files)+len(f.kustomi
 func (f *preflightFlags) validate() error {
 	switch {
 	case slices.Contains(slices.Concat(f.files, f.kustomizations, f.drain), ""):
-		return errors.New("-f, -k or --drain is empty; give it a value, or drop it")
+		return errors.New("-f, -k or --drain is empty; give it a value, or remove it")
 	case f.offline && !f.hasManifests() && !f.removals.removes(), f.sourceContext != "" && !f.hasManifests():
-		return errors.New("--offline and --source-context are about manifests; add -f FILE")
+		return errors.New("--offline and --source-context apply only to manifests; add -f FILE")
 	case f.offline && (len(f.drain) > 0 || f.includeExisting || len(f.source.from) > 0):
-		return errors.New("--offline reads no cluster, which --drain, --include-existing and --from need; drop one of them")
+		return errors.New("--drain, --include-existing and --from need a cluster, so they cannot be used with --offline; remove one of the flags")
 	case f.wait < 0:
 		return errors.New("--wait cannot be negative")
 	case f.wait > 0 && (f.offline || len(f.source.from) > 0) && f.sourceContext == "":
-		return errors.New("--wait needs a live cluster, because files do not change; drop it")
+		return errors.New("--wait needs a live cluster, because files do not change; remove it")
 	}
 	return errors.Join(f.rendering.validate(f.hasManifests()), f.removals.validate(f.hasManifests(), f.rendering.hasBase()))
 }

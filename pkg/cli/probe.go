@@ -28,11 +28,13 @@ func (a *app) probeCommand() *cobra.Command {
 	var f probeFlags
 	cmd := &cobra.Command{
 		Use:   "probe POD",
-		Short: "Test one pod's mesh redirect, after confirmation",
-		Long: `Adds an ephemeral container to a pod, which cannot be removed again. It dials
-out, and sees whether the connection reaches the pod's proxy. The answer is
-redirected (exit 0), missing (exit 1) or unknown (exit 3). On missing it offers
-to replace the pod, as repair would.`,
+		Short: "Test whether a pod's traffic goes through its mesh proxy",
+		Long: `Adds an ephemeral container to a pod, after you confirm. Kubernetes cannot
+remove that container again. The container opens a connection, and checks
+whether the connection reaches the pod's mesh proxy.
+
+The result is redirected (exit code 0), missing (1) or unknown (3). If the
+redirect is missing, the command offers to replace the pod, as repair would.`,
 		Example: `  kubectl safety probe web-0 -n shop
   kubectl safety probe web-0 -n shop --yes --evict`,
 		Args: arguments("POD"),
@@ -44,9 +46,10 @@ to replace the pod, as repair would.`,
 	f.write.register(cmd)
 	f.accept.register(cmd)
 	f.output.registerPlain(cmd)
-	cmd.Flags().StringVar(&f.image, "image", "busybox:1.37", "An image with sh, nc, grep and sleep")
-	cmd.Flags().StringVar(&f.target, "target", "", "The IP:PORT to dial, on which nothing listens (default: a random port of 192.0.2.2)")
-	cmd.Flags().BoolVar(&f.evict, "evict", false, "Let --yes also confirm the eviction")
+	cmd.Flags().StringVar(&f.image, "image", "busybox:1.37", "The image of the ephemeral container. It needs sh, nc, grep and sleep")
+	cmd.Flags().StringVar(&f.target, "target", "", "The IP:PORT to connect to. Nothing may listen there. The default is a random port of 192.0.2.2")
+	cmd.Flags().BoolVar(&f.evict, "evict", false, "With --yes, also replace the pod if its redirect is missing")
+	showFirst(cmd, "yes", "evict", "image", "output")
 	return cmd
 }
 
@@ -57,7 +60,7 @@ func (f *probeFlags) address() (netip.AddrPort, error) {
 	}
 	address, err := netip.ParseAddrPort(f.target)
 	if err != nil || address.Port() == 0 || address.Addr().IsLoopback() || address.Addr().IsUnspecified() || address.Addr().Zone() != "" {
-		return address, fmt.Errorf("--target %s: give IP:PORT, outside the pod; loopback is never redirected", f.target)
+		return address, fmt.Errorf("--target %s: give an IP:PORT outside the pod, because loopback traffic is never redirected", f.target)
 	}
 	return address, nil
 }

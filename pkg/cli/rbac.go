@@ -37,51 +37,51 @@ const (
 func roles(access live.KubeletAccess) []role {
 	return []role{
 		{
-			comment: "Read-only: scan, preflight, inspect and snapshot. It reads no Secret.",
+			comment: "This read-only role is for scan, preflight, inspect and snapshot. It cannot read Secrets.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Read(rule.Inputs.With(check.Inputs{Lists: take.RecordedKinds()}))
 			},
 		},
 		{
 			name: "watch", usage: "Print the role for watch",
-			comment: "The read-only role, and the right to watch what it may list. It reads no Secret.",
+			comment: "This is the read-only role, with permission to watch what it can list. It cannot read Secrets.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Watch(rule.Inputs.With(check.Inputs{Lists: take.RecordedKinds()}))
 			},
 		},
 		{
-			name: proxyRole, usage: "Print the role that asks kubelets, and reads proxy metrics and logs",
-			comment: "Bind this besides the read-only role, to prove duplicate and ghost pods.\n" +
-				"# CAUTION: get on nodes/proxy also lets its holder run commands in any container.",
+			name: proxyRole, usage: "Print the role that queries kubelets, and reads container logs and the metrics of mesh proxies",
+			comment: "Bind this in addition to the read-only role, to find duplicate and ghost pods.\n" +
+				"# CAUTION: permission to get nodes/proxy also allows running commands in any container.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) { rights.Reach(rule.Inputs) },
 		},
 		{
 			name: directRole,
-			comment: "Bind this besides the read-only role, to prove duplicate and ghost pods with --kubelet-access=direct.\n" +
-				"# It allows no exec. Kubelets honor nodes/pods from Kubernetes 1.33.",
+			comment: "Bind this in addition to the read-only role, to find duplicate and ghost pods with --kubelet-access=direct.\n" +
+				"# It does not allow exec. Kubelets honor nodes/pods from Kubernetes 1.33.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) { rights.AskKubelets(rule.Inputs) },
 		},
 		{
-			name: "pod-logs", usage: "Print the role that reads container logs, which is a part of --kubelets",
-			comment: "Lets rules quote the log of a failing CNI or CSI plugin.\n# CAUTION: its holder may read the log of any container.",
+			name: "pod-logs", usage: "Print the role that reads container logs. The role of --kubelets includes it",
+			comment: "This role lets findings quote the log of a failing CNI or CSI plugin.\n# CAUTION: it allows reading the log of any container.",
 			grant:   func(rights *rbac.Rights, rule *check.Rule) { rights.ReachPods(rule.Inputs, "log") },
 		},
 		{
-			name: "pod-proxy", usage: "Print the role that reads the metrics of mesh proxies, which is a part of --kubelets",
-			comment: "Lets rules read the metrics of a mesh proxy.\n# CAUTION: its holder may send a GET to any port of any pod.",
+			name: "pod-proxy", usage: "Print the role that reads the metrics of mesh proxies. The role of --kubelets includes it",
+			comment: "This role lets rules read the metrics of a mesh proxy.\n# CAUTION: it allows sending a GET request to any port of any pod.",
 			grant:   func(rights *rbac.Rights, rule *check.Rule) { rights.ReachPods(rule.Inputs, "proxy") },
 		},
 		{
-			name: "events", usage: "Print the role that watch --events needs besides that for watch",
-			comment: "Lets `watch --events` put findings on their objects.",
+			name: "events", usage: "Print the role that watch --events needs in addition to the role for watch",
+			comment: "This role lets `watch --events` create Events on the objects of findings.",
 			grant: func(rights *rbac.Rights, _ *check.Rule) {
 				rights.Grant(check.Right{Kind: state.Events.Kind, Verbs: []string{"create", "patch"}})
 			},
 		},
 		{
 			name: "repair", usage: "Print the role for repair and undo",
-			comment: "Repair and undo. Without the --kubelets role, guards rely on node Leases.\n" +
-				"# CAUTION: its holder may create and change pods in every namespace.",
+			comment: "This role is for repair and undo. Without the --kubelets role, their safety checks rely on node Leases.\n" +
+				"# CAUTION: it allows creating and changing pods in every namespace.",
 			grant: func(rights *rbac.Rights, rule *check.Rule) {
 				rights.Read(rule.Inputs.With(guard.Reads()))
 				rights.Grant(rule.Writes...)
@@ -94,15 +94,15 @@ func roles(access live.KubeletAccess) []role {
 			},
 		},
 		{
-			name: "probe", usage: "Print the role that probe needs besides those for repair and kubelets",
-			comment: "Bind this besides the repair and kubelets roles.\n# CAUTION: it lets its holder run a container in any pod.",
+			name: "probe", usage: "Print the role that probe needs in addition to the roles for repair and kubelets",
+			comment: "Bind this in addition to the repair and kubelets roles.\n# CAUTION: it allows running a container in any pod.",
 			grant: func(rights *rbac.Rights, _ *check.Rule) {
 				rights.Grant(plan.ProbeRight(), check.Right{Kind: state.Pods.Kind, Verbs: []string{"get"}})
 			},
 		},
 		{
 			name: "collect", usage: "Print the role that collect NODE needs",
-			comment: "Runs the pods of `collect NODE`, in a namespace that allows privileged pods.\n# CAUTION: whoever may create such a pod is root on every node.",
+			comment: "This role runs the pods of `collect NODE`, in a namespace that allows privileged pods.\n# CAUTION: whoever may create such a pod is root on every node.",
 			grant:   func(rights *rbac.Rights, _ *check.Rule) { rights.Grant(execute.CollectorRights()...) },
 		},
 	}
@@ -114,9 +114,10 @@ func (a *app) rbacCommand() *cobra.Command {
 	flagged := map[string]*bool{}
 	cmd := &cobra.Command{
 		Use:   "rbac",
-		Short: "Print the least ClusterRole that a command needs",
-		Long: `Prints the read-only ClusterRole, derived from what the rules read. Each flag
-prints a separate role instead, so that you can grant them to different people.`,
+		Short: "Print the ClusterRoles with the permissions that commands need",
+		Long: `Prints the read-only ClusterRole that scan, inspect, preflight and snapshot need.
+Each flag prints a different ClusterRole instead, so that you can grant them to
+different people. The command needs no cluster.`,
 		Example: `  kubectl safety rbac | kubectl apply -f -
   kubectl safety rbac --kubelets --repair
   kubectl safety rbac --watch --events --kubelet-access direct
@@ -145,8 +146,10 @@ prints a separate role instead, so that you can grant them to different people.`
 			flagged[r.name] = cmd.Flags().Bool(r.name, false, r.usage)
 		}
 	}
-	access.register(cmd, cmd.Flags(), kubeletAccessFlag, "Print the role for this way of asking kubelets", kubeletAccesses...)
+	access.register(cmd, cmd.Flags(), kubeletAccessFlag, "Print the role that queries kubelets through the API server (proxy) or at their own IPs (direct)", kubeletAccesses...)
 	a.registerRules(cmd, &only, &skip)
+	hideClusterFlags(cmd)
+	hide(cmd, "color")
 	return cmd
 }
 

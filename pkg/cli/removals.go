@@ -30,11 +30,11 @@ type removalFlags struct {
 
 func (f *removalFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.partial, "partial", false, "The manifests are only a part of their release, so what they lack is not pruned")
-	flags.BoolVar(&f.prune, "prune", false, "What has left the base is deleted, although no tool's mark says so")
-	flags.BoolVar(&f.force, "force", false, "Judge the manifests as kubectl replace --force applies them")
-	flags.StringArrayVar(&f.deleted, "delete", nil, "Judge deleting TYPE/NAME, or the objects of a file (repeatable)")
-	flags.StringArrayVar(&f.uninstalled, "uninstall", nil, "Judge a helm uninstall, given the output of helm get manifest (repeatable)")
+	flags.BoolVar(&f.partial, "partial", false, "Treat the manifests as only a part of their release, so that objects missing from them do not count as deleted")
+	flags.BoolVar(&f.prune, "prune", false, "Treat objects that were removed since --base or --base-ref as deleted, even if no deploy tool manages them")
+	flags.BoolVar(&f.force, "force", false, "Check the manifests as `kubectl replace --force` would apply them")
+	flags.StringArrayVar(&f.deleted, "delete", nil, "Check what deleting TYPE/NAME, or the objects in a file, would do. Can be repeated")
+	flags.StringArrayVar(&f.uninstalled, "uninstall", nil, "Check what `helm uninstall` would do. Give a file with the output of `helm get manifest`, or - for stdin. Can be repeated")
 }
 
 func (f *removalFlags) removes() bool { return len(f.deleted)+len(f.uninstalled) > 0 }
@@ -42,11 +42,11 @@ func (f *removalFlags) removes() bool { return len(f.deleted)+len(f.uninstalled)
 func (f *removalFlags) validate(hasManifests, hasBase bool) error {
 	switch {
 	case slices.Contains(slices.Concat(f.deleted, f.uninstalled), ""):
-		return errors.New("--delete or --uninstall is empty; give it a value, or drop it")
+		return errors.New("--delete or --uninstall is empty; give it a value, or remove it")
 	case (f.partial || f.force) && !hasManifests:
-		return errors.New("--partial and --force are about manifests; add -f FILE")
+		return errors.New("--partial and --force apply only to manifests; add -f FILE")
 	case f.prune && !hasBase:
-		return errors.New("--prune needs to know what there was; add --base PATH or --base-ref REF")
+		return errors.New("--prune needs the earlier manifests; add --base PATH or --base-ref REF")
 	}
 	return nil
 }
@@ -103,12 +103,12 @@ func (a *app) addRemovals(ctx context.Context, f *removalFlags, t *target) error
 // findObject refuses a mistyped name, which would delete nothing and so pass.
 func findObject(ctx context.Context, t *target, value string) (*check.Manifest, error) {
 	if t.Settings.Offline() {
-		return nil, errors.New("only the cluster can tell what that holds; drop --offline, or name a file")
+		return nil, errors.New("an object name can only be looked up in a cluster; remove --offline, or name a file")
 	}
 	resource, name, _ := strings.Cut(value, "/")
 	kind, err := kindNamed(t, strings.ToLower(resource))
 	if err != nil {
-		return nil, fmt.Errorf("there is no such file, and %s is no known type; see `kubectl api-resources`: %w", resource, err)
+		return nil, fmt.Errorf("there is no such file, and %s is not a known resource type; see `kubectl api-resources`: %w", resource, err)
 	}
 	ref := state.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: t.defaultNamespace, Name: name}
 	header, presence := (*state.Header)(nil), state.Unknown

@@ -32,40 +32,49 @@ func (a *app) repairCommand() *cobra.Command {
 	var f repairFlags
 	cmd := &cobra.Command{
 		Use:   "repair",
-		Short: "Scan, show a plan, ask, apply and verify",
-		Long: `Scans, shows a plan, asks, applies it and verifies the outcome. Each repair is
-checked again on fresh reads just before it runs, and every write is journaled.
-After a fence it goes on to free what the node held, and says what runs again.
-Under --yes, a working pod ends only after its replacement is Available.
---yes never implies a loss, or what only you can know: that a machine is off.`,
-		Example: `  kubectl safety repair
-  kubectl safety repair --dry-run=server
-  kubectl safety repair --save plan.json
-  kubectl safety repair --plan plan.json --yes
-  kubectl safety repair --only 3f9a1c2e --keep shop/db-0
-  kubectl safety repair --yes --only 3f9a1c2e --accept local-data-lost
+		Short: "Plan repairs, and make them after you confirm",
+		Long: `Scans the cluster, shows a plan, and asks you to confirm it. Each repair is
+checked again just before it runs, and its result is verified afterwards. Every
+change is recorded in a journal.
+
+With --yes, a working pod is evicted only after its replacement is Available.
+--yes alone never accepts data loss, and never confirms that a machine is off.`,
+		Example: `  # Show the plan, and ask before changing anything
+  kubectl safety repair
+
+  # Only show the plan
+  kubectl safety repair --dry-run
+
+  # Move the pods and volumes off a node that you have powered off
   kubectl safety repair --powered-off node-3 --fence
-  sudo -E kubectl-safety repair --local`,
+
+  # Choose the pod that keeps a volume which is mounted twice
+  kubectl safety repair --only 3f9a1c2e --keep shop/db-0
+
+  # Save a plan for review, and apply it later
+  kubectl safety repair --save plan.json
+  kubectl safety repair --plan plan.json --yes`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.repair(cmd, &f) },
 	}
 	f.register(a, cmd)
 	f.write.register(cmd)
 	f.accept.register(cmd)
-	f.node.register(cmd, "On a node, as root: make the repairs that only the node can")
+	f.node.register(cmd, "Make the repairs that change files on this node. Run it on the node, as root")
 	flags := cmd.Flags()
 	flags.StringVar(&f.save, "save", "", "Write the plan to this file, and apply nothing")
-	flags.StringVar(&f.plan, "plan", "", "Do no more than this saved plan permits")
-	flags.StringSliceVar(&f.only, "only", nil, "Repair only these findings, by id or a unique prefix")
-	flags.StringVar(&f.image, "image", "", "The image of the pod that asks the network whether an IP is in use (default: the allocator's own)")
-	flags.IntVar(&f.maxRepairs, "max-repairs", 25, "The most repairs in one run; 0 is no limit")
-	flags.StringSliceVar(&f.keep, "keep", nil, "The pod, as NAMESPACE/POD, that survives a clash over a volume")
-	flags.BoolVar(&f.attest.Fence, "fence", false, "Allow the out-of-service taint on the powered-off nodes")
-	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Your word that these nodes were rebooted after their fence")
-	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release addresses although these nodes, or all, cannot be inspected; fence these without kubelet access")
+	flags.StringVar(&f.plan, "plan", "", "Make only the repairs of this saved plan")
+	flags.StringSliceVar(&f.only, "only", nil, "Repair only the findings with these IDs. A unique prefix of an ID is enough")
+	flags.StringVar(&f.image, "image", "", "The image of the pod that checks whether an IP is in use on the network. The default is the image of the IPAM plugin")
+	flags.IntVar(&f.maxRepairs, "max-repairs", 25, "The maximum number of repairs in one run. 0 means no limit")
+	flags.StringSliceVar(&f.keep, "keep", nil, "The pod, as NAMESPACE/POD, that keeps a volume which is mounted twice")
+	flags.BoolVar(&f.attest.Fence, "fence", false, "Add the out-of-service taint to the --powered-off nodes, so that Kubernetes moves their pods and volumes")
+	flags.StringSliceVar(&f.attest.Rebooted, "rebooted", nil, "Confirm that these nodes were rebooted after they were fenced, so that their taint can be removed")
+	flags.StringSliceVar(&f.attest.Uninspected, "accept-uninspected", nil, "Release IPs, or fence a node, although the kubelets of these nodes cannot be queried. To release IPs, you can also give all")
 	for _, flag := range []string{"rebooted", "accept-uninspected"} {
 		complete(cmd, flag, a.completeNodes)
 	}
+	showFirst(cmd, "dry-run", "only", "yes", "powered-off", "fence")
 	return cmd
 }
 
@@ -76,13 +85,13 @@ func (f *repairFlags) validate() error {
 	case f.save != "" && f.plan != "":
 		return errors.New("--save makes a plan and --plan uses one; give one of them")
 	case f.save != "" && (f.write.yes || f.write.dryRun.value == "server"):
-		return errors.New("--save applies nothing; drop --yes and --dry-run=server, then use the file with --plan")
+		return errors.New("--save applies nothing; remove --yes and --dry-run=server, then use the file with --plan")
 	case len(f.source.from) > 0 && (f.write.yes || f.plan != "" || f.write.dryRun.value == "server"):
-		return errors.New("a plan from --from can be shown, never applied; drop --from to repair the live cluster")
+		return errors.New("a plan from --from can be shown but not applied; remove --from to repair the live cluster")
 	case f.node.local && len(f.source.from)+len(f.source.evidence) > 0:
-		return errors.New("--local reads this machine and the live cluster; drop --from and --evidence")
+		return errors.New("--local reads this machine and the live cluster; remove --from and --evidence")
 	case slices.Contains(f.only, ""):
-		return errors.New("--only is empty; give a finding's id")
+		return errors.New("--only is empty; give a finding's ID")
 	}
 	for _, pod := range f.keep {
 		if !strings.Contains(pod, "/") {
@@ -125,7 +134,7 @@ func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 func emptyFlags(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
-			return fmt.Errorf("--%s is empty; give it a value, or drop it", name)
+			return fmt.Errorf("--%s is empty; give it a value, or remove it", name)
 		}
 	}
 	return nil

@@ -26,8 +26,8 @@ type Program struct {
 	// Catalog is the plugins, in the order of their findings' reference.
 	Catalog check.Catalog
 	Version string
-	// Demo is the snapshot that `demo` scans. Without one, the program has no such command.
-	Demo []byte
+	// Demo is nil for a program without that command.
+	Demo *Demo
 }
 
 // The exit codes, which are a public contract.
@@ -56,6 +56,8 @@ type app struct {
 	color      choice
 	timeout    time.Duration
 	progress   *progress
+	// inDemo means that the demo's snapshot stands in for the cluster.
+	inDemo bool
 }
 
 // Main runs the process's command line, and exits.
@@ -76,7 +78,7 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		if a.timeout > 0 {
 			time.AfterFunc(a.timeout, func() {
-				cancel(fmt.Errorf("not finished within --timeout %s; raise it, or choose fewer --rules", a.timeout))
+				cancel(fmt.Errorf("the command did not finish within --timeout %s; raise the limit, or choose fewer --rules", a.timeout))
 			})
 		}
 		afterEnd(ctx, graceOf(cmd), func() { close(stuck) })
@@ -88,7 +90,7 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 		return code
 	case <-stuck:
 		briefly(func() {
-			fmt.Fprintf(a.ErrOut, "error: %v. The command did not end by itself, as when a pipe is blocked, so its output may be cut short\n", context.Cause(ctx))
+			fmt.Fprintf(a.ErrOut, "error: %v. The command had to be stopped, perhaps because a pipe is blocked, so its output may be incomplete\n", context.Cause(ctx))
 		})
 		return exitError
 	}
@@ -138,16 +140,28 @@ func endingOf(err error) exit {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "safety",
-		Short: "Find and repair the faults that Kubernetes hides behind Running",
-		Long: `Finds one pod name alive on two nodes, leaked or doubled IP addresses,
-ReadWriteOnce volumes mounted twice, and pods that came up before their CNI
-plugin. It proves each, plans a repair, and runs that only after confirmation.
-It also says why a pod is stuck, and what to do.
+		Short: "Find and repair the problems that Kubernetes hides behind Running",
+		Long: `Finds the problems that Kubernetes hides behind "Running": a pod that runs on
+two nodes, leaked or duplicate IPs, a ReadWriteOnce volume that is mounted
+twice, and pods that started before their CNI plugin. It also explains stuck
+pods, and stops a deploy that would delete your data. It repairs nothing until
+you confirm.
 
-Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.`,
-		Example: `  kubectl safety demo      # a recorded incident; needs no cluster
-  kubectl safety scan      # never writes
-  kubectl safety repair    # shows a plan, and asks first`,
+Exit codes:
+  0  No problems were found.
+  1  There are findings.
+  2  The command could not run.
+  3  Nothing was found, but something could not be checked.
+  4  A repair failed.`,
+		Example: `  # See what it does, without a cluster
+  kubectl safety demo
+
+  # Find problems, and then repair them
+  kubectl safety scan
+  kubectl safety repair
+
+  # Check a change before you deploy it
+  kubectl safety preflight -f manifests/`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl safety"},
 		SilenceErrors: true, SilenceUsage: true,
 	}
@@ -163,8 +177,8 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 	a.kubeconfig = sync.OnceValue(a.kube.ToRawKubeConfigLoader)
 	a.kube.CacheDir = nil // Nothing is cached.
 	a.kube.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 0, "Limit for the whole run; 0 is none")
-	a.color.register(root, root.PersistentFlags(), "color", "When to use colour", "auto", "always", "never")
+	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 0, "How long the whole command may take. 0 means no limit")
+	a.color.register(root, root.PersistentFlags(), "color", "When to use color", "auto", "always", "never")
 	complete(root, "namespace", a.completeNamespaces)
 	complete(root, "context", a.completeContexts)
 	cobra.EnableCommandSorting = false
@@ -175,11 +189,11 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 incomplete, 4 repair failed.
 		}
 		root.AddCommand(commands...)
 	}
-	group("Find:", a.scanCommand(), a.watchCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
-	group("Repair:", a.repairCommand(), a.undoCommand(), a.journalCommand(), a.probeCommand())
-	group("Prevent:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
+	group("Find problems:", a.scanCommand(), a.watchCommand(), a.inspectCommand(), a.collectCommand(), a.snapshotCommand())
+	group("Repair problems:", a.repairCommand(), a.undoCommand(), a.journalCommand(), a.probeCommand())
+	group("Prevent problems:", a.preflightCommand(), a.sanitizeCommand(), a.policyCommand())
 	learn := []*cobra.Command{a.explainCommand(), a.rbacCommand(), a.versionCommand(), completionCommand()}
-	if len(a.Demo) > 0 {
+	if a.Demo != nil {
 		learn = slices.Insert(learn, 0, a.demoCommand())
 	}
 	group("Learn and set up:", learn...)

@@ -16,10 +16,11 @@ func (a *app) sanitizeCommand() *cobra.Command {
 	var sourceContext string
 	cmd := &cobra.Command{
 		Use:   "sanitize -f FILE",
-		Short: "Make exported volumes and claims safe to import",
-		Long: `Prints manifests with their PersistentVolumes and claims made safe to apply to
-another cluster. Order, comments and other objects are kept. Each change is
-explained on stderr. It needs no cluster, and changes no file.`,
+		Short: "Make exported PVs and PVCs safe to apply to another cluster",
+		Long: `Prints exported manifests, with their PVs and PVCs changed so that they are safe
+to apply to another cluster. The order, the comments and all other objects are
+kept. Each change is explained on stderr. The command needs no cluster, and
+changes no file.`,
 		Example: `  kubectl safety sanitize -f export.yaml > safe.yaml
   kubectl get pv,pvc -A -o yaml | kubectl safety sanitize -f - > safe.yaml`,
 		Args: arguments(),
@@ -39,8 +40,10 @@ explained on stderr. It needs no cluster, and changes no file.`,
 		},
 	}
 	registerFiles(cmd, &files)
-	cmd.Flags().StringVar(&sourceContext, "source-context", "", "The old cluster, to name in the commands that set Retain there")
+	cmd.Flags().StringVar(&sourceContext, "source-context", "", "The context of the old cluster. It is only used in the printed commands that set the reclaim policy to Retain")
 	complete(cmd, "source-context", a.completeContexts)
+	hideClusterFlags(cmd)
+	hide(cmd, "color")
 	return cmd
 }
 

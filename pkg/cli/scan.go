@@ -35,13 +35,25 @@ func (a *app) scanCommand() *cobra.Command {
 	var fleet fleetFlags
 	cmd := &cobra.Command{
 		Use:   "scan",
-		Short: "Report hazards; never writes",
-		Long: `Reports the hazards of the whole cluster. It never writes.
--n keeps the findings that involve a namespace, and never narrows the evidence.`,
-		Example: `  kubectl safety scan
+		Short: "Find problems in the cluster, and change nothing",
+		Long: `Checks the whole cluster, and reports each problem with its evidence. It never
+changes anything.
+
+With -n, it reports only the findings that involve that namespace. It still
+reads the whole cluster, because the evidence may be in another namespace.`,
+		Example: `  # Scan the current cluster
+  kubectl safety scan
+
+  # Show the evidence and the advice for one namespace
   kubectl safety scan -n shop -o wide
+
+  # Run only some rules, and print JSON
   kubectl safety scan --rules volume,identity.duplicate -o json
+
+  # Scan several clusters
   kubectl safety scan --contexts 'prod-*'
+
+  # Scan a snapshot or a dump instead of a cluster
   kubectl safety scan --from incident.json.gz`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -72,6 +84,7 @@ func (a *app) scanCommand() *cobra.Command {
 	f.register(a, cmd)
 	fleet.register(a, cmd)
 	cmd.Flags().String(clusterLabelFlag, "", clusterLabelUsage)
+	showFirst(cmd, "output", "rules", "from", "kubelets")
 	return cmd
 }
 

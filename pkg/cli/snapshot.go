@@ -32,21 +32,29 @@ func (a *app) snapshotCommand() *cobra.Command {
 	var f snapshotFlags
 	cmd := &cobra.Command{
 		Use:   "snapshot FILE",
-		Short: "Record the cluster for a later --from",
-		Long: `Records what a scan reads: objects, kubelet answers, follow-up reads and both
-checks. It records the whole cluster, whatever -n says. The file is gzip, mode
-0600, and holds no Secrets or environment values. FILE may be - for stdout.
-Exits 3 if some read failed, with the file written.`,
-		Example: `  kubectl safety snapshot incident.json.gz
+		Short: "Save the state of the cluster, to scan it later with --from",
+		Long: `Saves everything that a scan reads, including the answers of kubelets, so that
+you can scan it later without the cluster. It always saves all namespaces.
+
+The file is compressed with gzip, and only you can read it. It contains no
+Secrets and no environment values. Use - as FILE for stdout.
+
+If something could not be read, the file is still written, and the exit code
+is 3.`,
+		Example: `  # Save the evidence of an incident, and scan it later
+  kubectl safety snapshot incident.json.gz
   kubectl safety scan --from incident.json.gz
+
+  # Replace names and IPs before you share a snapshot
   kubectl safety snapshot --redact for-vendor.json.gz`,
 		Args: arguments("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.snapshot(cmd, &f, args[0]) },
 	}
 	f.source.register(a, cmd)
-	cmd.Flags().BoolVar(&f.redact, "redact", false, "Replace names, images, volume handles and addresses")
-	cmd.Flags().StringVar(&f.keyFile, "redact-key", "", "Where --redact writes the originals; the default is FILE.key")
-	_, _ = cmd.Flags().MarkHidden("from"), cmd.Flags().MarkHidden("assume-complete")
+	cmd.Flags().BoolVar(&f.redact, "redact", false, "Replace names, images, volume handles and IPs with made-up ones")
+	cmd.Flags().StringVar(&f.keyFile, "redact-key", "", "The file in which --redact saves the original values. The default is FILE.key")
+	showFirst(cmd, "redact", "redact-key", "evidence", "kubelets")
+	hide(cmd, "from", "assume-complete", "all-namespaces", "namespace", "color")
 	return cmd
 }
 
@@ -54,7 +62,7 @@ Exits 3 if some read failed, with the file written.`,
 func (f *snapshotFlags) complete(a *app, path string) error {
 	switch {
 	case len(f.source.from) > 0:
-		return errors.New("a snapshot is taken of a live cluster; drop --from")
+		return errors.New("a snapshot is taken of a live cluster; remove --from")
 	case path == input.Stdin && isTerminal(a.Out):
 		return errors.New("a snapshot is compressed; name a file, or redirect stdout")
 	case !f.redact && f.keyFile != "":
@@ -62,7 +70,7 @@ func (f *snapshotFlags) complete(a *app, path string) error {
 	case !f.redact:
 		return writable(path)
 	case f.keyFile == input.Stdin || filepath.Clean(f.keyFile) == filepath.Clean(path) || sameFile(f.keyFile, path):
-		return errors.New("--redact-key must be a file of its own, which you do not send")
+		return errors.New("--redact-key must be a separate file, because it must not be shared with the snapshot")
 	case f.keyFile == "" && path == input.Stdin:
 		f.keyFile = "snapshot-" + time.Now().UTC().Format("20060102T150405Z") + ".key"
 	case f.keyFile == "":
@@ -80,7 +88,7 @@ func (a *app) snapshot(cmd *cobra.Command, f *snapshotFlags, path string) error 
 		return err
 	}
 	if t.namespace != "" {
-		a.progress.log("a snapshot records the whole cluster; give -n to `scan --from` instead")
+		a.progress.log("A snapshot always has all namespaces. Give -n to `scan --from` instead.")
 	}
 	recording, err := take.Record(cmd.Context(), t.Runner, scan.Filter{})
 	if err == nil {
@@ -119,7 +127,7 @@ func (a *app) redact(ctx context.Context, recording *take.Recording, keyFile str
 	if err != nil {
 		return nil, err
 	}
-	a.progress.log("the original names are in " + keyFile + "; keep that file, and do not send it")
+	a.progress.log("The original names are in " + keyFile + ". Keep that file, and do not send it.")
 	if len(redacted.Differences) > 0 {
 		a.progress.log("warning: redaction changes the result of " + text.Some(redacted.Differences, 5) + "; describe those findings yourself")
 	}
@@ -127,10 +135,10 @@ func (a *app) redact(ctx context.Context, recording *take.Recording, keyFile str
 }
 
 func (a *app) tellRecorded(r *api.Report, path string) error {
-	a.progress.log(fmt.Sprintf("recorded %s on %s; read it with: %s",
+	a.progress.log(fmt.Sprintf("Recorded %s on %s. To scan the snapshot, run: %s",
 		text.Count(r.Examined["pods"], "pod"), text.Count(r.Examined["nodes"], "node"), check.Settings{}.Safety("scan", "--from", path).Command))
 	if i := slices.IndexFunc(r.Coverage, func(c api.Coverage) bool { return c.Status == check.Incomplete }); i >= 0 {
-		a.progress.log("the snapshot is incomplete: " + r.Coverage[i].Reason)
+		a.progress.log(text.Sentence("the snapshot is incomplete: " + r.Coverage[i].Reason))
 		return exit{code: exitIncomplete}
 	}
 	return nil

@@ -41,28 +41,28 @@ type sourceFlags struct {
 func (f *sourceFlags) register(a *app, cmd *cobra.Command) {
 	f.registerLive(a, cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.from, "from", nil, "Read a snapshot, dump, folder or archive instead of a cluster; - is stdin (repeatable)")
-	flags.StringArrayVar(&f.evidence, "evidence", nil, "Add node evidence from `collect`: a file, folder or archive; - is stdin (repeatable)")
-	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --from: what the files lack does not exist")
+	flags.StringArrayVar(&f.from, "from", nil, "Read this snapshot, dump, directory or archive instead of a cluster. Use - for stdin. Can be repeated")
+	flags.StringArrayVar(&f.evidence, "evidence", nil, "Also read the output of `kubectl safety collect` from this file, directory or archive. Use - for stdin. Can be repeated")
+	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "Treat the files given to --from as the whole cluster")
 }
 
 // registerLive leaves out the flags that read files.
 func (f *sourceFlags) registerLive(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	a.registerRules(cmd, &f.rules, &f.skip)
-	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on the whole cluster, which is the default")
-	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Measure the pod cache of API servers: auto, or HOST:PORT (repeatable)")
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on all namespaces, even with -n. This is the default without -n")
+	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Check whether API servers have a stale pod cache. Give auto to find the servers, or a HOST:PORT. Can be repeated")
 	flags.DurationVar(&f.settle, "settle", 15*time.Second, "How long to wait before a finding that may be transient is checked again")
-	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "Objects per page of a list; 0 turns paging off")
-	f.kubelets.register(cmd, flags, "kubelets", "Whether to ask nodes what they run", "auto", "require", "off")
+	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "How many objects to fetch in one request. 0 fetches each list at once")
+	f.kubelets.register(cmd, flags, "kubelets", "Whether to query kubelets for the pods that they run, which finds duplicate pods. With require, every kubelet must answer", "auto", "require", "off")
 	f.access.register(cmd)
-	flags.StringSliceVar(&f.poweredOff, "powered-off", nil, "Confirm that the machines of these nodes are off, and will stay off")
+	flags.StringSliceVar(&f.poweredOff, "powered-off", nil, "Confirm that the machines of these nodes are powered off, and will stay off")
 	complete(cmd, "powered-off", a.completeNodes)
 }
 
 func (a *app) registerRules(cmd *cobra.Command, only, skip *[]string) {
-	cmd.Flags().StringSliceVar(only, "rules", nil, "Only these plugins or rules")
-	cmd.Flags().StringSliceVar(skip, "skip", nil, "Leave out these plugins or rules")
+	cmd.Flags().StringSliceVar(only, "rules", nil, "Run only these rules or plugins. `kubectl safety explain` lists them")
+	cmd.Flags().StringSliceVar(skip, "skip", nil, "Do not run these rules or plugins")
 	complete(cmd, "rules", a.completeRules)
 	complete(cmd, "skip", a.completeRules)
 }
@@ -72,9 +72,9 @@ func (f *sourceFlags) validate() error {
 	case f.settle < 0 || f.chunkSize < 0:
 		return errors.New("--settle and --chunk-size cannot be negative")
 	case f.assumeComplete && len(f.from) == 0:
-		return errors.New("--assume-complete is about files; add --from, or drop it")
+		return errors.New("--assume-complete applies only to files; add --from, or remove the flag")
 	case len(f.probe) > 0 && len(f.from) > 0:
-		return errors.New("--probe-apiserver needs a live cluster; drop it, or --from")
+		return errors.New("--probe-apiserver needs a live cluster; remove either this flag or --from")
 	}
 	for _, server := range f.probe {
 		if host, port, err := net.SplitHostPort(server); server != "auto" && (err != nil || host == "" || port == "") {
@@ -116,11 +116,11 @@ func (a *app) prepare(cmd *cobra.Command, f *sourceFlags, origins ...check.Origi
 		return nil, err
 	}
 	if len(runner.Rules) == 0 {
-		return nil, fmt.Errorf("none of these rules runs in `%s`; `kubectl safety explain RULE` says where each does", cmd.Name())
+		return nil, fmt.Errorf("none of these rules runs in `%s`; `kubectl safety explain RULE` says which command runs a rule", cmd.Name())
 	}
 	for _, name := range f.rules {
 		if !a.runsAnyOf(name, origins) {
-			return nil, fmt.Errorf("--rules %s does not run in this `%s`; drop it, or see `kubectl safety explain %[1]s`", name, cmd.Name())
+			return nil, fmt.Errorf("--rules %s does not run in this `%s`; remove it, or see `kubectl safety explain %[1]s`", name, cmd.Name())
 		}
 	}
 	t := &target{Runner: runner, defaultNamespace: "default", judgesManifests: slices.Contains(origins, check.FromManifest)}
@@ -148,7 +148,7 @@ func (a *app) open(cmd *cobra.Command, f *sourceFlags) (*target, error) {
 	return t, a.connect(cmd, f, t)
 }
 
-// connect gives a target its source. Node evidence is read first, because it claims that pods exist.
+// connect gives a target its source. Node evidence is read first, because the pods that it lists are confirmed in the API afterwards.
 func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) error {
 	documents, err := interruptible(cmd.Context(), func() ([]*evidence.Document, error) { return machine.Load(f.evidence, a.In) })
 	if err != nil {
@@ -162,6 +162,9 @@ func (a *app) connect(cmd *cobra.Command, f *sourceFlags, t *target) error {
 }
 
 func (a *app) connectCluster(cmd *cobra.Command, f *sourceFlags, t *target) error {
+	if a.inDemo {
+		return a.connectToDemo(t)
+	}
 	noKubelets := f.kubelets.value == "off"
 	if len(f.from) > 0 {
 		a.progress.show("reading files")

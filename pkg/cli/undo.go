@@ -15,9 +15,12 @@ func (a *app) undoCommand() *cobra.Command {
 	var here localFlags
 	cmd := &cobra.Command{
 		Use:   "undo JOURNAL",
-		Short: "Put released addresses back",
-		Long: `Puts the addresses that a repair released back, where they are still free.
-Nothing else is safe to reverse. Exits 1 if something was not put back.`,
+		Short: "Restore the IP allocations that a repair released",
+		Long: `Restores the IP allocations that a repair released, if the IPs are still free.
+No other repair can be undone safely. JOURNAL is the file that the repair named;
+"kubectl safety journal" lists them.
+
+It exits with 1 if an allocation was not restored.`,
 		Example: "  kubectl safety undo repair.jsonl",
 		Args:    arguments("JOURNAL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,7 +48,8 @@ Nothing else is safe to reverse. Exits 1 if something was not put back.`,
 		},
 	}
 	write.register(cmd)
-	here.register(cmd, "On a node, as root; a journal of repair --local implies it")
+	here.register(cmd, "Restore files on this node, as root. This is the default for a journal of repair --local")
 	output.registerPlain(cmd)
+	showFirst(cmd, "dry-run", "yes", "output")
 	return cmd
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  kubectl safety version",
@@ -18,4 +18,6 @@ func (a *app) versionCommand() *cobra.Command {
 			return err
 		},
 	}
+	hide(cmd, explainedGlobals...)
+	return cmd
 }

@@ -40,13 +40,20 @@ func (a *app) watchCommand() *cobra.Command {
 	var f watchFlags
 	cmd := &cobra.Command{
 		Use:   "watch",
-		Short: "Report hazards as they open and resolve",
-		Long: `Follows the cluster, and prints each finding when it opens, changes or resolves.
-A finding is proved as in a scan. What cannot be seen is reported on stderr as
-lost coverage, and resolves nothing. Ctrl-C and --timeout end it with exit 0.
-It writes nothing to the cluster, except the Events of --events.`,
-		Example: `  kubectl safety watch
+		Short: "Keep watching the cluster, and report findings as they change",
+		Long: `Watches the cluster, and prints each finding when it opens, changes or is
+resolved. It uses the same rules and evidence as scan. If something can no
+longer be checked, a line on stderr says "lost coverage", and the findings stay
+open. Ctrl-C and --timeout stop the command with exit code 0.
+
+It changes nothing in the cluster, except that --events creates Events.`,
+		Example: `  # Print findings as they open and resolve
+  kubectl safety watch
+
+  # Save a snapshot whenever a finding opens
   kubectl safety watch --record incidents/ -o json
+
+  # Serve Prometheus metrics
   kubectl safety watch --listen 127.0.0.1:9090 --cluster-label prod`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.watch(cmd, &f) },
@@ -54,19 +61,20 @@ It writes nothing to the cluster, except the Events of --events.`,
 	flags := cmd.Flags()
 	f.source.registerLive(a, cmd)
 	f.gate.registerIgnoreFile(cmd)
-	f.format.registerShort(cmd, flags, "output", "o", "Format", "table", "wide", "json")
+	f.format.registerShort(cmd, flags, "output", "o", "The output format", "table", "wide", "json")
 	flags.StringVar(&f.listen, "listen", "", "Serve /metrics and /healthz on this HOST:PORT")
 	flags.StringVar(&f.clusterLabel, clusterLabelFlag, "", clusterLabelUsage)
-	flags.StringVar(&f.record, "record", "", "Save a snapshot in this folder whenever a finding opens")
-	flags.StringVar(&f.recordLimit, "record-limit", "500Mi", "Delete the oldest recordings beyond this size")
-	flags.DurationVar(&f.kubeletInterval, "kubelet-interval", time.Minute, "How often each kubelet is asked")
-	flags.BoolVar(&f.events, "events", false, "Put a Warning Event on the objects of each finding")
+	flags.StringVar(&f.record, "record", "", "Save a snapshot in this directory whenever a finding opens")
+	flags.StringVar(&f.recordLimit, "record-limit", "500Mi", "When the snapshots of --record exceed this size, delete the oldest")
+	flags.DurationVar(&f.kubeletInterval, "kubelet-interval", time.Minute, "How often to query each kubelet")
+	flags.BoolVar(&f.events, "events", false, "Create a Warning Event on the objects of each finding")
+	showFirst(cmd, "output", "listen", "events", "record")
 	return cmd
 }
 
 func (f *watchFlags) validate() error {
 	if f.kubeletInterval < time.Second {
-		return errors.New("--kubelet-interval must be at least 1s; to ask no kubelet, use --kubelets=off")
+		return errors.New("--kubelet-interval must be at least 1s; to query no kubelets, use --kubelets=off")
 	}
 	return nil
 }
@@ -82,7 +90,7 @@ func (f *watchFlags) recordings() (*watch.Recordings, error) {
 	}
 	recordings := &watch.Recordings{Dir: f.record, Limit: limit.Value()}
 	if err := recordings.Prepare(); err != nil {
-		return nil, fmt.Errorf("--record: %w; name a folder that you may write to", err)
+		return nil, fmt.Errorf("--record: %w; name a directory that you may write to", err)
 	}
 	return recordings, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/plan"
 )
 
+const yesUsage = "Do not ask for confirmation. Without a terminal, nothing is changed unless you give this flag"
+
 // writeFlags are shared by every command that can write.
 type writeFlags struct {
 	yes           bool
@@ -20,11 +22,11 @@ type writeFlags struct {
 
 func (f *writeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.yes, "yes", "y", false, "Confirm without a terminal")
-	f.dryRun.register(cmd, flags, "dry-run", "Only show the plan, or also have the server judge each first change", "none", "client", "server")
+	flags.BoolVarP(&f.yes, "yes", "y", false, yesUsage)
+	f.dryRun.register(cmd, flags, "dry-run", "Show the plan, and change nothing. With server, the API server also validates the first change of each repair", "none", "client", "server")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
-	flags.StringVar(&f.journal, "journal", "", "Append the journal to this file instead of one in your state directory")
-	flags.DurationVar(&f.verifyTimeout, "verify-timeout", 5*time.Minute, "How long each step may take to show its outcome")
+	flags.StringVar(&f.journal, "journal", "", "Append the journal to this file. The default is a file in your state directory")
+	flags.DurationVar(&f.verifyTimeout, "verify-timeout", 5*time.Minute, "How long to wait for each step to take effect")
 }
 
 func (a *app) session(cmd *cobra.Command, t *target, f *writeFlags) *plan.Session {

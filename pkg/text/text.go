@@ -61,6 +61,14 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// CountWith is Count with a verb that agrees: "1 pod is" or "2 pods are".
+func CountWith(n int, noun, singular, plural string) string {
+	if n == 1 {
+		return Count(n, noun) + " " + singular
+	}
+	return Count(n, noun) + " " + plural
+}
+
 // Some lists the first few items, and counts the rest.
 func Some(items []string, shown int) string {
 	if len(items) <= shown+1 {
@@ -72,8 +80,29 @@ func Some(items []string, shown int) string {
 // OneLine joins the lines of a library's message.
 func OneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
-// Sentence gives a clause a capital and a full stop.
+// List joins items as a sentence does: "a, b and c".
+func List(items []string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	last := len(items) - 1
+	return strings.Join(items[:last], ", ") + " and " + items[last]
+}
+
+// Sentence gives a clause a capital and a full stop, where it has none.
+// A first word such as aws-node or pods.json is a name, and keeps its spelling.
 func Sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	if !strings.HasSuffix(clause, ".") && !strings.HasSuffix(clause, "?") {
+		clause += "."
+	}
+	word, _, _ := strings.Cut(clause, " ")
+	isName := strings.ContainsFunc(strings.TrimRight(word, ".,:"), func(r rune) bool { return !unicode.IsLower(r) })
+	if isName || word == "kubectl" {
+		return clause
+	}
 	first, size := utf8.DecodeRuneInString(clause)
-	return string(unicode.ToUpper(first)) + clause[size:] + "."
+	return string(unicode.ToUpper(first)) + clause[size:]
 }

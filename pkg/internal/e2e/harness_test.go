@@ -155,10 +155,16 @@ func (r result) exits(code int) result {
 // flat lets a phrase match wherever the line was wrapped.
 func flat(s string) string { return strings.Join(strings.Fields(s), " ") }
 
+// has also finds a phrase at the start of a sentence, because one clause may be shown in both places.
+func (r result) has(phrase string) bool {
+	output := flat(r.stdout + " " + r.stderr)
+	return strings.Contains(output, phrase) || strings.Contains(output, strings.ToUpper(phrase[:1])+phrase[1:])
+}
+
 func (r result) says(phrases ...string) result {
 	r.t.Helper()
 	for _, phrase := range phrases {
-		if !strings.Contains(flat(r.stdout+" "+r.stderr), phrase) {
+		if !r.has(phrase) {
 			r.t.Errorf("it does not say %q:\n%s", phrase, r)
 		}
 	}
@@ -168,7 +174,7 @@ func (r result) says(phrases ...string) result {
 func (r result) neverSays(phrases ...string) result {
 	r.t.Helper()
 	for _, phrase := range phrases {
-		if strings.Contains(flat(r.stdout+" "+r.stderr), phrase) {
+		if r.has(phrase) {
 			r.t.Errorf("it says %q:\n%s", phrase, r)
 		}
 	}

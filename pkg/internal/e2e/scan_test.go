@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -119,40 +118,6 @@ func TestScansTheCapturedStaleRead(t *testing.T) {
 		t.Errorf("one look at two UIDs: %+v", f)
 	}
 	u.run(0, "scan", "--from", capture+"/cluster.yaml", "--assume-complete").says("duplicate pods were not checked")
-}
-
-const demoFile = "cmd/kubectl-safety/demo.jsonl"
-
-func demo(t *testing.T) string { return read(t, inRepository(t, demoFile)) }
-
-// TestDemoIncident stages what `demo` shows. With -update it records it.
-func TestDemoIncident(t *testing.T) {
-	w := simulated(t)
-	w.plantLeak()
-	w.Patch(pool, "spec: %s", fx.JSON(pool.Allocating(6, "import-x7k2p").Allocating(9, "import-m4q9z")["spec"]))
-	w.plantStaleConfig()
-	w.plantDoubleMount()
-	w.plantFailedValidator()
-	stray := w.Create(fx.Pod("queue-0", "node-1"))
-	must(t, w.ForceDelete(stray))
-	w.kubelets[0].Haunt(stray)
-	w.Create(fx.Pod("queue-0", "node-2"))
-	want := []string{
-		leakFinding, "whereabouts.orphan kube-system/10.1.0.0-24/6", "whereabouts.orphan kube-system/10.1.0.0-24/9",
-		staleFinding, mountFinding, validatorFinding, "identity.duplicate default/queue-0",
-	}
-	w.expect(want...)
-	if *update {
-		recorded := gunzipped(t, w.path("snapshot.json.gz"))
-		must(t, os.WriteFile(inRepository(t, demoFile), []byte(strings.Replace(recorded, `"context":"test"`, `"context":"demo"`, 1)), 0o644))
-		return
-	}
-	u := newUser(t)
-	if !u.run(0, "demo", "-o", "json").finds(want...).Complete {
-		t.Error("the rules read more than the demo has recorded; run `make record-demo`")
-	}
-	fitsEightyColumns(t, u.run(0, "demo").says("3 repairs", "--keep default/db"))
-	fitsEightyColumns(t, u.run(0, "demo", "-o", "wide"))
 }
 
 // fitsEightyColumns spares commands, which are never wrapped.

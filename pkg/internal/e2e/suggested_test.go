@@ -20,7 +20,7 @@ import (
 // TestCommandsInMessagesParse covers errors, guards and policies, which no case of a rule prints.
 func TestCommandsInMessagesParse(t *testing.T) {
 	t.Parallel()
-	program, count := cli.Program{Catalog: all.Plugins(), Demo: []byte("{}")}, 0
+	program, count := cli.Program{Catalog: all.Plugins(), Demo: &cli.Demo{}}, 0
 	for _, folder := range []string{"pkg", "plugins", "docs/examples"} {
 		must(t, filepath.WalkDir(inRepository(t, folder), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/ruletest/") || strings.HasSuffix(path, "check/safety.go") {
@@ -58,8 +58,7 @@ func (u user) pasteAll(r result, flags ...string) {
 				u.t.Errorf("%s lacks %s", line, flag)
 			}
 		}
-		command, _, _ := strings.Cut(line, "#")
-		if pasted := u.finish(u.program("sh", "-c", command+" --settle=0")); pasted.code == 2 {
+		if pasted := u.finish(u.program("sh", "-c", line+" --settle=0")); pasted.code == 2 {
 			u.t.Errorf("it does not run:\n%s", pasted)
 		}
 	}

@@ -20,7 +20,7 @@ func WriteCauses(w io.Writer, catalog check.Catalog) error {
 	causes := slices.SortedFunc(slices.Values(stuck.Causes.In(catalog.Schema())), func(a, b stuck.Cause) int { return cmp.Compare(a.ID, b.ID) })
 	return whole(w, func(out *bytes.Buffer) error {
 		fmt.Fprintf(out, "# Causes\n\n<!-- Generated from the causes by `make docs`. -->\n\n"+
-			"These are the %d known reasons [why a pod is stuck](stuck.md). A finding has the ID in `details.cause`, and the fix as its advice.\n\n"+
+			"These are the %d known reasons [why a pod is stuck](stuck.md). A finding has the ID of its cause in `details.cause`, and its advice says how to fix it.\n\n"+
 			"| ID | Stages | The pod is stuck because |\n|---|---|---|\n", len(causes))
 		for _, cause := range causes {
 			var stages []string

@@ -22,7 +22,7 @@ func WriteEvent(w io.Writer, format string, event api.Event, options Options) er
 		fmt.Fprintf(t, "%s  %-8s  %s  %s  %s  %s\n", event.Time, event.Event, t.severity(f.Severity), f.ID[:shortID], t.paint(f.Rule, color.Bold), text.Safe(f.Subject+marks(f)))
 		switch {
 		case event.Replaced:
-			t.prose("  ", "The fault goes on, and another finding now stands for this one.")
+			t.prose("  ", "The problem continues, and another finding now reports it.")
 		case event.Event == api.Resolved:
 		case format == "wide":
 			t.findingBody(f)

@@ -18,24 +18,24 @@ const shownClusters = 3
 
 // fleetVerdict never lets a cluster that was not seen whole pass for clean.
 func fleetVerdict(fleet *api.FleetReport) string {
-	var hazardous, incomplete, clean int
+	var withFindings, incomplete, clean int
 	for _, r := range fleet.Reports {
 		onlyInfo := !slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
 		switch {
 		case !r.Complete && onlyInfo:
 			incomplete++
 		case len(r.Findings) > 0:
-			hazardous++
+			withFindings++
 		default:
 			clean++
 		}
 	}
 	var parts clauses
-	parts.add(hazardous, fmt.Sprintf("%d with findings", hazardous))
+	parts.add(withFindings, fmt.Sprintf("%d with findings", withFindings))
 	parts.add(len(fleet.Failures), fmt.Sprintf("%d NOT SCANNED", len(fleet.Failures)))
 	parts.add(incomplete, fmt.Sprintf("%d INCOMPLETE", incomplete))
 	parts.add(clean, fmt.Sprintf("%d without findings", clean))
-	return text.Count(len(fleet.Reports)+len(fleet.Failures), "cluster") + ": " + strings.Join(parts, ", ") + "."
+	return "The scan covers " + text.Count(len(fleet.Reports)+len(fleet.Failures), "cluster") + ": " + strings.Join(parts, ", ") + "."
 }
 
 // failureLines say why contexts were not scanned.
@@ -83,7 +83,7 @@ func writeFleetTable(out *bytes.Buffer, fleet *api.FleetReport, options Options)
 	return nil
 }
 
-// fleetGaps has the weightiest gap of each cluster, once for all that share it.
+// fleetGaps has the most important gap of each cluster, once for all that share it.
 func fleetGaps(fleet *api.FleetReport) []string {
 	var order []string
 	contexts := map[string][]string{}
@@ -102,15 +102,15 @@ func fleetGaps(fleet *api.FleetReport) []string {
 }
 
 func (t terminal) fleetNext(fleet *api.FleetReport) {
-	for i, r := range fleet.Reports {
-		if i == shownClusters || len(r.Findings) == 0 && r.Complete {
-			return
+	var steps []nextStep
+	for _, r := range fleet.Reports[:min(len(fleet.Reports), shownClusters)] {
+		if len(r.Findings) == 0 && r.Complete {
+			break
 		}
-		if i == 0 {
-			t.heading("Next")
-		}
-		t.command("  ", t.forContext(r.Cluster.Context).again("scan", "-o", "wide"))
+		name := r.Cluster.Context
+		steps = append(steps, nextStep{t.forContext(name).again("scan", "-o", "wide"), "To see the details of " + name + ", run:"})
 	}
+	t.nextSteps(steps)
 }
 
 func writeFleetWide(out *bytes.Buffer, fleet *api.FleetReport, options Options) error {

@@ -12,17 +12,20 @@ import (
 
 // glossary has the few words that we use, and Kubernetes does not.
 var glossary = map[string]string{
-	"attestation": "Your word for what no API can show, such as `--powered-off NODE`. `--yes` never implies one, and the journal records each.",
-	"confirmed":   "A finding that its evidence proves. If it could be transient, it held in two checks, `--settle` apart, or timestamps show that it has lasted that long.",
-	"fence":       "The `node.kubernetes.io/out-of-service` taint. It tells Kubernetes that a machine is off, so that its pods and disks move. On a machine that still runs, it makes two writers.",
-	"ghost":       "A pod that is deleted from the API, and still runs on its node. No controller counts it, and no API call stops it.",
-	"incomplete":  "A scan that could not check something that may hide a finding, such as a node or a kind of object. It exits 3, and is no all-clear.",
-	"journal":     "The local file in which `repair` records each write before it is sent, and who ran it. `kubectl safety journal` lists them.",
-	"leak":        "An address that its allocator still records for a sandbox that is gone. The rules call it an orphan.",
-	"phantom":     "A pod that is Running in the API, and that its kubelet does not know.",
-	"redirect":    "The iptables rules that send a pod's traffic through its mesh proxy. A CNI plugin writes them once, when the sandbox is made.",
-	"release":     "Freeing a leaked address, once every node has shown that it does not run the pod.",
-	"suspected":   "A finding with signs but no proof, such as one from a dump or from a node that cannot be asked.",
+	"attestation": "Your confirmation of something that the API cannot show, such as `--powered-off NODE`. `--yes` never gives it for you, and the journal records each one.",
+	"confirmed":   "A finding is confirmed if its evidence proves it. If the problem could be transient, it was seen in two checks, `--settle` apart, or timestamps show that it has lasted that long.",
+	"disk":        "The storage behind a PV, such as a cloud disk or an RBD image. Two PVs, or a PV and an inline volume, can refer to the same disk.",
+	"fence":       "To fence a node is to add the `node.kubernetes.io/out-of-service` taint. The taint tells Kubernetes that the machine is off, so its pods and volumes move to other nodes. If the machine still runs, two nodes can then write to one disk.",
+	"finding":     "One problem that a rule reports, with its evidence and advice. Its ID stays the same from one scan to the next.",
+	"ghost":       "A ghost pod was deleted from the API, but still runs on its node. No controller counts it, and no API call can stop it.",
+	"incomplete":  "A scan is incomplete if it could not check something that may hide a problem, such as a node or a kind of object. Without findings it exits with 3, which does not mean that the cluster is healthy.",
+	"journal":     "The local file in which `repair` records each change before it is sent, and who made it. `kubectl safety journal` lists the journals.",
+	"leak":        "An IP that is still allocated to a pod sandbox that no longer exists. Rule IDs call it an orphan.",
+	"phantom":     "A phantom pod is Running in the API, but its kubelet does not know it.",
+	"redirect":    "The iptables rules that send a pod's traffic through its mesh proxy. A CNI plugin writes them once, when the pod sandbox is created.",
+	"release":     "To release a leaked IP is to remove its allocation, so that another pod can use it. `repair` first verifies that no node runs the pod that had the IP.",
+	"sandbox":     "The environment, with a network namespace and an IP, that the container runtime creates for a pod. CNI plugins run only when a sandbox is created or removed.",
+	"suspected":   "A finding is suspected if there are signs of the problem but no proof, for example in a dump, or on a node whose kubelet cannot be queried.",
 }
 
 // Terms returns the words of the glossary, sorted.

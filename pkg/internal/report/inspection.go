@@ -41,7 +41,7 @@ func WriteInspection(w io.Writer, format string, i *api.Inspection, options Opti
 		fmt.Fprintf(t, "\n%s\n", t.paint(text.Safe(title(&i.Report)), color.Bold))
 		t.branch(i.Tree, "", "", wide)
 		t.timeline(i, wide)
-		t.unchecked(&gaps, map[bool]int{true: -1, false: shownCauses}[wide])
+		t.unchecked(&gaps, wide)
 		t.howToAccept(&i.Report)
 	})
 }
@@ -63,11 +63,11 @@ func (t terminal) answer(findings []check.Finding, wide bool) {
 			fmt.Fprintf(t, "\n%s  %s  %s\n", t.severity(r.Severity), r.ID[:shortID], r.Rule+marks(r.Finding))
 			t.prose("  ", r.Subject+": "+r.Summary)
 		default:
-			t.prose("", fmt.Sprintf("and %d more; -o wide lists them", len(rows)-n))
+			t.prose("", moreInWide(len(rows)-n))
 			return
 		}
 		if len(r.subjects) > 1 {
-			t.prose("  ", "Likewise: "+text.Some(r.subjects[1:], shownHolders))
+			t.prose("  ", "The same applies to "+text.Some(r.subjects[1:], shownHolders)+".")
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (t terminal) branch(b check.Branch, lead, indent string, wide bool) {
 	}
 	children := b.Branches
 	if more := len(children) - shownBranches; more > 1 && !wide {
-		children = append(slices.Clone(children[:shownBranches]), check.Branch{Text: fmt.Sprintf("and %d more; -o wide lists them", more)})
+		children = append(slices.Clone(children[:shownBranches]), check.Branch{Text: moreInWide(more)})
 	}
 	for n, child := range children {
 		if n < len(children)-1 {
@@ -104,7 +104,7 @@ func (t terminal) timeline(i *api.Inspection, wide bool) {
 		moments = slices.Concat(slices.DeleteFunc(slices.Clone(moments[:earlier]), isOfAnother), moments[earlier:])
 	}
 	if left := len(i.Timeline) - len(moments); left > 0 {
-		t.prose("  ", fmt.Sprintf("%d earlier entries; -o wide lists them", left))
+		t.prose("  ", fmt.Sprintf("Use -o wide to see %d earlier entries.", left))
 	}
 	day := ""
 	for _, m := range moments {
@@ -114,10 +114,10 @@ func (t terminal) timeline(i *api.Inspection, wide bool) {
 		}
 		t.prose("    "+m.Time.Std().Format(time.TimeOnly)+"  ", m.Object.String()+": "+m.Text)
 	}
-	const rest = "there is only the latest of each change, which objects still carry."
+	const rest = "the timeline has only the times that objects record."
 	if i.EventsSince == 0 {
-		t.prose("  ", "There are no events, so "+rest)
+		t.prose("  ", "There are no Events, so "+rest)
 	} else {
-		t.prose("  ", fmt.Sprintf("Events go back to %s. Before that %s", i.EventsSince, rest))
+		t.prose("  ", fmt.Sprintf("Events go back to %s. Before that, %s", i.EventsSince, rest))
 	}
 }

@@ -46,7 +46,7 @@ func writeMarkdown(out *bytes.Buffer, r *api.Report, _ Options) error {
 		fmt.Fprintf(out, "| %s%s | `%s` | %s | %s |\n", row.Severity, marks(row.Finding), row.Rule, prose(row.subject()), prose(row.summary()))
 	}
 	if len(rows) > markdownRows {
-		fmt.Fprintf(out, "\nAnd %d more; `-o json` has them all.\n", len(rows)-markdownRows)
+		fmt.Fprintf(out, "\nUse `-o json` to see %d more.\n", len(rows)-markdownRows)
 	}
 	for _, row := range rows[:min(len(rows), markdownDetails)] {
 		if row.Severity != check.Info {
@@ -75,7 +75,7 @@ func writeFleetMarkdown(out *bytes.Buffer, fleet *api.FleetReport, options Optio
 	}
 	for _, r := range fleet.Reports {
 		if out.Len() > markdownFleetBytes {
-			fmt.Fprint(out, "\nThe other clusters are left out; `-o json` has them all.\n")
+			fmt.Fprint(out, "\nUse `-o json` to see the other clusters.\n")
 			break
 		}
 		if len(r.Findings)+len(appendices(r)) > 0 {
@@ -91,7 +91,7 @@ func writeFleetMarkdown(out *bytes.Buffer, fleet *api.FleetReport, options Optio
 func markdownFinding(out *bytes.Buffer, row row) {
 	fmt.Fprintf(out, "\n### `%s` %s\n\n", row.Rule, prose(row.Subject))
 	if len(row.subjects) > 1 {
-		fmt.Fprintf(out, "The same goes for %s.\n\n", prose(text.Some(row.subjects[1:], 10)))
+		fmt.Fprintf(out, "The same applies to %s.\n\n", prose(text.Some(row.subjects[1:], 10)))
 	}
 	if row.Location != nil {
 		fmt.Fprintf(out, "In %s.\n\n", prose(row.Location.String()))

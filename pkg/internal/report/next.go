@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 // nextStep is a command that a report suggests.
 type nextStep struct {
 	command check.CommandLine
+	// purpose is the sentence that leads to the command.
 	purpose string
 }
 
@@ -21,9 +21,9 @@ func (o Options) offerWide(rows, advised []row) []nextStep {
 	if len(rows) == 0 {
 		return nil
 	}
-	purpose := "evidence and advice"
+	purpose := "To see the evidence and the advice, run:"
 	if len(advised) == len(rows) {
-		purpose = "the evidence"
+		purpose = "To see the evidence, run:"
 	}
 	return []nextStep{{o.again(o.Command, "-o", "wide"), purpose}}
 }
@@ -34,20 +34,22 @@ func (t terminal) next(r *api.Report, steps ...nextStep) {
 		return
 	}
 	if t.Command == "scan" && slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Repairable }) {
-		steps = append(steps, nextStep{t.repairCommand(), "shows a plan before it changes anything"})
+		steps = append(steps, nextStep{t.repairCommand(), "To see a repair plan, which changes nothing until you confirm, run:"})
 	}
 	if len(r.Stuck) > 0 {
 		pod := r.Stuck[0]
-		steps = append(steps, nextStep{t.Settings.Safety("inspect", "pod/"+pod.Name, "--namespace", pod.Namespace).Command, "says why it is stuck"})
+		steps = append(steps, nextStep{t.Settings.Safety("inspect", "pod/"+pod.Name, "--namespace", pod.Namespace).Command, "To find out why the pod is stuck, run:"})
 	}
-	steps = append(steps, t.waysOn(r)...)
-	if len(steps) == 0 {
-		return
+	t.nextSteps(append(steps, t.waysOn(r)...))
+}
+
+func (t terminal) nextSteps(steps []nextStep) {
+	if len(steps) > 0 {
+		t.heading("Next steps")
 	}
-	t.heading("Next")
-	longest := slices.MaxFunc(steps, func(a, b nextStep) int { return len(a.command) - len(b.command) })
 	for _, step := range steps {
-		t.command("  ", check.CommandLine(fmt.Sprintf("%-*s   # %s", min(len(longest.command), width), step.command, step.purpose)))
+		t.prose("  ", step.purpose)
+		t.command("      ", step.command)
 	}
 }
 
@@ -62,32 +64,32 @@ func (o Options) repairCommand() check.CommandLine {
 	return o.again("repair")
 }
 
-// withSavedFiles is this run again, with every file that a gap's command has saved in the current folder.
+// withSavedFiles is this run again, with every file that a gap's command has saved in the current directory.
 func (o Options) withSavedFiles() check.CommandLine {
 	o.Flags = slices.DeleteFunc(slices.Clone(o.Flags), func(flag string) bool { return strings.HasPrefix(flag, "--from=safety-all-") })
 	o.Settings.Dump = nil // Flags has the files that stay.
 	return o.again(o.Command) + ` $(printf ' --from=%s' safety-all-*)`
 }
 
-// waysOn returns the command that mends an incomplete run, if there is one, and the command that accepts it.
+// waysOn returns the command that completes an incomplete run, if there is one, and the command that accepts it.
 func (o Options) waysOn(r *api.Report) []nextStep {
 	open := openGaps(r, o.Excused)
 	var steps []nextStep
 	for _, role := range []role{scanRole, proxyRole, directRole, podProxyRole} {
 		if open.roles[role] {
-			steps = append(steps, nextStep{o.Settings.Safety(strings.Fields(role.command)...).Command, "prints the role that " + role.purpose})
+			steps = append(steps, nextStep{o.Settings.Safety(strings.Fields(role.command)...).Command, "To print the ClusterRole that " + role.purpose + ", run:"})
 		}
 	}
 	if open.commands {
-		steps = append(steps, nextStep{o.withSavedFiles(), "once you have run the commands above"})
+		steps = append(steps, nextStep{o.withSavedFiles(), "After you have run the commands above, run:"})
 	}
 	flags := open.acceptingFlags()
 	if len(flags) == 0 {
 		return steps
 	}
-	purpose := "accepts what was not checked"
+	purpose := "To accept what was not checked, run:"
 	if len(open.nodes) > 0 {
-		purpose = "only once you have seen that the machines are off"
+		purpose = "Only after you have verified that the machines are powered off, run:"
 	}
 	return append(steps, nextStep{o.again(o.Command, flags...), purpose})
 }
@@ -98,7 +100,7 @@ func howToAccept(r *api.Report) []string {
 	if len(flags) == 0 {
 		return nil
 	}
-	return []string{"to accept the rules that could not be checked, add " + flags[0]}
+	return []string{"To accept the rules that could not be checked, add " + flags[0] + "."}
 }
 
 func (t terminal) howToAccept(r *api.Report) {

@@ -46,7 +46,7 @@ func now(plan *api.Plan, ending Ending) string {
 	down := slices.DeleteFunc(slices.Clone(plan.Recoveries), func(r api.Recovery) bool { return r.Running })
 	var sentences []string
 	if len(down) > 0 {
-		sentences = append(sentences, text.Count(len(down), "pod")+" not running.")
+		sentences = append(sentences, text.CountWith(len(down), "pod", "is", "are")+" not running.")
 	}
 	if ending.Unfinished {
 		sentences = append(sentences, "A repair that an earlier run began is not finished.")
@@ -95,18 +95,16 @@ func (t terminal) recoveries(recoveries []api.Recovery) {
 
 func (t terminal) afterRepair(plan *api.Plan, ending Ending) {
 	left := slices.ContainsFunc(plan.Report.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
-	if !left && !ending.Fenced && !ending.Unfinished {
-		return
-	}
 	line := func(words ...string) check.CommandLine { return t.Settings.Safety(words...).Command }
-	t.heading("Next")
+	var steps []nextStep
 	if left {
-		t.command("  ", line("scan", "-o", "wide")+"   # what is left, with advice")
+		steps = append(steps, nextStep{line("scan", "-o", "wide"), "To see the findings that remain, run:"})
 	}
 	if ending.Unfinished {
-		t.command("  ", line("repair")+"   # finishes what the earlier run began")
+		steps = append(steps, nextStep{line("repair"), "To finish the repair that an earlier run began, run:"})
 	}
 	if ending.Fenced {
-		t.command("  ", line("repair")+"   # once the node has rebooted: removes the fence")
+		steps = append(steps, nextStep{line("repair"), "After the node has rebooted, remove its out-of-service taint with:"})
 	}
+	t.nextSteps(steps)
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-const shownItems = 6
+// These say how many items of a list a plan shows.
+const (
+	shownItems = 6
+	allItems   = 1 << 30
+)
 
 func writePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 	terminal{out, options}.plan(plan, shownItems)
@@ -22,7 +26,7 @@ func writePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 }
 
 func writeWidePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
-	terminal{out, options}.plan(plan, 1<<30)
+	terminal{out, options}.plan(plan, allItems)
 	return nil
 }
 
@@ -31,16 +35,16 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 		t.prose("", incomplete(plan.Report))
 	}
 	fmt.Fprintln(t, t.paint(text.Safe("Plan for "+plan.Cluster.Context), color.Bold))
-	summary := text.Count(len(plan.Repairs), "repair")
+	summary := "The plan has " + text.Count(len(plan.Repairs), "repair") + "."
 	if len(plan.Blocked) > 0 {
-		summary += "; " + text.Count(len(plan.Blocked), "finding") + " will not be repaired"
+		summary += " " + text.Count(len(plan.Blocked), "finding") + " will not be repaired."
 	}
-	t.prose("", summary+".")
+	t.prose("", summary)
 	if plan.Offline {
-		t.prose("", "It was made from files, so it can be shown but never applied.")
+		t.prose("", "It was made from files, so it cannot be applied.")
 	}
 	for _, note := range plan.Notes {
-		t.prose("", note)
+		t.prose("", text.Sentence(note))
 	}
 	for i, planned := range plan.Repairs {
 		t.heading(fmt.Sprintf("%d. %s  %s", i+1, planned.ID[:min(shortID, len(planned.ID))], planned.Rule))
@@ -48,7 +52,7 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 		t.steps(planned.Steps, shown)
 		t.consequences(planned.Consequences, "")
 		for _, warning := range planned.Warnings {
-			t.prose("   warning: ", warning)
+			t.prose("   Warning: ", text.Sentence(warning))
 		}
 		if planned.Outcome != api.Pending {
 			t.outcome("   ", planned)
@@ -56,7 +60,7 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 	}
 	t.blocked(plan.Blocked, shown)
 	if plan.Report != nil {
-		t.unchecked(plan.Report, shownCauses)
+		t.unchecked(plan.Report, shown == allItems)
 		t.howToAccept(plan.Report)
 	}
 	if plan.Command != "" {
@@ -69,13 +73,13 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 func (t terminal) steps(steps []api.Step, shown int) {
 	for len(steps) > 0 {
 		first, n := steps[0], 1
-		for n < len(steps) && sameDeed(first, steps[n]) {
+		for n < len(steps) && isAlike(first, steps[n]) {
 			n++
 		}
 		for i, step := range steps[:n] {
 			// Every pod that is to go is named, however many there are.
 			if i == shown && n > shown+1 && step.Action != check.Evict {
-				t.prose("   - ", fmt.Sprintf("%s %d more; -o wide lists them", step.Action, n-i))
+				t.prose("   - ", fmt.Sprintf("%s %d more. Use -o wide to see them.", verbOf(step), n-i))
 				break
 			}
 			t.prose("   - ", describeStep(step, shown))
@@ -85,35 +89,45 @@ func (t terminal) steps(steps []api.Step, shown int) {
 	}
 }
 
-func sameDeed(a, b api.Step) bool {
+func isAlike(a, b api.Step) bool {
 	return a.Action == b.Action && a.Target.Kind == b.Target.Kind && a.Why == b.Why && a.Risk == b.Risk && len(a.Affects)+len(b.Affects) == 0
 }
 
+// verbOf starts the sentence of a step.
+func verbOf(step api.Step) string {
+	switch step.Action {
+	case api.Ask:
+		return "Query the network of"
+	case api.Hold:
+		return "Lock"
+	}
+	return strings.TrimSuffix(text.Sentence(string(step.Action)), ".")
+}
+
+// describeStep gives the UID only in the wide form. The write is conditional on it either way.
 func describeStep(step api.Step, shown int) string {
 	if step.Action == check.Wait {
-		return "wait: " + step.Why
+		return text.Sentence("wait " + step.Why)
 	}
-	what := fmt.Sprintf("%s %s", step.Action, step.Target)
-	if step.Action == api.Ask {
-		what = "ask the network of " + step.Target.String()
-	} else if step.Target.UID != "" {
-		what += " (uid " + step.Target.UID + ")"
+	what := verbOf(step) + " " + step.Target.String()
+	if step.Target.UID != "" && shown == allItems {
+		what += " (UID " + step.Target.UID + ")"
 	}
 	if len(step.Items) > 0 {
 		what += ": " + text.Some(step.Items, shown)
 	}
-	return what
+	return what + "."
 }
 
 func (t terminal) reasons(step api.Step) {
 	if step.Action != check.Wait {
-		t.prose("     why:  ", step.Why)
+		t.prose("     Reason: ", text.Sentence(step.Why))
 	}
 	if step.Risk != "" {
-		t.prose("     risk: ", step.Risk)
+		t.prose("     Risk:   ", text.Sentence(step.Risk))
 	}
 	for _, object := range step.Affects {
-		t.prose("     removes ", object.String())
+		t.prose("     ", "This removes "+object.String()+".")
 	}
 }
 
@@ -146,10 +160,10 @@ func (t terminal) blocked(blocked []api.Blocked, shown int) {
 		}
 		t.heading("Not repaired: " + strings.Join(slices.Compact(rules), ", "))
 		t.prose("   ", text.Some(subjects, shown/2))
-		t.prose("   why:  ", first.Reason)
+		t.prose("   Reason: ", text.Sentence(first.Reason))
 		t.consequences(first.Consequences, first.Reason)
 		if len(first.Advice) == 0 {
-			t.prose("   next: ", first.Remedy)
+			t.prose("   Next:   ", text.Sentence(first.Remedy))
 		}
 		t.advice("   ", first.Advice)
 		for _, command := range first.Commands {
@@ -164,10 +178,10 @@ func (t terminal) outcome(indent string, planned *api.PlannedRepair) {
 	fmt.Fprintf(t, "%s%s%s\n", indent, t.paint(fmt.Sprintf("%-10s", planned.Outcome), hue, color.Bold), strings.Join(lines, "\n"+indent+strings.Repeat(" ", 10)))
 	for i, note := range planned.Notes {
 		if i == shownCauses {
-			note = fmt.Sprintf("and %d more notes; the journal has them all", len(planned.Notes)-i)
+			note = fmt.Sprintf("The journal has %d more notes.", len(planned.Notes)-i)
 		}
 		if i <= shownCauses {
-			t.prose(indent+"          - ", note)
+			t.prose(indent+"          - ", text.Sentence(note))
 		}
 	}
 }

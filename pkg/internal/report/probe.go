@@ -6,12 +6,13 @@ import (
 	"io"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
+	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
 // WriteProbe writes a probe's answer.
 func WriteProbe(w io.Writer, format string, result *api.ProbeResult, options Options) error {
 	return document(w, format, result, options, func(t terminal) {
-		t.prose("", fmt.Sprintf("%s: %s. %s.", result.Pod.Key(), result.Result, capitalised(result.Reason)))
+		t.prose("", fmt.Sprintf("The result for pod %s is: %s. %s", result.Pod.Key(), result.Result, text.Sentence(result.Reason)))
 		if result.Repaired {
 			t.prose("", "The pod has been replaced by one that has its redirect.")
 		}
@@ -30,8 +31,4 @@ func document[T any](w io.Writer, format string, value T, options Options, forPe
 		forPeople(terminal{out, options})
 		return nil
 	})
-}
-
-func capitalised(s string) string {
-	return string(bytes.ToUpper([]byte(s[:min(1, len(s))]))) + s[min(1, len(s)):]
 }

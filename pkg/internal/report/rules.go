@@ -51,7 +51,7 @@ func WriteReference(w io.Writer, catalog check.Catalog) error {
 		fmt.Fprint(out, "# Rules\n\n<!-- Generated from the rules by `make docs`. -->\n\n",
 			"`kubectl safety explain RULE` prints the same text. Evidence can raise or lower a finding's severity.\n")
 		for _, plugin := range catalog {
-			fmt.Fprintf(out, "\n## %s\n\n%s.\n", plugin.Name, plugin.Title)
+			fmt.Fprintf(out, "\n## %s\n\n%s\n", plugin.Name, plugin.Title)
 			for _, rule := range plugin.Rules {
 				fmt.Fprintf(out, "\n### %s\n\n%s (%s).\n\n", rule.ID, rule.Title, rule.Severity)
 				for _, section := range sections(rule) {
@@ -64,7 +64,7 @@ func WriteReference(w io.Writer, catalog check.Catalog) error {
 }
 
 func sections(rule *check.Rule) [][2]string {
-	all := [][2]string{{"The hazard", rule.Explanation}, {"Not reported", rule.Silent}, {"What to do", rule.Advice}}
+	all := [][2]string{{"The problem", rule.Explanation}, {"Not reported", rule.Silent}, {"What to do", rule.Advice}}
 	if rule.Repair != "" {
 		all = append(all, [2]string{"Repair", rule.Repair})
 	}
@@ -77,21 +77,21 @@ func sections(rule *check.Rule) [][2]string {
 			when = append(when, place.words)
 		}
 	}
-	runs := "In " + strings.Join(when, ", ")
+	runs := "The rule runs in " + text.List(when)
 	if slices.Contains(rule.Inputs.Verbs, state.ForceDeletes) {
-		runs = "In `watch`"
+		runs = "The rule runs in `watch`"
 	}
 	if rule.ID == stuck.InspectRule {
-		runs = "In `inspect`"
+		runs = "The rule runs in `inspect`"
 	}
 	if rule.OptIn {
 		runs += ", only when named in `--rules`"
 	}
 	if rule.TwoLooks {
-		runs += ". It must hold in two checks"
+		runs += ". A finding must show in two checks, `--settle` apart"
 	}
 	if rule.NotInGate {
-		runs += ". It fails no change in `preflight`, which may be the fix"
+		runs += ". A finding does not fail a change in `preflight`, because the change may be the fix"
 	}
-	return append(all, [2]string{"Runs", runs + "."})
+	return append(all, [2]string{"When it runs", runs + "."})
 }

@@ -125,7 +125,7 @@ func (run *sarifRun) notify(level, message string) {
 // add takes a context to tell a fleet's clusters apart, whose findings may have equal ids.
 func (run *sarifRun) add(r *api.Report, context string, index map[string]int) {
 	run.Invocations[0].Successful = run.Invocations[0].Successful && r.Complete
-	for _, cause := range unchecked(r) {
+	for _, cause := range append(unchecked(r), limits(r)...) {
 		run.notify("warning", "Not checked: "+inContext(context, cause))
 	}
 	for i := range r.Findings {

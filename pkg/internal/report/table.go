@@ -35,27 +35,37 @@ func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 	advised := rowsToAdvise(rows)
 	t.whatToDo(advised)
 	t.resolved(r)
-	troubled := slices.DeleteFunc(slices.Clone(r.Pools), func(pool check.Usage) bool { return pool.Leaked+pool.Held+pool.Waiting == 0 })
-	t.pools(troubled[:min(len(troubled), rowsPerRule)])
-	t.unchecked(r, shownCauses)
+	if isAllClear(r) {
+		if err := t.checked(r); err != nil {
+			return err
+		}
+		t.fullestPools(r)
+	} else {
+		t.troubledPools(r)
+	}
+	t.unchecked(r, false)
 	t.next(r, t.offerWide(rows, advised)...)
 	return nil
 }
+
+// isAllClear reports a scan with nothing to act on, which leaves room for what was checked. A gate's output stays short.
+func isAllClear(r *api.Report) bool {
+	needsAction := slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity.AtLeast(check.Warning) })
+	return r.Verdict == "" && r.Complete && !needsAction
+}
+
+// moreInWide ends a list that the default table has cut short.
+func moreInWide(n int) string { return fmt.Sprintf("Use -o wide to see %d more.", n) }
 
 func (t terminal) findingTable(rows []row) error {
 	fmt.Fprintln(t)
 	return t.table([]string{"SEVERITY", "ID", "FINDING"}, t.rows(rows, detailedRows))
 }
 
+// headline starts with the verdict, because the first line is the one that is read.
 func (t terminal) headline(r *api.Report) {
-	if r.Verdict == "" && r.Complete && len(r.Notices) == 0 {
-		fmt.Fprintln(t, t.paint(text.Safe(title(r)), color.Bold))
-		t.prose("", verdict(r))
-	} else {
-		// The first line is the one that is read, so a verdict or a caveat goes there.
-		t.prose("", verdict(r))
-		fmt.Fprintln(t, text.Safe(title(r)))
-	}
+	fmt.Fprintln(t, t.paint(text.Paragraph("", verdict(r)), color.Bold))
+	fmt.Fprintln(t, text.Safe(title(r)))
 	t.prose("", examined(r))
 }
 
@@ -130,43 +140,9 @@ func (t terminal) resolved(r *api.Report) {
 	}
 	for i, f := range r.Resolved {
 		if i == detailedRows {
-			t.prose("  - ", fmt.Sprintf("and %d more; -o wide lists them", len(r.Resolved)-i))
+			t.prose("  - ", moreInWide(len(r.Resolved)-i))
 			break
 		}
 		t.prose("  - ", f.Rule+" "+f.Subject)
-	}
-}
-
-func (t terminal) pools(pools []check.Usage) {
-	if len(pools) > 0 {
-		t.heading("Pools")
-	}
-	for _, pool := range pools {
-		t.prose("  - ", poolText(pool))
-	}
-}
-
-func (t terminal) unchecked(r *api.Report, shown int) {
-	causes := gapsOf(r)
-	if shown >= 0 {
-		causes = foldNodes(causes)
-	}
-	if len(causes) > 0 {
-		t.heading(notChecked)
-	}
-	for i, cause := range causes {
-		if i == shown {
-			t.prose("  - ", fmt.Sprintf("and %d more; -o wide lists them", len(causes)-i))
-			break
-		}
-		command := check.CommandLine(cause.Command)
-		cause.Command = ""
-		sentence := t.Settings.WithFlags(cause.String())
-		if command != "" {
-			t.prose("  - ", sentence+"; add:")
-			t.command("      ", command)
-		} else {
-			t.prose("  - ", sentence)
-		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-// ruleGaps returns what makes a report incomplete, the weightiest first, once for each cause, and with the rules that it holds up.
+// ruleGaps returns what makes a report incomplete, the most important first, once for each cause, and with the rules that it blocks.
 func ruleGaps(r *api.Report) []state.Gap {
 	rules, firstResource := map[state.Gap][]string{}, map[string]string{}
 	for _, coverage := range r.Coverage {
@@ -26,7 +26,7 @@ func ruleGaps(r *api.Report) []state.Gap {
 			}
 		}
 	}
-	// Only the first few may be shown, and nothing blinds as much as missing pods.
+	// Only the first few may be shown, and no gap hides as much as missing pods.
 	weight := func(gap state.Gap) int {
 		if gap.Resource == state.Pods.Resource {
 			return len(rules[gap]) + len(r.Coverage)
@@ -37,10 +37,17 @@ func ruleGaps(r *api.Report) []state.Gap {
 	for i, gap := range gaps {
 		holdsUpAll := len(rules[gap]) > 1 && len(rules[gap]) == len(r.Coverage)
 		if !namesWhatItHides(gap) && !holdsUpAll {
-			gaps[i].Text = text.Some(rules[gap], 1) + " could not be checked: " + gap.Text
+			gaps[i].Text = someRules(rules[gap]) + " could not be checked: " + gap.Text
 		}
 	}
 	return gaps
+}
+
+func someRules(ids []string) string {
+	if len(ids) == 1 {
+		return "rule " + ids[0]
+	}
+	return "rules " + text.Some(ids, 1)
 }
 
 func namesWhatItHides(gap state.Gap) bool {
@@ -60,7 +67,7 @@ func foldRefusingNodes(gaps []state.Gap) []state.Gap {
 	})
 	for i, gap := range folded {
 		if others := counts[gap.Cause] - 1; others > 0 {
-			folded[i].Text += " (nor on " + text.Count(others, "other node") + "; -o wide says why)"
+			folded[i].Text += " (" + text.Count(others, "other node") + " had the same problem; see -o wide)"
 		}
 	}
 	return folded
@@ -83,67 +90,88 @@ func foldUnseenNodes(gaps []state.Gap) []state.Gap {
 			folded = append(folded, gap)
 		case gap.Node == names[0]:
 			folded = append(folded, state.Gap{
-				Text:   "what runs on nodes " + text.Some(names, shownCauses) + " was not checked",
-				Remedy: "they are cut off or deleted, and -o wide says which",
+				Text:   "the pods that run on nodes " + text.Some(names, shownCauses) + " were not checked",
+				Remedy: "these nodes are unreachable or deleted, and -o wide says which",
 			})
 		}
 	}
 	return folded
 }
 
-// gapsOf returns all that was not checked, also what leaves a report complete.
+func unansweredKubelets(r *api.Report) string {
+	return "the pods that run on " + text.Some(r.Uninspected, 2) + " were not checked, because the kubelet did not answer"
+}
+
+// gapsOf returns what was not checked and can be, also what leaves a report complete.
 func gapsOf(r *api.Report) []state.Gap {
 	gaps := ruleGaps(r)
 	if len(r.Uninspected) > 0 && r.Complete {
-		gaps = append(gaps, state.Gap{Text: "what runs on " + text.Some(r.Uninspected, 5) + ": no answer from the kubelet"})
+		gaps = append(gaps, state.Gap{Text: unansweredKubelets(r)})
 	}
 	for _, notice := range r.Notices {
 		gaps = append(gaps, state.Gap{Text: notice})
 	}
-	for _, limit := range uncheckedSystems(r) {
-		gaps = append(gaps, state.Gap{Text: limit})
+	for _, system := range r.Systems {
+		if gap := (state.Gap{Text: system.Unchecked, Remedy: system.Remedy}); system.Remedy != "" && !slices.Contains(gaps, gap) {
+			gaps = append(gaps, gap)
+		}
 	}
 	return gaps
 }
 
-// unchecked is gapsOf as prose.
+// limits returns, each once, what was not checked and the user can do nothing about.
+func limits(r *api.Report) []string {
+	var lines []string
+	for _, system := range r.Systems {
+		if system.Unchecked != "" && system.Remedy == "" && !slices.Contains(lines, system.Unchecked) {
+			lines = append(lines, system.Unchecked)
+		}
+	}
+	return lines
+}
+
+const addToFiles = "To save what is missing, run:"
+
+// explainGap leaves out the gap's command.
+func explainGap(gap state.Gap) string {
+	return strings.TrimSpace(text.Sentence(gap.Text) + " " + text.Sentence(gap.Remedy))
+}
+
+// unchecked is gapsOf as sentences.
 func unchecked(r *api.Report) []string {
 	var lines []string
 	for _, gap := range gapsOf(r) {
-		lines = append(lines, gap.String())
+		line := explainGap(gap)
+		if gap.Command != "" {
+			line += " " + addToFiles + " " + gap.Command
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
 
-// uncheckedSystems has one line for the systems that share a limit.
-func uncheckedSystems(r *api.Report) []string {
-	names := map[string][]string{}
-	for _, system := range r.Systems {
-		if system.Unchecked != "" {
-			names[system.Unchecked] = append(names[system.Unchecked], system.Name)
+// unchecked writes the section "Not checked". Only the wide form has every gap, and the limits.
+func (t terminal) unchecked(r *api.Report, wide bool) {
+	gaps, last := gapsOf(r), limits(r)
+	if !wide {
+		gaps, last = foldNodes(gaps), nil
+		if more := len(gaps) - shownCauses; more > 0 {
+			gaps, last = gaps[:shownCauses], []string{moreInWide(more)}
 		}
 	}
-	var lines []string
-	for _, limit := range slices.Sorted(maps.Keys(names)) {
-		lines = append(lines, text.Some(names[limit], shownSystems)+": "+limit)
+	if len(gaps)+len(last) > 0 {
+		t.heading(notChecked)
 	}
-	return lines
-}
-
-const shownSystems = 4
-
-// systems names the network and storage systems that were seen, or returns "".
-func systems(r *api.Report) string {
-	names := map[check.Area][]string{}
-	for _, system := range r.Systems {
-		names[system.Area] = append(names[system.Area], system.Name)
+	for _, gap := range gaps {
+		sentences := t.Settings.WithFlags(explainGap(gap))
+		if gap.Command == "" {
+			t.prose("  - ", sentences)
+		} else {
+			t.prose("  - ", sentences+" "+addToFiles)
+			t.command("      ", check.CommandLine(gap.Command))
+		}
 	}
-	var sentences []string
-	if seen := names[check.Network]; len(seen) > 0 {
-		sentences = append(sentences, "Network: "+text.Some(seen, shownSystems)+".")
+	for _, line := range last {
+		t.prose("  - ", line)
 	}
-	if seen := names[check.Storage]; len(seen) > 0 {
-		sentences = append(sentences, "Storage: "+text.Some(seen, shownSystems)+".")
-	}
-	return strings.Join(sentences, " ")
 }

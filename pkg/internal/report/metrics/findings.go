@@ -31,7 +31,7 @@ func harmLabel(harm check.Harm) string { return cmp.Or(string(harm), otherHarm) 
 
 func (c Cluster) collectFindings(out chan<- prometheus.Metric) {
 	info := c.gauge("finding_info", "1 for each open finding, up to a limit.", "id", "rule", "severity", "namespace", "object", "node")
-	harm := c.gauge("finding_harm", "1 for the harm of each finding in finding_info.", "id", "harm")
+	harm := c.gauge("finding_harm", "1 for each finding in finding_info, with a label that says what harm it does.", "id", "harm")
 	omitted := c.gauge("findings_omitted", "Open findings that finding_info leaves out.", "rule", "severity", "harm")
 	for i, f := range byPriority(c.Report.Findings) {
 		leftOut := omitted.WithLabelValues(f.Rule, string(f.Severity), harmLabel(f.Harm))
