@@ -46,7 +46,7 @@ type Step struct {
 	Run string
 }
 
-// Proof is how well the cluster bears a cause out.
+// Proof is how well the cluster confirms a cause.
 type Proof int
 
 // Likely is the zero value, so that forgetting to check proves nothing.

@@ -17,7 +17,7 @@ const (
 	CauseKey = "cause"
 )
 
-// InspectRule is the rule that explains any wait under `inspect`. Every other finding on the wait stands for that rule's.
+// InspectRule is the rule that explains any wait under `inspect`. Any other finding on the wait replaces that rule's finding.
 const InspectRule = "pod.stuck"
 
 // OnlyCounted reports a cause that is no finding of a scan.
@@ -130,7 +130,7 @@ func describeDaemon(pod *state.Pod) string {
 			condition = fmt.Sprintf("is not Ready: container %s is in %s", status.Name, status.State.Waiting.Reason)
 		}
 	}
-	return fmt.Sprintf("Pod %s on %s does this work, and %s.", pod.Key(), pod.Spec.NodeName, condition)
+	return fmt.Sprintf("Pod %s on %s is responsible for this step, and %s.", pod.Key(), pod.Spec.NodeName, condition)
 }
 
 func (w *Wait) subject() state.Ref {

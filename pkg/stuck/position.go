@@ -97,7 +97,7 @@ func (w *Wait) placeLeaving() {
 	}
 }
 
-// isMounted tells the volumes that a driver mounts from those that are folders of the node.
+// isMounted tells the volumes that a driver mounts from those that are directories of the node.
 func isMounted(volume state.PodVolume) bool {
 	return volume.EmptyDir == nil && volume.InTree().HostPath == nil
 }

@@ -101,7 +101,7 @@ func (w *Wait) pickStorage(volumes []Storage) {
 	}
 }
 
-// addErrorsOf puts the attacher's word first. The event often says only that it timed out waiting for the attacher.
+// addErrorsOf puts the attacher's errors first. The event often says only that it timed out waiting for the attacher.
 func (w *Wait) addErrorsOf(attachment *state.Attachment) {
 	if failure := attachment.Status.AttachError; failure != nil {
 		w.Errors = slices.Insert(w.Errors, 0, Error{Reason: "AttachError", Text: failure.Quote()})

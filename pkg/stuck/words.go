@@ -67,7 +67,7 @@ var placeholder = regexp.MustCompile(`(?:\b(?:[Tt]he )?(PVC|PV|[Pp]od|[Nn]ode|[D
 
 // unknownAs stands in a sentence for what is not known.
 var unknownAs = map[string]string{
-	"pod": "the pod", "namespace": "its namespace", "node": "the node", "pvc": "the PVC", "pv": "the PV", "attachment": "the VolumeAttachment",
+	"pod": "the pod", "namespace": "the namespace", "node": "the node", "pvc": "the PVC", "pv": "the PV", "attachment": "the VolumeAttachment",
 	"driver": "the driver", "container": "the container", "image": "the image",
 	"daemon": "the plugin's pod", "daemonNamespace": "the plugin's namespace", "daemonSet": "the plugin's DaemonSet",
 }

@@ -44,7 +44,7 @@ func Parse(target, namespace string) (check.Subject, error) {
 			return check.Subject{Object: kind.Named(namespace, name)}, nil
 		}
 	}
-	return check.Subject{}, fmt.Errorf("cannot inspect %q; give pod/NAME, pvc/NAME, pv/NAME, node/NAME, a workload such as deployment/NAME, or an IP address", target)
+	return check.Subject{}, fmt.Errorf("cannot inspect %q; use pod/NAME, pvc/NAME, pv/NAME, node/NAME, a workload such as deployment/NAME, or an IP address", target)
 }
 
 // Run scans, keeps only the findings that bear on a subject, and adds its tree and timeline.
@@ -83,7 +83,7 @@ func Run(ctx context.Context, runner *scan.Runner, filter scan.Filter, catalog c
 	})
 	result.Suppressed = slices.DeleteFunc(slices.Clone(result.Suppressed), func(s api.Suppressed) bool { return !related(&s.Finding) })
 	if t.missing && len(result.Tree.Branches)+len(result.Timeline)+len(result.Findings)+len(result.Gaps) == 0 {
-		return nil, fmt.Errorf("there is no trace of %s; check its name, and -n", subject.Object)
+		return nil, fmt.Errorf("%s was not found; check the name and the namespace (-n)", subject.Object)
 	}
 	return result, nil
 }

@@ -34,7 +34,7 @@ func containerLines(pod *state.Pod) []check.Branch {
 			line += ", " + text.Count(int(status.Restarts), "restart")
 		}
 		if status.Last.Terminated != nil {
-			line += "; before that " + describeState(status.Last)
+			line += "; last state: " + describeState(status.Last)
 		}
 		lines = append(lines, check.Branch{Text: line})
 	}
@@ -48,7 +48,7 @@ func describeState(s state.ContainerState) string {
 	case s.Waiting != nil:
 		return "waiting" + why(s.Waiting.Reason, s.Waiting.Message)
 	case s.Terminated != nil:
-		return fmt.Sprintf("exited %d", s.Terminated.ExitCode) + why(s.Terminated.Reason, s.Terminated.Message)
+		return fmt.Sprintf("exited with code %d", s.Terminated.ExitCode) + why(s.Terminated.Reason, s.Terminated.Message)
 	}
 	return "not started"
 }

@@ -101,7 +101,7 @@ func (t *tracer) stamps(h *history, ref state.Ref, crowd bool) {
 		}
 		for _, ghost := range node.Ghosts(t.View) {
 			if ghost.UID.String() == ref.UID {
-				h.add(ghost.Created, ref, "created as uid %.8s, which is now a ghost on %s", ghost.UID, ghost.Node)
+				h.add(ghost.Created, ref, "created as uid %.8s, which is now a ghost pod on %s", ghost.UID, ghost.Node)
 			}
 		}
 	case state.Nodes.Is(ref):
@@ -132,7 +132,7 @@ func podStamps(h *history, pod *state.Pod, onlyRemoval bool) {
 		containerStamps(h, pod)
 	}
 	conditionStamps(h, ref, slices.DeleteFunc(slices.Clone(pod.Status.Conditions()), func(c state.Condition) bool { return onlyRemoval && c.Type == "Ready" }))
-	h.add(pod.Deleted(), ref, "due to have stopped, after its deletion")
+	h.add(pod.Deleted(), ref, "deletion grace period ends")
 }
 
 func containerStamps(h *history, pod *state.Pod) {
@@ -142,7 +142,7 @@ func containerStamps(h *history, pod *state.Pod) {
 			if run.Running != nil {
 				h.add(run.Running.StartedAt, ref, "container %s started (uid %.8s on %s)", status.Name, pod.UID, pod.Spec.NodeName)
 			} else if run.Terminated != nil {
-				h.add(run.Terminated.FinishedAt, ref, "container %s exited %d (uid %.8s on %s)", status.Name, run.Terminated.ExitCode, pod.UID, pod.Spec.NodeName)
+				h.add(run.Terminated.FinishedAt, ref, "container %s exited with code %d (uid %.8s on %s)", status.Name, run.Terminated.ExitCode, pod.UID, pod.Spec.NodeName)
 			}
 		}
 	}

@@ -26,9 +26,9 @@ func (t *tracer) root(subject check.Subject) check.Branch {
 	var root check.Branch
 	switch ref := subject.Object; {
 	case subject.IP.IsValid():
-		root = check.Branch{Text: "Address " + subject.IP.String(), IP: subject.IP, Branches: t.ask(subject)}
+		root = check.Branch{Text: "IP " + subject.IP.String(), IP: subject.IP, Branches: t.ask(subject)}
 		if whole := state.Pods.Whole(t.View); len(root.Branches) == 0 && whole {
-			root.Text += ": no pod, pool or node has it"
+			root.Text += ": no pod, IP pool or node has this IP"
 		}
 		return root
 	case state.Pods.Is(ref):
@@ -79,9 +79,9 @@ func (t *tracer) ask(subject check.Subject) []check.Branch {
 // absent words an object that is not listed, which proves its absence only if the list is whole.
 func absent[T state.Object](v *state.View, kind state.Of[T], namespace, name string) check.Branch {
 	if kind.Whole(v) {
-		return check.About(kind.Named(namespace, name), "not in the API")
+		return check.About(kind.Named(namespace, name), "not found in the API server")
 	}
-	return check.About(kind.Named(namespace, name), "not among those that could be read")
+	return check.About(kind.Named(namespace, name), "not found, but some objects of this kind could not be read")
 }
 
 func facts(meta *state.Meta, words ...string) string {
@@ -103,7 +103,7 @@ func podLine(pod *state.Pod) check.Branch {
 }
 
 func ghostLine(ghost node.Ghost) check.Branch {
-	return check.About(state.Pods.Ref(ghost.Pod), "GHOST on %s, uid %.8s, which the API does not have", ghost.Node, ghost.UID)
+	return check.About(state.Pods.Ref(ghost.Pod), "GHOST on %s, uid %.8s, which no longer exists in the API server", ghost.Node, ghost.UID)
 }
 
 func (t *tracer) pod(ref state.Ref) check.Branch {
@@ -140,7 +140,7 @@ func (t *tracer) workload(ref state.Ref) check.Branch {
 		b = check.About(ref, "%s", cmp.Or(facts(&workload.Meta, wanted, when(workload.Spec.Paused, "PAUSED"), when(workload.Spec.Suspend, "SUSPENDED")), "exists"))
 		b.Branches = conditionLines(workload.Status.Conditions)
 	case state.Absent:
-		b = check.About(ref, "not in the API")
+		b = check.About(ref, "not found in the API server")
 	default:
 		b = check.About(ref, "could not be read")
 	}
@@ -157,7 +157,7 @@ func (t *tracer) workload(ref state.Ref) check.Branch {
 func (t *tracer) around(pod *state.Pod) []check.Branch {
 	var branches []check.Branch
 	if owner := pod.Controller(); owner != nil {
-		branches = append(branches, check.About(state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID.String()}, "its controller"))
+		branches = append(branches, check.About(state.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID.String()}, "the pod's controller"))
 	}
 	if pod.Spec.NodeName != "" {
 		host := t.node(pod.Spec.NodeName)
@@ -207,7 +207,7 @@ func (t *tracer) volume(name string, withClaim bool) check.Branch {
 	if pv == nil {
 		b = absent(t.View, state.Volumes, "", name)
 	} else {
-		b = check.About(state.Volumes.Ref(pv), "%s", facts(&pv.Meta, pv.Status.Phase, "policy "+cmp.Or(pv.Spec.ReclaimPolicy, "Retain")))
+		b = check.About(state.Volumes.Ref(pv), "%s", facts(&pv.Meta, pv.Status.Phase, "reclaim policy "+cmp.Or(pv.Spec.ReclaimPolicy, "Retain")))
 	}
 	b.Branches = t.ask(check.Subject{Object: state.Volumes.Named("", name)})
 	for _, va := range state.Attachments.All(t.View) {
@@ -225,7 +225,7 @@ func attachmentLine(va *state.Attachment) check.Branch {
 	ref := state.Attachments.Ref(va)
 	status := fmt.Sprintf("%s to %s", cmp.Or(when(va.Status.Attached, "attached"), "not yet attached"), va.Spec.NodeName)
 	// Its own name is a long hash that tells people nothing.
-	return check.Branch{Object: &ref, Text: fmt.Sprintf("Attachment of %s: %s", cmp.Or(va.Spec.Source.VolumeName, "an inline volume"), facts(&va.Meta, status))}
+	return check.Branch{Object: &ref, Text: fmt.Sprintf("VolumeAttachment of %s: %s", cmp.Or(va.Spec.Source.VolumeName, "an inline volume"), facts(&va.Meta, status))}
 }
 
 func (t *tracer) node(name string) check.Branch {
