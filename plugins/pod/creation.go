@@ -8,25 +8,25 @@ var creation = stuck.At(stuck.Creation)
 var creationCauses = []stuck.Cause{
 	{
 		ID: "workload.paused", Stages: creation, Vague: true, Check: checkPaused,
-		Says: "it is paused",
+		Says: "the rollout is paused",
 		Fix:  []stuck.Step{{Say: "Resume the rollout:", Run: "kubectl rollout resume deployment/{name} --namespace {namespace}"}},
 	},
 	{
 		ID: "workload.controller-idle", Stages: creation, Vague: true, Check: withoutErrors,
-		Says: "its controller does not act: it has fewer pods than it wants, and no error",
-		Fix:  []stuck.Step{{Say: "If it has only just been changed, look again. Otherwise check that kube-controller-manager runs, and read its log."}},
+		Says: "its controller is not acting: the workload has fewer pods than desired, and there is no error",
+		Fix:  []stuck.Step{{Say: "If the workload has only just been changed, check again in a moment. Otherwise check that kube-controller-manager is running, and read its log."}},
 	},
 	{
 		ID: "admission.quota-exceeded", Stages: creation, Certain: true,
 		Text: `exceeded quota: (?P<quota>[\w.-]+)`,
-		Says: "they would exceed ResourceQuota {quota}",
+		Says: "the pods would exceed ResourceQuota {quota}",
 		Fix:  []stuck.Step{{Say: "Raise the quota, or lower the requests. A rolling update needs room for its extra pods too:", Run: "kubectl describe resourcequota {quota} --namespace {namespace}"}},
 	},
 	{
 		ID: "admission.quota-needs-requests", Stages: creation, Certain: true,
 		Text: `failed quota: (?P<quota>[\w.-]+): must specify`,
-		Says: "ResourceQuota {quota} demands requests or limits that some container lacks",
-		Fix:  []stuck.Step{{Say: "Set them on every container, init containers and injected sidecars included, or give namespace {namespace} a LimitRange with defaults."}},
+		Says: "ResourceQuota {quota} requires requests or limits that a container does not set",
+		Fix:  []stuck.Step{{Say: "Set the requests and limits on every container, including init containers and injected sidecars. Or give namespace {namespace} a LimitRange with defaults."}},
 	},
 	{
 		ID: "admission.service-account-missing", Stages: creation, Certain: true,
@@ -37,7 +37,7 @@ var creationCauses = []stuck.Cause{
 	{
 		ID: "admission.pod-security", Stages: creation, Certain: true,
 		Text: `violates PodSecurity "(?P<level>[^"]+)"`,
-		Says: "they violate the Pod Security level {level} of namespace {namespace}",
+		Says: "the pods violate the Pod Security level {level} of namespace {namespace}",
 		Fix:  []stuck.Step{{Say: "Set the securityContext fields that the error lists. If the pods need those privileges, run them in a namespace whose pod-security.kubernetes.io/enforce label allows that."}},
 	},
 	{
@@ -45,14 +45,14 @@ var creationCauses = []stuck.Cause{
 		Text: `failed calling (admission )?webhook "(?P<webhook>[^"]+)"`,
 		Says: "the API server cannot call webhook {webhook}",
 		Fix: []stuck.Step{
-			{Say: "Get the webhook's pods Ready, and check its certificate and that the control plane may reach its port."},
-			{Say: "If its program was uninstalled, delete the webhook configuration that it left:", Run: "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"},
+			{Say: "Make sure that the webhook's pods are Ready. Check the webhook's certificate, and that the control plane can reach its port."},
+			{Say: "If the software that served the webhook was uninstalled, delete the leftover webhook configuration:", Run: "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"},
 		},
 	},
 	{
 		ID: "admission.webhook-denied", Stages: creation, Certain: true,
 		Text: `admission webhook "(?P<webhook>[^"]+)" denied the request`,
-		Says: "webhook {webhook} denies them",
+		Says: "webhook {webhook} denies the pods",
 		Fix:  []stuck.Step{{Say: "Change the pod template as the error asks, or ask the owner of that policy for an exception."}},
 	},
 }

@@ -14,11 +14,11 @@ import (
 )
 
 var anyWait = &check.Rule{
-	ID: stuck.InspectRule, Severity: check.Warning, Title: "A pod, PVC, node or workload that waits, at any stage",
-	Explanation: "`inspect` reports this for its subject at once, whatever holds it up: the scheduler, an image, a missing ConfigMap, a crash or a probe. " +
-		"It is info while there is no error and the wait is short, or an image is being pulled. " +
-		"`scan` makes no such finding. It counts the pods that have been stuck for 5 minutes and have no other.",
-	Silent: "Pods that have succeeded, or are Ready and in no crash loop, and a wait that another finding explains.",
+	ID: stuck.InspectRule, Severity: check.Warning, Title: "A pod, PVC, node or workload that is stuck at any stage",
+	Explanation: "`inspect` reports this finding immediately for the object that you inspect, whatever the cause is: the scheduler, an image, a missing ConfigMap, a crash or a probe. " +
+		"The severity is info while an image is being pulled, or while the wait is short and there is no error. " +
+		"`scan` does not report this finding. It only counts the pods that have been stuck for 5 minutes and have no other finding.",
+	Silent: "A pod is not reported if it has succeeded, or if it is Ready and not in a crash loop. An object is not reported if another finding explains why it is stuck.",
 	Advice: adviceByCause,
 
 	Inputs: stuck.Inputs().With(check.Inputs{OnDemand: state.KindsOfWorkloads()}),
@@ -63,16 +63,16 @@ func findingOnAnyWait(p *check.Pass, w *stuck.Wait) check.Finding {
 	switch {
 	case isPulling(w):
 		f.Severity, f.Summary = check.Info, "The pod is pulling an image, with no error so far."
-		f.Advice = []check.Advice{check.Say("Wait. The kubelet pulls one image at a time by default, so a large one holds up the other pods of its node.")}
+		f.Advice = []check.Advice{check.Say("Wait. The kubelet pulls one image at a time by default, so a large image delays the other pods on the node.")}
 	case isUnusedClaim && isSilent && diagnosis.Cause == nil:
-		f.Severity, f.Summary = check.Info, "The PVC has no volume yet, and no error. With WaitForFirstConsumer, it gets one when a pod that uses it is scheduled."
-		f.Advice = []check.Advice{check.Say("Create that pod, or see why it is not scheduled.")}
+		f.Severity, f.Summary = check.Info, "The PVC is not bound to a PV yet, and has no error. With WaitForFirstConsumer, a PVC is bound when a pod that uses it is scheduled."
+		f.Advice = []check.Advice{check.Say("Create a pod that uses the PVC, or find out why the existing pod is not scheduled.")}
 	case isStoppingInTime(p.View, w):
 		f.Severity, f.Summary = check.Info, fmt.Sprintf("The pod is stopping, and has until %s to do so.", w.Since)
-		f.Advice = []check.Advice{check.Say("Wait for its grace period to end.")}
+		f.Advice = []check.Advice{check.Say("Wait for the pod's grace period to end.")}
 	case isSilent && !diagnosis.Proved && !w.Lasted(p.View):
-		f.Severity, f.Summary = check.Info, fmt.Sprintf("It has waited since %s, with no error so far, at the stage %q.", w.Since, w.Stage)
-		f.Advice = []check.Advice{check.Say("Wait a little, and inspect it again.")}
+		f.Severity, f.Summary = check.Info, fmt.Sprintf("%s has waited since %s at the stage %q, with no error so far.", f.Objects[0], w.Since, w.Stage)
+		f.Advice = []check.Advice{check.Say("Wait a moment, and then run `inspect` again.")}
 	}
 	if f.Severity == check.Info {
 		delete(f.Details, stuck.CauseKey)
@@ -94,8 +94,8 @@ func reportWarnings(p *check.Pass) {
 	}
 	f := check.Finding{
 		Subject: ref.Key(), Severity: check.Info, Objects: []state.Ref{ref},
-		Summary: "It is not stuck now, but Kubernetes has warned about it in the last 10 minutes.",
-		Advice:  []check.Advice{check.Say("If the warning keeps coming, look into it. If not, it is from a problem that has ended.")},
+		Summary: fmt.Sprintf("%s is not stuck now, but has had Warning events in the last 10 minutes.", ref),
+		Advice:  []check.Advice{check.Say("If the warning repeats, investigate it. Otherwise the problem that caused the warning has ended.")},
 	}
 	for _, warning := range warnings {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s: %s", warning.Last, text.OneLine(warning.String())))

@@ -18,10 +18,10 @@ import (
 )
 
 var nodeNotReady = &check.Rule{
-	ID: ruleid.NodeNotReady, Severity: check.Warning, Title: "A node that has held pods up for 5 minutes",
-	Explanation: "Its kubelet says that it is not Ready, as without a network plugin or with a runtime that hangs. Minutes of changing between Ready and NotReady count too. " +
-		"A node that is unreachable, cordoned or under pressure is reported only if some pod waits for it.",
-	Silent: "The first 5 minutes, a node that joined in the last 10 minutes while others are Ready, a fenced node, and a virtual one.",
+	ID: ruleid.NodeNotReady, Severity: check.Warning, Title: "A node that has blocked pods for 5 minutes",
+	Explanation: "The kubelet reports that the node is not Ready, for example because there is no CNI plugin or the container runtime hangs. A node that keeps changing between Ready and NotReady is reported too. " +
+		"A node that is unreachable, cordoned or under pressure is reported only if a pod is waiting for that node.",
+	Silent: "A node is not reported in the first 5 minutes, or if it joined in the last 10 minutes and other nodes are Ready. Virtual nodes and fenced nodes (with the out-of-service taint) are not reported.",
 	Advice: adviceByCause,
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs().With(check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}}),
@@ -41,7 +41,7 @@ var nodeNotReady = &check.Rule{
 			}
 			f := stuck.Diagnose(p.View, w).Finding(p.Settings)
 			if flaps != nil {
-				f.Evidence = append(f.Evidence, fmt.Sprintf("It has turned NotReady %d times since %s.", flaps.Count, flaps.First()))
+				f.Evidence = append(f.Evidence, fmt.Sprintf("The node has become NotReady %d times since %s.", flaps.Count, flaps.First()))
 			}
 			addWhatIsKnown(p, &f, record)
 			nameWaitingPods(&f, waiting)
@@ -77,7 +77,7 @@ func flapsOf(v *state.View, record *state.Node) *state.Event {
 	return nil
 }
 
-// saysItIsBroken reports a live kubelet's own word, on a node that should be at work.
+// saysItIsBroken reports that a running kubelet says NotReady, on a node that should be in service.
 func saysItIsBroken(v *state.View, record *state.Node) bool {
 	if record.ReadyCondition().Status != string(corev1.ConditionFalse) || record.Spec.Unschedulable {
 		return false
@@ -145,14 +145,14 @@ func nameWaitingPods(f *check.Finding, pods []*state.Pod) {
 		f.Explains(stuck.InspectRule, pod.Key())
 	}
 	if len(names) > 0 {
-		f.Summary += fmt.Sprintf(" It holds up %s.", text.Some(names, 2))
+		f.Summary += fmt.Sprintf(" The node blocks %s.", text.Some(names, 2))
 	}
 }
 
 var (
 	readKubeletLog         = stuck.Step{Say: "On {node}, read the kubelet's log:", Run: "journalctl -u kubelet --since -30min"}
 	readRuntimeLog         = stuck.Step{Say: "On {node}, read the runtime's log:", Run: "journalctl -u containerd -u crio --since -30min"}
-	installCloudController = stuck.Step{Say: "The kubelet runs with --cloud-provider=external. Install the cloud controller manager, or read its log: it must find each node's machine by its name or providerID."}
+	installCloudController = stuck.Step{Say: "The kubelet runs with --cloud-provider=external. Install the cloud controller manager, or read its log if it is installed. It must be able to find each node's machine by the node's name or providerID."}
 	restartRuntime         = stuck.Step{Say: "Restart the container runtime on {node}, and then the kubelet. Containers keep running under containerd and CRI-O. If that does not help, drain the node and reboot it."}
 )
 
@@ -161,97 +161,97 @@ var nodeCauses = []stuck.Cause{
 	{
 		ID: "node.runtime-down", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `container runtime is down|container runtime not ready|container runtime status check may not have completed`,
-		Says: "its container runtime does not answer the kubelet",
+		Says: "the node's container runtime does not answer the kubelet",
 		Fix: []stuck.Step{
-			{Say: "On {node}, see whether the runtime runs, and why it stopped. A full disk and a broken configuration are the usual reasons:", Run: "journalctl -u containerd -u crio --since -30min"},
+			{Say: "On {node}, check whether the container runtime is running, and why it stopped. A full disk and a broken configuration are the usual reasons:", Run: "journalctl -u containerd -u crio --since -30min"},
 			restartRuntime,
 		},
 	},
 	{
 		ID: "node.pleg-unhealthy", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `PLEG is not healthy`,
-		Says: "its container runtime hangs or is overloaded, so that the kubelet cannot list the containers (PLEG is not healthy)",
+		Says: "the node's container runtime hangs or is overloaded, so the kubelet cannot list the containers (PLEG is not healthy)",
 		Fix: []stuck.Step{
-			{Say: "The machine is alive, and its pods still run. On {node}, see whether the runtime answers, and whether one container, a hung mount or the load holds it up:", Run: "crictl --timeout 20s ps --all"},
+			{Say: "The machine is up, and its pods are still running. On {node}, check whether the runtime answers, and whether one container, a hung mount or high load blocks it:", Run: "crictl --timeout 20s ps --all"},
 			restartRuntime,
-			{Say: "If it comes back, upgrade the runtime and runc, and put fewer pods on the node."},
+			{Say: "If the problem comes back, upgrade the runtime and runc, and run fewer pods on the node."},
 		},
 	},
 	{
 		ID: "node.shutting-down", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `node is shutting down`,
-		Says: "its kubelet has been told that the machine is shutting down",
-		Fix:  []stuck.Step{{Say: "If the shutdown of {node} was cancelled, restart its kubelet. Otherwise let it finish, and start or remove the machine."}},
+		Says: "the node's kubelet has been told that the machine is shutting down",
+		Fix:  []stuck.Step{{Say: "If the shutdown of {node} was cancelled, restart its kubelet. Otherwise let the shutdown finish, and start or remove the machine."}},
 	},
 	{
 		ID: "node.csinode-not-initialized", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `CSINode is not yet initialized|[Ff]ailed to initialize CSINode`,
-		Says: "its kubelet cannot create its CSINode object",
-		Fix:  []stuck.Step{{Say: "Check that the kubelet's version is one that the API server supports, and that its node name is the one in its certificate."}, readKubeletLog},
+		Says: "the node's kubelet cannot create its CSINode object",
+		Fix:  []stuck.Step{{Say: "Check that the kubelet's version is supported by the API server, and that the node name matches the name in the kubelet's certificate."}, readKubeletLog},
 	},
 	{
 		ID: "node.never-reported", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `NodeStatusNeverUpdated`,
-		Says: "its kubelet has never reported",
+		Says: "the node's kubelet has never reported its status",
 		Fix:  []stuck.Step{{Say: "Check that the kubelet runs, reaches the API server, and uses the name of this Node."}, readKubeletLog},
 	},
 	{
 		ID: "node.unreachable", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `NodeStatusUnknown|Kubelet stopped posting node status|Ready is Unknown`,
-		Says: "its kubelet has stopped reporting",
+		Says: "the node's kubelet has stopped reporting its status",
 		Fix: []stuck.Step{
-			{Say: "See whether the machine is up. If it is, see why the kubelet stopped: the usual reasons are no memory left, an expired client certificate, swap that came back with a reboot, or a cut network:", Run: "journalctl -u kubelet --since -30min"},
-			{Say: "Do not force-delete its pods, which may still run. If the machine is gone for good, delete the Node, and Kubernetes removes them."},
+			{Say: "Check whether the machine is up. If it is, find out why the kubelet stopped. The usual reasons are a lack of memory, an expired client certificate, swap that a reboot turned on again, or a network failure:", Run: "journalctl -u kubelet --since -30min"},
+			{Say: "Do not force-delete the node's pods, because they may still be running. If the machine is permanently gone, delete the Node object. Kubernetes then deletes its pods."},
 		},
 	},
 	{
 		ID: "node.disk-pressure", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `DiskPressure: `,
-		Says: "its disk is nearly full, so it evicts pods and takes no new ones (DiskPressure)",
+		Says: "the node's disk is nearly full, so the kubelet evicts pods and accepts no new pods (DiskPressure)",
 		Fix: []stuck.Step{
-			{Say: "On {node}, see whether space or inodes have run out:", Run: "df --output=target,pcent,ipcent /var/lib/kubelet /var/lib/containerd /var/log"},
-			{Say: "Free space or enlarge the disk. Unused images, logs and emptyDirs are the usual hogs. The taint goes by itself about 5 minutes later."},
+			{Say: "On {node}, check whether disk space or inodes have run out:", Run: "df --output=target,pcent,ipcent /var/lib/kubelet /var/lib/containerd /var/log"},
+			{Say: "Free space or enlarge the disk. Unused images, logs and emptyDirs usually take the most space. Kubernetes removes the taint about 5 minutes later."},
 		},
 	},
 	{
 		ID: "node.memory-pressure", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `MemoryPressure: `,
-		Says: "it is short of memory, so it evicts pods and takes few new ones (MemoryPressure)",
+		Says: "the node is low on memory, so the kubelet evicts pods and refuses new BestEffort pods (MemoryPressure)",
 		Fix:  []stuck.Step{{Say: "Find the pods on {node} that use more memory than they request, and raise their requests or move them. Reserve memory for the system with the kubelet's systemReserved."}},
 	},
 	{
 		ID: "node.pid-pressure", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `PIDPressure: `,
-		Says: "it is running out of process IDs (PIDPressure)",
-		Fix:  []stuck.Step{{Say: "Find the pod on {node} that leaks processes or threads, and restart it. The kubelet's podPidsLimit keeps one pod from taking them all."}},
+		Says: "the node is running out of process IDs (PIDPressure)",
+		Fix:  []stuck.Step{{Say: "Find the pod on {node} that leaks processes or threads, and restart it. The kubelet's podPidsLimit prevents one pod from using all process IDs."}},
 	},
 	{
 		ID: "node.kernel-problem", Stages: stuck.At(stuck.Node), Certain: true,
 		Text: `\b(?P<problem>ReadonlyFilesystem|KernelDeadlock): `,
-		Says: "node-problem-detector has found a problem in its kernel's log ({problem})",
-		Fix:  []stuck.Step{{Say: "Drain {node}, check its disk, and reboot or replace it. The kernel's log there says what happened:", Run: "journalctl --dmesg --priority err"}},
+		Says: "node-problem-detector has found a problem in the node's kernel log ({problem})",
+		Fix:  []stuck.Step{{Say: "Drain {node}, check its disk, and reboot or replace it. The node's kernel log shows what happened:", Run: "journalctl --dmesg --priority err"}},
 	},
 	{
 		ID: "node.cloud-uninitialized", Stages: stuck.At(stuck.Node), Certain: true, Vague: true,
 		Text: `^Taint: node\.cloudprovider\.kubernetes\.io/uninitialized`,
-		Says: "no cloud controller manager has initialized it",
+		Says: "no cloud controller manager has initialized the node",
 		Fix:  []stuck.Step{installCloudController},
 	},
 	{
 		ID: "node.agent-not-ready", Stages: stuck.At(stuck.Node), Certain: true, Vague: true,
 		Text: `^Taint: (?P<taint>\S+/agent-not-ready)`,
-		Says: "it still has the startup taint {taint}",
-		Fix:  []stuck.Step{{Say: "The plugin that the taint is named after removes it once its pod on {node} is Ready. If that pod is Ready, read its log, and for Cilium that of cilium-operator."}},
+		Says: "the node still has the startup taint {taint}",
+		Fix:  []stuck.Step{{Say: "The plugin that the taint is named after removes the taint when the plugin's pod on {node} is Ready. If that pod is already Ready, read its log. For Cilium, also read the log of cilium-operator."}},
 	},
 	{
 		ID: "node.pod-not-taken-up", Stages: stuck.At(stuck.Node), Vague: true,
-		Says: "the kubelet does not hear of new pods: the node is Ready, but has not reported on this one",
+		Says: "the kubelet does not receive new pods: the node is Ready, but has reported no status for this pod",
 		Check: func(c *stuck.Case) stuck.Proof {
 			if c.Pod == nil || len(c.Errors) > 0 {
 				return stuck.RuledOut
 			}
 			return stuck.Likely
 		},
-		Fix: []stuck.Step{readKubeletLog, {Say: "If its watch of the API server is broken, mend that connection, and then restart the kubelet."}},
+		Fix: []stuck.Step{readKubeletLog, {Say: "If the kubelet's watch on the API server is broken, fix that connection, and then restart the kubelet."}},
 	},
 }

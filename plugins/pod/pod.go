@@ -1,4 +1,4 @@
-// Package pod finds the pods that the runtime, a node or a finalizer holds up, and explains any wait under `inspect`.
+// Package pod finds the pods that the runtime, a node or a finalizer blocks, and explains any wait under `inspect`.
 // It provides the causes that are Kubernetes' own, or the container runtime's.
 package pod
 
@@ -14,7 +14,7 @@ import (
 func Plugin() check.Plugin {
 	causes := slices.Concat(creationCauses, schedulingCauses, imageCauses, configurationCauses, runtimeCauses, programCauses, endingCauses, nodeCauses)
 	return check.Plugin{
-		Name: "pod", Title: "A pod starts, and stops",
+		Name: "pod", Title: "Pods that cannot start or stop",
 		Rules:    []*check.Rule{nodeNotReady, notStarting, heldByFinalizer, staleReady, anyWait},
 		Provides: []state.Provision{stuck.Causes.Provide(causes...)},
 		Reads:    check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind, state.MutatingWebhooks.Kind, state.ValidatingWebhooks.Kind}},

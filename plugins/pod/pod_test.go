@@ -54,7 +54,7 @@ func TestNodeNotReady(t *testing.T) {
 	}
 	ruletest.Run(t, pod.Plugin(), cases{
 		"the condition keeps its message": {Objects: objects{hung}, Want: found, Says: "pleg was last seen active"},
-		"it names the pods that wait":     {Objects: objects{hung, creating}, Want: found, Says: "It holds up default/app."},
+		"it names the pods that wait":     {Objects: objects{hung, creating}, Want: found, Says: "The node blocks default/app."},
 		"an unknown message is quoted":    {Objects: objects{fx.Node("node-1").NotReady("the moon is full", time.Hour)}, Want: found, Says: "cannot run pods: the moon is full."},
 		"a new cluster without a network plugin": {
 			Objects: objects{joining("node-1"), joining("node-2")}, Want: []string{found[0], "warning pod.node-not-ready node-2"},
@@ -79,7 +79,7 @@ func TestNotStarting(t *testing.T) {
 	found := []string{"warning pod.not-starting default/app"}
 	ruletest.Run(t, pod.Plugin(), cases{
 		"a sandbox that hangs":       {Objects: objects{creating}, Want: found, Says: "likely because the runtime or a CNI plugin on node-1 hangs"},
-		"a kubelet that is deaf":     {Objects: objects{fx.PendingPod("app", "node-1")}, Want: found, Says: "has not reported on this one"},
+		"a kubelet that is deaf":     {Objects: objects{fx.PendingPod("app", "node-1")}, Want: found, Says: "has reported no status for this pod"},
 		"an error of the runtime":    {Objects: objects{creating.Waiting("CreateContainerError", "the moon is full")}, Want: found, Says: "the moon is full"},
 		"events that cannot be read": {Objects: objects{creating}, Forbidden: state.Events.Kind, Incomplete: true, Stuck: []string{"default/app"}},
 

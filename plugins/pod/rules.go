@@ -7,12 +7,12 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/stuck"
 )
 
-const adviceByCause = "Each finding has the advice for its cause."
+const adviceByCause = "Follow the advice in the finding, which depends on the cause."
 
 var notStarting = &check.Rule{
 	ID: "pod.not-starting", Severity: check.Warning, Title: "A pod that its kubelet or runtime has not started for 5 minutes",
-	Explanation: "The runtime fails to create a container, the sandbox hangs without an error, or the kubelet of a Ready node has not taken the pod up at all.",
-	Silent:      "The first 5 minutes, a pod that is pulling its image, a virtual node, and a mistake in the pod's own manifest.",
+	Explanation: "The container runtime fails to create a container, the creation of the pod sandbox hangs without an error, or the kubelet of a Ready node has not reported any status for the pod.",
+	Silent:      "A pod is not reported in the first 5 minutes, while it pulls its image, if it is on a virtual node, or if the cause is a mistake in its own manifest.",
 	Advice:      adviceByCause,
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs(),
@@ -31,10 +31,10 @@ var notStarting = &check.Rule{
 }
 
 var heldByFinalizer = &check.Rule{
-	ID: "pod.held-by-finalizer", Severity: check.Warning, Title: "A deleted pod that a finalizer has held for 5 minutes",
-	Explanation: "Its containers have stopped, but the controller that owns the finalizer does not remove it. " +
-		"A force delete changes nothing, and a StatefulSet makes no new pod of that name meanwhile.",
-	Silent: "The first 5 minutes after the pod's deadline, and a pod whose containers still run.",
+	ID: "pod.held-by-finalizer", Severity: check.Warning, Title: "A deleted pod that a finalizer has blocked for 5 minutes",
+	Explanation: "The pod's containers have stopped, but the controller that owns the finalizer does not remove the finalizer. " +
+		"Force-deleting the pod has no effect. A StatefulSet cannot create a replacement while the old pod exists.",
+	Silent: "A pod is not reported in the first 5 minutes after its grace period ends, or while its containers are still running.",
 	Advice: adviceByCause,
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs(),
@@ -47,8 +47,8 @@ var heldByFinalizer = &check.Rule{
 
 var staleReady = &check.Rule{
 	ID: "pod.stale-ready", Severity: check.Warning, Title: "A pod that is not Ready, although its containers and its node are",
-	Explanation: "The node controller marks a node's pods as not Ready when it misses the node's heartbeats. The kubelet may never set them back, and so they get no traffic.",
-	Silent:      "The first 5 minutes, a node that is not Ready, and a pod that a readiness gate holds.",
+	Explanation: "The node controller marks a node's pods as not Ready when it misses the node's heartbeats. The kubelet may never mark the pods as Ready again, so they receive no traffic.",
+	Silent:      "A pod is not reported in the first 5 minutes, while its node is not Ready, or if it is waiting for a readiness gate.",
 	Advice:      adviceByCause,
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs(),
