@@ -10,14 +10,14 @@ import (
 // multiAttach has the wording of Kubernetes 1.34, and that of 1.37.
 const multiAttach = `Multi-Attach error for volume|Waiting for detach for volume`
 
-var keepAttachment = stuck.Step{Say: "Do not delete the VolumeAttachment or remove its finalizer while the disk may be mounted. Two nodes could then write to it."}
+var keepAttachment = stuck.Step{Say: "Do not delete the VolumeAttachment or remove its finalizer while the disk may be mounted. Two nodes could then write to the disk."}
 
 var attachCauses = []stuck.Cause{
 	{
 		ID: "attach.held-by-unready-node", Stages: stuck.At(stuck.Attach), Text: multiAttach, Check: heldByUnreadyNode,
 		Says: "the disk is still attached to node {holder}, which is not Ready or no longer exists",
 		Fix: []stuck.Step{
-			{Say: "Bring {holder} back, or power the machine off. Only when you have confirmed that it is off, release its disks:", Run: "kubectl safety repair --powered-off {holder} --fence"},
+			{Say: "Bring node {holder} back, or power the machine off. Only after you have confirmed that the machine is off, fence the node (add the out-of-service taint) to release its disks:", Run: "kubectl safety repair --powered-off {holder} --fence"},
 			keepAttachment,
 		},
 	},
@@ -25,8 +25,8 @@ var attachCauses = []stuck.Cause{
 		ID: "attach.used-by-other-pod", Stages: stuck.At(stuck.Attach), Text: multiAttach, Check: usedByOtherPod,
 		Says: "pod {other} uses the disk on {holder}, and a ReadWriteOnce disk attaches to one node at a time",
 		Fix: []stuck.Step{
-			{Say: "If this is a rolling update, it never ends: the old pod stops only when the new one is Ready. Give the Deployment strategy Recreate, and one replica."},
-			{Say: "If both pods must run, give each its own PVC with a StatefulSet, keep them on one node, or use ReadWriteMany storage."},
+			{Say: "If this is a rolling update, it will never finish, because the old pod stops only when the new pod is Ready. Set the Deployment's strategy to Recreate, and run one replica."},
+			{Say: "If both pods must run, give each pod its own PVC with a StatefulSet, keep them on one node, or use ReadWriteMany storage."},
 			keepAttachment,
 		},
 	},
@@ -34,14 +34,14 @@ var attachCauses = []stuck.Cause{
 		ID: "attach.not-detached", Stages: stuck.At(stuck.Attach), Text: multiAttach, Check: notDetached,
 		Says: "the disk has not been detached from {holder}",
 		Fix: []stuck.Step{
-			{Say: "See which node has PV {pv}, and whether its detach has an error:", Run: "kubectl get volumeattachments"},
-			{Say: "If a pod there still uses the disk, stop that pod; a Deployment needs strategy Recreate. If none does, the unmount or the detach fails: read the kubelet's log on that node, and the driver's log:", Run: readPluginLog.Run},
+			{Say: "Check which node PV {pv} is attached to, and whether the detach has an error:", Run: "kubectl get volumeattachments"},
+			{Say: "If a pod on that node still uses the disk, stop that pod (a Deployment needs strategy Recreate). If no pod uses the disk, the unmount or the detach is failing. Read the kubelet's log on that node, and the driver's log:", Run: readPluginLog.Run},
 			keepAttachment,
 		},
 	},
 	{
 		ID: "attach.pv-deleted", Stages: stuck.At(stuck.Attach), Certain: true, Text: `PersistentVolume "(?P<pv>[^"]+)" is marked for deletion`,
-		Says: "PV {pv} is being deleted, and such a PV is not attached any more",
+		Says: "PV {pv} is being deleted, and Kubernetes does not attach a PV that is being deleted",
 		Fix: []stuck.Step{
 			{Say: "The deletion cannot be undone, but the disk can be kept. First set the reclaim policy to Retain:", Run: `kubectl patch pv {pv} --patch {"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`},
 			{Say: "Then save the PV's manifest, create a new PV and PVC for the same disk, and point the workload at that PVC."},
@@ -51,7 +51,7 @@ var attachCauses = []stuck.Cause{
 		ID: "attach.detach-pending", Stages: stuck.At(stuck.Attach, stuck.Mount), Vague: true, Text: `volume attachment is being deleted`,
 		Says: "an earlier detach of the disk from {node} has not finished",
 		Fix: []stuck.Step{
-			{Say: "Read why the detach fails, and correct that in the storage system. The disk is attached again when the detach has finished:", Run: "kubectl describe volumeattachment {attachment}"},
+			{Say: "Find out why the detach fails, and fix the cause in the storage system. The disk is attached again when the detach has finished:", Run: "kubectl describe volumeattachment {attachment}"},
 			readPluginLog, keepAttachment,
 		},
 	},

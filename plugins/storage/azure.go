@@ -12,14 +12,14 @@ var azureCauses = []stuck.Cause{
 		ID: "azure.not-authorized", Stages: stuck.At(stuck.Binding, stuck.Attach), Certain: true, Text: `AuthorizationFailed|does not have (?:authorization|permission) to perform action`,
 		Says: "the cluster's Azure identity lacks a role on the disk or its resource group",
 		Fix: []stuck.Step{
-			{Say: "Give the identity that the error names a role, such as Contributor, on the scope that it names. A disk outside the node resource group needs that, and a disk encryption set needs Reader."},
-			{Say: "A new role assignment can take some minutes to work."},
+			{Say: "The error names an identity and a scope. Give that identity a role, such as Contributor, on that scope. A disk outside the node resource group needs such a role, and a disk encryption set needs Reader."},
+			{Say: "A new role assignment can take a few minutes to take effect."},
 		},
 	},
 	{
 		ID: "azure.credentials-invalid", Stages: stuck.At(stuck.Binding, stuck.Attach), Certain: true, Text: `AADSTS(?:7000222|7000215|700016|50012)\b`,
-		Says: "Azure refuses the cluster's service principal: its secret has expired or is wrong, or it has been deleted",
-		Fix:  []stuck.Step{{Say: "Create a new secret, or a new service principal if the old one is gone, and give it to the cluster, on AKS with az aks update-credentials. Or move the cluster to a managed identity."}},
+		Says: "Azure refuses the cluster's service principal: its secret has expired or is wrong, or the service principal has been deleted",
+		Fix:  []stuck.Step{{Say: "Create a new secret, or a new service principal if the old one was deleted. Then update the cluster's credentials (on AKS, with az aks update-credentials). Or move the cluster to a managed identity."}},
 	},
 	{
 		ID: "azure.token-expired", Stages: stuck.At(stuck.Binding, stuck.Attach), Certain: true,
@@ -27,15 +27,15 @@ var azureCauses = []stuck.Cause{
 		Says: "the driver calls Azure with an access token that has expired",
 		Fix: []stuck.Step{
 			{Say: "The disk is not lost, even if the error says that the volume was not found."},
-			{Say: "Restart the driver's controller; restarting its node plugins does not help. On AKS the controller is part of the control plane, so ask Azure support if the error stays."},
+			{Say: "Restart the driver's controller; restarting its node plugins does not help. On AKS the controller is part of the control plane, so ask Azure support if the error persists."},
 		},
 	},
 	{
 		ID: "azure.vm-update-failed", Stages: stuck.At(stuck.Attach, stuck.Mount),
 		Text: `AttachDiskWhileBeingDetached|A disk at LUN \d+ already exists`,
-		Says: "an earlier attach or detach on the VM of {node} has failed or still runs, and blocks the VM's other disks",
+		Says: "an earlier attach or detach on the VM of {node} has failed or is still running, and blocks the VM's other disks",
 		Fix: []stuck.Step{
-			{Say: "The disk that the error names may belong to another pod. If the error stays for some minutes, cordon {node} and re-create the pod, so that it runs on another node."},
+			{Say: "The disk that the error names may belong to another pod. If the error persists for some minutes, cordon {node} and re-create the pod, so that it runs on another node."},
 			{Say: "Then drain the node, and have Azure apply the VM's settings again with az vm update, or az vmss update-instances for a scale set. That can restart the VM."},
 		},
 	},
@@ -44,7 +44,7 @@ var azureCauses = []stuck.Cause{
 		Text: `(?i)does not support the storage account type|(?:Premium\w*_[LZ]RS|Premium storage).* not supported for VM size|ultraSSDEnabled|PremiumV2_LRS.* (?:only|not supported)`,
 		Says: "the VM of {node} does not support this type of Azure disk",
 		Fix: []stuck.Step{
-			{Say: "Run the pod in a node pool that supports the disk, or use a StandardSSD StorageClass. Premium disks need a VM size with an \"s\" in its name, and Ultra disks a pool with Ultra SSD enabled."},
+			{Say: "Run the pod in a node pool that supports the disk, or use a StandardSSD StorageClass. Premium disks need a VM size with an \"s\" in its name, and Ultra disks need a node pool with Ultra SSD enabled."},
 			{Say: "Premium SSD v2 needs cachingMode None, and in most regions a node in an availability zone."},
 		},
 	},
@@ -55,7 +55,7 @@ var azureCauses = []stuck.Cause{
 	},
 	{
 		ID: "azure.file-denied", Stages: stuck.At(stuck.Mount), Text: azureFiles + `.*mount error\(13\)`,
-		Says: "the storage account refuses the key, or the network of {node}",
+		Says: "the storage account refuses the account key, or refuses connections from the network of {node}",
 		Fix: []stuck.Step{
 			{Say: "Compare azurestorageaccountname and azurestorageaccountkey in the volume's Secret with the account. The key may have been rotated, or may end with a newline."},
 			{Say: "If the account allows only selected networks, add the nodes' subnet, or link its private DNS zone to the cluster's network. Also check that the account allows key access, NTLMv2 and the node's SMB encryption."},
@@ -73,7 +73,7 @@ var azureCauses = []stuck.Cause{
 		ID: "azure.file-key-missing", Stages: stuck.At(stuck.Mount), Text: `GetAccountInfo\(.*\) failed|could not get (?:account key from )?secret\(|Invalid \S+, couldn't extract azurestorageaccount`,
 		Says: "the Azure Files driver cannot get the key of the storage account",
 		Fix: []stuck.Step{
-			{Say: "Create the Secret with the keys azurestorageaccountname and azurestorageaccountkey. For a volume that is written in the pod, it must be in the pod's namespace. A PV must name the Secret's namespace."},
+			{Say: "Create the Secret with the keys azurestorageaccountname and azurestorageaccountkey. For an inline volume, the Secret must be in the pod's namespace. A PV must name the Secret's namespace."},
 		},
 	},
 }

@@ -17,30 +17,30 @@ const (
 	noProvisioner = `no volume plugin matched(?: name: kubernetes\.io/no-provisioner|$)`
 )
 
-var listClasses = stuck.Step{Say: "See which StorageClasses exist:", Run: "kubectl get storageclasses"}
+var listClasses = stuck.Step{Say: "Check which StorageClasses exist:", Run: "kubectl get storageclasses"}
 
 var bindingCauses = []stuck.Cause{
 	{
 		ID: "binding.being-populated", Stages: stuck.At(stuck.Binding), OnlyCounted: true, Check: beingPopulated,
-		Says: "a volume populator is still filling it from {source}",
-		Fix:  []stuck.Step{{Say: "An import can take hours. See its progress in that object, and in the populator's pod. If there is no such pod, check that the populator is installed."}},
+		Says: "a volume populator is still filling the volume from {source}",
+		Fix:  []stuck.Step{{Say: "An import can take hours. Check the progress in {source}, and in the populator's pod. If there is no such pod, check that the populator is installed."}},
 	},
 	{
 		ID: "binding.pv-does-not-fit", Stages: stuck.At(stuck.Binding), Text: noClass + "|" + classNotFound + "|" + noProvisioner, Check: nearMiss,
-		Says: "nothing provisions a volume for it, and the unbound PV {candidate} {misfit}",
+		Says: "no provisioner creates a volume for the PVC, and the unbound PV {candidate} {misfit}",
 		Fix: []stuck.Step{
-			{Say: "A PVC binds only to an Available PV with the same storageClassName and volumeMode, all of its access modes, and enough capacity. Compare them:", Run: "kubectl get pv {candidate} --output yaml"},
-			{Say: "A Released PV still has the data of its last PVC. If this PVC may have that data, check that the reclaim policy is Retain, and remove spec.claimRef from the PV."},
-			{Say: "To get a new volume instead, name a StorageClass that has a provisioner, or make one the default."},
+			{Say: "A PVC binds only to an Available PV with the same storageClassName and volumeMode, all of the PVC's access modes, and enough capacity. Compare the PV with the PVC:", Run: "kubectl get pv {candidate} --output yaml"},
+			{Say: "A Released PV still has the data of its last PVC. If this PVC should get that data, check that the reclaim policy is Retain, and remove spec.claimRef from the PV."},
+			{Say: "To get a new volume instead, name a StorageClass that has a provisioner, or make such a StorageClass the default."},
 		},
 	},
 	{
 		ID: "binding.no-default-class", Stages: stuck.At(stuck.Binding), Text: noClass, Check: noDefaultClass,
-		Says: "the PVC names no StorageClass, no default StorageClass applies, and no PV fits",
+		Says: "the PVC names no StorageClass, no default StorageClass applies, and no PV matches the PVC",
 		Fix: []stuck.Step{
 			listClasses,
-			{Say: "Name one in the PVC's storageClassName, or make one the default with the annotation " + defaultClassAnnotation + "=true."},
-			{Say: "If there is none, install a storage provisioner, or create a PV that fits the PVC. A cluster from kubeadm has no provisioner."},
+			{Say: "Set a StorageClass in the PVC's storageClassName, or make a StorageClass the default with the annotation " + defaultClassAnnotation + "=true."},
+			{Say: "If the cluster has no StorageClass, install a storage provisioner, or create a PV that matches the PVC. A cluster from kubeadm has no provisioner."},
 		},
 	},
 	{
@@ -51,7 +51,7 @@ var bindingCauses = []stuck.Cause{
 	{
 		ID: "binding.no-provisioner", Stages: stuck.At(stuck.Binding), Text: noProvisioner,
 		Check: func(c *stuck.Case) stuck.Proof { return likelyIf(nearMiss(c) == stuck.RuledOut) },
-		Says:  "its StorageClass creates no volumes, and no PV fits",
+		Says:  "the StorageClass does not provision volumes, and no PV matches the PVC",
 		Fix: []stuck.Step{
 			{Say: "Create a PV with the same storageClassName, access modes and enough capacity. For local PVs, the StorageClass needs volumeBindingMode: WaitForFirstConsumer."},
 		},
@@ -60,16 +60,16 @@ var bindingCauses = []stuck.Cause{
 		ID: "binding.pv-taken", Stages: stuck.At(stuck.Binding), Certain: true, Text: `volume "(?P<pv>[^"]+)" already bound to a different claim`,
 		Says: "PV {pv} is reserved for another PVC, or for an earlier PVC of this name",
 		Fix: []stuck.Step{
-			{Say: "See the PV's status and claimRef:", Run: showVolume.Run},
-			{Say: "If the PV is Released and this PVC may have its data, check that the reclaim policy is Retain, and then remove spec.claimRef. If it is Bound, this PVC needs its own PV."},
+			{Say: "Check the PV's status and claimRef:", Run: showVolume.Run},
+			{Say: "If the PV is Released and this PVC should get its data, check that the reclaim policy is Retain, and then remove spec.claimRef. If the PV is Bound, this PVC needs its own PV."},
 		},
 	},
 	{
 		ID: "binding.pv-mismatch", Stages: stuck.At(stuck.Binding), Certain: true,
 		Text: `Cannot bind to requested volume "(?P<pv>[^"]+)": (?P<why>[^\n]+)|Cannot bind PersistentVolume "(?P<pv>[^"]+)" .* due to (?P<why>incompatible volumeMode)`,
-		Says: "the PV that it names does not fit ({why})",
+		Says: "the PV that the PVC names does not match the PVC ({why})",
 		Fix: []stuck.Step{
-			{Say: "Give the PVC the PV's storageClassName, access modes and volumeMode, and no more than its capacity:", Run: showVolume.Run},
+			{Say: "Give the PVC the PV's storageClassName, access modes and volumeMode, and request no more than the PV's capacity:", Run: showVolume.Run},
 			{Say: "A PVC without storageClassName gets the default StorageClass. For a PV that has no class, write storageClassName: \"\" in the PVC."},
 		},
 	},
@@ -78,7 +78,7 @@ var bindingCauses = []stuck.Cause{
 		Text: `error generating accessibility requirements: .*(?:no topology key found|no available topology found|(?i:csinode).* not found)`,
 		Says: "the node plugin of driver {driver} has not reported the zone of the node",
 		Fix: []stuck.Step{
-			{Say: "See that the driver's node plugin runs on every node that can get the pod, and tolerates its taints. Each such CSINode must list the driver, with topologyKeys:", Run: "kubectl describe csinodes"},
+			{Say: "Check that the driver's node plugin runs on every node that can run the pod, and tolerates the taints of those nodes. The CSINode of each such node must list the driver, with topologyKeys:", Run: "kubectl describe csinodes"},
 			{Say: "If the node plugin runs, read its log. It may be unable to reach the cloud's metadata service, or the node may lack its zone label."},
 		},
 	},
@@ -90,15 +90,15 @@ var bindingCauses = []stuck.Cause{
 	{
 		ID: "binding.source-not-ready", Stages: stuck.At(stuck.Binding), Certain: true,
 		Text: `error getting handle for DataSource Type (?P<kind>\w+) by Name (?P<source>[^\s:]+)`,
-		Says: "its data source, {kind} {source}, cannot be used",
+		Says: "the PVC's data source, {kind} {source}, cannot be used",
 		Fix: []stuck.Step{
 			{Say: "The source must be in the same namespace, be ready, belong to the same driver, and be no larger than the new PVC:", Run: "kubectl describe {kind} {source} --namespace {namespace}"},
-			{Say: "If a VolumeSnapshot has no status at all, see that the snapshot controller is installed and runs."},
+			{Say: "If a VolumeSnapshot has no status at all, check that the snapshot controller is installed and running."},
 		},
 	},
 	{
 		ID: "binding.selector", Stages: stuck.At(stuck.Binding), Certain: true, Text: `(?i)claim(?:\.Spec\.| )Selector is not supported`,
-		Says: "the PVC has a selector that no available PV fits, and such a PVC is never provisioned",
+		Says: "the PVC has a selector that matches no available PV, and no volume is provisioned for a PVC with a selector",
 		Fix:  []stuck.Step{{Say: "Remove spec.selector to get a new volume, or create a PV that has those labels and the same storageClassName."}, replaceClaim},
 	},
 	{
@@ -107,21 +107,21 @@ var bindingCauses = []stuck.Cause{
 			`MULTI_NODE_\w+.* (?:not supported|unsupported)|(?:unsupported|not support|invalid).* (?:access mode|MULTI_NODE_)|multi writer with mount access type`,
 		Says: "driver {driver} does not support the access mode of the PVC",
 		Fix: []stuck.Step{
-			{Say: "A disk with a filesystem can be used by one node only, so ask for ReadWriteOnce. For ReadWriteMany, use a StorageClass of a file server, such as NFS, EFS, Azure Files or CephFS."},
+			{Say: "A disk with a filesystem can be used by one node only, so request ReadWriteOnce. For ReadWriteMany, use a StorageClass of a file server, such as NFS, EFS, Azure Files or CephFS."},
 			replaceClaim,
 		},
 	},
 	{
 		ID: "binding.selflink", Stages: stuck.At(stuck.Binding), Certain: true, Text: `selfLink was empty`,
-		Says: "its provisioner is too old for Kubernetes 1.20 and later",
+		Says: "the PVC's provisioner is too old for Kubernetes 1.20 and later",
 		Fix:  []stuck.Step{{Say: "Upgrade the provisioner. Replace nfs-client-provisioner with nfs-subdir-external-provisioner 4.0 or later."}},
 	},
 	{
 		ID: "binding.provisioner-silent", Stages: stuck.At(stuck.Binding), Vague: true, Text: stuck.ProvisionerSilent, Check: provisionerNeverTried,
 		Says: "provisioner {driver} is not installed, or does not work",
 		Fix: []stuck.Step{
-			{Say: "See that the provisioner is installed and runs, and that its own name is exactly {driver}, as in the StorageClass."},
-			{Say: "If it runs, look in its log for missing RBAC permissions, a lost leader election, or \"selfLink was empty\", which means that it is too old:", Run: readPluginLog.Run},
+			{Say: "Check that the provisioner is installed and running, and that its name is exactly {driver}, as in the StorageClass."},
+			{Say: "If the provisioner is running, look in its log for missing RBAC permissions, a lost leader election, or \"selfLink was empty\", which means that the provisioner is too old:", Run: readPluginLog.Run},
 		},
 	},
 }
@@ -171,7 +171,7 @@ func misfitsOf(volume *state.Volume, claim *state.Claim) []string {
 	}
 	has, wants := volume.Spec.Capacity.Storage, claim.Spec.Resources.Requests.Storage
 	if has != nil && wants != nil && has.Cmp(*wants) < 0 {
-		misfits = append(misfits, fmt.Sprintf("has only %s of the %s that it asks for", has, wants))
+		misfits = append(misfits, fmt.Sprintf("has only %s of the %s that the PVC requests", has, wants))
 	}
 	for _, mode := range claim.Spec.AccessModes {
 		if !slices.Contains(volume.Spec.AccessModes, mode) {
@@ -179,7 +179,7 @@ func misfitsOf(volume *state.Volume, claim *state.Claim) []string {
 		}
 	}
 	if (volume.Spec.VolumeMode == "Block") != (claim.Spec.VolumeMode == "Block") {
-		misfits = append(misfits, "has another volumeMode")
+		misfits = append(misfits, "has a different volumeMode")
 	}
 	return misfits
 }

@@ -57,15 +57,15 @@ func setDefault(c *stuck.Case, name, value string) {
 
 var (
 	readPluginLog = stuck.Step{Say: "Read the log of the driver:", Run: "kubectl logs {daemon} --namespace {daemonNamespace} --all-containers --tail 100"}
-	readKernelLog = stuck.Step{Say: "On {node}, read the reason in the kernel's log:", Run: "journalctl --dmesg --since -30min"}
-	inspectPlugin = stuck.Step{Say: "Find out why the driver's pod does not run:", Run: "kubectl safety inspect pod/{daemon} --namespace {daemonNamespace}"}
-	showVolume    = stuck.Step{Say: "See what the PV says:", Run: "kubectl get pv {pv} --output yaml"}
+	readKernelLog = stuck.Step{Say: "On {node}, look for the reason in the kernel log:", Run: "journalctl --dmesg --since -30min"}
+	inspectPlugin = stuck.Step{Say: "Find out why the driver's pod is not running:", Run: "kubectl safety inspect pod/{daemon} --namespace {daemonNamespace}"}
+	showVolume    = stuck.Step{Say: "Check the PV's manifest:", Run: "kubectl get pv {pv} --output yaml"}
 	snapshotFirst = stuck.Step{Say: "Snapshot the disk first. Do not format it, and do not delete PVC {pvc}."}
 
 	restartNodePlugin = stuck.Step{
-		Say: "If the error stays, restart the driver's node plugin on {node}. Kernel mounts survive that, but pods that use FUSE mounts of this driver must be restarted too:",
+		Say: "If the error persists, restart the driver's node plugin on {node}. Kernel mounts survive the restart, but pods that use FUSE mounts of this driver must be restarted too:",
 		Run: "kubectl delete pod {daemon} --namespace {daemonNamespace}",
 	}
-	replaceClaim = stuck.Step{Say: "Most fields of a PVC and of a StorageClass cannot be edited. Create corrected ones, and point the workload at the new PVC."}
-	replacePV    = stuck.Step{Say: "The source of a PV cannot be edited. To correct it, create a new PV with reclaim policy Retain and a new PVC, and point the workload at that PVC."}
+	replaceClaim = stuck.Step{Say: "Most fields of a PVC and of a StorageClass cannot be edited. Create a corrected PVC or StorageClass, and point the workload at the new PVC."}
+	replacePV    = stuck.Step{Say: "The source of a PV cannot be edited. To correct the source, create a new PV with reclaim policy Retain and a new PVC, and point the workload at that PVC."}
 )

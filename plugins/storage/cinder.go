@@ -15,16 +15,16 @@ var cinderCauses = []stuck.Cause{
 		Text: `volume node affinity conflict|didn't match PersistentVolume's node affinity|had no available volume zone`,
 		Says: "PV {pv} is tied to the Cinder zone {zone}, and no node is in a compute zone of that name",
 		Fix: []stuck.Step{
-			{Say: "If your cloud attaches volumes across zones, set ignore-volume-az=true under [BlockStorage] in the driver's cloud.conf. That holds for new volumes only."},
-			{Say: "A PV's node affinity cannot be edited. To keep this volume, set Retain on its PV, and create a new PV and PVC for it without that affinity."},
+			{Say: "If your cloud attaches volumes across zones, set ignore-volume-az=true under [BlockStorage] in the driver's cloud.conf. The setting applies to new volumes only."},
+			{Say: "A PV's node affinity cannot be edited. To keep this volume, set the reclaim policy of its PV to Retain, and create a new PV and PVC for the volume without that affinity."},
 		},
 	},
 	{
 		ID: "cinder.zone-invalid", Stages: stuck.At(stuck.Binding), Driver: `cinder`, Certain: true, Text: `Availability zone \S+ is invalid`,
 		Says: "Cinder has no availability zone with the name of the node's zone",
 		Fix: []stuck.Step{
-			{Say: "See Cinder's zones:", Run: "openstack availability zone list --volume"},
-			{Say: "Name one in the StorageClass parameter availability. If Nova's zones have other names, also set ignore-volume-az = true under [BlockStorage] in the driver's cloud.conf."},
+			{Say: "List Cinder's availability zones:", Run: "openstack availability zone list --volume"},
+			{Say: "Set one of these zones in the StorageClass parameter availability. If Nova's zones have other names, also set ignore-volume-az = true under [BlockStorage] in the driver's cloud.conf."},
 		},
 	},
 	{
@@ -33,7 +33,7 @@ var cinderCauses = []stuck.Cause{
 		Says: "the Cinder volume is still attached elsewhere, or is stuck in a state such as reserved, attaching or error",
 		Fix: []stuck.Step{
 			{Say: "Look at the volume's status and attachments with openstack volume show. The PV's volumeHandle is its ID:", Run: showVolume.Run},
-			{Say: "If another server has it, check that it is not mounted there, and then detach it. If no server has it, ask the cloud's administrator to clear the old attachment and reset the state."},
+			{Say: "If the volume is attached to another server, check that it is not mounted there, and then detach it. If it is not attached to any server, ask the cloud's administrator to clear the old attachment and reset the state."},
 		},
 	},
 	{

@@ -27,9 +27,9 @@ var heldByAnotherMachine = anyOf(
 var cloudCauses = []stuck.Cause{
 	{
 		ID: "cloud.disk-not-shareable", Stages: stuck.At(stuck.Attach), Check: sharedByAccessMode, Text: heldByAnotherMachine,
-		Says: "its PV has the access mode {mode}, but the cloud attaches this disk for writing to one machine only, and {holder} has it",
+		Says: "the PV has the access mode {mode}, but the cloud attaches this disk for writing to one machine only, and the disk is attached to {holder}",
 		Fix: []stuck.Step{
-			{Say: "Leave the pod that has the disk running. If all pods only read, set readOnly: true on the PVC in the pod's volumes, and on the PV's source. The disk must then be detached once, so all its pods have to stop."},
+			{Say: "Keep the pod that uses the disk running. If all pods only read, set readOnly: true on the PVC in the pod's volumes, and on the PV's source. The disk must then be detached once, so all pods that use it have to stop."},
 			{Say: "If several pods must write, use a shared filesystem such as NFS, or give each pod its own PVC."},
 		},
 	},
@@ -38,7 +38,7 @@ var cloudCauses = []stuck.Cause{
 		Says: "the cloud still has the disk attached to {holder}",
 		Fix: []stuck.Step{
 			{Say: "Check that the disk is not mounted on {holder}, and that no other PV or cluster uses the same disk."},
-			{Say: "If a pod there uses it, stop that pod or drain the node. Only when the disk is not mounted there, or the machine is off, detach it in the cloud's console. Kubernetes then attaches it by itself."},
+			{Say: "If a pod on that machine uses the disk, stop that pod or drain the node. Detach the disk in the cloud's console only when it is not mounted there, or the machine is off. Kubernetes then attaches the disk by itself."},
 		},
 	},
 	{
@@ -46,23 +46,23 @@ var cloudCauses = []stuck.Cause{
 		Text: `InvalidVolume\.ZoneMismatch|not in the same (?:availability[ _])?zone|cannot be attached to the VM because it is not in zone`,
 		Says: "the disk and {node} are in different zones",
 		Fix: []stuck.Step{
-			{Say: "Run the pod in the disk's zone, with a node affinity on topology.kubernetes.io/zone. A PV that is written by hand needs that nodeAffinity itself. To move the data, restore a snapshot in the other zone, or on Azure to a ZRS disk."},
+			{Say: "Run the pod in the disk's zone, with a node affinity on topology.kubernetes.io/zone. A manually created PV needs that nodeAffinity itself. To move the data, restore a snapshot in the other zone, or on Azure to a ZRS disk."},
 			{Say: "For new volumes, use a StorageClass with volumeBindingMode: WaitForFirstConsumer."},
 		},
 	},
 	{
 		ID: "cloud.attach-limit", Stages: stuck.At(stuck.Attach, stuck.Mount), Certain: true,
 		Text: `(?i)Attachment ?limit ?exceeded|maximum number of (?:data )?disks|Exceeded limit 'maximum_persistent_disks'|could not find enough disk luns|reached its volume attachment limit`,
-		Says: "{node} has as many disks as its machine type allows",
+		Says: "node {node} has as many disks as its machine type allows",
 		Fix: []stuck.Step{
 			{Say: "Cordon the node and re-create the pod, so that it runs on another node. Or use a larger machine type:", Run: "kubectl cordon {node}"},
-			{Say: "The scheduler believes the limit that the driver reports. Lower it if other devices use slots, as network interfaces do on AWS; the EBS driver has --reserved-volume-attachments."},
+			{Say: "The scheduler uses the limit that the driver reports. Lower that limit if other devices use attachment slots, as network interfaces do on AWS. For this, the EBS driver has --reserved-volume-attachments."},
 		},
 	},
 	{
 		ID: "cloud.throttled", Stages: stuck.At(stuck.Binding, stuck.Attach), Text: `RequestLimitExceeded|TooManyRequests|rateLimitExceeded|azure cloud provider (?:throttled|rate limited)`,
 		Says: "the cloud is throttling the driver's API calls",
-		Fix:  []stuck.Step{{Say: "Find what else calls the API in this account, such as autoscalers and other clusters, and slow that down. The driver tries again by itself; re-creating pods adds more calls."}},
+		Fix:  []stuck.Step{{Say: "Find what else calls the API in this account, such as autoscalers and other clusters, and reduce those calls. The driver retries by itself. Re-creating pods adds more calls."}},
 	},
 	{
 		ID: "cloud.disk-missing", Stages: stuck.At(stuck.Attach, stuck.Mount),
@@ -70,7 +70,7 @@ var cloudCauses = []stuck.Cause{
 			`InvalidVolume\.NotFound`, `NotFound desc = Volume "[^"]*" not found`, `Could not find disk`, `GCE persistent disk not found`,
 			`Microsoft\.Compute/disks/\S+ under resource group \S+ was not found`, `\[ControllerPublishVolume\] Volume \S+ not found`,
 		),
-		Says: "the disk that its PV names has been deleted, or is in another region, project or account",
+		Says: "the disk that the PV names has been deleted, or is in another region, project or account",
 		Fix: []stuck.Step{
 			{Say: "Look for the disk in the cloud's console, and in its audit log. The PV has the disk's ID:", Run: showVolume.Run},
 			{Say: "If the disk is gone, restore a snapshot or a backup to a new disk."}, replacePV,
@@ -79,26 +79,26 @@ var cloudCauses = []stuck.Cause{
 	{
 		ID: "cloud.machine-missing", Stages: stuck.At(stuck.Attach),
 		Text: `InvalidInstanceID\.NotFound|NotFound desc = (?:\[ControllerPublishVolume\] )?Instance \S+ not found|Could not find instance|failed to get azure instance id|failed to find VirtualMachine for node|node wasn't found`,
-		Says: "the driver does not find the machine of {node} in the cloud",
+		Says: "the driver cannot find the machine of {node} in the cloud",
 		Fix: []stuck.Step{
-			{Say: "Compare the node's providerID, and the nodeID in its CSINode, with the real machine. They are out of date if the machine was replaced under the same name:", Run: "kubectl get node,csinode {node} --output yaml"},
-			{Say: "If they are right, check that the driver's credentials, region and project can see the machine, and restart the driver's controller."},
+			{Say: "Compare the node's providerID, and the nodeID in its CSINode, with the real machine. These IDs are out of date if the machine was replaced under the same name:", Run: "kubectl get node,csinode {node} --output yaml"},
+			{Say: "If the IDs are right, check that the driver's credentials, region and project can see the machine, and restart the driver's controller."},
 		},
 	},
 	{
 		ID: "cloud.quota", Stages: stuck.At(stuck.Binding), Certain: true,
 		Text: `QUOTA_EXCEEDED|Quota '\w+' exceeded|VolumeLimitExceeded|MaxIOPSLimitExceeded|VolumeSizeExceedsAvailableQuota|failed due to exceeded quota|exceeding approved .*quota`,
 		Says: "the cloud account has reached a quota for disks",
-		Fix:  []stuck.Step{{Say: "Have the quota that the error names raised, or ask for a smaller disk or another disk type. Released PVs and unattached disks count against it too."}},
+		Fix:  []stuck.Step{{Say: "Request an increase of the quota that the error names, or use a smaller disk or another disk type. Released PVs and unattached disks count against the quota too."}},
 	},
 	{
 		ID: "cloud.device-missing", Stages: stuck.At(stuck.Mount),
 		Text: `Failed to find device path|(?i:unable to find device path)|failed to find disk (?:on|by) lun|Cannot find Lun for disk|Error when getting device path`,
-		Says: "Kubernetes takes the disk for attached, but {node} has no device for it",
+		Says: "Kubernetes treats the disk as attached, but {node} has no device for it",
 		Fix: []stuck.Step{
-			{Say: "See in the cloud's console where the disk is attached, and on {node} whether the kernel has it:", Run: "lsblk --output NAME,SIZE,SERIAL,MOUNTPOINT"},
-			{Say: "If the device is there, its link in /dev/disk is missing: check the udev rules of the node's image, and run udevadm trigger."},
-			{Say: "If it is not, cordon {node} and re-create the pod, so that the disk is detached and attached again. Then drain and reboot the node."},
+			{Say: "Check in the cloud's console where the disk is attached. On {node}, check whether the kernel has a device for the disk:", Run: "lsblk --output NAME,SIZE,SERIAL,MOUNTPOINT"},
+			{Say: "If the device exists, its link in /dev/disk is missing: check the udev rules of the node's image, and run udevadm trigger."},
+			{Say: "If the device does not exist, cordon {node} and re-create the pod, so that the disk is detached and attached again. Then drain and reboot the node."},
 		},
 	},
 }

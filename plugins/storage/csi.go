@@ -28,7 +28,7 @@ var csiCauses = []stuck.Cause{
 	{
 		ID: "csi.node-plugin-down", Stages: stuck.At(stuck.Attach, stuck.Mount, stuck.Unmount), Check: nodePluginDown,
 		Says: "the node plugin of CSI driver {driver} is not Ready on {node}",
-		Fix:  []stuck.Step{inspectPlugin, readPluginLog, {Say: "The kubelet tries again by itself when the plugin runs. Do not force-delete pod {pod}."}},
+		Fix:  []stuck.Step{inspectPlugin, readPluginLog, {Say: "The kubelet tries again by itself when the plugin is running. Do not force-delete pod {pod}."}},
 	},
 	{
 		ID: "csi.node-plugin-missing", Stages: stuck.At(stuck.Attach, stuck.Mount, stuck.Unmount), Check: nodePluginMissing,
@@ -43,9 +43,9 @@ var csiCauses = []stuck.Cause{
 	},
 	{
 		ID: "csi.wrong-kubelet-directory", Stages: stuck.At(stuck.Attach, stuck.Mount), Text: notRegistered, Check: wrongKubeletDirectory,
-		Says: "CSI driver {driver} registers under /var/lib/kubelet, but the kubelet's directory on {node} is {root}",
+		Says: "CSI driver {driver} registers under /var/lib/kubelet, but the kubelet's root directory on {node} is {root}",
 		Fix: []stuck.Step{
-			{Say: "Set the kubelet's directory to {root} in the driver's chart or manifests: in its hostPath volumes and in --kubelet-registration-path. The value is often named kubeletDir."},
+			{Say: "Set the kubelet's root directory to {root} in the driver's chart or manifests: in its hostPath volumes and in --kubelet-registration-path. The value is often named kubeletDir."},
 			readPluginLog,
 		},
 	},
@@ -53,7 +53,7 @@ var csiCauses = []stuck.Cause{
 		ID: "csi.driver-not-installed", Stages: stuck.At(stuck.Attach, stuck.Mount), Text: notRegistered, Check: driverNotInstalled,
 		Says: "CSI driver {driver} is not installed, or runs on no node",
 		Fix: []stuck.Step{
-			{Say: "Install the driver or enable its add-on. If it is installed, see why its DaemonSet has no running pod on {node}, and that its name is the one in the volume:", Run: "kubectl get csidrivers,daemonsets --all-namespaces"},
+			{Say: "Install the driver or enable its add-on. If the driver is installed, find out why its DaemonSet has no running pod on {node}, and check that the driver's name matches the name in the volume:", Run: "kubectl get csidrivers,daemonsets --all-namespaces"},
 			kubeletRootAdvice,
 		},
 	},
@@ -61,7 +61,7 @@ var csiCauses = []stuck.Cause{
 		ID: "csi.driver-not-registered", Stages: stuck.At(stuck.Attach, stuck.Mount), Text: notRegistered, Check: driverNotRegistered,
 		Says: "CSI driver {driver} is not registered with the kubelet on {node}",
 		Fix: []stuck.Step{
-			{Say: "See that the driver's node plugin runs on {node}, and tolerates its taints. Its registrar container logs why the registration fails:", Run: readPluginLog.Run},
+			{Say: "Check that the driver's node plugin runs on {node}, and tolerates the node's taints. The plugin's registrar container logs why the registration fails:", Run: readPluginLog.Run},
 			kubeletRootAdvice, restartNodePlugin,
 		},
 	},
@@ -70,7 +70,7 @@ var csiCauses = []stuck.Cause{
 		Check: func(c *stuck.Case) stuck.Proof { return likelyIf(!overtaken(c)) },
 		Says:  "the node plugin of CSI driver {driver} does not listen on its socket on {node}",
 		Fix: []stuck.Step{
-			{Say: "See whether the plugin keeps restarting, for example because it reaches its memory limit:", Run: "kubectl describe pod {daemon} --namespace {daemonNamespace}"},
+			{Say: "Check whether the plugin keeps restarting, for example because it reaches its memory limit:", Run: "kubectl describe pod {daemon} --namespace {daemonNamespace}"},
 			kubeletRootAdvice, restartNodePlugin,
 		},
 	},
@@ -79,23 +79,23 @@ var csiCauses = []stuck.Cause{
 		Text: `code = Unavailable desc = error reading from server: EOF`,
 		Says: "CSI driver {driver} crashes, or is killed, while it works on the volume",
 		Fix: []stuck.Step{
-			{Say: "See why its container ended. If it was OOMKilled, raise its memory limit:", Run: "kubectl describe pod {daemon} --namespace {daemonNamespace}"},
-			{Say: "If it crashed, its previous log has the reason. Check the parameters of the StorageClass, and upgrade the driver."},
+			{Say: "Check why the driver's container terminated. If the container was OOMKilled, raise its memory limit:", Run: "kubectl describe pod {daemon} --namespace {daemonNamespace}"},
+			{Say: "If the container crashed, its previous log has the reason. Check the parameters of the StorageClass, and upgrade the driver."},
 		},
 	},
 	{
 		ID: "csi.staging-path-missing", Stages: stuck.At(stuck.Mount), Text: `special device \S+/globalmount does not exist|staging path .*does not exists? on node`,
-		Says: "the node plugin of CSI driver {driver} does not have the kubelet's directory on {node} mounted",
+		Says: "the node plugin of CSI driver {driver} does not mount the kubelet's root directory on {node}",
 		Fix: []stuck.Step{
-			{Say: "The path in the error starts with the kubelet's real directory. Set that directory in the driver's chart or manifests, for both hostPath and mountPath. The value is often named kubeletDir; in Rook it is csi.kubeletDirPath."},
+			{Say: "The path in the error starts with the kubelet's real root directory. Set that directory in the driver's chart or manifests, for both hostPath and mountPath. The value is often named kubeletDir; in Rook it is csi.kubeletDirPath."},
 		},
 	},
 	{
 		ID: "csi.broken-mount", Stages: stuck.At(stuck.Mount), Text: `mkdir \S*(?:globalmount|[/\\]mount): (?:file exists|Cannot create a file when that file already exists)`,
-		Says: "an earlier mount of the volume on {node} is broken, and is in the way",
+		Says: "an earlier mount of the volume on {node} is broken, and blocks the new mount",
 		Fix: []stuck.Step{
 			{Say: "Check that the storage system is reachable. Then stop all pods on {node} that use the volume, and unmount the path that the error names with umount -l. Or drain and reboot the node."},
-			{Say: "Do not delete the directory. If the volume is still mounted there, that erases its files."},
+			{Say: "Do not delete the directory. If the volume is still mounted there, deleting the directory deletes the volume's files, and the data is lost."},
 		},
 	},
 	{
@@ -108,7 +108,7 @@ var csiCauses = []stuck.Cause{
 		Text: `(?:failed to find the secret|error getting secret|failed to load secret|(?i:fetching Node\w+SecretRef)|[cC]ouldn't get secret|failed to get secret from).*secrets? "(?P<secret>[^"]+)" not found`,
 		Says: "Secret {secret}, which the driver needs, does not exist",
 		Fix: []stuck.Step{
-			{Say: "Create Secret {secret} in the namespace that the error names. The PV or the StorageClass chooses that namespace, and it may not be the pod's."},
+			{Say: "Create Secret {secret} in the namespace that the error names. The PV or the StorageClass chooses that namespace, which can differ from the pod's namespace."},
 			{Say: "A PV keeps the Secret's name from when it was created, so a change to the StorageClass does not help an existing PV."},
 		},
 	},
@@ -117,7 +117,7 @@ var csiCauses = []stuck.Cause{
 		Text: `volume mode "(?P<mode>\w+)" not supported by driver (?P<driver>\S+)`,
 		Says: "no CSIDriver object allows {mode} volumes of driver {driver}",
 		Fix: []stuck.Step{
-			{Say: "If this object is missing, install the driver. If its volumeLifecycleModes lacks Ephemeral, use a PVC in place of the pod's csi volume:", Run: "kubectl get csidriver {driver} --output yaml"},
+			{Say: "If the CSIDriver object is missing, install the driver. If its volumeLifecycleModes lacks Ephemeral, use a PVC instead of the pod's inline csi volume:", Run: "kubectl get csidriver {driver} --output yaml"},
 		},
 	},
 	{
@@ -132,8 +132,8 @@ var csiCauses = []stuck.Cause{
 		ID: "csi.attacher-silent", Stages: stuck.At(stuck.Attach), Vague: true, Text: stuck.AttacherSilent + "|" + stuck.TimedOut, Check: nothingElseSaid,
 		Says: "the controller of CSI driver {driver} is not running, or gets no answer from the storage system",
 		Fix: []stuck.Step{
-			{Say: "See that the driver's controller is installed and runs. Its csi-attacher container logs why the attach does not end:", Run: readPluginLog.Run},
-			{Say: "A driver that attaches nothing, such as one for NFS, needs a CSIDriver object with attachRequired: false. See that it exists:", Run: "kubectl get csidriver {driver}"},
+			{Say: "Check that the driver's controller is installed and running. Its csi-attacher container logs why the attach does not finish:", Run: readPluginLog.Run},
+			{Say: "A driver that does not attach volumes, such as an NFS driver, needs a CSIDriver object with attachRequired: false. Check that this object exists:", Run: "kubectl get csidriver {driver}"},
 			{Say: "Do not remove the finalizer of the VolumeAttachment. Kubernetes could then attach the disk to two nodes."},
 		},
 	},
@@ -141,7 +141,7 @@ var csiCauses = []stuck.Cause{
 		ID: "csi.mount-hangs", Stages: stuck.At(stuck.Mount), Vague: true, Text: `rpc error.*(?:` + stuck.TimedOut + `)|` + stuck.StillBusy, Check: nothingElseSaid,
 		Says: "a mount hangs in the node plugin of CSI driver {driver} on {node}",
 		Fix: []stuck.Step{
-			{Say: "Check that {node} can reach the storage system. On that node, look for a mount, mkfs or fsck that still runs, and let a mkfs or fsck finish:", Run: "pgrep -a mount|mkfs|fsck"},
+			{Say: "Check that {node} can reach the storage system. On that node, look for a mount, mkfs or fsck process that is still running. If mkfs or fsck is running, let it finish:", Run: "pgrep -a mount|mkfs|fsck"},
 			readPluginLog, restartNodePlugin,
 		},
 	},
@@ -258,7 +258,7 @@ func driverNotRegistered(c *stuck.Case) stuck.Proof {
 	if c.Errors[0].Last.Sub(c.Error.Last) > stuck.After {
 		return stuck.RuledOut
 	}
-	c.Note("The CSINode of %s lists the driver, so it was registered before, or has been since.", c.Node)
+	c.Note("The CSINode of %s lists the driver, so the driver was registered before the error, or has registered since.", c.Node)
 	return stuck.Likely
 }
 

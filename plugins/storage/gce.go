@@ -10,7 +10,7 @@ var gceCauses = []stuck.Cause{
 		Text: `disk type cannot be used by \S+ machine type|are not compatible for creating instance|is not a compatible disk type with the machine type`,
 		Says: "the machine type of {node} does not support this type of disk",
 		Fix: []stuck.Step{
-			{Say: "Keep the pod on a machine series that supports the disk, with a nodeSelector. Newer series such as N4 and C4 take only Hyperdisk, and C3 takes no pd-standard."},
+			{Say: "Keep the pod on a machine series that supports the disk, with a nodeSelector. Newer series such as N4 and C4 support only Hyperdisk, and C3 does not support pd-standard."},
 			{Say: "To change the disk's type, restore a snapshot to a new PVC with another StorageClass."},
 		},
 	},
@@ -26,7 +26,7 @@ var gceCauses = []stuck.Cause{
 		Fix: []stuck.Step{
 			{Say: "Grant the permission that the error names. The driver needs roles/compute.storageAdmin, permission to attach disks to instances, and roles/iam.serviceAccountUser on the nodes' service account."},
 			{Say: "If the error names no permission, the VM that runs the driver lacks the access scope for Compute Engine."},
-			{Say: "For a disk with your own key, the Compute Engine service agent needs roles/cloudkms.cryptoKeyEncrypterDecrypter."},
+			{Say: "For a disk with a customer-managed encryption key, the Compute Engine service agent needs roles/cloudkms.cryptoKeyEncrypterDecrypter."},
 		},
 	},
 }

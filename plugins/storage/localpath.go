@@ -7,7 +7,7 @@ import "github.com/kubectl-safety/kubectl-safety/pkg/stuck"
 var localPathCauses = []stuck.Cause{
 	{
 		ID: "local-path.no-node", Stages: stuck.At(stuck.Binding), Certain: true, Text: `configuration error, no node was specified`,
-		Says: "its StorageClass binds at once, before a node has been chosen for the local volume",
+		Says: "the StorageClass binds immediately, before a node has been chosen for the local volume",
 		Fix:  []stuck.Step{{Say: "Use a StorageClass with volumeBindingMode: WaitForFirstConsumer, and do not set nodeName in the pod."}, replaceClaim},
 	},
 	{
@@ -15,7 +15,7 @@ var localPathCauses = []stuck.Cause{
 		Says: "the helper pod that creates the volume's directory does not finish",
 		Fix: []stuck.Step{
 			{Say: "Look at the events of the pod helper-pod-create-pvc-... in the provisioner's namespace:", Run: "kubectl get events --namespace {daemonNamespace}"},
-			{Say: "It may be unable to pull its image, or to write to the path, because the node's filesystem is read-only or SELinux denies it."},
+			{Say: "The helper pod may be unable to pull its image, or to write to the path, because the node's filesystem is read-only or SELinux denies it."},
 		},
 	},
 }

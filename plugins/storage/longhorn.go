@@ -15,12 +15,12 @@ const (
 	notForWorkloads = `is not ready for workloads`
 )
 
-var showLonghornVolume = stuck.Step{Say: "See the volume's state and conditions in Longhorn:", Run: "kubectl describe volumes.longhorn.io {pv} --namespace longhorn-system"}
+var showLonghornVolume = stuck.Step{Say: "Check the volume's state and conditions in Longhorn:", Run: "kubectl describe volumes.longhorn.io {pv} --namespace longhorn-system"}
 
 var longhornCauses = []stuck.Cause{
 	{
 		ID: "longhorn.faulted", Stages: stuck.At(stuck.Attach, stuck.Mount), Driver: longhornDriver, Check: isFaulted,
-		Says: "its Longhorn volume is faulted: every replica has failed",
+		Says: "the Longhorn volume is faulted: every replica has failed",
 		Fix: []stuck.Step{
 			{Say: "Do not delete PVC {pvc} or any replica. The failed replicas still hold the data."},
 			{Say: "Bring back the nodes and disks of the replicas, and free space on any disk that is full. Longhorn then salvages the volume by itself, if auto-salvage is on."},
@@ -38,10 +38,10 @@ var longhornCauses = []stuck.Cause{
 	},
 	{
 		ID: "longhorn.not-ready", Stages: stuck.At(stuck.Attach, stuck.Mount), Driver: longhornDriver, Text: notForWorkloads, Vague: true, Check: noteLonghornState,
-		Says: "its Longhorn volume has no room for its replicas, is faulted, or is still detaching or being restored",
+		Says: "the Longhorn volume has no disk space for its replicas, is faulted, or is still detaching or being restored",
 		Fix: []stuck.Step{
 			showLonghornVolume,
-			{Say: "If Scheduled is False, add or free disk space, or lower the number of replicas. If it is faulted, bring back the replicas' nodes, and salvage a replica. Let a restore or a clone finish."},
+			{Say: "If Scheduled is False, add or free disk space, or lower the number of replicas. If the volume is faulted, bring back the replicas' nodes, and salvage a replica. Let a restore or a clone finish."},
 			{Say: "Do not delete PVC {pvc}."},
 		},
 	},
@@ -49,31 +49,31 @@ var longhornCauses = []stuck.Cause{
 		ID: "longhorn.attached-elsewhere", Stages: stuck.At(stuck.Attach), Driver: longhornDriver, Certain: true, Text: `currently attached to different node (?P<holder>[\w.-]*\w)`,
 		Says: "Longhorn keeps the volume attached to {holder}",
 		Fix: []stuck.Step{
-			{Say: "See who asks for that, under attachmentTickets:", Run: "kubectl get volumeattachments.longhorn.io {pv} --namespace longhorn-system --output yaml"},
-			{Say: "A ticket of type longhorn-api is a manual attach: check that the volume is not mounted on {holder}, and detach it in Longhorn's UI. For a csi-attacher ticket, stop the pod there."},
+			{Say: "Check what requests the attachment, under attachmentTickets:", Run: "kubectl get volumeattachments.longhorn.io {pv} --namespace longhorn-system --output yaml"},
+			{Say: "A ticket of type longhorn-api is a manual attach: check that the volume is not mounted on {holder}, and detach it in Longhorn's UI. For a csi-attacher ticket, stop the pod on that node."},
 		},
 	},
 	{
 		ID: "longhorn.multipath", Stages: stuck.At(stuck.Mount), Driver: longhornDriver, Text: deviceBusy, Check: onlyFor("longhorn"),
-		Says: "multipathd on {node} has taken the Longhorn device",
+		Says: "multipathd on {node} is using the Longhorn device",
 		Fix: []stuck.Step{
-			{Say: "On {node}, see whether a multipath device lies on the volume:", Run: "multipath -ll"},
+			{Say: "On {node}, check whether a multipath device exists for the volume:", Run: "multipath -ll"},
 			{Say: "If nothing on the nodes needs multipathd, disable it. Otherwise blacklist Longhorn's devices (vendor IET, product VIRTUAL-DISK) in /etc/multipath.conf on every node, and restart multipathd. Do not format the device."},
 		},
 	},
 	{
 		ID: "longhorn.node-not-ready", Stages: stuck.At(stuck.Attach), Driver: longhornDriver, Check: onlyFor("longhorn"),
 		Text: `node \S+ is not ready, couldn't attach|node(?:\.longhorn\.io)? \S+ not found|engine image \S+ is not deployed`,
-		Says: "Longhorn's manager or engine image does not run on {node}",
+		Says: "Longhorn's manager or engine image is not running on {node}",
 		Fix: []stuck.Step{
 			{Say: "Every node that uses a volume needs a longhorn-manager, an engine-image and an instance-manager pod:", Run: "kubectl get pods --namespace longhorn-system --field-selector spec.nodeName={node}"},
-			{Say: "If one is missing, give Longhorn tolerations for the node's taints, in its chart and in its taint-toleration setting. If the manager crashes, see that open-iscsi is installed."},
+			{Say: "If one of these pods is missing, give Longhorn tolerations for the node's taints, in its chart and in its taint-toleration setting. If the manager crashes, check that open-iscsi is installed."},
 		},
 	},
 	{
 		ID: "longhorn.share-not-ready", Stages: stuck.At(stuck.Mount), Driver: longhornDriver, Text: `share not yet available`,
-		Says: "the share manager that serves this ReadWriteMany volume does not run",
-		Fix:  []stuck.Step{{Say: "Find out why:", Run: "kubectl safety inspect pod/share-manager-{pv} --namespace longhorn-system"}},
+		Says: "the share manager that serves this ReadWriteMany volume is not running",
+		Fix:  []stuck.Step{{Say: "Find out why the share manager's pod is not running:", Run: "kubectl safety inspect pod/share-manager-{pv} --namespace longhorn-system"}},
 	},
 	{
 		ID: "longhorn.attach-fails", Stages: stuck.At(stuck.Attach, stuck.Mount), Driver: longhornDriver, Vague: true, Check: noteLonghornState,
@@ -81,7 +81,7 @@ var longhornCauses = []stuck.Cause{
 		Says: "Longhorn cannot start the volume's engine on {node}",
 		Fix: []stuck.Step{
 			{Say: "On {node}, check that open-iscsi is installed, that iscsid runs, and that SELinux does not deny iscsiadm:", Run: "systemctl status iscsid"},
-			{Say: "Then read the log of the instance-manager pod on that node. It must reach the replicas on the other nodes."},
+			{Say: "Then read the log of the instance-manager pod on that node. That pod must be able to reach the replicas on the other nodes."},
 			showLonghornVolume,
 		},
 	},

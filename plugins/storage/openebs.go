@@ -10,7 +10,7 @@ var openEBSCauses = []stuck.Cause{
 		Says: "another pod on {node} has mounted the volume, and the volume is not shared",
 		Fix: []stuck.Step{
 			{Say: "Stop the other pod first; a Deployment needs strategy Recreate. The path in the error has that pod's UID."},
-			{Say: "To let pods share it, set spec.shared to \"yes\" in its LVMVolume or ZFSVolume, and shared: \"yes\" in the StorageClass for new volumes."},
+			{Say: "To let pods share the volume, set spec.shared to \"yes\" in its LVMVolume or ZFSVolume, and shared: \"yes\" in the StorageClass for new volumes."},
 		},
 	},
 	{
@@ -26,14 +26,14 @@ var openEBSCauses = []stuck.Cause{
 		ID: "openebs.replicas-offline", Stages: stuck.At(stuck.Mount), Text: `Replicas yet to connect to controller`,
 		Says: "too few replicas of the OpenEBS volume have connected to its target",
 		Fix: []stuck.Step{
-			{Say: "More than half of the replicas must be healthy. See that the pool or replica pods run, have their disks, and reach the volume's target pod:", Run: "kubectl get pods --namespace openebs --output wide"},
+			{Say: "More than half of the replicas must be healthy. Check that the pool or replica pods run, have their disks, and reach the volume's target pod:", Run: "kubectl get pods --namespace openebs --output wide"},
 		},
 	},
 	{
 		ID: "openebs.mounted-elsewhere", Stages: stuck.At(stuck.Mount), Driver: `openebs`, Certain: true, Text: `still mounted on node:? (?P<holder>[\w.-]*\w)`,
 		Says: "OpenEBS has the volume recorded as mounted on {holder}",
 		Fix: []stuck.Step{
-			{Say: "Stop the pod that uses it on {holder}. Only if that node is off, or you have checked that the volume is not mounted there, delete the volume's CStorVolumeAttachment for that node."},
+			{Say: "Stop the pod that uses the volume on {holder}. Delete the volume's CStorVolumeAttachment for that node only if the machine is off, or you have checked that the volume is not mounted there."},
 		},
 	},
 }

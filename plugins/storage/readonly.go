@@ -13,11 +13,11 @@ import (
 )
 
 var readOnly = &check.Rule{
-	ID: "storage.read-only", Severity: check.Warning, Title: "A volume that has become read-only under a pod that writes to it",
-	Explanation: "After an I/O error, as in a short storage outage, the kernel makes a filesystem read-only. It stays so when the storage is back, and a restart of the container " +
-		"keeps the same mount. Only node evidence shows it. A mount that is itself read-only may be meant so, and gives a suspected finding if its pod is not Ready.",
-	Silent: "Volumes that the pod or the PV marks readOnly or mounts with ro, ReadOnlyMany volumes, shared filesystems, and nodes without evidence.",
-	Advice: "Fix the storage first. Then stop every pod on the node that uses the volume, so that it is unmounted, and start them again.",
+	ID: "storage.read-only", Severity: check.Warning, Title: "A volume that has become read-only while a pod writes to it",
+	Explanation: "After an I/O error, for example during a short storage outage, the kernel makes a filesystem read-only. The filesystem stays read-only when the storage is back, and a restart of the container " +
+		"keeps the same mount. This rule needs node evidence. If the mount itself has the ro option, that may be intended, so the finding is only suspected, and is reported only if the pod is not Ready.",
+	Silent: "A volume is not reported if the pod or the PV marks it readOnly or mounts it with ro. ReadOnlyMany volumes, shared filesystems and nodes without node evidence are not reported either.",
+	Advice: "Fix the storage first. Then stop every pod on the node that uses the volume, so that it is unmounted, and start the pods again.",
 
 	NotInGate: true, Inputs: disk.Inputs().With(disk.Mounts.Inputs()),
 	Check: func(p *check.Pass) {
@@ -85,14 +85,14 @@ func readOnlyFinding(p *check.Pass, d *disk.Disk, use disk.Use) check.Finding {
 	}
 	return check.Finding{
 		Subject: pod.Key() + "/" + use.Volume.Name, Objects: objects, Nodes: []string{node},
-		Summary: fmt.Sprintf("Pod %s cannot write to %s, because its filesystem has become read-only on %s.", pod.Name, volume, node),
-		Fold:    check.Fold{Subject: "node " + node, Summary: "volumes have become read-only there."},
+		Summary: fmt.Sprintf("Pod %s cannot write to %s, because the volume's filesystem has become read-only on %s.", pod.Name, volume, node),
+		Fold:    check.Fold{Subject: "node " + node, Summary: "volumes have become read-only on this node."},
 		Advice: platform.Fit(p.View, node, []check.Advice{
-			check.Say("On " + node + ", read which I/O error caused it, and check that the storage is reachable and not full:"),
+			check.Say("On " + node + ", find the I/O error that made the filesystem read-only, and check that the storage is reachable and not full:"),
 			check.Command("journalctl", "--dmesg", "--grep", "I/O error|read-only"),
-			check.Say("Then snapshot disk " + d.Name() + ", and re-create the pod, so that the volume is checked and mounted afresh. Restarting the container is not enough."),
+			check.Say("Then snapshot disk " + d.Name() + ", and re-create the pod, so that the volume is checked and mounted again. Restarting the container is not enough."),
 			recreate,
-			check.Say("If it stays read-only, scale every workload that uses it to 0 until it is unmounted. Do not remount it read-write: the filesystem may need fsck."),
+			check.Say("If the volume stays read-only, scale every workload that uses it to 0 until the volume is unmounted. Do not remount the volume read-write: the filesystem may need fsck."),
 		}),
 	}
 }

@@ -6,8 +6,8 @@ import "github.com/kubectl-safety/kubectl-safety/pkg/stuck"
 var resizeCauses = []stuck.Cause{
 	{
 		ID: "resize.needs-a-mount", Stages: stuck.At(stuck.Resize), Vague: true, Text: `^FileSystemResizePending`,
-		Says: "the disk has grown, and its filesystem grows only when a pod mounts it",
-		Fix:  []stuck.Step{{Say: "Start a pod that uses PVC {pvc}. If one runs, the driver cannot grow a mounted filesystem, so restart that pod."}},
+		Says: "the disk has been expanded, but its filesystem is expanded only when a pod mounts it",
+		Fix:  []stuck.Step{{Say: "Start a pod that uses PVC {pvc}. If such a pod is already running, restart it, because the driver cannot expand a mounted filesystem."}},
 	},
 	{
 		ID: "resize.changed-too-often", Stages: stuck.At(stuck.Resize), Certain: true, Text: `VolumeModificationRateExceeded|maximum modification rate`,

@@ -6,5 +6,5 @@ var tridentExamples = []example{
 	mounting("trident.multipath", trident, internal+"failed to stage volume: multipath device not found when it is expected for LUN 0"),
 	provisioning("trident.no-backend", trident, "rpc error: code = Unknown desc = no available backends for storage class standard").proved(),
 	attaching("trident.node-unknown", trident, "rpc error: code = NotFound desc = node node-1 was not found"),
-	mounting("trident.nfs-mount", trident, internal+"error mounting NFS volume 10.0.0.5:/trident_pvc_1 on mountpoint /var/lib/kubelet/mnt: exit status 32").says("mount 10.0.0.5:/trident_pvc_1 by hand"),
+	mounting("trident.nfs-mount", trident, internal+"error mounting NFS volume 10.0.0.5:/trident_pvc_1 on mountpoint /var/lib/kubelet/mnt: exit status 32").says("mount 10.0.0.5:/trident_pvc_1 manually"),
 }

@@ -10,8 +10,8 @@ var vsphereCauses = []stuck.Cause{
 		Says: "the VM of {node} lacks disk.EnableUUID, so the node cannot identify the disk",
 		Fix: []stuck.Step{
 			{Say: "On {node}, the disk must have a link that starts with wwn-0x:", Run: "ls -l /dev/disk/by-id"},
-			{Say: "If it has none, drain the node, power the VM off, and set its advanced parameter disk.EnableUUID to TRUE. Set it in the VM template too."},
-			{Say: "If the parameter is set, see in vCenter whether the disk is really attached to this VM."},
+			{Say: "If the disk has no such link, drain the node, power the VM off, and set its advanced parameter disk.EnableUUID to TRUE. Set the parameter in the VM template too."},
+			{Say: "If the parameter is set, check in vCenter whether the disk is really attached to this VM."},
 		},
 	},
 	{
@@ -23,8 +23,8 @@ var vsphereCauses = []stuck.Cause{
 		ID: "vsphere.no-datastore", Stages: stuck.At(stuck.Binding), Text: `(?i)no shared datastores found|failed to get shared datastores|No compatible (?:shared )?datastores? found|is not accessible to all nodes`,
 		Says: "the driver finds no datastore that fits the StorageClass and that every node's VM can reach",
 		Fix: []stuck.Step{
-			{Say: "Check that the hosts of all node VMs, the control plane's too, mount one datastore that fits the storage policy or datastoreurl, and that the driver's user may see it."},
-			{Say: "Check that every Node has a providerID and still has a VM. Then restart the driver's controller, which remembers the nodes."},
+			{Say: "Check that the hosts of all node VMs, including the control plane VMs, mount one datastore that fits the storage policy or datastoreurl, and that the driver's user has access to that datastore."},
+			{Say: "Check that every Node has a providerID and still has a VM. Then restart the driver's controller, which caches the list of nodes."},
 		},
 	},
 	{
@@ -34,18 +34,18 @@ var vsphereCauses = []stuck.Cause{
 	},
 	{
 		ID: "vsphere.volume-unknown", Stages: stuck.At(stuck.Attach), Driver: `vsphere`, Text: `is not registered as (?:a )?CNS [vV]olume|Failed to retrieve datastore for vol|retrieveVStorageObject`,
-		Says: "vCenter has lost track of the disk, as after a move to another datastore, or the disk was deleted with a VM",
+		Says: "vCenter has lost track of the disk (for example, after a move to another datastore), or the disk was deleted with a VM",
 		Fix: []stuck.Step{
 			{Say: "Look for the disk in vCenter's Container Volumes, and in the fcd folder of the datastores. Do not delete PVC {pvc}."},
-			{Say: "If the file exists, have vCenter reconcile the datastore's inventory, and restart the driver's controller. If it is gone, restore a backup."},
+			{Say: "If the file exists, have vCenter reconcile the datastore's inventory, and restart the driver's controller. If the file is gone, restore a backup."},
 		},
 	},
 	{
 		ID: "vsphere.change-tracking", Stages: stuck.At(stuck.Attach), Driver: `vsphere`, Text: `VSLM task failed|AttachDisk:Fault cause: vim\.fault\.InvalidState|The operation is not allowed in the current state|CBT enabled`,
 		Says: "changed block tracking is on for the disk, and off for the VM of {node}",
 		Fix: []stuck.Step{
-			{Say: "Backup programs turn it on. Give all node VMs the same ctkEnabled setting; drain each node before you change it."},
-			{Say: "If the settings agree, look at the failed task in vCenter. The disk may still belong to a VM that was deleted, or to a VM snapshot. If all volumes fail, see whether the datastore is full."},
+			{Say: "Backup programs turn changed block tracking on. Give all node VMs the same ctkEnabled setting. Drain each node before you change the setting."},
+			{Say: "If the settings agree, look at the failed task in vCenter. The disk may still belong to a VM that was deleted, or to a VM snapshot. If all volumes fail, check whether the datastore is full."},
 		},
 	},
 }
