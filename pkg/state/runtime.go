@@ -44,7 +44,7 @@ func (v *View) Desired(node string) (Read, bool) { return v.askKubelet(DesiredPo
 func (v *View) askKubelet(verb Verb, node string) (Read, bool) {
 	read, ok := v.Ask(Need{Verb: verb, Name: node})
 	if read.Outcome == Complete && v.Quietly().foreign(node, read.Pods) {
-		return Read{Outcome: NotAsked, Cause: CauseOtherCluster, Reason: "some kubelets answer for another cluster, as behind a virtual cluster"}, true
+		return Read{Outcome: NotAsked, Cause: CauseOtherCluster, Reason: "some kubelets answer for another cluster, which happens with a virtual cluster"}, true
 	}
 	return read, ok
 }

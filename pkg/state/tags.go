@@ -132,7 +132,7 @@ func (t *tagReader) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	case err != nil, opening.Kind() == 'n':
 		return err
 	case opening.Kind() != '{':
-		return fmt.Errorf("labels and annotations are maps, and %.40q is none", opening.String())
+		return fmt.Errorf("labels and annotations must be maps, but %.40q is not a map", opening.String())
 	}
 	tags := make([]Tag, 0, 16)
 	for in.PeekKind() != '}' {

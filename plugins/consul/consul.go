@@ -17,7 +17,7 @@ import (
 // Plugin returns the consul rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "consul", Title: "A pod in Consul's mesh is really meshed", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
+		Name: "consul", Title: "Pods in the Consul service mesh send their traffic through the proxy", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
 		Words:    []string{"consul", "consul-cni", "consul-helm", "chart", "cni", "connect-injector", "hashicorp.com", "install-cni", "complete"},
 		Provides: []state.Provision{cni.NodeEvidence},
 	}
@@ -48,10 +48,10 @@ func redirected(pod *state.Pod) bool { return pod.Annotations.Get(statusKey) == 
 
 var redirectMissing = &check.Rule{
 	ID: "consul.redirect-missing", Severity: check.Critical, Title: "A running pod whose traffic bypasses its proxy",
-	Explanation: "The pod came up before Consul's CNI plugin, and nothing stops it: it looks healthy, and has no mutual TLS and no intentions. The plugin marks each pod that it has redirected. " +
-		"If no pod at all has that mark, the plugin may merely be unable to write it, and the finding is a suspected warning. Node evidence outranks the mark.",
-	Silent: "Pods whose init container redirects, pods that the plugin has begun on, and pods under a minute old.",
-	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
+	Explanation: "The pod started before Consul's CNI plugin was installed on its node, and nothing stops such a pod. It looks healthy, but it has no mutual TLS and no intentions apply to it. The CNI plugin annotates each pod for which it has set up the iptables redirect. " +
+		"If no pod at all has that annotation, the plugin may only be unable to write it, so the finding is a suspected warning. Node evidence takes precedence over the annotation.",
+	Silent: "The rule does not report pods whose init container sets up the redirect, pods that the CNI plugin has started to configure, or pods that are less than a minute old.",
+	Advice: "Run `kubectl safety repair`, which re-creates the pod once the CNI DaemonSet pod on its node works.",
 	Repair: cni.RecreateRepair,
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),
@@ -81,7 +81,7 @@ func judge(p *check.Pass, pod *state.Pod, marks bool) {
 		}
 		redirect.Prove(p, &f)
 	case redirect.Answer == check.Untold && bypassed(pod) && p.Now().Sub(pod.Started()) >= time.Minute:
-		f.Evidence = []string{"It asks the CNI plugin for a redirect, and its annotation " + statusKey + " is still enabled, not complete."}
+		f.Evidence = []string{"The pod asks the CNI plugin for an iptables redirect, but its annotation " + statusKey + " is still enabled, not complete."}
 		if !marks {
 			f.Severity, f.Confidence, recreation.InDoubt = check.Warning, check.Suspected, true
 		}
@@ -94,7 +94,7 @@ func judge(p *check.Pass, pod *state.Pod, marks bool) {
 
 func before(v *state.View, pod *state.Pod) error {
 	if !bypassed(pod) && cni.RedirectOf(v.Quietly(), pod).Answer != check.Missing {
-		return fmt.Errorf("pod %s has got its redirect meanwhile", pod.Key())
+		return fmt.Errorf("pod %s now has its redirect", pod.Key())
 	}
 	// The injector runs in the cluster even where Consul's servers do not.
 	return cni.NeedInjector(v, "Consul injector", isInjector)
@@ -103,11 +103,11 @@ func before(v *state.View, pod *state.Pod) error {
 func sound(_ *state.View, replacement *state.Pod) error {
 	switch {
 	case !replacement.Annotations.Has(redirectKey):
-		return check.Fatal("came back without a proxy, so the injector is not working")
+		return check.Fatal("has no proxy, so the injector is not working")
 	case redirected(replacement):
 		return nil
 	case replacement.Running() && bypassed(replacement):
-		return check.Fatal("has no redirect either, so %s is not working there", daemon.Name)
+		return check.Fatal("has no redirect either, so %s is not working on that node", daemon.Name)
 	}
 	return cni.ErrNotStarted
 }

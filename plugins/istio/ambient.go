@@ -67,7 +67,7 @@ var selected = state.Derive(func(v *state.View) []*state.Pod {
 	}
 	selectors, err := parseSelectors(text)
 	if err != nil {
-		v.Gap("%s in istio-cni-config cannot be read: %v", selectorKey, err)
+		v.Gap("the key %s in istio-cni-config cannot be read: %v", selectorKey, err)
 	}
 	excluded := c.config.excluded()
 	var pods []*state.Pod
@@ -89,18 +89,18 @@ var selected = state.Derive(func(v *state.View) []*state.Pod {
 })
 
 var ambientNotEnrolled = &check.Rule{
-	ID: "istio.ambient-not-enrolled", Severity: check.Critical, Title: "A pod that ambient mode should have enrolled, and has not",
-	Explanation: "Ambient pods have no validator. One that the node's daemon has missed is Ready and outside the mesh; one that is marked pending has its traffic blocked.",
-	Silent:      "Pods that opt out, sidecar pods, excluded namespaces, ztunnel, pods under a minute old, and a namespace that was labelled a moment ago.",
-	Advice:      "Get istio-cni and ztunnel Ready on the node; the daemon then enrols running pods by itself. If it does not, run `kubectl safety repair`.",
-	Repair:      cni.RecreateRepair + " Not while ztunnel is down, or for a pending pod.",
+	ID: "istio.ambient-not-enrolled", Severity: check.Critical, Title: "A pod that is selected for ambient mode but is not enrolled",
+	Explanation: "Ambient pods have no validation container. A pod that istio-cni has missed is Ready, but is outside the mesh. If a pod is annotated as pending, its traffic is blocked.",
+	Silent:      "The rule does not report pods that opt out, sidecar pods, excluded namespaces, ztunnel, pods that are less than a minute old, or a namespace that was labelled a moment ago.",
+	Advice:      "Get istio-cni and ztunnel Ready on the node. istio-cni then enrols running pods by itself. If it does not, run `kubectl safety repair`.",
+	Repair:      cni.RecreateRepair + " No pod is replaced while ztunnel is down, or if the pod is annotated as pending.",
 
 	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		switch {
 		case installationIn(p.View).config.ambient():
 		case ztunnel.Recognised(p.View):
-			const why = "ztunnel runs, and no istio-cni with ambient mode in its " + configName + " was found, so whether pods are enrolled was not checked"
+			const why = "ambient enrolment was not checked: ztunnel runs, but no istio-cni with ambient mode in its " + configName + " was found"
 			p.Unchecked(why)
 		default:
 			p.NotApplicable("ambient mode is off")
@@ -110,14 +110,14 @@ var ambientNotEnrolled = &check.Rule{
 			if redirection != "" && redirection != "pending" || !pod.Running() || p.Now().Sub(pod.Started()) < enrolment || !cni.Judged(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there are not enrolled in the ambient mesh.")
-			f.Evidence = []string{fmt.Sprintf("It is selected for ambient mode and has run since %s, and its %s is %q.", pod.Started(), redirectionKey, redirection)}
+			f := cni.PodFinding(pod, "The pod looks healthy, but its traffic bypasses the mesh.", "pods on the node are not enrolled in the ambient mesh.")
+			f.Evidence = []string{fmt.Sprintf("The pod is selected for ambient mode and has run since %s, but its annotation %s is %q.", pod.Started(), redirectionKey, redirection)}
 			if redirection == "pending" {
-				f.Summary, f.Advice = "The pod's traffic is blocked, because ztunnel has not taken it.", []check.Advice{check.Say("Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help.")}
+				f.Summary, f.Advice = "The pod's traffic is blocked, because ztunnel has not added the pod to the mesh.", []check.Advice{check.Say("Get ztunnel running on " + pod.Spec.NodeName + ". Evicting the pod would not help.")}
 			} else {
 				offerEnrolment(p, &f, pod, func(_ *state.View, current *state.Pod) error {
 					if current.Annotations.Has(redirectionKey) {
-						return fmt.Errorf("pod %s has been enrolled meanwhile", current.Key())
+						return fmt.Errorf("pod %s is now enrolled", current.Key())
 					}
 					return nil
 				})
@@ -129,7 +129,7 @@ var ambientNotEnrolled = &check.Rule{
 
 func offerEnrolment(p *check.Pass, f *check.Finding, pod *state.Pod, before func(*state.View, *state.Pod) error) {
 	recreation := cni.Recreation{
-		Series: mesh.Name, Daemon: &daemon, Risk: "mesh policy begins to apply to it", Before: before,
+		Series: mesh.Name, Daemon: &daemon, Risk: "Mesh policy starts to apply to the pod.", Before: before,
 		Sound: func(_ *state.View, replacement *state.Pod) error {
 			if !replacement.Running() || replacement.Annotations.Get(redirectionKey) != "enabled" {
 				return errors.New("is not enrolled")
@@ -149,17 +149,17 @@ func offerEnrolment(p *check.Pass, f *check.Finding, pod *state.Pod, before func
 }
 
 var ambientStale = &check.Rule{
-	ID: "istio.ambient-stale", Severity: check.Critical, Title: "An ambient pod whose annotation outlived its redirect",
-	Explanation: "A reboot makes a new sandbox under the same Pod, which may get no rules or no ztunnel sockets while the annotation still says enabled. " +
-		"The API cannot show that, so only node evidence or `kubectl safety probe POD` finds it.",
-	Silent: "Restarts alone, and a ztunnel that is down or has just started.",
-	Advice: "Re-create the pod, or restart that node's istio-cni pod.",
+	ID: "istio.ambient-stale", Severity: check.Critical, Title: "An ambient pod that is annotated as enrolled but has no redirect",
+	Explanation: "After a node reboot, the same pod gets a new sandbox. That sandbox may get no iptables rules or no ztunnel sockets, while the pod's annotation still says enabled. " +
+		"The Kubernetes API does not show that, so only node evidence or `kubectl safety probe POD` finds it.",
+	Silent: "The rule does not report a pod only because it has restarted, or while ztunnel is down or has just started.",
+	Advice: "Re-create the pod, or restart the istio-cni pod on its node.",
 	Repair: cni.RecreateRepair,
 
 	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		if len(evidence.All(p.View)) == 0 {
-			p.Skip("only node evidence or `kubectl safety probe POD` can tell")
+			p.Skip("the rule needs node evidence or `kubectl safety probe POD`")
 			return
 		}
 		for _, pod := range selected(p.View) {
@@ -174,7 +174,7 @@ var ambientStale = &check.Rule{
 }
 
 func staleFinding(p *check.Pass, pod *state.Pod) check.Finding {
-	f := cni.PodFinding(pod, "The pod is marked as enrolled, and its traffic bypasses the mesh.", "pods there are marked as enrolled, and bypass the mesh.")
+	f := cni.PodFinding(pod, "The pod is annotated as enrolled, but its traffic bypasses the mesh.", "pods on the node are annotated as enrolled, but their traffic bypasses the mesh.")
 	offerEnrolment(p, &f, pod, nil)
 	return f
 }

@@ -14,15 +14,15 @@ var causes = []stuck.Cause{
 	},
 	{
 		ID: "istio.kubeconfig-missing", Stages: stuck.At(stuck.Sandbox), Text: `istio-cni-kubeconfig: no such file`, Check: cni.Istio.Blamed,
-		Says: "the node still calls istio-cni, whose kubeconfig is gone, as after a power loss",
-		Fix:  []stuck.Step{{Say: "The istio-cni-node pod writes that file when it starts, so see why it does not run on node {node}."}, unchain},
+		Says: "the node still calls istio-cni, whose kubeconfig is missing, for example after a power loss",
+		Fix:  []stuck.Step{{Say: "The istio-cni-node pod writes that file when it starts, so find out why that pod does not run on node {node}."}, unchain},
 	},
 	{
 		ID: "istio.no-ztunnel", Stages: stuck.At(stuck.Sandbox), Text: `no ztunnel connection`, Check: noZtunnel,
-		Says: "it is in the ambient mesh, and ztunnel on the node is not connected to istio-cni",
+		Says: "the pod is in the ambient mesh, and ztunnel on the node is not connected to istio-cni",
 		Fix: []stuck.Step{
 			{Say: "Get the ztunnel pod on node {node} Ready. It needs istiod, and must tolerate the node's taints:", Run: "kubectl get pods --all-namespaces --selector app=ztunnel --output wide"},
-			{Say: "If it is Ready, restart it. On k3s, MicroK8s and GKE, also check that Istio was installed with the value global.platform."},
+			{Say: "If the ztunnel pod is Ready, restart it. On k3s, MicroK8s and GKE, also check that Istio was installed with the value global.platform."},
 		},
 	},
 	{
@@ -33,11 +33,11 @@ var causes = []stuck.Cause{
 	},
 	{
 		ID: "istio.init-cannot-set-rules", Stages: stuck.At(stuck.Init), Text: `^Error: container istio-init exited`,
-		Says: "istio-init cannot set the pod's iptables rules: the node lacks a kernel module, or the container may not use NET_ADMIN and NET_RAW",
+		Says: "the istio-init container cannot set the pod's iptables rules: a kernel module is missing on the node, or the container may not use NET_ADMIN and NET_RAW",
 		Fix: []stuck.Step{
-			{Say: "Its log says which:", Run: "kubectl logs {pod} --namespace {namespace} --container istio-init"},
-			{Say: "If it cannot initialize the table nat, as on RHEL and its relatives, load these modules on {node}, and at every boot:", Run: "modprobe -a iptable_nat iptable_mangle iptable_filter xt_REDIRECT xt_owner xt_conntrack"},
-			{Say: "If permission is denied, allow those capabilities, or install istio-cni, with which pods need none."},
+			{Say: "The log of istio-init shows which of these is the cause:", Run: "kubectl logs {pod} --namespace {namespace} --container istio-init"},
+			{Say: "If istio-init cannot initialize the table nat, as on RHEL and related systems, load these modules on {node}, now and at every boot:", Run: "modprobe -a iptable_nat iptable_mangle iptable_filter xt_REDIRECT xt_owner xt_conntrack"},
+			{Say: "If permission is denied, allow those capabilities, or install istio-cni so that pods do not need them."},
 		},
 	},
 	{
@@ -51,7 +51,7 @@ var causes = []stuck.Cause{
 }
 
 var unchain = stuck.Step{
-	Say: "If the istio-cni-node pod itself fails with this error, cordon the node, and take the istio-cni entry out of the first file in /etc/cni/net.d there. " +
+	Say: "If the istio-cni-node pod itself fails with this error, cordon the node, and remove the istio-cni entry from the first file in /etc/cni/net.d on the node. " +
 		"The pod puts the entry back when it starts. Upgrade Istio, so that this does not happen again.",
 }
 

@@ -16,7 +16,7 @@ import (
 // Plugin returns the istio rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "istio", Title: "A pod in Istio's mesh is really meshed",
+		Name: "istio", Title: "Pods in the Istio service mesh send their traffic through the proxy",
 		Words: []string{
 			"istio", "istiod", "istio-cni", "istio-cni-node", "istio-cni-config", "istio-init", "istio-proxy",
 			"istio-validation", "install-cni", "istio.io", "ztunnel", "ambient", "pending", "none",
@@ -85,11 +85,11 @@ func sidecars(p *check.Pass) []*state.Pod {
 
 var validationFailed = &check.Rule{
 	ID: "istio.validation-failed", Severity: check.Warning, Title: "A sidecar pod whose validation finds no redirect",
-	Explanation: "The pod's sandbox was made before Istio's CNI plugin was installed on its node, so istio-validation exits 126. " +
+	Explanation: "The pod's sandbox was created before Istio's CNI plugin was installed on its node, so the pod has no iptables redirect and istio-validation exits with code 126. " +
 		"Istio's own repair mode usually fixes that at the next retry.",
-	Silent: "A validation that has since passed, a leftover uninitialized label, and failures of istio-init.",
-	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
-	Repair: cni.RecreateRepair + " Istio's own repair gets 6 minutes first.",
+	Silent: "The rule does not report a validation that has since passed, a leftover uninitialized label, or failures of istio-init.",
+	Advice: "Run `kubectl safety repair`, which re-creates the pod once the CNI DaemonSet pod on its node works.",
+	Repair: cni.RecreateRepair + " Istio's own repair mode first gets 6 minutes to fix the pod.",
 
 	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) { mesh.ReportFailures(p, sidecars(p)) },
@@ -97,16 +97,16 @@ var validationFailed = &check.Rule{
 
 var redirectMissing = &check.Rule{
 	ID: "istio.redirect-missing", Severity: check.Critical, Title: "A running sidecar pod whose sandbox has no redirect",
-	Explanation: "Its validation passed in an earlier sandbox. After a reboot a kubelet can skip init containers, so the pod is Ready and outside the mesh. Only node evidence shows that.",
-	Silent:      "Pods with istio-init, pods whose validation has not passed, and a sandbox that is newer than the evidence.",
-	Advice:      "Run `kubectl safety repair` with the same --evidence. It re-creates the pod once its node's daemon works.",
+	Explanation: "The pod's validation passed in an earlier sandbox. After a reboot, a kubelet can skip init containers, so the pod is Ready but outside the mesh. Only node evidence shows that.",
+	Silent:      "The rule does not report pods with istio-init, pods whose validation has not passed, or a sandbox that is newer than the node evidence.",
+	Advice:      "Run `kubectl safety repair` with the same --evidence. It re-creates the pod once the CNI DaemonSet pod on its node works.",
 	Repair:      cni.RecreateRepair,
 
 	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
 		pods := sidecars(p)
 		if len(pods) > 0 && len(evidence.All(p.View)) == 0 {
-			p.Skip("only node evidence can tell")
+			p.Skip("the rule needs node evidence")
 		}
 		for _, pod := range pods {
 			if redirect := cni.RedirectOf(p.View, pod); redirect.Answer == check.Missing && mesh.Passed(pod) && cni.Judged(p.View, pod) {
@@ -136,13 +136,13 @@ func repairMode(v *state.View, pod, _ *state.Pod) string {
 		config.Get("REPAIR_REPAIR_PODS") == "false" && config.Get("REPAIR_DELETE_PODS") != "true" {
 		return ""
 	}
-	return "Istio's own repair"
+	return "Istio's own repair mode"
 }
 
 // probe covers ambient pods. A sidecar's exclusions are in its proxy's arguments, which we never read.
 func probe(p *check.Pass, pod *state.Pod, target netip.AddrPort) *check.Probe {
 	if pod.Annotations.Has(sidecarKey) {
-		return &check.Probe{Rule: validationFailed, Obstacle: "an Istio sidecar's redirect is tested at every start, by istio-validation; see `kubectl safety scan`"}
+		return &check.Probe{Rule: validationFailed, Obstacle: "the istio-validation container tests a sidecar's redirect at every start; see `kubectl safety scan`"}
 	}
 	if pod.Annotations.Get(redirectionKey) != "enabled" {
 		return nil
@@ -160,7 +160,7 @@ func probe(p *check.Pass, pod *state.Pod, target netip.AddrPort) *check.Probe {
 		},
 	}
 	if started := ztunnel.Started(tunnel); started == 0 || p.Now().Sub(started) < enrolment {
-		test.Obstacle = "ztunnel on its node is not Ready, or has only just started"
+		test.Obstacle = "ztunnel on the pod's node is not Ready, or has only just started"
 	}
 	return test
 }

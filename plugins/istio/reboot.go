@@ -20,10 +20,10 @@ const (
 )
 
 var ambientSuspect = &check.Rule{
-	ID: "istio.ambient-suspect", Severity: check.Warning, Title: "An ambient pod that came back from a reboot before istio-cni",
-	Explanation: "While istio-cni is in a node's CNI configuration, no ambient pod can start before its daemon. One that did has missed the plugin, and keeps the annotation of its earlier sandbox. " +
-		"It is info where the daemon writes the rules again when it starts, which mostly works.",
-	Silent: "Pods that are only older than an upgraded or restarted daemon, a container that crashed meanwhile, istioOwnedCNIConfig, and pods whose redirect node evidence shows.",
+	ID: "istio.ambient-suspect", Severity: check.Warning, Title: "An ambient pod that started before istio-cni after a reboot",
+	Explanation: "While istio-cni is in a node's CNI configuration, no ambient pod can start before the istio-cni pod. A pod that did start earlier was not configured by the plugin, and keeps the annotation from its earlier sandbox. " +
+		"The severity is info if istio-cni writes the iptables rules again when it starts, which usually works.",
+	Silent: "The rule does not report pods that are only older than an upgraded or restarted istio-cni pod, a container that crashed in the meantime, installations with istioOwnedCNIConfig, or pods for which node evidence shows a redirect.",
 	Advice: "Test the pod with `kubectl safety probe POD`, or re-create it.",
 
 	NotInGate: true, Inputs: inputs,
@@ -87,12 +87,12 @@ func lostWithItsNode(ended *state.Termination) bool {
 }
 
 func suspectFinding(p *check.Pass, pod, installer *state.Pod) check.Finding {
-	f := cni.PodFinding(pod, "The pod came back from a reboot before istio-cni did, so its traffic likely bypasses the mesh.",
-		"pods there came back from a reboot before istio-cni did, so their traffic likely bypasses the mesh.")
+	f := cni.PodFinding(pod, "The pod started before istio-cni after a node reboot, so its traffic likely bypasses the mesh.",
+		"pods on the node started before istio-cni after a reboot, so their traffic likely bypasses the mesh.")
 	f.Confidence = check.Suspected
-	f.Evidence = []string{fmt.Sprintf("Pod %s restarted at %s, and pod %s only at %s.", pod.Key(), pod.Started(), installer.Key(), daemon.Started(installer))}
+	f.Evidence = []string{fmt.Sprintf("Pod %s restarted at %s, but pod %s did not start until %s.", pod.Key(), pod.Started(), installer.Key(), daemon.Started(installer))}
 	f.Advice = []check.Advice{
-		check.Say("Re-create the pod; restarting a container is not enough. This tests its redirect first, and offers to replace it:"),
+		check.Say("Re-create the pod. Restarting a container is not enough. This command first tests the pod's redirect, and then offers to replace the pod:"),
 		p.Safety("probe", pod.Name, "--namespace", pod.Namespace),
 		check.Say("To prevent this, set istioOwnedCNIConfig=true in the istio-cni chart, or drain nodes before they reboot."),
 	}

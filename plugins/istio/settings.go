@@ -59,13 +59,13 @@ func skipped(config settings, pod *state.Pod) string {
 	}
 	switch wanted, err := strconv.ParseBool(inject); {
 	case slices.Contains(config.excluded(), pod.Namespace):
-		return "the plugin is told to skip namespace " + pod.Namespace
+		return "the CNI plugin is configured to skip namespace " + pod.Namespace
 	case err == nil && !wanted:
-		return "the plugin skips a pod with " + injectKey + ": " + inject
+		return "the CNI plugin skips a pod with " + injectKey + ": " + inject
 	case pod.Spec.Container("istio-init") != nil:
-		return "the plugin skips a pod that has istio-init"
+		return "the CNI plugin skips a pod that has istio-init"
 	case pod.Spec.Container("istio-proxy") == nil:
-		return "the plugin skips a pod that has no istio-proxy"
+		return "the CNI plugin skips a pod that has no istio-proxy"
 	}
 	return ""
 }

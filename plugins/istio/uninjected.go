@@ -26,9 +26,9 @@ func withoutSidecars(p *check.Pass) []leftOut {
 }
 
 var noInjector = &check.Rule{
-	ID: "istio.no-injector", Severity: check.Warning, Title: "A label that asks for sidecars, and that no injector matches",
-	Explanation: "istio-injection=enabled selects only the default revision, and istio.io/rev only a revision or tag that exists. With any other label, pods start outside the mesh without an error.",
-	Silent:      "Pods that opt out, hostNetwork pods, Jobs, ambient namespaces, and labels that are left after Istio was removed.",
+	ID: "istio.no-injector", Severity: check.Warning, Title: "A sidecar injection label that no injector matches",
+	Explanation: "The label istio-injection=enabled selects only the default revision, and istio.io/rev selects only a revision or tag that exists. If the label selects no injector, pods start outside the mesh without an error.",
+	Silent:      "The rule does not report pods that opt out, hostNetwork pods, Jobs, ambient namespaces, or labels that are left after Istio was removed.",
 	Advice:      "Label the namespace with a revision that is installed, and then restart its workloads.",
 
 	NotInGate: true, Inputs: injectionInputs,
@@ -65,28 +65,28 @@ func noInjectorFinding(p *check.Pass, pods []leftOut) check.Finding {
 	}
 	revisions = slices.Compact(slices.Sorted(slices.Values(revisions)))
 	if len(revisions) == 0 {
-		f.Evidence = []string{"istiod runs, and no MutatingWebhookConfiguration has its sidecar injector."}
+		f.Evidence = []string{"The istiod pod runs, but no MutatingWebhookConfiguration has its sidecar injector."}
 		f.Advice = []check.Advice{check.Say("Install istiod's chart again, which creates the injector's webhook. Then restart the namespace's workloads.")}
 		return f
 	}
-	f.Evidence = []string{"The injectors are of these revisions and tags: " + strings.Join(revisions, ", ") + "."}
+	f.Evidence = []string{"Injectors exist for these revisions and tags: " + strings.Join(revisions, ", ") + "."}
 	revision := revisions[len(revisions)-1]
 	f.Advice = []check.Advice{
-		check.Say("Restarting the pods is not enough. First label the namespace with a revision that exists, and remove " + injectionLabel + ", which outranks it:"),
+		check.Say("Restarting the pods is not enough. First label the namespace with a revision that exists, and remove " + injectionLabel + ", which takes precedence over the revision label:"),
 		p.Kubectl("label", "namespace", name, injectionLabel+"-", revisionLabel+"="+revision, "--overwrite"),
 	}
 	if !slices.Contains(revisions, "default") {
 		f.Advice = append(f.Advice, check.Say("Or make "+injectionLabel+"=enabled work, with `istioctl tag set default --revision "+revision+"`."))
 	}
-	f.Advice = append(f.Advice, check.Say("Then restart the namespace's workloads. Mesh policy begins to apply to their new pods."))
+	f.Advice = append(f.Advice, check.Say("Then restart the namespace's workloads. Mesh policy starts to apply to their new pods."))
 	return f
 }
 
 var notInjected = &check.Rule{
-	ID: "istio.not-injected", Severity: check.Warning, Title: "A pod that an injector matches, and that has no sidecar",
-	Explanation: "The injector sees only new pods. One that is older than the injector or than its namespace's label, or that was created while a webhook that fails open was down, runs outside the mesh.",
-	Silent:      "Pods that opt out, hostNetwork pods, Jobs, webhooks with matchConditions, and pods that the injector declines, by neverInjectSelector or policy: disabled.",
-	Advice:      "Check that istiod is Ready, and then restart the pod's workload, as with `kubectl rollout restart`. Mesh policy begins to apply to the new pods.",
+	ID: "istio.not-injected", Severity: check.Warning, Title: "A pod that matches an injector but has no sidecar",
+	Explanation: "The injector sees only new pods. A pod runs outside the mesh if it is older than the injector or than its namespace's label, or if it was created while a webhook with failurePolicy: Ignore was down.",
+	Silent:      "The rule does not report pods that opt out, hostNetwork pods, Jobs, webhooks with matchConditions, or pods that the injector skips because of neverInjectSelector or policy: disabled.",
+	Advice:      "Check that istiod is Ready, and then restart the pod's workload, for example with `kubectl rollout restart`. Mesh policy starts to apply to the new pods.",
 
 	NotInGate: true, Inputs: injectionInputs,
 	Check: func(p *check.Pass) {
@@ -100,7 +100,7 @@ var notInjected = &check.Rule{
 			}
 			f := cni.PodFinding(l.pod, "The pod has no Istio sidecar, "+why+".", "pods have no Istio sidecar, although an injector matches them.")
 			f.Fold.Subject, f.Confidence = "namespace "+l.pod.Namespace, confidence
-			f.Evidence = []string{fmt.Sprintf("The label %s asks for one, and webhook %s of %s matches the pod.", l.label, l.webhook.Name, l.injector.Name)}
+			f.Evidence = []string{fmt.Sprintf("The label %s asks for a sidecar, and webhook %s of %s matches the pod.", l.label, l.webhook.Name, l.injector.Name)}
 			p.Report(f)
 		}
 	},

@@ -18,7 +18,7 @@ func Plugin() check.Plugin {
 			"kuma", "kuma-cni", "kuma-sidecar", "kuma-validation", "kuma-control-plane", "kong-mesh-cni", "kong-mesh-control-plane",
 			"install-cni",
 		},
-		Name: "kuma", Title: "A pod in Kuma's mesh is really meshed", Rules: []*check.Rule{validationFailed},
+		Name: "kuma", Title: "Pods in the Kuma service mesh send their traffic through the proxy", Rules: []*check.Rule{validationFailed},
 	}
 }
 
@@ -42,9 +42,9 @@ func injectorWorks(v *state.View, _ *state.Pod) error {
 
 var validationFailed = &check.Rule{
 	ID: "kuma.validation-failed", Severity: check.Warning, Title: "A sidecar pod whose validation finds no redirect",
-	Explanation: "The pod's sandbox was made before Kuma's CNI plugin was installed on its node, so kuma-validation exits 1. It exits 1 for its other errors too; then the replacement fails, and the repair stops.",
-	Silent:      "A validation that has since passed or was killed, and failures of kuma-init.",
-	Advice:      "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
+	Explanation: "The pod's sandbox was created before Kuma's CNI plugin was installed on its node, so the pod has no iptables redirect and kuma-validation exits with code 1. Other errors of kuma-validation have the same exit code. In that case the replacement pod fails too, and the repair stops.",
+	Silent:      "The rule does not report a validation that has since passed or was killed, or failures of kuma-init.",
+	Advice:      "Run `kubectl safety repair`, which re-creates the pod once the CNI DaemonSet pod on its node works.",
 	Repair:      cni.RecreateRepair,
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),

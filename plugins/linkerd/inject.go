@@ -11,12 +11,12 @@ import (
 )
 
 var notInjected = &check.Rule{
-	ID: "linkerd.not-injected", Severity: check.Warning, Title: "A pod that asks for the mesh and has no proxy",
-	Explanation: "The injector's webhook fails open, so a pod made while it was down starts without a proxy. So does one that is older than its namespace's annotation.",
-	Silent: "Pods that opt out, and pods that the injector refuses: hostNetwork, another sidecar, kube-system, cert-manager, " +
-		"or a namespace with webhooks disabled or an invalid annotation.",
+	ID: "linkerd.not-injected", Severity: check.Warning, Title: "A pod that is annotated for injection but has no proxy",
+	Explanation: "The injector's webhook has failurePolicy: Ignore by default, so a pod that is created while the injector is down starts without a proxy. A pod that is older than its namespace's annotation has no proxy either.",
+	Silent: "The rule does not report pods that opt out, or pods that the injector skips: those with hostNetwork or another sidecar, those in kube-system or cert-manager, " +
+		"and those in a namespace with webhooks disabled or with an invalid annotation.",
 	Advice: "Get the proxy injector running, then run `kubectl safety repair`.",
-	Repair: "Replaces the pod once an injector is Ready, one at a time, and checks that each replacement has a proxy. Bare pods get advice.",
+	Repair: "The repair replaces one pod at a time once an injector is Ready, and checks that each replacement has a proxy. For a pod without a controller, it only gives advice.",
 
 	Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
@@ -29,15 +29,15 @@ var notInjected = &check.Rule{
 			if !injectable(p.View, pod) || !asksForInjection(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "The pod asks for the mesh, and has no proxy.", "pods ask for the mesh, and have no proxy.")
-			f.Fold.Subject, f.Evidence = "namespace "+pod.Namespace, []string{"It or its namespace has " + injectKey + ", and it has no " + proxy + " container."}
-			recreation := cni.Recreation{Series: mesh.Name, Risk: "mesh policy begins to apply to it", Before: mustInject, Sound: mesh.Sound}
+			f := cni.PodFinding(pod, "The pod is annotated for Linkerd injection, but has no proxy.", "pods are annotated for Linkerd injection, but have no proxy.")
+			f.Fold.Subject, f.Evidence = "namespace "+pod.Namespace, []string{"The pod or its namespace has " + injectKey + ", but the pod has no " + proxy + " container."}
+			recreation := cni.Recreation{Series: mesh.Name, Risk: "Mesh policy starts to apply to the pod.", Before: mustInject, Sound: mesh.Sound}
 			if len(c.cni) > 0 || c.daemon != nil {
 				recreation.Daemon = &daemon
 			}
 			if token := pod.Spec.AutomountToken; token != nil && !*token {
 				f.Confidence, recreation.InDoubt = check.Suspected, true
-				f.Evidence = append(f.Evidence, "It mounts no service account token. Current releases inject such a pod; older ones skip it.")
+				f.Evidence = append(f.Evidence, "The pod mounts no service account token. Current Linkerd releases inject such a pod, but older releases skip it.")
 			}
 			recreation.Offer(p, &f, pod)
 			p.Report(f)
@@ -74,7 +74,7 @@ func mustInject(v *state.View, pod *state.Pod) error {
 	}
 	for _, other := range installationIn(v).cni {
 		if other.Namespace == pod.Namespace && mesh.Failed(other) && misconfigured(v, other) != "" {
-			return fmt.Errorf("with its proxy it might never start, as %s cannot: %s", other.Name, misconfigured(v, other))
+			return fmt.Errorf("the pod might never start with a proxy, because pod %s in the same namespace cannot start: %s", other.Name, misconfigured(v, other))
 		}
 	}
 	return injectorWorks(v, pod)

@@ -13,10 +13,10 @@ import (
 
 var redirectMissing = &check.Rule{
 	ID: "linkerd.redirect-missing", Severity: check.Critical, Title: "A Ready pod whose traffic bypasses its proxy",
-	Explanation: "The pod came up before the CNI plugin, and has no validator to stop it. It has no mutual TLS and no policy, and looks healthy. " +
-		"The proof is node evidence; or that its kubelet probes never reach the proxy; or that it predates the plugin, and a closed port is refused instead of intercepted.",
-	Silent: "Pods with linkerd-init, a validator that node evidence does not contradict, idle pods, skipped ports and subnets, metrics that cannot be read, and a proxy that has just restarted.",
-	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
+	Explanation: "The pod started before Linkerd's CNI plugin was installed on its node, and has no network validator to stop it. The pod looks healthy, but it has no mutual TLS and no policy applies to it. " +
+		"Any of three things proves this. Node evidence shows no iptables redirect. Or the kubelet's probes never reach the proxy. Or the pod is older than the plugin, and a connection to a closed port is refused instead of intercepted.",
+	Silent: "The rule does not report pods with linkerd-init, pods with a validator that node evidence does not contradict, idle pods, skipped ports and subnets, metrics that cannot be read, or a proxy that has just restarted.",
+	Advice: "Run `kubectl safety repair`, which re-creates the pod once the CNI DaemonSet pod on its node works.",
 	Repair: cni.RecreateRepair,
 
 	TwoLooks: true, Supersedes: []string{redirectSuspect.ID, unguarded.ID}, Inputs: inputs, Writes: steps.EvictRights(),
@@ -41,10 +41,10 @@ var redirectMissing = &check.Rule{
 func (m *measurement) evidence() []string {
 	var evidence []string
 	if m.unwitnessed {
-		evidence = append(evidence, fmt.Sprintf("Its kubelet probes port %d and finds it healthy, and the proxy has accepted no connection for it.", m.witness))
+		evidence = append(evidence, fmt.Sprintf("The kubelet's probes of port %d succeed, but the proxy has accepted no connection for that port.", m.witness))
 	}
 	if m.refused {
-		evidence = append(evidence, fmt.Sprintf("Its proxy answers, and port %d is refused where a redirect would hand it to the proxy.", closedPort))
+		evidence = append(evidence, fmt.Sprintf("The proxy answers, but a connection to port %d is refused. With a redirect, the proxy would accept that connection.", closedPort))
 	}
 	if m.timing != "" {
 		evidence = append(evidence, m.timing)
@@ -60,20 +60,20 @@ func missingFinding(p *check.Pass, pod *state.Pod, evidence ...string) check.Fin
 }
 
 var redirectSuspect = &check.Rule{
-	ID: "linkerd.redirect-suspect", Severity: check.Warning, Title: "A Ready pod that may have come up before the plugin",
-	Explanation: "It has no validator, and there is one sign but no proof: it started before its node's first installer or while the installer was down, " +
-		"or a closed port is refused, as a network policy could also do.",
-	Silent: "Pods that are merely older than an upgraded daemon, and pods whose proxy has seen redirected traffic.",
-	Advice: "Test it with `kubectl safety probe POD`.",
+	ID: "linkerd.redirect-suspect", Severity: check.Warning, Title: "A Ready pod that may have started before the CNI plugin",
+	Explanation: "The pod has no network validator, and there is one sign, but no proof, that its iptables redirect is missing. Either the pod started before the first linkerd-cni pod on its node or while linkerd-cni was down, " +
+		"or a connection to a closed port is refused, which a network policy could also cause.",
+	Silent: "The rule does not report pods that are only older than an upgraded linkerd-cni pod, or pods whose proxy has seen redirected traffic.",
+	Advice: "Test the pod with `kubectl safety probe POD`.",
 
 	TwoLooks: true, Supersedes: []string{unguarded.ID}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		cniPods(p)
 		for _, m := range measurements(p.View) {
 			if m.suspect() {
-				f := cni.PodFinding(m.pod, "The pod's traffic may bypass the mesh.", "pods there may bypass the mesh.")
+				f := cni.PodFinding(m.pod, "The pod's traffic may bypass the mesh.", "pods on the node may bypass the mesh.")
 				f.Confidence, f.Evidence = check.Suspected, m.evidence()
-				f.Advice = []check.Advice{check.Say("Test it. This adds a container that cannot be removed:"), p.Safety("probe", m.pod.Name, "--namespace", m.pod.Namespace)}
+				f.Advice = []check.Advice{check.Say("Test the pod. This command adds an ephemeral container that cannot be removed:"), p.Safety("probe", m.pod.Name, "--namespace", m.pod.Namespace)}
 				p.Report(f)
 			}
 		}
@@ -82,16 +82,16 @@ var redirectSuspect = &check.Rule{
 
 var unguarded = &check.Rule{
 	ID: "linkerd.unguarded", Severity: check.Info, Title: "A pod that relies on the CNI plugin and has no validator",
-	Explanation: "If it ever comes up before the plugin, it will be Ready and outside the mesh.",
-	Silent:      "Pods with a validator, and pods with linkerd-init.",
+	Explanation: "If the pod ever starts before Linkerd's CNI plugin is installed on its node, the pod will be Ready but outside the mesh.",
+	Silent:      "The rule does not report pods with a network validator, or pods with linkerd-init.",
 	Advice:      "Upgrade Linkerd to 2.13 or later, and re-create the pod.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
 		for _, pod := range cniPods(p) {
 			if unvalidated(pod) && !pod.Finished() && cni.Judged(p.View, pod) {
-				f := cni.PodFinding(pod, "Nothing would stop the pod from starting without its redirect.", "")
-				f.Evidence = []string{"It has " + proxy + ", and neither linkerd-init nor " + validator + "."}
+				f := cni.PodFinding(pod, "Nothing would stop the pod from starting without its iptables redirect.", "")
+				f.Evidence = []string{"The pod has " + proxy + ", but neither linkerd-init nor " + validator + "."}
 				p.Report(f)
 			}
 		}
@@ -108,7 +108,7 @@ func redirected(v *state.View, pod *state.Pod) error {
 	case m.redirected, pod.Spec.Container("linkerd-init") != nil:
 		return nil
 	case m.unwitnessed, m.refused:
-		return check.Fatal("has no redirect either, so %s is not working there", daemon.Name)
+		return check.Fatal("has no redirect either, so %s is not working on that node", daemon.Name)
 	}
 	return errors.New("has not shown any redirected traffic")
 }
@@ -131,11 +131,11 @@ func probe(p *check.Pass, pod *state.Pod, target netip.AddrPort) *check.Probe {
 	}
 	switch config := clusterDefaults(p.View); {
 	case skipsOutbound(p.View, pod, int(target.Port())):
-		test.Obstacle = fmt.Sprintf("port %d is among its skipped outbound ports; choose another --target", target.Port())
+		test.Obstacle = fmt.Sprintf("port %d is among the pod's skipped outbound ports; choose another --target", target.Port())
 	case proxyIsUnprivileged(p.View, pod):
-		test.Obstacle = "its proxy runs under the probe's uid or gid, which is never redirected"
+		test.Obstacle = "the pod's proxy runs with the same UID or GID as the probe, so the probe's traffic is never redirected"
 	case target.Addr().Is6() && !config.IPv6:
-		test.Obstacle = "the plugin writes no IPv6 rules; choose an IPv4 --target"
+		test.Obstacle = "the CNI plugin writes no IPv6 rules; choose an IPv4 --target"
 	}
 	return test
 }

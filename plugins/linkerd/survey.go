@@ -100,9 +100,9 @@ func timing(v *state.View, pod, installer *state.Pod) string {
 	}
 	switch last := status.Last.Terminated; {
 	case status.Restarts == 0 && installer.Created.Sub(node.Created) < limit:
-		return fmt.Sprintf("It was running by %s, and the node's first installer started at %s.", pod.Started(), started)
+		return fmt.Sprintf("The pod was running by %s, but the first linkerd-cni pod on the node started at %s.", pod.Started(), started)
 	case last != nil && last.FinishedAt < pod.Started():
-		return fmt.Sprintf("It started at %s, while the installer was down, from %s to %s.", pod.Started(), last.FinishedAt, started)
+		return fmt.Sprintf("The pod started at %s, while linkerd-cni was down from %s to %s.", pod.Started(), last.FinishedAt, started)
 	}
 	return ""
 }
@@ -116,11 +116,11 @@ func (m *measurement) measure(v *state.View) {
 	case read.Denied():
 		v.AddUnchecked(state.Gap{Text: read.Reason, Cause: read.Cause, Resource: state.PodProxyResource})
 	case read.Cause == state.CauseRejected:
-		v.Unchecked("some Linkerd proxies do not let their metrics be read, by policy")
+		v.Unchecked("some Linkerd proxies were not checked, because a policy denies access to their metrics")
 	case read.Outcome != state.Complete:
-		v.Gap("proxy of %s: %s", m.pod.Key(), read.Reason)
+		v.Gap("the proxy of pod %s could not be checked: %s", m.pod.Key(), read.Reason)
 	case !seen.understood:
-		v.Notice("some Linkerd proxies do not say which ports they have served")
+		v.Notice("some Linkerd proxies were not checked, because they do not report which ports they have served")
 	case seen.redirected:
 		m.redirected = true
 	case m.witness != 0:

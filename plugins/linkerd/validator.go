@@ -14,10 +14,10 @@ import (
 
 var validatorFailed = &check.Rule{
 	ID: "linkerd.validator-failed", Severity: check.Warning, Title: "A pod whose network validator finds no redirect",
-	Explanation: "The pod's sandbox was made before Linkerd's CNI plugin was installed on its node. Its validator exits 95 for ever, " +
-		"because restarting a container keeps the sandbox. A validator that can never pass with its settings is reported as that.",
-	Silent: "A validator that has since passed, a first run in progress, other exit codes, and a signal or a bind error in its log.",
-	Advice: "Run `kubectl safety repair`, which re-creates the pod once its node's daemon works.",
+	Explanation: "The pod's sandbox was created before Linkerd's CNI plugin was installed on its node, so the pod has no iptables redirect. Its network validator keeps exiting with code 95, " +
+		"because a restarted container keeps the same sandbox. If the validator can never succeed with its settings, the finding says so.",
+	Silent: "The rule does not report a validator that has since passed, is running for the first time, has another exit code, or has logged a signal or a bind error.",
+	Advice: "Run `kubectl safety repair`, which re-creates the pod once the CNI DaemonSet pod on its node works.",
 	Repair: cni.RecreateRepair,
 
 	Inputs: inputs, Writes: steps.EvictRights(),
@@ -34,7 +34,7 @@ func excuse(v *state.View, pod *state.Pod) (why string, transient bool) {
 	previous := pod.ContainerStatus(validator).State.Terminated == nil
 	log, _ := v.Lines(state.PodLog, pod, state.Page{Container: validator, Previous: previous, Match: notTheRace})
 	if len(log.Lines) > 0 {
-		return "its log shows another failure", true
+		return "the validator's log shows another failure", true
 	}
 	return "", false
 }
@@ -49,13 +49,13 @@ func misconfigured(v *state.View, pod *state.Pod) string {
 	target, listen := addressFlag(container.Args.All(), "--connect-addr"), addressFlag(container.Args.All(), "--listen-addr")
 	switch {
 	case target.IsValid() && skipsOutbound(v, pod, int(target.Port())):
-		return fmt.Sprintf("the port that it dials, %d, is among the skipped outbound ports", target.Port())
+		return fmt.Sprintf("the port that the validator connects to, %d, is among the skipped outbound ports", target.Port())
 	case proxyIsUnprivileged(v, pod):
-		return "it runs under the proxy's uid or gid, which is never redirected"
+		return "the validator runs with the proxy's UID or GID, so its traffic is never redirected"
 	case listen.IsValid() && config.OutboundPort != 0 && int(listen.Port()) != config.OutboundPort:
-		return fmt.Sprintf("it listens on port %d, and the plugin redirects to %d", listen.Port(), config.OutboundPort)
+		return fmt.Sprintf("the validator listens on port %d, but the CNI plugin redirects to %d", listen.Port(), config.OutboundPort)
 	case target.Addr().Is6() && config.OutboundPort != 0 && !config.IPv6:
-		return "it dials an IPv6 address, and the plugin writes no IPv6 rules"
+		return "the validator connects to an IPv6 address, but the CNI plugin writes no IPv6 rules"
 	}
 	return ""
 }

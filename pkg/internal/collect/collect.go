@@ -49,7 +49,7 @@ func InPods(ctx context.Context, collector *execute.Collector, nodes []*state.No
 func collectFrom(ctx context.Context, collector *execute.Collector, one *state.Node) (*evidence.Document, error) {
 	// A kubelet that is not Ready may well start a pod that needs no CNI plugin.
 	if !node.Reports(one) {
-		return nil, errors.New("its kubelet is silent, and would start no pod")
+		return nil, errors.New("the node's kubelet is unreachable, so it would not start the collector pod")
 	}
 	output, err := collector.Run(ctx, one.Name)
 	if err != nil {
@@ -57,7 +57,7 @@ func collectFrom(ctx context.Context, collector *execute.Collector, one *state.N
 	}
 	documents, err := machine.Load([]string{input.Stdin}, bytes.NewReader(output))
 	if err != nil || documents[0].Node != one.Name {
-		return nil, fmt.Errorf("the pod printed no evidence of this node, so is --image one of kubectl safety? It printed: %.100s", output)
+		return nil, fmt.Errorf("the pod printed no evidence of this node; check that --image is a kubectl safety image. The pod printed: %.100s", output)
 	}
 	return documents[0], nil
 }
@@ -81,7 +81,7 @@ func ChooseNodes(ctx context.Context, runner *scan.Runner, names []string) (node
 	case err != nil:
 		return nil, err
 	case len(views[0].Gaps()) > 0:
-		return nil, fmt.Errorf("%s; `kubectl safety rbac --collect` prints the rights needed", views[0].Gaps()[0])
+		return nil, fmt.Errorf("%s; `kubectl safety rbac --collect` prints the permissions that are needed", views[0].Gaps()[0])
 	case len(nodes) == 0 && problem == nil:
 		return nil, errors.New("the cluster has no Linux node")
 	}

@@ -70,7 +70,7 @@ func (l *loader) take(f *loadedFile) error {
 	case f.leftEmpty:
 		l.passOver(f.name, reasonOf(input.ErrEmpty))
 	case !f.used:
-		l.passOver(f.name, "it holds no objects")
+		l.passOver(f.name, "it contains no objects")
 	default:
 		l.vouch(f)
 	}
@@ -84,11 +84,11 @@ func (l *loader) takeExtra(f *loadedFile) error {
 	f.records = slices.DeleteFunc(f.records, func(r record) bool { return l.extent(r.kind).covers(r.Metadata().Namespace) })
 	switch nested := len(f.archive) > len(c.root) && strings.HasPrefix(filepath.ToSlash(f.archive), c.root); {
 	case nested:
-		l.passOver(f.name, "it is in an archive that the "+string(c.layout)+" only carries")
+		l.passOver(f.name, "it is in an extra archive inside the "+string(c.layout))
 	case f.err != nil && !hadRecords && (errors.Is(f.err, input.ErrNoKind) || errors.Is(f.err, input.ErrAmongText) || !l.namesNeededKind(f)):
 		l.passOver(f.name, reasonOf(f.err))
 	case hadRecords && len(f.records) == 0:
-		l.passOver(f.name, "the "+string(c.layout)+" has the whole list of its objects")
+		l.passOver(f.name, "the "+string(c.layout)+" already has the complete list of these objects")
 	default:
 		return l.take(f)
 	}

@@ -39,7 +39,7 @@ func (l *loader) checkConsistency() {
 		for need := range l.kubelets {
 			// Rules go from Nodes to answers, so they would pass this one over.
 			if extent := l.extent(state.Nodes.Kind); extent.seen && l.objects[state.Nodes.Kind][need.Name] == nil {
-				extent.lacks = max(extent.lacks, "the dump has a kubelet's answer for "+need.Name+", and no such Node (is the file misnamed, or the Node deleted?)")
+				extent.lacks = max(extent.lacks, "the dump has a kubelet's response for "+need.Name+", but no such Node (the file may be misnamed, or the Node may have been deleted)")
 			}
 		}
 	}
@@ -57,8 +57,8 @@ func (l *loader) checkConsistency() {
 			nodes = append(nodes, pod.Spec.NodeName)
 		}
 	}
-	if missing := l.checkReferences(state.Volumes.Kind, volumes, "Bound claim"); len(missing) > 0 {
-		l.account.Notices = append(l.account.Notices, "the dump lacks the volumes of some Bound claims: "+text.Some(missing, 2))
+	if missing := l.checkReferences(state.Volumes.Kind, volumes, "Bound PVC"); len(missing) > 0 {
+		l.account.Notices = append(l.account.Notices, "some Bound PVCs were not fully checked, because their PVs are missing from the dump: "+text.Some(missing, 2))
 	}
 	// Where only some Nodes are missing, they may have been deleted, and identity.no-node says so.
 	l.checkReferences(state.Nodes.Kind, nodes, "pod")

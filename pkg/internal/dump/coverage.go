@@ -78,9 +78,9 @@ func (s *objects) coverage(kind *state.Kind) state.Read {
 	case len(namespaces) > 0:
 		return partial("the dump has %s only of %s", kind, strings.Join(namespaces, ", "))
 	case extent.seen && s.recognised(mustGather):
-		return lacking(state.Unproven, fill, "a must-gather may lack some %s", kind)
+		return lacking(state.Unproven, fill, "some %s may be missing from a must-gather", kind)
 	case extent.seen:
-		return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", kind)
+		return lacking(state.Unproven, "", "some %s may be missing from the dump; if it has them all, add --assume-complete", kind)
 	}
 	return lacking(state.NotAsked, fill, "the dump has no %s", kind)
 }
@@ -91,7 +91,7 @@ func (s *objects) mayHaveNoPods() bool {
 	return s.options.ForManifests && !slices.ContainsFunc(state.WorkloadKinds(), isSeen)
 }
 
-const emptyOrRefused = "the saved list of %s is empty, as it also is when kubectl was refused"
+const emptyOrRefused = "the saved list of %s is empty, which also happens when kubectl is denied access"
 
 // lacking is a read that the files cannot answer in full. The command saves what they lack.
 func lacking(outcome state.Outcome, command, format string, args ...any) state.Read {

@@ -57,7 +57,7 @@ func Load(options Options) (*Dump, error) {
 	}
 	if l.snapshot != nil {
 		if l.documents > l.snapshot.Documents() {
-			return nil, errors.New("a snapshot cannot be mixed with other files; give it to --from alone")
+			return nil, errors.New("a snapshot cannot be mixed with other files; give only the snapshot to --from")
 		}
 		replay, err := l.snapshot.Replay(options.NoKubelets)
 		return &Dump{Source: replay}, err
@@ -66,7 +66,7 @@ func Load(options Options) (*Dump, error) {
 		return nil, err
 	}
 	if options.AssumeComplete && l.recognised(mustGather) {
-		return nil, errors.New("--assume-complete is refused for a must-gather: it lacks application pods, so live addresses would look leaked")
+		return nil, errors.New("--assume-complete is refused for a must-gather: it has no application pods, so IPs that are in use would look leaked")
 	}
 	l.checkConsistency()
 	return &Dump{Source: newObjects(l), Files: l.account, Types: l.headers.types()}, nil
@@ -77,7 +77,7 @@ func nothingIn(path string, files []*loadedFile) error {
 	if i := slices.IndexFunc(files, func(f *loadedFile) bool { return f.err != nil }); i >= 0 {
 		return files[i].err
 	}
-	return fmt.Errorf("%s holds no Kubernetes objects; save some with `kubectl get ... -o yaml`", input.Name(path))
+	return fmt.Errorf("%s contains no Kubernetes objects; save some with `kubectl get ... -o yaml`", input.Name(path))
 }
 
 // objects is one look, of known or unknown coverage.

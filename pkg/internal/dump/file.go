@@ -81,7 +81,7 @@ func (f *loadedFile) read(file input.File) error {
 		return nil
 	case errors.Is(err, input.ErrOpenLog) && len(f.lists) > 0 && f.hint == nil:
 		// `cluster-info dump` was stopped. Its lists so far are whole, and any other may be missing.
-		f.interrupted(f.options.Schema.Kinds, f.name+" ends within a log, so it is only a part of the cluster")
+		f.interrupted(f.options.Schema.Kinds, f.name+" ends in the middle of a log, so it has only a part of the cluster")
 		return nil
 	}
 	return err
@@ -126,7 +126,7 @@ func (f *loadedFile) collectorErrors(file input.File) error {
 func (f *loadedFile) reply(file input.File, reading *check.Reading, name string) error {
 	data, err := reading.Parse(file.Text())
 	if err != nil {
-		return fmt.Errorf("%s does not hold %s: %w; save it again", f.path, reading.What, err)
+		return fmt.Errorf("%s does not contain %s: %w; save it again", f.path, reading.What, err)
 	}
 	f.readings[state.Need{Verb: reading.Verb, Name: name}] = data
 	f.count()

@@ -59,7 +59,7 @@ func (s *objects) header(need state.Need) state.Read {
 	if s.options.AssumeComplete {
 		return state.Read{Outcome: state.Complete}
 	}
-	return lacking(state.Unproven, "", "the dump may lack some %s; if it has them all, add --assume-complete", need.Type.LikelyResource())
+	return lacking(state.Unproven, "", "some %s may be missing from the dump; if it has them all, add --assume-complete", need.Type.LikelyResource())
 }
 
 // types returns the kinds of the objects.

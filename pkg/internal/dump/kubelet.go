@@ -56,12 +56,12 @@ func (s *objects) kubelet(need state.Need) state.Read {
 	case s.unreadKubelets[need] != "":
 		return state.Read{Outcome: state.Failed, Reason: s.unreadKubelets[need]}
 	case len(s.kubelets)+len(s.unreadKubelets) == 0:
-		return s.goneWithout(lacking(state.NotAsked, saveKubelets, "the dump has no answers of kubelets"))
+		return s.goneWithout(lacking(state.NotAsked, saveKubelets, "the dump has no kubelet responses"))
 	}
 	if _, desired := s.kubelets[state.Need{Verb: state.DesiredPods, Name: need.Name}]; desired {
-		return state.Read{Outcome: state.Unsupported, Reason: "the dump has only its /pods"}
+		return state.Read{Outcome: state.Unsupported, Reason: "the dump has only the kubelet's /pods response"}
 	}
-	return state.Read{Outcome: state.Failed, Reason: "its answer is not in the dump"}
+	return state.Read{Outcome: state.Failed, Reason: "the kubelet's response is not in the dump"}
 }
 
 // goneWithout takes --assume-complete for the user's choice to do without what no list of objects can hold.

@@ -130,7 +130,7 @@ func lastActivity(record state.Object) state.Time {
 func (l *loader) identify(f *loadedFile) error {
 	for uid, object := range f.identified {
 		if known, ok := l.identities[object]; ok && known.uid != uid {
-			return fmt.Errorf("%s is of another cluster than %s (%s has another UID); scan one cluster at a time", f.name, known.file, object)
+			return fmt.Errorf("%s is from a different cluster than %s (%s has a different UID); scan one cluster at a time", f.name, known.file, object)
 		}
 		l.identities[object] = identity{uid, f.name}
 	}

@@ -60,7 +60,7 @@ func ReadChange(ctx context.Context, options ManifestOptions) (Change, error) {
 		return Change{}, err
 	}
 	if m.firstUnfollowed != "" && !m.hasSubstance() && len(proposed.Failures) == 0 {
-		return Change{}, fmt.Errorf("nothing could be judged, because %s only stands for other objects; render it first, as with `helm template` or `oc process`, and pass the output",
+		return Change{}, fmt.Errorf("nothing could be checked, because %s only generates other objects; render it first, for example with `helm template` or `oc process`, and pass the output",
 			m.firstUnfollowed)
 	}
 	change.Count = m.count
@@ -113,7 +113,7 @@ func (m *manifests) hasSubstance() bool {
 func (m *manifests) add(object render.Object) error {
 	switch {
 	case object.Kind == "":
-		return errors.New("this document has no kind, so it is no Kubernetes object; render it first, or leave it out")
+		return errors.New("this document has no kind, so it is not a Kubernetes object; render it first, or leave it out")
 	case object.APIVersion == "":
 		return fmt.Errorf("this %s has no apiVersion; add it", object.Kind)
 	}

@@ -32,7 +32,7 @@ func (s *Source) getDirectly(ctx context.Context, limit time.Duration, page kube
 		Status nodeEndpoint `json:"status"`
 	}
 	if err := s.get(ctx, objectTimeout, kube.Request{Path: kube.Path(state.Nodes.Kind, "", page.Node)}, kube.Into(&node)); err != nil {
-		return directFailure{err, unclear("its Node could not be read: " + err.Error())}
+		return directFailure{err, unclear("the Node could not be read: " + err.Error())}
 	}
 	address, err := node.Status.kubeletAddress()
 	if err != nil {
@@ -70,7 +70,7 @@ type nodeEndpoint struct {
 func (n nodeEndpoint) kubeletAddress() (netip.AddrPort, error) {
 	port := n.DaemonEndpoints.KubeletEndpoint.Port
 	if port <= 0 || port > math.MaxUint16 {
-		return netip.AddrPort{}, errors.New("its Node does not name the kubelet's port")
+		return netip.AddrPort{}, errors.New("the Node does not list the kubelet's port")
 	}
 	for _, wanted := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 		for _, address := range n.Addresses {
@@ -81,7 +81,7 @@ func (n nodeEndpoint) kubeletAddress() (netip.AddrPort, error) {
 			}
 		}
 	}
-	return netip.AddrPort{}, errors.New("its Node has no InternalIP or ExternalIP that a kubelet can have")
+	return netip.AddrPort{}, errors.New("the Node has no InternalIP or ExternalIP that is valid for a kubelet")
 }
 
 func unclear(reason string) state.Read {
@@ -102,7 +102,7 @@ func failedDirectly(err error, page kube.KubeletPage, reachesNodes bool) state.R
 	case strings.Contains(message, handshakeHangs):
 		return kubeletHangs
 	case strings.Contains(message, "remote error: tls"):
-		return state.Read{Outcome: state.Refused, Reason: "it is up, but does not trust your client certificate"}
+		return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but does not trust your client certificate"}
 	case notConnected.MatchString(message) && reachesNodes:
 		return state.Read{Outcome: state.Failed, Reason: message}
 	case reachesNodes, errors.Is(err, kube.ErrOtherNode):
@@ -118,7 +118,7 @@ func refusedDirectly(reply *kube.Error, page kube.KubeletPage) state.Read {
 	case reply.Code == http.StatusForbidden && ofKubelet && !strings.Contains(accepted, page.Subresource()):
 		return state.Read{
 			Outcome: state.Forbidden, Cause: state.CauseOldKubelet,
-			Reason: "the kubelet demands nodes/proxy, as those before Kubernetes 1.33 do",
+			Reason: "the kubelet requires nodes/proxy, as kubelets before Kubernetes 1.33 do",
 		}
 	case reply.Code == http.StatusForbidden:
 		return state.Read{
@@ -128,14 +128,14 @@ func refusedDirectly(reply *kube.Error, page kube.KubeletPage) state.Read {
 	case reply.Code == http.StatusUnauthorized:
 		return state.Read{
 			Outcome: state.Refused,
-			Reason:  "it is up, but rejects your credentials: it cannot reach the API server, or its authentication.webhook is off",
+			Reason:  "the kubelet is up, but rejects your credentials: it cannot reach the API server, or its authentication.webhook is off",
 		}
 	case reply.Code == http.StatusMethodNotAllowed:
 		return debuggingOff
 	case reply.Code/100 == 3:
-		return state.Read{Outcome: state.Refused, Reason: "it is up, but answers with a redirect, which is never followed"}
+		return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but answers with an HTTP redirect, which is never followed"}
 	}
-	return state.Read{Outcome: state.Refused, Reason: "it is up, but failed: " + reply.Error()}
+	return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but the request failed: " + reply.Error()}
 }
 
 // certificateFault names no node, so that many kubelets with one fault give one gap.
@@ -144,7 +144,7 @@ func certificateFault(err error) string {
 		return "has expired, or is not valid yet"
 	}
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		return "has neither the Node's name nor its IP"
+		return "contains neither the Node's name nor its IP"
 	}
 	return "is self-signed, or from a CA that is not trusted"
 }

@@ -109,7 +109,7 @@ func (f *feed) run(ctx context.Context) {
 
 // broke withdraws the list, because what it lacks now proves nothing.
 func (f *feed) broke(ctx context.Context, err error) {
-	read := state.Read{Outcome: state.Failed, Reason: fmt.Sprintf("the watch of %s broke: %v", f.need.Kind, err)}
+	read := state.Read{Outcome: state.Failed, Reason: fmt.Sprintf("the watch of %s failed: %v", f.need.Kind, err)}
 	if kube.ServerSaid(err, http.StatusForbidden) {
 		read.Reason = fmt.Sprintf("forbidden to watch %s; `kubectl safety rbac --watch` prints the role", f.need.Kind)
 	}
@@ -138,7 +138,7 @@ func (f *feed) watchOnce(ctx context.Context, at *cursor) error {
 	if at.kind == state.Events.Kind {
 		span = eventWatchSpan
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, span+connectTimeout, errors.New("it has stalled"))
+	ctx, cancel := context.WithTimeoutCause(ctx, span+connectTimeout, errors.New("the watch has stalled"))
 	defer cancel()
 	query := selecting(at.scope)
 	query.Set("watch", "true")

@@ -30,9 +30,9 @@ var stages = []stage{
 	{"watching node Leases", 1, func(n state.Need) bool { return n.Verb == state.WatchLeases }},
 	{"reading allocations", 16, func(n state.Need) bool { return n.Kind != nil && n.Kind.Claim }},
 	{"listing", 8, func(n state.Need) bool { return n.Verb == state.List }},
-	{"asking kubelets", 64, func(n state.Need) bool { return n.Verb == state.RunningPods || n.Verb == state.DesiredPods }},
+	{"querying kubelets", 64, func(n state.Need) bool { return n.Verb == state.RunningPods || n.Verb == state.DesiredPods }},
 	{"watching kubelets", 64, func(n state.Need) bool { return n.Verb == state.KubeletPort || n.Verb == state.SandboxStops }},
-	{"asking pods", 64, func(n state.Need) bool { return n.Verb == state.PodLog || n.Verb == state.PodProxy }},
+	{"querying pods", 64, func(n state.Need) bool { return n.Verb == state.PodLog || n.Verb == state.PodProxy }},
 	{"probing API servers", 1, func(n state.Need) bool { return n.Verb == state.ProbeCaches }},
 	{"confirming", 16, func(state.Need) bool { return true }},
 }

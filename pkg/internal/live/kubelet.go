@@ -72,7 +72,7 @@ func (s *Source) askKubelet(ctx context.Context, answer *state.Answer, limit tim
 		return err
 	})
 	if kube.Missing(err, answer.Name) {
-		answer.Read = state.Read{Outcome: state.NotServed, Reason: "its Node has been deleted"}
+		answer.Read = state.Read{Outcome: state.NotServed, Reason: "the Node has been deleted"}
 		return nil
 	}
 	return err
@@ -101,9 +101,9 @@ func (s *Source) kubeletsPods(reported []state.Object, asked state.Need) []*stat
 
 // These are the same by either way to a kubelet.
 var (
-	debuggingOff = state.Read{Outcome: state.Unsupported, Reason: "its debug handlers are off"}
-	kubeletDown  = state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, its kubelet is not)"}
-	kubeletHangs = state.Read{Outcome: state.Refused, Reason: "it accepts connections, so the machine is up, but its kubelet hangs"}
+	debuggingOff = state.Read{Outcome: state.Unsupported, Reason: "the kubelet's debug handlers are off"}
+	kubeletDown  = state.Read{Outcome: state.Refused, Reason: "connection refused (the machine is up, but its kubelet is not)"}
+	kubeletHangs = state.Read{Outcome: state.Refused, Reason: "the machine is up and accepts connections, but its kubelet hangs"}
 )
 
 const handshakeHangs = "TLS handshake timeout"
@@ -127,21 +127,21 @@ func failedKubelet(err error) state.Read {
 	case throughTunnel(failed):
 		return state.Read{
 			Outcome: state.Failed, Cause: state.CauseTunnel,
-			Reason: "the API server's tunnel failed, which hides whether the machine is up: " + strings.TrimPrefix(failed.Message, proxyFailure),
+			Reason: "the API server's tunnel failed, so it is not known whether the machine is up: " + strings.TrimPrefix(failed.Message, proxyFailure),
 		}
 	case connectionRefused(failed.Message):
 		return kubeletDown
 	case strings.Contains(failed.Message, handshakeHangs):
 		return kubeletHangs
 	case strings.Contains(failed.Message, "x509:"), strings.Contains(failed.Message, "remote error: tls"):
-		return state.Read{Outcome: state.Refused, Reason: "it is up, but it and the API server do not trust each other's certificates"}
+		return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but it and the API server do not trust each other's certificates"}
 	case failed.Status == nil && failed.Code == http.StatusInternalServerError:
-		return state.Read{Outcome: state.Refused, Reason: "it is up, but failed: " + failed.Message}
+		return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but the request failed: " + failed.Message}
 	case failed.Code == http.StatusForbidden && !strings.HasPrefix(failed.Message, "Forbidden (user="):
 		// A kubelet names the user whom it refuses.
 		return state.Read{Outcome: state.Forbidden, Cause: state.CauseForbidden, Reason: "a proxy in front of the API server refuses nodes/proxy"}
 	case failed.Status == nil && (failed.Code == http.StatusUnauthorized && failed.Message == "Unauthorized" || failed.Code == http.StatusForbidden):
-		return state.Read{Outcome: state.Refused, Reason: "it is up, but rejects the API server's credentials"}
+		return state.Read{Outcome: state.Refused, Reason: "the kubelet is up, but rejects the API server's credentials"}
 	}
 	read := state.Read{Outcome: state.Failed, Reason: strings.TrimPrefix(failed.Message, proxyFailure)}
 	if !notConnected.MatchString(failed.Message) {

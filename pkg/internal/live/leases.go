@@ -114,7 +114,7 @@ func (s *Source) watchLeases(ctx context.Context, answer *state.Answer) error {
 		if left := time.Until(end); left > 0 {
 			pause = min(pause, left)
 		}
-		show := func(string) { s.options.Progress(kube.Remaining("watching node Leases for a sign of life", end)) }
+		show := func(string) { s.options.Progress(kube.Remaining("watching node Leases for a renewal", end)) }
 		if err := kube.Countdown(ctx, pause, "", show); err != nil {
 			return err
 		}

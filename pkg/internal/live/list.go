@@ -32,7 +32,7 @@ const (
 )
 
 // errSnapshotLost means that the pages so far cannot be continued consistently.
-var errSnapshotLost = errors.New("the list broke off")
+var errSnapshotLost = errors.New("the list was interrupted")
 
 // cursor is where a list ended, and so where a watch goes on.
 type cursor struct {

@@ -91,7 +91,7 @@ func (s *Source) Now() state.Time { return state.At(time.Now().Add(time.Duration
 
 // Settle waits before the second look.
 func (s *Source) Settle(ctx context.Context, wait time.Duration) (bool, error) {
-	return true, kube.Countdown(ctx, wait, "waiting to check again, in case it is only a passing state", s.options.Progress)
+	return true, kube.Countdown(ctx, wait, "waiting to check again, in case a finding is transient", s.options.Progress)
 }
 
 // identify makes a read that has to reach etcd. It returns no UID if we may not read kube-system.
@@ -105,7 +105,7 @@ func (s *Source) identify(ctx context.Context) (uid string, err error) {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case kube.ServerSaid(err, http.StatusForbidden) && strings.Contains(err.Error(), `"system:anonymous"`):
-		return "", fmt.Errorf("%s got no credentials from us; log in, or choose another --context", s.host())
+		return "", fmt.Errorf("the API server at %s received no credentials; log in, or choose another --context", s.host())
 	case err == nil, kube.ServerSaid(err, http.StatusForbidden):
 		return namespace.UID.String(), nil
 	case kube.Code(err) == http.StatusUnauthorized:

@@ -29,7 +29,7 @@ func (s *Source) fetchObject(ctx context.Context, answer *state.Answer, kind *st
 	case err != nil:
 		return err
 	case object.Metadata().Name != answer.Name:
-		return fmt.Errorf("the reply is not the %s asked for", kind.Name)
+		return fmt.Errorf("the reply is not the %s that was requested", kind.Name)
 	}
 	s.options.Schema.Prune(object)
 	state.NewSharer().Share(object)

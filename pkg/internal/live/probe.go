@@ -33,7 +33,7 @@ const (
 // probeCaches is the one place that reads at resourceVersion=0, to measure it.
 func (s *Source) probeCaches(ctx context.Context, answer *state.Answer) error {
 	if len(s.options.Probe) == 0 {
-		answer.Read = state.Read{Outcome: state.NotAsked, Reason: "API server caches were not probed: add --probe-apiserver"}
+		answer.Read = state.Read{Outcome: state.NotAsked, Reason: "API server caches were not checked, because --probe-apiserver was not given"}
 		return nil
 	}
 	servers, err := s.serversToProbe(ctx)
@@ -98,7 +98,7 @@ func (s *Source) serversToProbe(ctx context.Context) ([]string, error) {
 		}
 	}
 	if len(servers) == 0 {
-		return nil, errors.New("the kubernetes Service lists none; name them with --probe-apiserver HOST:PORT")
+		return nil, errors.New("the kubernetes Service lists no API servers; name them with --probe-apiserver HOST:PORT")
 	}
 	slices.Sort(servers)
 	return slices.Compact(servers), nil
@@ -170,5 +170,5 @@ func (s *Source) verifiedClient(ctx context.Context, server string) (*kube.Clien
 			break
 		}
 	}
-	return nil, fmt.Errorf("not reached: %w", err)
+	return nil, fmt.Errorf("the API server could not be reached: %w", err)
 }

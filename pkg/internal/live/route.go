@@ -45,7 +45,7 @@ func (o *KubeletOptions) complete(config *rest.Config) (err error) {
 	// A kubelet would ignore the impersonation, and judge the user's own permissions.
 	switch {
 	case o.Access == Direct && impersonates(config):
-		return errors.New("kubelets do not support impersonation; drop --as, or use --kubelet-access=proxy")
+		return errors.New("kubelets do not support impersonation; remove --as, or use --kubelet-access=proxy")
 	case o.Access == Direct:
 	case o.Access == Auto && o.InPod && !impersonates(config):
 	default:

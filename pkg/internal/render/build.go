@@ -86,7 +86,7 @@ func (s *side) buildUnlessUnchanged(j job) *output {
 	switch {
 	case j.Postponed:
 	case j.Folder != "" && !j.Named && !exists(s.onDisk(j.Folder)):
-		out.err = errors.New("the folder does not exist, and its deployer still points at it; restore the one, or remove the other")
+		out.err = errors.New("the directory does not exist, but its deployer still points at it; restore the directory, or remove the deployer")
 	case j.Obstacle != "":
 		out.err = errors.New(j.Obstacle)
 	case j.Helm != nil:

@@ -189,7 +189,7 @@ func (b *buildFiles) chartSource(folder string, k *types.Kustomization, chart ty
 		helm.Remote = deploy.RemoteChart{URL: chart.Repo, Name: chart.Name, Version: chart.Version}
 	}
 	if slices.ContainsFunc(append([]string{chart.ValuesFile}, chart.AdditionalValuesFiles...), isRemote) {
-		return source, errors.New("its values are at a URL, which is not fetched; put them in the repository")
+		return source, errors.New("the chart's values are at a URL, which is not fetched; put them in the repository")
 	}
 	hasInline := len(chart.ValuesInline) > 0
 	if chart.ValuesFile != "" && (chart.ValuesMerge != "replace" || !hasInline) {

@@ -161,7 +161,7 @@ func (s *side) copyFolder(folder, to string, depth int) error {
 	case !s.isFolder(folder):
 		return fmt.Errorf("there is no chart in %s; check the path", s.shown(folder))
 	case depth > maxChartDepth:
-		return errors.New("the chart includes itself, by a link or a dependency; remove that")
+		return errors.New("the chart includes itself through a link or a dependency; remove that link or dependency")
 	}
 	for _, name := range s.files(folder) {
 		from, target := filepath.Join(folder, name), filepath.Join(to, name)

@@ -44,7 +44,7 @@ func changedValues(now, before *side) []check.RenderFailure {
 		}
 		current, _ := now.read(r.marker) // It has been read before.
 		if earlier, err := before.read(r.marker); err == nil && !bytes.Equal(earlier, current) {
-			reason := "it changes values, and nothing says which chart they are for; pipe that release's `helm template` to -f -"
+			reason := "it changes Helm values, but the chart that they are for is not known; pipe that release's `helm template` to -f -"
 			failures = append(failures, check.RenderFailure{Unit: now.shown(r.marker), Reason: reason})
 		}
 	}

@@ -85,7 +85,7 @@ func (r *run) explainUnknownRef(workTree string) error {
 	case err != nil:
 		return err
 	case shallow == "true":
-		return errors.New("this clone is shallow, and lacks that revision; fetch the history, as with `git fetch --unshallow`, " +
+		return errors.New("this clone is shallow, and does not have that revision; fetch the history, for example with `git fetch --unshallow`, " +
 			"`fetch-depth: 0` in GitHub Actions or `GIT_DEPTH: 0` in GitLab")
 	}
 	return errors.New("git knows no such revision; check its name, or fetch it with `git fetch origin BRANCH` and name origin/BRANCH")

@@ -23,7 +23,7 @@ import (
 // helmTimeout ends a template that loops, and a chart repository that does not answer.
 const helmTimeout = 2 * time.Minute
 
-var errHelmDisabled = errors.New("rendering a chart takes helm; add --enable-helm")
+var errHelmDisabled = errors.New("rendering a chart needs helm; add --enable-helm")
 
 // renderRelease runs `helm template`.
 func (s *side) renderRelease(source deploy.Source) ([]object, error) {
@@ -158,7 +158,7 @@ func (r *run) pull(chart deploy.RemoteChart) pulledChart {
 		case chartURL.MatchString(chart.URL) && strings.HasPrefix(chart.URL, "oci"):
 			args = append(args, "--", strings.TrimRight(strings.TrimRight(chart.URL, "/")+"/"+chart.Name, "/"))
 		case strings.Contains(alias+chart.Name, ":") && isAlias, strings.Contains(chart.Name, ":"):
-			return pulledChart{err: fmt.Errorf("%q is no name of a chart; correct it", chart.Name)}
+			return pulledChart{err: fmt.Errorf("%q is not a valid chart name; correct it", chart.Name)}
 		case isAlias:
 			args = append(args, "--", alias+"/"+chart.Name)
 		case chartURL.MatchString(chart.URL):
@@ -191,12 +191,12 @@ func (r *run) helm(folder string, args ...string) ([]byte, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errors.New("helm is not installed; put it on the PATH")
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, fmt.Errorf("`helm %s` did not finish within %s; try it by hand", args[0], helmTimeout)
+		return nil, fmt.Errorf("`helm %s` did not finish within %s; try running it yourself", args[0], helmTimeout)
 	}
 	message := stderr.String()
 	if _, cause, found := strings.Cut(message, "Error: "); found {
 		message, _, _ = strings.Cut(cause, "Use --debug")
 	}
 	message = strings.ReplaceAll(message, folder+string(filepath.Separator), "")
-	return nil, fmt.Errorf("%s; `helm %s` must succeed on it", quotable(cmp.Or(message, err.Error())), args[0])
+	return nil, fmt.Errorf("%s; `helm %s` must succeed for this chart", quotable(cmp.Or(message, err.Error())), args[0])
 }

@@ -116,14 +116,14 @@ func (s *side) explain(err, refused error) error {
 	case strings.Contains(message, "must specify --enable-helm"):
 		return errors.New("it has a HelmChartInflationGenerator as a plugin, which is not run; move the chart to helmCharts")
 	case strings.Contains(message, "external plugins disabled"):
-		return errors.New("it needs a kustomize plugin, and none is run; render it yourself, and give -f the output")
+		return errors.New("it needs a kustomize plugin, and plugins are not run; render it yourself, and give the output to -f")
 	}
 	if missing := missingFile.FindStringSubmatch(message); missing != nil {
 		return fmt.Errorf("it lists %s, which does not exist; correct the path", s.shown(s.fromDisk(missing[1])))
 	}
 	remedy := "`kubectl kustomize` must be able to render it"
 	if strings.Contains(message, "is not in or below") {
-		remedy = "add --load-restrictor LoadRestrictionsNone if that is meant"
+		remedy = "add --load-restrictor LoadRestrictionsNone if that is intended"
 	}
 	return fmt.Errorf("%s; %s", quotable(s.reword(wrapping.ReplaceAllString(message, ""))), remedy)
 }

@@ -103,8 +103,8 @@ func isKustomization(o input.Object) bool {
 
 func errKustomization(file input.File) error {
 	if file.Archive != "" {
-		return fmt.Errorf("%s is a kustomization, which cannot be rendered within an archive; unpack it, and give -f the folder", file.Name)
+		return fmt.Errorf("%s is a kustomization, which cannot be rendered within an archive; unpack the archive, and give the directory to -f", file.Name)
 	}
-	return fmt.Errorf("%s is a kustomization, so what is applied differs from its files; judge that with `kubectl safety preflight -k %s`",
+	return fmt.Errorf("%s is a kustomization, so what is applied differs from its files; check it with `kubectl safety preflight -k %s`",
 		file.Name, check.Shell(filepath.Dir(file.Name)))
 }

@@ -95,7 +95,7 @@ func (s *side) resolve() error {
 		p.withCharts = p.withCharts || isSettled
 		p.known, before = s.index(), jobs
 	}
-	return errors.New("the deployers keep changing each other's sources or variables; check fewer folders at a time")
+	return errors.New("the deployers keep changing each other's sources or variables; check fewer directories at a time")
 }
 
 func (p *pass) findRoots() error {

@@ -149,7 +149,7 @@ func (s *side) load() error {
 		// A pipe is empty because its command has failed, far more often than on purpose.
 		mayBeEmpty := s.isBase || s.other != nil && !m.stream
 		if !mayBeEmpty && !s.givesAnything(m) {
-			return fmt.Errorf("%s holds no Kubernetes objects; check the command that renders it", m.shown)
+			return fmt.Errorf("%s contains no Kubernetes objects; check the command that renders it", m.shown)
 		}
 	}
 	return nil

@@ -40,7 +40,7 @@ func (t *Terminal) say(lead, prose string) { fmt.Fprintln(t.out, text.Paragraph(
 func (t *Terminal) askYes(ctx context.Context, question, prompt string) (string, error) {
 	answer, err := t.ask(ctx, question, prompt)
 	for answer != "yes" && (strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")) {
-		answer, err = t.ask(ctx, "Only the whole word counts, in lower case.", prompt)
+		answer, err = t.ask(ctx, "Type the whole word \"yes\", in lower case.", prompt)
 	}
 	return answer, err
 }
@@ -82,7 +82,7 @@ func (t *Terminal) Agrees(ctx context.Context, question string) (bool, error) {
 // Confirm declines every repair of the plan for which the user does not type yes.
 func (t *Terminal) Confirm(ctx context.Context, p *plan.Plan) error {
 	repairs := p.Runnable()
-	question, prompt := fmt.Sprintf("Run this on %s?", p.Cluster.Context), "yes"
+	question, prompt := fmt.Sprintf("Run this repair on %s?", p.Cluster.Context), "yes"
 	if len(repairs) > 1 {
 		question, prompt = fmt.Sprintf("Run these %d repairs on %s?", len(repairs), p.Cluster.Context), "yes, or pick to choose one by one"
 	}

@@ -37,12 +37,12 @@ func (r *Run) Probe(ctx context.Context, options ProbeOptions) (*api.ProbeResult
 		return result, nil
 	}
 
-	r.Session.Log("This adds an ephemeral container to pod " + pod.Key() + ". It cannot be removed afterwards.")
+	r.Session.Log("This adds an ephemeral container to pod " + pod.Key() + ". The container cannot be removed afterwards.")
 	test, container, err := r.Session.PlanProbe(ctx, pod, probe, options.Image)
 	if err != nil {
 		return nil, err
 	}
-	result.Reason = "the test was not run to its end"
+	result.Reason = "the test did not finish"
 	if err := r.execute(ctx, test, nil); err != nil || !test.Done() {
 		return result, err
 	}
@@ -76,7 +76,7 @@ func (r *Run) offerEviction(ctx context.Context, f check.Finding, evictFlag bool
 	r.ShowOnly = r.Session.Unattended && !evictFlag
 	err = r.execute(ctx, eviction, nil)
 	if r.ShowOnly {
-		r.Session.Log("Nothing was evicted. With --yes, that also needs --evict.")
+		r.Session.Log("Nothing was evicted. To evict the pod with --yes, also add --evict.")
 	}
 	return eviction.Has(api.Repaired) && eviction.Done(), err
 }
@@ -99,9 +99,9 @@ func (r *Run) findProbe(ctx context.Context, options ProbeOptions) (pod *state.P
 	case probe == nil && len(gaps) > 0:
 		return nil, nil, errors.New(gaps[0].String())
 	case pod == nil:
-		return nil, nil, fmt.Errorf("there is no pod %s in namespace %s; check its name, and -n", options.Name, options.Namespace)
+		return nil, nil, fmt.Errorf("there is no pod %s in namespace %s; check the pod's name and -n", options.Name, options.Namespace)
 	case probe == nil:
-		return nil, nil, fmt.Errorf("pod %s is in no mesh that this release knows, so it has no redirect to test", pod.Key())
+		return nil, nil, fmt.Errorf("pod %s is not in a service mesh that this release supports, so it has no redirect to test", pod.Key())
 	case probe.Obstacle == "" && len(gaps) > 0:
 		probe.Obstacle = gaps[0].String()
 	}

@@ -109,7 +109,7 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, scanner Scanner) error 
 	}
 	if began := p.Journal != ""; began && err == nil && scanner != nil {
 		if err = r.carryOn(ctx, p, scanner); err != nil {
-			err = fmt.Errorf("the repairs ran, but what follows them did not: %w", err)
+			err = fmt.Errorf("the repairs ran, but their follow-up steps did not: %w", err)
 		}
 	}
 	err = errors.Join(err, r.Display.Conclude(p, attempted, err != nil && p.Journal != ""))
@@ -122,7 +122,7 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, scanner Scanner) error 
 func (r *Run) confirmAndApply(ctx context.Context, p *plan.Plan) error {
 	if !r.Session.Unattended && !r.ServerDryRun {
 		if r.Person == nil {
-			return errors.New("nothing was changed, because there is no terminal to ask; read the plan, then add --yes")
+			return errors.New("nothing was changed, because there is no terminal on which to confirm; read the plan, then add --yes")
 		}
 		if err := r.Display.ShowToConfirm(p); err != nil {
 			return err
@@ -139,7 +139,7 @@ func (r *Run) confirmAndApply(ctx context.Context, p *plan.Plan) error {
 // After a fence it also frees what the node held, and waits for its pods to run elsewhere.
 func (r *Run) carryOn(ctx context.Context, p *plan.Plan, scanner Scanner) error {
 	planCleanups := func() (*plan.Plan, error) { return r.Session.PlanCleanupsAgain(ctx, p) }
-	if _, err := r.followUp(ctx, p, planCleanups, "What an earlier run began is still not finished, so it is planned again."); err != nil {
+	if _, err := r.followUp(ctx, p, planCleanups, "A repair that an earlier run started is still not finished, so it is planned again."); err != nil {
 		return err
 	}
 	after, err := scanner(ctx)
@@ -151,7 +151,7 @@ func (r *Run) carryOn(ctx context.Context, p *plan.Plan, scanner Scanner) error 
 		return nil
 	}
 	planReleases := func() (*plan.Plan, error) { return r.Session.PlanFollowUp(ctx, p, after) }
-	freed, err := r.followUp(ctx, p, planReleases, "The fence is set. Next, what the node's pods held can be freed.")
+	freed, err := r.followUp(ctx, p, planReleases, "The node is fenced. What was still allocated to its pods can now be freed.")
 	if err != nil {
 		return err
 	}

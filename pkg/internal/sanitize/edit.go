@@ -58,12 +58,12 @@ func under(parent []string, keys ...string) [][]string {
 func removals(kind string) []removal {
 	annotations := []string{"metadata", "annotations"}
 	return []removal{
-		{"it makes the volume Released, which runs its reclaim policy", under([]string{"spec", "claimRef"}, "uid", "resourceVersion")},
-		{"it makes a new claim Lost", under(annotations, "pv.kubernetes.io/bind-completed")},
-		{"it lets the controller undo the binding", under(annotations, "pv.kubernetes.io/bound-by-controller")},
+		{"it would make the PV Released, which triggers its reclaim policy", under([]string{"spec", "claimRef"}, "uid", "resourceVersion")},
+		{"it would make a new PVC Lost", under(annotations, "pv.kubernetes.io/bind-completed")},
+		{"it would let the controller undo the binding", under(annotations, "pv.kubernetes.io/bound-by-controller")},
 		{"it names a node of the old cluster", under(annotations, "volume.kubernetes.io/selected-node")},
-		{"an owner that is missing gets the " + kind + " deleted", under([]string{"metadata"}, "ownerReferences")},
-		{"the old cluster's records", append(under([]string{"metadata"}, "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp",
+		{"a missing owner would get the " + kind + " deleted", under([]string{"metadata"}, "ownerReferences")},
+		{"only the old cluster needs this", append(under([]string{"metadata"}, "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp",
 			"deletionGracePeriodSeconds", "generation", "selfLink", "managedFields"),
 			append(annotations, "kubectl.kubernetes.io/last-applied-configuration"), []string{"status"})},
 	}
@@ -99,9 +99,9 @@ func (r *Result) edit(documents []*document) {
 	r.pair(volumes, claims)
 	switch {
 	case len(volumes)+len(claims) == 0:
-		r.Warnings = append(r.Warnings, "the input has no PersistentVolume or claim, so nothing was changed")
+		r.Warnings = append(r.Warnings, "the input has no PV or PVC, so nothing was changed")
 	case len(r.Notes) == 0:
-		r.Notes = []string{"nothing needed changing"}
+		r.Notes = []string{"nothing needed to be changed"}
 	}
 }
 
@@ -113,9 +113,9 @@ func (r *Result) retain(pv object) {
 	case policy == "Retain" || spec == nil || spec.Kind != yaml.MappingNode:
 		return
 	case policy == "":
-		r.note(pv, "set the reclaim policy to Retain, so that no other stays in force")
+		r.note(pv, "set the reclaim policy to Retain, so that no other policy stays in effect")
 	default:
-		r.note(pv, "changed the reclaim policy from %s to Retain, so that no mistake erases the disk", policy)
+		r.note(pv, "changed the reclaim policy from %s to Retain, so that a mistake cannot delete the disk and its data", policy)
 		r.Unretained = append(r.Unretained, pv.name())
 	}
 	set(spec, field, "Retain")

@@ -43,7 +43,7 @@ func (r *Result) setAside(pv object, claims claimIndex) {
 	claim, given := claims.of(pv)
 	if !given {
 		if released && key != "" {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("%s was Released: the next claim named %s gets the data of the one that was deleted", pv, key))
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s was Released: the next PVC named %s gets the data of the PVC that was deleted", pv, key))
 		}
 		return
 	}
@@ -54,8 +54,8 @@ func (r *Result) setAside(pv object, claims claimIndex) {
 	}
 	aside := asideName(pv)
 	set(ref, "name", aside)
-	r.note(pv, "reserved it for a claim named %s, because its data is that of an earlier claim %s", aside, key)
-	r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not given volume %s, which an earlier claim of that name had. If the data is meant for it, set its spec.volumeName and sanitise the original again",
+	r.note(pv, "reserved the PV for a PVC named %s, because its data belongs to an earlier PVC %s", aside, key)
+	r.Warnings = append(r.Warnings, fmt.Sprintf("%s will not be bound to PV %s, which belonged to an earlier PVC of the same name. If that data is meant for this PVC, set its spec.volumeName and sanitise the original again",
 		claim, pv.name()))
 }
 
@@ -74,18 +74,18 @@ func (r *Result) pair(volumes, claims []object) {
 		claim, given := index.of(pv)
 		switch spec := find(claim.Node, "spec"); {
 		case name == "":
-			warn(pv, "is reserved for no claim, so any claim may take its data; add spec.claimRef with a namespace and a name")
+			warn(pv, "is not reserved for a PVC, so any PVC may bind to it and get its data; add spec.claimRef with a namespace and a name")
 		case name == asideName(pv):
 		case !given:
-			warn(pv, "is half of a pair: its claim %s is not in the input. Sanitise that too, or it will be Lost", key)
+			warn(pv, "is bound to PVC %s, which is not in the input. Sanitise that PVC too, or it will be Lost", key)
 		case textAt(spec, "volumeName") == "" && spec != nil && spec.Kind == yaml.MappingNode:
 			set(spec, "volumeName", pv.name())
-			r.note(claim, "set volumeName to %s, so that it is not given a new, empty volume", pv.name())
+			r.note(claim, "set volumeName to %s, so that the PVC does not get a new, empty PV", pv.name())
 		}
 	}
 	for _, claim := range claims {
 		if name := textAt(claim.Node, "spec", "volumeName"); name != "" && !byName[name] {
-			warn(claim, "is half of a pair: its volume %s is not in the input. Sanitise that too: as exported, it loses its data", name)
+			warn(claim, "is bound to PV %s, which is not in the input. Sanitise that PV too: if you apply it as exported, its data is lost", name)
 		}
 	}
 }

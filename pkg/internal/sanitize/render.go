@@ -20,7 +20,7 @@ func survivesRewriting(d *document) error {
 	before, errBefore := kubeyaml.YAMLToJSON(d.text)
 	after, errAfter := kubeyaml.YAMLToJSON(rewritten)
 	if errors.Join(err, errBefore, errAfter) != nil || !bytes.Equal(before, after) {
-		return errors.New("a document is written in a way that rewriting would change; export it again with `kubectl get ... -o yaml`")
+		return errors.New("a document cannot be rewritten without changing its meaning; export it again with `kubectl get ... -o yaml`")
 	}
 	return nil
 }

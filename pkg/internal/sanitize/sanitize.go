@@ -51,13 +51,13 @@ func Files(paths []string, stdin io.Reader) (*Result, error) {
 			return nil, err
 		}
 		if r.objects == before {
-			return nil, fmt.Errorf("%s holds no Kubernetes objects; export some with `kubectl get pv,pvc -o yaml`", input.Name(path))
+			return nil, fmt.Errorf("%s contains no Kubernetes objects; export some with `kubectl get pv,pvc -o yaml`", input.Name(path))
 		}
 	}
 	result := &Result{}
 	result.edit(r.documents)
 	if len(r.passedOver) > 0 {
-		result.Warnings = append(result.Warnings, "left out, because they hold no objects: "+text.Some(r.passedOver, 5))
+		result.Warnings = append(result.Warnings, "these files were left out, because they contain no objects: "+text.Some(r.passedOver, 5))
 	}
 	var err error
 	result.Text, err = render(r.documents)
@@ -93,7 +93,7 @@ func (r *reader) file(file input.File) error {
 	return err
 }
 
-var errTooMany = errors.New("there are too many objects to hold at once; sanitise one namespace's claims and their volumes at a time")
+var errTooMany = errors.New("there are too many objects to process at once; sanitise the PVCs of one namespace and their PVs at a time")
 
 func (r *reader) parse(content []byte) error {
 	if input.IsJSON(content) && !bytes.Contains(content, []byte("\n---")) {

@@ -114,7 +114,7 @@ func (r *Result) excuseOtherNamespaces(change *check.Change) {
 			r.Coverage[i] = api.Coverage{Rule: coverage.Rule, Status: check.Skipped, Reason: coverage.Reason, Gaps: []string{}}
 		}
 	}
-	r.Notices = append(r.Notices, "only namespace "+strings.Join(pods.Namespaces, ", ")+" could be read, and no nodes or volumes")
+	r.Notices = append(r.Notices, "nodes, PVs and other namespaces were not checked, because only namespace "+strings.Join(pods.Namespaces, ", ")+" could be read")
 }
 
 func onlyForbidden(gaps []state.Gap) bool {

@@ -65,7 +65,7 @@ func LoadIgnoreList(path string, stdin io.Reader, catalog check.Catalog, now tim
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", place, err)
 		case entry.Expires != "" && !now.Before(entry.until):
-			warn(fmt.Sprintf("warning: %s expired on %s, and hides nothing now (%s)", place, entry.Expires, entry.Reason))
+			warn(fmt.Sprintf("warning: %s expired on %s, and no longer hides any finding (%s)", place, entry.Expires, entry.Reason))
 		default:
 			list = append(list, entry)
 		}
@@ -76,7 +76,7 @@ func LoadIgnoreList(path string, stdin io.Reader, catalog check.Catalog, now tim
 func parseIgnoreEntry(data json.RawMessage, catalog check.Catalog, warn func(string)) (entry ignoreEntry, err error) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(data, &fields) != nil {
-		return entry, errors.New("it must have fields, such as rule and reason")
+		return entry, errors.New("the entry must have fields, such as rule and reason")
 	}
 	if err := (input.Object{Kind: ignoreKind, JSON: data}).Decode(&entry); err != nil {
 		return entry, err
@@ -89,10 +89,10 @@ func parseIgnoreEntry(data json.RawMessage, catalog check.Catalog, warn func(str
 		})
 		switch {
 		case slices.Contains(ignoreFields, strings.ToLower(name)) && slices.Contains([]string{"null", `""`}, string(fields[name])):
-			return entry, fmt.Errorf("%s is empty; give it a value, or drop it", name)
+			return entry, fmt.Errorf("%s is empty; give it a value, or remove it", name)
 		case slices.Contains(ignoreFields, strings.ToLower(name)):
 		case near, entry.Subject == "" && entry.ID == "" && !strings.HasPrefix(name, "x-"):
-			return entry, fmt.Errorf("unknown field %q; use %s, or start a note of your own with x-", name, strings.Join(ignoreFields, ", "))
+			return entry, fmt.Errorf("unknown field %q; use %s, or start the name of your own field with x-", name, strings.Join(ignoreFields, ", "))
 		case !strings.HasPrefix(name, "x-"):
 			warn(fmt.Sprintf("field %q has no effect", name))
 		}
@@ -103,9 +103,9 @@ func parseIgnoreEntry(data json.RawMessage, catalog check.Catalog, warn func(str
 func (e *ignoreEntry) compile(catalog check.Catalog) error {
 	switch {
 	case e.Rule == "" && e.Subject == "" && e.ID == "":
-		return errors.New("it would hide everything; give a rule, a subject or an id")
+		return errors.New("the entry would hide every finding; give a rule, a subject or an id")
 	case strings.TrimSpace(e.Reason) == "":
-		return errors.New("it has no reason; say why the finding is acceptable")
+		return errors.New("the entry has no reason; say why the finding is acceptable")
 	case e.ID != "" && !idPrefix.MatchString(e.ID):
 		return fmt.Errorf("id %q is not 8 to 16 hex digits; copy it from a report", e.ID)
 	}

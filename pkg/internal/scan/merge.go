@@ -156,7 +156,7 @@ func raised(f check.Finding, symptom *check.Finding) check.Finding {
 	f.Confidence = symptom.Confidence
 	f.Harm = cmp.Or(f.Harm, symptom.Harm)
 	f.Summary += " " + symptom.Summary
-	why := fmt.Sprintf("It stands for %s on %s too, which is %s.", symptom.Rule, symptom.Subject, symptom.Severity)
+	why := fmt.Sprintf("This finding also replaces %s on %s, whose severity is %s.", symptom.Rule, symptom.Subject, symptom.Severity)
 	f.Evidence = slices.Concat(f.Evidence, []string{why}, symptom.Evidence)
 	return f
 }

@@ -41,7 +41,7 @@ func (r *Runner) doubtNamespace(ctx context.Context, look *state.State, namespac
 	case state.Present:
 		return nil, err
 	case state.Absent:
-		return &state.Gap{Text: "namespace " + namespace + " does not exist", Remedy: "check -n"}, err
+		return &state.Gap{Text: "namespace " + namespace + " does not exist", Remedy: "check the value of -n"}, err
 	}
-	return &state.Gap{Text: "nothing shows that namespace " + namespace + " exists", Remedy: "check -n"}, err
+	return &state.Gap{Text: "it could not be verified that namespace " + namespace + " exists", Remedy: "check the value of -n"}, err
 }

@@ -41,7 +41,7 @@ func (p Preflight) Run(ctx context.Context) (*api.Report, error) {
 		if report.Verdict == api.Pass || left <= 0 {
 			return report, nil
 		}
-		p.Log(fmt.Sprintf("the gate is closed (%s); trying again for %s", closedBy(report), left.Round(time.Second)))
+		p.Log(fmt.Sprintf("preflight has not passed (%s); trying again for %s", closedBy(report), left.Round(time.Second)))
 		if err := kube.Sleep(ctx, min(retryPause, left)); err != nil {
 			return nil, err
 		}
@@ -92,7 +92,7 @@ func (p Preflight) checkDrainedNodes(ctx context.Context) error {
 			if _, presence := state.Nodes.Get(v, "", node); presence == state.Absent {
 				problem = fmt.Errorf("--drain %s: there is no such node; see `kubectl get nodes`", node)
 			} else if gaps := v.Gaps(); len(gaps) > 0 && problem == nil {
-				problem = fmt.Errorf("--drain %s: cannot tell whether there is such a node: %s", node, gaps[0])
+				problem = fmt.Errorf("--drain %s: it could not be checked whether that node exists: %s", node, gaps[0])
 			}
 		}
 	})

@@ -111,7 +111,7 @@ func (f Filter) apply(r *Result, change *check.Change) {
 	f.narrow(r, change)
 	if f.Baseline != nil {
 		if differ(f.Baseline.Cluster, r.Cluster) {
-			f.Warn(fmt.Sprintf("warning: the baseline is of another cluster (%s); findings are matched by name", f.Baseline.Cluster.Context))
+			f.Warn(fmt.Sprintf("warning: the baseline is from another cluster (%s); findings are matched by name", f.Baseline.Cluster.Context))
 		}
 		r.compare(f.Baseline)
 	}

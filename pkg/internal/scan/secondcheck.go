@@ -173,7 +173,7 @@ func (r *Runner) markSeenOnce(run *RuleRun, now state.Time) {
 	for i := range run.Findings {
 		if f := &run.Findings[i]; f.Origin == check.FromCluster && !r.hasLasted(f, now) {
 			f.Confidence = check.Suspected
-			f.Evidence = append(f.Evidence, "A dump shows one moment, so this may have been a passing state.")
+			f.Evidence = append(f.Evidence, "A dump shows only one moment, so this may have been transient.")
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (run *RuleRun) noteLostKubelets(kept []check.Finding, first, second *state.
 			need := state.Need{Verb: state.RunningPods, Name: node}
 			before, _ := first.Read(need)
 			if after, asked := second.Read(need); asked && before.Outcome == state.Complete && after.Outcome != state.Complete {
-				run.View.Gap("%s was seen once, and then the kubelet of %s stopped answering", f.Subject, node)
+				run.View.Gap("the finding on %s was seen once, and then the kubelet of %s stopped answering", f.Subject, node)
 			}
 		}
 	}

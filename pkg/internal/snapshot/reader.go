@@ -55,7 +55,7 @@ func (s *Reader) Add(object input.Object) error {
 		return nil
 	}
 	if object.Kind != s.current.Kind.Name {
-		return errors.New("the snapshot lacks some of its objects; copy it again")
+		return errors.New("some objects are missing from the snapshot; copy it again")
 	}
 	record := s.current.Kind.New()
 	s.current.Objects = append(s.current.Objects, record)

@@ -14,12 +14,12 @@ var KubeletsOff = state.Read{Outcome: state.NotAsked, Reason: "--kubelets=off wa
 func NotRecorded(need state.Need) state.Read {
 	what := map[state.Verb]string{
 		state.PodProxy: "proxy metrics", state.PodLog: "container logs", state.WatchLeases: "a watch of the node Leases",
-		state.ProbeCaches: "a probe of the API servers", state.RunningPods: "kubelet answers", state.DesiredPods: "kubelet answers",
+		state.ProbeCaches: "a probe of the API servers", state.RunningPods: "kubelet responses", state.DesiredPods: "kubelet responses",
 	}[need.Verb]
 	if need.Kind != nil {
 		what = need.Kind.String()
 	}
-	return state.Read{Outcome: state.NotAsked, Cause: state.CauseNotInFiles, Reason: "the files lack " + cmp.Or(what, string(need.Verb))}
+	return state.Read{Outcome: state.NotAsked, Cause: state.CauseNotInFiles, Reason: "the files do not contain " + cmp.Or(what, string(need.Verb))}
 }
 
 // Files is what a dump has to say besides its objects.

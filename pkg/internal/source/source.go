@@ -49,7 +49,7 @@ func Resolve(ctx context.Context, from Source, s *state.State, runs ...func(*sta
 		if round > maxRounds {
 			for _, view := range views {
 				if view.Outdated() {
-					view.Gap("the cluster kept changing while it was read; run again")
+					view.Gap("the cluster kept changing while it was read; run the command again")
 				}
 			}
 			return views, nil
@@ -73,7 +73,7 @@ func Fill(ctx context.Context, from Source, s *state.State, wanted map[state.Nee
 		return err
 	}
 	if len(answers) != len(needs) {
-		return errors.New("the source left a read unanswered")
+		return errors.New("the source returned no result for a read")
 	}
 	s.Apply(answers...)
 	return nil

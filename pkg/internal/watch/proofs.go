@@ -31,7 +31,7 @@ func (p *proofs) ended(began time.Time) {
 // lacking says why a finding could not be proved now.
 func (p *proofs) lacking(now time.Time) []string {
 	if len(p.running) > 0 && now.Sub(p.running[0]) > p.limit {
-		return append(slices.Clip(p.failed), fmt.Sprintf("a scan has not finished within %s; see whether the API server or the kubelets are slow", p.limit))
+		return append(slices.Clip(p.failed), fmt.Sprintf("a scan has not finished within %s; check whether the API server or the kubelets are slow", p.limit))
 	}
 	return p.failed
 }

@@ -30,7 +30,7 @@ type Status struct {
 // NewStatus takes the value of the label "cluster", which may be empty.
 func NewStatus(cluster string, rules []*check.Rule) *Status {
 	s := &Status{cluster: cluster, opens: prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: metrics.Prefix + "findings_opened_total", Help: "Findings that have opened, also those that ended between two scrapes.",
+		Name: metrics.Prefix + "findings_opened_total", Help: "The number of findings that have opened, including those that ended between two scrapes.",
 		ConstLabels: metrics.ClusterLabel(cluster),
 	}, []string{"rule", "severity"})}
 	// A counter that first appears at 1 shows no increase.

@@ -72,7 +72,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 			return nil
 		}
 		if uid := source.Cluster().UID; uid != "" && cluster.UID != "" && uid != cluster.UID {
-			return fmt.Errorf("%s now leads to another cluster, which says nothing of the open findings; start the watch again", cluster.Context)
+			return fmt.Errorf("context %s now points to another cluster, so the open findings cannot be checked; start the watch again", cluster.Context)
 		}
 	}
 }

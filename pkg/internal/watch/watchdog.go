@@ -12,7 +12,7 @@ const (
 
 	// roundLimit allows for reads that are made for the first time, and for saving a recording.
 	roundLimit   = time.Minute
-	roundIsStuck = "a check has not finished within a minute; see whether the API server is slow, or a write to stderr or --record is blocked"
+	roundIsStuck = "a check has not finished within a minute; check whether the API server is slow, or a write to stderr or --record is blocked"
 
 	outputLimit   = 5 * time.Second
 	outputIsStuck = "stdout is blocked, and the cluster is not checked until it is read again"

@@ -24,11 +24,11 @@ var (
 // The advice that network causes share.
 var (
 	ReadLog = stuck.Step{
-		Say: "Read the log of the network plugin's pod on node {node}:",
+		Say: "Read the log of the CNI plugin's pod on node {node}:",
 		Run: "kubectl logs {daemon} --namespace {daemonNamespace} --all-containers --tail 100",
 	}
 	Inspect = stuck.Step{
-		Say: "Find out why the network plugin's pod on node {node} is not Ready:",
+		Say: "Find out why the CNI plugin's pod on node {node} is not Ready:",
 		Run: "kubectl safety inspect pod/{daemon} --namespace {daemonNamespace}",
 	}
 )
@@ -135,13 +135,13 @@ var AllocatePodCIDRs = []stuck.Step{
 		Run: "kubectl get nodes --output custom-columns=NAME:.metadata.name,PODCIDR:.spec.podCIDR",
 	},
 	{Say: "If no node has one, start kube-controller-manager with --allocate-node-cidrs=true and with --cluster-cidr set to the pod network. " +
-		"With kubeadm, that is --pod-network-cidr of `kubeadm init`; on a running cluster, add both flags to /etc/kubernetes/manifests/kube-controller-manager.yaml."},
-	{Say: "If only new nodes have none, the cluster CIDR is used up: each node takes a /24 by default. Give the cluster a larger one."},
+		"With kubeadm, use --pod-network-cidr of `kubeadm init`. On a running cluster, add both flags to /etc/kubernetes/manifests/kube-controller-manager.yaml."},
+	{Say: "If only new nodes have no podCIDR, the cluster CIDR is used up: each node takes a /24 by default. Give the cluster a larger CIDR."},
 }
 
 // NoteIPsInUse says how many pods of the node have an IP, which tells a leak from a range that is too small.
 func NoteIPsInUse(c *stuck.Case) {
-	c.Note("Pods on node %s that have an IP of their own: %d.", c.Node, IPsInUse(c))
+	c.Note("The number of pods on node %s that have their own IP is %d.", c.Node, IPsInUse(c))
 }
 
 // IPsInUse counts the pods of the case's node that have an IP of the pod network.

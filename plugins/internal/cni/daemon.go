@@ -111,9 +111,9 @@ func (d Daemon) working(v *state.View, node string) error {
 	pods, _ := state.Pods.Select(v, state.OnNode(node))
 	switch started := d.Started(d.Among(pods)); {
 	case started == 0:
-		return fmt.Errorf("%s is not Ready on %s", d.Name, node)
+		return fmt.Errorf("the %s pod is not Ready on %s", d.Name, node)
 	case v.Now().Sub(started) < settled:
-		return fmt.Errorf("%s on %s has run for less than %s", d.Name, node, settled)
+		return fmt.Errorf("the %s pod on %s has run for less than %s", d.Name, node, settled)
 	}
 	return nil
 }
@@ -122,14 +122,14 @@ func (d Daemon) working(v *state.View, node string) error {
 func (d Daemon) obstacle(v *state.View, node string) *check.Repair {
 	pod := d.On(v, node)
 	if d.Started(pod) == 0 {
-		return check.Blocked(fmt.Sprintf("the cause is the daemon: %s is not Ready on %s, so a new pod would be broken too", d.Name, node),
-			"get that daemon running, then run repair again")
+		return check.Blocked(fmt.Sprintf("the CNI DaemonSet is the cause: %s is not Ready on %s, so a new pod would be broken too", d.Name, node),
+			"get that DaemonSet pod running, then run repair again")
 	}
 	if !pod.ControlledBy("DaemonSet") {
 		return nil
 	}
 	if set, _ := v.Controller(pod); set != nil && set.Status.Updated < set.Status.Desired {
-		return check.Blocked(fmt.Sprintf("DaemonSet %s is being rolled out, and a new pod could land on a node that is between versions", set.Key()),
+		return check.Blocked(fmt.Sprintf("DaemonSet %s is being rolled out, and a new pod could be scheduled to a node that is being updated", set.Key()),
 			"wait for the rollout, then run repair again")
 	}
 	return nil

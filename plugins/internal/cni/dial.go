@@ -43,7 +43,7 @@ func JudgeDial(p *check.Pass, exitCode int32, host *state.Pod, proxy string) (ch
 		steady = before != nil && after != nil && after.Ready && after.Restarts == before.Restarts
 	}
 	if !steady && exitCode != 10 {
-		return check.Untold, "the proxy stopped or restarted during the test; run it again"
+		return check.Untold, "the proxy stopped or restarted during the test; run the test again"
 	}
 	switch exitCode {
 	case 10:
@@ -55,7 +55,7 @@ func JudgeDial(p *check.Pass, exitCode int32, host *state.Pod, proxy string) (ch
 	case 13:
 		return check.Missing, "the node's proxy has no sockets in the pod"
 	}
-	return check.Untold, fmt.Sprintf("the container exited %d; --image needs sh, nc, grep and sleep", exitCode)
+	return check.Untold, fmt.Sprintf("the container exited with code %d; --image needs sh, nc, grep and sleep", exitCode)
 }
 
 // DialObstacle says why a pod cannot be tested now, or returns "". A stopped proxy refuses a redirected connection too.
@@ -67,9 +67,9 @@ func DialObstacle(pod *state.Pod, proxy string, target netip.AddrPort) string {
 	case !pod.Running() || pod.Terminating() || unready && pod.Status.Phase() == "Pending":
 		return "the pod is not running"
 	case unready:
-		return "its proxy is not Ready"
+		return "the pod's proxy is not Ready"
 	case slices.Contains(pod.IPs(), target.Addr().String()):
-		return "the target is the pod's own address, which is never redirected"
+		return "the target is the pod's own IP, which is never redirected"
 	}
 	return ""
 }

@@ -62,13 +62,13 @@ func (r Redirect) SandboxAge() time.Duration { return r.node.Time.Sub(r.sandbox.
 
 // Prove adds a missing redirect to a finding. Call it once the finding has its repair.
 func (r Redirect) Prove(p *check.Pass, f *check.Finding) {
-	f.Evidence = append(f.Evidence, fmt.Sprintf("At %s, its sandbox %.12s had no redirect rule in iptables-legacy, iptables-nft or nftables.", r.node.Time, r.sandbox.ID))
+	f.Evidence = append(f.Evidence, fmt.Sprintf("At %s, the pod's sandbox %.12s had no redirect rule in iptables-legacy, iptables-nft or nftables.", r.node.Time, r.sandbox.ID))
 	r.node.Supports(p, f)
 }
 
 // BypassFinding is that of a running pod without its redirect.
 func BypassFinding(pod *state.Pod) check.Finding {
-	return PodFinding(pod, "The pod looks healthy, and its traffic bypasses the mesh.", "pods there look healthy, and their traffic bypasses the mesh.")
+	return PodFinding(pod, "The pod looks healthy, but its traffic bypasses the mesh.", "pods on the node look healthy, but their traffic bypasses the mesh.")
 }
 
 // Unchained says how node evidence shows that the daemon's plugin is not in the CNI configuration in effect, or returns "".
@@ -92,7 +92,7 @@ func (d Daemon) Unchained(v *state.View, node *evidence.Node) string {
 // Chained says why node evidence rules out that a new pod would get the plugin, or returns nil.
 func (d Daemon) Chained(v *state.View, node string) error {
 	if quiet := v.Quietly(); d.Unchained(quiet, evidence.Of(quiet, node)) != "" {
-		return fmt.Errorf("the cause is the daemon: %s is not in the CNI configuration of %s, so it must be restarted first", d.Name, node)
+		return fmt.Errorf("the CNI DaemonSet is the cause: %s is not in the CNI configuration of %s, so its pod must be restarted first", d.Name, node)
 	}
 	return nil
 }
@@ -107,10 +107,10 @@ func (d Daemon) ReportUnchained(p *check.Pass, series string) {
 		daemon := d.On(p.View, node.Name)
 		f := check.Finding{
 			Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node.Name}, Fingerprint: daemon.UID.String(),
-			Summary: d.Name + " is Ready there, and its plugin is not in the node's CNI configuration.", Evidence: []string{proof},
+			Summary: d.Name + " is Ready on the node, but its plugin is not in the node's CNI configuration.", Evidence: []string{proof},
 			Plan: func(*check.Pass) *check.Repair {
 				repair := d.Restart(series, daemon)
-				repair.NeedsApproval, repair.ApprovalReason = true, "another CNI may rewrite the configuration again"
+				repair.NeedsApproval, repair.ApprovalReason = true, "another CNI plugin may rewrite the configuration again"
 				return repair
 			},
 		}

@@ -77,13 +77,13 @@ func (m *Mesh) ReportFailures(p *check.Pass, pods []*state.Pod) {
 		if transient {
 			continue
 		}
-		f := PodFinding(pod, fmt.Sprintf("The pod's sandbox on %s has no %s redirect, so it cannot start.", pod.Spec.NodeName, m.Name),
-			fmt.Sprintf("pods there have no %s redirect, and cannot start.", m.Name))
-		f.Evidence = []string{fmt.Sprintf("%s exited %d at %s, and has restarted %d times.",
+		f := PodFinding(pod, fmt.Sprintf("The pod cannot start, because its sandbox on %s has no %s redirect.", pod.Spec.NodeName, m.Name),
+			fmt.Sprintf("pods on the node cannot start, because they have no %s redirect.", m.Name))
+		f.Evidence = []string{fmt.Sprintf("Container %s exited with code %d at %s, and has restarted %d times.",
 			m.Validator, m.Failure, m.Verdict(pod).FinishedAt, pod.ContainerStatus(m.Validator).Restarts)}
 		f.Explains(stuck.InspectRule, pod.Key())
 		if excuse != "" {
-			f.Summary, f.Fold = "The pod's validator can never pass: "+excuse+".", check.Fold{Subject: "namespace " + pod.Namespace, Summary: "pods have a validator that can never pass."}
+			f.Summary, f.Fold = "The pod's validation container can never succeed: "+excuse+".", check.Fold{Subject: "namespace " + pod.Namespace, Summary: "pods have a validation container that can never succeed."}
 			f.Details, f.Advice = map[string]string{"cause": "configuration"}, []check.Advice{check.Say("Correct the configuration. A new pod would fail in the same way.")}
 		} else {
 			m.Offer(p, &f, pod)
@@ -102,7 +102,7 @@ func (m *Mesh) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 		daemon := m.Daemon.On(p.View, pod.Spec.NodeName)
 		if started := m.Daemon.Started(daemon); m.Controller != nil && started != 0 && m.Failed(pod) && p.Now().Sub(max(started, pod.Created)) < selfRepair {
 			if controller := m.Controller(p.View, pod, daemon); controller != "" {
-				return check.Blocked(controller+" is on, and should fix this pod by itself", fmt.Sprintf("give it %s, then run repair again", selfRepair))
+				return check.Blocked(controller+" is enabled, and should fix this pod by itself", fmt.Sprintf("wait %s, then run repair again", selfRepair))
 			}
 		}
 		return recreation.Repair(p, pod)
@@ -111,7 +111,7 @@ func (m *Mesh) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 
 func (m *Mesh) before(v *state.View, pod *state.Pod) error {
 	if m.Passed(pod) && RedirectOf(v.Quietly(), pod).Answer != check.Missing {
-		return fmt.Errorf("the validator of %s has passed meanwhile", pod.Key())
+		return fmt.Errorf("the validation of pod %s has now passed", pod.Key())
 	}
 	if err := m.Serves(v, pod.Spec.NodeName); err != nil || m.ControlPlane(pod) {
 		return err
@@ -122,7 +122,7 @@ func (m *Mesh) before(v *state.View, pod *state.Pod) error {
 // Serves says why a new pod on a node would get no redirect, or returns nil.
 func (m *Mesh) Serves(v *state.View, node string) error {
 	if pods, _ := state.Pods.Select(v, state.OnNode(node)); len(m.Unserved(v, pods)) > 0 {
-		return fmt.Errorf("the cause is the daemon: %s on %s does not configure new pods, so it must be restarted first", m.Daemon.Name, node)
+		return fmt.Errorf("the CNI DaemonSet is the cause: %s on %s does not configure new pods, so it must be restarted first", m.Daemon.Name, node)
 	}
 	return nil
 }
@@ -131,9 +131,9 @@ func (m *Mesh) Serves(v *state.View, node string) error {
 func (m *Mesh) Sound(v *state.View, pod *state.Pod) error {
 	switch {
 	case pod.Spec.Container(m.Proxy) == nil:
-		return check.Fatal("came back without a proxy, so the injector is not working")
+		return check.Fatal("has no proxy, so the injector is not working")
 	case m.Failed(pod):
-		return check.Fatal("fails validation too, so %s is not working there", m.Daemon.Name)
+		return check.Fatal("fails validation too, so %s is not working on that node", m.Daemon.Name)
 	case m.Passed(pod):
 		return nil
 	case pod.Spec.Container(m.Validator) != nil || m.Redirected == nil && !pod.Ready():

@@ -42,14 +42,14 @@ func (r Recreation) Offer(p *check.Pass, f *check.Finding, pod *state.Pod) {
 	switch {
 	case detached:
 		f.Plan = func(*check.Pass) *check.Repair {
-			return check.Blocked("an earlier repair began to replace this pod", "once the pod has been put back, run repair again")
+			return check.Blocked("an earlier repair started to replace this pod", "run repair again after the pod has been put back under its controller")
 		}
 	case pod.Mirror():
-		f.Advice = append(f.Advice, check.Say("It is a static pod: move its manifest out of the node's static pod folder, and back."))
+		f.Advice = append(f.Advice, check.Say("This is a static pod. To re-create it, move its manifest out of the node's static pod directory, and then move it back."))
 	case pod.Finished():
-		f.Advice = append(f.Advice, check.Say("It has failed for good. Run it again once the node's plugin works."))
+		f.Advice = append(f.Advice, check.Say("The pod has failed and will not restart. Run it again once the CNI plugin on the node works."))
 	case pod.Controller() == nil:
-		f.Advice = append(f.Advice, check.Say("Restarting a container does not help, and nothing would re-create this pod. Save it, delete it, and create it again:"),
+		f.Advice = append(f.Advice, check.Say("Restarting a container does not help, and no controller would re-create this pod. Save its manifest, delete the pod, and create it again:"),
 			p.Kubectl("get", "pod", pod.Name, "--namespace", pod.Namespace, "--output", "yaml"))
 	default:
 		f.Plan = func(p *check.Pass) *check.Repair { return r.Repair(p, pod) }
@@ -67,7 +67,7 @@ func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 	if r.Daemon != nil && r.Daemon.mayBeDisguised(p.View, node) {
 		// We cannot see whether it works, so the eviction is the test, and a person must choose it.
 		r.Daemon, repair.NeedsApproval = nil, true
-		r.Risk = strings.TrimPrefix(r.Risk+"; ", "; ") + "the node's CNI daemon is not recognised, so the new pod may be broken too"
+		r.Risk = strings.TrimSpace(r.Risk + " The CNI DaemonSet pod on the node is not recognised, so the new pod may be broken too.")
 	}
 	if r.Daemon != nil {
 		if blocked := r.Daemon.obstacle(p.View, node); blocked != nil {
@@ -79,11 +79,11 @@ func (r Recreation) Repair(p *check.Pass, pod *state.Pod) *check.Repair {
 		})
 	}
 
-	step := steps.Evict(pod, "only a new sandbox runs the CNI plugins again", func(v *state.View, current *state.Pod) (bool, error) {
+	step := steps.Evict(pod, "The CNI plugins run again only for a new pod sandbox.", func(v *state.View, current *state.Pod) (bool, error) {
 		return true, r.veto(v, current)
 	})
 	if r.Risk != "" {
-		step.Risk += "; " + r.Risk
+		step.Risk += " " + r.Risk
 	}
 	step.Replacement = check.Replacement{Sound: r.Sound, Exclusive: exclusiveNetwork(p.View, pod)}
 	repair.Steps = append(repair.Steps, step)
@@ -125,8 +125,8 @@ var ErrNotStarted = errors.New("has not started yet")
 
 // Restart evicts a node's daemon, and waits for the next to settle.
 func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
-	step := steps.Evict(pod, "a new installer writes the node's CNI configuration again", nil)
-	step.Risk = "pods that start on the node meanwhile come up without the plugin"
+	step := steps.Evict(pod, "The new DaemonSet pod writes the node's CNI configuration again.", nil)
+	step.Risk = "Pods that start on the node during the restart are not configured by this CNI plugin."
 	step.Replacement.OfBrokenDaemon = true
 	step.Patience += settled
 	step.Done = func(v *state.View) error {
@@ -143,7 +143,7 @@ func (d Daemon) Restart(series string, pod *state.Pod) *check.Repair {
 // Readdress is address.Allocator's Recreate: any replacement that has started has an address of its own.
 func Readdress(series string) func(*check.Pass, *check.Finding, *state.Pod, func(*state.View, *state.Pod) error) {
 	return func(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error) {
-		Recreation{Series: series, Risk: "its replacement may get another address", Before: stillNeeded, Sound: hasStarted}.Offer(p, f, pod)
+		Recreation{Series: series, Risk: "The replacement pod may get a different IP.", Before: stillNeeded, Sound: hasStarted}.Offer(p, f, pod)
 	}
 }
 

@@ -19,18 +19,18 @@ import (
 const startup = 2 * time.Minute
 
 // RecreateRepair describes Recreation, for a rule's Repair text.
-const RecreateRepair = "Replaces the pod once its node's daemon works: control plane first, one at a time, each replacement verified. " +
-	"It stops at the first replacement that fails. Bare pods get advice."
+const RecreateRepair = "The repair replaces the pod once the CNI DaemonSet pod on its node works. It replaces one pod at a time, starts with the control plane, and verifies each replacement. " +
+	"It stops at the first replacement that fails. For a pod without a controller, it only gives advice."
 
 // IneffectiveRule finds daemons that are Ready and configure nothing. pods returns those that rely on the plugin.
 func (m *Mesh) IneffectiveRule(id string, inputs check.Inputs, pods func(*check.Pass) []*state.Pod) *check.Rule {
 	return &check.Rule{
-		ID: id, Severity: check.Critical, Title: "A CNI daemon that is Ready, and configures no new pod",
-		Explanation: "A pod made over a minute after " + m.Daemon.Name + " started fails validation, and none has passed on that node since. " +
-			"Its entry is missing from the node's CNI configuration, so evicting pods would only loop. Node evidence shows that directly.",
-		Silent: "Pods that are older than the daemon and still retrying, and validators that can never pass with their settings.",
-		Advice: "Restart that node's daemon pod. If that does not help, look at the node's CNI configuration: another CNI may be rewriting it.",
-		Repair: "Evicts the daemon pod before any other, and waits until the next has run for a minute. Not if sandboxes there fail with Unauthorized.",
+		ID: id, Severity: check.Critical, Title: "A CNI DaemonSet pod that is Ready but configures no new pods",
+		Explanation: "A pod that was created more than a minute after " + m.Daemon.Name + " started fails validation, and no pod on that node has passed validation since. " +
+			"The plugin's entry is missing from the node's CNI configuration, so the replacements of evicted pods would fail too. Node evidence shows the missing entry directly.",
+		Silent: "The rule does not report pods that are older than the DaemonSet pod and are still retrying, or validation containers that can never succeed with their settings.",
+		Advice: "Restart the CNI DaemonSet pod on that node. If that does not help, look at the node's CNI configuration: another CNI plugin may be rewriting it.",
+		Repair: "The repair evicts the DaemonSet pod before any other pod, and waits until its replacement has run for a minute. The repair is blocked if pod sandboxes on the node fail with Unauthorized.",
 
 		Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: steps.EvictRights(),
 		Check: func(p *check.Pass) {
@@ -59,14 +59,14 @@ func (m *Mesh) ineffective(daemon *state.Pod, unserved []*state.Pod) check.Findi
 	node := daemon.Spec.NodeName
 	f := check.Finding{
 		Subject: node, Objects: []state.Ref{state.Pods.Ref(daemon)}, Nodes: []string{node}, Fingerprint: daemon.UID.String(),
-		Summary: m.Daemon.Name + " is Ready there, and new pods still get no redirect.",
-		Evidence: []string{fmt.Sprintf("The daemon started at %s. Pod %s, created at %s, fails validation, and none has passed since.",
+		Summary: m.Daemon.Name + " is Ready on the node, but new pods still get no iptables redirect.",
+		Evidence: []string{fmt.Sprintf("The DaemonSet pod started at %s. Pod %s, created at %s, fails validation, and no pod has passed since.",
 			m.Daemon.Started(daemon), unserved[0].Key(), unserved[0].Created)},
 		Plan: func(p *check.Pass) *check.Repair {
 			if slices.ContainsFunc(sandbox.Failures(p.View), func(failure sandbox.Failure) bool {
 				return failure.Pod.Spec.NodeName == node && strings.Contains(failure.Event.Message, "Unauthorized")
 			}) {
-				return check.Blocked("sandboxes on "+node+" fail with Unauthorized, which would stop the daemon's replacement too", "renew the plugin's token on the node first")
+				return check.Blocked("pod sandboxes on "+node+" fail with Unauthorized, so a new DaemonSet pod could not start either", "renew the CNI plugin's token on the node first")
 			}
 			repair := m.Daemon.Restart(m.Name, daemon)
 			repair.NeedsApproval = restartedInVain(p.View, daemon, unserved)
@@ -92,10 +92,10 @@ func restartedInVain(v *state.View, daemon *state.Pod, unserved []*state.Pod) bo
 // UnavailableRule finds nodes that need the daemon and lack it. pods returns those that rely on the plugin.
 func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check.Pass) []*state.Pod) *check.Rule {
 	return &check.Rule{
-		ID: id, Severity: check.Warning, Title: "A node with meshed pods and no Ready CNI daemon",
-		Explanation: "Without " + d.Name + ", every pod that starts on the node comes up without its redirect. Before a drain, the nodes that would take the pods are judged.",
-		Silent:      "Nodes under 2 minutes old, a daemon pod that is being replaced, and nodes with no pod that needs the plugin.",
-		Advice:      "Get the daemon running on that node before anything else. Until then, cordon it.",
+		ID: id, Severity: check.Warning, Title: "A node with meshed pods and no Ready CNI DaemonSet pod",
+		Explanation: "Without " + d.Name + ", every pod that starts on the node has no iptables redirect. Before a drain, the rule checks the nodes that would receive the pods.",
+		Silent:      "The rule does not report nodes that are less than 2 minutes old, a DaemonSet pod that is being replaced, or nodes with no pod that needs the CNI plugin.",
+		Advice:      "First get the CNI DaemonSet pod running on that node. Until then, cordon the node.",
 
 		TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},
 		Inputs: inputs.With(forecast.PreflightInputs()).With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}),
@@ -116,7 +116,7 @@ func (d Daemon) UnavailableRule(id string, inputs check.Inputs, pods func(*check
 				}
 				switch arriving := mayLandOn(node, moving); {
 				case d.mayBeDisguised(p.View, node.Name):
-					p.Unchecked("no %s pod is recognised, so whether each node has a working one was not checked", d.Name)
+					p.Unchecked("the nodes were not checked for a working %s pod, because no such pod is recognised", d.Name)
 				case len(arriving) > 0:
 					p.Report(d.unavailable(p.View, node, arriving, check.FromDrain))
 				case len(needy[node.Name]) > 0 && p.Now().Sub(node.Created) > startup && !d.changing(p.View, node.Name):
@@ -169,13 +169,13 @@ func (d Daemon) changing(v *state.View, node string) bool {
 func (d Daemon) unavailable(v *state.View, node *state.Node, needy []*state.Pod, origin check.Origin) check.Finding {
 	f := check.Finding{
 		Subject: node.Name, Origin: origin, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name}, Fingerprint: node.UID.String(),
-		Summary:  d.Name + " is not Ready there, so pods that start there get no redirect.",
-		Fold:     check.Fold{Subject: d.Name, Summary: "nodes lack a Ready daemon, so pods that start there get no redirect."},
-		Evidence: []string{fmt.Sprintf("It has no Ready pod labelled %s=%s. Relying on the plugin: %s.", d.Label, d.Name, text.Count(len(needy), "pod"))},
+		Summary:  d.Name + " is not Ready on the node, so pods that start there get no iptables redirect.",
+		Fold:     check.Fold{Subject: d.Name, Summary: "nodes have no Ready CNI DaemonSet pod, so pods that start there get no iptables redirect."},
+		Evidence: []string{fmt.Sprintf("The node has no Ready pod labelled %s=%s. The CNI plugin is needed by %s.", d.Label, d.Name, text.Count(len(needy), "pod"))},
 	}
 	d.Explain(v, &f, node.Name)
 	if origin == check.FromDrain {
-		f.Summary = d.Name + " is not Ready there, and the drained pods could land on it."
+		f.Summary = d.Name + " is not Ready on the node, and the drained pods could be scheduled to that node."
 	}
 	for _, pod := range needy {
 		f.Objects = append(f.Objects, state.Pods.Ref(pod))

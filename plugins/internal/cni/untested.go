@@ -15,7 +15,8 @@ func OnlyProbeCanTell(mesh string, untested func(*state.View) int) state.Provisi
 		}
 		return []check.System{{
 			Area: check.Network, Name: mesh,
-			Unchecked: "the redirect of " + text.Count(count, "pod") + ", which only `kubectl safety probe POD` or `kubectl safety collect NODE` can show",
+			Unchecked: "The " + mesh + " redirect of " + text.Count(count, "pod") + " was not checked. " +
+				"To check it, run `kubectl safety probe POD` or `kubectl safety collect NODE`.",
 		}}
 	})
 }

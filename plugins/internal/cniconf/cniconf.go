@@ -51,7 +51,7 @@ type Config struct {
 
 // Read fails if the runtime's choice cannot be known, or if the runtime can use none of the files.
 func Read(ctx context.Context, host evidence.Host) (*Config, error) {
-	const remedy = "name the folder of the CNI configuration with --cni-conf-dir"
+	const remedy = "give the directory of the CNI configuration with --cni-conf-dir"
 	setup, err := host.CNISetup(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, remedy)
@@ -68,7 +68,7 @@ func Read(ctx context.Context, host evidence.Host) (*Config, error) {
 		err = c.takeFirstUsable(files)
 	default:
 		if c.chosen, err = readNetwork(c.root, files[0]); err != nil {
-			err = fmt.Errorf("%w, and it comes first, so the container runtime loads no network", err)
+			err = fmt.Errorf("%w, and it is the first file, so the container runtime loads no network", err)
 		}
 	}
 	return c, err
@@ -144,7 +144,7 @@ func (c *Config) Primary() (Primary, error) {
 		primary, err = c.clusterNetwork(*multus)
 	}
 	if c.unconfirmed {
-		primary.Doubt = "the plugins of " + c.chosen.file + " are not in the container runtime's plugin folders"
+		primary.Doubt = "the plugins of " + c.chosen.file + " are not in the container runtime's plugin directories"
 	}
 	return primary, err
 }

@@ -73,7 +73,7 @@ func (c *Config) viewOf(plugin Plugin) (*multusView, error) {
 	}
 	daemons := evidence.Processes(c.root, "multus-daemon")
 	if len(daemons) == 0 {
-		view.locate, view.doubt = c.asUsuallyMounted, "Multus' daemon is not running, so its own configuration could not be read"
+		view.locate, view.doubt = c.asUsuallyMounted, "the Multus daemon is not running, so its own configuration could not be read"
 		return view, nil
 	}
 	daemon := daemons[0]
@@ -82,7 +82,7 @@ func (c *Config) viewOf(plugin Plugin) (*multusView, error) {
 	file := cmp.Or(daemon.Flag("config"), multusDaemonFile)
 	source, err := fs.ReadFile(c.root, evidence.InFiles(view.locate(file)))
 	if err != nil || json.Unmarshal(source, &view.multusSettings) != nil {
-		return nil, fmt.Errorf("the configuration of Multus' daemon, %s in its container, cannot be read", file)
+		return nil, fmt.Errorf("the configuration of the Multus daemon, %s in its container, cannot be read", file)
 	}
 	view.inContainer = view.ChrootDir == ""
 	return view, nil
@@ -109,7 +109,7 @@ func (m *multusView) clusterNetwork() (network, error) {
 		// The other delegates give further interfaces.
 		return parseDelegate(m.Delegates[0])
 	}
-	return network{}, errors.New("it has neither clusterNetwork nor delegates")
+	return network{}, errors.New("the Multus configuration has neither clusterNetwork nor delegates")
 }
 
 // atPath reads a file, or the first file of a folder.
@@ -141,7 +141,7 @@ func parseDelegate(source []byte) (network, error) {
 		n, _, err = parseList(source)
 	}
 	if err != nil || len(n.plugins) == 0 {
-		return network{}, errors.New("its delegate is not a valid CNI configuration")
+		return network{}, errors.New("the Multus delegate is not a valid CNI configuration")
 	}
 	return n, nil
 }

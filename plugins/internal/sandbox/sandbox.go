@@ -56,7 +56,7 @@ func latestFailure(v *state.View, pod *state.Pod) *state.Event {
 
 // Quote is the kubelet's word, as evidence.
 func (f Failure) Quote() string {
-	return fmt.Sprintf("At %s the kubelet said of pod %s: %s", f.Event.Last(), f.Pod.Key(), f.Event.Quote())
+	return fmt.Sprintf("At %s, the kubelet reported for pod %s: %s", f.Event.Last(), f.Pod.Key(), f.Event.Quote())
 }
 
 // Explain quotes, in a finding, the first of the sandbox errors that it is the cause of, and stands for their own findings.

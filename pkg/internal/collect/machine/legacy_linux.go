@@ -56,7 +56,7 @@ func (f legacyFamily) hasRedirect() (bool, error) {
 	for entries := reply[entriesAt:]; len(entries) > f.offsetsAt+4; {
 		target, next := int(binary.NativeEndian.Uint16(entries[f.offsetsAt:])), int(binary.NativeEndian.Uint16(entries[f.offsetsAt+2:]))
 		if target+2 >= next || next > len(entries) {
-			return false, errors.New("the kernel's nat table is not laid out as expected")
+			return false, errors.New("the kernel's nat table has an unexpected layout")
 		}
 		// A target is its size in two bytes, and then its name.
 		if unix.ByteSliceToString(entries[target+2:next]) == redirectTarget {

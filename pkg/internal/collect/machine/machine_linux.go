@@ -49,7 +49,7 @@ func Collect(ctx context.Context, options Options, schema *state.Schema, rules [
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	hostname, nameErr := os.Hostname()
 	if err := errors.Join(bootErr, nameErr); err != nil {
-		return nil, fmt.Errorf("cannot tell which machine this is: %w", err)
+		return nil, fmt.Errorf("cannot identify this machine: %w", err)
 	}
 	document := &evidence.Document{
 		APIVersion: api.Version, Kind: evidence.Kind, Format: evidence.Format, Time: state.At(time.Now()),
@@ -111,7 +111,7 @@ func (m *machine) KubeletRoot() (string, error) {
 			return filepath.EvalSymlinks(root) // The mount table has no links.
 		}
 	}
-	return "", fmt.Errorf("%s has no pods folder; name the kubelet's root with --kubelet-root", candidates[0])
+	return "", fmt.Errorf("%s has no pods directory; give the kubelet's root directory with --kubelet-root", candidates[0])
 }
 
 func (m *machine) Mounts() ([]evidence.MountPoint, error) {

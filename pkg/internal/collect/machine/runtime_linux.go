@@ -59,7 +59,7 @@ func (m *machine) connect(ctx context.Context) (*containerRuntime, error) {
 			return m.runtime, nil
 		}
 	}
-	return nil, fmt.Errorf("no container runtime answers: %w; name its socket with --runtime-endpoint", failure)
+	return nil, fmt.Errorf("no container runtime answers: %w; give its socket with --runtime-endpoint", failure)
 }
 
 func (m *machine) disconnect() {

@@ -42,13 +42,13 @@ func Load(paths []string, stdin io.Reader) ([]*evidence.Document, error) {
 			return nil, err
 		}
 		if len(documents) == before {
-			return nil, fmt.Errorf("%s holds no node evidence; %s", input.Name(path), howToCollect)
+			return nil, fmt.Errorf("%s contains no node evidence; %s", input.Name(path), howToCollect)
 		}
 	}
 	return documents, nil
 }
 
-const howToCollect = "make some with `kubectl safety collect`"
+const howToCollect = "create it with `kubectl safety collect`"
 
 func decode(object input.Object) (*evidence.Document, error) {
 	if object.Kind != evidence.Kind {
@@ -63,7 +63,7 @@ func decode(object input.Object) (*evidence.Document, error) {
 	case err != nil:
 		return nil, err
 	case document.Format < 1 || document.Node == "" || document.BootID == "" || document.Time == 0 || document.Parts == nil:
-		return nil, errors.New("this evidence lacks its format, node, bootID, parts or time, so it is truncated; collect it again")
+		return nil, errors.New("the format, node, bootID, parts or time is missing from this evidence, so it is truncated; collect it again")
 	}
 	return &document, nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	errRunTogether = errors.New("two objects run together here; put a line with --- between documents, and a dash before each item of a list")
+	errRunTogether = errors.New("two objects are not separated here; put a line with --- between documents, and a dash before each item of a list")
 	topLevelKey    = regexp.MustCompile(`^["']?(\w+)["']?\s*:(\s|$)`)
 )
 

@@ -135,7 +135,7 @@ func (w *walker) unzip(file File, raw io.Reader, depth int) error {
 			return err
 		}
 		if len(data) == maxZipInMemory {
-			return fmt.Errorf("a zip of over %d MiB must be given as a file of its own", maxZipInMemory>>20)
+			return fmt.Errorf("a zip file of over %d MiB must be given as a separate file", maxZipInMemory>>20)
 		}
 		archive, err = zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	}
@@ -206,9 +206,9 @@ type bounded struct {
 func (b *bounded) Read(p []byte) (int, error) {
 	switch {
 	case b.walker.unpacked > maxUnpackedBytes:
-		return 0, fmt.Errorf("it unpacks to more than %d GiB; unpack it and pass the folders that matter", maxUnpackedBytes>>30)
+		return 0, fmt.Errorf("the archive unpacks to more than %d GiB; unpack it and pass only the directories that you need", maxUnpackedBytes>>30)
 	case b.n > ratioGrace && b.n/maxUnpackRatio > *b.packed:
-		return 0, fmt.Errorf("it unpacks to more than %d times its size; if that is right, unpack it and pass the folder", maxUnpackRatio)
+		return 0, fmt.Errorf("the archive unpacks to more than %d times its size; if that is expected, unpack it and pass the directory", maxUnpackRatio)
 	}
 	n, err := b.Reader.Read(p)
 	b.n += int64(n)

@@ -30,12 +30,12 @@ func LargeDocument(path string, stdin io.Reader) (Object, error) {
 // readDocument allows maxBytes only to a file that starts like one of ours, so that any other is refused early.
 func readDocument(path string, stdin io.Reader, maxBytes int) (Object, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return Object{}, fmt.Errorf("%s is a folder; name the file in it", path)
+		return Object{}, fmt.Errorf("%s is a directory; give the path of a file in it", path)
 	}
 	var documents []Object
 	keep := func(object Object) error {
 		if documents = append(documents, object); len(documents) > 1 {
-			return fmt.Errorf("a second document starts here; keep one in %s", filepath.Base(path))
+			return fmt.Errorf("a second document starts here; keep only one in %s", filepath.Base(path))
 		}
 		return nil
 	}
@@ -79,7 +79,7 @@ func readUpTo(in io.Reader, limit int) (io.Reader, error) {
 			return io.MultiReader(chunks...), nil
 		}
 	}
-	return nil, fmt.Errorf("it is larger than %d MiB; check that this is the right file", limit>>20)
+	return nil, fmt.Errorf("the file is larger than %d MiB; check that this is the right file", limit>>20)
 }
 
 // FirstKind returns the kind of a file's first document, or "" if there is none of an object's size that can be read.

@@ -94,7 +94,7 @@ func failedWith(text []byte) error {
 
 func describe(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("it ends early, so it is truncated; copy or save it again")
+		return errors.New("the file ends early, so it is truncated; copy or save it again")
 	}
 	return err
 }
@@ -120,7 +120,7 @@ type emitter struct {
 
 func (e *emitter) count() error {
 	if e.emitted++; e.emitted > maxObjects {
-		return fmt.Errorf("it has more than %d objects; save them in several files", maxObjects)
+		return fmt.Errorf("the file has more than %d objects; save them in several files", maxObjects)
 	}
 	return nil
 }
@@ -242,7 +242,7 @@ func (e *emitter) endList(list header, paged bool) error {
 func (o Object) Decode(record any) error {
 	err := json.Unmarshal(o.JSON, record)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: field %s cannot be a %s; correct or quote it", o.Kind, mismatch.Field, mismatch.Value)
+		return fmt.Errorf("%s: field %s has the wrong type (%s); correct or quote the value", o.Kind, mismatch.Field, mismatch.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", o.Kind, err)
@@ -254,7 +254,7 @@ func (o Object) Decode(record any) error {
 func (f File) Whole() (File, []byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(f.content, maxObjectBytes+1))
 	if err == nil && len(raw) > maxObjectBytes {
-		err = fmt.Errorf("it is larger than %d MiB; save fewer objects in it", maxObjectBytes>>20)
+		err = fmt.Errorf("the document is larger than %d MiB; save fewer objects in it", maxObjectBytes>>20)
 	}
 	if err != nil {
 		return f, nil, &Error{File: f.Name, Err: describe(err)}

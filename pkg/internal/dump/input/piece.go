@@ -110,8 +110,8 @@ func (c *converter) emitPiece(p converted) error {
 	return c.document(p.json, p.first, p.isList)
 }
 
-var errFarAnchor = fmt.Errorf("an alias from here on has no anchor within %d KiB; "+
-	"write the aliases out with `yq 'explode(.)'`, or save the list as JSON", anchoredBatchBytes>>10)
+var errFarAnchor = fmt.Errorf("an alias at or after this line has no anchor within %d KiB; "+
+	"expand the aliases with `yq 'explode(.)'`, or save the list as JSON", anchoredBatchBytes>>10)
 
 // place turns a line of the text into one of the file.
 func (p piece) place(file string, err error) error {

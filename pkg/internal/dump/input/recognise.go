@@ -18,10 +18,10 @@ var (
 )
 
 // ErrAmongText is returned for a file such as a terminal's transcript.
-var ErrAmongText = errors.New("it has objects among other text; save them in a file of their own")
+var ErrAmongText = errors.New("the file has objects among other text; save the objects in a separate file")
 
 // ErrNoKind is returned for objects as the oldest collectors saved them.
-var ErrNoKind = errors.New("this object has no kind, nor does a list around it; save it with `kubectl get ... -o yaml`")
+var ErrNoKind = errors.New("this object has no kind, and is not in a list that has one; save it with `kubectl get ... -o yaml`")
 
 // hiddenObjects takes the start of a file that is not read, and fails if there may be objects in it all the same.
 func hiddenObjects(head []byte) error {

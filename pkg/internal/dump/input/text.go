@@ -110,7 +110,7 @@ var (
 )
 
 // ErrOpenLog is returned for a file that ends within a log of `cluster-info dump`. The objects before that log have been visited.
-var ErrOpenLog = errors.New(`a "==== START logs" line has no END line, so all that follows would be taken for a log; remove the log, or save the file again`)
+var ErrOpenLog = errors.New(`a "==== START logs" line has no END line, so all that follows would be treated as a log; remove the log, or save the file again`)
 
 // untilOpenLog ends a text where a log without an end starts, so that a parser finishes what came before.
 type untilOpenLog struct {

@@ -125,7 +125,7 @@ func (w *walker) walk(root string, stdin io.Reader) error {
 	})
 }
 
-var errLinkedFolder = errors.New("it is a link to a folder elsewhere, and is not followed; replace it with a copy, or remove it and pass that folder too")
+var errLinkedFolder = errors.New("it is a link to another directory, and is not followed; replace the link with a copy, or remove it and pass that directory too")
 
 // leadsElsewhere reports a link to a folder that is neither within the root, nor a loop through it.
 func leadsElsewhere(root, link string) bool {
@@ -143,7 +143,7 @@ func resolved(folder string) string {
 	return strings.TrimSuffix(folder, string(filepath.Separator)) + string(filepath.Separator)
 }
 
-const whyHidden = "it is hidden, or an editor's copy"
+const whyHidden = "it is a hidden file or an editor's backup"
 
 func (w *walker) skipIrregular(name string, mode fs.FileMode) {
 	if !mode.IsDir() {

@@ -82,9 +82,9 @@ func measure(node *yaml.Node, depth int, inAlias bool, growth *int) error {
 	}
 	switch {
 	case depth > maxDepth:
-		return &Error{Line: node.Line, Err: fmt.Errorf("nested more than %d levels deep; is this a Kubernetes file?", maxDepth)}
+		return &Error{Line: node.Line, Err: fmt.Errorf("the document is nested more than %d levels deep; is this a Kubernetes file?", maxDepth)}
 	case *growth > maxAliasGrowth:
-		return &Error{Line: node.Line, Err: fmt.Errorf("its aliases expand to more than %d MiB; write the object out", maxAliasGrowth>>20)}
+		return &Error{Line: node.Line, Err: fmt.Errorf("the document's aliases expand to more than %d MiB; write the object without aliases", maxAliasGrowth>>20)}
 	case node.Kind == yaml.AliasNode:
 		return measure(node.Alias, depth+1, true, growth)
 	}
@@ -109,7 +109,7 @@ func syntaxError(text []byte, err error) error {
 	case !utf8.Valid(text):
 		return &Error{Line: line, Err: errEncoding}
 	case bytes.Contains(text, []byte("\u00a0")):
-		message += "; it has no-break spaces, as text copied from a web page does, so replace them"
+		message += "; the text has no-break spaces, which often come from a web page, so replace them with normal spaces"
 	case bytes.Contains(text, []byte("\n\t")):
 		message += "; indent with spaces, not tabs"
 	}

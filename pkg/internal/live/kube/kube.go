@@ -93,7 +93,7 @@ func (r Request) isDryRun() bool {
 // Do sends a request and hands a successful reply to read. Any other reply is an *Error.
 func (c *Client) Do(ctx context.Context, r Request, read func(*http.Response) error) error {
 	if r.Method != http.MethodGet && !r.isDryRun() && !c.mayWrite(r) {
-		return fmt.Errorf("%s through a read-only client", r.Method)
+		return fmt.Errorf("a read-only client may not send a %s request", r.Method)
 	}
 	credential, err := c.credential(ctx)
 	if err != nil {

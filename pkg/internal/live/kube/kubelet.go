@@ -31,7 +31,7 @@ const (
 )
 
 // ErrOtherNode means that the Node's IP now belongs to another node.
-var ErrOtherNode = errors.New("the kubelet of another node answers at its IP")
+var ErrOtherNode = errors.New("the kubelet of another node answers at this node's IP")
 
 // Kubelet returns a read-only client that shows c's credentials to one kubelet. It uses no HTTP proxy.
 // It keeps no connection, because thousands of idle ones would cost more memory than the scan.

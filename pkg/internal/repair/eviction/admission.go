@@ -58,7 +58,7 @@ func (c *checker) admit() *details {
 		c.v.Unread(state.Pods.Kind, answer)
 	case !c.startsFirst() && strings.Contains(answer.Reason, "exceeded quota") && c.quotasHold():
 		c.foresee(api.UnknownConsequence, "quota",
-			"a quota has room for the replacement of pod %s only once that pod is gone, and another pod may take it", c.Pod.Key())
+			"a ResourceQuota has room for the replacement of pod %s only after that pod is deleted, and another pod may use that room first", c.Pod.Key())
 		// A quota is the last to judge, so the rest of admission would make a pod like this one.
 		if running, ok := c.detailsOf(c.Pod); ok {
 			running.Pinned = spec.Template.Spec.NodeName != ""

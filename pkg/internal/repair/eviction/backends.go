@@ -136,11 +136,11 @@ func (c *checker) checkBackends() {
 func (c *checker) loseBackend(one caller) {
 	switch {
 	case one.FailsOpen:
-		c.foresee(api.LastBackend, one.Name, "pod %s is the last backend of %s, which requests would pass by until it is back", c.Pod.Key(), one.Name)
+		c.foresee(api.LastBackend, one.Name, "pod %s is the last backend of %s, which requests would bypass until the pod is back", c.Pod.Key(), one.Name)
 	case c.Pod.Controller() != nil && c.wouldJudgeReplacement(one):
-		c.foresee(api.NotRecreated, one.Name, "pod %s is the last backend of %s, without which its own replacement could not be created", c.Pod.Key(), one.Name)
+		c.foresee(api.NotRecreated, one.Name, "pod %s is the last backend of %s, and the pod's replacement could not be created without it", c.Pod.Key(), one.Name)
 	default:
-		c.foresee(api.LastBackend, one.Name, "pod %s is the last backend of %s, whose requests would fail until it is back", c.Pod.Key(), one.Name)
+		c.foresee(api.LastBackend, one.Name, "pod %s is the last backend of %s, whose requests would fail until the pod is back", c.Pod.Key(), one.Name)
 	}
 }
 

@@ -127,7 +127,7 @@ func (c *checker) sizes() (sizes map[string]size, reason string) {
 		return nil, answer.Reason
 	}
 	if c.notInFiles(state.Need{Verb: measurements.Verb, Name: node}) {
-		return nil, "the files hold no measurement"
+		return nil, "the files contain no measurement"
 	}
 	byPod, presence := measurements.Get(c.v, node)
 	if presence == state.Present && byPod[c.Pod.UID.String()] == nil && !c.Pod.Running() {
@@ -147,15 +147,15 @@ func (c *checker) checkFiles() {
 		measured, known := sizes[s.item]
 		switch {
 		case known && s.holdsData(measured):
-			c.foresee(api.LocalDataLost, s.item, "pod %s would lose what is in %s (%s)", c.Pod.Key(), s.what, inWords(measured.Bytes))
+			c.foresee(api.LocalDataLost, s.item, "pod %s would lose the data in %s (%s)", c.Pod.Key(), s.what, inWords(measured.Bytes))
 		case c.onTrial:
 			// Only what is measured counts, because Ctrl-C cannot wait for the kubelet.
 		case unasked != "" && !s.injected:
-			c.foresee(api.LocalDataLost, s.item, "pod %s would lose whatever is in %s, which was not measured because %s", c.Pod.Key(), s.what, unasked)
+			c.foresee(api.LocalDataLost, s.item, "pod %s would lose any data in %s, which was not measured because %s", c.Pod.Key(), s.what, unasked)
 		case unasked == "" && c.MeasuredSince == 0 && !known:
-			c.warn(fmt.Sprintf("the kubelet has yet to measure what pod %s has in %s; the repair waits for that, and is dropped if it holds data", c.Pod.Key(), s.what))
+			c.warn(fmt.Sprintf("the kubelet has not yet measured the data of pod %s in %s; the repair waits for the measurement, and is dropped if there is data", c.Pod.Key(), s.what))
 		case unasked == "" && c.MeasuredSince != 0 && !c.isRecent(measured):
-			c.foresee(api.LocalDataLost, s.item, "pod %s would lose whatever is in %s, which its kubelet has not measured since this run began", c.Pod.Key(), s.what)
+			c.foresee(api.LocalDataLost, s.item, "pod %s would lose any data in %s, which its kubelet has not measured since this run began", c.Pod.Key(), s.what)
 		}
 	}
 }

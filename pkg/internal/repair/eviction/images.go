@@ -62,9 +62,9 @@ func (c *checker) checkImages(replacement *details) {
 			c.foresee(api.ComesBackChanged, item, "pod %s runs image %s, and its replacement would run %s", c.Pod.Key(), pair.old.Name, name)
 		case hasDigest(name):
 		case c.tagHasMoved(pair.old):
-			c.foresee(api.ComesBackChanged, item, "on node %s, %s now names another image than the one that pod %s runs", c.Pod.Spec.NodeName, name, c.Pod.Key())
+			c.foresee(api.ComesBackChanged, item, "on node %s, the tag %s now points to a different image than the one that pod %s runs", c.Pod.Spec.NodeName, name, c.Pod.Key())
 		case pair.next.PulledAtStart && !c.startsFirst():
-			c.foresee(api.ComesBackChanged, item, "the replacement of pod %s would pull %s again, which may name another image by now", c.Pod.Key(), name)
+			c.foresee(api.ComesBackChanged, item, "the replacement of pod %s would pull %s again, and that tag may now point to a different image", c.Pod.Key(), name)
 		}
 	}
 }

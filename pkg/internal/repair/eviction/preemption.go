@@ -22,12 +22,12 @@ func (c *checker) doubtPreemption(replacement *details) {
 	const so = ", so the replacement of pod %s may evict pods of a lower priority"
 	switch avoider := c.avoider(); {
 	case avoider != nil:
-		c.foresee(api.Preempts, "placement", "pod %s has an anti-affinity to it"+so, avoider.Key(), c.Pod.Key())
+		c.foresee(api.Preempts, "placement", "pod %s has an anti-affinity to the replacement"+so, avoider.Key(), c.Pod.Key())
 	case !c.startsFirst():
 	case replacement.DependsOnOthers, replacement.AvoidsOthers:
-		c.foresee(api.Preempts, "placement", "it has spread constraints or a pod affinity"+so, c.Pod.Key())
+		c.foresee(api.Preempts, "placement", "the pod has topology spread constraints or a pod affinity"+so, c.Pod.Key())
 	case c.placesFor(replacement) < sparePlaces:
-		c.foresee(api.Preempts, "", "another pod may take the little room that the nodes have left"+so, c.Pod.Key())
+		c.foresee(api.Preempts, "", "the nodes have little room left, and another pod may take it first"+so, c.Pod.Key())
 	}
 }
 
@@ -88,7 +88,7 @@ func WarnOfPreemption(v *state.View, replacements []forecast.Replacement) []stri
 	if len(urgent) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("if no node has room, the scheduler evicts pods of a lower priority for the replacement of %s", text.Some(urgent, 3))}
+	return []string{fmt.Sprintf("if no node has room, the scheduler evicts pods of a lower priority to make room for the replacement of %s", text.Some(urgent, 3))}
 }
 
 var lowestPriority = state.Derive(func(v *state.View) int32 {

@@ -81,7 +81,7 @@ func (all *references) addEnvironment(container corev1.Container) {
 }
 
 // newObject tells whether a name is taken without reading the object, which we promise never to do for a Secret.
-var newObject = defineReading("name-dry-run", "the dry run of a name", inCoreNamespace, func(*struct{}) bool { return true })
+var newObject = defineReading("name-dry-run", "the dry run that checks whether an object exists", inCoreNamespace, func(*struct{}) bool { return true })
 
 // checkReferences needs a permission for Secrets that the repair role lacks on purpose.
 // A replacement that starts first shows by itself what it lacks, and a pod that has never started has nothing to lose.
@@ -97,7 +97,7 @@ func (c *checker) checkReferences(replacement *details) {
 		case answer.Outcome == state.Complete:
 			c.foresee(api.CannotStart, r.String(), "the replacement of pod %s needs %s, which does not exist", c.Pod.Key(), r)
 		case !c.startsFirst() && hasStarted(c.v, c.Pod):
-			c.foresee(api.CannotStart, "unchecked "+r.String(), "the replacement of pod %s needs %s, and whether that still exists could not be checked: %s",
+			c.foresee(api.CannotStart, "unchecked "+r.String(), "the replacement of pod %s needs %s, and it could not be checked whether that still exists: %s",
 				c.Pod.Key(), r, withoutName(answer.Reason))
 		}
 	}

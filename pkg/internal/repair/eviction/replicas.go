@@ -27,7 +27,7 @@ func (c *checker) checkReplicas() {
 		}
 	}
 	if lacking += max(c.wanted()-present, 0); lacking > 0 {
-		c.foresee(api.ReplicasUnavailable, "", "%s %s has %s that is not Available, and would lose pod %s too",
+		c.foresee(api.ReplicasUnavailable, "", "%s %s already has %s not Available, and would lose pod %s too",
 			owner.Kind, owner.Name, text.Count(lacking, "other replica"), c.Pod.Key())
 	}
 }

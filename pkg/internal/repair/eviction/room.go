@@ -122,16 +122,16 @@ func (c *checker) checkRoom(replacement *details) {
 	}
 	switch {
 	case rival != "":
-		c.foresee(api.CannotStart, "room", "pod %s is waiting for room, and may take that of pod %s, whose replacement would then have none", rival, c.Pod.Key())
+		c.foresee(api.CannotStart, "room", "pod %s is waiting to be scheduled and may take the place of pod %s, whose replacement would then fit on no node", rival, c.Pod.Key())
 	case atHome == noRoom, c.startsFirst(), comesEarly && replacement.Pinned:
-		c.foresee(api.CannotStart, "room", "no node has room for the replacement of pod %s, by its requests and host ports", c.Pod.Key())
+		c.foresee(api.CannotStart, "room", "no node has room for the replacement of pod %s, given its resource requests and host ports", c.Pod.Key())
 	}
 }
 
 // doubtPlacement is for what only the scheduler can judge. A replacement that starts first shows that by itself.
 func (c *checker) doubtPlacement(replacement *details) {
 	if !c.startsFirst() && replacement.DependsOnOthers && Works(c.v, c.Pod, c.Step) {
-		c.foresee(api.UnknownConsequence, "placement", "its spread constraints or pod affinity may leave the replacement of pod %s no node", c.Pod.Key())
+		c.foresee(api.UnknownConsequence, "placement", "the replacement of pod %s may fit on no node, because of its topology spread constraints or pod affinity", c.Pod.Key())
 	}
 }
 

@@ -41,7 +41,7 @@ func StartFirst(v *state.View, pod *state.Pod, evict check.Step, trial Trial) []
 	detach.Reverse = t.takeBack
 
 	wait := check.Step{
-		Action: check.Wait, Target: state.ReplicaSets.Ref(set), Why: fmt.Sprintf("until the replacement is sound, and has been Ready for %s", t.trial.Soak),
+		Action: check.Wait, Target: state.ReplicaSets.Ref(set), Why: fmt.Sprintf("until the replacement pod is healthy and has been Ready for %s", t.trial.Soak),
 		Done: t.passed, Patience: t.trial.Soak,
 	}
 
@@ -90,7 +90,7 @@ func (t twin) takeBack(v *state.View) *check.Repair {
 		for _, ref := range step.Displaced() {
 			pod, _ := state.Pods.Get(v, ref.Namespace, ref.Name)
 			if pod != nil && !pod.Ready() && t.wasThere(pod) != nil {
-				return check.Blocked(fmt.Sprintf("its ReplicaSet would remove pod %s, which is not Ready", pod.Key()), "")
+				return check.Blocked(fmt.Sprintf("the ReplicaSet would delete pod %s, which is not Ready", pod.Key()), "")
 			}
 		}
 	}
@@ -109,11 +109,11 @@ func (t twin) passed(v *state.View) error {
 	case presence == state.Unknown:
 		return check.ErrUnknown
 	case presence == state.Absent, set.UID != t.set.UID:
-		return check.Fatal("ReplicaSet %s has been deleted meanwhile", t.set.Name)
+		return check.Fatal("ReplicaSet %s was deleted during the repair", t.set.Name)
 	case detached.Controller() != nil:
-		return fmt.Errorf("ReplicaSet %s has not let go of pod %s", set.Name, t.old.Key())
+		return fmt.Errorf("ReplicaSet %s has not released pod %s", set.Name, t.old.Key())
 	case failsToCreate(set):
-		return check.Fatal("ReplicaSet %s cannot create the replacement; its events say why", set.Name)
+		return check.Fatal("ReplicaSet %s cannot create the replacement pod; its events say why", set.Name)
 	}
 
 	newPods := withoutThese(members, t.earlier)
@@ -126,7 +126,7 @@ func (t twin) passed(v *state.View) error {
 	case len(members) < int(ptr.Deref(set.Spec.Replicas, 1)):
 		return fmt.Errorf("pod %s has no replacement yet", t.old.Key())
 	case len(newPods) == 0:
-		return check.Fatal("ReplicaSet %s has been scaled down meanwhile, and makes no replacement", set.Name)
+		return check.Fatal("ReplicaSet %s was scaled down during the repair, so it creates no replacement pod", set.Name)
 	}
 	return t.checkOthersStayReady(members)
 }
@@ -166,7 +166,7 @@ func (t twin) checkSameImages(v *state.View, pod *state.Pod) error {
 	next, _ := c.detailsOf(pod)
 	for _, pair := range c.pairImages(old, next) {
 		if pair.next.ID != "" && digestOf(pair.next.ID) != digestOf(pair.old.ID) {
-			return check.Fatal("got another image for %s than the old pod runs; to take that, add --accept comes-back-changed", pair.next.Name)
+			return check.Fatal("got a different image for %s than the old pod runs; to accept that, add --accept comes-back-changed", pair.next.Name)
 		}
 	}
 	return nil
@@ -204,9 +204,9 @@ func checkAvailable(v *state.View, pod *state.Pod, minReady time.Duration) error
 
 func aboutReplacement(pod *state.Pod, problem error) error {
 	if pod.Spec.NodeName == "" {
-		return fmt.Errorf("its replacement %s has not been scheduled", pod.Name)
+		return fmt.Errorf("the replacement pod %s has not been scheduled", pod.Name)
 	}
-	return fmt.Errorf("its replacement %s on %s %w", pod.Name, pod.Spec.NodeName, problem)
+	return fmt.Errorf("the replacement pod %s on %s %w", pod.Name, pod.Spec.NodeName, problem)
 }
 
 func withoutThese(pods, earlier []*state.Pod) []*state.Pod {

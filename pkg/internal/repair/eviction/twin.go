@@ -37,7 +37,7 @@ func CheckTwin(v *state.View, pod *state.Pod, step *check.Step) error {
 	deployment := DeploymentOf(v, pod)
 	switch {
 	case deployment == nil, !pod.Labels().Has(steps.HashLabel):
-		return errors.New("it does not belong to a Deployment")
+		return errors.New("the pod does not belong to a Deployment")
 	case !surges(deployment):
 		return fmt.Errorf("the strategy of Deployment %s allows no extra pod", deployment.Name)
 	}
@@ -46,10 +46,10 @@ func CheckTwin(v *state.View, pod *state.Pod, step *check.Step) error {
 	spec, _ := c.specOf(state.ReplicaSets.Kind, c.controller)
 	template := &corev1.Pod{ObjectMeta: spec.Template.ObjectMeta, Spec: spec.Template.Spec}
 	if exclusive := cmp.Or(step.Replacement.Exclusive, exclusiveIn(template), c.exclusiveVolume()); exclusive != "" {
-		return errors.New("it holds " + exclusive)
+		return errors.New("only one pod at a time can use " + exclusive)
 	}
 	if running, _ := c.detailsOf(pod); running.Undisturbed != "" {
-		return errors.New("it asks not to be evicted, by the annotation " + running.Undisturbed)
+		return errors.New("the pod asks not to be evicted, with the annotation " + running.Undisturbed)
 	}
 	return cmp.Or(c.checkServicesStay(), c.checkNobodyAdopts())
 }
@@ -77,7 +77,7 @@ var (
 func exclusiveIn(pod *corev1.Pod) string {
 	switch ports := demandOf(pod).HostPorts; {
 	case pod.Spec.HostNetwork:
-		return "the network of its node"
+		return "the pod's ports on the host network"
 	case len(ports) > 0:
 		return "host port " + ports[0]
 	}
@@ -89,7 +89,7 @@ func exclusiveIn(pod *corev1.Pod) string {
 	for key, value := range pod.Annotations {
 		asksMultus := key == "k8s.v1.cni.cncf.io/networks" || key == "v1.multus-cni.io/default-network"
 		if fixedAddressKey.MatchString(key) || (asksMultus && fixedAddressRequest.MatchString(value)) {
-			return "a fixed IP or MAC address"
+			return "the pod's fixed IP or MAC address"
 		}
 	}
 	return ""
@@ -101,7 +101,7 @@ func (c *checker) exclusiveVolume() string {
 		inline := volume.InTree()
 		inline.HostPath, inline.NFS = nil, nil
 		if inline != (state.InTreeSource{}) {
-			return "the disk of its volume " + volume.Name
+			return "the disk of the pod's volume " + volume.Name
 		}
 		if name := c.Pod.ClaimName(&volume); name != "" && !c.isForMany(name) {
 			return "PVC " + name
@@ -123,10 +123,10 @@ func (c *checker) isForMany(claimName string) bool {
 func (c *checker) checkServicesStay() error {
 	for _, s := range c.servicesOf() {
 		if _, byHash := s.Selector[steps.HashLabel]; byHash {
-			return fmt.Errorf("its Service %s selects it by %s", s.Name, steps.HashLabel)
+			return fmt.Errorf("the Service %s selects the pod by %s", s.Name, steps.HashLabel)
 		}
 		if !s.selects(c.controller.Template().Labels()) {
-			return fmt.Errorf("its Service %s selects it by a label that its replacement would not have", s.Name)
+			return fmt.Errorf("the Service %s selects the pod by a label that its replacement would not have", s.Name)
 		}
 	}
 	return nil
@@ -142,7 +142,7 @@ func (c *checker) checkNobodyAdopts() error {
 				continue
 			}
 			if spec, ok := c.specOf(kind.Kind, other); ok && c.Pod.Labels().Match(selectorOf(kind.Kind, spec)) {
-				return fmt.Errorf("%s %s selects it too, and would adopt it", kind.Name, other.Name)
+				return fmt.Errorf("%s %s also selects the pod, and would adopt it", kind.Name, other.Name)
 			}
 		}
 	}

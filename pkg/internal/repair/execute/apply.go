@@ -42,7 +42,7 @@ type executor struct {
 func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err error) {
 	cluster := s.Runner.Source.Cluster()
 	if cluster.UID == "" && s.Config != nil {
-		return errors.New("cannot tell which cluster this is: forbidden to get namespace kube-system; `kubectl safety rbac --repair` prints the rights needed")
+		return errors.New("cannot identify the cluster, because it is forbidden to get namespace kube-system; `kubectl safety rbac --repair` prints the permissions that are needed")
 	}
 	if err := plan.Applicable(&p.Plan, cluster, s.Runner.Source.Now()); err != nil {
 		return err
@@ -70,7 +70,7 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 	for _, repair := range p.Runnable() {
 		if slices.ContainsFunc(failed, repair.Jobs[0].IsStoppedBy) {
 			repair.Outcome = api.Dropped
-			repair.Note("not tried, because the same repair has just failed on another target")
+			repair.Note("the repair was not tried, because the same repair has just failed on another object")
 			continue
 		}
 		err := x.apply(ctx, repair)
@@ -89,7 +89,7 @@ func Apply(ctx context.Context, s *plan.Session, p *plan.Plan, dryRun bool) (err
 func (x *executor) apply(ctx context.Context, repair plan.Repair) error {
 	repair.Outcome = api.Dropped
 	if err := x.recheckInTurn(ctx, repair); err != nil {
-		repair.Note("not started: " + err.Error())
+		repair.Note("the repair was not started: " + err.Error())
 		return err
 	}
 	x.checkRights(ctx, repair.Jobs)

@@ -63,7 +63,7 @@ func (x *executor) eventOf(r *request, repair plan.Repair) corev1.Event {
 	operator, now := x.operator, metav1.NewTime(x.Runner.Source.Now().Std())
 	message := fmt.Sprintf("%s by %s, for %s: %s", r.action, cmp.Or(operator.User, "an unknown user"), repair.Rule, repair.Title)
 	if len(operator.Attested) > 0 {
-		message += "; attested: " + strings.Join(operator.Attested, " ")
+		message += "; the user confirmed: " + strings.Join(operator.Attested, " ")
 	}
 	return corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: kube.Name + "-"},

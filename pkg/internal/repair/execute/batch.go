@@ -47,7 +47,7 @@ func (x *executor) runLocked(ctx context.Context, jobs []*plan.Job, locks []stat
 	taken := map[*plan.Job][]*check.Step{}
 	batch := batching{size: maxBatch}
 	for waiting := needing(jobs, locks); len(waiting) > 0; {
-		x.Progress(fmt.Sprintf("writing under %s: %d left", locks[0], len(waiting)))
+		x.Progress(fmt.Sprintf("writing with %s locked: %d left", locks[0], len(waiting)))
 		before := stepsTaken(jobs)
 		err := x.writeBatch(ctx, waiting[:min(batch.size, len(waiting))], locks, taken)
 		lost, lockLost := errors.AsType[*lockError](err)

@@ -62,7 +62,7 @@ func outputOf(ctx context.Context, collector *shortPod, pod *corev1.Pod) (log []
 		return err
 	})
 	if pod.Status.Phase == corev1.PodFailed {
-		return nil, fmt.Errorf("the pod failed: %.300s", cmp.Or(pod.Status.Message, string(log), "is --image one of kubectl safety?"))
+		return nil, fmt.Errorf("the pod failed: %.300s", cmp.Or(pod.Status.Message, string(log), "check that --image is a kubectl safety image"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the pod's log cannot be read: %w", err)

@@ -35,7 +35,7 @@ func (x *executor) underFileLock(ctx context.Context, lock state.Ref, work func(
 	if err != nil {
 		return cmp.Or[error](context.Cause(ctx), &lockError{error: fmt.Errorf("cannot lock %s: %w", lock.Name, err), final: true})
 	}
-	working, stop := context.WithTimeoutCause(ctx, workLimit, &lockError{error: fmt.Errorf("the checks under lock %s took too long", lock.Name)})
+	working, stop := context.WithTimeoutCause(ctx, workLimit, &lockError{error: fmt.Errorf("the checks took too long while %s was locked", lock.Name)})
 	defer stop()
 	return work(working, nil)
 }
@@ -44,7 +44,7 @@ func (x *executor) underFileLock(ctx context.Context, lock state.Ref, work func(
 func (x *executor) sendFile(r *request) (api.WriteResult, error) {
 	path, locks := r.target.Name, r.jobs[0].Step().Locks
 	if !x.Local || len(locks) != 1 || !evidence.IsFile(locks[0]) || filepath.Dir(locks[0].Name) != filepath.Dir(path) {
-		return api.Rejected, fmt.Errorf("refusing on principle: a change to %s without its folder's lock", path)
+		return api.Rejected, fmt.Errorf("a safety check forbids changing %s without the lock of its directory", path)
 	}
 	switch {
 	case x.dryRun:
@@ -54,7 +54,7 @@ func (x *executor) sendFile(r *request) (api.WriteResult, error) {
 	case r.action == check.Create:
 		return createFile(path, r.write.Object)
 	}
-	return api.Rejected, fmt.Errorf("refusing on principle: to %s a file", r.action)
+	return api.Rejected, fmt.Errorf("a safety check forbids the action %s on a file", r.action)
 }
 
 func removeFile(path, version string) (api.WriteResult, error) {

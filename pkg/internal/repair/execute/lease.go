@@ -46,7 +46,7 @@ func (e *lockError) withAdvice() string {
 	if e.final {
 		return e.Error()
 	}
-	return e.Error() + "; run repair from nearer the API server, such as in a pod, or once it answers within a second"
+	return e.Error() + "; run repair closer to the API server, such as in a pod, or when the API server answers within a second"
 }
 
 // hold is the Leases that we have, in the protocol of client-go's leader election.
@@ -103,7 +103,7 @@ func (h *hold) usable() error {
 	defer h.mutex.Unlock()
 	for lock, at := range h.renewed {
 		if time.Since(at) > renewalValid {
-			return &lockError{error: fmt.Errorf("the API server was too slow to keep Lease %s", lock.Key())}
+			return &lockError{error: fmt.Errorf("the API server was too slow to renew Lease %s in time", lock.Key())}
 		}
 	}
 	return nil
@@ -132,7 +132,7 @@ func (h *hold) held() time.Duration {
 func (h *hold) acquire(ctx context.Context, lock state.Ref) error {
 	var version string
 	var unchangedSince time.Time
-	last := errors.New("it stayed busy")
+	last := errors.New("the Lease stayed locked")
 	for start := time.Now(); time.Since(start) < acquireLimit; {
 		var lease coordinationv1.Lease
 		err := h.call(ctx, kube.Request{Method: http.MethodGet, Path: leasePath(lock)}, kube.Into(&lease))
@@ -147,7 +147,7 @@ func (h *hold) acquire(ctx context.Context, lock state.Ref) error {
 		case h.free(&lease, time.Since(unchangedSince)):
 			err = h.set(ctx, lock, check.PatchOp{Op: "test", Path: "/metadata/resourceVersion", Value: check.JSON(version)}, h.identity)
 		default:
-			err = fmt.Errorf("it is held by %s", *lease.Spec.HolderIdentity)
+			err = fmt.Errorf("the Lease is locked by %s", *lease.Spec.HolderIdentity)
 		}
 		if err == nil {
 			h.record(lock, sent)
@@ -160,7 +160,7 @@ func (h *hold) acquire(ctx context.Context, lock state.Ref) error {
 			return err
 		}
 	}
-	return &lockError{fmt.Errorf("could not take Lease %s: %w", lock.Key(), last), true}
+	return &lockError{fmt.Errorf("could not acquire Lease %s: %w", lock.Key(), last), true}
 }
 
 // free goes by how long we have seen a Lease unchanged, never by another clock.
@@ -173,7 +173,7 @@ func (h *hold) free(lease *coordinationv1.Lease, unchanged time.Duration) bool {
 // keep renews a Lease, and cancels the work if it is lost or time is up.
 func (h *hold) keep(ctx context.Context, lock state.Ref, cancel context.CancelCauseFunc) {
 	timeUp := time.AfterFunc(workLimit-h.held(), func() {
-		cancel(&lockError{error: fmt.Errorf("the API server was too slow to finish within one hold of Lease %s", lock.Key())})
+		cancel(&lockError{error: fmt.Errorf("the API server was too slow to finish within the time for which Lease %s may be locked", lock.Key())})
 	})
 	defer timeUp.Stop()
 	renewUntilDone(ctx, renewEvery, func() { h.renew(ctx, lock, cancel) })
@@ -195,7 +195,7 @@ func (h *hold) renew(ctx context.Context, lock state.Ref, cancel context.CancelC
 	case err == nil:
 		h.record(lock, sent)
 	case kube.Code(err) == http.StatusUnprocessableEntity, kube.Code(err) == http.StatusNotFound:
-		cancel(&lockError{error: fmt.Errorf("an allocator took Lease %s from us", lock.Key())})
+		cancel(&lockError{error: fmt.Errorf("an IP allocator took over Lease %s during the repair", lock.Key())})
 	}
 }
 

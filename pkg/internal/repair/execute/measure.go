@@ -39,7 +39,7 @@ func (x *executor) awaitMeasurements(ctx context.Context, repair plan.Repair) er
 		if err != nil || awaited == "" || time.Now().After(deadline) {
 			return err
 		}
-		x.Progress(kube.Remaining("waiting until its kubelet has measured the files of pod "+awaited, deadline))
+		x.Progress(kube.Remaining("waiting for the kubelet to measure the disk usage of pod "+awaited, deadline))
 		if err := kube.Sleep(ctx, measurePoll); err != nil {
 			return err
 		}

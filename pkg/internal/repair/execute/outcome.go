@@ -86,7 +86,7 @@ func (x *executor) judgeOutcome(ctx context.Context, p *plan.Plan, before *hazar
 	for _, repair := range p.All() {
 		if slices.ContainsFunc(repair.Jobs, func(j *plan.Job) bool { return faults[j] != "" }) {
 			conclude(repair)
-			x.Log(fmt.Sprintf("%s after all: %s", repair.Outcome, repair.Title))
+			x.Log(fmt.Sprintf("%s in the final check: %s", repair.Outcome, repair.Title))
 		}
 	}
 	return x.journalEnd(jobs)
@@ -108,12 +108,14 @@ func (x *executor) faults(ctx context.Context, jobs []*plan.Job, before *hazards
 			if err := cmp.Or(stillRetained(v, j), survived(v, j)); err != nil {
 				faults[j] = err.Error()
 			} else if j.LeftOut == "" && after.has(&j.Finding) && after.byID[j.Finding.ID].Plan != nil {
-				faults[j] = "a check afterwards still shows the finding"
+				faults[j] = "a check after the repair still shows the finding"
 			} else if i := slices.IndexFunc(fresh, func(f check.Finding) bool { return caused(j, &f, before, after) }); i >= 0 {
-				faults[j] = fmt.Sprintf("it has left a new hazard, %s %s: %s", fresh[i].Rule, fresh[i].Subject, fresh[i].Summary)
+				faults[j] = fmt.Sprintf("the repair caused a new finding, %s %s: %s", fresh[i].Rule, fresh[i].Subject, fresh[i].Summary)
 			}
 		},
-		func(j *plan.Job, gap state.Gap) { faults[j] = "its outcome could not be checked: " + gap.String() })
+		func(j *plan.Job, gap state.Gap) {
+			faults[j] = "the outcome of the repair could not be checked: " + gap.String()
+		})
 	return faults, err
 }
 
@@ -193,7 +195,7 @@ func survived(v *state.View, j *plan.Job) error {
 		if kept, chosen := step.Effect.Survivor(); chosen {
 			pod, presence := state.Pods.Get(v, kept.Namespace, kept.Name)
 			if presence == state.Absent || presence == state.Present && (pod.UID.String() != kept.UID || pod.Terminating()) {
-				return fmt.Errorf("pod %s was to be kept, and has been deleted too", kept.Key())
+				return fmt.Errorf("pod %s should have been kept, but it has been deleted too", kept.Key())
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (x *executor) askNetwork(ctx context.Context, repair plan.Repair) error {
 	}
 	for _, in := range inquiriesOf(repair.Jobs) {
 		if !slices.ContainsFunc(repair.Steps, func(step api.Step) bool { return step.Action == api.Ask }) {
-			x.withoutAnswer(ctx, repair, in, "the plan does not cover the pod that would ask")
+			x.withoutAnswer(ctx, repair, in, "the plan does not include the pod that would send the query")
 			continue
 		}
 		unasked, err := x.inquire(ctx, in)
@@ -102,7 +102,7 @@ func (x *executor) inquire(ctx context.Context, in *inquiry) (unasked string, er
 }
 
 func (x *executor) askFromEach(ctx context.Context, in *inquiry, nodes []string) ([]nodeReply, error) {
-	x.Progress(fmt.Sprintf("asking for %s on %s, from %s", text.Count(len(in.ips), "IP"), in.Link, strings.Join(nodes, " and ")))
+	x.Progress(fmt.Sprintf("querying the network for %s on %s, from %s", text.Count(len(in.ips), "IP"), in.Link, strings.Join(nodes, " and ")))
 	pods := make([]*shortPod, len(nodes))
 	for i, node := range nodes {
 		pods[i] = x.questionPod(in.Question, in.ips, node)
@@ -140,7 +140,7 @@ func (in *inquiry) entry(what api.JournalEvent, pod *shortPod) api.JournalEntry 
 func (in *inquiry) stopAnswered(answered []netip.Addr, node string) {
 	for i, j := range in.jobs {
 		if j.Active() && slices.Contains(answered, in.ips[i]) {
-			j.Stop(fmt.Sprintf("%s is in use: it answers on %s of %s. Find the host that has it, such as another cluster's pod or a machine whose Node was deleted",
+			j.Stop(fmt.Sprintf("the IP %s is in use: it answers on %s of %s. Find the host that has the IP, such as a pod of another cluster or a machine whose Node was deleted",
 				in.ips[i], in.Link, node))
 		}
 	}
@@ -148,14 +148,14 @@ func (in *inquiry) stopAnswered(answered []netip.Addr, node string) {
 
 // withoutAnswer stops the jobs for which nobody has accepted an unverified IP.
 func (x *executor) withoutAnswer(ctx context.Context, repair plan.Repair, in *inquiry, why string) {
-	problem := fmt.Sprintf("the network could not be asked on %s (%s)", in.Link, why)
+	problem := fmt.Sprintf("the network could not be queried on %s (%s)", in.Link, why)
 	held := filter.Keep(in.jobs, func(j *plan.Job) bool { return j.Active() && !j.Foresaw(api.UnverifiedIP) })
 	if len(held) == 0 || x.Attest.Accepts(api.UnverifiedIP) || x.personAccepts(ctx, problem, len(held)) {
 		repair.Note(problem)
 		return
 	}
 	for _, j := range held {
-		j.Stop(fmt.Sprintf("%s, so a host outside this cluster may have the IP. Mend that, or name another image with --image; to free it unverified, add %s %s",
+		j.Stop(fmt.Sprintf("%s, so a host outside this cluster may have the IP. Fix that, or choose another image with --image; to free the IP without this check, add %s %s",
 			problem, guard.FlagAccept, api.UnverifiedIP))
 	}
 }
@@ -164,6 +164,6 @@ func (x *executor) personAccepts(ctx context.Context, problem string, count int)
 	if x.Agrees == nil {
 		return false
 	}
-	agrees, _ := x.Agrees(ctx, fmt.Sprintf("A host outside this cluster may have %s of this repair, and %s. Go on all the same?", text.Count(count, "IP"), problem))
+	agrees, _ := x.Agrees(ctx, fmt.Sprintf("A host outside this cluster may have %s of this repair, and %s. Continue anyway?", text.Count(count, "IP"), problem))
 	return agrees
 }

@@ -30,7 +30,7 @@ const (
 	maxStartTime = time.Minute
 )
 
-var errNoSuchLink = errors.New("the node does not have the link")
+var errNoSuchLink = errors.New("the node does not have that network interface")
 
 // nodeReply is what one node found out.
 type nodeReply struct {
@@ -96,7 +96,7 @@ func readReply(pod *corev1.Pod, ips []netip.Addr) nodeReply {
 		case word == "missing":
 			got.err = errNoSuchLink
 		case word == "error":
-			got.err = errors.New(cmp.Or(rest, "a tool failed"))
+			got.err = errors.New(cmp.Or(rest, "a command in the pod failed"))
 		case word == "done":
 			done = true
 		}
@@ -106,7 +106,7 @@ func readReply(pod *corev1.Pod, ips []netip.Addr) nodeReply {
 	case pod.Status.Phase != corev1.PodSucceeded:
 		got.err = fmt.Errorf("the pod failed: %.300s", text.OneLine(cmp.Or(pod.Status.Message, message, "its image may have no sh")))
 	case !done || len(asked) < len(ips):
-		got.err = errors.New("the pod did not ask for every IP")
+		got.err = errors.New("the pod did not query every IP")
 	}
 	return got
 }

@@ -86,7 +86,7 @@ func reasonOf(block *check.Block, j *plan.Job) string {
 	for _, flag := range block.Flags {
 		for _, c := range j.Consequences {
 			if flag.Flag == guard.FlagAccept && flag.Value == string(c.Kind) {
-				return fmt.Sprintf("%s; under --yes that needs %s %s", c.Summary, flag.Flag, flag.Value)
+				return fmt.Sprintf("%s; with --yes, that needs %s %s", c.Summary, flag.Flag, flag.Value)
 			}
 		}
 	}
@@ -104,8 +104,8 @@ func (x *executor) awaitAge(ctx context.Context, repair plan.Repair) error {
 	if wait <= 0 || x.dryRun {
 		return nil
 	}
-	x.Log(fmt.Sprintf("waiting %s, to be sure that it is not a passing state", wait.Round(time.Second)))
-	return kube.Countdown(ctx, wait, "waiting, to be sure that it is not a passing state", x.Progress)
+	x.Log(fmt.Sprintf("waiting %s to make sure that the finding is not transient", wait.Round(time.Second)))
+	return kube.Countdown(ctx, wait, "waiting to make sure that the finding is not transient", x.Progress)
 }
 
 // stillFound returns the jobs whose findings hold on fresh reads, and stops the others.
@@ -138,10 +138,10 @@ func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Jo
 			j.Finding = again
 		case !found && x.proofErasedByUs(j, current):
 		case gap != "":
-			j.Stop("a fresh check did not confirm it: " + gap)
+			j.Stop("a new check did not confirm the finding: " + gap)
 			continue
 		default:
-			j.StopAsNeedless("a fresh check no longer shows it")
+			j.StopAsNeedless("a new check no longer shows the finding")
 			continue
 		}
 		holding = append(holding, j)

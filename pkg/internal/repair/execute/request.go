@@ -161,7 +161,7 @@ func resultOf(err error) api.WriteResult {
 func (x *executor) build(r *request) (kube.Request, error) {
 	kind := x.Runner.Schema.Kind(r.target.APIVersion, r.target.Kind)
 	if err := r.admissible(kind); err != nil {
-		return kube.Request{}, fmt.Errorf("refusing on principle: %w", err)
+		return kube.Request{}, fmt.Errorf("a safety check forbids this request: %w", err)
 	}
 	call := kube.Request{Method: http.MethodPost, Path: kube.Path(kind, r.target.Namespace, r.target.Name), ContentType: "application/json"}
 	var body []byte
@@ -218,21 +218,21 @@ const minGraceSeconds = 1
 func (r *request) admissible(kind *state.Kind) error {
 	switch {
 	case kind == nil:
-		return fmt.Errorf("%s is of no known kind", r.target)
+		return fmt.Errorf("the kind of %s is not known", r.target)
 	case r.action != check.Create && r.target.UID == "":
-		return fmt.Errorf("a write to %s without a UID precondition", r.target)
+		return fmt.Errorf("it would write to %s without a UID precondition", r.target)
 	case r.action == check.Delete && slices.Contains([]*state.Kind{state.Volumes.Kind, state.Claims.Kind, state.Nodes.Kind, state.Namespaces.Kind}, kind):
-		return fmt.Errorf("deleting %s", r.target)
+		return fmt.Errorf("it would delete %s", r.target)
 	case r.write.Subresource == "status":
-		return errors.New("editing a status")
+		return errors.New("it would edit a status")
 	}
 	for _, op := range r.write.Patch {
 		switch {
 		case op.Op == "test":
 		case strings.Count(op.Path, "/") < 2, strings.HasPrefix(op.Path, "/status"), strings.HasPrefix(op.Path, "/metadata/finalizers"):
-			return fmt.Errorf("editing %q", op.Path)
+			return fmt.Errorf("it would edit %q", op.Path)
 		case op.Path == "/spec/persistentVolumeReclaimPolicy" && string(op.Value) != `"Retain"`:
-			return errors.New("setting a reclaim policy other than Retain")
+			return errors.New("it would set a reclaim policy other than Retain")
 		}
 	}
 	return nil

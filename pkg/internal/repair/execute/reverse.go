@@ -54,7 +54,7 @@ func (x *executor) reverseStep(ctx context.Context, j *plan.Job, step check.Step
 		reason = "the eviction was no longer needed"
 	}
 	if back.Outcome != "" {
-		j.Fail(reason + "; " + step.Target.String() + " goes on running and was not put back, because " + back.Reason + "; run repair again")
+		j.Fail(reason + "; " + step.Target.String() + " is still running but was not put back under its controller, because " + back.Reason + "; run repair again")
 	} else {
 		j.Fail(reason + "; " + step.Target.String() + " was put back under its controller")
 	}

@@ -36,9 +36,9 @@ func (x *executor) checkRights(ctx context.Context, jobs []*plan.Job) {
 		}
 		if writes := x.writesOf(j.Repair); len(writes) > 1 {
 			if first, err := x.firstDenied(ctx, writes); err != nil {
-				j.Stop("not begun, because the rights for its steps could not be checked: " + err.Error())
+				j.Stop("the repair was not started, because the permissions for its steps could not be checked: " + err.Error())
 			} else if first > 0 {
-				j.Stop(fmt.Sprintf("not begun, because it is forbidden to %s, which a later step needs; `kubectl safety rbac --repair` prints the rights", writes[first]))
+				j.Stop(fmt.Sprintf("the repair was not started, because it is forbidden to %s, which a later step needs; `kubectl safety rbac --repair` prints the permissions", writes[first]))
 			}
 		}
 	}

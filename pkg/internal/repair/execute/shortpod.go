@@ -63,7 +63,7 @@ func (p *shortPod) run(ctx context.Context, read func(*corev1.Pod) error) (err e
 	meta := metav1.ObjectMeta{Name: p.name, Labels: map[string]string{shortPodLabel: p.name}}
 	// Admission judges a Job's pod only later, and tells only its controller.
 	if err := p.create(ctx, state.Pods.Kind, check.JSON(corev1.Pod{ObjectMeta: meta, Spec: p.spec}), url.Values{"dryRun": {metav1.DryRunAll}}); err != nil {
-		return fmt.Errorf("the pod is refused: %w", err)
+		return fmt.Errorf("the API server refused the pod: %w", err)
 	}
 	job := batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{
 		BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: new(int64(p.patience.Seconds()) + 1), TTLSecondsAfterFinished: new(int32(keptFor)),
@@ -73,7 +73,7 @@ func (p *shortPod) run(ctx context.Context, read func(*corev1.Pod) error) (err e
 		defer func() { err = errors.Join(err, p.remove(ctx)) }()
 	}
 	if err != nil {
-		return fmt.Errorf("its Job is refused: %w", err)
+		return fmt.Errorf("the API server refused the pod's Job: %w", err)
 	}
 	ended, err := p.await(ctx)
 	if err != nil {
@@ -101,7 +101,7 @@ func (p *shortPod) pods(ctx context.Context) ([]corev1.Pod, error) {
 }
 
 func (p *shortPod) await(ctx context.Context) (*corev1.Pod, error) {
-	why := "its Job has made no pod"
+	why := "the Job has created no pod"
 	for deadline := time.Now().Add(p.patience); time.Now().Before(deadline); {
 		pods, err := p.pods(ctx)
 		if err != nil {
@@ -111,7 +111,7 @@ func (p *shortPod) await(ctx context.Context) (*corev1.Pod, error) {
 			if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 				return &pod, nil
 			}
-			why = "its kubelet has not run it"
+			why = "the kubelet has not run the pod"
 			for _, status := range pod.Status.ContainerStatuses {
 				if waiting := status.State.Waiting; waiting != nil && (strings.Contains(waiting.Reason, "Err") || strings.Contains(waiting.Reason, "Image")) {
 					return nil, fmt.Errorf("the pod cannot start (%s): %s", waiting.Reason, waiting.Message)
@@ -143,5 +143,5 @@ func (p *shortPod) remove(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the pod of Job %s/%s may be left, until Kubernetes removes it: %w", p.namespace, p.name, err)
+	return fmt.Errorf("the pod of Job %s/%s may remain until Kubernetes deletes it: %w", p.namespace, p.name, err)
 }

@@ -124,7 +124,9 @@ func (x *executor) prepare(ctx context.Context, jobs []*plan.Job) ([]*request, e
 			write, err := x.prepareWrite(v, guards, j)
 			results[j] = prepared{write: write, err: err}
 		},
-		func(j *plan.Job, gap state.Gap) { j.Fail("could not check just before the write: " + gap.String()) })
+		func(j *plan.Job, gap state.Gap) {
+			j.Fail("the check just before the write could not be made: " + gap.String())
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +199,7 @@ func stillAnnounced(v *state.View, j *plan.Job) error {
 		if write, err := step.Prepare(v); err != nil {
 			return err
 		} else if write != nil {
-			return fmt.Errorf("someone has withdrawn %s", step.Target)
+			return fmt.Errorf("someone else has reverted the change to %s", step.Target)
 		}
 	}
 	return nil

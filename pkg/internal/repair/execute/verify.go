@@ -41,7 +41,7 @@ func (x *executor) verify(ctx context.Context, taken map[*plan.Job][]*check.Step
 			case check.IsFatal(why):
 				j.Fail(why.Error())
 			case time.Now().After(deadline):
-				j.Fail(fmt.Sprintf("not verified within %s: %v", limit, why))
+				j.Fail(fmt.Sprintf("the repair could not be verified within %s: %v", limit, why))
 			default:
 				return false
 			}

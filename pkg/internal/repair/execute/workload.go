@@ -30,7 +30,7 @@ const (
 	workloadPoll       = 500 * time.Millisecond
 )
 
-var errLeaseLost = errors.New("the Lease of its workload could not be kept, so another run may have taken over")
+var errLeaseLost = errors.New("the Lease that locks the workload could not be renewed, so another repair run may have taken over")
 
 // runAlone runs jobs while it holds the Lease of each workload whose pods they end. Two runs
 // would otherwise each find the other replicas Available, and each take one.
@@ -48,9 +48,9 @@ func (x *executor) runAlone(parent context.Context, jobs []*plan.Job) (release f
 			return release, err
 		}
 		lease := &workloadLease{client: x.client, identity: kube.Name + "/" + rand.Text()[:10], workload: workload}
-		x.Progress("taking the Lease of " + workload.String())
+		x.Progress("acquiring the Lease of " + workload.String())
 		if err := lease.take(ctx); err != nil {
-			stopAll(jobs, "not started: "+err.Error())
+			stopAll(jobs, "the repair was not started: "+err.Error())
 			return release, context.Cause(parent)
 		}
 		releases = append(releases, lease.keepUntilReleased(parent, lose))
@@ -135,18 +135,18 @@ func (l *workloadLease) take(ctx context.Context) error {
 		case seenAt.IsZero():
 			seen, seenAt = current, time.Now()
 		case current.ResourceVersion != seen.ResourceVersion:
-			return fmt.Errorf("another run is repairing %s; run repair again once it has ended", l.workload)
+			return fmt.Errorf("another run is repairing %s; run repair again after that run has ended", l.workload)
 		case time.Since(seenAt) > steps.WorkloadLeaseDuration:
 			lastErr = l.remove(ctx, metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion})
 		}
 		if kube.Code(lastErr) == http.StatusForbidden {
-			return fmt.Errorf("the Lease that keeps other runs from %s was refused: %w; `kubectl safety rbac --repair` prints the permissions", l.workload, lastErr)
+			return fmt.Errorf("the API server refused the Lease that locks %s against other repair runs: %w; `kubectl safety rbac --repair` prints the permissions", l.workload, lastErr)
 		}
 		if err := kube.Sleep(ctx, workloadPoll); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("the Lease that keeps other runs from %s could not be taken: %w", l.workload, cmp.Or(lastErr, errors.New("it stayed busy")))
+	return fmt.Errorf("the Lease that locks %s against other repair runs could not be acquired: %w", l.workload, cmp.Or(lastErr, errors.New("the Lease stayed locked")))
 }
 
 // create makes the workload an owner, so that the Lease of a killed run does not outlive it.

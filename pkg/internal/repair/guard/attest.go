@@ -50,12 +50,12 @@ func poweredOffFlag(v *state.View, name string) check.RequiredFlag {
 
 func powerOffQuestion(name string) string {
 	return fmt.Sprintf("Have you seen, in your cloud or hardware console, that %s is powered off and will stay off? "+
-		"If so, the plan may fence it, which removes its pods. You confirm that plan next.", name)
+		"If so, the plan may fence the node (add the out-of-service taint), which deletes its pods. You confirm that plan next.", name)
 }
 
 func noSandboxFlag(node string) check.RequiredFlag {
 	return check.RequiredFlag{
 		Flag: FlagUninspected, Value: node,
-		Question: fmt.Sprintf("Have you checked on %s itself that no sandbox of these pods is left?", node),
+		Question: fmt.Sprintf("Have you checked on node %s itself that no sandbox of these pods is left?", node),
 	}
 }

@@ -70,12 +70,12 @@ func keepsItsClaims(step *check.Step, outcome *forecast.Outcome) check.Verdict {
 	pod := outcome.Deleted[0].With
 	if claim.Terminating() {
 		return check.Refuse(
-			fmt.Sprintf("claim %s is Terminating, and removing pod %s would complete its deletion", claim.Key(), pod.Key()),
-			"secure the data first: `kubectl safety explain volume.terminating-in-use`")
+			fmt.Sprintf("PVC %s is Terminating, and removing pod %s would complete the deletion of the PVC", claim.Key(), pod.Key()),
+			"save the data first; see `kubectl safety explain volume.terminating-in-use`")
 	}
 	return check.Refuse(
-		fmt.Sprintf("claim %s belongs to pod %s, and would be deleted with it", claim.Key(), pod.Key()),
-		"copy out what you need, then delete the pod yourself")
+		fmt.Sprintf("PVC %s belongs to pod %s, and would be deleted with the pod", claim.Key(), pod.Key()),
+		"copy the data that you need, then delete the pod yourself")
 }
 
 // leadsToNoHarm refuses what no confirmation makes right. Consequences of earlier steps have been judged with those.
@@ -98,28 +98,28 @@ func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
 	switch c.Kind {
 	case api.DataErased:
 		if effect == check.FenceEffect {
-			return check.Refuse(c.Summary, "run repair again, which sets that volume to Retain first")
+			return check.Refuse(c.Summary, "run repair again, which first sets the reclaim policy of that PV to Retain")
 		}
-		return check.Refuse(c.Summary, "set that volume's reclaim policy to Retain, then run repair again")
+		return check.Refuse(c.Summary, "set the reclaim policy of that PV to Retain, then run repair again")
 	case api.SecondWriter:
 		if effect == check.BindEffect {
-			return check.Refuse(c.Summary, "stop the pod that is using the disk, or leave only one that waits for it; then run repair again")
+			return check.Refuse(c.Summary, "stop the pod that is using the disk, or leave only one pod that waits for the disk; then run repair again")
 		}
 		if effect == check.FenceEffect {
 			return check.Refuse(c.Summary, "leave only one pod that waits for the disk, then run repair again")
 		}
-		return check.Refuse(c.Summary, "scale its workload to 0, wait until the pod is gone, and scale it back")
+		return check.Refuse(c.Summary, "scale the pod's workload to 0, wait until the pod is gone, and scale the workload up again")
 	case api.AddressReissued:
-		return check.Refuse(c.Summary, "first re-create the pod whose address has no record, or record it; then run repair again")
+		return check.Refuse(c.Summary, "first re-create the pod whose IP has no allocation record, or add the record; then run repair again")
 	case api.UnknownConsequence:
 		if userChose && slices.Contains(c.Objects, survivor) {
-			return check.Refuse(c.Summary, "run repair with the right to read that owner, or remove the kept pod's owner reference")
+			return check.Refuse(c.Summary, "run repair with permission to read that owner, or remove the owner reference from the pod that you keep")
 		}
 	case api.NotRecreated:
 		// A fence cannot spare a pod, and with --keep the user has given up the evicted one, though no other.
 		givenUp := userChose && len(c.Objects) == 1
 		if effect != check.FenceEffect && !givenUp {
-			return check.Refuse(c.Summary, "fix that, then run repair again; or save the pod's manifest, then delete and create it yourself")
+			return check.Refuse(c.Summary, "fix that, then run repair again; or save the pod's manifest, then delete and create the pod yourself")
 		}
 	}
 	return check.Allow()
@@ -146,7 +146,7 @@ func Union(known, more []api.Consequence) []api.Consequence {
 func CheckConfirmed(confirmed, now []api.Consequence) error {
 	for _, c := range now {
 		if !includes(confirmed, c) {
-			return errors.New("the plan does not say that " + c.Summary)
+			return errors.New("the plan does not list this consequence: " + c.Summary)
 		}
 	}
 	return nil

@@ -29,8 +29,8 @@ func mayEvict(v *state.View, step *check.Step) check.Verdict {
 func isNotStatic(pod *state.Pod) check.Verdict {
 	if pod.Mirror() {
 		return check.Refuse(
-			fmt.Sprintf("%s is a static pod, which no eviction stops", pod.Key()),
-			"move its manifest out of the static pod folder on node "+pod.Spec.NodeName)
+			fmt.Sprintf("pod %s is a static pod, so an eviction does not stop it", pod.Key()),
+			"move the pod's manifest out of the static pod directory on node "+pod.Spec.NodeName)
 	}
 	return check.Allow()
 }
@@ -44,8 +44,8 @@ func findsItsDataAgain(v *state.View, pod *state.Pod) check.Verdict {
 		}
 		if err := checkStillBound(v, pod.Namespace, name); err != nil {
 			return check.Refuse(
-				fmt.Sprintf("pod %s may be the last hold on the data of claim %s: %v", pod.Key(), name, err),
-				"secure the data first; `kubectl safety inspect pod/"+pod.Key()+"` shows its volumes")
+				fmt.Sprintf("pod %s may be all that keeps the data of PVC %s from being lost: %v", pod.Key(), name, err),
+				"save the data first; `kubectl safety inspect pod/"+pod.Key()+"` shows the pod's volumes")
 		}
 	}
 	return check.Allow()
@@ -56,11 +56,11 @@ func checkStillBound(v *state.View, namespace, name string) error {
 	claim, presence := state.Claims.Get(v, namespace, name)
 	switch {
 	case presence == state.Absent:
-		return errors.New("the claim is gone")
+		return errors.New("the PVC has been deleted")
 	case presence == state.Unknown, claim.Spec.VolumeName == "":
 		return nil
 	case claim.Status.Phase == "Lost":
-		return errors.New("the claim is Lost")
+		return errors.New("the PVC is Lost")
 	}
 
 	volume, presence := state.Volumes.Get(v, "", claim.Spec.VolumeName)
@@ -68,9 +68,9 @@ func checkStillBound(v *state.View, namespace, name string) error {
 	case presence == state.Unknown:
 		return nil
 	case presence == state.Absent, volume.Terminating():
-		return errors.New("its volume has been deleted")
+		return errors.New("the PVC's PV has been deleted")
 	case volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID != claim.UID:
-		return errors.New("its volume is bound to another claim")
+		return errors.New("the PVC's PV is bound to another PVC")
 	}
 	return nil
 }
@@ -83,8 +83,8 @@ func leavesItsSurvivor(v *state.View, pod *state.Pod, effect check.Effect) check
 	}
 	if err := checkSurvives(v, kept); err != nil {
 		return check.Refuse(
-			fmt.Sprintf("evicting %s would leave no reachable copy: %s was to be kept, but %v", pod.Key(), kept.Key(), err),
-			"keep another pod, or deal with that node first")
+			fmt.Sprintf("evicting %s would leave no reachable copy of the pod: %s should be kept, but %v", pod.Key(), kept.Key(), err),
+			"keep another pod, or fix that node first")
 	}
 	return check.Allow()
 }
@@ -95,7 +95,7 @@ func checkSurvives(v *state.View, kept state.Ref) error {
 	case presence == state.Unknown:
 		return nil
 	case presence == state.Absent, survivor.UID.String() != kept.UID, survivor.Terminating(), survivor.Finished():
-		return errors.New("it is gone or on its way out")
+		return errors.New("that pod is gone, Terminating or finished")
 	}
 	return node.CheckAlive(v, survivor.Spec.NodeName)
 }
@@ -106,8 +106,8 @@ func hasNoGhost(v *state.View, pod *state.Pod) check.Verdict {
 	for _, seen := range sightingsByName(v.Quietly())[pod.Key()] {
 		if seen.pod.UID != pod.UID && seen.node != pod.Spec.NodeName {
 			return check.Refuse(
-				fmt.Sprintf("another copy of %s runs outside the API's control, and this is the only one within it", pod.Key()),
-				"stop the ghost first: `kubectl safety explain identity.duplicate`")
+				fmt.Sprintf("another copy of pod %s runs as a ghost pod, and this is the only copy that the API server controls", pod.Key()),
+				"stop the ghost pod first; see `kubectl safety explain identity.duplicate`")
 		}
 	}
 	return check.Allow()
@@ -119,7 +119,7 @@ func stopsForSure(v *state.View, pod *state.Pod) check.Verdict {
 	}
 	if err := node.CheckAlive(v, pod.Spec.NodeName); err != nil {
 		return check.Refuse(
-			fmt.Sprintf("evicting %s would not stop it: %v", pod.Key(), err),
+			fmt.Sprintf("evicting %s would not stop the pod: %v", pod.Key(), err),
 			"bring the node back, or power it off and fence it (`kubectl safety explain identity.stranded`)")
 	}
 	return check.Allow()

@@ -32,7 +32,7 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 		case err != nil:
 			return check.Refuse(
 				fmt.Sprintf("%s %s is refused: %v", FlagPoweredOff, name, err),
-				"power the machine off, or bring its kubelet back; then run repair again")
+				"power the machine off, or get its kubelet running again; then run repair again")
 		}
 	}
 
@@ -40,8 +40,8 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	if proof := node.SeemsOn(v, name); saidOff && proof != "" && !g.attest.acceptsByName(name) {
 		return check.Refuse(
 			fmt.Sprintf("%s %s is refused: %s", FlagPoweredOff, name, proof),
-			"check that you have powered the right machine off, and run repair again in a minute; only if that report is outdated, say so",
-			check.RequiredFlag{Flag: FlagUninspected, Value: name, Question: fmt.Sprintf("Have you looked again, and is %s off in spite of that report?", name)})
+			"check that you have powered off the right machine, and run repair again in a minute; confirm the power-off only if that report is outdated",
+			check.RequiredFlag{Flag: FlagUninspected, Value: name, Question: fmt.Sprintf("Have you checked again, and is %s powered off in spite of that report?", name)})
 	}
 
 	unchecked := unclear && !g.attest.acceptsByName(name)
@@ -50,16 +50,16 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	case len(missing) == 0:
 		return check.Allow()
 	case saidOff && unchecked:
-		remedy := askKubeletOr(v, name, read, "look at the machine once more, and then say so")
-		return check.Refuse(fmt.Sprintf("whether %s is off could not be checked: %s", name, read.Reason), remedy, missing...)
+		remedy := askKubeletOr(v, name, read, "check again that the machine is powered off, and then confirm that")
+		return check.Refuse(fmt.Sprintf("it could not be checked whether %s is powered off: %s", name, read.Reason), remedy, missing...)
 	case read.MachineUp():
 		return check.Refuse(
-			fmt.Sprintf("the machine of %s is up, though its kubelet does not work, so its containers may be running", name),
-			"restart its kubelet; or power the machine off, and then say so", missing...)
+			fmt.Sprintf("the machine of %s is up although its kubelet does not work, so its containers may be running", name),
+			"restart the kubelet; or power the machine off, and then confirm that", missing...)
 	}
 	return check.Refuse(
-		fmt.Sprintf("the API cannot tell whether %s is powered off or only cut off and still writing", name),
-		"power the machine off, see that it is off, and then say so", missing...)
+		fmt.Sprintf("the API server does not show whether %s is powered off, or only unreachable and still writing to its disks", name),
+		"power the machine off, check that it is off, and then confirm that", missing...)
 }
 
 // warnOfPower repeats in the plan a report that the user has overruled.
@@ -68,7 +68,7 @@ func warnOfPower(v *state.View, step *check.Step) []string {
 		return nil
 	}
 	if proof := node.SeemsOn(v, step.Target.Name); proof != "" {
-		return []string{proof + ". If that is true, the fence makes two writers"}
+		return []string{proof + ". If that is true, two pods can write to the same disk after the fence"}
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func hasNoOtherFencer(v *state.View, name string) check.Verdict {
 	if fencer := node.FencerOf(v, record); fencer != nil {
 		return check.Refuse(
 			fmt.Sprintf("%s is fencing %s, and sets and removes the out-of-service taint by itself", fencer.Name, name),
-			"let it finish; `kubectl safety scan` says how to take over")
+			"wait for that operator to finish; `kubectl safety scan` says how to take over")
 	}
 	return check.Allow()
 }
@@ -94,7 +94,7 @@ func (g *Guards) missingFenceFlags(v *state.View, node string, unchecked bool) [
 	}
 	if !g.attest.Fence {
 		missing = append(missing, check.RequiredFlag{
-			Flag: FlagFence, Question: "May powered-off nodes be tainted out of service, which removes all their pods?",
+			Flag: FlagFence, Question: "Add the out-of-service taint to the powered-off nodes, which deletes all their pods?",
 			// The plan shows the fence and its pods, and is confirmed in its turn.
 			ImpliedBy: powerOffQuestion(node),
 		})
@@ -102,7 +102,7 @@ func (g *Guards) missingFenceFlags(v *state.View, node string, unchecked bool) [
 	if unchecked {
 		missing = append(missing, check.RequiredFlag{
 			Flag: FlagUninspected, Value: node,
-			Question: fmt.Sprintf("Whether the kubelet of %s accepts connections is not known, so nothing checks that it is off. Fence it all the same?", node),
+			Question: fmt.Sprintf("It is not known whether the kubelet of %s accepts connections, so the power-off cannot be verified. Fence the node anyway?", node),
 		})
 	}
 	return missing
@@ -124,7 +124,7 @@ func (g *Guards) mayUnfence(v *state.View, name string) check.Verdict {
 		return check.Refuse(err.Error(), "wait until the node is Ready, then run repair again")
 	}
 	if !record.Ready() {
-		return check.Refuse("node "+name+" is not Ready", "wait until it is, then run repair again")
+		return check.Refuse("node "+name+" is not Ready", "wait until the node is Ready, then run repair again")
 	}
 	return allOf(runsNoUser(v, name, nil), usesNoMovedDisk(v, record), g.wasRebooted(record))
 }
@@ -137,7 +137,7 @@ func usesNoMovedDisk(v *state.View, node *state.Node) check.Verdict {
 		for _, disk := range other.Status.VolumesAttached {
 			if slices.Contains(node.Status.VolumesInUse, disk.Name) && !attachedTo(node, disk.Name) {
 				return check.Refuse(
-					fmt.Sprintf("%s still has %s in use, which is now attached to %s", node.Name, secret.FromHandle(disk.Name), other.Name),
+					fmt.Sprintf("node %s still has volume %s in use, which is now attached to %s", node.Name, secret.FromHandle(disk.Name), other.Name),
 					"reboot "+node.Name+", then run repair again")
 			}
 		}
@@ -160,6 +160,6 @@ func (g *Guards) wasRebooted(node *state.Node) check.Verdict {
 	}
 	return check.Refuse(
 		fmt.Sprintf("nothing proves that %s has been rebooted since it was fenced, so it may still have old mounts", node.Name),
-		"reboot it, and then say so",
+		"reboot the node, and then confirm that",
 		check.RequiredFlag{Flag: FlagRebooted, Value: node.Name, Question: fmt.Sprintf("Has %s been rebooted since it was fenced?", node.Name)})
 }

@@ -55,12 +55,12 @@ func (j Judgement) Obstacle() *check.Block {
 	if j.Allowed() || j.Block() != nil {
 		return j.Block()
 	}
-	return Unknown("a guard could not decide")
+	return Unknown("a safety check could not be completed")
 }
 
 // Unknown is the block of a repair for which something could not be read.
 func Unknown(gap string) *check.Block {
-	return &check.Block{Reason: "cannot tell whether it is safe: " + gap, Remedy: "make that read possible, and run repair again; `kubectl safety rbac --repair` prints the permissions"}
+	return &check.Block{Reason: "it could not be checked whether the repair is safe: " + gap, Remedy: "fix what prevents that check, then run repair again; `kubectl safety rbac --repair` prints the permissions"}
 }
 
 // Judge judges each step, allowing for what the earlier ones do.

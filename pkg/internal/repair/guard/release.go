@@ -82,7 +82,7 @@ func usesAny(pod *state.Pod, claims []string) bool {
 
 func refuseInUse(seen sighting) check.Verdict {
 	return check.Refuse(
-		fmt.Sprintf("pod %s (uid %s) is still on node %s, and may be using it", seen.pod.Key(), seen.pod.UID, seen.node),
+		fmt.Sprintf("pod %s (uid %s) is still on node %s, and may be using what the repair would free", seen.pod.Key(), seen.pod.UID, seen.node),
 		"stop that pod on the node (`kubectl safety explain identity.ghost`), then run repair again")
 }
 
@@ -99,11 +99,11 @@ func (g *Guards) isNoStaticPod(v *state.View, pod string) check.Verdict {
 			// The kubelet's own list of pods, which isNotInUse has read, would have had it.
 		case read.Outcome != state.Complete:
 			return check.Refuse(
-				fmt.Sprintf("%s may be a static pod of %s, which only its kubelet could tell: %s", pod, node, read.Reason),
-				askKubeletOr(v, node, read, "check on the node that the pod's sandbox is gone, and say so"),
+				fmt.Sprintf("pod %s may be a static pod of %s, and only the kubelet of that node can show that: %s", pod, node, read.Reason),
+				askKubeletOr(v, node, read, "check on the node that the pod's sandbox is gone, and then confirm that"),
 				noSandboxFlag(node))
 		case startsStaticPod(v, node, pod):
-			return check.Refuse(fmt.Sprintf("%s is a static pod that %s is starting", pod, node), "scan again once it has started")
+			return check.Refuse(fmt.Sprintf("pod %s is a static pod that %s is starting", pod, node), "scan again after the pod has started")
 		}
 	}
 	return check.Allow()

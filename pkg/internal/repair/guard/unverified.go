@@ -77,25 +77,25 @@ func refuseUnverified(v *state.View, nodes []node.Doubt, isAddress bool) check.V
 		reasons = append(reasons, fmt.Sprintf("%d more", len(nodes)-shown))
 	}
 
-	remedy := "bring the kubelets back; or, if you have seen that the machines are powered off, say so"
+	remedy := "get the kubelets running again; or, if you have seen that the machines are powered off, confirm that"
 	var flags []check.RequiredFlag
 	for _, doubt := range nodes {
 		switch {
 		case doubt.MayBeOff:
 			flags = append(flags, poweredOffFlag(v, doubt.Node))
 		case doubt.Unstopped:
-			remedy = "mend what keeps the sandbox from stopping, which is usually the CNI plugin; its DEL then frees the IP. " +
-				"Only if you have checked on each such node that the pods' sandboxes are gone, say so"
+			remedy = "fix what keeps the pod sandbox from stopping, which is usually the CNI plugin; the CNI DEL call then frees the IP. " +
+				"Confirm that the pods' sandboxes are gone only if you have checked that on each of these nodes"
 			flags = append(flags, noSandboxFlag(doubt.Node))
 		case isAddress:
-			remedy = "bring the kubelets back. Only if you have checked on each such node that the pods' sandboxes are gone, say so; " +
-				"otherwise two pods get one address"
+			remedy = "get the kubelets running again. Confirm that the pods' sandboxes are gone only if you have checked that on each of these nodes; " +
+				"otherwise two pods get the same IP"
 			flags = append(flags, noSandboxFlag(doubt.Node))
 		default:
-			remedy = "bring the kubelet back, then run repair again"
+			remedy = "get the kubelet running again, then run repair again"
 		}
 	}
-	return check.Refuse("it may still be in use on a node that could not be inspected: "+strings.Join(reasons, "; "), remedy, flags...)
+	return check.Refuse("what the repair would free may still be in use on a node that could not be inspected: "+strings.Join(reasons, "; "), remedy, flags...)
 }
 
 // askKubeletOr puts the role for kubelets before another remedy, if a role could lift the refusal.
@@ -106,5 +106,5 @@ func askKubeletOr(v *state.View, name string, read state.Read, remedy string) st
 	if !read.Denied() || platform.ServiceOf(v, name, read.Reason).ClosesKubelets {
 		return remedy
 	}
-	return "run with the role of `kubectl safety rbac --kubelets`; or " + remedy
+	return "run with the role that `kubectl safety rbac --kubelets` prints; or " + remedy
 }

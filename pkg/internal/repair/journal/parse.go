@@ -34,7 +34,7 @@ func parse(name string, content io.Reader) ([]api.JournalEntry, error) {
 	p := &parser{begun: map[string]bool{}}
 	for number := 1; lines.Scan(); number++ {
 		if number > maxLines || limited.N == 0 {
-			return nil, fmt.Errorf("%s has more than %d lines or %d MiB; give each run a journal of its own", name, maxLines, input.MaxDocumentBytes>>20)
+			return nil, fmt.Errorf("%s has more than %d lines or %d MiB; use a separate journal for each run", name, maxLines, input.MaxDocumentBytes>>20)
 		}
 		if err := p.take(lines.Bytes()); err != nil {
 			return nil, &input.Error{File: name, Line: number, Err: err}
@@ -74,7 +74,7 @@ func (p *parser) take(line []byte) error {
 	case err != nil:
 		return damaged("this line cannot be read (" + err.Error() + ")")
 	case !hasItsFields(e):
-		return damaged("this entry lacks a field")
+		return damaged("a field is missing from this entry")
 	case p.afterCut && e.Event != api.BeginEvent:
 		return damaged("the line before this one is cut short")
 	case e.Event == api.BeginEvent:

@@ -22,7 +22,7 @@ func Read(path string) ([]api.JournalEntry, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s does not exist; `kubectl safety journal` lists the journals", path)
 	case err == nil && len(entries) == 0:
-		return nil, fmt.Errorf("%s has no whole entry, so it is truncated or its run began no repair; if it is a copy, copy it again", path)
+		return nil, fmt.Errorf("%s has no complete entry, so it is truncated or its run started no repair; if it is a copy, copy it again", path)
 	}
 	return entries, err
 }

@@ -81,7 +81,7 @@ func Open(path string, cluster state.Cluster) (*Writer, error) {
 }
 
 func journalError(err error) error {
-	return fmt.Errorf("cannot write the journal, and nothing is changed without one: %w; choose another place with --journal", err)
+	return fmt.Errorf("cannot write the journal, and nothing is changed without one: %w; choose another path with --journal", err)
 }
 
 // Append returns once the entries are on disk.

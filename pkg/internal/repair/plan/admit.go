@@ -73,7 +73,7 @@ func (s *Session) Guard(ctx context.Context, look *state.State, jobs []*Job, rep
 	// The first steps of such a repair save data, and must not wait for the rest.
 	jobs = slices.DeleteFunc(jobs, func(j *Job) bool { return j.Repair.Block == nil || j.Repair.SafeSteps == 0 })
 	for _, j := range jobs {
-		j.cutShort(fmt.Sprintf("the rest is blocked: %s; %s", j.Repair.Block.Reason, s.Runner.Settings.WithFlags(j.Repair.Block.Remedy)))
+		j.cutShort(fmt.Sprintf("the remaining steps are blocked: %s; %s", j.Repair.Block.Reason, s.Runner.Settings.WithFlags(j.Repair.Block.Remedy)))
 	}
 	if len(jobs) == 0 {
 		return nil
@@ -98,14 +98,14 @@ func (s *Session) outsideNamespace(v *state.View, j *Job) *check.Block {
 		return nil
 	}
 	block := func(what string) *check.Block {
-		return &check.Block{Reason: what + ", and -n confines this run to " + s.Namespace, Remedy: "run repair without -n"}
+		return &check.Block{Reason: what + ", and -n limits this run to namespace " + s.Namespace, Remedy: "run repair without -n"}
 	}
 	if j.Repair.NodeWide {
-		return block("it affects a whole node")
+		return block("the repair affects a whole node")
 	}
 	for _, step := range slices.Backward(j.Repair.Steps) {
 		if step.Action != check.Wait && s.namespaceOf(v, &step, &j.Finding) != s.Namespace {
-			return block(fmt.Sprintf("it would %s %s", step.Action, step.Target))
+			return block(fmt.Sprintf("the repair would %s %s", step.Action, step.Target))
 		}
 	}
 	return nil
@@ -149,7 +149,7 @@ func (s *Session) warnings(v *state.View, look *state.State, repair *check.Repai
 				warnings = append(warnings, fmt.Sprintf("PodDisruptionBudget %s does not allow evicting %s now", budget.Key(), pod.Name))
 			}
 		} else if target != nil && !ok && step.Action != check.Wait && target.Metadata().GitOps() != "" {
-			warnings = append(warnings, fmt.Sprintf("GitOps (%s) manages %s and may undo this; pause its sync, or make the same change in its source",
+			warnings = append(warnings, fmt.Sprintf("a GitOps tool (%s) manages %s and may undo this change; pause its sync, or make the same change in its source",
 				target.Metadata().GitOps(), step.Target))
 		}
 	}

@@ -21,10 +21,10 @@ func (s *Session) heldBack(j *Job) *check.Block {
 	case len(flags) == 0:
 		return nil
 	case j.Repair.NeedsApproval && !j.askedFor && !s.named(j):
-		reason := cmp.Or(j.Repair.ApprovalReason, "it needs a person's judgement") + ", so --yes alone does not cover it"
-		return &check.Block{Reason: reason, Remedy: "read its evidence, then name it", Flags: flags}
+		reason := cmp.Or(j.Repair.ApprovalReason, "the repair needs approval") + ", so --yes alone does not run it"
+		return &check.Block{Reason: reason, Remedy: "read the finding's evidence, then approve the repair with --only", Flags: flags}
 	}
-	return &check.Block{Reason: "--yes alone does not cover what it leads to", Remedy: "if you accept that, say so", Flags: flags}
+	return &check.Block{Reason: "--yes alone does not accept the consequences of the repair", Remedy: "if you accept the consequences, confirm that", Flags: flags}
 }
 
 // withFlagsOf returns the first block, or else the hold. Where flags end both, the suggested command has them all.

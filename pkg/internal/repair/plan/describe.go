@@ -48,8 +48,8 @@ func describe(jobs []*Job) []api.Step {
 			step := j.Repair.Steps[depth]
 			for _, lock := range step.Locks {
 				add(api.Step{
-					Action: api.Hold, Target: lock, Why: "keeps allocators out between our check and our write",
-					Risk: "new pods wait for an address for up to " + HoldLimit.String() + " at a time",
+					Action: api.Hold, Target: lock, Why: "The lock keeps IP allocators from making changes between the check and the write.",
+					Risk: "New pods wait for an IP for up to " + HoldLimit.String() + " at a time.",
 				}, "")
 			}
 			add(api.Step{Action: step.Action, Target: step.Target, Affects: step.Affects, Why: step.Why, Risk: step.Risk}, step.Item)

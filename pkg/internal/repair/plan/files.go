@@ -13,9 +13,9 @@ func (s *Session) unknown(gap state.Gap) *check.Block {
 	if !s.FromFiles {
 		return guard.Unknown(gap.String())
 	}
-	block := &check.Block{Reason: "it cannot be planned from these files: " + gap.Text, Remedy: "run repair on the cluster, without --from"}
+	block := &check.Block{Reason: "the repair cannot be planned from these files: " + gap.Text, Remedy: "run repair on the cluster, without --from"}
 	if gap.Command != "" {
-		block.Remedy += "; or save what the files lack, and add that with --from"
+		block.Remedy += "; or save what is missing from the files, and add that with --from"
 		block.Command = check.CommandLine(gap.Command)
 	}
 	return block
@@ -25,7 +25,7 @@ func (s *Session) unknown(gap state.Gap) *check.Block {
 func notChecked(gaps []state.Gap) []string {
 	var warnings []string
 	for _, gap := range gaps {
-		warnings = append(warnings, "not checked, so a real run may differ or be blocked: "+gap.Text)
+		warnings = append(warnings, "a real run may differ or be blocked, because a check could not be made: "+gap.Text)
 	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)

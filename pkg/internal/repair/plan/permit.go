@@ -38,11 +38,11 @@ func PermitOf(repair *api.PlannedRepair) *Permit {
 func (p *Permit) Check(j *Job) error {
 	for _, step := range j.Repair.Steps {
 		if step.Action != check.Wait && !p.writes[StepKey{action: step.Action, target: step.Target, item: step.Item}] {
-			return fmt.Errorf("it would now %s %s, which the plan does not cover", step.Action, step.Target)
+			return fmt.Errorf("the repair would now %s %s, which the plan does not cover", step.Action, step.Target)
 		}
 		for _, object := range step.Affects {
 			if !p.removals[StepKey{action: step.Action, target: object}] {
-				return fmt.Errorf("it would now also remove %s, which the plan does not list", object)
+				return fmt.Errorf("the repair would now also remove %s, which the plan does not list", object)
 			}
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Session) keepPermitted(plan *Plan, jobs []*Job) []*Job {
 		if saved == nil {
 			permitted = append(permitted, j) // It puts back what a killed run of this plan has left.
 		} else if saved.Findings[j.Finding.ID] != j.Finding.Proof() {
-			whyDropped[saved] = "the finding now rests on other objects than when the plan was made"
+			whyDropped[saved] = "the finding now involves different objects than when the plan was made"
 		} else if err := permits[saved].Check(j); err != nil {
 			whyDropped[saved] = err.Error()
 		} else {
@@ -79,7 +79,7 @@ func (s *Session) keepPermitted(plan *Plan, jobs []*Job) []*Job {
 		if !accounted[saved] && len(s.Only) == 0 {
 			dropped := *saved
 			dropped.Outcome = api.Dropped
-			dropped.Notes = []string{cmp.Or(whyDropped[saved], "a fresh scan no longer finds it")}
+			dropped.Notes = []string{cmp.Or(whyDropped[saved], "a new scan no longer shows the finding")}
 			plan.add(Repair{PlannedRepair: &dropped})
 		}
 	}

@@ -89,12 +89,12 @@ func Load(path string, stdin io.Reader) (*api.Plan, error) {
 func Applicable(p *api.Plan, cluster state.Cluster, now state.Time) error {
 	switch {
 	case p.Offline:
-		return errors.New("the plan was made from files, so it can be shown but never applied; make one against the live cluster")
+		return errors.New("the plan was made from files, so it can be shown but never applied; make a plan against the live cluster")
 	case p.Cluster.UID != cluster.UID:
 		return fmt.Errorf("the plan is for another cluster (context %q, UID %s; this one is %s); switch --context or save a new plan",
 			p.Cluster.Context, p.Cluster.UID, cluster.UID)
 	case now > p.Expires, now.Sub(p.Created).Abs() > planLifetime:
-		return fmt.Errorf("the plan has expired (made %s, good for %s); save a new one", p.Created, planLifetime)
+		return fmt.Errorf("the plan has expired (made %s, valid for %s); save a new one", p.Created, planLifetime)
 	}
 	return nil
 }

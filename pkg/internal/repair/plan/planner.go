@@ -98,7 +98,7 @@ func (s *Session) planUpTo(ctx context.Context, look *state.State, jobs []*Job, 
 			continue
 		}
 		for _, j := range repair.Jobs {
-			j.Repair = check.Blocked(fmt.Sprintf("more than %d repairs in one run", s.MaxRepairs), "run repair again afterwards, or raise --max-repairs")
+			j.Repair = check.Blocked(fmt.Sprintf("the run would have more than %d repairs", s.MaxRepairs), "run repair again afterwards, or raise --max-repairs")
 			s.block(plan, j)
 		}
 	}
@@ -116,7 +116,7 @@ func (s *Session) Propose(ctx context.Context, look *state.State, jobs []*Job) e
 			}
 			j.proposed, j.unplanned = j.Repair.Steps, v.Gaps()
 			if j.Repair.SafeSteps > 0 && s.Unattended && !s.named(j) {
-				j.cutShort("the rest needs a person's judgement: read its evidence, then add --only " + j.Finding.ID)
+				j.cutShort("the remaining steps need approval: read the finding's evidence, then add --only " + j.Finding.ID)
 			}
 		},
 		func(j *Job, gap state.Gap) {
@@ -179,8 +179,8 @@ func (s *Session) isChosen(j *Job) bool {
 func (s *Session) block(plan *Plan, j *Job) {
 	blocked := api.Blocked{Finding: j.Finding.ID, Rule: j.Finding.Rule, Subject: j.Finding.Subject}
 	if j.Repair == nil {
-		blocked.Reason = "no API call can safely fix this"
-		blocked.Remedy = "follow the advice"
+		blocked.Reason = "no API call can safely fix this finding"
+		blocked.Remedy = "follow the finding's advice"
 		blocked.Advice = j.Finding.Advice
 	} else {
 		block := j.Repair.Block

@@ -33,8 +33,8 @@ func (s *Session) PlanProbe(ctx context.Context, pod *state.Pod, probe *check.Pr
 	}
 	step := check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "ephemeral container " + container.Name,
-		Why:     "it runs " + image + " and dials out, to see where the connection goes",
-		Risk:    "the container ends within seconds, but CANNOT BE REMOVED from the pod's spec",
+		Why:     "The container runs " + image + " and opens an outbound connection, to see where the connection goes.",
+		Risk:    "The container exits within seconds, but CANNOT BE REMOVED from the pod's spec.",
 		Prepare: func(v *state.View) (*check.Write, error) { return addContainer(v, pod, container) },
 		Done: func(v *state.View) error {
 			_, err := ProbeExit(v, pod, container.Name)
@@ -44,7 +44,7 @@ func (s *Session) PlanProbe(ctx context.Context, pod *state.Pod, probe *check.Pr
 	const rule = "probe"
 	plan, err := s.PlanOne(ctx, check.Finding{
 		ID: check.FindingID(rule, pod.Key()), Rule: rule, Subject: pod.Key(), Objects: []state.Ref{step.Target}, Nodes: []string{pod.Spec.NodeName},
-		Severity: check.Info, Confidence: check.Suspected, Origin: check.FromCluster, Summary: "A test of its redirect was asked for.",
+		Severity: check.Info, Confidence: check.Suspected, Origin: check.FromCluster, Summary: "A test of the pod's iptables redirect was requested.",
 		Details: map[string]string{}, Evidence: []string{}, Advice: []check.Advice{},
 		Plan: func(*check.Pass) *check.Repair {
 			return &check.Repair{Title: "Test the redirect of pod " + pod.Key(), Steps: []check.Step{step}}
@@ -59,7 +59,7 @@ func addContainer(v *state.View, planned *state.Pod, container corev1.EphemeralC
 	case presence == state.Unknown:
 		return nil, check.ErrUnknown
 	case presence == state.Absent, pod.UID != planned.UID, pod.Terminating():
-		return nil, errors.New("the pod is gone, or on its way out")
+		return nil, errors.New("the pod is gone or Terminating")
 	case slices.Contains(pod.Spec.Ephemeral, state.EphemeralContainer{Name: container.Name}):
 		return nil, nil
 	}
@@ -77,7 +77,7 @@ func ProbeExit(v *state.View, planned *state.Pod, container string) (int32, erro
 		return 0, check.ErrUnknown
 	}
 	if presence == state.Absent || pod.UID != planned.UID {
-		return 0, check.Fatal("the pod went away")
+		return 0, check.Fatal("the pod was deleted")
 	}
 	for _, status := range pod.Status.Ephemeral() {
 		switch waiting := status.State.Waiting; {

@@ -46,7 +46,7 @@ func (s *Session) planQuestion(v *state.View, j *Job) {
 		case !link.Implied && !j.Foresaw(api.UnverifiedIP):
 			j.Consequences = append(j.Consequences, api.Consequence{
 				Kind: api.UnverifiedIP, Objects: []state.Ref{j.Repair.Steps[i].Target, link.Definition}, Item: q.IP.String(),
-				Summary: fmt.Sprintf("a host outside this cluster may have %s, and the network cannot be asked on %s: %s", q.IP, link, obstacle),
+				Summary: fmt.Sprintf("a host outside this cluster may have %s, and the network cannot be queried on %s: %s", q.IP, link, obstacle),
 			})
 		}
 	}
@@ -61,11 +61,11 @@ func (q Question) obstacle() string {
 	case q.Link.Obstacle != "":
 		return q.Link.Obstacle
 	case !interfaceName.MatchString(q.Link.Interface):
-		return "that is not the name of an interface"
+		return "that is not the name of a network interface"
 	case len(q.Nodes) == 0:
 		return "no Linux node is Ready"
 	case q.Image == "":
-		return "the allocator's image was not found; name one that has busybox with --image"
+		return "the IP allocator's image was not found; choose an image that has busybox with --image"
 	}
 	return ""
 }
@@ -100,15 +100,15 @@ var nodesAbleToAsk = state.Derive(func(v *state.View) []string {
 func (q Question) step() api.Step {
 	protocol, risk := "ARP", ""
 	if q.IP.Is6() {
-		protocol, risk = "NDP", ", and gives the node a route to each IP while it asks"
+		protocol, risk = "NDP", ", and adds a route to each IP on the node during the query"
 	}
-	from := "two nodes if two have it"
+	from := "up to two nodes that have that interface"
 	if len(q.Nodes) == 1 {
 		from = q.Nodes[0]
 	}
 	return api.Step{
 		Action: api.Ask, Target: q.Link.Definition,
-		Why:  fmt.Sprintf("asks by %s on %s, from %s, whether anything has these IPs. One that answers is not freed", protocol, q.Link, from),
-		Risk: fmt.Sprintf("a pod of image %s runs for a few seconds in namespace %s, on the host's network%s", q.Image, q.Namespace, risk),
+		Why:  fmt.Sprintf("An %s query on %s, from %s, checks whether any host has these IPs. An IP that answers is not freed.", protocol, q.Link, from),
+		Risk: fmt.Sprintf("A pod with image %s runs for a few seconds in namespace %s, on the host network%s.", q.Image, q.Namespace, risk),
 	}
 }

@@ -96,19 +96,19 @@ func (s *Session) replacementOf(v *state.View, old *state.Pod, taken map[*state.
 }
 
 func (s *Session) recovery(v *state.View, repair Repair, old, replacement *state.Pod) recovery {
-	r := recovery{Recovery: api.Recovery{Pod: state.Pods.Ref(old), Reason: "it has not been re-created"}}
+	r := recovery{Recovery: api.Recovery{Pod: state.Pods.Ref(old), Reason: "the pod has not been re-created"}}
 	if owner, _ := v.Controller(old); owner != nil {
 		r.owed = owner.Status.ObservedGeneration != 0
 		r.Command = s.Runner.Settings.Kubectl("describe", strings.ToLower(old.Controller().Kind), owner.Name, "--namespace", old.Namespace).Command
 	}
 	if replacement != nil {
 		r.Replacement, r.Node, r.owed = new(state.Pods.Ref(replacement)), replacement.Spec.NodeName, true
-		r.Reason = "its replacement has not been scheduled"
+		r.Reason = "the replacement pod has not been scheduled"
 		r.Command = s.Runner.Settings.Kubectl("describe", "pod", replacement.Name, "--namespace", old.Namespace).Command
 		if replacement.Restarting() {
-			r.Reason = "its replacement on " + r.Node + " is in a crash loop"
+			r.Reason = "the replacement pod on " + r.Node + " is in a crash loop"
 		} else if r.Node != "" {
-			r.Reason = "its replacement on " + r.Node + " has not started"
+			r.Reason = "the replacement pod on " + r.Node + " has not started"
 		}
 		if replacement.Status.Phase() == "Succeeded" || replacement.Status.Phase() == "Running" && replacement.Running() {
 			r.Running, r.Reason, r.Command = true, "", ""

@@ -50,7 +50,7 @@ func (s *Session) PlanUndo(ctx context.Context, path string, entries []api.Journ
 			j := fromJournal(a.Finding, rule, rule.Undo)
 			j.Undo, jobs = true, append(jobs, j)
 		} else {
-			s.Log(fmt.Sprintf("%s %s is not safe to reverse, and is left as it is", a.Finding.Rule, a.Finding.Subject))
+			s.Log(fmt.Sprintf("the repair of %s %s is not safe to undo, so it is left as it is", a.Finding.Rule, a.Finding.Subject))
 		}
 	}
 	return s.plan(ctx, s.Runner.NewState(), jobs)

@@ -54,13 +54,13 @@ func (s *Session) whyNotFenced(v *state.View, result *scan.Result, jobs []*Job, 
 	case status.Condition == node.Unknown:
 		return notFenced + status.Proof + "."
 	case record == nil:
-		return notFenced + "its Node has been deleted. Kubernetes removes its pods by itself."
+		return notFenced + "its Node object has been deleted. Kubernetes deletes the node's pods by itself."
 	case fencer != nil:
 		return notFenced + fencer.Name + " is fencing it, and may power it on again."
 	case record.Fenced():
-		return "the node is fenced already."
+		return "the node is already fenced."
 	case status.Condition == node.Reporting, status.Condition == node.MachineUp:
-		return notFenced + "it shows life: " + status.Proof + "."
+		return notFenced + "it seems to be running: " + status.Proof + "."
 	case status.Alive:
 		return fmt.Sprintf(notFenced+"it renewed its Lease within the last %.0f s. If it has just been powered off, run this again in a minute.", state.LeaseWatch.Seconds())
 	}
@@ -76,20 +76,20 @@ func (s *Session) whyNoFindingFences(v *state.View, result *scan.Result, jobs []
 		return mayFence(s.Catalog.Rule(hidden.Rule)) && slices.Contains(hidden.Nodes, name)
 	}
 	if slices.ContainsFunc(result.Suppressed, wouldFence) {
-		return notFenced + "the ignore file hides the findings on it."
+		return notFenced + "the ignore file hides the findings on the node."
 	}
 	if s.Namespace != "" {
-		return notFenced + "a fence affects the whole node, and -n confines this run to " + s.Namespace + ". Run repair without -n."
+		return notFenced + "a fence affects the whole node, and -n limits this run to namespace " + s.Namespace + ". Run repair without -n."
 	}
 	if unrun := s.unrunRulesThatFence(result); len(unrun) > 0 {
 		return notFenced + "these rules, which could call for a fence, were left out or could not be checked: " + text.Some(unrun, 3) + "."
 	}
 	if i := slices.IndexFunc(jobs, func(j *Job) bool { return j.couldNeedFence(name) }); i >= 0 {
-		return fmt.Sprintf(notFenced+"a fence alone would not end %s on %s. Follow the advice of that finding.", jobs[i].Rule.ID, jobs[i].Finding.Subject)
+		return fmt.Sprintf(notFenced+"a fence alone would not resolve %s on %s. Follow the advice of that finding.", jobs[i].Rule.ID, jobs[i].Finding.Subject)
 	}
-	why := notFenced + "nothing waits for a fence: no stateful pod is left on it, and no pod waits for one of its disks. What ran there stopped with the machine."
+	why := notFenced + "no fence is needed: no stateful pod is left on the node, and no pod waits for one of its disks. The pods that ran there stopped with the machine."
 	if slices.ContainsFunc(v.PodsOn(name), func(pod *state.Pod) bool { return pod.Live() && !pod.Mirror() && !pod.ControlledBy("DaemonSet") }) {
-		why += " Kubernetes evicts its other pods by itself, by default after 5 minutes."
+		why += " Kubernetes evicts the node's other pods by itself, by default after 5 minutes."
 	}
 	return why
 }

@@ -95,7 +95,7 @@ func (p *Publisher) Update(open []check.Finding, changes []api.Event) {
 func (p *Publisher) Run(ctx context.Context, config *rest.Config, now func() state.Time) {
 	client, err := kube.NewEventWriter(config)
 	if err != nil {
-		p.log("warning: no Events are written: " + err.Error())
+		p.log("warning: no Events will be written: " + err.Error())
 		return
 	}
 	defer client.Close()

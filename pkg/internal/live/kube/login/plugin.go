@@ -83,9 +83,9 @@ func (p plugin) interactive() (bool, error) {
 	case possible || p.InteractiveMode != clientcmdapi.AlwaysExecInteractiveMode:
 		return possible && p.InteractiveMode != clientcmdapi.NeverExecInteractiveMode, nil
 	case p.StdinUnavailable:
-		return false, fmt.Errorf("the credential plugin %s must prompt, but %s; use this context by itself", p.Command, p.StdinUnavailableMessage)
+		return false, fmt.Errorf("the credential plugin %s must prompt, but %s; run the command for this context alone", p.Command, p.StdinUnavailableMessage)
 	}
-	return false, fmt.Errorf("the credential plugin %s must prompt, but standard input is not a terminal; run the command in one", p.Command)
+	return false, fmt.Errorf("the credential plugin %s must prompt, but standard input is not a terminal; run the command in a terminal", p.Command)
 }
 
 func (p plugin) run(ctx context.Context, limit time.Duration) (*Credential, error) {
@@ -182,5 +182,5 @@ func (w *lastWords) quote() string {
 	if extra := len(words) - quotedRunes; extra > 0 {
 		words = append([]rune("..."), words[extra:]...)
 	}
-	return " (it said: " + strings.TrimSuffix(string(words), ".") + ")"
+	return " (it printed: " + strings.TrimSuffix(string(words), ".") + ")"
 }

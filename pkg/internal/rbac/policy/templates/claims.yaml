@@ -32,10 +32,10 @@ spec:
   validations:
     - expression: variables.ephemeral || variables.deletedAlready || variables.allowed
       messageExpression: >-
-        'Deleting PVC ' + oldObject.metadata.name + ' erases the data of PV ' + params.metadata.name + '. ' +
+        'Deleting PVC ' + oldObject.metadata.name + ' deletes PV ' + params.metadata.name + ', and its data is lost. ' +
         'To keep the data, first run `kubectl patch pv ' + params.metadata.name +
         r""" -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`. """ +
-        'To erase it, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' {{allowErase}}=true`.'
+        'To delete the data, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' {{allowErase}}=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -67,7 +67,7 @@ spec:
     - expression: has(oldObject.metadata.deletionTimestamp) || {{annotated "oldObject"}}
       messageExpression: >-
         'Deleting namespace ' + oldObject.metadata.name + ' deletes PVC ' + params.spec.claimRef.name +
-        ', which erases the data of PV ' + params.metadata.name + '. ' +
+        ' and PV ' + params.metadata.name + ', and the data is lost. ' +
         'To keep the data, first run `kubectl patch pv ' + params.metadata.name +
         r""" -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`. """ +
         'To erase all data in the namespace, first run `kubectl annotate namespace ' + oldObject.metadata.name + ' {{allowErase}}=true`.'
@@ -115,8 +115,8 @@ spec:
     - expression: "!(variables.podNamesIt && variables.podMayRun) || variables.byItsController || variables.allowed"
       messageExpression: >-
         'Pod ' + params.metadata.name + ' uses PVC ' + oldObject.metadata.name + '. ' +
-        'Without the finalizer kubernetes.io/pvc-protection, a deletion takes the disk from the running pod. ' +
-        'To keep the data, leave the finalizer: Kubernetes removes it from a deleted PVC once no pod uses that. ' +
+        'Without the finalizer kubernetes.io/pvc-protection, deleting the PVC takes the disk away from the running pod. ' +
+        'To keep the data, leave the finalizer: Kubernetes removes it from a deleted PVC once no pod uses the PVC. ' +
         'To remove it anyway, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' {{allowErase}}=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1

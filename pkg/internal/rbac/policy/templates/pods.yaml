@@ -31,7 +31,7 @@ spec:
   validations:
     - expression: oldObject.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
       message: >-
-        A force delete starts this StatefulSet pod's successor while the pod may still run. If its node is dead, power it off and run
+        A force delete starts the replacement of this StatefulSet pod while the pod may still be running. If its node is down, power it off and run
         `kubectl safety repair --powered-off NODE --fence`. Or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -65,8 +65,8 @@ spec:
   validations:
     - expression: params.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
       message: >-
-        An eviction with a grace period of 0 starts this StatefulSet pod's successor while the pod may still run.
-        Give it a grace period, or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
+        An eviction with a grace period of 0 starts the replacement of this StatefulSet pod while the pod may still be running.
+        Give the eviction a grace period, or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

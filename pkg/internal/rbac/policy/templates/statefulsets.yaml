@@ -20,8 +20,8 @@ spec:
         {{template "pvcs-may-go" "oldObject"}}
       messageExpression: >-
         'Deleting StatefulSet ' + oldObject.metadata.name + ' deletes its PVCs, because it has whenDeleted: Delete. ' +
-        'That erases each PV that is not Retain. To keep the data, delete with --cascade=orphan, or first set whenDeleted: Retain. ' +
-        'To erase it, annotate the PVCs with {{allowErase}}=true.'
+        'The data of each PV whose reclaim policy is not Retain is lost. To keep the data, delete with --cascade=orphan, or first set whenDeleted: Retain. ' +
+        'To delete the data, annotate the PVCs with {{allowErase}}=true.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -112,6 +112,6 @@ spec:
 
 {{define "scale-down-message" -}}
         'Scaling down StatefulSet ' + request.name + ' deletes the PVCs of the removed pods, because it has whenScaled: Delete. ' +
-        'That erases each PV that is not Retain. To keep the data, first set whenScaled: Retain. ' +
-        'To erase it, annotate the PVCs with {{allowErase}}=true.'
+        'The data of each PV whose reclaim policy is not Retain is lost. To keep the data, first set whenScaled: Retain. ' +
+        'To delete the data, annotate the PVCs with {{allowErase}}=true.'
 {{- end -}}

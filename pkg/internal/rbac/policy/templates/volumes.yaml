@@ -27,8 +27,8 @@ spec:
         variables.byProvisioner ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-import'].orValue('') == 'true'
       message: >-
-        This PV names its PVC by UID. Unless that PVC exists here, its reclaim policy erases the disk at once.
-        Pass it through `kubectl safety sanitize`, or annotate it with kubectl-safety.github.io/allow-import=true.
+        This PV refers to its PVC by UID. Unless that PVC exists in this cluster, the reclaim policy deletes the data at once.
+        Pass the PV through `kubectl safety sanitize`, or annotate it with kubectl-safety.github.io/allow-import=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -81,14 +81,14 @@ spec:
         !(variables.leavesItsClaim || variables.getsAUID) ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-rebind'].orValue('') == 'true'
       message: >-
-        This changes the PVC that the PV is bound to, which releases it, and under Delete erases the disk.
+        This changes the PVC that the PV is bound to, so the PV becomes Released. With the reclaim policy Delete, its data is lost.
         Pass an export through `kubectl safety sanitize`, or annotate the PV with kubectl-safety.github.io/allow-rebind=true.
     - expression: >-
         !(variables.phase in ['Released', 'Failed'] && variables.erases && oldObject.spec.persistentVolumeReclaimPolicy == 'Retain') ||
         object.metadata.?annotations[?'{{allowErase}}'].orValue('') == 'true'
       message: >-
-        This PV is Released, so that reclaim policy erases its disk at once.
-        If you mean to, annotate it with {{allowErase}}=true.
+        This PV is Released, so that reclaim policy deletes its data at once.
+        To delete the data, annotate the PV with {{allowErase}}=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
