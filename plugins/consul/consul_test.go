@@ -29,11 +29,11 @@ func TestRedirectMissing(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"one of two":           {Objects: with(web, sound), Want: want, Steps: evicted, Writes: "GraceSeconds"},
 		"no injector":          {Objects: rt.Objects{owner, installer, web, sound}, Want: want, Refused: "no Consul injector is Ready", Steps: evicted},
-		"daemon is down":       {Objects: with(web, sound, installer.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
+		"daemon is down":       {Objects: with(web, sound, installer.Readiness("False", 0)), Want: want, Blocked: "the CNI DaemonSet is the cause"},
 		"another global.name":  {Objects: charted("consul", "consul-helm", "cni"), Want: want, Steps: evicted},
 		"another nameOverride": {Objects: charted("mesh", "consul-helm", "cni"), Want: want, Steps: evicted},
-		"only Consul's client": {Objects: charted("consul", "consul-helm", "client"), Want: want, Blocked: "the cause is the daemon"},
-		"another chart's CNI":  {Objects: charted("acme", "acme", "cni"), Want: want, Blocked: "the cause is the daemon"},
+		"only Consul's client": {Objects: charted("consul", "consul-helm", "client"), Want: want, Blocked: "the CNI DaemonSet is the cause"},
+		"another chart's CNI":  {Objects: charted("acme", "acme", "cni"), Want: want, Blocked: "the CNI DaemonSet is the cause"},
 		"no pod is marked":     {Objects: with(web), Unattended: true, Want: []string{"warning? consul.redirect-missing default/web"}, Blocked: "--only"},
 
 		"redirected":                   {Objects: with(sound)},

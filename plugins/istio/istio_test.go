@@ -65,7 +65,7 @@ func TestAmbient(t *testing.T) {
 		"just started":          {Objects: with(on, labelled.RunningFor(30*time.Second))},
 		"just labelled":         {Objects: with(on, plain, namespace), Later: rt.Objects{plain.Annotate(redirectionKey, "enabled")}},
 		"outside the selector":  {Objects: with(custom, labelled)},
-		"only ztunnel shows it": {Objects: rt.Objects{labelled, tunnel}, Gap: "whether pods are enrolled was not checked", Incomplete: true},
+		"only ztunnel shows it": {Objects: rt.Objects{labelled, tunnel}, Gap: "ambient enrolment was not checked", Incomplete: true},
 		"ambient is off":        {Objects: with("", labelled)},
 		"a selector is damaged": {Objects: with(on+", "+selectorKey+": '{'", labelled), Incomplete: true},
 	})
@@ -103,7 +103,7 @@ func TestADaemonUnderAnotherLabel(t *testing.T) {
 		"a vendor's add-on":             {Objects: renamed("mesh-istio-cni-addon", failing), Unattended: true, Want: want, Steps: recreated},
 		"unrecognised":                  {Objects: renamed("acme", failing), Want: want, Steps: []string{"evict Pod default/web"}, Incomplete: true},
 		"unrecognised, under --yes":     {Objects: renamed("acme", failing), Unattended: true, Want: want, Blocked: "--only", Incomplete: true},
-		"unrecognised, and all is well": {Objects: renamed("acme", injected.PassedInit("istio-validation", time.Hour)), Gap: "no istio-cni-node pod is recognised", Incomplete: true},
+		"unrecognised, and all is well": {Objects: renamed("acme", injected.PassedInit("istio-validation", time.Hour)), Gap: "istio-cni-node pod, because no such pod is recognised", Incomplete: true},
 	})
 }
 

@@ -21,7 +21,7 @@ func TestValidationFailed(t *testing.T) {
 	failing, want := web.FailingInit("kuma-validation", 1), []string{"warning kuma.validation-failed default/web"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"no redirect":      {Objects: with(failing), Want: want, Steps: recreated},
-		"daemon is down":   {Objects: with(failing, daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
+		"daemon is down":   {Objects: with(failing, daemon.Readiness("False", 0)), Want: want, Blocked: "the CNI DaemonSet is the cause"},
 		"injector is down": {Objects: with(failing, controlPlane.Readiness("False", 0)), Want: want, Refused: "no Kuma control plane is Ready", Steps: recreated},
 		"a renamed chart":  {Objects: rt.Objects{owner, daemon, failing}, Want: want, Writes: "GraceSeconds", Steps: recreated},
 

@@ -74,7 +74,7 @@ func TestDaemon(t *testing.T) {
 		},
 		"another has passed since": {Objects: with(recent, fx.PendingPod("new", "node-1").Meshed(proxy, validator).PassedInit(validator, time.Minute)), Want: []string{failed}, Steps: recreated},
 
-		"not Ready":     {Objects: with(down, failing), Want: []string{unavailable, failed}, Blocked: "the cause is the daemon"},
+		"not Ready":     {Objects: with(down, failing), Want: []string{unavailable, failed}, Blocked: "the CNI DaemonSet is the cause"},
 		"not there":     {Objects: rt.Objects{passing}, Want: []string{unavailable}},
 		"new node":      {Objects: with(down, passing, fx.Node("node-1").Aged(time.Minute))},
 		"rolling out":   {Objects: with(down.Aged(time.Minute), passing)},

@@ -54,7 +54,7 @@ var measurements = state.Derive(func(v *state.View) []*measurement {
 		}
 		if m := prepare(v, pod); m.timing != "" || m.older || m.witness != 0 {
 			all = append(all, m)
-			// The fault is a node's, so suspects go first, and then one pod of each node in turn.
+			// The problem affects whole nodes, so suspects go first, and then one pod of each node in turn.
 			if onNode[pod.Spec.NodeName]++; m.timing == "" {
 				turn[m] = onNode[pod.Spec.NodeName]
 			}
@@ -62,7 +62,7 @@ var measurements = state.Derive(func(v *state.View) []*measurement {
 	}
 	slices.SortStableFunc(all, func(a, b *measurement) int { return cmp.Compare(turn[a], turn[b]) })
 	if len(all) > maxScrapes {
-		sample := fmt.Sprintf("only %d of %d Linkerd proxies without a validator were measured", maxScrapes, len(all))
+		sample := fmt.Sprintf("some Linkerd proxies without a validator were not checked, because only %d of %d were measured", maxScrapes, len(all))
 		if everyNodeMeasured := turn[all[maxScrapes]] > 1; everyNodeMeasured {
 			v.Notice(sample)
 		} else {
@@ -112,7 +112,7 @@ func (m *measurement) measure(v *state.View) {
 	switch {
 	case !ok:
 	case read.Declined():
-		v.Notice(read.Reason)
+		v.Notice("Linkerd proxy metrics were not checked, because " + read.Reason)
 	case read.Denied():
 		v.AddUnchecked(state.Gap{Text: read.Reason, Cause: read.Cause, Resource: state.PodProxyResource})
 	case read.Cause == state.CauseRejected:

@@ -39,7 +39,7 @@ func TestABadValueIsNamedByItsWholePath(t *testing.T) {
 	} {
 		pod := `{"apiVersion": "v1", "kind": "Pod", ` + fields + `}`
 		_, err := Load(Options{Paths: []string{"-"}, Stdin: strings.NewReader(pod), Schema: state.NewSchema()})
-		if err == nil || !strings.Contains(err.Error(), "field "+want+" cannot be") {
+		if err == nil || !strings.Contains(err.Error(), "field "+want+" has the wrong type") {
 			t.Errorf("%s: got %v, want the path %s", fields, err, want)
 		}
 	}

@@ -39,7 +39,7 @@ func TestARevisionIsReadWithoutTouchingTheRepository(t *testing.T) {
 }
 
 func TestWhatAChangeDoesToFailures(t *testing.T) {
-	const helm = ": rendering a chart takes helm..."
+	const helm = ": rendering a chart needs helm..."
 	chart := files{"c/Chart.yaml": "name: c", "c/templates/a.yaml": "a"}
 	app := files{"k/kustomization.yaml": "resources: [a.yaml]", "k/a.yaml": claim("a")}
 	for name, c := range map[string]struct {

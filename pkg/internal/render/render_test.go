@@ -141,8 +141,8 @@ func TestAFolderGivesEachObjectOnce(t *testing.T) {
 			"k/kustomization.yaml": "resources: [a.yaml]\nhelmCharts: [{name: own}]", "k/a.yaml": claim("a"),
 			"k/charts/own/Chart.yaml": chart("own"), "k/charts/own/templates/a.yaml": claim("b"),
 		}, []string{
-			"[shop] failed: rendering a chart takes helm; add --enable-helm",
-			"a [k] k/a.yaml:1", "[k] failed: chart own: rendering a chart takes helm; add --enable-helm",
+			"[shop] failed: rendering a chart needs helm; add --enable-helm",
+			"a [k] k/a.yaml:1", "[k] failed: chart own: rendering a chart needs helm; add --enable-helm",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -95,7 +95,7 @@ func TestKeepsOrderCommentsAndOtherObjects(t *testing.T) {
 		if len(result.Warnings) > 0 || len(result.Unretained) != 1 {
 			t.Errorf("%s: %q %q", name, result.Warnings, result.Unretained)
 		}
-		if again := sanitized(t, got); string(again.Text) != got || again.Notes[0] != "nothing needed changing" {
+		if again := sanitized(t, got); string(again.Text) != got || again.Notes[0] != "nothing needed to be changed" {
 			t.Errorf("%s: a second pass changed it: %q", name, again.Notes)
 		}
 	}
@@ -127,8 +127,8 @@ items:
 func TestWarnsOfHalfAPair(t *testing.T) {
 	volume, claim, _ := strings.Cut(safe, "---\n")
 	for text, want := range map[string]string{
-		volume: "its claim shop/data is not in the input", claim: "its volume pv-1 is not in the input", untouched: "no PersistentVolume",
-		strings.Replace(volume, "claimRef", "other", 1): "reserved for no claim",
+		volume: "PVC shop/data, which is not in the input", claim: "PV pv-1, which is not in the input", untouched: "no PV or PVC",
+		strings.Replace(volume, "claimRef", "other", 1): "not reserved for a PVC",
 	} {
 		if got := strings.Join(sanitized(t, text).Warnings, "\n"); !strings.Contains(got, want) {
 			t.Errorf("want %q, got %q", want, got)

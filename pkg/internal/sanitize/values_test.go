@@ -121,7 +121,7 @@ func TestEveryDocumentKeepsItsOwnFields(t *testing.T) {
 	}
 	// kubectl prints this key first, and people write it last.
 	_, err := Files([]string{"-"}, strings.NewReader(volume+"allowVolumeExpansion: true\napiVersion: storage.k8s.io/v1\nkind: StorageClass\n"))
-	if err == nil || !strings.HasPrefix(err.Error(), "stdin:5: two objects run together") {
+	if err == nil || !strings.HasPrefix(err.Error(), "stdin:5: two objects are not separated") {
 		t.Errorf("a key between two outputs: %v", err)
 	}
 }

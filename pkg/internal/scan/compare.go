@@ -108,6 +108,7 @@ func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report, neededKubelet
 		if aboutKubelets(notice) && !neededKubelets {
 			continue
 		}
+		// A notice has nothing but its text. If a release rewords it, the finding stays unchecked, which is the safe side.
 		if !slices.Contains(earlier.Notices, notice) {
 			return true
 		}
@@ -122,6 +123,7 @@ func mayHide(gap state.Gap, f *check.Finding, earlierGaps []state.Gap) bool {
 		return false
 	case gap.Cause == state.CauseForbidden, gap.Cause == state.CauseUnknownVersion, gap.Cause.AtTheNode():
 		// These hide the same each time, so what was found in spite of one would be found again.
+		// The text counts too, because only it says which verb or namespace was forbidden.
 		return !slices.Contains(earlierGaps, gap)
 	}
 	return true

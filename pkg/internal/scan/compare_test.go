@@ -130,3 +130,32 @@ func TestWithoutThePermissionForKubeletsAReadyNodeResolvesNoHolder(t *testing.T)
 		}
 	}
 }
+
+func TestAFindingResolvesOnlyIfTheBaselineHadTheSameBlindSpots(t *testing.T) {
+	finding := check.Finding{Rule: "a.r", Origin: check.FromCluster}
+	forbidden := func(text string) []state.Gap {
+		return []state.Gap{{Text: text, Cause: state.CauseForbidden, Resource: "pods"}}
+	}
+	outside, everywhere := forbidden("forbidden to list pods outside namespace shop"), forbidden("forbidden to list pods")
+	for name, test := range map[string]struct {
+		gapsThen, gapsNow       []state.Gap
+		noticesThen, noticesNow []string
+		resolved                bool
+	}{
+		"the same gap":             {gapsThen: outside, gapsNow: outside, resolved: true},
+		"a wider gap of one cause": {gapsThen: outside, gapsNow: everywhere},
+		"the same notice":          {noticesThen: []string{"a"}, noticesNow: []string{"a"}, resolved: true},
+		"another notice":           {noticesThen: []string{"a"}, noticesNow: []string{"b"}},
+		"a reworded notice about kubelets that were never queried": {
+			noticesThen: []string{"old words"}, noticesNow: []string{node.DuplicatesUnchecked + "new words"}, resolved: true,
+		},
+	} {
+		earlier := cleanScan(finding.Rule, nil)
+		earlier.Coverage[0].Causes, earlier.Notices = test.gapsThen, test.noticesThen
+		now := cleanScan(finding.Rule, nil)
+		now.Coverage[0].Causes, now.noticesOf = test.gapsNow, map[string][]string{finding.Rule: test.noticesNow}
+		if got := now.Resolves(&finding, earlier); got != test.resolved {
+			t.Errorf("%s: resolved is %v", name, got)
+		}
+	}
+}

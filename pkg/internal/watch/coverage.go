@@ -40,7 +40,7 @@ func (c *coverage) announce(r *api.Report) {
 func (c *coverage) notice(r *api.Report) {
 	for _, notice := range r.Notices {
 		if !slices.Contains(c.notices, notice) {
-			c.log(notice)
+			c.log("notice: " + notice)
 		}
 	}
 	c.notices, c.uninspected = r.Notices, r.Uninspected

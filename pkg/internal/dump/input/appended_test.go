@@ -18,11 +18,11 @@ func TestWhatWouldSwallowAnObjectIsRefused(t *testing.T) {
 	event := "object:\n" + indented(podYAML) + "type: ADDED\n"
 	filler := strings.Repeat(item(podYAML, ""), 2*anchoredBatchBytes/len(podYAML))
 	for name, c := range map[string]struct{ text, want string }{
-		"indented outputs":      {indented(list + list), "stdin:16: two objects run together"},
-		"watch events":          {event + event, "stdin:9: two objects run together"},
-		"a lost dash":           {"kind: List\nitems:\n" + item(podYAML, "") + indented(nodeYAML), "stdin:9: two objects run together"},
-		"a lost dash, far down": {"kind: List\nitems:\n" + filler + indented(nodeYAML) + filler, "two objects run together"},
-		"metadata first":        {podYAML + "metadata: {name: b}\nkind: Node\n", "stdin:7: two objects run together"},
+		"indented outputs":      {indented(list + list), "stdin:16: two objects are not separated"},
+		"watch events":          {event + event, "stdin:9: two objects are not separated"},
+		"a lost dash":           {"kind: List\nitems:\n" + item(podYAML, "") + indented(nodeYAML), "stdin:9: two objects are not separated"},
+		"a lost dash, far down": {"kind: List\nitems:\n" + filler + indented(nodeYAML) + filler, "two objects are not separated"},
+		"metadata first":        {podYAML + "metadata: {name: b}\nkind: Node\n", "stdin:7: two objects are not separated"},
 		"items as a mapping":    {"kind: List\nitems:\n" + indented(podYAML), "items is not a list"},
 		"an error after YAML":   {list + "error: You must be logged in\n" + list, "stdin:9: kubectl failed"},
 		"an error after JSON":   {nodeJSON + "Error from server (Forbidden): a: b\n", "stdin:2: kubectl failed"},

@@ -19,7 +19,7 @@ func TestAnEndlessDocumentIsRefusedAtItsLimit(t *testing.T) {
 	} {
 		rest := &endless{text: "{},"}
 		_, err := c.read(Stdin, io.MultiReader(strings.NewReader(c.head), rest))
-		if err == nil || !strings.Contains(err.Error(), "stdin: it is larger than") || rest.read < c.limit-len(c.head) || rest.read > c.limit+1<<20 {
+		if err == nil || !strings.Contains(err.Error(), "stdin: the file is larger than") || rest.read < c.limit-len(c.head) || rest.read > c.limit+1<<20 {
 			t.Errorf("%s: after %d bytes, %v", name, rest.read, err)
 		}
 	}

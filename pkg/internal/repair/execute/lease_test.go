@@ -118,7 +118,7 @@ func TestALeaseIsTakenOnlyOnceItsHolderHasStoppedRenewing(t *testing.T) {
 func TestALeaseThatStaysBusyFailsTheRepair(t *testing.T) {
 	inWorld(t, []fx.Object{locked}, func(w *world) {
 		w.allocate(time.Hour)
-		w.repair(api.Failed, "it is held by allocator")
+		w.repair(api.Failed, "the Lease is locked by allocator")
 		w.hasMarks(locked)
 	})
 }
@@ -132,7 +132,7 @@ func TestNoWriteStartsAfterTheLeaseIsLost(t *testing.T) {
 				time.Sleep(2 * renewEvery)
 				return pass(), nil
 			})
-			w.repair(api.Failed, "it is held by allocator")
+			w.repair(api.Failed, "the Lease is locked by allocator")
 			w.hasMarks(twice, "first")
 		})
 	})
@@ -149,7 +149,7 @@ func TestNoWriteStartsAfterTheLeaseIsLost(t *testing.T) {
 				}
 				return pass(), nil
 			}
-			w.repair(api.Failed, "could not take Lease")
+			w.repair(api.Failed, "could not acquire Lease")
 			w.hasMarks(twice, "first")
 		})
 	})

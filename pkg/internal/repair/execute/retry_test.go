@@ -72,8 +72,8 @@ func TestWhatChangesJustBeforeTheWriteIsNotWritten(t *testing.T) {
 
 func TestWhatChangesAfterThePlanIsNotWritten(t *testing.T) {
 	for note, changed := range map[string]fx.Object{
-		"a fresh check no longer shows it": one.Reborn("another"),
-		"which the plan does not cover":    one.With("spec: {wanted: [first, second]}"),
+		"a new check no longer shows the finding": one.Reborn("another"),
+		"which the plan does not cover":           one.With("spec: {wanted: [first, second]}"),
 	} {
 		inWorld(t, []fx.Object{one}, func(w *world) {
 			session, p := w.plan()
@@ -142,7 +142,7 @@ func TestAnEvictionWaitsForItsBudgetAndThenGivesUp(t *testing.T) {
 func TestAStepThatNeverShowsItsOutcomeFailsAndEndsTheRepair(t *testing.T) {
 	inWorld(t, []fx.Object{one.With("spec: {stuck: true, wanted: [first, second]}")}, func(w *world) {
 		began := time.Now()
-		w.repair(api.Failed, "not verified within 5m0s: it is stuck")
+		w.repair(api.Failed, "could not be verified within 5m0s: it is stuck")
 		w.hasMarks(one, "first")
 		if waited := time.Since(began); waited < verifyTimeout || waited > verifyTimeout+2*time.Second {
 			w.t.Errorf("it waited %s", waited)

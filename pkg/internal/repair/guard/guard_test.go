@@ -132,7 +132,7 @@ func TestGuards(t *testing.T) {
 		"an eviction":              {cluster{objects: objects(db)}, evict, "allowed"},
 		"of a bare pod":            {cluster{objects: objects(db.With("metadata: {ownerReferences: null}"))}, evict, "nothing would re-create"},
 		"of a static pod":          {cluster{objects: objects(db.Annotate("kubernetes.io/config.mirror", "x"))}, evict, "static pod"},
-		"from a dead node":         {cluster{objects: objects(dead, db.With("spec: {nodeName: node-2}"))}, evict, "would not stop it"},
+		"from a dead node":         {cluster{objects: objects(dead, db.With("spec: {nodeName: node-2}"))}, evict, "would not stop the pod"},
 		"from a stopped kubelet":   {cluster{objects: objects(db), kubelets: map[string]state.Outcome{"node-1": state.Refused}}, evict, "does not answer"},
 		"of an unreadable pod":     {cluster{objects: objects(db), forbidden: state.Pods.Kind}, evict, "undecided"},
 		"with an unreadable owner": {cluster{objects: objects(db), forbidden: state.StatefulSets.Kind}, evict, "undecided"},

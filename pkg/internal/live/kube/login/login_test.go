@@ -104,7 +104,7 @@ func TestAPluginThatHangsEndsAtItsLimit(t *testing.T) {
 
 func TestAFailureSaysWhyAndQuotesNoCredential(t *testing.T) {
 	for script, want := range map[string]string{
-		`echo 'the SSO session has expired, token=Pl4nted' >&2; exit 7`: "exit status 7 (it said: the SSO session has expired",
+		`echo 'the SSO session has expired, token=Pl4nted' >&2; exit 7`: "exit status 7 (it printed: the SSO session has expired",
 		`echo Pl4nted`: "did not print an ExecCredential",
 		strings.Replace(answer, `"token": "made-up"`, "", 1): "neither a token nor",
 		strings.Replace(answer, "/v1", "/v1beta1", 1):        "did not print an ExecCredential",

@@ -70,7 +70,7 @@ spec:
         ' and PV ' + params.metadata.name + ', and the data is lost. ' +
         'To keep the data, first run `kubectl patch pv ' + params.metadata.name +
         r""" -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`. """ +
-        'To erase all data in the namespace, first run `kubectl annotate namespace ' + oldObject.metadata.name + ' {{allowErase}}=true`.'
+        'To delete all data in the namespace, first run `kubectl annotate namespace ' + oldObject.metadata.name + ' {{allowErase}}=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

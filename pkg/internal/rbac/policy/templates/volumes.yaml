@@ -81,7 +81,7 @@ spec:
         !(variables.leavesItsClaim || variables.getsAUID) ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-rebind'].orValue('') == 'true'
       message: >-
-        This changes the PVC that the PV is bound to, so the PV becomes Released. With the reclaim policy Delete, its data is lost.
+        This changes the PVC that the PV is bound to, so the PV becomes Released. If its reclaim policy is Delete, that deletes the data.
         Pass an export through `kubectl safety sanitize`, or annotate the PV with kubectl-safety.github.io/allow-rebind=true.
     - expression: >-
         !(variables.phase in ['Released', 'Failed'] && variables.erases && oldObject.spec.persistentVolumeReclaimPolicy == 'Retain') ||
