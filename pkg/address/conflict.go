@@ -45,18 +45,18 @@ func (a *Allocator) Duplicate(rule check.Rule) *check.Rule {
 
 func (a *Allocator) duplicateFinding(p *check.Pass, l *Ledger, allocation Allocation, own Use, intruders []Use) check.Finding {
 	f := allocation.Finding(p.View)
-	f.Summary = fmt.Sprintf("%s is on %d live pods at once. The pool gives it to %s.", allocation.IP, len(intruders)+1, allocation.PodKey())
-	f.Fold.Summary = "addresses are each on more than one live pod."
+	f.Summary = fmt.Sprintf("IP %s is used by %d running pods at the same time. The pool has allocated it to pod %s.", allocation.IP, len(intruders)+1, allocation.PodKey())
+	f.Fold.Summary = "IPs are each used by more than one running pod."
 	f.Holders = []check.Holder{own.Holder("recorded")}
 	f.Explains(DuplicateRule, Subject(p.Quietly(), own))
 	for _, intruder := range intruders {
 		f.Fingerprint += intruder.Pod.UID.String()
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(intruder.Pod)), append(f.Nodes, intruder.Pod.Spec.NodeName)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it too.", intruder.Pod.Key(), intruder.Pod.Spec.NodeName))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on node %s also reports this IP.", intruder.Pod.Key(), intruder.Pod.Spec.NodeName))
 		if backing, ok := l.backing(intruder, allocation.Pool); ok {
 			f.Holders = append(f.Holders, intruder.Holder("recorded in "+backing.Pool.Object.Name))
 			// The evicted pod's DEL might also delete what protects the survivor.
-			f.Advice = []check.Advice{check.Say("Two overlapping pools have each issued it. " + cmp.Or(a.OverlapAdvice, "Separate their ranges") + ", then re-create both pods.")}
+			f.Advice = []check.Advice{check.Say("Two overlapping pools have each allocated this IP. " + cmp.Or(a.OverlapAdvice, "Separate the ranges of the pools") + ", then re-create both pods.")}
 		} else {
 			f.Holders = append(f.Holders, intruder.Holder("not recorded"))
 		}
@@ -74,11 +74,11 @@ func (a *Allocator) offerNewAddress(p *check.Pass, f *check.Finding, use Use, po
 	}
 	a.Recreate(p, f, use.Pod, func(v *state.View, pod *state.Pod) error {
 		if !Shows(pod, use.IP) {
-			return fmt.Errorf("pod %s no longer shows %s", pod.Key(), use.IP)
+			return fmt.Errorf("pod %s no longer reports IP %s", pod.Key(), use.IP)
 		}
 		for _, other := range pool.overlapping() {
 			if recorded, _ := other.Records.Holder(v, use.IP); recorded == pod.Key() {
-				return fmt.Errorf("pool %s now gives %s to pod %s", other.Object.Key(), use.IP, pod.Key())
+				return fmt.Errorf("pool %s has now allocated %s to pod %s", other.Object.Key(), use.IP, pod.Key())
 			}
 		}
 		return nil
@@ -118,12 +118,12 @@ func mayEvict(rule check.Rule) bool {
 }
 
 // MismatchFold is the row that mismatches of one pool share.
-const MismatchFold = "entries name another pod than the one that uses or reserves the address."
+const MismatchFold = "IPs are allocated to one pod, but are used by or reserved for another pod."
 
 func mismatchFinding(p *check.Pass, allocation Allocation, strangers []Use, confidence check.Confidence) check.Finding {
 	f := allocation.Finding(p.View)
 	f.Confidence, f.Fingerprint = confidence, f.Fingerprint+strangers[0].Pod.UID.String()
-	f.Summary = fmt.Sprintf("%s is allocated to pod %s, and shown by pod %s.", allocation.IP, allocation.PodKey(), strangers[0].Pod.Key())
+	f.Summary = fmt.Sprintf("IP %s is allocated to pod %s, but pod %s uses it.", allocation.IP, allocation.PodKey(), strangers[0].Pod.Key())
 	f.Fold.Summary = MismatchFold
 	for _, stranger := range strangers {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(stranger.Pod)), append(f.Nodes, stranger.Pod.Spec.NodeName)

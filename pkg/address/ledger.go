@@ -193,7 +193,7 @@ func (a *Allocator) Trace(v *state.View, subject check.Subject) []check.Branch {
 	var branches []check.Branch
 	if !subject.IP.IsValid() {
 		for _, allocation := range a.Ledger(v).OfPod(subject.Object.Key()) {
-			branches = append(branches, check.Branch{Text: "Address " + allocation.IP.String() + ", allocated to this name", IP: allocation.IP})
+			branches = append(branches, check.Branch{Text: "IP " + allocation.IP.String() + ", allocated to this pod name", IP: allocation.IP})
 		}
 		return branches
 	}

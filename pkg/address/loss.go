@@ -33,13 +33,13 @@ func (l Loss) StillInUse(v *state.View) error {
 	case presence == state.Unknown:
 		return fmt.Errorf("pod %s %w", l.Pod.Key(), check.ErrUnknown)
 	case presence == state.Absent, pod.UID != l.Pod.UID:
-		return fmt.Errorf("pod %s is gone", l.Pod.Key())
+		return fmt.Errorf("pod %s no longer exists", l.Pod.Key())
 	case pod.Terminating(), pod.Finished():
-		return fmt.Errorf("pod %s is ending", pod.Key())
+		return fmt.Errorf("pod %s is terminating or has finished", pod.Key())
 	case pod.Annotations.Get(SandboxAnnotation) != l.Pod.Annotations.Get(SandboxAnnotation):
 		return fmt.Errorf("pod %s has a new sandbox", pod.Key())
 	case !Shows(pod, l.IP):
-		return fmt.Errorf("pod %s no longer shows %s", pod.Key(), l.IP)
+		return fmt.Errorf("pod %s no longer reports IP %s", pod.Key(), l.IP)
 	}
 	return nil
 }

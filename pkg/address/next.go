@@ -42,12 +42,12 @@ func (a *Allocator) reissues(v *state.View, change forecast.Change, replacements
 	for _, pool := range l.Pools {
 		for _, clash := range l.reissued(v, pool, newcomers) {
 			old, holder := clash.to.like, clash.use.Pod
-			summary := fmt.Sprintf("the replacement of pod %s would be given %s, which pod %s is using", old.Key(), clash.use.IP, holder.Key())
+			summary := fmt.Sprintf("the replacement of pod %s would be assigned IP %s, which pod %s is using", old.Key(), clash.use.IP, holder.Key())
 			switch {
 			case isOff(holder), holder.UID == old.UID && clash.to.afterRelease:
 				continue
 			case holder.UID == old.UID:
-				summary = fmt.Sprintf("the replacement of pod %s would be given %s, which that pod keeps until it is gone", old.Key(), clash.use.IP)
+				summary = fmt.Sprintf("the replacement of pod %s would be assigned IP %s, which the old pod keeps until it has terminated", old.Key(), clash.use.IP)
 			}
 			consequences = append(consequences, api.Consequence{
 				Kind: api.AddressReissued, Item: clash.use.IP.String(), Summary: summary,

@@ -95,25 +95,25 @@ func (a *Allocator) Orphan(rule check.Rule) *check.Rule {
 
 func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successor *state.Pod, waiting int) check.Finding {
 	f := allocation.Finding(p.View)
-	f.Summary = fmt.Sprintf("%s is allocated to pod %s, which no longer exists.", allocation.IP, allocation.PodKey())
-	f.Fold.Summary = "addresses are allocated to pods that no longer exist."
+	f.Summary = fmt.Sprintf("IP %s is allocated to pod %s, which no longer exists.", allocation.IP, allocation.PodKey())
+	f.Fold.Summary = "IPs are allocated to pods that no longer exist."
 	release := a.releaseOf(allocation)
 	if successor == nil {
-		f.Evidence = append(f.Evidence, "That pod is not found, by a read made after the pool's, and no live pod shows the address.")
+		f.Evidence = append(f.Evidence, "The pod was not found when it was looked up after the pool was read. No running pod reports this IP.")
 	} else {
 		release.SpareUID = successor.UID.String()
 		has := cmp.Or(strings.Join(successor.IPs(), " and "), "no IP")
-		f.Summary = fmt.Sprintf("%s is allocated to an earlier sandbox of pod %s.", allocation.IP, allocation.PodKey())
-		f.Evidence = append(f.Evidence, fmt.Sprintf("That pod is on %s with %s now, and no live pod shows the address.", successor.Spec.NodeName, has))
+		f.Summary = fmt.Sprintf("IP %s is allocated to an earlier sandbox of pod %s.", allocation.IP, allocation.PodKey())
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is now on node %s with %s. No running pod reports the allocated IP.", successor.Spec.NodeName, has))
 		f.Fold.Summary = "IPs are allocated to earlier sandboxes of pods that have been re-created."
 	}
 	if a.Collects != nil && a.Collects(p.View, allocation) {
 		allocation.Pool.Records.Waiting(p.View) // Only if no pod is known to wait may the leak pass.
 		f.Severity = check.Info
-		f.Evidence = append(f.Evidence, a.Name+" should free it by itself.")
+		f.Evidence = append(f.Evidence, a.Name+" should free this IP automatically.")
 	}
 	if waiting > 0 {
-		note := fmt.Sprintf("Waiting for an address from this pool: %s.", text.Count(waiting, "pod"))
+		note := fmt.Sprintf("This pool has %s waiting for an IP.", text.Count(waiting, "pod"))
 		f.Severity, f.Evidence = check.Critical, append(f.Evidence, note)
 		f.Summary += " " + note
 		f.Fold.Summary += " " + note
@@ -130,7 +130,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 				steps[i].Effect = check.Releases(release)
 			}
 		}
-		repair := &check.Repair{Title: "Free leaked addresses of pool " + pool, Group: "pool/" + pool, Steps: steps}
+		repair := &check.Repair{Title: "Free the leaked IPs of pool " + pool, Group: "pool/" + pool, Steps: steps}
 		DoubtIfForeign(p.View, repair, allocation.Pool.namespaces())
 		return repair
 	}
@@ -143,7 +143,7 @@ func (a *Allocator) blameForWaits(v *state.View, f *check.Finding, allocation Al
 		return
 	}
 	for _, pod := range a.AskingFor(v, allocation) {
-		note := fmt.Sprintf("Pod %s asks for this IP, and cannot start.", pod.Key())
+		note := fmt.Sprintf("Pod %s requests this IP and cannot start.", pod.Key())
 		f.Severity, f.Evidence = check.Critical, append(f.Evidence, note)
 		f.Summary += " " + note
 		// The cause is no longer the one that the pool's other leaks share.
@@ -168,7 +168,7 @@ func DoubtIfForeign(v *state.View, repair *check.Repair, namespaces []string) {
 	for _, namespace := range namespaces {
 		if _, presence := state.Namespaces.Get(v, "", namespace); presence == state.Absent && repair.ApprovalReason == "" {
 			repair.NeedsApproval = true
-			repair.ApprovalReason = fmt.Sprintf("the records name namespace %s, which does not exist here, and may be another cluster's", namespace)
+			repair.ApprovalReason = fmt.Sprintf("the IPAM records may belong to another cluster: they name namespace %s, which does not exist in this cluster", namespace)
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (a Allocation) Finding(v *state.View) check.Finding {
 		Fingerprint: strings.Join([]string{pool.UID, key, sandbox, a.PodKey()}, "\x00"),
 		Objects:     []state.Ref{pool, state.Pods.Named(a.Namespace, a.Pod)},
 		Details:     map[string]string{"ip": a.IP.String(), "pool": pool.Key(), "key": key},
-		Evidence:    []string{fmt.Sprintf("Pool %s gives key %s (%s) to pod %s, sandbox %s.", pool.Key(), key, a.IP, a.PodKey(), sandbox)},
+		Evidence:    []string{fmt.Sprintf("Pool %s has allocated key %s (%s) to pod %s, sandbox %s.", pool.Key(), key, a.IP, a.PodKey(), sandbox)},
 	}
 	if pod := a.ListedPod(v); pod != nil {
 		f.Objects[1], f.Nodes = state.Pods.Ref(pod), []string{pod.Spec.NodeName}

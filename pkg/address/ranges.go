@@ -62,9 +62,9 @@ func Overlap(rule check.Rule) *check.Rule {
 			nodes := []string{min(inner.Node, outer.Node), max(inner.Node, outer.Node)}
 			f := check.Finding{
 				Subject: strings.Join(nodes, ","), Nodes: nodes,
-				Summary:  fmt.Sprintf("Both nodes give pods addresses from %s.", inner.Prefix),
-				Fold:     check.Fold{Subject: "node " + outer.Node, Summary: "other nodes have pod CIDRs within this one's."},
-				Evidence: []string{fmt.Sprintf("%s has %s, and %s has %s.", outer.Node, outer.Prefix, inner.Node, inner.Prefix)},
+				Summary:  fmt.Sprintf("Nodes %s and %s both allocate pod IPs from %s.", nodes[0], nodes[1], inner.Prefix),
+				Fold:     check.Fold{Subject: "node " + outer.Node, Summary: "other nodes have pod CIDRs within the pod CIDR of this node."},
+				Evidence: []string{fmt.Sprintf("Node %s has the range %s, and node %s has the range %s.", outer.Node, outer.Prefix, inner.Node, inner.Prefix)},
 			}
 			for _, name := range nodes {
 				ref := state.Nodes.Named("", name)

@@ -47,8 +47,8 @@ func judgeRoom(p *check.Pass, pool *Pool, early map[string]bool) {
 			return
 		}
 	}
-	f.Summary = fmt.Sprintf("The pool has %s, and the drain needs %d at once.", text.Count(free, "free address"), len(moving))
-	f.Evidence = []string{fmt.Sprintf("It hands out addresses from %s, and has %s.", pool.Range, text.Count(pool.Entries.Len(), "allocation"))}
+	f.Summary = fmt.Sprintf("Pool %s has %s, but the drain needs %d at the same time.", f.Subject, text.Count(free, "free IP"), len(moving))
+	f.Evidence = []string{fmt.Sprintf("The pool allocates IPs from %s, and has %s.", pool.Range, text.Count(pool.Entries.Len(), "allocation"))}
 	f.Details = map[string]string{"free": strconv.Itoa(free), "needed": strconv.Itoa(len(moving))}
 	p.Report(f)
 }

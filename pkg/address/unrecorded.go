@@ -96,16 +96,16 @@ func (a *Allocator) unrecordedFinding(p *check.Pass, pool *Pool, use Use, neighb
 	name, key := pool.Object.Key(), pool.Records.Key(use.IP)
 	f := check.Finding{
 		Subject: name + "/" + key, Objects: []state.Ref{pool.Object, state.Pods.Ref(use.Pod)}, Nodes: []string{use.Pod.Spec.NodeName},
-		Summary:  fmt.Sprintf("Pod %s uses %s, and the pool takes that for free.", use.Pod.Key(), use.IP),
-		Fold:     check.Fold{Subject: name, Summary: "addresses are in use, and the pool takes them for free."},
+		Summary:  fmt.Sprintf("Pod %s uses IP %s, but the pool records that IP as free.", use.Pod.Key(), use.IP),
+		Fold:     check.Fold{Subject: name, Summary: "IPs are in use, but the pool records them as free."},
 		Details:  map[string]string{"ip": use.IP.String(), "pool": name, "key": key},
-		Evidence: []string{fmt.Sprintf("The pod is live and shows %s. The pool, read afterwards, has no key %s.", use.IP, key)},
+		Evidence: []string{fmt.Sprintf("The pod is running and reports IP %s. The pool was read after the pod, and has no key %s.", use.IP, key)},
 	}
 	a.offerNewAddress(p, &f, use, pool)
 	if neighbour != nil {
 		// The pod might have been given a static address. Recording that does no harm, but ending the pod would.
 		f.Confidence = check.Suspected
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s, on the same node, has its address from this pool.", neighbour.Key()))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on the same node has its IP from this pool.", neighbour.Key()))
 		needApproval(&f)
 	}
 	a.offerWriteBack(p, &f, Loss{Use: use, Pool: pool})

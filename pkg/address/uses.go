@@ -52,7 +52,7 @@ var live = state.Derive(func(v *state.View) Uses {
 		ofPod = appendUses(ofPod[:0], pod)
 		all.add(ofPod)
 		if !pod.Spec.HostNetwork && Redacted(pod.Status.PodIP()) || Redacted(pod.Annotations.Get(statusKey)) {
-			v.Gap("the addresses of pods have been redacted")
+			v.Gap("the IPs of pods have been redacted")
 		}
 	}
 	slices.SortFunc(all.packed, func(a, b packedUse) int {

@@ -83,7 +83,7 @@ func WithoutLogin(node, service string, replace func(check.Settings) []check.Adv
 	return &Platform{
 		NoLinuxShell: true,
 		NoLogin:      true,
-		Note:         "Nobody can log in to " + node + ", which " + service + " manages. If the problem is with the node itself, replace its machine.",
+		Note:         "You cannot log in to node " + node + ", which " + service + " manages. If the problem is with the node itself, replace the node's machine.",
 		EndMachine:   replace,
 	}
 }

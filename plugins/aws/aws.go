@@ -13,7 +13,7 @@ import (
 // Plugin has no rules of its own. Those of the network and pod plugins report its causes.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "aws", Title: "The machines of EKS, and why the AWS VPC CNI gives a pod no network",
+		Name: "aws", Title: "EKS nodes, and pod network failures with the AWS VPC CNI",
 		Words: append([]string{"amazon-k8s-cni", "amazonaws.com"}, machineWords...),
 		Provides: []state.Provision{
 			stuck.Causes.Provide(causes...),

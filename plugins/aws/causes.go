@@ -21,42 +21,42 @@ const (
 var (
 	noIP = sandbox.AWSFull.String()
 
-	readIPAMLog = stuck.Step{Say: "On node {node}, the log of ipamd has EC2's answer:", Run: "grep -i error /var/log/aws-routed-eni/ipamd.log"}
+	readIPAMLog = stuck.Step{Say: "On node {node}, read the EC2 error in the log of ipamd:", Run: "grep -i error /var/log/aws-routed-eni/ipamd.log"}
 )
 
 // The plugin has one text for every reason why it has no IP, so the causes of that text go from the most specific to the least.
 var causes = []stuck.Cause{
 	{
 		ID: "aws.no-branch-eni", Stages: stuck.At(stuck.Scheduling), Certain: true, Text: `Insufficient vpc\.amazonaws\.com/pod-eni`,
-		Says: "it has security groups of its own, and no node that would take it has a free branch ENI",
+		Says: "the pod has its own security groups, and no eligible node has a free branch ENI",
 		Fix: []stuck.Step{
-			{Say: "Use an instance type that supports trunk ENIs. The t family does not, nor may the newest types. The events of a node say so:", Run: "kubectl describe nodes"},
-			{Say: "Also check that aws-node has ENABLE_POD_ENI=true, and that the cluster's role has the policy AmazonEKSVPCResourceController. If all that holds, add a node."},
+			{Say: "Use an instance type that supports trunk ENIs. The t family does not support them, and the newest types may not. A node's events show whether its type is supported:", Run: "kubectl describe nodes"},
+			{Say: "Also check that aws-node has ENABLE_POD_ENI=true, and that the cluster's IAM role has the policy AmazonEKSVPCResourceController. If all of this is correct, add a node."},
 		},
 	},
 	{
 		ID: "aws.iam-permission-missing", Stages: cni.DaemonDown, Check: lacksPermission,
 		Text: noIP + `|` + ipamdRefuses + `|` + noConfig + `|container aws-node exited`,
-		Says: "the IAM role of aws-node lacks the permission {action}",
+		Says: "the IAM role of aws-node does not have the permission {action}",
 		Fix: []stuck.Step{
-			{Say: "Attach the policy AmazonEKS_CNI_Policy to the role of the service account aws-node, or to the node's role if that account has none. An IPv6 cluster needs the IPv6 policy instead."},
+			{Say: "Attach the policy AmazonEKS_CNI_Policy to the IAM role of the ServiceAccount aws-node, or to the node's IAM role if the ServiceAccount has no role. An IPv6 cluster needs the IPv6 policy instead."},
 			cni.Restart("Then restart aws-node on the node:"),
 		},
 	},
 	{
 		ID: "aws.no-branch-interface", Stages: stuck.At(stuck.Sandbox), Text: noIP, Check: wantsSecurityGroups,
-		Says: "it has security groups of its own, and has not been given its branch network interface",
+		Says: "the pod has its own security groups, and has not been assigned its branch network interface",
 		Fix: []stuck.Step{
-			{Say: "The pod's events say why, such as a security group that does not exist or a subnet that is full:", Run: "kubectl describe pod {pod} --namespace {namespace}"},
-			{Say: "Check that the cluster's IAM role has the policy AmazonEKSVPCResourceController, and that node {node} has a trunk interface. Instances of the t family cannot have one."},
+			{Say: "The pod's events give the reason, such as a security group that does not exist or a subnet that is full:", Run: "kubectl describe pod {pod} --namespace {namespace}"},
+			{Say: "Check that the cluster's IAM role has the policy AmazonEKSVPCResourceController, and that node {node} has a trunk interface. Instances of the t family cannot have a trunk interface."},
 		},
 	},
 	{
 		ID: "aws.eniconfig-unusable", Stages: stuck.At(stuck.Sandbox), Text: noIP, Check: lacksENIConfig,
 		Says: "custom networking is on, and the node has no usable ENIConfig",
 		Fix: []stuck.Step{
-			{Say: "An ENIConfig must have the name that the node's label or annotation gives, which is most often its availability zone. See ENI_CONFIG_LABEL_DEF of aws-node:", Run: "kubectl get eniconfigs --output yaml"},
-			{Say: "Its subnet must be in the node's zone and have free IPs, and its security groups must exist. With prefix delegation, the subnet needs a free /28 block."},
+			{Say: "An ENIConfig must exist with the name in the node's label or annotation, which is usually the node's availability zone. ENI_CONFIG_LABEL_DEF of aws-node names the label. List the ENIConfigs:", Run: "kubectl get eniconfigs --output yaml"},
+			{Say: "The ENIConfig's subnet must be in the node's zone and have free IPs, and its security groups must exist. With prefix delegation, the subnet needs a free /28 block."},
 			readIPAMLog,
 		},
 	},
@@ -64,9 +64,9 @@ var causes = []stuck.Cause{
 		ID: "aws.no-free-prefix", Stages: stuck.At(stuck.Sandbox), Text: noIP, Check: usesPrefixes,
 		Says: "prefix delegation is on, and the subnet is full, or too fragmented to have a free /28 block",
 		Fix: []stuck.Step{
-			{Say: "A subnet can have many free IPs and still no 16 contiguous ones. On node {node}, look for InsufficientCidrBlocks:", Run: "grep InsufficientCidrBlocks /var/log/aws-routed-eni/ipamd.log"},
-			{Say: "If it is there, move the nodes to a new subnet, or make a subnet CIDR reservation for prefixes."},
-			{Say: "If it is not, check that the instance is a Nitro one, and that the node was created after prefix delegation was turned on."},
+			{Say: "A subnet can have many free IPs but no block of 16 contiguous IPs. On node {node}, look for the error InsufficientCidrBlocks:", Run: "grep InsufficientCidrBlocks /var/log/aws-routed-eni/ipamd.log"},
+			{Say: "If the log has that error, move the nodes to a new subnet, or create a subnet CIDR reservation for prefixes."},
+			{Say: "If the log does not have that error, check that the node is a Nitro instance, and that it was created after prefix delegation was turned on."},
 		},
 	},
 	{
@@ -74,7 +74,7 @@ var causes = []stuck.Cause{
 		Says: "custom networking is on, and the instance is at its limit of IPs or the subnet of its ENIConfig is full",
 		Fix: []stuck.Step{
 			{Say: "With custom networking, pods do not use the node's first ENI, so the usual maxPods is too high. Lower the kubelet's maxPods, or turn on prefix delegation."},
-			{Say: "If the log says InsufficientFreeAddressesInSubnet, name a larger subnet in the ENIConfig, and replace the nodes."},
+			{Say: "If the log says InsufficientFreeAddressesInSubnet, set a larger subnet in the ENIConfig, and replace the nodes."},
 			readIPAMLog,
 		},
 	},
@@ -82,8 +82,8 @@ var causes = []stuck.Cause{
 		ID: "aws.no-free-ip", Stages: stuck.At(stuck.Sandbox), Text: noIP, Check: noteLimits,
 		Says: "the node's subnet has no free IP, or the instance is at its limit of ENIs and IPs",
 		Fix: []stuck.Step{
-			{Say: "Look at the available IPs of the node's subnet in the VPC console. If there are none, add a subnet or a secondary CIDR, and start nodes there. {spare}"},
-			{Say: "If the subnet has free IPs, the kubelet's maxPods is more than the instance's ENIs can hold. Lower it, or use larger instances. {prefixes}"},
+			{Say: "Check the available IPs of the node's subnet in the VPC console. If there are none, add a subnet or a secondary CIDR, and start nodes in it. {spare}"},
+			{Say: "If the subnet has free IPs, the kubelet's maxPods is higher than the number of IPs that the instance's ENIs support. Lower maxPods, or use larger instances. {prefixes}"},
 			readIPAMLog,
 		},
 	},
@@ -93,17 +93,17 @@ var causes = []stuck.Cause{
 		Says: "ipamd, the daemon in the aws-node pod, does not start on the node",
 		Fix: []stuck.Step{
 			readIPAMLog,
-			{Say: "Most often the IAM role of aws-node lacks AmazonEKS_CNI_Policy, or its service account cannot assume that role."},
-			{Say: "Otherwise check that kube-proxy runs on the node, that the node can reach the EC2 API and the instance metadata, that its subnet has free IPs, and that the versions of the vpc-cni and kube-proxy add-ons fit the cluster's."},
+			{Say: "Usually the IAM role of aws-node is missing AmazonEKS_CNI_Policy, or the ServiceAccount of aws-node cannot assume that role."},
+			{Say: "Otherwise check that kube-proxy runs on the node, and that the node can reach the EC2 API and the instance metadata. Also check that the node's subnet has free IPs, and that the versions of the vpc-cni and kube-proxy add-ons are compatible with the cluster's version."},
 		},
 	},
 	{
 		ID: "aws.network-policy-agent", Stages: cni.AddOrDel, Certain: true,
 		Text: `failed to setup network policy|failed to connect to network policy agent`,
-		Says: "the network policy agent in the aws-node pod does not answer, or cannot set up the pod's policy",
+		Says: "the network policy agent in the aws-node pod does not respond, or cannot set up the pod's network policy",
 		Fix: []stuck.Step{
 			{Say: "Check that container aws-eks-nodeagent of aws-node runs, and read /var/log/aws-routed-eni/network-policy-agent.log on node {node}."},
-			{Say: "If aws-node has no such container, remove NETWORK_POLICY_ENFORCING_MODE from its environment. Otherwise update the vpc-cni add-on as a whole, so that both containers are of one release."},
+			{Say: "If aws-node has no such container, remove NETWORK_POLICY_ENFORCING_MODE from the environment of aws-node. Otherwise update the whole vpc-cni add-on, so that both containers are from the same release."},
 		},
 	},
 	{
@@ -111,15 +111,15 @@ var causes = []stuck.Cause{
 		Says: "EKS has not given this Windows pod an IP",
 		Fix: []stuck.Step{
 			{Say: "Set enable-windows-ipam to \"true\" in ConfigMap amazon-vpc-cni of kube-system, and give the cluster's IAM role the policy AmazonEKSVPCResourceController."},
-			{Say: "The pod needs the nodeSelector kubernetes.io/os: windows. Create it again afterwards, because the IP is requested only for a new pod. Do not add the label by hand."},
+			{Say: "The pod needs the nodeSelector kubernetes.io/os: windows. Re-create the pod afterwards, because the IP is requested only for a new pod. Do not add the label by hand."},
 		},
 	},
 	{
 		ID: "aws.add-on-missing", Stages: stuck.At(stuck.Node, stuck.Sandbox), Text: noConfig, Check: addOnMissing,
 		Says: "no network plugin (CNI) is installed in this EKS cluster",
 		Fix: []stuck.Step{
-			{Say: "Install the vpc-cni add-on, or another network plugin. A cluster that was created without the default add-ons has none, and may lack kube-proxy and CoreDNS too."},
-			{Say: "With Terraform or eksctl, create that add-on before the node groups, which otherwise wait for it until they time out."},
+			{Say: "Install the vpc-cni add-on, or another network plugin. A cluster that was created without the default add-ons has no network plugin, and may also be missing kube-proxy and CoreDNS."},
+			{Say: "With Terraform or eksctl, create the add-on before the node groups. Otherwise the node groups wait for the add-on until they time out."},
 		},
 	},
 }
@@ -138,7 +138,7 @@ func lacksPermission(c *stuck.Case) stuck.Proof {
 			continue
 		}
 		c.Set("action", action)
-		c.Note("At %s pod %s said: %s", event.Last(), daemon.Key(), event.Quote())
+		c.Note("At %s, pod %s reported: %s", event.Last(), daemon.Key(), event.Quote())
 		return stuck.Proved
 	}
 	return stuck.RuledOut
@@ -152,7 +152,7 @@ func wantsSecurityGroups(c *stuck.Case) stuck.Proof {
 		return stuck.RuledOut
 	}
 	for _, event := range stuck.Events(c.View, &c.Pod.Meta, "BranchAllocationFailed") {
-		c.Note("At %s EKS said: %s", event.Last(), event.Quote())
+		c.Note("At %s, EKS reported: %s", event.Last(), event.Quote())
 		return stuck.Proved
 	}
 	return stuck.Likely
@@ -190,12 +190,12 @@ func noteLimits(c *stuck.Case) stuck.Proof {
 	if s.IPv6 {
 		return stuck.RuledOut
 	}
-	c.Set("spare", "Each node also keeps spare IPs, by default a whole ENI of them: set WARM_IP_TARGET of aws-node to keep fewer.")
+	c.Set("spare", "Each node also keeps spare IPs, by default as many as one ENI has. Set WARM_IP_TARGET of aws-node to keep fewer.")
 	if s.WarmIPTarget > 0 {
-		c.Set("spare", "Each node also keeps WARM_IP_TARGET spare IPs, which you can lower.")
+		c.Set("spare", "Each node also keeps the number of spare IPs that WARM_IP_TARGET sets. You can lower that number.")
 		c.Note("aws-node has WARM_IP_TARGET=%d.", s.WarmIPTarget)
 	}
-	c.Set("prefixes", "Prefix delegation is off; with ENABLE_PREFIX_DELEGATION=true, new Nitro nodes can hold more pods.")
+	c.Set("prefixes", "Prefix delegation is off. With ENABLE_PREFIX_DELEGATION=true, new Nitro nodes can run more pods.")
 	if !known {
 		c.Set("prefixes", "The settings of aws-node could not be read. If prefix delegation is on, the subnet may be too fragmented to have a free /28 block.")
 	}

@@ -32,7 +32,7 @@ func fargate(_ *state.View, trace node.Trace) node.Sign {
 	case !labelled && !strings.HasPrefix(trace.Name, fargatePrefix):
 		return node.Sign{}
 	case trace.Deleted != 0:
-		return node.Sign{Kind: node.MachineGone, Proof: "Fargate has ended its machine together with its pod"}
+		return node.Sign{Kind: node.MachineGone, Proof: "Fargate has terminated the node's machine together with its pod"}
 	}
-	return node.Sign{Kind: node.Retiring, Proof: "it is a Fargate node, whose machine ends with its one pod"}
+	return node.Sign{Kind: node.Retiring, Proof: "it is a Fargate node, whose machine is terminated with its only pod"}
 }

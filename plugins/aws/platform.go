@@ -32,7 +32,7 @@ func managedMachine(node *state.Node) *platform.Platform {
 		return platform.WithoutLogin(node.Name, autoMode, func(settings check.Settings) []check.Advice { return deleteNodeClaim(settings, node) })
 	case isFargate(node):
 		return platform.WithoutLogin(node.Name, "Fargate", func(check.Settings) []check.Advice {
-			return []check.Advice{check.Say("Fargate replaces the machine of " + node.Name + " together with its one pod. " +
+			return []check.Advice{check.Say("Fargate replaces the machine of node " + node.Name + " together with the node's only pod. " +
 				"If that pod is deleted and the Node stays, ask AWS Support to terminate the machine.")}
 		})
 	}
@@ -40,11 +40,11 @@ func managedMachine(node *state.Node) *platform.Platform {
 }
 
 func deleteNodeClaim(settings check.Settings, node *state.Node) []check.Advice {
-	replace := "Replace the machine of " + node.Name + ". When its NodeClaim is deleted, EKS drains the node, terminates the machine, and starts another."
+	replace := "Replace the machine of node " + node.Name + ". When the node's NodeClaim is deleted, EKS drains the node, terminates the machine, and starts a new machine."
 	for _, owner := range node.Owners() {
 		if owner.Kind == "NodeClaim" {
 			return []check.Advice{check.Say(replace), settings.Kubectl("delete", "nodeclaim/"+owner.Name)}
 		}
 	}
-	return []check.Advice{check.Say(replace + " Delete the one that this lists for the node:"), settings.Kubectl("get", "nodeclaims")}
+	return []check.Advice{check.Say(replace + " Find the node's NodeClaim with this command, and delete it:"), settings.Kubectl("get", "nodeclaims")}
 }

@@ -14,7 +14,7 @@ import (
 // Plugin returns the azure rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "azure", Title: "Azure CNS hands out the addresses of the current node",
+		Name: "azure", Title: "Azure CNS and the NodeNetworkConfig of each node",
 		Words: []string{"azure-cns", "cns-container", "azure.com", "static"},
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, configStuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
 		Provides: []state.Provision{
@@ -27,7 +27,7 @@ func Plugin() check.Plugin {
 
 var inputs = check.Inputs{Requires: configs.Kind, Lists: []*state.Kind{state.Nodes.Kind, state.Pods.Kind}}
 
-const support = "Cordon and drain the node, then reimage or replace it; or ask Azure support. Never strip the finalizer, or delete CNS's state files under running pods."
+const support = "Cordon and drain the node, and then reimage or replace it, or contact Azure support. Never remove the finalizer of the NodeNetworkConfig, and never delete the state files of CNS while pods are running."
 
 func system(v *state.View) []check.System {
 	if len(configs.All(v)) == 0 {

@@ -26,12 +26,12 @@ const (
 var cnsInputs = inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}, Verbs: []state.Verb{state.PodLog}})
 
 var cnsCorrupt = &check.Rule{
-	ID: "azure.cns-corrupt", Severity: check.Critical, Title: "A CNS whose addresses belong to a network container that is gone",
-	Explanation: "CNS loaded an earlier node's config, and kept its addresses when the new one arrived. The API now looks healthy, " +
-		"and no pod on that node gets an address. CNS's log is the proof; without it the finding is suspected.",
-	Silent: "Real exhaustion, whose message names the network container; dynamic mode; a nearly full prefix; pods that have waited under 5 minutes; and events of pods that are gone or have recovered.",
-	Advice: "Run `kubectl safety repair`, which restarts that node's CNS once.",
-	Repair: "Evicts that node's CNS pod, and waits for the pods to get addresses. There is only advice if CNS started after the config was made and its log proves nothing.",
+	ID: "azure.cns-corrupt", Severity: check.Critical, Title: "Azure CNS with IPs from a network container that no longer exists",
+	Explanation: "Azure CNS loaded the NodeNetworkConfig of an earlier node, and kept those IPs when the new NodeNetworkConfig arrived. The API objects now look healthy, " +
+		"but no pod on the node gets an IP. The log of CNS confirms the problem. Without that log, the finding is only suspected.",
+	Silent: "The rule does not report real IP exhaustion (whose error names the network container), dynamic allocation mode, or a nearly full prefix. It also skips pods that have waited less than 5 minutes, and the events of pods that have been deleted or have recovered.",
+	Advice: "Run `kubectl safety repair`, which restarts the node's CNS pod once.",
+	Repair: "The repair evicts the node's CNS pod, and waits for the pods to get IPs. If CNS started after the NodeNetworkConfig was created, and its log does not confirm the problem, the finding only gives advice.",
 
 	Supersedes: []string{cnsPredatesNode.ID}, Inputs: cnsInputs, Writes: rights(),
 	Check: func(p *check.Pass) {
@@ -108,14 +108,14 @@ func (c working) finding(summary string, evidence ...string) check.Finding {
 }
 
 func corruptFinding(p *check.Pass, c working, victims []sandbox.Failure) check.Finding {
-	f := c.finding("Its CNS hands out no addresses, though it has plenty.",
-		fmt.Sprintf("Waiting for over %s: %s, with the event %q.", lasting, text.Count(len(victims), "pod"), corruption),
-		fmt.Sprintf("CNS started at %s; the config was created at %s.", cnsStarted(c.cns), c.Created))
+	f := c.finding("Azure CNS on node "+c.Name+" allocates no IPs, although the node has many free IPs.",
+		fmt.Sprintf("For more than %s, the node has had %s waiting with the event %q.", lasting, text.Count(len(victims), "pod"), corruption),
+		fmt.Sprintf("CNS started at %s. The NodeNetworkConfig was created at %s.", cnsStarted(c.cns), c.Created))
 	f.Confidence = check.Suspected
 	log, _ := p.Lines(state.PodLog, c.cns, state.Page{Container: cnsContainer, Match: lostNC})
 	for _, m := range regexp.MustCompile(lostNC).FindAllStringSubmatch(strings.Join(log.Lines, "\n"), -1) {
 		if !slices.ContainsFunc(c.Status.Containers, func(nc networkContainer) bool { return nc.ID == m[1] }) {
-			f.Confidence, f.Evidence = check.Confirmed, append(f.Evidence, "CNS's log asks for network container "+m[1]+", which the config does not have.")
+			f.Confidence, f.Evidence = check.Confirmed, append(f.Evidence, "The log of CNS shows a request for network container "+m[1]+", which the NodeNetworkConfig does not have.")
 			break
 		}
 	}
@@ -125,7 +125,7 @@ func corruptFinding(p *check.Pass, c working, victims []sandbox.Failure) check.F
 	if f.Confidence == check.Confirmed || mayHaveLoadedOld(c.cns, c.config) {
 		c.offerRestart(&f, victims)
 	} else {
-		f.Advice = []check.Advice{check.Say("CNS started after this config was made, so a restart is unlikely to help."), check.Say(support)}
+		f.Advice = []check.Advice{check.Say("CNS started after this NodeNetworkConfig was created, so a restart is unlikely to help."), check.Say(support)}
 	}
 	return f
 }
@@ -141,7 +141,7 @@ func (c working) offerRestart(f *check.Finding, victims []sandbox.Failure) {
 			}
 		}
 		return &check.Repair{Title: "Restart CNS on " + c.Name, NodeWide: true, Series: "azure", Steps: []check.Step{restartCNS(c.cns, c.node, true), {
-			Action: check.Wait, Target: state.Nodes.Ref(c.node), Why: "until a waiting pod gets an address",
+			Action: check.Wait, Target: state.Nodes.Ref(c.node), Why: "until a waiting pod gets an IP",
 			Done: func(v *state.View) error {
 				var waiting error
 				for _, victim := range victims {
@@ -149,7 +149,7 @@ func (c working) offerRestart(f *check.Finding, victims []sandbox.Failure) {
 					if pod != nil && len(pod.IPs()) > 0 {
 						return nil
 					} else if pod != nil && sandbox.Waiting(pod) {
-						waiting = fmt.Errorf("the pods on %s still have no address", c.Name)
+						waiting = fmt.Errorf("the pods on node %s still have no IP", c.Name)
 					}
 				}
 				return waiting
@@ -159,11 +159,11 @@ func (c working) offerRestart(f *check.Finding, victims []sandbox.Failure) {
 }
 
 var cnsPredatesNode = &check.Rule{
-	ID: "azure.cns-predates-node", Severity: check.Warning, Title: "A CNS that is older than its Node",
-	Explanation: "CNS reads its Node's UID once. If the Node object is made again under it, it ignores the new config until it restarts.",
-	Silent:      "An old pod whose container has started since, and a difference of under 2 minutes.",
-	Advice:      "Restart that node's CNS pod before the node needs more addresses.",
-	Repair:      "Evicts that node's CNS pod, but only while pods there are failing to get an address.",
+	ID: "azure.cns-predates-node", Severity: check.Warning, Title: "Azure CNS that started before its Node was created",
+	Explanation: "Azure CNS reads the UID of its Node only once. If the Node object is re-created while CNS is running, CNS ignores the new NodeNetworkConfig until it restarts.",
+	Silent:      "The rule does not report an old CNS pod whose container has restarted since the Node was created, or a difference of less than 2 minutes.",
+	Advice:      "Restart the node's CNS pod before the node needs more IPs.",
+	Repair:      "The repair evicts the node's CNS pod, but only while pods on the node are failing to get an IP.",
 
 	Inputs: cnsInputs, Writes: rights(),
 	Check: func(p *check.Pass) {
@@ -171,8 +171,8 @@ var cnsPredatesNode = &check.Rule{
 			if c.cns == nil || cnsStarted(c.cns) == 0 || c.node.Created.Sub(cnsStarted(c.cns)) <= 2*time.Minute || !c.node.Ready() {
 				continue
 			}
-			f := c.finding("Its CNS started before this Node was created, so it ignores the node's config.",
-				fmt.Sprintf("CNS started at %s; the Node was created at %s.", cnsStarted(c.cns), c.node.Created))
+			f := c.finding("Azure CNS on node "+c.Name+" started before the Node object was created, so CNS ignores the node's NodeNetworkConfig.",
+				fmt.Sprintf("CNS started at %s. The Node was created at %s.", cnsStarted(c.cns), c.node.Created))
 			if victims := failing(p.View, c.Name); len(victims) > 0 {
 				c.offerRestart(&f, victims)
 			}
@@ -182,10 +182,10 @@ var cnsPredatesNode = &check.Rule{
 }
 
 var cnsUnfixed = &check.Rule{
-	ID: "azure.cns-unfixed", Severity: check.Info, Title: "A CNS release that loads an earlier node's config",
-	Explanation: "Before v1.7.14 and v1.8.3, CNS fetches its config by name alone at start-up. A node that reuses a name can then be left unable to start pods.",
-	Silent:      "Fixed releases, image tags that are no version, and nodes without a config.",
-	Advice:      "Upgrade the cluster to one with a fixed CNS. Until then, scan after nodes are replaced.",
+	ID: "azure.cns-unfixed", Severity: check.Info, Title: "An Azure CNS release that can load the NodeNetworkConfig of an earlier node",
+	Explanation: "Before v1.7.14 and v1.8.3, Azure CNS fetches its NodeNetworkConfig at startup by name only. A node that reuses the name of an earlier node can then be unable to start pods.",
+	Silent:      "The rule does not report fixed releases, image tags that are not a version, or nodes without a NodeNetworkConfig.",
+	Advice:      "Upgrade the cluster to a version with a fixed CNS. Until then, run a scan after nodes are replaced.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -200,8 +200,8 @@ var cnsUnfixed = &check.Rule{
 		}
 		for tag, pods := range byTag {
 			p.Report(check.Finding{
-				Subject: "azure-cns:" + tag, Objects: []state.Ref{state.Pods.Ref(pods[0])}, Summary: "This CNS release can be corrupted by a reused node name.",
-				Evidence: []string{"It runs on " + text.Count(len(pods), "node") + "."},
+				Subject: "azure-cns:" + tag, Objects: []state.Ref{state.Pods.Ref(pods[0])}, Summary: "Azure CNS " + tag + " can corrupt its IP state when a node name is reused.",
+				Evidence: []string{"This release runs on " + text.Count(len(pods), "node") + "."},
 			})
 		}
 	},

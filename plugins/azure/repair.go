@@ -18,8 +18,8 @@ func rights() []check.Right {
 // deleteConfig does what garbage collection should have done.
 func deleteConfig(c *config) check.Step {
 	return check.Step{
-		Action: check.Delete, Target: configs.Ref(c), Why: "the Node that owned it is gone",
-		Risk:   "Azure takes its addresses back, which cannot be undone",
+		Action: check.Delete, Target: configs.Ref(c), Why: "The Node that owned the NodeNetworkConfig no longer exists.",
+		Risk:   "Azure releases the IPs of the NodeNetworkConfig, which cannot be undone.",
 		Effect: check.Releases(check.Release{Address: true, Node: c.Name}),
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, presence := configs.Get(v, namespace, c.Name)
@@ -37,7 +37,7 @@ func deleteConfig(c *config) check.Step {
 		},
 		Done: func(v *state.View) error {
 			if current, presence := configs.Get(v, namespace, c.Name); presence == state.Unknown || presence == state.Present && current.UID == c.UID {
-				return fmt.Errorf("the old NodeNetworkConfig %s is still there, held by its finalizer", c.Name)
+				return fmt.Errorf("the old NodeNetworkConfig %s still exists, because its finalizer blocks the deletion", c.Name)
 			}
 			return nil
 		},
@@ -48,7 +48,7 @@ func deleteConfig(c *config) check.Step {
 func successor(v *state.View, node *state.Node) (*config, error) {
 	current, _ := configs.Get(v, namespace, node.Name)
 	if current == nil || !current.serves(node) || len(current.Status.Containers) == 0 {
-		return nil, fmt.Errorf("%s has no NodeNetworkConfig of its own with a network container", node.Name)
+		return nil, fmt.Errorf("node %s does not have its own NodeNetworkConfig with a network container", node.Name)
 	}
 	return current, nil
 }
@@ -59,11 +59,11 @@ const distinct = 4 * time.Second
 // restartAfterSuccessor waits first, because it is the new config's arrival that corrupts CNS.
 func restartAfterSuccessor(p *check.Pass, node *state.Node) *check.Repair {
 	repair := &check.Repair{NodeWide: true, Series: "azure", Steps: []check.Step{{
-		Action: check.Wait, Target: configs.Named(namespace, node.Name), Why: "until Azure gives " + node.Name + " a NodeNetworkConfig of its own",
+		Action: check.Wait, Target: configs.Named(namespace, node.Name), Why: "until Azure gives node " + node.Name + " its own NodeNetworkConfig",
 		Done: func(v *state.View) error {
 			current, err := successor(v, node)
 			if err == nil && v.Now().Sub(current.Created) < distinct {
-				return fmt.Errorf("the NodeNetworkConfig of %s has only just arrived", node.Name)
+				return fmt.Errorf("the NodeNetworkConfig of node %s has only just been created", node.Name)
 			}
 			return err
 		},
@@ -76,12 +76,12 @@ func restartAfterSuccessor(p *check.Pass, node *state.Node) *check.Repair {
 		repair.Steps = append(repair.Steps, restartCNS(cns, node, false))
 	}
 	repair.Steps = append(repair.Steps, check.Step{
-		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until no CNS that could have loaded the old config is left",
+		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until no running CNS pod could have loaded the old NodeNetworkConfig",
 		Done: func(v *state.View) error {
 			pods, _ := state.Pods.Select(v, state.OnNode(node.Name))
 			current, err := successor(v, node)
 			if cns := cnsAmong(pods); err == nil && cns != nil && mayHaveLoadedOld(cns, current) {
-				return check.Fatal("CNS pod %s, which the plan does not cover, is older than the new config; run repair again to restart it", cns.Name)
+				return check.Fatal("CNS pod %s, which the plan does not cover, is older than the new NodeNetworkConfig; run repair again to restart that pod", cns.Name)
 			}
 			return err
 		},
@@ -112,7 +112,7 @@ func mayHaveLoadedOld(cns *state.Pod, current *config) bool {
 // restartCNS rebuilds the address table, which lives only in memory. Unless
 // always is set, it spares a CNS that started after the current config was made.
 func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
-	step := steps.Evict(cns, "CNS keeps the old addresses in memory until it restarts", func(v *state.View, pod *state.Pod) (bool, error) {
+	step := steps.Evict(cns, "CNS keeps the old IPs in memory until it restarts.", func(v *state.View, pod *state.Pod) (bool, error) {
 		pods, _ := state.Pods.Select(v, state.OnNode(node.Name))
 		current, err := successor(v, node)
 		if err == nil {
@@ -123,7 +123,7 @@ func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
 		}
 		return err == nil && (always || mayHaveLoadedOld(pod, current)), err
 	})
-	step.Risk = "no pod on the node gets an address until CNS is back; running pods keep theirs"
+	step.Risk = "No new pod on the node gets an IP until CNS is running again. Running pods keep their IPs."
 	step.Replacement.OfBrokenDaemon = true
 	gone := step.Done
 	step.Done = func(v *state.View) error {
@@ -132,7 +132,7 @@ func restartCNS(cns *state.Pod, node *state.Node, always bool) check.Step {
 		}
 		pods, _ := state.Pods.Select(v, state.OnNode(node.Name))
 		if pod := cnsAmong(pods); pod == nil || !pod.Ready() {
-			return fmt.Errorf("CNS on %s is not Ready", node.Name)
+			return fmt.Errorf("CNS on node %s is not Ready", node.Name)
 		}
 		return nil
 	}
@@ -144,7 +144,7 @@ func distinctAddresses(pods []*state.Pod) error {
 	holders := map[netip.Addr]*state.Pod{}
 	for _, use := range addressed(pods) {
 		if other := holders[use.IP]; other != nil && other != use.Pod {
-			return fmt.Errorf("pods %s and %s both have %s, so a restarted CNS might not come back", other.Key(), use.Pod.Key(), use.IP)
+			return fmt.Errorf("pods %s and %s both have IP %s, so CNS might fail to start after a restart", other.Key(), use.Pod.Key(), use.IP)
 		}
 		holders[use.IP] = use.Pod
 	}
@@ -161,7 +161,7 @@ func sameMachine(c *config, node *state.Node) error {
 	}
 	for _, nc := range c.Status.Containers {
 		if nc.NodeIP != "" && len(own) > 0 && !slices.Contains(own, nc.NodeIP) {
-			return fmt.Errorf("network container %s is for node address %s, which %s does not have", nc.ID, nc.NodeIP, node.Name)
+			return fmt.Errorf("network container %s is for node IP %s, which node %s does not have", nc.ID, nc.NodeIP, node.Name)
 		}
 	}
 	return nil

@@ -15,11 +15,11 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 		if c.Name != subject.Object.Name && !within(c.ranges(), subject.IP) {
 			continue
 		}
-		whose := "of the present node"
+		whose := "belongs to the current node"
 		if !c.serves(state.Nodes.Find(v, "", c.Name)) {
-			whose = "NOT of a present node"
+			whose = "does NOT belong to a current node"
 		}
-		branches = append(branches, check.About(configs.Ref(c), "hands out the addresses of %s; %s", c.Name, whose))
+		branches = append(branches, check.About(configs.Ref(c), "provides the pod IPs of node %s; %s", c.Name, whose))
 	}
 	return branches
 }

@@ -110,15 +110,15 @@ func (b *block) node() string {
 // malformed says how a block contradicts itself, or returns "". Calico trusts its queue, so it may issue an address twice.
 func (b *block) malformed() string {
 	if !b.prefix().IsValid() {
-		return fmt.Sprintf("its cidr %q is not that of a block", b.Spec.CIDR)
+		return fmt.Sprintf("its cidr %q is not a valid block CIDR", b.Spec.CIDR)
 	}
 	if b.Spec.Allocations.len() != b.size() {
-		return fmt.Sprintf("it has %d allocations for %d addresses", b.Spec.Allocations.len(), b.size())
+		return fmt.Sprintf("it has %d allocations for %d IPs", b.Spec.Allocations.len(), b.size())
 	}
 	queued := make([]int, b.size())
 	for _, ordinal := range b.Spec.Unallocated {
 		if ordinal < 0 || ordinal >= len(queued) {
-			return fmt.Sprintf("its queue has ordinal %d, which is outside the block", ordinal)
+			return fmt.Sprintf("its queue of free IPs has ordinal %d, which is outside the block", ordinal)
 		}
 		queued[ordinal]++
 	}
@@ -126,11 +126,11 @@ func (b *block) malformed() string {
 		index, taken := b.Spec.Allocations.at(ordinal)
 		switch ip := b.addressAt(ordinal); {
 		case taken && !b.hasAttribute(index):
-			return fmt.Sprintf("the holder of %s is attribute %d, which it does not have", ip, index)
+			return fmt.Sprintf("IP %s is allocated to attribute %d, which the block does not have", ip, index)
 		case taken && queued[ordinal] > 0:
-			return fmt.Sprintf("%s is both allocated and queued as free", ip)
+			return fmt.Sprintf("IP %s is both allocated and queued as free", ip)
 		case !taken && queued[ordinal] != 1:
-			return fmt.Sprintf("%s is not allocated, and is queued %d times", ip, queued[ordinal])
+			return fmt.Sprintf("IP %s is not allocated, and is queued as free %d times", ip, queued[ordinal])
 		}
 	}
 	return ""

@@ -15,7 +15,7 @@ import (
 // Plugin returns the calico rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "calico", Title: "Each Calico address has one live holder",
+		Name: "calico", Title: "IP allocations of Calico IPAM",
 		Words: []string{
 			"calico", "calico-node", "calico-kube-controllers", "calico/node", "calico-ipam", "canal", "projectcalico.org",
 			"k8s-pod-network", "host:", "virtual:", "vmi", "vmi-name", "confirmed", "pendingDeletion", "all",
@@ -56,7 +56,7 @@ func applies(p *check.Pass) *state.Kind {
 	case found.withheld != "":
 		p.Skip(found.withheld)
 	case found.leftOver:
-		p.NotApplicable("no node gets its IPs from Calico, whose blocks are left over")
+		p.NotApplicable("no node gets its IPs from Calico, and the existing IPAMBlocks are left over")
 	case found.group == nil:
 		p.NotApplicable("the cluster has no Calico IPAM blocks")
 	default:

@@ -78,7 +78,7 @@ var locate = state.Derive(func(v *state.View) datastore {
 	case quiet.Waiting():
 		return datastore{}
 	case found.group == newGroup && old.hasBlocks && current.blocks.Outcome == state.NotServed:
-		return datastore{doubt: "Calico has moved to the API group projectcalico.org, and only the frozen IPAMBlocks of crd.projectcalico.org were found"}
+		return datastore{doubt: "Calico has moved to the API group projectcalico.org, but only the outdated IPAMBlocks of crd.projectcalico.org were found"}
 	}
 	return found
 })
@@ -129,15 +129,15 @@ func (d datastore) reportDoubt(v *state.View) {
 }
 
 var (
-	errLocked    = errors.New("the datastore of Calico is locked")
-	errMigrating = errors.New("the datastore of Calico is being migrated")
+	errLocked    = errors.New("the Calico datastore is locked")
+	errMigrating = errors.New("the Calico datastore is being migrated")
 )
 
 // inService says, from fresh reads, why Calico would neither see a write to this group nor give a new pod an IP from it.
 func (g *group) inService(v *state.View) error {
 	live := locate(v)
 	if live.group != g && live.group != nil {
-		return fmt.Errorf("the datastore of Calico has moved to the API group %s", live.group.blocks.Group)
+		return fmt.Errorf("the Calico datastore has moved to the API group %s", live.group.blocks.Group)
 	}
 	switch cluster, presence := g.cluster.Get(v, "", theOnlyOne); {
 	case live.migrating:
@@ -145,7 +145,7 @@ func (g *group) inService(v *state.View) error {
 	case live.doubt != "":
 		return errors.New(live.doubt)
 	case live.group == nil, presence == state.Unknown:
-		return fmt.Errorf("the settings of Calico %w", check.ErrUnknown)
+		return fmt.Errorf("the Calico settings %w", check.ErrUnknown)
 	case cluster.locked():
 		return errLocked
 	}

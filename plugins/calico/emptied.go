@@ -15,12 +15,12 @@ import (
 // It marks the block by compare-and-swap, so that nobody allocates from it, and then deletes it.
 
 var blockDeleted = &check.Rule{
-	ID: "calico.block-deleted", Severity: check.Warning, Title: "A block that is marked as deleted, and still exists",
-	Explanation: "Whoever was removing the block stopped after marking it. While it exists, a node may fail to claim its range, and no IPPool with another block size can be created there. " +
-		"It is critical once pods wait for an IP from its pool.",
-	Silent: "A block that is gone by the second check.",
+	ID: "calico.block-deleted", Severity: check.Warning, Title: "An IPAMBlock that is marked as deleted but still exists",
+	Explanation: "The client that was removing the block stopped after it marked the block as deleted. While the block exists, a node may fail to claim its range, and no IPPool with another block size can be created for that range. " +
+		"The finding is critical once pods are waiting for an IP from the block's pool.",
+	Silent: "The rule does not report a block that is removed before the second check.",
 	Advice: "Run `kubectl safety repair`.",
-	Repair: "Deletes the block as Calico does, with its UID and resourceVersion as preconditions. A block that still has entries is left alone.",
+	Repair: "The repair deletes the block as Calico does, with the block's UID and resourceVersion as preconditions. A block that still has allocations is not deleted.",
 
 	TwoLooks: true, Inputs: inputs, Writes: rightsInBothGroups(func(g *group) []check.Right {
 		return []check.Right{{Kind: g.blocks.Kind, Verbs: []string{"delete"}}}
@@ -40,8 +40,8 @@ func markedFinding(p *check.Pass, g *group, b *block) check.Finding {
 	ref := g.blocks.Ref(b)
 	f := check.Finding{
 		Subject: b.Name, Objects: []state.Ref{ref},
-		Summary:  fmt.Sprintf("Block %s is marked as deleted and still exists, so Calico may be unable to use %s.", b.Name, b.Spec.CIDR),
-		Fold:     check.Fold{Subject: "Calico", Summary: "blocks are marked as deleted and still exist, so Calico may be unable to use their ranges."},
+		Summary:  fmt.Sprintf("IPAMBlock %s is marked as deleted but still exists, so Calico may be unable to use %s.", b.Name, b.Spec.CIDR),
+		Fold:     check.Fold{Subject: "Calico", Summary: "IPAMBlocks are marked as deleted but still exist, so Calico may be unable to use their ranges."},
 		Evidence: []string{fmt.Sprintf("IPAMBlock %s has spec.deleted: true.", b.Name)},
 	}
 	waiting := waitingFor(p.Quietly(), g, b)
@@ -50,11 +50,11 @@ func markedFinding(p *check.Pass, g *group, b *block) check.Finding {
 	}
 	if len(waiting) > 0 {
 		f.Severity = check.Critical
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Waiting for an IP from its pool: %s.", text.Count(len(waiting), "pod")))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The block's pool has %s waiting for an IP.", text.Count(len(waiting), "pod")))
 	}
 	f.Plan = func(*check.Pass) *check.Repair {
 		if !b.isEmpty(b.Spec.Allocations.unpack()) {
-			return check.Blocked("block "+b.Name+" still has entries, so Calico did not mark it", "find out who marked it, and whether its IPs are in use")
+			return check.Blocked("block "+b.Name+" still has allocations, so it was not Calico that marked the block as deleted", "find out who marked the block, and whether its IPs are in use")
 		}
 		return &check.Repair{Title: "Delete the Calico blocks that are marked as deleted", Group: "calico-blocks", Steps: []check.Step{g.removeBlock(ref)}}
 	}
@@ -110,14 +110,14 @@ func (g *group) removeBlock(planned state.Ref) check.Step {
 		return nil, nil
 	}
 	return check.Step{
-		Action: check.Delete, Target: planned, Why: "removes the block once it is empty and belongs to no node",
+		Action: check.Delete, Target: planned, Why: "Calico removes a block once the block is empty and belongs to no node.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			b, err := marked(v)
 			switch {
 			case b == nil:
 				return nil, err
 			case !b.isEmpty(b.Spec.Allocations.unpack()):
-				return nil, fmt.Errorf("block %s still has entries", b.Name)
+				return nil, fmt.Errorf("block %s still has allocations", b.Name)
 			}
 			return &check.Write{Version: b.ResourceVersion, Replaces: check.JSON(b.Spec)}, b.checkFields()
 		},

@@ -34,7 +34,7 @@ func (g *group) writable(v *state.View, planned state.Ref) (*block, error) {
 	case presence == state.Absent, b.UID.String() != planned.UID, b.Spec.Deleted:
 		return nil, fmt.Errorf("block %s has been deleted", planned.Name)
 	case config != nil && config.Spec.CooldownSeconds > 0:
-		return nil, errors.New("addresses cool down in this cluster (ipCooldownSeconds), which only Calico can arrange")
+		return nil, errors.New("this cluster has a cooldown for released IPs (ipCooldownSeconds), which only Calico can apply")
 	case b.checkFields() != nil:
 		return nil, b.checkFields()
 	case b.malformed() != "":
@@ -45,7 +45,7 @@ func (g *group) writable(v *state.View, planned state.Ref) (*block, error) {
 
 func (b *block) checkFields() error {
 	if len(b.Spec.Unknown) > 0 {
-		return fmt.Errorf("block %s has fields that this release does not know: %s", b.Name, strings.Join(b.Spec.Unknown, ", "))
+		return fmt.Errorf("block %s has fields that this version of kubectl safety does not know: %s", b.Name, strings.Join(b.Spec.Unknown, ", "))
 	}
 	return nil
 }
@@ -59,7 +59,7 @@ func vetoWrite(v *state.View, step *check.Step) check.Verdict {
 		err, remedy := g.inService(v), onceInService
 		if g.blocks.Is(step.Target) && step.Action == check.Patch {
 			if _, refusal := g.writable(v, step.Target); err == nil {
-				err, remedy = refusal, "fix that, or free the address with Calico's own tools once its sandbox is gone"
+				err, remedy = refusal, "fix that problem, or free the IP with Calico's own tools once its pod sandbox no longer exists"
 			}
 		}
 		if errors.Is(err, check.ErrUnknown) && v.Waiting() {
@@ -71,7 +71,7 @@ func vetoWrite(v *state.View, step *check.Step) check.Verdict {
 	return check.Allow()
 }
 
-const onceInService = "run repair again once Calico gives out IPs again"
+const onceInService = "run repair again once Calico is allocating IPs again"
 
 // recreate ends no pod while its replacement would get no IP, or on the word of records that Calico has left behind.
 func recreate(p *check.Pass, f *check.Finding, pod *state.Pod, stillNeeded func(*state.View, *state.Pod) error) {

@@ -24,10 +24,10 @@ func (e entry) forgetHandle(v *state.View) []check.Step {
 		return nil
 	}
 	return []check.Step{{
-		Action: check.Patch, Target: e.handles.Ref(planned), Why: "takes the address off the handle's count",
+		Action: check.Patch, Target: e.handles.Ref(planned), Why: "The IPAMHandle must no longer count the freed IP.",
 		Prepare: func(v *state.View) (*check.Write, error) { return e.recount(v, current(v)) },
 	}, {
-		Action: check.Delete, Target: e.handles.Ref(planned), Why: "removes the handle once it has no address",
+		Action: check.Delete, Target: e.handles.Ref(planned), Why: "An IPAMHandle is no longer needed once it has no IPs.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			if h := current(v); h != nil && h.Spec.Deleted {
 				return &check.Write{Version: h.ResourceVersion, Replaces: check.JSON(h.Spec)}, nil

@@ -12,10 +12,10 @@ import (
 )
 
 var wrongNode = &check.Rule{
-	ID: "calico.wrong-node", Severity: check.Critical, Title: "A live address that is recorded on another node",
-	Explanation: "Calico's collector takes such an entry for a leak, and frees it under the running pod after its grace period, by default 15 minutes.",
-	Silent:      "VMs, borrowed addresses, and entries whose node name is that of no Node.",
-	Advice:      "Re-create the pod now, before its address is freed.",
+	ID: "calico.wrong-node", Severity: check.Critical, Title: "A running pod's IP that is recorded on another node",
+	Explanation: "Calico's garbage collector treats such an allocation as a leak. After a grace period, by default 15 minutes, it frees the IP while the pod is still running.",
+	Silent:      "The rule does not report VMs, IPs that are borrowed from another node's block, or allocations whose node name matches no Node.",
+	Advice:      "Re-create the pod now, before Calico frees its IP.",
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -28,9 +28,9 @@ var wrongNode = &check.Rule{
 				recorded, actual := holderOf(allocation).node(), use.Pod.Spec.NodeName
 				if use.InStatus() && recorded != actual && allocation.Names(use.Pod) && use.Active(p.View) && state.Nodes.Find(p.View, "", recorded) != nil {
 					f := allocation.Finding(p.View)
-					f.Summary = fmt.Sprintf("Pod %s uses %s on %s, and its block says %s, so Calico will free it.", use.Pod.Key(), use.IP, actual, recorded)
+					f.Summary = fmt.Sprintf("Pod %s uses IP %s on node %s, but the IPAMBlock records node %s, so Calico will free the IP.", use.Pod.Key(), use.IP, actual, recorded)
 					f.Nodes = append(f.Nodes, recorded)
-					f.Fold.Summary = "addresses in use are recorded on other nodes, so Calico will free them."
+					f.Fold.Summary = "IPs of running pods are recorded on the wrong node, so Calico will free them."
 					p.Report(f)
 				}
 			}
@@ -39,10 +39,10 @@ var wrongNode = &check.Rule{
 }
 
 var blockCorrupt = &check.Rule{
-	ID: "calico.block-corrupt", Severity: check.Critical, Title: "A block that contradicts itself, or overlaps another",
-	Explanation: "Calico issues whatever is at the head of a block's queue. An address that is both allocated and queued, or in two blocks, is issued twice.",
-	Silent:      "A block that is marked as deleted.",
-	Advice:      "Cordon and drain the block's node, so that nothing more is issued from it. Then have the block repaired or removed; `calicoctl ipam check` shows what is in it.",
+	ID: "calico.block-corrupt", Severity: check.Critical, Title: "An IPAMBlock that is inconsistent or overlaps another block",
+	Explanation: "Calico allocates the first IP in a block's queue of free IPs. An IP that is both allocated and queued, or that is in two blocks, is allocated twice.",
+	Silent:      "The rule does not report a block that is marked as deleted.",
+	Advice:      "Cordon and drain the block's node, so that no more IPs are allocated from the block. Then repair or remove the block. `calicoctl ipam check` shows what the block contains.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -53,7 +53,7 @@ var blockCorrupt = &check.Rule{
 		report := func(b *block, why string) {
 			p.Report(check.Finding{
 				Subject: b.Name, Objects: []state.Ref{found.group.blocks.Ref(b)}, Nodes: []string{b.node()},
-				Summary: "The block can issue an address twice, or lose one: " + why + ".", Evidence: []string{fmt.Sprintf("Its cidr is %s, and its affinity %q.", b.Spec.CIDR, b.Spec.Affinity)},
+				Summary: "IPAMBlock " + b.Name + " can allocate an IP twice or lose an IP, because " + why + ".", Evidence: []string{fmt.Sprintf("The block's cidr is %s, and its affinity is %q.", b.Spec.CIDR, b.Spec.Affinity)},
 			})
 		}
 		var ranges []address.Range
@@ -65,7 +65,7 @@ var blockCorrupt = &check.Rule{
 			}
 		}
 		for inner, outer := range address.Overlaps(ranges) {
-			report(found.group.blocks.Find(p.View, "", inner.Node), "it lies within block "+outer.Node)
+			report(found.group.blocks.Find(p.View, "", inner.Node), "its range is within block "+outer.Node)
 		}
 	},
 }
@@ -74,10 +74,10 @@ var blockCorrupt = &check.Rule{
 const staleAfter = 30 * time.Minute
 
 var staleAffinity = &check.Rule{
-	ID: "calico.stale-affinity", Severity: check.Warning, Title: "A block that is kept for a node which cannot use it",
-	Explanation: "No other node can claim a block while its affinity lasts, so such blocks use up the pool. Its node is gone, or the block is another's or does not exist.",
-	Silent:      "Virtual and pending affinities, those under 30 minutes old, and a Node that was deleted in the last 30 minutes.",
-	Advice:      "See why calico-kube-controllers has not released it. Deleting the affinity by hand leaves its block's addresses allocated.",
+	ID: "calico.stale-affinity", Severity: check.Warning, Title: "A block that is reserved for a node that cannot use it",
+	Explanation: "No other node can claim a block while its BlockAffinity exists, so such blocks use up the pool. The rule reports a BlockAffinity whose node no longer exists, or whose block belongs to another node or does not exist.",
+	Silent:      "The rule does not report a BlockAffinity that is virtual, pending or less than 30 minutes old, or whose Node was deleted in the last 30 minutes.",
+	Advice:      "Find out why calico-kube-controllers has not released the BlockAffinity. If you delete the BlockAffinity by hand, the IPs in its block stay allocated.",
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -99,16 +99,16 @@ var staleAffinity = &check.Rule{
 					why = "which no longer exists"
 				}
 			case b == nil && found.group.blocks.Whole(p.View):
-				why = "and there is no such block"
+				why = "but there is no such block"
 			case b != nil && b.node() != nodeName:
-				why = fmt.Sprintf("and the block's own affinity is %q", b.Spec.Affinity)
+				why = fmt.Sprintf("but the block's own affinity is %q", b.Spec.Affinity)
 			}
 			if why != "" {
 				p.Report(check.Finding{
 					Subject: a.Name, Objects: []state.Ref{found.group.affinities.Ref(a)}, Nodes: []string{nodeName},
-					Summary:  fmt.Sprintf("The affinity keeps %s for node %s, %s.", a.Spec.CIDR, nodeName, why),
-					Fold:     check.Fold{Subject: "Calico", Summary: "blocks are kept for nodes that cannot use them."},
-					Evidence: []string{fmt.Sprintf("The affinity is confirmed, and was made at %s.", a.Created)},
+					Summary:  fmt.Sprintf("A BlockAffinity reserves %s for node %s, %s.", a.Spec.CIDR, nodeName, why),
+					Fold:     check.Fold{Subject: "Calico", Summary: "blocks are reserved for nodes that cannot use them."},
+					Evidence: []string{fmt.Sprintf("The BlockAffinity is in state confirmed, and was created at %s.", a.Created)},
 				})
 			}
 		}

@@ -16,10 +16,10 @@ const notReady = "Calico is currently not ready to process requests"
 
 var locked = &check.Rule{
 	ID: "calico.locked", Severity: check.Critical, Title: "A Calico datastore that is locked",
-	Explanation: "`calicoctl datastore migrate lock`, which the guide to releasing IPs also has you run, never expires. While it lasts no pod gets or gives back an IP. " +
-		"A migration to the v3 CRDs takes the same lock. That is info while the migration runs, and critical if it has failed or waits for you.",
-	Silent: "A lock that is removed between the two checks, and the old API group after a migration to the v3 CRDs, which stays locked on purpose.",
-	Advice: "If a DatastoreMigration exists, finish or abort it. Otherwise remove the lock with the command that the finding gives.",
+	Explanation: "The lock that `calicoctl datastore migrate lock` sets never expires. Calico's guide to releasing IPs also tells you to run that command. While the datastore is locked, no IP is allocated or released. " +
+		"A migration to the v3 CRDs takes the same lock. In that case the severity is info while the migration runs, and critical if the migration has failed or is waiting for you.",
+	Silent: "The rule does not report a lock that is removed between the two checks. It also skips the old API group after a migration to the v3 CRDs, because that group stays locked on purpose.",
+	Advice: "If a DatastoreMigration exists, finish or abort the migration. Otherwise remove the lock with the command that the finding gives.",
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -37,7 +37,7 @@ var locked = &check.Rule{
 			return
 		}
 		f := check.Finding{
-			Subject: "calico", Objects: []state.Ref{g.cluster.Ref(cluster)}, Summary: "The datastore is locked, so no new pod gets a network.",
+			Subject: "calico", Objects: []state.Ref{g.cluster.Ref(cluster)}, Summary: "The Calico datastore is locked, so no new pod gets a network.",
 			Evidence: []string{"ClusterInformation default of " + g.cluster.Group + " has datastoreReady: false."},
 		}
 		if live.migrating {
@@ -62,19 +62,19 @@ func unlockAdvice(g *group) []check.Advice {
 func blameMigration(p *check.Pass, f *check.Finding) {
 	f.Summary = "A migration to Calico's v3 CRDs has locked the datastore, so no new pod gets a network."
 	f.Advice = []check.Advice{
-		check.Say("Do not remove the lock: IPs that are issued during the copy would be lost. See how far the migration has got:"),
+		check.Say("Do not remove the lock, because IPs that are allocated while the data is copied would be lost from the records. Check the progress of the migration:"),
 		p.Kubectl("describe", migrations.String()),
 	}
 	m := migrations.Find(p.Quietly(), "", migrationName)
 	if m == nil {
 		f.Severity, f.Confidence = check.Warning, check.Suspected
-		f.Evidence = append(f.Evidence, "The old API group is locked too, as during a migration. No DatastoreMigration was found.")
+		f.Evidence = append(f.Evidence, "The old API group is locked too, as it is during a migration. No DatastoreMigration was found.")
 		return
 	}
 	f.Objects = append(f.Objects, migrations.Ref(m))
 	f.Evidence = append(f.Evidence, "DatastoreMigration "+m.Name+" is in phase "+string(cmp.Or(m.Status.Phase, phasePending))+".")
 	if m.isStalled() {
-		f.Advice = append(f.Advice, check.Say("It does not go on by itself. Resolve what its status names, or delete the DatastoreMigration, which aborts it and removes the lock."))
+		f.Advice = append(f.Advice, check.Say("The migration will not continue by itself. Resolve the problem that its status reports, or delete the DatastoreMigration, which aborts the migration and removes the lock."))
 	} else {
 		f.Severity = check.Info
 	}

@@ -171,7 +171,7 @@ func (p *pool) Describe(v *state.View, a address.Allocation, f *check.Finding) {
 	f.Objects = append(f.Objects, e.block)
 	f.Fingerprint += fmt.Sprint("\x00", e.block.UID, "\x00", e.sequence)
 	node := e.holder.node()
-	f.Evidence = []string{fmt.Sprintf("Block %s gives %s to pod %s on %s, under handle %s.", e.block.Name, a.IP, a.PodKey(), node, e.holder.handleID())}
+	f.Evidence = []string{fmt.Sprintf("Block %s has allocated %s to pod %s on node %s, with handle %s.", e.block.Name, a.IP, a.PodKey(), node, e.holder.handleID())}
 	f.Details["block"], f.Details["handle"], f.Details["node"] = e.block.Name, e.holder.handle(), node
 	f.Details["podref"], f.Details["timestamp"], f.Details["sequence"] = a.PodKey(), e.holder.timestamp(), strconv.FormatUint(e.sequence, 10)
 	var blocks []string

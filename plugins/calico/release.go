@@ -16,8 +16,8 @@ import (
 func (e entry) release(v *state.View) []check.Step {
 	mayRemove := e.mayBeEmptied(v)
 	steps := []check.Step{{
-		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "frees the addresses of sandboxes that are gone",
-		Risk:    "they are issued again, so nothing outside this cluster may be using this pool",
+		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "The IPs are allocated to pod sandboxes that no longer exist.",
+		Risk:    "The IPs will be reused, so nothing outside this cluster must be using this pool.",
 		Prepare: func(v *state.View) (*check.Write, error) { return e.free(v, mayRemove) }, Done: e.freed,
 	}}
 	if mayRemove {
@@ -37,7 +37,7 @@ func (e entry) refusal(v *state.View) (*block, error) {
 	case presence == state.Unknown:
 		return nil, check.ErrUnknown
 	case len(unknown) > 0:
-		return nil, fmt.Errorf("the entry for %s has fields that this release does not know: %s", e.ip, strings.Join(unknown, ", "))
+		return nil, fmt.Errorf("the allocation of %s has fields that this version of kubectl safety does not know: %s", e.ip, strings.Join(unknown, ", "))
 	case presence == state.Present && !e.supersededIn(pod):
 		return nil, fmt.Errorf("pod %s may be using %s", pod.Key(), e.ip)
 	}
@@ -110,7 +110,7 @@ func (e entry) isIn(b *block) bool {
 
 func (e entry) freed(v *state.View) error {
 	if b, presence := e.blocks.Get(v, "", e.block.Name); presence == state.Unknown || presence == state.Present && e.isIn(b) {
-		return fmt.Errorf("block %s still has the entry for %s", e.block.Name, e.ip)
+		return fmt.Errorf("block %s still has the allocation of %s", e.block.Name, e.ip)
 	}
 	return nil
 }

@@ -24,11 +24,11 @@ func entryFrom(v *state.View, f check.Finding) (entry, error) {
 	e := entry{ip: ip, sequence: sequence, holder: newAttribute(f.Details["handle"], fields)}
 	i := slices.IndexFunc(f.Objects, func(ref state.Ref) bool { return oldGroup.blocks.Is(ref) || newGroup.blocks.Is(ref) })
 	if errors.Join(ipErr, sequenceErr) != nil || i < 0 || !e.holder.isPods() {
-		return e, errors.New("the journal's entry cannot be used")
+		return e, errors.New("the journal entry cannot be used")
 	}
 	live := locate(v)
 	if live.group == nil {
-		return e, errors.New(cmp.Or(live.doubt, "the settings of Calico could not be read"))
+		return e, errors.New(cmp.Or(live.doubt, "the Calico settings could not be read"))
 	}
 	e.group, e.block = live.group, live.group.blocks.Named("", f.Objects[i].Name)
 	for cidr := range strings.FieldsSeq(f.Details["handleBlocks"]) {
@@ -46,10 +46,10 @@ func entryFrom(v *state.View, f check.Finding) (entry, error) {
 func restore(p *check.Pass, f check.Finding) *check.Repair {
 	e, err := entryFrom(p.View, f)
 	if err != nil {
-		return check.Blocked(err.Error(), "fix that, and run undo again")
+		return check.Blocked(err.Error(), "fix that problem, and run undo again")
 	}
 	if err := e.inService(p.View); err != nil {
-		return check.Blocked(err.Error(), "run undo again once Calico gives out IPs again")
+		return check.Blocked(err.Error(), "run undo again once Calico is allocating IPs again")
 	}
 	// A block that we made could overlap one that a node is claiming.
 	if b, presence := e.blocks.Get(p.View, "", e.block.Name); presence == state.Absent || b != nil && b.Spec.Deleted {
@@ -58,13 +58,13 @@ func restore(p *check.Pass, f check.Finding) *check.Repair {
 	}
 	write, err := e.allocate(p.View)
 	if err != nil {
-		return check.Blocked(err.Error(), "nothing: it can be put back only while it is free")
+		return check.Blocked(err.Error(), "do nothing, because the allocation can be restored only while the IP is free")
 	}
 	if write == nil {
 		return nil
 	}
-	return &check.Repair{Title: "Put " + e.ip.String() + " back into block " + e.block.Name, Steps: append(e.raiseHandle(p.View, strings.Fields(f.Details["handleBlocks"])), check.Step{
-		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "adds the entry as it was", Risk: "the address is no longer free", Prepare: e.allocate,
+	return &check.Repair{Title: "Restore the allocation of " + e.ip.String() + " in block " + e.block.Name, Steps: append(e.raiseHandle(p.View, strings.Fields(f.Details["handleBlocks"])), check.Step{
+		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "This restores the allocation as it was before the repair.", Risk: "The IP will no longer be free.", Prepare: e.allocate,
 	})}
 }
 
@@ -82,7 +82,7 @@ func (e entry) allocate(v *state.View) (*check.Write, error) {
 }
 
 func givenAway(ip netip.Addr, to attribute) error {
-	return fmt.Errorf("%s has since been given to %s", ip, cmp.Or(to.Pod, to.handle()))
+	return fmt.Errorf("IP %s has since been allocated to %s", ip, cmp.Or(to.Pod, to.handle()))
 }
 
 // writeTo gives the address to the entry's holder, in place of any other.
@@ -112,7 +112,7 @@ func (e entry) writeTo(b *block) *check.Write {
 // raiseHandle makes the handle count the address. A new handle also counts the sandbox's
 // other blocks, so that the repair of a dual-stack pod's second address need not write it again.
 func (e entry) raiseHandle(v *state.View, otherBlocks []string) []check.Step {
-	const why = "lets the sandbox's DEL find the address"
+	const why = "Calico needs the IPAMHandle to find the IP when the pod sandbox is deleted (CNI DEL)."
 	planned, presence := e.handles.Get(v, "", e.handleName())
 	if presence == state.Present && planned.Spec.Blocks[e.cidr] > 0 {
 		return nil

@@ -50,14 +50,14 @@ func writeBack(v *state.View, loss address.Loss) *check.Repair {
 		steps[i].Prepare = lost.whileLost(steps[i].Prepare)
 	}
 	steps = append(steps, check.Step{
-		Action: check.Patch, Target: lost.block, Item: loss.IP.String(), Why: "records the IPs for the pods that have them, which go on running",
+		Action: check.Patch, Target: lost.block, Item: loss.IP.String(), Why: "The IPs must be recorded for the pods that have them. The pods keep running.",
 		Prepare: lost.writeEntry, Done: lost.entryWritten,
 	})
 	if lost.stale != nil {
 		steps = append(steps, lost.stale.forgetHandle(v)...)
 	}
 	name := loss.Pool.Object.Key()
-	return &check.Repair{Title: "Write lost entries back into pool " + name, Group: "lost/" + name, Steps: steps}
+	return &check.Repair{Title: "Restore the lost allocations of pool " + name, Group: "lost/" + name, Steps: steps}
 }
 
 // handleFor returns a handle that the pod's DEL releases. That tries NETWORK.SANDBOX, and then NAMESPACE.POD, which needs no sandbox id.
@@ -145,7 +145,7 @@ func (l lostEntry) writeEntry(v *state.View) (*check.Write, error) {
 
 func (l lostEntry) entryWritten(v *state.View) error {
 	if pod, _ := l.loss.Pool.Records.Holder(v, l.ip); pod != l.holder.podKey() {
-		return fmt.Errorf("block %s does not give %s to pod %s", l.block.Name, l.ip, l.holder.podKey())
+		return fmt.Errorf("block %s has not allocated %s to pod %s", l.block.Name, l.ip, l.holder.podKey())
 	}
 	return nil
 }

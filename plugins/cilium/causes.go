@@ -14,10 +14,10 @@ var causes = []stuck.Cause{
 	{
 		ID: "cilium.agent-unreachable", Stages: cni.AddOrDel, Vague: true, Check: cni.Cilium.Blamed,
 		Text: `(?i)unable to connect to Cilium (daemon|agent)|cilium\.sock: connect`,
-		Says: "the Cilium agent does not run on the node",
+		Says: "the Cilium agent is not running on the node",
 		Fix: []stuck.Step{
 			cni.Inspect, cni.ReadLog,
-			{Say: "If you have removed Cilium, move 05-cilium.conflist out of /etc/cni/net.d on the node. Give the files there that end in .cilium_bak their old names back."},
+			{Say: "If you have removed Cilium, move 05-cilium.conflist out of /etc/cni/net.d on the node. Rename the files in that directory that end in .cilium_bak back to their original names."},
 		},
 	},
 	{
@@ -25,30 +25,30 @@ var causes = []stuck.Cause{
 		Text: `EndpointI[dD]TooManyRequests|Cilium API client timeout exceeded|(?i:unable to create endpoint).*(\b429\b|context deadline exceeded)|did not synchronously regenerate`,
 		Says: "the Cilium agent on the node is overloaded or hangs, and does not create endpoints in time",
 		Fix: []stuck.Step{
-			{Say: "If many pods start on node {node} at once, the agent limits their rate. Start fewer at a time, give the agent more CPU, or raise endpoint-create in api-rate-limit of ConfigMap cilium-config."},
-			cni.Restart("If only a few pods are waiting, the agent hangs. Restart its pod; running pods keep their network. Upgrade Cilium if this comes back:"),
+			{Say: "If many pods start on node {node} at once, the agent rate-limits them. Start fewer pods at a time, give the agent more CPU, or raise endpoint-create in api-rate-limit of ConfigMap cilium-config."},
+			cni.Restart("If only a few pods are waiting, the agent is hanging. Upgrade Cilium if this happens repeatedly. For now, restart the agent's pod. Running pods keep their network:"),
 		},
 	},
 	{
 		ID: "cilium.cloud-has-no-ip", Stages: stuck.At(stuck.Sandbox), Text: sandbox.CiliumFull.String(), Check: fromTheCloud,
-		Says: "Cilium's operator gets no more IPs from the cloud for the node",
+		Says: "Cilium's operator gets no more IPs for the node from the cloud provider",
 		Fix: []stuck.Step{
-			{Say: "Most often the subnet is full, the instance is at its limit of interfaces and IPs, or the operator lacks a permission in the cloud. The operator's log says which:", Run: "kubectl logs deployment/cilium-operator --namespace {daemonNamespace} --tail 200"},
-			{Say: "For a full subnet, add one. For an instance at its limit, lower the kubelet's maxPods to fit it, or use larger instances or prefix delegation."},
+			{Say: "Usually the subnet is full, the instance has reached its limit of interfaces and IPs, or the operator is missing a cloud permission. The operator's log shows which cause applies:", Run: "kubectl logs deployment/cilium-operator --namespace {daemonNamespace} --tail 200"},
+			{Say: "If the subnet is full, add a subnet. If the instance has reached its limit, lower the kubelet's maxPods to fit the limit, or use larger instances or prefix delegation."},
 		},
 	},
 	{
 		ID: "cilium.range-full", Stages: stuck.At(stuck.Sandbox), Text: sandbox.CiliumFull.String(), Check: fromARange,
 		Says: "Cilium has no free IP for the node",
 		Fix: []stuck.Step{
-			{Say: "Compare the ranges in the node's CiliumNode with its pods:", Run: "kubectl get ciliumnode {node} --output yaml"},
-			cni.Restart("If the pods are far fewer, IPs have leaked in the agent's memory. Restart its pod, which frees them:"),
+			{Say: "Compare the size of the ranges in the node's CiliumNode with the number of pods on the node:", Run: "kubectl get ciliumnode {node} --output yaml"},
+			cni.Restart("If there are far fewer pods than IPs, IPs have leaked in the agent's memory. Restart the agent's pod, which frees the leaked IPs:"),
 			{Say: "If the pods do fill the range, lower the kubelet's maxPods to fit it, or give new nodes a larger range. If the node has no range, the log of cilium-operator says why."},
 		},
 	},
 	{
 		ID: "cilium.pool-unavailable", Stages: stuck.At(stuck.Sandbox), Text: sandbox.CiliumPoolFull.String(),
-		Says: "Cilium's operator gives the node no range from the pod's IP pool",
+		Says: "Cilium's operator assigns the node no range from the pod's IP pool",
 		Fix: []stuck.Step{
 			{Say: "The pool that the error names is full, does not exist, or has no range for that IP family. The operator's error is in the status of the CiliumNode:", Run: "kubectl get ciliumnode {node} --output yaml"},
 			{Say: "Create the pool, or add a CIDR to it. Do not remove a CIDR that pods use:", Run: "kubectl get ciliumpodippools --output yaml"},
@@ -56,9 +56,9 @@ var causes = []stuck.Cause{
 	},
 	{
 		ID: "cilium.no-pod-cidr", Stages: cni.DaemonDown, Check: lacksPodCIDR,
-		Says: "the Cilium agent waits for a pod range, and the node has been given none",
+		Says: "the Cilium agent is waiting for a pod range, and none has been assigned to the node",
 		Fix: append([]stuck.Step{
-			{Say: "With ipam set to cluster-pool, check that cilium-operator runs and that its pool is not used up. With ipam set to kubernetes, the range is the node's podCIDR."},
+			{Say: "If ipam is set to cluster-pool, check that cilium-operator is running and that its pool has free ranges. If ipam is set to kubernetes, the range is the node's podCIDR."},
 		}, cni.AllocatePodCIDRs...),
 	},
 	{
@@ -66,7 +66,7 @@ var causes = []stuck.Cause{
 		Says: "the Cilium agent's init container cannot reach the API server",
 		Fix: []stuck.Step{
 			{Say: "Without kube-proxy, the IP of the Service `kubernetes` does not work until Cilium runs. Set the Helm values k8sServiceHost and k8sServicePort to the API server's own address and port."},
-			{Say: "If they are set, check that node {node} can reach that address. The log has the error:", Run: "kubectl logs {daemon} --namespace {daemonNamespace} --container config"},
+			{Say: "If those values are set, check that node {node} can reach that address. The log shows the error:", Run: "kubectl logs {daemon} --namespace {daemonNamespace} --container config"},
 		},
 	},
 }

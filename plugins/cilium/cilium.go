@@ -19,7 +19,7 @@ import (
 // Plugin returns the cilium rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "cilium", Title: "Cilium's policy applies to every pod",
+		Name: "cilium", Title: "Pods, endpoints and node ranges that Cilium manages",
 		Words: []string{
 			"cilium", "cilium-agent", "cilium-cni", "cilium-config", "cilium-operator", "cilium.io", "io.cilium.migration",
 			"kube-dns", "operator-status", "never", "always", "none", "portmap", "eni", "azure", "alibabacloud", clusterPoolMode, kubernetesMode,
@@ -59,9 +59,9 @@ const migrationLabel = "io.cilium.migration/cilium-default"
 
 var unmanaged = &check.Rule{
 	ID: "cilium.unmanaged", Severity: check.Critical, Title: "A running pod that Cilium does not manage",
-	Explanation: "The pod got its network from another CNI before the agent was ready, so no network policy applies to it. Cilium's operator restarts only kube-dns.",
-	Silent:      "hostNetwork pods, pods under a minute old, nodes without an agent, clusters without CiliumEndpoints, pods that chose another default network, and a migration between CNIs.",
-	Advice:      "Run `kubectl safety repair`. Policy begins to apply to the new pod, so see first that it allows what the pod needs.",
+	Explanation: "The pod got its network from another CNI plugin before the Cilium agent was ready, so no network policy applies to the pod. Cilium's operator restarts only kube-dns pods in this state.",
+	Silent:      "The rule does not report hostNetwork pods, pods that are less than a minute old, or pods that use another default network. It also skips nodes without a Cilium agent, clusters without CiliumEndpoints, and a migration between CNI plugins.",
+	Advice:      "First check that your network policies allow the traffic that the pod needs, because they will apply to the new pod. Then run `kubectl safety repair`.",
 	Repair:      cni.RecreateRepair,
 
 	TwoLooks: true, Writes: steps.EvictRights(),
@@ -99,10 +99,10 @@ func choseAnotherPlugin(v *state.View, pod *state.Pod) bool {
 }
 
 func unmanagedFinding(p *check.Pass, pod *state.Pod) check.Finding {
-	f := cni.PodFinding(pod, "Cilium does not manage it, so no network policy applies to it.", "pods there are not managed by Cilium, so no network policy applies to them.")
-	f.Evidence = []string{fmt.Sprintf("It has run since %s on a node with a Cilium agent, and has no CiliumEndpoint.", pod.Started())}
+	f := cni.PodFinding(pod, "Cilium does not manage this pod, so no network policy applies to the pod.", "pods on this node are not managed by Cilium, so no network policy applies to them.")
+	f.Evidence = []string{fmt.Sprintf("The pod has been running since %s on a node with a Cilium agent, but has no CiliumEndpoint.", pod.Started())}
 	if pod.Labels().Get("k8s-app") == "kube-dns" {
-		f.Advice = []check.Advice{check.Say("Cilium's operator restarts kube-dns pods by itself, once in 5 minutes. If this lasts, look at the operator.")}
+		f.Advice = []check.Advice{check.Say("Cilium's operator restarts unmanaged kube-dns pods automatically, once every 5 minutes. If the problem persists, check cilium-operator.")}
 		return f
 	}
 	managed := func(v *state.View, pod *state.Pod) bool {
@@ -110,10 +110,10 @@ func unmanagedFinding(p *check.Pass, pod *state.Pod) check.Finding {
 		return presence == state.Present
 	}
 	cni.Recreation{
-		Series: "cilium", Daemon: &agent, Risk: "network policy begins to apply to it",
+		Series: "cilium", Daemon: &agent, Risk: "Network policy will apply to the new pod.",
 		Before: func(v *state.View, current *state.Pod) error {
 			if managed(v, current) {
-				return fmt.Errorf("pod %s has got an endpoint meanwhile", current.Key())
+				return fmt.Errorf("pod %s now has a CiliumEndpoint", current.Key())
 			}
 			return nil
 		},

@@ -32,10 +32,10 @@ func readConfig(p *check.Pass) (c config, enforcing bool) {
 	pod := agent.AnyPod(p.View)
 	switch {
 	case len(endpoints.All(p.View)) == 0:
-		p.NotApplicable("there is no CiliumEndpoint at all")
+		p.NotApplicable("the cluster has no CiliumEndpoints")
 		return c, false
 	case pod == nil:
-		const why = "no Cilium agent is recognised, so whether Cilium manages every pod was not checked"
+		const why = "unmanaged pods were not checked: no Cilium agent pod was recognised"
 		p.Unchecked(why)
 		return c, false
 	}

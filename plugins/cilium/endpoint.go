@@ -11,10 +11,10 @@ import (
 )
 
 var staleEndpoint = &check.Rule{
-	ID: "cilium.stale-endpoint", Severity: check.Warning, Title: "A CiliumEndpoint whose pod is gone",
-	Explanation: "Other nodes take an address's policy identity from its endpoint. It is critical if a live pod has that address, because the old pod's policy may then apply to it.",
-	Silent:      "Endpoints that are no pod's or are under 10 minutes old, a pod that ended in the last 10 minutes, and a pod that still runs on its node.",
-	Advice:      "Delete the CiliumEndpoint, and see why cilium-operator has not.",
+	ID: "cilium.stale-endpoint", Severity: check.Warning, Title: "A CiliumEndpoint whose pod no longer runs",
+	Explanation: "Other nodes look up the policy identity of an IP in its CiliumEndpoint. The finding is critical if a running pod has that IP, because the old pod's network policy may then apply to the running pod.",
+	Silent:      "The rule does not report a CiliumEndpoint that does not belong to a pod or is less than 10 minutes old. It also skips a pod that finished in the last 10 minutes, and a pod that is still running on its node.",
+	Advice:      "Delete the CiliumEndpoint, and find out why cilium-operator has not deleted it.",
 
 	TwoLooks: true,
 	Inputs:   node.Inputs().With(check.Inputs{Requires: endpoints.Kind, Lists: []*state.Kind{state.Pods.Kind}}),
@@ -40,10 +40,10 @@ func isGhost(v *state.View, key string) bool {
 func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 	f := check.Finding{
 		Subject: e.Key(), Objects: []state.Ref{endpoints.Ref(e), state.Pods.Named(e.Namespace, e.Name)}, Details: map[string]string{},
-		Summary:  "The endpoint's pod is gone, and other nodes still take its address for that pod's.",
-		Fold:     check.Fold{Subject: "namespace " + e.Namespace, Summary: "endpoints have outlived their pods."},
-		Evidence: []string{fmt.Sprintf("The endpoint was made at %s, and no pod of its name is running.", e.Created)},
-		Advice:   []check.Advice{check.Say("Delete it, and see why cilium-operator has not:"), p.Kubectl("delete", "ciliumendpoint", e.Name, "--namespace", e.Namespace)},
+		Summary:  "The pod of CiliumEndpoint " + e.Key() + " no longer runs, but other nodes still treat the IP as belonging to that pod.",
+		Fold:     check.Fold{Subject: "namespace " + e.Namespace, Summary: "CiliumEndpoints belong to pods that no longer run."},
+		Evidence: []string{fmt.Sprintf("The CiliumEndpoint was created at %s, and no pod of the same name is running.", e.Created)},
+		Advice:   []check.Advice{check.Say("Delete the CiliumEndpoint, and find out why cilium-operator has not deleted it:"), p.Kubectl("delete", "ciliumendpoint", e.Name, "--namespace", e.Namespace)},
 	}
 	for _, pair := range e.Status.Networking.Addressing {
 		for _, text := range []string{pair.IPv6, pair.IPv4} {
@@ -55,7 +55,7 @@ func staleFinding(p *check.Pass, e *endpoint) check.Finding {
 			if use, found := address.Live(p.View).On(ip).First(func(use address.Use) bool { return use.InStatus() && use.Active(p.View) }); found {
 				pod := use.Pod
 				f.Severity, f.Objects = check.Critical, append(f.Objects, state.Pods.Ref(pod))
-				f.Summary = fmt.Sprintf("The endpoint's pod is gone, and pod %s has its address %s, so the wrong policy may apply to that pod.", pod.Key(), ip)
+				f.Summary = fmt.Sprintf("The pod of this CiliumEndpoint no longer runs, and pod %s now has its IP %s, so the wrong network policy may apply to the running pod.", pod.Key(), ip)
 			}
 		}
 	}

@@ -15,10 +15,10 @@ import (
 )
 
 var exclusive = &check.Rule{
-	ID: "cilium.exclusive", Severity: check.Warning, Title: "Cilium's cni-exclusive beside another CNI plugin",
-	Explanation: "With cni-exclusive, the Cilium agent renames every other CNI configuration on its node, and undoes changes to its own. Multus, istio-cni and linkerd-cni are then not called. " +
-		"It is a warning if the other plugin is seen to fail, and info otherwise.",
-	Silent: "Clusters without such a plugin, and a Multus that attaches pods all the same, as it does from a folder of its own.",
+	ID: "cilium.exclusive", Severity: check.Warning, Title: "Cilium's cni-exclusive setting in a cluster with another CNI plugin",
+	Explanation: "With cni-exclusive, the Cilium agent renames every other CNI configuration file on its node, and reverts changes to its own file. Multus, istio-cni and linkerd-cni are then not called. " +
+		"The severity is warning if there is evidence that the other plugin fails, and info otherwise.",
+	Silent: "The rule does not report clusters without such a plugin, or a Multus that still attaches networks, as it does when it uses its own configuration directory.",
 	Advice: "Set the Helm value cni.exclusive=false, restart the Cilium agents, and then restart the other plugin's pods.",
 
 	NotInGate: true, TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}, ConfigMaps: []string{configName}},
@@ -86,11 +86,11 @@ func (g guest) failsOn(v *state.View, daemon *state.Pod) bool {
 func (g guest) report(p *check.Pass, c config) {
 	f := check.Finding{
 		Subject: g.Name, Objects: []state.Ref{state.ConfigMaps.Ref(c.ConfigMap)}, Fingerprint: c.UID.String(),
-		Summary:  fmt.Sprintf("Pods do not go through %s, because Cilium's cni-exclusive removes it from the nodes' CNI configuration.", g.System),
+		Summary:  fmt.Sprintf("Pods are not set up by %s, because Cilium's cni-exclusive setting removes that plugin from the nodes' CNI configuration.", g.System),
 		Evidence: []string{fmt.Sprintf("ConfigMap %s has cni-exclusive: true.", c.Key())},
 		Advice: []check.Advice{
 			check.Say("Set the Helm value cni.exclusive=false, which is cni-exclusive in ConfigMap " + c.Key() + ". Restart the Cilium agents, and then the " + g.Name + " pods."),
-			check.Say("Only then re-create the pods that have missed the plugin. Before that, a new pod fails in the same way."),
+			check.Say("Only then re-create the pods that started without the plugin. Until then, a new pod would have the same problem."),
 		},
 	}
 	for _, daemon := range state.Pods.Where(p.View, g.Is) {
@@ -100,12 +100,12 @@ func (g guest) report(p *check.Pass, c config) {
 	}
 	switch {
 	case len(f.Nodes) > 0:
-		f.Evidence = append(f.Evidence, fmt.Sprintf("On %s, %s is not Ready, or new pods have missed it.", text.Count(len(f.Nodes), "node"), g.Name))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("On %s, %s is not Ready, or new pods have started without it.", text.Count(len(f.Nodes), "node"), g.Name))
 	case g.Agent == cni.Multus && state.Pods.Any(p.View, address.HasInterfaces):
 		return
 	default:
 		f.Severity, f.Confidence = check.Info, check.Suspected
-		f.Summary = fmt.Sprintf("Cilium's cni-exclusive can remove %s from the nodes' CNI configuration. No pod is seen to suffer yet.", g.System)
+		f.Summary = fmt.Sprintf("Cilium's cni-exclusive setting can remove %s from the nodes' CNI configuration. No affected pod has been found yet.", g.System)
 	}
 	p.Report(f)
 }

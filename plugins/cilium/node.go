@@ -84,25 +84,25 @@ func nodeRanges(v *state.View) []address.Range {
 }
 
 var operatorError = &check.Rule{
-	ID: "cilium.operator-error", Severity: check.Warning, Title: "A node to which Cilium's operator cannot give a range",
-	Explanation: "The cluster's pool is full, or the node's range is another's too. The operator only notes that in the CiliumNode, and the node's pods get no address or a doubled one.",
-	Silent:      "A CiliumNode that is under 5 minutes old.",
-	Advice:      "If the pool is full, add a range to it; never change one. Do not delete the CiliumNode of a node that has pods: its range is given out again at once.",
+	ID: "cilium.operator-error", Severity: check.Warning, Title: "A node to which Cilium's operator cannot assign a pod range",
+	Explanation: "The cluster's pool is full, or another node has the same range. The operator only records the error in the CiliumNode, and pods on the node get no IP, or a duplicate IP.",
+	Silent:      "The rule does not report a CiliumNode that is less than 5 minutes old.",
+	Advice:      "If the pool is full, add a range to it. Never change an existing range. Do not delete the CiliumNode of a node that has pods, because its range can be assigned to another node immediately.",
 
 	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}, OnDemand: []*state.Kind{ciliumNodes.Kind}},
 	Check: func(p *check.Pass) {
 		nodes := listNodes(p.View)
 		// Only all pods can show that no agent runs.
 		if len(nodes) == 0 && state.Pods.Whole(p.View) {
-			p.NotApplicable("no CiliumNode was seen")
+			p.NotApplicable("no CiliumNode was found")
 		}
 		for _, node := range nodes {
 			if message := node.Status.IPAM.Operator.Error; message != "" && p.Now().Sub(node.Created) > 5*time.Minute {
 				p.Report(check.Finding{
 					Subject: node.Name, Objects: []state.Ref{ciliumNodes.Ref(node)}, Nodes: []string{node.Name},
-					Summary:  "Cilium's operator cannot give it a range: " + message,
-					Fold:     check.Fold{Subject: "cilium-operator", Summary: "nodes cannot be given a range."},
-					Evidence: []string{"Its CiliumNode has that in status.ipam.operator-status.error."},
+					Summary:  "Cilium's operator cannot assign a pod range to node " + node.Name + ": " + message,
+					Fold:     check.Fold{Subject: "cilium-operator", Summary: "nodes cannot be assigned a pod range."},
+					Evidence: []string{"The node's CiliumNode has this error in status.ipam.operator-status.error."},
 				})
 			}
 		}

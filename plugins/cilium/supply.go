@@ -79,7 +79,7 @@ func clusterPools(v *state.View) []address.RangeSupply {
 func (c config) clusterPool(poolKey, maskKey string, nodes []*ciliumNode) address.RangeSupply {
 	supply := address.RangeSupply{
 		Name: poolKey, Object: state.ConfigMaps.Ref(c.ConfigMap),
-		Advice: "Add a range to " + poolKey + " in Cilium's configuration, and restart cilium-operator. Never change or remove a range that is there.",
+		Advice: "Add a range to " + poolKey + " in Cilium's configuration, and restart cilium-operator. Never change or remove an existing range.",
 	}
 	length, _ := strconv.Atoi(c.Data.Get(maskKey))
 	ranges := address.ParsePrefixes(strings.Fields(strings.ReplaceAll(c.Data.Get(poolKey), ",", " ")))

@@ -11,7 +11,7 @@ import (
 // Plugin has no rules of its own. Advice that needs a node's machine asks it.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "distribution", Title: "Which commands work on a node",
+		Name: "distribution", Title: "Node commands for each operating system and Kubernetes distribution",
 		Words: []string{"Talos", "Bottlerocket", "k3s", "rke2", "k0s", "k0sproject.io", microK8sLabel, openShiftLabel},
 		// The operating system comes first, because RKE2 and k0s also run on Windows.
 		Provides: []state.Provision{platform.Platforms.Provide(windows, talos, bottlerocket, k3s, rke2, k0s, microK8s, openShift)},

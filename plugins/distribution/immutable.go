@@ -45,8 +45,8 @@ func bottlerocket(node *state.Node) *platform.Platform {
 	}
 	return &platform.Platform{
 		Commands: map[platform.Task]check.CommandLine{platform.AskRuntime: ""},
-		Note: "Node " + node.Name + " runs Bottlerocket. For a shell there, open a session to its control container, " +
-			"run enter-admin-container, and then sudo sheltie.",
+		Note: "Node " + node.Name + " runs Bottlerocket. To get a shell on the node, open a session to its control container, " +
+			"run enter-admin-container, and then run sudo sheltie.",
 		EndMachine: func(check.Settings) []check.Advice {
 			return []check.Advice{check.Say("Reboot " + node.Name + " in your cloud's console, or from its control container:"), check.Command("apiclient", "reboot")}
 		},

@@ -17,6 +17,6 @@ func openShift(node *state.Node) *platform.Platform {
 			platform.RestartRuntime: "systemctl restart crio",
 			platform.ListCNIConfig:  "ls -l /etc/kubernetes/cni/net.d",
 		},
-		Note: "Log in to " + node.Name + " over SSH, as the user core. A shell from oc debug needs the kubelet, and ends when that stops.",
+		Note: "Log in to " + node.Name + " over SSH, as the user core. A shell from oc debug needs the kubelet, and closes when the kubelet stops.",
 	}
 }

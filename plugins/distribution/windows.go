@@ -15,12 +15,12 @@ func windows(node *state.Node) *platform.Platform {
 	}
 	on := &platform.Platform{
 		NoLinuxShell: true,
-		Note:         "Node " + node.Name + " runs Windows. Work there in PowerShell, as an administrator.",
+		Note:         "Node " + node.Name + " runs Windows. Run commands on the node in PowerShell, as an administrator.",
 	}
 	if hasVersionSuffix(node, "rke2") || hasVersionSuffix(node, "k0s") {
 		// Their one service also runs containerd, without which nothing can stop a pod.
 		on.EndMachine = func(check.Settings) []check.Advice {
-			return []check.Advice{check.Say("Reboot " + node.Name + ", in PowerShell there:"), check.Command("Restart-Computer", "-Force")}
+			return []check.Advice{check.Say("Reboot " + node.Name + " from PowerShell on the node:"), check.Command("Restart-Computer", "-Force")}
 		}
 		return on
 	}

@@ -13,7 +13,7 @@ const preemptionTaint = "cloud.google.com/impending-node-termination"
 // Plugin has no rules of its own. The node model, the forecast and the runbooks ask it.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "gke", Title: "The nodes of GKE",
+		Name: "gke", Title: "GKE nodes",
 		Words: []string{"gke", preemptionTaint, autopilotNodes, autopilotAuthorizer, nodePoolLabel, provisionedPools},
 		Provides: []state.Provision{
 			node.Managers.Provide(preemption),

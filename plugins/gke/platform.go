@@ -32,7 +32,7 @@ func autopilotMachine(node *state.Node) *platform.Platform {
 	}
 	return platform.WithoutLogin(node.Name, autopilotName, func(settings check.Settings) []check.Advice {
 		return []check.Advice{
-			check.Say("Replace the machine of " + node.Name + " by draining it. GKE removes an empty node; if this one stays, open a support case:"),
+			check.Say("Replace the machine of node " + node.Name + " by draining the node. GKE removes an empty node. If GKE does not remove this node, open a support case:"),
 			settings.Kubectl("drain", node.Name, "--ignore-daemonsets"),
 		}
 	})

@@ -13,7 +13,7 @@ var causes = []stuck.Cause{
 		Says: "host-local has no free IP in the node's range",
 		Fix: []stuck.Step{
 			{
-				Say: "Compare the node's range with its pods. If they are far fewer, IPs have leaked: files in /var/lib/cni/networks name sandboxes that are gone. On node {node}, find and free them:",
+				Say: "Compare the size of the node's range with the number of its pods. If there are far fewer pods, IPs have leaked: files in /var/lib/cni/networks name pod sandboxes that no longer exist. On node {node}, find and free the leaked IPs:",
 				Run: "kubectl-safety repair --local",
 			},
 			{Say: replaceInstead},
@@ -23,10 +23,10 @@ var causes = []stuck.Cause{
 	{
 		ID: "hostlocal.ip-taken", Stages: stuck.At(stuck.Sandbox), Certain: true,
 		Text: `requested IP address (?P<ip>\S+) is not available in range set`,
-		Says: "it asks for the fixed IP {ip}, which host-local has already given out",
+		Says: "the pod requests the fixed IP {ip}, which host-local has already allocated",
 		Fix: []stuck.Step{
-			{Say: "See whether another pod has that IP. If so, give one of them another:", Run: "kubectl safety inspect {ip}"},
-			{Say: "If no pod has it, it has leaked. On node {node}, free it:", Run: "kubectl-safety repair --local"},
+			{Say: "Check whether another pod has that IP. If so, give one of the two pods a different IP:", Run: "kubectl safety inspect {ip}"},
+			{Say: "If no pod has the IP, the IP has leaked. On node {node}, free it:", Run: "kubectl-safety repair --local"},
 			{Say: replaceInstead},
 		},
 	},

@@ -24,7 +24,7 @@ import (
 // Plugin returns the hostlocal rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "hostlocal", Title: "A node's record of addresses matches its sandboxes",
+		Name: "hostlocal", Title: "IP allocations of host-local on each node",
 		Words: []string{"host-local", "flannel"},
 		Rules: []*check.Rule{orphan, unrecorded}, Annotations: address.Annotations(),
 		Provides: []state.Provision{
@@ -68,7 +68,7 @@ var allocator = cni.NodeAllocator{Name: "host-local", CheckedOn: func(v *state.V
 func allStores(p *check.Pass) []nodeStore {
 	nodes := evidence.All(p.View)
 	if len(nodes) == 0 {
-		p.Skip("only node evidence can tell; see `kubectl safety collect --help`")
+		p.Skip("the rule needs node evidence (see `kubectl safety collect --help`)")
 	}
 	var stores []nodeStore
 	for _, node := range nodes {
@@ -109,12 +109,12 @@ func (s nodeStore) leaked(v *state.View, e *entry) bool {
 }
 
 var orphan = &check.Rule{
-	ID: "hostlocal.orphan", Severity: check.Warning, Title: "An address that host-local keeps for a sandbox that is gone",
-	Explanation: "host-local frees an address only when the runtime deletes the sandbox. If the runtime lost its state, or the DEL failed, the file stays, " +
-		"and the node's range fills up. It is critical when pods there wait for an address. Only node evidence shows it.",
-	Silent: "Files under 10 minutes old, stopped sandboxes, an address that a pod or sandbox shows, and the networks of Podman and nerdctl.",
-	Advice: "On the node, run `kubectl-safety repair --local`. Do not clear the folder: that hands out the addresses of running pods again.",
-	Repair: "`repair --local` removes the file under host-local's own lock, if it is unchanged and no interface on the node has the address. `undo` puts it back.",
+	ID: "hostlocal.orphan", Severity: check.Warning, Title: "A leaked host-local IP whose pod sandbox no longer exists",
+	Explanation: "host-local records each IP in a file, and frees the IP only when the container runtime deletes the pod sandbox. If the runtime lost its state, or the CNI DEL call failed, the file stays, " +
+		"and the node's range fills up. The finding is critical when pods on the node are waiting for an IP. The rule needs node evidence.",
+	Silent: "The rule does not report files that are less than 10 minutes old, stopped sandboxes, an IP that a pod or sandbox reports, or the networks of Podman and nerdctl.",
+	Advice: "On the node, run `kubectl-safety repair --local`. Do not empty the directory, because host-local would then allocate the IPs of running pods again.",
+	Repair: "`repair --local` takes host-local's own lock and removes the file, if the file is unchanged and no interface on the node has the IP. `undo` restores the file.",
 
 	Local: true, Inputs: inputs, Undo: undoRelease,
 	Check: func(p *check.Pass) {
@@ -164,14 +164,14 @@ func (s nodeStore) inRangeOf(message string) bool {
 func (s nodeStore) orphanFinding(p *check.Pass, e entry, waiting []*state.Pod) check.Finding {
 	f := s.finding(p.View, e.IP)
 	f.Fingerprint, f.Details["sandbox"], f.Details["interface"] = e.Version, e.Sandbox, e.Interface
-	f.Summary = fmt.Sprintf("%s is allocated on %s to a sandbox that no longer exists.", e.IP, s.node.Name)
-	f.Fold.Summary = "addresses are allocated to sandboxes that no longer exist."
+	f.Summary = fmt.Sprintf("IP %s is allocated on node %s to a pod sandbox that no longer exists.", e.IP, s.node.Name)
+	f.Fold.Summary = "IPs are allocated to pod sandboxes that no longer exist."
 	f.Evidence = []string{
 		fmt.Sprintf("%s was written at %s, for sandbox %.12s.", s.file(e.IP), e.Modified, cmp.Or(e.Sandbox, "(none)")),
-		fmt.Sprintf("At %s the runtime had no such sandbox. No pod of the node shows the address.", s.node.Time),
+		fmt.Sprintf("At %s the container runtime had no such sandbox. No pod on the node reports this IP.", s.node.Time),
 	}
 	if len(waiting) > 0 {
-		note := fmt.Sprintf(" Waiting for an address there: %s.", text.Count(len(waiting), "pod"))
+		note := fmt.Sprintf(" The node has %s waiting for an IP.", text.Count(len(waiting), "pod"))
 		f.Severity, f.Summary, f.Fold.Summary = check.Critical, f.Summary+note, f.Fold.Summary+note
 	}
 	for _, pod := range waiting {
@@ -179,7 +179,7 @@ func (s nodeStore) orphanFinding(p *check.Pass, e entry, waiting []*state.Pod) c
 		f.Explains(address.ExhaustedRule, pod.Key())
 	}
 	if e.OnInterface {
-		f.Advice = []check.Advice{check.Say("An interface on the node still has the address, so freeing it would make a duplicate. Drain the node, reboot it, and collect its evidence again.")}
+		f.Advice = []check.Advice{check.Say("An interface on the node still has the IP, so freeing it would cause a duplicate IP. Drain the node, reboot it, and collect its node evidence again.")}
 	} else {
 		f.Plan = func(*check.Pass) *check.Repair { return s.release(e) }
 	}
@@ -204,11 +204,11 @@ func (s nodeStore) lacksRecord(holder evidence.Sandbox, ip netip.Addr) bool {
 }
 
 var unrecorded = &check.Rule{
-	ID: "hostlocal.unrecorded", Severity: check.Critical, Title: "A running pod's address that host-local takes for free",
-	Explanation: "The address has no file in the store, as after someone cleared the folder. host-local will give it to a second pod. Only node evidence shows it.",
-	Silent:      "Nodes whose CNI configuration does not use host-local, addresses outside its range, and sandboxes that are just starting.",
+	ID: "hostlocal.unrecorded", Severity: check.Critical, Title: "A running pod's IP that host-local records as free",
+	Explanation: "The IP has no file in host-local's data directory, for example because someone emptied the directory. host-local will assign the same IP to a second pod. The rule needs node evidence.",
+	Silent:      "The rule does not report nodes whose CNI configuration does not use host-local, IPs outside host-local's range, or pod sandboxes that are just starting.",
 	Advice:      "On the node, run `kubectl-safety repair --local`.",
-	Repair:      "`repair --local` writes the file that host-local would have, under its own lock. The pod keeps running.",
+	Repair:      "`repair --local` takes host-local's own lock and writes the file that host-local would have written. The pod keeps running.",
 
 	Local: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -227,7 +227,7 @@ func (s nodeStore) checkRecords(p *check.Pass) {
 			switch {
 			case !s.lacksRecord(holder, ip):
 			case len(subnets) == 0:
-				p.Gap("pods on %s have IPs that host-local has not recorded, and its range is not known: the CNI configuration names none, and the Node has no podCIDR", s.node.Name)
+				p.Gap("pods on node %s have IPs that host-local has not recorded, and host-local's range is not known: the CNI configuration names no range, and the Node has no podCIDR", s.node.Name)
 				return
 			case slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(ip) }):
 				s.reportUnrecorded(p, holder, ip)
@@ -243,9 +243,9 @@ func (s nodeStore) reportUnrecorded(p *check.Pass, holder evidence.Sandbox, ip n
 	}
 	f := s.finding(p.View, ip)
 	f.Fingerprint, f.Objects = holder.ID, append(f.Objects, state.Pods.Ref(pod))
-	f.Summary = fmt.Sprintf("Pod %s uses %s, and host-local takes that for free.", pod.Key(), ip)
-	f.Fold.Summary = "addresses are in use, and host-local takes them for free."
-	f.Evidence = []string{fmt.Sprintf("At %s, sandbox %.12s had the address, and there was no file %s.", s.node.Time, holder.ID, s.file(ip))}
+	f.Summary = fmt.Sprintf("Pod %s uses IP %s, but host-local records that IP as free.", pod.Key(), ip)
+	f.Fold.Summary = "IPs are in use, but host-local records them as free."
+	f.Evidence = []string{fmt.Sprintf("At %s, sandbox %.12s had the IP, and there was no file %s.", s.node.Time, holder.ID, s.file(ip))}
 	f.Plan = func(*check.Pass) *check.Repair { return s.record(holder, ip) }
 	s.node.Supports(p, &f)
 	p.Report(f)

@@ -119,11 +119,11 @@ func primaryStore(root fs.FS, primary cniconf.Primary, caller cniconf.Plugin) (*
 	}
 	switch {
 	case utils.ValidateNetworkName(primary.Name) != nil:
-		return nil, errors.New("the CNI network in effect has no valid name, so no pod can join it")
+		return nil, errors.New("the active CNI network has no valid name, so no pod can join it")
 	case !path.IsAbs(dataDir):
-		return nil, errors.New("host-local's dataDir is not an absolute path, so its store could not be found")
+		return nil, errors.New("host-local's dataDir is not an absolute path, so its data directory could not be found")
 	case primary.InContainer:
-		return nil, errors.New("the Multus daemon has no chrootDir, so host-local keeps its store inside that container")
+		return nil, errors.New("the Multus daemon has no chrootDir, so host-local keeps its data directory inside the Multus container")
 	}
 	n := &network{Name: primary.Name, Dir: path.Join(dataDir, primary.Name), Primary: true}
 	doubt := primary.Doubt
@@ -132,7 +132,7 @@ func primaryStore(root fs.FS, primary cniconf.Primary, caller cniconf.Plugin) (*
 	}
 	// Only host-local makes the folder, so one that exists settles the doubt. Otherwise it may have been removed, or never been used.
 	if doubt != "" && !isFolder(root, n.Dir) {
-		return nil, fmt.Errorf("host-local's store could not be found: %s does not exist, and %s", n.Dir, doubt)
+		return nil, fmt.Errorf("host-local's data directory could not be found: %s does not exist, and %s", n.Dir, doubt)
 	}
 	n.Subnets, n.PodCIDRs = subnetsOf(root, caller, settings)
 	n.Bounds = settings.bounds()

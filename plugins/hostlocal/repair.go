@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-const replaceInstead = "Where you have no Linux shell on the node, drain it and replace its machine, which then starts with an empty store."
+const replaceInstead = "If you have no Linux shell on the node, drain the node and replace its machine. The new machine starts with no IPs allocated."
 
 // adviceFor is nil where the rule's own advice can be followed.
 func adviceFor(v *state.View, node string) []check.Advice {
@@ -29,7 +29,7 @@ func adviceFor(v *state.View, node string) []check.Advice {
 // edit plans one change to an address's file. Prepare gets the store as it is under host-local's lock.
 func (s nodeStore) edit(title string, ip netip.Addr, step check.Step, prepare func(*state.View, nodeStore) (*check.Write, error)) *check.Repair {
 	if !s.node.Local {
-		repair := check.Blocked("the store is files on "+s.node.Name+", which no API call reaches", "run this on that node, as root")
+		repair := check.Blocked("host-local keeps its allocations in files on node "+s.node.Name+", which cannot be changed through the Kubernetes API", "run this on that node, as root")
 		repair.Block.Command = check.Shell("kubectl-safety", "repair", "--local")
 		return repair
 	}
@@ -37,7 +37,7 @@ func (s nodeStore) edit(title string, ip netip.Addr, step check.Step, prepare fu
 	step.Prepare = func(v *state.View) (*check.Write, error) {
 		now, ok := findStore(v, s.node.Name, s.Dir)
 		if !ok {
-			return nil, fmt.Errorf("%s could not be read again", s.Dir)
+			return nil, fmt.Errorf("directory %s could not be read again", s.Dir)
 		}
 		return prepare(v, now)
 	}
@@ -57,15 +57,15 @@ func findStore(v *state.View, name, dir string) (nodeStore, bool) {
 }
 
 func (s nodeStore) release(leak entry) *check.Repair {
-	step := check.Step{Action: check.Delete, Why: "its sandbox is gone"}
-	return s.edit("Free leaked addresses", leak.IP, step, func(v *state.View, now nodeStore) (*check.Write, error) {
+	step := check.Step{Action: check.Delete, Why: "The IP is allocated to a pod sandbox that no longer exists."}
+	return s.edit("Free the leaked IPs", leak.IP, step, func(v *state.View, now nodeStore) (*check.Write, error) {
 		switch current := now.entry(leak.IP); {
 		case current == nil:
 			return nil, nil
 		case current.Version != leak.Version:
-			return nil, fmt.Errorf("%s has been given out again", leak.IP)
+			return nil, fmt.Errorf("IP %s has been allocated again", leak.IP)
 		case current.OnInterface || !now.leaked(v, current):
-			return nil, fmt.Errorf("%s is in use", leak.IP)
+			return nil, fmt.Errorf("IP %s is in use", leak.IP)
 		}
 		return &check.Write{Version: state.VersionOf(leak.Version), Replaces: content(leak.Sandbox, leak.Interface)}, nil
 	})
@@ -80,13 +80,13 @@ func content(sandboxID, interfaceName string) json.RawMessage {
 }
 
 func (s nodeStore) record(holder evidence.Sandbox, ip netip.Addr) *check.Repair {
-	step := check.Step{Action: check.Create, Why: "pod " + holder.Key() + " has this address"}
-	return s.edit("Record live addresses", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
+	step := check.Step{Action: check.Create, Why: "Pod " + holder.Key() + " has this IP."}
+	return s.edit("Record the in-use IPs", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
 		if current := now.entry(ip); current != nil {
 			return nil, occupied(current, holder.ID)
 		}
 		if !now.Primary {
-			return nil, fmt.Errorf("the CNI configuration has changed, and host-local no longer gives pods their IPs from %s", now.Dir)
+			return nil, fmt.Errorf("the CNI configuration has changed, and host-local no longer records pod IPs in %s", now.Dir)
 		}
 		if !slices.ContainsFunc(now.sandboxes, func(other evidence.Sandbox) bool { return other.ID == holder.ID && other.Ready }) {
 			return nil, fmt.Errorf("pod %s has stopped", holder.Key())
@@ -100,27 +100,27 @@ func occupied(current *entry, sandboxID string) error {
 	if current.Sandbox == sandboxID && !current.Foreign {
 		return nil
 	}
-	return fmt.Errorf("%s has been given to another sandbox", current.IP)
+	return fmt.Errorf("IP %s has been allocated to another pod sandbox", current.IP)
 }
 
 func undoRelease(p *check.Pass, f check.Finding) *check.Repair {
 	ip, err := netip.ParseAddr(f.Details["ip"])
 	sandboxID, interfaceName := f.Details["sandbox"], f.Details["interface"]
 	if err != nil || len(f.Nodes) != 1 || !record.MatchString(strings.TrimSpace(sandboxID+"\r\n"+interfaceName)) {
-		return check.Blocked("the journal does not say what was freed", "leave it as it is")
+		return check.Blocked("the journal does not record which IP was freed", "leave the allocation as it is")
 	}
 	s, ok := findStore(p.View, f.Nodes[0], f.Details["dir"])
 	if !ok {
-		return check.Blocked("the store is files on "+f.Nodes[0]+", and this is not that node", "run undo on that node, as root")
+		return check.Blocked("host-local keeps its allocations in files on node "+f.Nodes[0]+", and this command is not running on that node", "run undo on that node, as root")
 	}
 	if current := s.entry(ip); current != nil {
 		if err := occupied(current, sandboxID); err != nil {
-			return check.Blocked(err.Error(), "leave it as it is")
+			return check.Blocked(err.Error(), "leave the allocation as it is")
 		}
 		return nil
 	}
-	step := check.Step{Action: check.Create, Why: "the journal says that it was freed"}
-	return s.edit("Put back addresses", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
+	step := check.Step{Action: check.Create, Why: "The journal records that a repair freed this IP."}
+	return s.edit("Restore the IP allocations", ip, step, func(_ *state.View, now nodeStore) (*check.Write, error) {
 		if current := now.entry(ip); current != nil {
 			return nil, occupied(current, sandboxID)
 		}

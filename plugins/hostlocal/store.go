@@ -73,7 +73,7 @@ func networksOn(ctx context.Context, host evidence.Host) ([]*network, error) {
 		return nil, err
 	}
 	if len(primary.Plugins) == 0 && hasPodIPs(ctx, host) {
-		return nil, errors.New("the node has no CNI configuration now, so it is not known where its pods' IPs are recorded")
+		return nil, errors.New("the node has no CNI configuration now, so it is not known where the IPs of its pods are recorded")
 	}
 	return findNetworks(host.Files(), config, primary)
 }

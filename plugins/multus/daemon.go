@@ -12,12 +12,12 @@ import (
 )
 
 var daemonIneffective = &check.Rule{
-	ID: "multus.daemon-ineffective", Severity: check.Warning, Title: "A Multus daemon that is Ready, and attaches no new pod",
-	Explanation: "A pod made over a minute after Multus started lacks its networks, and Multus has reported on no later pod of that node. " +
-		"Another CNI's configuration comes first there, so evicting pods would only loop. Node evidence shows that directly.",
-	Silent: "Pods that are older than the daemon, and a node where a later pod went through Multus.",
-	Advice: "Restart that node's Multus pod. If that does not help, look at the node's CNI configuration: Cilium's cni.exclusive, for one, moves Multus' file aside.",
-	Repair: "Evicts the daemon pod, and waits until the next has run for a minute. Under `--yes` it needs `--only`, because another CNI may undo it at once.",
+	ID: "multus.daemon-ineffective", Severity: check.Warning, Title: "A Multus pod that is Ready but attaches no networks to new pods",
+	Explanation: "A pod that was created more than a minute after Multus started does not have its networks, and Multus has annotated no later pod on that node. " +
+		"The configuration of another CNI plugin takes precedence on the node, so re-created pods would have the same problem. Node evidence shows this directly.",
+	Silent: "The rule does not report pods that are older than the Multus pod, or a node where Multus has set up a later pod.",
+	Advice: "Restart the node's Multus pod. If that does not help, check the node's CNI configuration. For example, Cilium's cni.exclusive setting renames Multus' configuration file.",
+	Repair: "The repair evicts the Multus pod, and waits until its replacement has run for a minute. With `--yes`, the repair also needs `--only`, because another CNI plugin may undo the fix immediately.",
 
 	TwoLooks: true, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}}), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
@@ -29,8 +29,8 @@ var daemonIneffective = &check.Rule{
 			running := daemon.On(p.View, node.Name)
 			f := check.Finding{
 				Subject: node.Name, Objects: []state.Ref{state.Pods.Ref(running)}, Nodes: []string{node.Name}, Fingerprint: running.UID.String(),
-				Summary: "Multus is Ready there, and new pods still get only their first interface.",
-				Evidence: []string{fmt.Sprintf("The daemon started at %s. Pod %s, created at %s, did not go through it, and none has since.",
+				Summary: "Multus is Ready on node " + node.Name + ", but new pods still get only their primary interface.",
+				Evidence: []string{fmt.Sprintf("Multus started at %s. It did not set up pod %s, which was created at %s, or any later pod.",
 					daemon.Started(running), pods[0].Key(), pods[0].Created)},
 				Plan: func(*check.Pass) *check.Repair {
 					repair := daemon.Restart("multus", running)
@@ -64,7 +64,7 @@ func unserved(v *state.View, pods []*state.Pod) []*state.Pod {
 // serves says why a new pod on a node would not be attached either, or returns nil.
 func serves(v *state.View, node string) error {
 	if pods, _ := state.Pods.Select(v, state.OnNode(node)); len(unserved(v, pods)) > 0 {
-		return fmt.Errorf("the cause is the daemon: Multus on %s attaches no new pod, so an eviction cannot help", node)
+		return fmt.Errorf("Multus on node %s attaches no networks to new pods, so an eviction cannot help", node)
 	}
 	return nil
 }

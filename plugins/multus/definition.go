@@ -10,15 +10,15 @@ import (
 )
 
 var definitionMissing = &check.Rule{
-	ID: "multus.definition-missing", Severity: check.Warning, Title: "A network that pods ask for, and that is not defined",
-	Explanation: "A pod that asks for it cannot get a sandbox. One that is already running keeps its interface, but its replacement will not start.",
-	Silent:      "A definition in the other namespace that the request names, one that the manifests bring along, finished pods, and `--offline`, which cannot tell.",
-	Advice:      "Create the NetworkAttachmentDefinition; the kubelet retries by itself. Do not evict the pods.",
+	ID: "multus.definition-missing", Severity: check.Warning, Title: "A NetworkAttachmentDefinition that pods request but that does not exist",
+	Explanation: "A pod that requests the network cannot get a pod sandbox. A pod that is already running keeps its interface, but its replacement will not start.",
+	Silent:      "The rule does not report finished pods, a NetworkAttachmentDefinition that exists in another namespace that the request names, or one that the manifests include. With `--offline`, the rule cannot be checked.",
+	Advice:      "Create the NetworkAttachmentDefinition. The kubelet then retries automatically. Do not evict the pods.",
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest}, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		if p.Offline() {
-			p.Skip("a definition may be in the cluster, which --offline does not read")
+			p.Skip("a NetworkAttachmentDefinition may exist in the cluster, which --offline does not read")
 			return
 		}
 		found := map[string]*check.Finding{}
@@ -46,8 +46,8 @@ func collect(p *check.Pass, found map[string]*check.Finding, asker state.Ref, po
 		if f == nil {
 			f = &check.Finding{
 				Subject: request.Key(), Origin: origin, Location: pod.Source(), Objects: []state.Ref{attach.Definitions.Named(request.Namespace, request.Name)},
-				Summary:  "This network is not defined, so pods that ask for it cannot start.",
-				Evidence: []string{asker.String() + " asks for it, and it is not found."},
+				Summary:  "NetworkAttachmentDefinition " + request.Key() + " does not exist, so pods that request it cannot start.",
+				Evidence: []string{asker.String() + " requests this NetworkAttachmentDefinition, which was not found."},
 			}
 			found[request.Key()] = f
 		}

@@ -19,7 +19,7 @@ import (
 // Plugin returns the multus rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "multus", Title: "A pod has the networks that it asked for",
+		Name: "multus", Title: "Secondary networks that pods request from Multus",
 		Words:       []string{"multus", "kube-multus", "multus-ds", "multus-cni", "multus-daemon", "cncf.io"},
 		Rules:       []*check.Rule{notAttached, daemonIneffective, definitionMissing, rangeOverlap},
 		Annotations: append(attach.Annotations(), attach.ResourceKey),
@@ -33,12 +33,12 @@ var (
 )
 
 var notAttached = &check.Rule{
-	ID: "multus.not-attached", Severity: check.Warning, Title: "A running pod without the networks that it asked for",
-	Explanation: "The runtime called the primary CNI before Multus was installed on the node, so the pod has only its first interface. " +
-		"After a reboot it keeps its old annotation, which then shows another primary address than its status.",
-	Silent: "Pods without a sandbox, clusters where Multus is not installed, a default entry without addresses, a primary user-defined network, and plugins that make no interface.",
+	ID: "multus.not-attached", Severity: check.Warning, Title: "A running pod without the networks that it requested",
+	Explanation: "The container runtime called the primary CNI plugin before Multus was installed on the node, so the pod has only its primary interface. " +
+		"After a node reboot, the pod keeps its old network-status annotation, whose primary IP then differs from the IP in the pod's status.",
+	Silent: "The rule does not report pods without a sandbox, or clusters where Multus is not installed. It also skips an annotation whose default network has no IPs, a primary user-defined network, and plugins that create no interface.",
 	Advice: "Run `kubectl safety repair`, which re-creates the pod once Multus works on its node.",
-	Repair: cni.RecreateRepair + " Only if every definition that it asks for exists.",
+	Repair: cni.RecreateRepair + " The pod is re-created only if every NetworkAttachmentDefinition that it requests exists.",
 
 	TwoLooks: true, Inputs: inputs, Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
@@ -54,14 +54,14 @@ var notAttached = &check.Rule{
 			if len(requests) == 0 || len(pod.IPs()) == 0 || pod.Finished() || !cni.Judged(p.View, pod) {
 				continue
 			}
-			f := cni.PodFinding(pod, "The pod is running without the networks that it asked for.", "pods there lack networks that they asked for.")
+			f := cni.PodFinding(pod, "The pod is running without the networks that it requested.", "pods on this node are running without networks that they requested.")
 			if why := bypassed(pod); why != "" {
-				f.Evidence = []string{"It asks for " + text.Count(len(requests), "network") + ", and " + why + "."}
+				f.Evidence = []string{"The pod requests " + text.Count(len(requests), "network") + ", but " + why + "."}
 				offer(p, &f, pod, requests)
 				p.Report(f)
 			} else if lacking := unreported(p.View, pod); lacking != "" {
-				f.Summary, f.Evidence = "The pod lacks network "+lacking+".", []string{"Multus has reported on this sandbox, without " + lacking + "."}
-				f.Advice = []check.Advice{check.Say("This is no race: the request was edited after the pod started. Put it into the pod's template.")}
+				f.Summary, f.Evidence = "The pod is not attached to network "+lacking+".", []string{"The network status that Multus wrote for this pod sandbox does not include " + lacking + "."}
+				f.Advice = []check.Advice{check.Say("The networks annotation was edited after the pod started, so this is not a startup race. Add the network to the pod template.")}
 				p.Report(f)
 			}
 		}
@@ -86,7 +86,7 @@ func bypassed(pod *state.Pod) string {
 	if !outdated {
 		return ""
 	}
-	return fmt.Sprintf("its annotation is of an earlier sandbox: it shows %s, and the pod has %s", stale, pod.IPs()[0])
+	return fmt.Sprintf("has an annotation from an earlier sandbox: the annotation shows %s, and the pod has %s", stale, pod.IPs()[0])
 }
 
 // unreported judges only networks that manage addresses, since others may make no interface.
@@ -109,7 +109,7 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 	defined := func(v *state.View) error {
 		for _, request := range requests {
 			if _, presence := attach.Definitions.Get(v, request.Namespace, request.Name); presence == state.Absent {
-				return fmt.Errorf("definition %s does not exist, so a new pod would not start", request.Key())
+				return fmt.Errorf("the NetworkAttachmentDefinition %s does not exist, so a new pod would not start", request.Key())
 			}
 		}
 		return nil
@@ -118,7 +118,7 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 		Series: "multus", Daemon: &daemon,
 		Before: func(v *state.View, current *state.Pod) error {
 			if bypassed(current) == "" {
-				return fmt.Errorf("pod %s has got its networks meanwhile", current.Key())
+				return fmt.Errorf("pod %s now has its networks", current.Key())
 			}
 			return cmp.Or(serves(v, current.Spec.NodeName), defined(v))
 		},
@@ -127,7 +127,7 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 				return cni.ErrNotStarted
 			}
 			if why := bypassed(replacement); why != "" {
-				return check.Fatal("%s, so Multus is not working there", why)
+				return check.Fatal("%s, so Multus is not working on that node", why)
 			}
 			return nil
 		},
@@ -135,10 +135,10 @@ func offer(p *check.Pass, f *check.Finding, pod *state.Pod, requests []attach.Re
 	if recreation.Offer(p, f, pod); f.Plan != nil {
 		f.Plan = func(p *check.Pass) *check.Repair {
 			if err := defined(p.View); err != nil {
-				return check.Blocked(err.Error(), "create it, then run repair again")
+				return check.Blocked(err.Error(), "create the NetworkAttachmentDefinition, then run repair again")
 			}
 			if err := serves(p.View, pod.Spec.NodeName); err != nil {
-				return check.Blocked(err.Error(), "restart that daemon, then run repair again")
+				return check.Blocked(err.Error(), "restart the Multus pod on that node, then run repair again")
 			}
 			return recreation.Repair(p, pod)
 		}

@@ -12,13 +12,13 @@ import (
 )
 
 var rangeOverlap = &check.Rule{
-	ID: "multus.range-overlap", Severity: check.Critical, Title: "Two networks that hand out the same IPs on one link",
-	Explanation: "Two NetworkAttachmentDefinitions put pods on the same interface or bridge and VLAN, their ranges overlap, and neither knows what the other has handed out. " +
-		"Two pods then get one IP. The ranges are those of Whereabouts, host-local and static. " +
-		"It is a suspected warning if the two come from different folders, which may be for different clusters.",
-	Silent: "Other interfaces, bridges or VLANs; ranges that bounds or exclusions keep apart; one Whereabouts pool, or one network_name with overlap checks on; " +
-		"host-local networks of one name; the manifests of different environments; and two definitions that are both only in the cluster.",
-	Advice: "Give each network a range of its own. For Whereabouts, you can instead give both the same network_name and leave enable_overlapping_ranges on.",
+	ID: "multus.range-overlap", Severity: check.Critical, Title: "Two networks that allocate the same IPs on one link",
+	Explanation: "Two NetworkAttachmentDefinitions attach pods to the same interface or bridge and the same VLAN. Their ranges overlap, and neither network knows which IPs the other has allocated. " +
+		"Two pods can then get the same IP. The rule checks the ranges of the IPAM plugins Whereabouts, host-local and static. " +
+		"The finding is only a suspected warning if the two manifests come from different directories, which may be for different clusters.",
+	Silent: "The rule does not report networks on different interfaces, bridges or VLANs, or ranges that bounds or exclusions keep apart. It skips networks that share one Whereabouts pool, or one network_name with overlap checks turned on. " +
+		"It also skips host-local networks of the same name, the manifests of different environments, and two NetworkAttachmentDefinitions that both exist only in the cluster.",
+	Advice: "Give each network its own range. For Whereabouts, you can instead give both networks the same network_name and leave enable_overlapping_ranges on.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: check.Inputs{OnDemand: []*state.Kind{attach.Definitions.Kind}},
 	Check: func(p *check.Pass) {
@@ -111,13 +111,13 @@ func (c clash) finding() check.Finding {
 	f := check.Finding{
 		Subject: strings.Join(names, ","), Origin: check.FromManifest, Location: c.proposed.Source(),
 		Objects:  []state.Ref{attach.Definitions.Ref(c.proposed.Definition), attach.Definitions.Ref(c.other.Definition)},
-		Summary:  fmt.Sprintf("Both networks hand out %s on %s, so two pods can get the same IP.", c.ip, c.proposed.link),
+		Summary:  fmt.Sprintf("Networks %s and %s both allocate %s on %s, so two pods can get the same IP.", names[0], names[1], c.ip, c.proposed.link),
 		Evidence: []string{c.proposed.describe(c.ours), c.other.describe(c.theirs)},
 		Details:  map[string]string{"ip": c.ip.String()},
 	}
 	if c.other.manifest != nil && folderOf(c.proposed.manifest) != folderOf(c.other.manifest) {
 		f.Severity, f.Confidence = check.Warning, check.Suspected
-		f.Evidence = append(f.Evidence, "They come from different folders. If those are for different clusters, check each folder by itself.")
+		f.Evidence = append(f.Evidence, "The two manifests come from different directories. If the directories are for different clusters, check each directory separately.")
 	}
 	return f
 }

@@ -13,9 +13,9 @@ import (
 const noConnection = `dial tcp \S+:6?443: (i/o timeout|connect: (connection refused|no route to host|network is unreachable))`
 
 var reachTheAPI = []stuck.Step{
-	{Say: "The plugin reaches the API server through the IP of the Service `kubernetes`, which kube-proxy provides. See that kube-proxy runs on node {node}:", Run: "kubectl get pods --namespace kube-system --field-selector spec.nodeName={node}"},
-	{Say: "If it does, see that a firewall or a security group lets the node reach the API server's own address, and that this address is the right one:", Run: "kubectl get endpointslices kubernetes --namespace default"},
-	{Say: "In a cluster without kube-proxy, give the plugin that address: k8sServiceHost and k8sServicePort for Cilium, or the ConfigMap kubernetes-services-endpoint for Calico."},
+	{Say: "The CNI plugin reaches the API server through the IP of the Service `kubernetes`, which kube-proxy provides. Check that kube-proxy runs on node {node}:", Run: "kubectl get pods --namespace kube-system --field-selector spec.nodeName={node}"},
+	{Say: "If kube-proxy runs, check that firewalls and security groups let the node reach the API server's own IP, and that this IP is correct:", Run: "kubectl get endpointslices kubernetes --namespace default"},
+	{Say: "In a cluster without kube-proxy, give the CNI plugin the API server's own IP. For Cilium, set k8sServiceHost and k8sServicePort. For Calico, use the ConfigMap kubernetes-services-endpoint."},
 }
 
 var apiCauses = []stuck.Cause{
@@ -37,8 +37,8 @@ var apiCauses = []stuck.Cause{
 		Text: `x509: (certificate (signed by unknown authority|is valid for|has expired)|cannot validate certificate)`,
 		Says: "{system} does not trust the certificate that it gets from the API server",
 		Fix: []stuck.Step{
-			cni.Restart("If the error says \"unknown authority\", the plugin's kubeconfig in /etc/cni/net.d is most often left from an earlier cluster or CA. Restart the plugin's pod, which writes it again:"),
-			{Say: "If the node has been reset and now has another plugin, move the old plugin's files out of /etc/cni/net.d: `kubeadm reset` leaves them there."},
+			cni.Restart("If the error says \"unknown authority\", the plugin's kubeconfig in /etc/cni/net.d is usually left over from an earlier cluster or CA. Restart the plugin's pod, which writes the kubeconfig again:"),
+			{Say: "If the node has been reset and now uses another CNI plugin, move the old plugin's files out of /etc/cni/net.d. `kubeadm reset` does not remove them."},
 			{Say: "If the container runtime uses an HTTP proxy, add the Service CIDR to its NO_PROXY, and restart the runtime."},
 			{Say: "If the error says \"is valid for\", add the IP of the Service `kubernetes` to the API server's certificate. If it says \"has expired\", check the node's clock, and then the certificate's dates."},
 		},
@@ -48,17 +48,17 @@ var apiCauses = []stuck.Cause{
 		Text: `proxyconnect tcp|Get \W*https://\S+:6?443/api\S+ (Forbidden|Service Unavailable|Bad Gateway|Gateway Time-?out|Proxy Authentication Required)`,
 		Says: "{system} sends its requests for the API server to an HTTP proxy",
 		Fix: []stuck.Step{
-			{Say: "A CNI plugin inherits the proxy settings of the container runtime. On node {node}, show them:", Run: "systemctl show containerd --property Environment"},
-			{Say: "Add the Service CIDR, the pod CIDR and the API server's address to NO_PROXY there, and restart the runtime."},
+			{Say: "A CNI plugin inherits the proxy settings of the container runtime. On node {node}, show those settings:", Run: "systemctl show containerd --property Environment"},
+			{Say: "Add the Service CIDR, the pod CIDR and the API server's address to NO_PROXY of the container runtime, and restart the runtime."},
 		},
 	},
 	{
 		ID: "network.api-forbidden", Stages: cni.AddOrDel, Check: ofAPlugin,
 		Text: `is forbidden: User \W*(?P<user>system:serviceaccount:[\w:.-]+)\W* cannot (?P<verb>\w+) resource \W*(?P<resource>[\w/.-]+)`,
-		Says: "{system} lacks the permission to {verb} {resource}",
+		Says: "{system} does not have permission to {verb} {resource}",
 		Fix: []stuck.Step{
-			{Say: "The ClusterRole or ClusterRoleBinding of {user} is missing, or is of another version. Apply the whole manifest or chart of the version that runs, and not only its image."},
-			cni.Restart("If the plugin has been upgraded or has moved to another namespace, the node may have the token of its former service account. Restart the plugin's pod, which writes a new one:"),
+			{Say: "The ClusterRole or ClusterRoleBinding of {user} is missing, or belongs to another version of the plugin. Apply the whole manifest or chart of the running version, and not only its image."},
+			cni.Restart("If the plugin has been upgraded or has moved to another namespace, the node may still have the token of the plugin's old ServiceAccount. Restart the plugin's pod, which writes a new token:"),
 		},
 	},
 }
@@ -93,7 +93,7 @@ func daemonCannotReachAPI(c *stuck.Case) stuck.Proof {
 func noteKubeProxy(c *stuck.Case) {
 	for _, pod := range c.PodsOn(c.Node) {
 		if strings.HasPrefix(pod.Name, "kube-proxy-") && !pod.Ready() {
-			c.Note("Pod %s on that node is not Ready.", pod.Key())
+			c.Note("Pod %s on the same node is not Ready.", pod.Key())
 		}
 	}
 }

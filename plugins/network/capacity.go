@@ -12,12 +12,12 @@ import (
 )
 
 var lowCapacity = &check.Rule{
-	ID: address.LowCapacityRule, Severity: check.Warning, Title: "A pool or a node's range that is about to run out of IPs",
-	Explanation: "Few IPs are free, and the cluster shows that more will be asked for: by a rolling update, a HorizontalPodAutoscaler, or the pods that the nodes' maxPods still allows. " +
-		"The scheduler does not count IPs, so it places those pods, and they wait in ContainerCreating. The rule also warns when few ranges are left for new nodes.",
-	Silent: "A pool that is sized to fit its workloads, a range that its node's maxPods cannot use up, allocators that fetch IPs on demand, " +
-		"a pool that pods already wait for, which network.exhausted reports, and a shortage that the findings on leaked IPs explain.",
-	Advice: "Widen the range or add a pool, or lower what may ask for IPs: maxSurge, maxReplicas or the kubelet's maxPods.",
+	ID: address.LowCapacityRule, Severity: check.Warning, Title: "An IP pool or a node's range that is about to run out of IPs",
+	Explanation: "Few IPs are free, and more will be requested: by a rolling update, by a HorizontalPodAutoscaler, or by the further pods that the nodes' maxPods allows. " +
+		"The scheduler does not count IPs, so it schedules those pods, and they stay in ContainerCreating. The rule also warns when few ranges are left for new nodes.",
+	Silent: "The rule does not report a pool that is sized to fit its workloads, a range that its node's maxPods cannot use up, or IPAM plugins that fetch IPs on demand. " +
+		"It also skips a pool that pods are already waiting for (network.exhausted reports that), and a shortage that the findings about leaked IPs explain.",
+	Advice: "Widen the range or add a pool. You can also reduce the demand for IPs: lower maxSurge, maxReplicas or the kubelet's maxPods.",
 
 	TwoLooks: true, NotInGate: true,
 	Inputs: check.Inputs{
@@ -99,7 +99,7 @@ func supplyFinding(supply address.Supply, capacity check.Capacity) check.Finding
 	f := check.Finding{Subject: supply.Name, Summary: fmt.Sprintf("Pool %s has %s", supply.Name, capacity.Phrase()), Details: detailsOf(capacity.Size, capacity.Free)}
 	for _, pool := range supply.Pools {
 		f.Objects = append(f.Objects, pool.Object)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has the range %s, and %s.", pool.Object, pool.Range, text.Count(pool.Entries.Len(), "allocation")))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has the range %s and %s.", pool.Object, pool.Range, text.Count(pool.Entries.Len(), "allocation")))
 	}
 	return f
 }
@@ -107,8 +107,8 @@ func supplyFinding(supply address.Supply, capacity check.Capacity) check.Finding
 func fewRangesFinding(supply address.RangeSupply) check.Finding {
 	return check.Finding{
 		Subject: supply.Name + "/node-ranges", Objects: []state.Ref{supply.Object}, Details: detailsOf(supply.Size, supply.Free),
-		Summary:  fmt.Sprintf("Pool %s has %d of %d ranges left for nodes. The pods of a node without a range get no IP.", supply.Name, supply.Free, supply.Size),
-		Evidence: []string{fmt.Sprintf("%s is divided into %d ranges, and nodes have %d of them.", supply.Object, supply.Size, supply.Size-supply.Free)},
+		Summary:  fmt.Sprintf("Pool %s has %d of %d ranges left for nodes. Pods on a node without a range get no IP.", supply.Name, supply.Free, supply.Size),
+		Evidence: []string{fmt.Sprintf("%s is divided into %d ranges, and %d of them are assigned to nodes.", supply.Object, supply.Size, supply.Size-supply.Free)},
 		Advice:   []check.Advice{check.Say(supply.Advice)},
 	}
 }

@@ -24,15 +24,15 @@ func explainByClones(p *check.Pass, f *check.Finding) {
 		return
 	}
 	// Weave derives its peer name from those two ids (weaveworks/weave, net/uuid.go).
-	const because = ", because Weave Net takes the cloned nodes %s for one peer, and gives both the same range."
+	const because = ", because Weave Net treats the cloned nodes %s as one peer and gives both the same range."
 	f.Summary = strings.TrimSuffix(f.Summary, ".") + fmt.Sprintf(because, nodes)
-	f.Fold = check.Fold{Subject: "nodes " + strings.Join(names, ","), Summary: "IPs are each on two pods" + fmt.Sprintf(because, nodes)}
+	f.Fold = check.Fold{Subject: "nodes " + strings.Join(names, ","), Summary: "IPs are each used by two pods" + fmt.Sprintf(because, nodes)}
 	f.Details[stuck.CauseKey] = "weave.cloned-machines"
 	clone := names[len(names)-1]
 	f.Advice = []check.Advice{
-		check.Say("Re-creating the pods does not help. Keep one of these nodes as it is, and drain the other:"),
+		check.Say("Re-creating the pods does not help. Keep one of the cloned nodes as it is, and drain the other node:"),
 		p.Kubectl("drain", clone, "--ignore-daemonsets"),
-		check.Say("On " + clone + ", delete /etc/machine-id and /var/lib/dbus/machine-id, and run systemd-machine-id-setup. " +
+		check.Say("On node " + clone + ", delete /etc/machine-id and /var/lib/dbus/machine-id, and run systemd-machine-id-setup. " +
 			"Then delete /var/lib/weave/weave-netdata.db, reboot the node, and uncordon it."),
 		check.Say("Empty /etc/machine-id in the image that the nodes are cloned from."),
 	}

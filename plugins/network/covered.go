@@ -14,10 +14,10 @@ import (
 
 var coversNodes = &check.Rule{
 	ID: "network.range-covers-nodes", Severity: check.Warning, Title: "A pod range that contains the IPs of nodes",
-	Explanation: "The pod network overlaps the network of the nodes. Traffic to those nodes can be routed to pods, or is not translated, and a pod can be given a node's IP. " +
-		"Cilium's default of 10.0.0.0/8 and Calico's of 192.168.0.0/16 often do this.",
-	Silent: "A range from which no pod has an IP, a node within its own range, a node's further IPs such as that of its bridge, disabled IPPools, and virtual or emulated nodes.",
-	Advice: "Move the pods to a range that no node or other network of yours uses. Do not edit a range that is in use: add the new one, and then drain and replace the nodes one at a time.",
+	Explanation: "The pod network overlaps the network of the nodes. Traffic to those nodes can be routed to pods, or can be sent without NAT. A pod can also be assigned a node's IP. " +
+		"Cilium's default range of 10.0.0.0/8 and Calico's default range of 192.168.0.0/16 often cause this.",
+	Silent: "The rule does not report a range from which no pod has an IP, or a node whose IP is in its own range. It also skips a node's additional IPs (such as the IP of its bridge), disabled IPPools, and virtual or emulated nodes.",
+	Advice: "Move the pods to a range that none of your nodes or other networks uses. Do not edit a range that is in use. Add the new range, and then drain and replace the nodes one at a time.",
 
 	NotInGate: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind, state.Pods.Kind}},
 	Check: func(p *check.Pass) {
@@ -101,7 +101,7 @@ func coveredFinding(prefix netip.Prefix, owner string, covered []host) check.Fin
 	}
 	const shown = 3
 	f.Summary = fmt.Sprintf("The pod range %s of %s overlaps the nodes' own network, so pods may not reach %s.", prefix, owner, text.Some(hosts, shown))
-	f.Evidence = []string{fmt.Sprintf("Pods get their IPs from that range, and it contains the InternalIP of %s.", text.Count(len(covered), "node"))}
+	f.Evidence = []string{fmt.Sprintf("Pods get their IPs from this range, and the range contains the InternalIP of %s.", text.Count(len(covered), "node"))}
 	return f
 }
 
@@ -109,17 +109,17 @@ func coveredFinding(prefix netip.Prefix, owner string, covered []host) check.Fin
 func poolFinding(pool cni.Pool, covered []host) check.Finding {
 	f := coveredFinding(pool.Range, pool.Object.String(), covered)
 	f.Confidence, f.Objects = check.Suspected, append([]state.Ref{pool.Object}, f.Objects...)
-	f.Advice = []check.Advice{check.Say("Add an IPPool that no node or other network of yours overlaps, and set disabled: true in this one. " +
-		"Re-create the pods a few at a time, and delete the old pool only when no pod has an IP from it.")}
+	f.Advice = []check.Advice{check.Say("Add an IPPool that overlaps none of your nodes or other networks, and set disabled: true in the old IPPool. " +
+		"Re-create the pods a few at a time. Delete the old IPPool only when no pod has an IP from it.")}
 	return f
 }
 
 func howToMove(v *state.View) string {
-	const how = "Choose a pod network that no node or other network of yours overlaps. "
+	const how = "Choose a pod network that overlaps none of your nodes or other networks. "
 	if cni.Cilium.Recognised(v) {
-		return how + "In Cilium's cluster-pool mode, that is the Helm value clusterPoolIPv4PodCIDRList, whose default is 10.0.0.0/8. " +
+		return how + "In Cilium's cluster-pool mode, the pod network is the Helm value clusterPoolIPv4PodCIDRList, whose default is 10.0.0.0/8. " +
 			"Nodes keep the ranges that they have, so plan to replace every node, or to rebuild the cluster."
 	}
-	return how + "That is --cluster-cidr of kube-controller-manager, and the same setting of the network plugin. " +
+	return how + "Set the pod network with --cluster-cidr of kube-controller-manager, and with the matching setting of the network plugin. " +
 		"A node's podCIDR cannot be changed, so plan to replace every node, or to rebuild the cluster."
 }

@@ -17,8 +17,8 @@ var daemonCauses = []stuck.Cause{
 		ID: "network.plugin-removed", Stages: cni.AddOrDel, Check: pluginRemoved,
 		Says: "the node's CNI configuration still calls {system}, which no longer runs in this cluster",
 		Fix: []stuck.Step{
-			{Say: "Uninstalling {system} leaves its configuration on every node, and the runtime uses the first file by name. On node {node}, list the files:", Run: "ls -l /etc/cni/net.d"},
-			{Say: "If you removed {system} on purpose, move its files out of that folder, or take its entry out of the file of the plugin that you keep. Then restart the container runtime. Replacing the node has the same effect."},
+			{Say: "Uninstalling {system} leaves its CNI configuration on every node, and the container runtime uses the first file in alphabetical order. On node {node}, list the files:", Run: "ls -l /etc/cni/net.d"},
+			{Say: "If you removed {system} on purpose, move its files out of that directory, or remove its entry from the file of the plugin that you still use. Then restart the container runtime. Replacing the node has the same effect."},
 			{Say: "If you still need {system}, install it again."},
 		},
 	},
@@ -26,31 +26,31 @@ var daemonCauses = []stuck.Cause{
 		ID: "network.daemon-image", Stages: stuck.At(stuck.Sandbox, stuck.Stop, stuck.Node), Check: daemonLacksImage,
 		Says: "the network plugin's pod cannot pull image {daemonImage}",
 		Fix: []stuck.Step{
-			{Say: "Check that the image exists, and that node {node} can reach its registry and log in to it. The pod's events have the registry's answer:", Run: "kubectl safety inspect pod/{daemon} --namespace {daemonNamespace}"},
+			{Say: "Check that the image exists, and that node {node} can reach the registry and log in to it. The events of the plugin's pod show the registry's response:", Run: "kubectl safety inspect pod/{daemon} --namespace {daemonNamespace}"},
 		},
 	},
 	{
 		ID: "network.daemon-out-of-memory", Stages: stuck.At(stuck.Sandbox, stuck.Stop, stuck.Node), Check: daemonOutOfMemory,
-		Says: "container {daemonContainer} of the network plugin is killed for lack of memory (OOMKilled)",
+		Says: "container {daemonContainer} of the network plugin is killed because it runs out of memory (OOMKilled)",
 		Fix: []stuck.Step{
-			{Say: "Raise the memory limit of container {daemonContainer} in DaemonSet {daemonSet}, or in the chart or operator that manages it. A CNI daemon needs most when many pods start at once, as after a reboot."},
+			{Say: "Raise the memory limit of container {daemonContainer} in DaemonSet {daemonSet}, or in the chart or operator that manages the DaemonSet. A CNI agent needs the most memory when many pods start at once, for example after a reboot."},
 		},
 	},
 	{
 		ID: "network.daemon-missing", Stages: stuck.At(stuck.Sandbox, stuck.Stop, stuck.Node), Check: daemonMissing,
-		Says: "the network plugin runs on other nodes, and has no pod on this one",
+		Says: "the network plugin runs on other nodes, but has no pod on this node",
 		Fix: []stuck.Step{
 			{
-				Say: "Compare the nodeSelector, affinity and tolerations of DaemonSet {missingSet} with the labels and taints of node {node}. Its events say whether a pod was refused:",
+				Say: "Compare the nodeSelector, affinity and tolerations of DaemonSet {missingSet} with the labels and taints of node {node}. The DaemonSet's events show whether a pod was rejected:",
 				Run: "kubectl describe daemonset {missingSet} --namespace {missingNamespace}",
 			},
-			{Say: "If the DaemonSet has a Pending pod, the node has no room for it. Give the DaemonSet the priority class system-node-critical."},
+			{Say: "If the DaemonSet has a Pending pod, the node has no room for that pod. Give the DaemonSet the PriorityClass system-node-critical."},
 		},
 	},
 	{
 		ID: "network.daemon-not-ready", Stages: stuck.At(stuck.Sandbox, stuck.Stop, stuck.Node), Vague: true, Check: daemonNotReady,
 		Says: "the network plugin's pod on the node is not Ready",
-		Fix:  []stuck.Step{cni.Inspect, cni.ReadLog, {Say: "The kubelet tries again by itself once that pod works."}},
+		Fix:  []stuck.Step{cni.Inspect, cni.ReadLog, {Say: "The kubelet retries automatically once the network plugin's pod works."}},
 	},
 }
 

@@ -61,7 +61,7 @@ func demandOfNodes(v *state.View, supply address.Supply, uses []address.Use) dem
 	}
 	return demand{
 		ips: room, summary: "its nodes have room for " + text.Count(int(room), "more pod"),
-		evidence: []string{"Pods get their first IP from it, so every pod that the nodes' maxPods allows may ask for one."},
+		evidence: []string{"Pods get their primary IP from this pool, so every pod that the nodes' maxPods allows may request an IP from it."},
 		advice:   "Add a pool, or widen the range, before more pods are scheduled.",
 	}
 }
@@ -139,7 +139,7 @@ func userOf(v *state.View, ref state.Ref, workload *state.Workload, uses []addre
 	most, limit := mostReplicas(v, ref, workload)
 	surge := surgeOf(ref, workload, most)
 	u := user{ref: ref, growth: most*ipsPerPod - int64(len(uses)), surge: surge * ipsPerPod}
-	u.evidence = fmt.Sprintf("%s has %s of the pool. %s %s", ref, text.Count(len(uses), "IP"), limit, text.Count(int(most), "pod"))
+	u.evidence = fmt.Sprintf("%s uses %s of the pool. %s %s", ref, text.Count(len(uses), "IP"), limit, text.Count(int(most), "pod"))
 	if surge > 0 {
 		u.evidence += fmt.Sprintf(", and a rolling update adds %d", surge)
 	}
@@ -150,9 +150,9 @@ func userOf(v *state.View, ref state.Ref, workload *state.Workload, uses []addre
 // mostReplicas also returns the words that say where the number is from.
 func mostReplicas(v *state.View, ref state.Ref, workload *state.Workload) (most int64, limit string) {
 	if state.DaemonSets.Is(ref) {
-		return int64(workload.Status.Desired), "Its nodes call for"
+		return int64(workload.Status.Desired), "Its eligible nodes need"
 	}
-	most, limit = int64(ptr.Deref(workload.Spec.Replicas, 1)), "Its spec asks for"
+	most, limit = int64(ptr.Deref(workload.Spec.Replicas, 1)), "Its spec requests"
 	for _, autoscaler := range autoscalersByTarget(v)[state.Key(ref.Namespace, ref.Name)] {
 		if autoscaler.Scales(ref) && int64(autoscaler.Spec.MaxReplicas) > most {
 			most, limit = int64(autoscaler.Spec.MaxReplicas), "HorizontalPodAutoscaler "+autoscaler.Name+" may scale it to"
@@ -205,11 +205,11 @@ func (u users) demand(crowded bool) demand {
 		d.ips += largestSurge
 	}
 	d.summary = fmt.Sprintf("its workloads need up to %d more to scale up or to roll out", d.ips)
-	d.advice = "Widen the pool's range. If it cannot grow, lower the workloads' replicas or maxReplicas to fit it, and roll out with maxSurge: 0."
+	d.advice = "Widen the pool's range. If the range cannot grow, lower the workloads' replicas or maxReplicas to fit it, and roll out with maxSurge: 0."
 	if crowded && u.undeclared > max(d.ips, 0) {
-		d.ips, d.summary = u.undeclared, fmt.Sprintf("%d are used by pods whose number has no known limit", u.undeclared)
-		d.evidence = append(d.evidence, "No Deployment, StatefulSet or DaemonSet says how many of those pods this pool must serve.")
-		d.advice = "Widen the pool's range. If you know that no more pods will ask for it, add this finding to your ignore file."
+		d.ips, d.summary = u.undeclared, fmt.Sprintf("%d IPs are used by pods whose number has no known limit", u.undeclared)
+		d.evidence = append(d.evidence, "No Deployment, StatefulSet or DaemonSet limits how many of those pods need an IP from this pool.")
+		d.advice = "Widen the pool's range. If you know that no more pods will request an IP from the pool, add this finding to your ignore file."
 	}
 	return d
 }

@@ -15,12 +15,12 @@ import (
 )
 
 var duplicateIP = &check.Rule{
-	ID: address.DuplicateRule, Severity: check.Critical, Title: "One address on two live pods of one network",
-	Explanation: "The CNI plugin lost its record of an IP and issued it again, or host-local serves a network that spans nodes. Traffic for one pod can reach the other. " +
-		"It is a suspected warning if one of them is on a node that is not Ready, or if they are on different nodes of a network that is not known to span them.",
-	Silent: "hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, the pods of one VM, " +
-		"different networks and VPCs, an annotation of an earlier sandbox, and pods on different nodes with static IPs or on a network that ends at the node.",
-	Advice: "Re-create both pods: the plugin may take the address back from either when the other ends. Then look at its state on the node.",
+	ID: address.DuplicateRule, Severity: check.Critical, Title: "Two running pods with the same IP on one network",
+	Explanation: "The CNI plugin lost its record of an IP and allocated the IP again, or host-local is used for a network that spans nodes. Traffic for one pod can reach the other pod. " +
+		"The finding is only a suspected warning if one of the pods is on a node that is not Ready, or if the pods are on different nodes and their network is not known to span nodes.",
+	Silent: "The rule does not report hostNetwork pods, pods that have not started or have finished, a terminating pod on a Ready node, or the pods of one VM. " +
+		"It also skips pods on different networks or VPCs, an annotation from an earlier pod sandbox, and pods on different nodes that have static IPs or a node-local network.",
+	Advice: "Re-create both pods, because the CNI plugin may free the IP of one pod when the other pod stops. Then check the CNI plugin's state on the node.",
 
 	TwoLooks: true, Origins: []check.Origin{check.FromCluster, check.FromDrain},
 	Inputs: forecast.Inputs().With(check.Inputs{OnDemand: []*state.Kind{attach.Definitions.Kind}}),
@@ -40,8 +40,8 @@ func reportReissued(p *check.Pass) {
 	for _, c := range outcome.Of(api.AddressReissued) {
 		p.Report(check.Finding{
 			Subject: c.Objects[1].Key(), Origin: check.FromDrain, Objects: c.Objects, Summary: text.Sentence(c.Summary),
-			Evidence: []string{"No record has that address, so it is the next that its pool hands out."},
-			Advice:   []check.Advice{check.Say("Before you drain, get the IP of pod " + c.Objects[1].Key() + " recorded:"), p.Safety("repair")},
+			Evidence: []string{"The IP is not recorded as allocated, so it is the next IP that its pool will allocate."},
+			Advice:   []check.Advice{check.Say("Before you drain the node, record the IP of pod " + c.Objects[1].Key() + " as allocated:"), p.Safety("repair")},
 		})
 	}
 }
@@ -87,11 +87,11 @@ func judgeAddress(p *check.Pass, uses address.Uses) {
 		case where.node != "" || where.network.Reach == address.AllNodes:
 			p.Report(duplicateFinding(p, clashing))
 		case attach.ConfigOf(p.View, clashing[0]).IsEmpty():
-			p.Unchecked("one IP is on several nodes of network %s, whose definition does not say whether that is a clash", where.network.Name)
+			p.Unchecked("a possible duplicate IP was not checked: pods on several nodes have the same IP on network %s, whose NetworkAttachmentDefinition does not show whether the network spans nodes", where.network.Name)
 		default:
 			f := duplicateFinding(p, clashing)
 			f.Severity, f.Confidence = check.Warning, check.Suspected
-			f.Evidence = append(f.Evidence, "The network's definition does not show whether it spans nodes. If each node has a network of its own, this is harmless.")
+			f.Evidence = append(f.Evidence, "The NetworkAttachmentDefinition does not show whether the network spans nodes. If each node has a separate network, the duplicate IP is harmless.")
 			p.Report(f)
 		}
 	}
@@ -101,7 +101,7 @@ func duplicateFinding(p *check.Pass, holders []address.Use) check.Finding {
 	first := holders[0]
 	subject := address.Subject(p.Quietly(), first)
 	f := check.Finding{
-		Subject: subject, Summary: fmt.Sprintf("%d live pods have this address at once.", len(holders)),
+		Subject: subject, Summary: fmt.Sprintf("%d running pods have the same IP, %s.", len(holders), first.IP),
 		Details: map[string]string{"ip": first.IP.String(), "network": address.NetworkName(p.Quietly(), first)},
 	}
 	certain := 0
@@ -113,11 +113,11 @@ func duplicateFinding(p *check.Pass, holders []address.Use) check.Finding {
 		}
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(use.Pod)), append(f.Nodes, use.Pod.Spec.NodeName)
 		f.Holders = append(f.Holders, use.Holder(condition))
-		alive := "has run since " + use.Pod.Started().String()
+		alive := "has been running since " + use.Pod.Started().String()
 		if use.Pod.Restarting() {
-			alive = "keeps it while its containers restart"
+			alive = "keeps the IP while its containers restart"
 		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s shows it, and %s.", use.Pod.Key(), use.Pod.Spec.NodeName, alive))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on node %s reports this IP, and %s.", use.Pod.Key(), use.Pod.Spec.NodeName, alive))
 	}
 	explainByClones(p, &f)
 	explainByHostLocal(p, &f, holders)
@@ -133,7 +133,7 @@ func explainByHostLocal(p *check.Pass, f *check.Finding, holders []address.Use) 
 	if first.Pod.Spec.NodeName == last.Pod.Spec.NodeName || !attach.ConfigOf(p.Quietly(), first).IPAM.HostLocal() {
 		return
 	}
-	f.Evidence = append(f.Evidence, "The network gets its IPs from host-local, with which every node hands out the same range and knows nothing of the others.")
+	f.Evidence = append(f.Evidence, "The network gets its IPs from host-local. With host-local, every node allocates from the same range and does not know what other nodes have allocated.")
 	f.Advice = []check.Advice{check.Say("Give NetworkAttachmentDefinition " + first.Interface.Definition(first.Pod) +
-		" an IPAM plugin that serves the whole cluster, such as Whereabouts or dhcp. Then re-create its pods.")}
+		" an IPAM plugin that works across the whole cluster, such as Whereabouts or dhcp. Then re-create the pods that use this network.")}
 }

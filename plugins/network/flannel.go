@@ -20,7 +20,7 @@ var flannelCauses = []stuck.Cause{
 		Says: "flannel cannot start without the kernel module br_netfilter",
 		Fix: []stuck.Step{
 			{Say: "On node {node}, load the module:", Run: "modprobe br_netfilter"},
-			{Say: "Add br_netfilter to a file in /etc/modules-load.d, so that it is loaded after a reboot too."},
+			{Say: "Add br_netfilter to a file in /etc/modules-load.d, so that the module is also loaded after a reboot."},
 		},
 	},
 	{
@@ -28,13 +28,13 @@ var flannelCauses = []stuck.Cause{
 		Says: "the node's kernel cannot create flannel's VXLAN device",
 		Fix: []stuck.Step{
 			{Say: "On node {node}, load the module:", Run: "modprobe vxlan"},
-			{Say: "If it is not found, install your distribution's extra kernel modules, and reboot. On Ubuntu for Raspberry Pi, that is linux-modules-extra-raspi."},
+			{Say: "If the module is not found, install your distribution's extra kernel modules, and reboot the node. On Ubuntu for Raspberry Pi, the package is linux-modules-extra-raspi."},
 		},
 	},
 	{
 		ID: "flannel.no-interface", Stages: cni.DaemonDown, Check: cni.Flannel.Logged(`Failed to find any valid interface to use`),
 		Says: "flannel finds no network interface to use on the node",
-		Fix:  []stuck.Step{{Say: "Give node {node} a default route, or name an interface that it has with flannel's --iface argument."}},
+		Fix:  []stuck.Step{{Say: "Give node {node} a default route, or set flannel's --iface argument to an interface that the node has."}},
 	},
 	{
 		ID: "flannel.network-mismatch", Stages: cni.DaemonDown, Check: flannelHasAnotherNetwork,
@@ -51,9 +51,9 @@ var flannelCauses = []stuck.Cause{
 		Says: "flannel has not started on the node, and so has not written /run/flannel/subnet.env",
 		Fix: []stuck.Step{
 			cni.ReadLog,
-			{Say: "Most often the node has no podCIDR, the Network in ConfigMap kube-flannel-cfg does not contain that podCIDR, or the kernel module br_netfilter is not loaded. The log says which."},
-			{Say: "If no flannel pod runs on the node, install flannel. If you have replaced it with another plugin, move its file out of /etc/cni/net.d."},
-			{Say: "Do not write subnet.env by hand: it is lost at the next reboot, and the node still has no routes to other nodes."},
+			{Say: "The usual causes are that the node has no podCIDR, that the Network in ConfigMap kube-flannel-cfg does not contain the node's podCIDR, or that the kernel module br_netfilter is not loaded. The log shows which cause applies."},
+			{Say: "If no flannel pod runs on the node, install flannel. If you have replaced flannel with another plugin, move flannel's file out of /etc/cni/net.d."},
+			{Say: "Do not write subnet.env by hand. The file is lost at the next reboot, and the node would still have no routes to other nodes."},
 		},
 	},
 }

@@ -125,7 +125,7 @@ func roomForPods(v *state.View, node *state.Node) int64 {
 	room := node.MaxPods()
 	if room == 0 {
 		// Snapshots of earlier releases do not have it.
-		v.Notice("IP capacity was not checked against the nodes whose maxPods is not known")
+		v.Notice("IP capacity was not checked for some nodes: their maxPods is not known")
 	}
 	for _, pod := range v.PodsOn(node.Name) {
 		// A pod that is still starting has its place, and has yet to take its IP.
@@ -152,12 +152,12 @@ func judgeNode(p *check.Pass, r nodeRange) {
 	ranges := strings.Join(r.usage.Ranges, ", ")
 	f := check.Finding{
 		Subject: r.Node + "/" + string(r.usage.Family), Objects: []state.Ref{state.Nodes.Ref(r.node)}, Nodes: []string{r.Node},
-		Summary:  fmt.Sprintf("Node %s has %s, and room for %s.", r.Node, r.usage.Phrase(), text.Count(int(room), "more pod")),
+		Summary:  fmt.Sprintf("Node %s has %s, but has room for %s.", r.Node, r.usage.Phrase(), text.Count(int(room), "more pod")),
 		Fold:     check.Fold{Subject: "node ranges", Summary: "node ranges are nearly full, and their nodes have room for more pods."},
-		Evidence: []string{fmt.Sprintf("The node's pods get their IPs from %s, which has %d for them. Its maxPods is %d.", ranges, r.usage.Size, r.node.MaxPods())},
+		Evidence: []string{fmt.Sprintf("The node's pods get their IPs from %s, which has %d IPs for pods. The node's maxPods is %d.", ranges, r.usage.Size, r.node.MaxPods())},
 		Details:  detailsOf(r.usage.Size, r.usage.Free),
 		Advice: []check.Advice{check.Say("Lower the kubelet's maxPods to fit the node's range, so that the scheduler places further pods elsewhere. " +
-			"For more pods on each node, give new nodes a larger range.")},
+			"To run more pods on each node, give new nodes a larger range.")},
 	}
 	f.Details["needed"] = strconv.FormatInt(room, 10)
 	p.Report(f)

@@ -16,27 +16,27 @@ var nodeCauses = []stuck.Cause{
 		ID: "network.no-plugin", Stages: stuck.At(stuck.Node, stuck.Sandbox), Text: notInitialized.String(), Check: noPlugin,
 		Says: "no network plugin (CNI) is installed in the cluster",
 		Fix: []stuck.Step{
-			{Say: "Kubernetes does not come with a network plugin, and no node is Ready without one. Install one, such as Calico, Cilium or flannel, with the pod network that the cluster was created with."},
-			{Say: "If you have installed one, its DaemonSet has no pods. Look at the events of that DaemonSet, or at the operator that should create it:", Run: "kubectl get daemonsets --all-namespaces"},
+			{Say: "Kubernetes does not include a network plugin, and no node becomes Ready without one. Install a plugin such as Calico, Cilium or flannel, and configure it with the pod network that the cluster was created with."},
+			{Say: "If you have installed a network plugin, its DaemonSet has no pods. Check the events of that DaemonSet, or the operator that should create it:", Run: "kubectl get daemonsets --all-namespaces"},
 		},
 	},
 	{
 		ID: "network.config-not-loaded", Stages: stuck.At(stuck.Node, stuck.Sandbox), Vague: true, Text: notInitialized.String(), Check: configNotLoaded,
 		Says: "the container runtime has not loaded a CNI configuration",
 		Fix: []stuck.Step{
-			{Say: "On node {node}, see whether the network plugin has written its configuration:", Run: "ls -l /etc/cni/net.d"},
-			{Say: "If a file is there, restart the runtime, which can miss it after the folder was deleted and created again. Running containers are not affected:", Run: "systemctl restart containerd"},
-			cni.Restart("If the folder is empty, restart the network plugin's pod on the node, which writes the file when it starts:"),
-			{Say: "If neither helps, the runtime reads another folder than the plugin writes to, as on k3s and MicroK8s. Compare conf_dir in the runtime's configuration with the plugin's setting."},
+			{Say: "On node {node}, check whether the network plugin has written its configuration:", Run: "ls -l /etc/cni/net.d"},
+			{Say: "If a file is there, restart the container runtime. The runtime can miss the file after the directory was deleted and created again. Running containers are not affected:", Run: "systemctl restart containerd"},
+			cni.Restart("If the directory is empty, restart the network plugin's pod on the node. The pod writes the file when it starts:"),
+			{Say: "If neither step helps, the runtime and the plugin use different directories, as can happen on k3s and MicroK8s. Compare conf_dir in the runtime's configuration with the plugin's setting."},
 		},
 	},
 	{
 		// The reason is that of Kubernetes' route controller, as bug reports quote it.
 		ID: "network.no-cloud-route", Stages: stuck.At(stuck.Node), Text: `NoRouteCreated`, Check: noCloudRoute,
-		Says: "the cloud has no route to the node's pod range",
+		Says: "the cloud provider has no route to the node's pod range",
 		Fix: []stuck.Step{
-			{Say: "Read the cloud's answer. Most often the route table is at its quota, or the cloud controller lacks a permission or cannot find the instance:", Run: "kubectl get events --all-namespaces --field-selector reason=FailedToCreateRoute"},
-			{Say: "If there is no such event, nothing creates routes. Start the cloud controller manager with --configure-cloud-routes=true, unless your network plugin has an overlay and needs no routes."},
+			{Say: "Read the cloud provider's error. Usually the route table has reached its quota, or the cloud controller manager is missing a permission or cannot find the instance:", Run: "kubectl get events --all-namespaces --field-selector reason=FailedToCreateRoute"},
+			{Say: "If there is no such event, no controller is creating routes. Start the cloud controller manager with --configure-cloud-routes=true, unless your network plugin uses an overlay and needs no routes."},
 		},
 	},
 }

@@ -14,9 +14,9 @@ var ovnCauses = []stuck.Cause{
 		Text: `failed to get pod annotation: timed out waiting`,
 		Says: "the controller of OVN-Kubernetes has not given the pod its IP and port",
 		Fix: []stuck.Step{
-			{Say: "Look for an ErrorAddingLogicalPort event, which has the reason:", Run: "kubectl describe pod {pod} --namespace {namespace}"},
+			{Say: "Look for an ErrorAddingLogicalPort event, which gives the reason:", Run: "kubectl describe pod {pod} --namespace {namespace}"},
 			findOVNPod,
-			{Say: "Check that the ovnkube-control-plane or ovnkube-master pods run. For a secondary network, netAttachDefName in the NetworkAttachmentDefinition must be its own namespace and name."},
+			{Say: "Check that the ovnkube-control-plane or ovnkube-master pods are running. For a secondary network, netAttachDefName in the NetworkAttachmentDefinition must be the namespace and name of that NetworkAttachmentDefinition."},
 		},
 	},
 	{
@@ -25,13 +25,13 @@ var ovnCauses = []stuck.Cause{
 		Says: "ovn-controller on the node is overloaded, or is not connected to its database, and does not set up the pod's port",
 		Fix: []stuck.Step{
 			findOVNPod,
-			{Say: "If many pods start at once, this passes when the load does. Otherwise restart that ovnkube-node pod."},
+			{Say: "If many pods are starting at once, the problem is transient and ends when the load drops. Otherwise restart the ovnkube-node pod."},
 		},
 	},
 	{
 		ID: "ovn.daemon-unreachable", Stages: cni.AddOrDel,
 		Text: `ovn-cni-server\.sock: connect`,
-		Says: "ovnkube-node does not run on the node",
+		Says: "ovnkube-node is not running on the node",
 		Fix: []stuck.Step{
 			findOVNPod,
 			{Say: "If you have removed OVN-Kubernetes, move its file out of /etc/cni/net.d on the node."},

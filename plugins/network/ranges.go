@@ -17,10 +17,10 @@ import (
 
 var cidrOverlap = address.Overlap(check.Rule{
 	ID: "network.cidr-overlap", Severity: check.Critical, Title: "Two nodes with overlapping pod CIDRs",
-	Explanation: "Each node hands out addresses from its range without asking the other, and routes to that range can lead to either. " +
-		"The ranges are those of the allocator in use: the Node's podCIDR, its CiliumNode's, or OVN-Kubernetes' annotation.",
-	Silent: "Adjacent ranges, a node's own two address families, different OVN networks, virtual nodes, and a podCIDR that the CNI does not use.",
-	Advice: "A node's range cannot be changed. Drain the newer node, delete its Node and any CiliumNode, reboot it, and let it register again.",
+	Explanation: "Each node allocates IPs from its range without coordinating with the other node, and routes to that range can lead to either node. " +
+		"The rule checks the ranges that the CNI plugin uses: the Node's podCIDR, the pod CIDRs of the CiliumNode, or the node annotation of OVN-Kubernetes.",
+	Silent: "The rule does not report adjacent ranges, the IPv4 and IPv6 ranges of one node, different OVN networks, virtual nodes, or a podCIDR that the CNI plugin does not use.",
+	Advice: "A node's range cannot be changed. Drain the newer node, and delete its Node object and any CiliumNode. Then reboot the node, and let it register again.",
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}},
 })
@@ -44,13 +44,13 @@ func podCIDRs(v *state.View) []address.Range {
 }
 
 var outsideRange = &check.Rule{
-	ID: "network.outside-range", Severity: check.Warning, Title: "A pod whose address is not in its node's range",
-	Explanation: "The pod got its address before the node's CNI plugin was there, as from the runtime's default bridge, or before the node's range changed. Other nodes cannot reach it. " +
-		"That the range is in use is shown by the node's newer pods, which are all within it.",
-	Silent: "Nodes on which no newer pod is in the range, clusters where most nodes have no pod in theirs, allocators that do not use it, " +
-		"hostNetwork pods, VMs, and pods with another default network or an Antrea pool.",
+	ID: "network.outside-range", Severity: check.Warning, Title: "A pod whose IP is not in its node's range",
+	Explanation: "The pod got its IP before the node's range changed, or before the CNI plugin was installed on the node, for example from the runtime's default bridge. Other nodes cannot reach the pod. " +
+		"The rule knows that the range is in use because all newer pods on the node have IPs in it.",
+	Silent: "The rule does not report nodes on which no newer pod is in the range, clusters where most nodes have no pod in their range, or IPAM plugins that do not use the range. " +
+		"It also skips hostNetwork pods, VMs, and pods that use another default network or an Antrea pool.",
 	Advice: "Re-create the pod.",
-	Repair: "Replaces the pod. Bare pods get advice.",
+	Repair: "The repair re-creates the pod. For a pod without a controller, the finding only gives advice.",
 
 	TwoLooks: true, Inputs: cni.Inputs(), Writes: steps.EvictRights(),
 	Check: func(p *check.Pass) {
@@ -140,13 +140,13 @@ func within(ranges []netip.Prefix, ip netip.Addr) bool {
 }
 
 func outsideFinding(p *check.Pass, use address.Use, ranges []netip.Prefix) check.Finding {
-	f := cni.PodFinding(use.Pod, fmt.Sprintf("The pod's address %s is outside the range of %s, so other nodes cannot reach it.", use.IP, use.Pod.Spec.NodeName),
-		"pods there have addresses outside the node's range, so other nodes cannot reach them.")
+	f := cni.PodFinding(use.Pod, fmt.Sprintf("The pod's IP %s is outside the range of node %s, so other nodes cannot reach the pod.", use.IP, use.Pod.Spec.NodeName),
+		"pods on this node have IPs outside the node's range, so other nodes cannot reach them.")
 	f.Details = map[string]string{"ip": use.IP.String()}
-	f.Evidence = []string{fmt.Sprintf("The node's range is %s, and every pod that started there later is within it.", ranges)}
+	f.Evidence = []string{fmt.Sprintf("The node's range is %s, and every pod that started on the node later has an IP in that range.", ranges)}
 	cni.Readdress("network")(p, &f, use.Pod, func(_ *state.View, current *state.Pod) error {
 		if !slices.Contains(current.IPs(), use.IP.String()) {
-			return fmt.Errorf("pod %s no longer has %s", current.Key(), use.IP)
+			return fmt.Errorf("pod %s no longer has IP %s", current.Key(), use.IP)
 		}
 		return nil
 	})

@@ -15,9 +15,9 @@ const refill = 2 * time.Minute
 
 var exhausted = &check.Rule{
 	ID: address.ExhaustedRule, Severity: check.Warning, Title: "A pod that waits because there is no free IP",
-	Explanation: "The CNI plugin says that its range is used up. The range may be too small, or full of IPs that were never given back.",
-	Silent:      "Events of pods that have since started or gone, other sandbox errors, and the first 2 minutes with a plugin that fetches IPs on demand.",
-	Advice:      "Compare the range's size with the pods that use it. If they are far fewer, IPs have leaked. Each finding has advice for its plugin.",
+	Explanation: "The CNI plugin reports that its range has no free IP. The range may be too small, or full of leaked IPs that were never freed.",
+	Silent:      "The rule ignores the events of pods that have since started or been deleted, and other sandbox errors. If the CNI plugin fetches IPs on demand, the rule does not report a pod in its first 2 minutes.",
+	Advice:      "Compare the size of the range with the number of pods that use it. If there are far fewer pods than IPs, IPs have leaked. Each finding has advice for its CNI plugin.",
 
 	TwoLooks: true, Supersedes: []string{sandboxFailing.ID}, Inputs: stuck.Inputs(),
 	Check: func(p *check.Pass) {
@@ -36,9 +36,9 @@ var exhausted = &check.Rule{
 
 var sandboxFailing = &check.Rule{
 	ID: ruleid.SandboxFailing, Severity: check.Warning, Title: "A pod whose sandbox has failed for 5 minutes",
-	Explanation: "The kubelet cannot set up the pod's sandbox, most often because a CNI plugin refuses. The finding names the cause if the error is a known one, and quotes the error in any case.",
-	Silent:      "The first 5 minutes, events of pods that have since started or gone, and an error that another finding explains.",
-	Advice:      "Follow the finding's advice. For an unknown error, read the log of the plugin's pod on that node. Re-creating the pod seldom helps. If only one node fails, cordon it.",
+	Explanation: "The kubelet cannot create the pod sandbox, usually because a CNI plugin returns an error. The finding always quotes the error, and names the cause if the error is a known one.",
+	Silent:      "The rule does not report a pod in its first 5 minutes, the events of pods that have since started or been deleted, or an error that another finding explains.",
+	Advice:      "Follow the finding's advice. For an unknown error, read the log of the CNI plugin's pod on that node. Re-creating the pod rarely helps. If pods fail on only one node, cordon that node.",
 
 	TwoLooks: true, Inputs: stuck.Inputs(),
 	Check: func(p *check.Pass) {

@@ -19,13 +19,11 @@ func hasOwnRanges(v *state.View) bool {
 	return annotated || slices.ContainsFunc(cni.Systems(v.Quietly()), func(name string) bool { return slices.Contains(ownRanges, name) })
 }
 
-const recordsUnchecked = "its own record of addresses, so leaks there are not seen"
-
 // ownRecords are the systems that keep IP records of their own, whichever IPAM plugin the nodes also call.
 var ownRecords = append([]string{"Spiderpool"}, ownRanges...)
 
-// networkSystems names what gives pods their addresses. Where a plugin checks
-// a system's records, it names that system too, and its word counts.
+// networkSystems names what gives pods their IPs. A plugin that checks a
+// system's records names that system too, and its entry takes precedence.
 func networkSystems(v *state.View) []check.System {
 	var addressed *state.Pod
 	nodes := map[string]bool{}
@@ -35,8 +33,8 @@ func networkSystems(v *state.View) []check.System {
 		}
 	}
 	var systems []check.System
-	add := func(name string) {
-		systems = append(systems, check.System{Area: check.Network, Name: name, Unchecked: recordsUnchecked})
+	add := func(name, unchecked string) {
+		systems = append(systems, check.System{Area: check.Network, Name: name, Unchecked: unchecked})
 	}
 	allocator := nodeAllocator(v, nodes)
 	if allocator != nil {
@@ -44,21 +42,26 @@ func networkSystems(v *state.View) []check.System {
 	}
 	for _, name := range cni.Systems(v) {
 		if allocator == nil || slices.Contains(ownRecords, name) {
-			add(name)
+			add(name, leaksUnchecked(name))
 		} else {
 			// It leaves its records to the allocator, whose entry says how far they were checked.
 			systems = append(systems, check.System{Area: check.Network, Name: name})
 		}
 	}
 	if len(systems) == 0 && addressed != nil && !address.Recorded(v, addressed) {
-		add("an unrecognised CNI plugin")
+		add("an unrecognised CNI plugin", "IP leaks were not checked: this CNI plugin is not supported.")
 	}
 	for _, definition := range attach.Definitions.All(v) {
 		if ipam := definition.Spec.Config.IPAM; ipam != nil && !ipam.Whereabouts() && ipam.Type != "" && ipam.Type != "static" {
-			add(ipam.Type + " IPAM")
+			name := ipam.Type + " IPAM"
+			add(name, leaksUnchecked(name))
 		}
 	}
 	return systems
+}
+
+func leaksUnchecked(system string) string {
+	return "IP leaks were not checked for " + system + ": it keeps its own record of IPs, which was not read."
 }
 
 // nodeAllocator returns the IPAM plugin that node evidence shows on some of these nodes, or nil.
@@ -75,7 +78,7 @@ func nodeAllocator(v *state.View, nodes map[string]bool) *check.System {
 		}
 		system := &check.System{Area: check.Network, Name: allocator.Name}
 		if unchecked > 0 {
-			system.Unchecked = "IP leaks on " + text.Count(unchecked, "node") + ", for which no node evidence shows its records"
+			system.Unchecked = "IP leaks were not checked on " + text.Count(unchecked, "node") + ": no node evidence shows the records of " + allocator.Name + " there."
 		}
 		return system
 	}

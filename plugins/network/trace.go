@@ -18,7 +18,7 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 		if pod := state.Pods.Find(v, ref.Namespace, ref.Name); pod != nil && !pod.Finished() {
 			for _, use := range address.Of(pod) {
 				if !use.RepeatsStatus() {
-					branches = append(branches, check.Branch{Text: "Address " + use.IP.String() + " on " + network(use), IP: use.IP})
+					branches = append(branches, check.Branch{Text: "IP " + use.IP.String() + " on " + network(use), IP: use.IP})
 				}
 			}
 		}
@@ -30,19 +30,19 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 	for use := range address.Live(v).On(subject.IP).All {
 		if pod := use.Pod; !shown[pod] {
 			shown[pod] = true
-			branches = append(branches, check.About(state.Pods.Ref(pod), "has it on %s; %s on %s", network(use), pod.Status.Phase(), pod.Spec.NodeName))
+			branches = append(branches, check.About(state.Pods.Ref(pod), "has this IP on %s; %s on %s", network(use), pod.Status.Phase(), pod.Spec.NodeName))
 		}
 	}
 	for _, node := range state.Nodes.All(v) {
 		for _, own := range node.Status.Addresses {
 			if ip, _ := address.Parse(own.Address); ip == subject.IP {
-				branches = append(branches, check.About(state.Nodes.Ref(node), "it is the node's %s", own.Type))
+				branches = append(branches, check.About(state.Nodes.Ref(node), "this IP is the node's %s", own.Type))
 			}
 		}
 	}
 	for _, delegated := range address.AllNodeRanges(v) {
 		if node := state.Nodes.Find(v, "", delegated.Node); node != nil && delegated.Prefix.Contains(subject.IP) {
-			branches = append(branches, check.About(state.Nodes.Ref(node), "it is in the node's pod range %s", delegated.Prefix))
+			branches = append(branches, check.About(state.Nodes.Ref(node), "this IP is in the node's pod range %s", delegated.Prefix))
 		}
 	}
 	return branches

@@ -73,9 +73,9 @@ func parsePodRef(ref string) (podName, error) {
 	namespace, name, _ := strings.Cut(ref, "/")
 	switch {
 	case ref == "":
-		return podName{}, errors.New("it names no pod, as entries of releases before v0.4.1 do")
+		return podName{}, errors.New("it names no pod, like the entries of Whereabouts releases before v0.4.1")
 	case len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0:
-		return podName{}, errors.New("its podref is not namespace/name")
+		return podName{}, errors.New("its podref does not have the form namespace/name")
 	}
 	return podName{namespace, name}, nil
 }

@@ -14,12 +14,12 @@ import (
 )
 
 var held = &check.Rule{
-	ID: "whereabouts.held", Severity: check.Warning, Title: "An address of a pod that ended long ago",
-	Explanation: "The pod finished, or should have been gone, over 10 minutes ago, and its sandbox has not given the address back. " +
-		"On a node that is only cut off, the sandbox still has it.",
-	Silent: "Jobs that have just finished, and an ordinary shutdown.",
-	Advice: "See that the sandbox is gone from the node, delete the pod, and scan again: the entry is then a whereabouts.orphan.",
-	Repair: "Only on a dead node. " + steps.FenceDescription + " Then it frees the address.",
+	ID: "whereabouts.held", Severity: check.Warning, Title: "An IP that is still allocated to a pod that finished or was deleted long ago",
+	Explanation: "The pod finished, or should have terminated, more than 10 minutes ago, but its pod sandbox has not released the IP. " +
+		"If the node is unreachable but still running, the sandbox still has the IP.",
+	Silent: "The rule does not report Jobs that have just finished, or pods that are shutting down normally.",
+	Advice: "Check that the pod sandbox no longer exists on the node, delete the pod, and scan again. The allocation is then reported as whereabouts.orphan.",
+	Repair: "A repair is offered only if the pod's node is down. " + steps.FenceDescription + " The repair then frees the IP.",
 
 	TwoLooks: true, Inputs: inputs.With(steps.FenceInputs()), Writes: slices.Concat(releaseRights(), steps.FenceRights()), Undo: restore,
 	Check: func(p *check.Pass) {
@@ -32,12 +32,12 @@ var held = &check.Rule{
 			}
 			f := a.Finding(p.View)
 			f.Fingerprint += pod.UID.String()
-			f.Summary = fmt.Sprintf("%s is held by pod %s, which should have let go at %s.", a.IP, a.PodKey(), since)
-			f.Fold.Summary = "addresses are held by pods that ended long ago."
+			f.Summary = fmt.Sprintf("IP %s is still allocated to pod %s, which should have released it at %s.", a.IP, a.PodKey(), since)
+			f.Fold.Summary = "IPs are still allocated to pods that finished or were deleted long ago."
 			record := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
 			fenceRemovesIt := node.StoppedReporting(p.View, record) && pod.Terminating() && len(pod.Finalizers()) == 0
 			if fenceRemovesIt && holder.Outlives(p, a.Namespace, a.Pod) == nil {
-				f.Evidence = append(f.Evidence, record.Name+" is not Ready, and its Lease is not being renewed.")
+				f.Evidence = append(f.Evidence, "Node "+record.Name+" is not Ready, and its Lease is not being renewed.")
 				steps.OfferFence(p, &f, record, func(p *check.Pass) *check.Repair { return fenceAndRelease(p, entryOf(a), pod, record) })
 			}
 			p.Report(f)
@@ -63,7 +63,7 @@ func fenceAndRelease(p *check.Pass, e entry, pod *state.Pod, node *state.Node) *
 		return gone(v)
 	}
 	wait := check.Step{
-		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until the pods that hold addresses are gone",
+		Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until the pods that have the IPs are deleted",
 		Done: func(v *state.View) error { return steps.PodGone(v, pod) },
 	}
 	return steps.Fence(p, node, append([]check.Step{wait}, freeing...)...)

@@ -67,7 +67,7 @@ func (p *pool) parseRange() {
 	case err != nil:
 		p.problem = errors.New("its range is not a CIDR")
 	case p.prefix != p.prefix.Masked():
-		p.problem = errors.New("its range has host bits, so it was made by hand and its keys are ambiguous")
+		p.problem = errors.New("its range has host bits set, so the pool was created by hand and its keys are ambiguous")
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	errBack   = errors.New("has come back")
+	errBack   = errors.New("exists again")
 	errReused = errors.New("has been allocated again")
 )
 
@@ -40,15 +40,15 @@ func (r release) steps(v *state.View) []check.Step {
 	if !r.nodeIsOff {
 		released.Question = question(v, r.pool.Namespace, r.pool.networks, r.ip)
 	}
-	why := "removes the entries of pods that are gone"
+	why := "The IPs are allocated to pods that no longer exist."
 	if r.alive != nil {
 		released.SpareUID = r.alive.UID.String()
-		why = "removes the entries that their pods no longer use"
+		why = "The IPs are allocated to pods that no longer use them."
 	}
 	effect := check.Releases(released)
 	steps := []check.Step{{
 		Action: check.Patch, Target: pools.Ref(r.pool.ipPool), Item: r.ip.String(), Locks: locks(r.pool.Namespace, r.pool.overlapping), Effect: effect, Why: why,
-		Risk:    "the addresses are reissued at once, so nothing outside this cluster may be using this pool",
+		Risk:    "The IPs can be reused immediately, so nothing outside this cluster must be using this pool.",
 		Prepare: r.removeEntry, Done: r.entryGone,
 	}}
 	if reserved := r.reservation(v); reserved != nil {
@@ -93,7 +93,7 @@ func (r release) removeEntry(v *state.View) (*check.Write, error) {
 	case !present:
 		return nil, nil
 	case now != r.allocation:
-		return nil, fmt.Errorf("%s %w, to %s", r.ip, errReused, now.PodRef)
+		return nil, fmt.Errorf("IP %s %w, to pod %s", r.ip, errReused, now.PodRef)
 	case holderErr != nil:
 		return nil, holderErr
 	case otherErr != nil:
@@ -118,7 +118,7 @@ func (r release) noOtherHolder(v *state.View) error {
 		}
 		if given, held := other.holder(current, r.ip); held {
 			if pod, err := parsePodRef(given.PodRef); err != nil || !pod.absent(v) {
-				return fmt.Errorf("pool %s has given %s to %s", other.Key(), r.ip, given.PodRef)
+				return fmt.Errorf("pool %s has allocated %s to pod %s", other.Key(), r.ip, given.PodRef)
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func (r release) entryGone(v *state.View) error {
 		remains = now == r.allocation
 	}
 	if remains {
-		return fmt.Errorf("pool %s still has the entry for %s", r.pool.Key(), r.ip)
+		return fmt.Errorf("pool %s still has the allocation of %s", r.pool.Key(), r.ip)
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func unreserve(reserved *reservation, ips []netip.Addr, overlapping []*pool, hol
 		return holderGone(v) != nil || backed
 	}
 	return check.Step{
-		Action: check.Delete, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "removes the reservation, which keeps the address from every pool",
+		Action: check.Delete, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "The reservation prevents every pool from allocating the IP.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := ours(v)
 			if keep(v) || current == nil {
@@ -168,7 +168,7 @@ func unreserve(reserved *reservation, ips []netip.Addr, overlapping []*pool, hol
 			if current, err := ours(v); current == nil || keep(v) {
 				return err
 			}
-			return fmt.Errorf("reservation %s is still there", reserved.Key())
+			return fmt.Errorf("reservation %s still exists", reserved.Key())
 		},
 	}
 }

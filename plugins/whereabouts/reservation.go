@@ -14,11 +14,11 @@ import (
 )
 
 var orphanReservation = &check.Rule{
-	ID: "whereabouts.orphan-reservation", Severity: check.Warning, Title: "A reservation with neither a pod nor a pool entry",
-	Explanation: "Whereabouts frees an address in two writes. If the second is lost, the reservation stays, and every pool skips that address for ever.",
-	Silent:      "A reservation whose pod exists, one that some pool backs, one whose name could mean an address that a live pod shows, and one that goes between the two checks.",
+	ID: "whereabouts.orphan-reservation", Severity: check.Warning, Title: "An IP reservation that has no pod and no allocation in a pool",
+	Explanation: "Whereabouts frees an IP in two writes: it removes the allocation from the IPPool, and it deletes the OverlappingRangeIPReservation. If the second write is lost, the reservation stays, and no pool ever allocates that IP again.",
+	Silent:      "The rule does not report a reservation whose pod exists, or whose IP is allocated in a pool. It also skips a reservation whose name could refer to an IP that a running pod reports, and a reservation that is deleted between the two checks.",
 	Advice:      "Run `kubectl safety repair`.",
-	Repair:      "Deletes the reservation while holding Whereabouts' Lease, under the same guards as whereabouts.orphan.",
+	Repair:      "The repair locks the Whereabouts Lease and deletes the reservation. The safety checks are the same as for whereabouts.orphan.",
 
 	TwoLooks: true, Inputs: inputs, Writes: releaseRights(), Undo: restoreReservation,
 	Check: func(p *check.Pass) {
@@ -106,15 +106,15 @@ func behind(v *state.View, reserved *reservation, ips []netip.Addr) (overlapping
 func reservationFinding(reserved *reservation, pod podName, ips []netip.Addr, overlapping []*pool) check.Finding {
 	return check.Finding{
 		Subject: reserved.Key(), Objects: []state.Ref{reservations.Ref(reserved), state.Pods.Named(pod.namespace, pod.name)},
-		Summary:  fmt.Sprintf("The reservation keeps an address for pod %s, which no longer exists.", reserved.Spec.PodRef),
-		Fold:     check.Fold{Subject: "namespace " + reserved.Namespace, Summary: "reservations are for pods that no longer exist."},
+		Summary:  fmt.Sprintf("Whereabouts still reserves an IP for pod %s, which no longer exists.", reserved.Spec.PodRef),
+		Fold:     check.Fold{Subject: "namespace " + reserved.Namespace, Summary: "IP reservations are for pods that no longer exist."},
 		Details:  map[string]string{"ip": ips[len(ips)-1].String(), "podref": reserved.Spec.PodRef, "ifname": reserved.Spec.IfName},
-		Evidence: []string{"The pod is not found, no pool has an entry that maps to this name, and no live pod shows an address that it could mean."},
+		Evidence: []string{"The pod was not found. No pool has an allocation that matches the reservation's name, and no running pod reports an IP that the name could refer to."},
 		Plan: func(p *check.Pass) *check.Repair {
 			step := unreserve(reserved, ips, overlapping, pod.stillAbsent)
 			step.Effect = check.Releases(check.Release{Address: true, Holder: reserved.Spec.PodRef, Question: reservationQuestion(p.View, reserved, ips)})
 			repair := &check.Repair{
-				Title: "Delete orphaned reservations in " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
+				Title: "Delete orphaned IP reservations in namespace " + reserved.Namespace, Group: "reservations/" + reserved.Namespace, Steps: []check.Step{step},
 			}
 			address.DoubtIfForeign(p.View, repair, reservedFor(p.View))
 			return repair
@@ -137,15 +137,15 @@ func restoreReservation(p *check.Pass, f check.Finding) *check.Repair {
 	overlapping, _ := behind(p.View, reserved, ips)
 	free := func(v *state.View) error {
 		if allocated(v, overlapping, ips) {
-			return fmt.Errorf("the address of %s has since been allocated", reserved.Name)
+			return fmt.Errorf("the IP of reservation %s has since been allocated", reserved.Name)
 		}
 		return nil
 	}
 	if err := free(p.View); err != nil {
-		return check.Blocked(err.Error(), "nothing: the reservation would name the wrong pod")
+		return check.Blocked(err.Error(), "do nothing, because the reservation would name the wrong pod")
 	}
 	return &check.Repair{
-		Title: "Put reservations back into " + reserved.Namespace, Group: "undo/" + reserved.Namespace, Steps: []check.Step{reserve(reserved, overlapping, free)},
+		Title: "Restore IP reservations in namespace " + reserved.Namespace, Group: "undo/" + reserved.Namespace, Steps: []check.Step{reserve(reserved, overlapping, free)},
 	}
 }
 
@@ -174,7 +174,7 @@ func withForeignReservations(rule *check.Rule) *check.Rule {
 			}
 			f := a.Finding(p.View)
 			f.Fingerprint, f.Objects = f.Fingerprint+reserved.UID.String(), append(f.Objects, reservations.Ref(reserved))
-			f.Summary = fmt.Sprintf("%s is allocated to pod %s and reserved for %s.", a.IP, a.PodKey(), reserved.Spec.PodRef)
+			f.Summary = fmt.Sprintf("IP %s is allocated to pod %s, but is reserved for pod %s.", a.IP, a.PodKey(), reserved.Spec.PodRef)
 			f.Fold.Summary = address.MismatchFold
 			p.Report(f)
 		}

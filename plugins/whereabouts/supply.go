@@ -163,7 +163,7 @@ func sliceSupplies(v *state.View) []address.RangeSupply {
 	for slicer := range slicePools.Each(v) {
 		supply := address.RangeSupply{
 			Name: slicer.Key(), Object: slicePools.Ref(slicer), Size: int64(len(slicer.Status.Allocations)),
-			Advice: "Delete the Nodes of machines that are gone. For more nodes, move the pods to a network with a wider range or a smaller node_slice_size.",
+			Advice: "Delete the Node objects of machines that no longer exist. To make room for more nodes, move the pods to a network with a wider range or a smaller node_slice_size.",
 		}
 		for _, slice := range slicer.Status.Allocations {
 			if slice.NodeName == "" {

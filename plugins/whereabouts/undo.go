@@ -16,21 +16,21 @@ func restore(p *check.Pass, f check.Finding) *check.Repair {
 	all := listPools(p.View)
 	i := slices.IndexFunc(all, func(p *pool) bool { return slices.Contains(f.Objects, pools.Ref(p.ipPool)) })
 	if i < 0 {
-		return check.Blocked("its pool no longer exists", "nothing: there is no place to put it back")
+		return check.Blocked("the IP's pool no longer exists", "do nothing, because there is no pool in which to restore the allocation")
 	}
 	e := all[i].entry(f.Details["key"], allocation{ID: f.Details["id"], PodRef: f.Details["podref"], IfName: f.Details["ifname"]})
 	if e.problem != nil {
-		return check.Blocked("the journal's entry cannot be used: "+e.problem.Error(), "check that the journal has not been edited")
+		return check.Blocked("the journal entry cannot be used: "+e.problem.Error(), "check that the journal has not been edited")
 	}
 	write, err := e.addEntry(p.View)
 	if err != nil {
-		return check.Blocked(err.Error(), "nothing: putting it back would give one address to two pods")
+		return check.Blocked(err.Error(), "do nothing, because restoring the allocation would assign one IP to two pods")
 	}
-	repair := &check.Repair{Title: "Put released addresses back into pool " + e.pool.Key(), Group: "undo/" + e.pool.Key()}
+	repair := &check.Repair{Title: "Restore the released allocations of pool " + e.pool.Key(), Group: "undo/" + e.pool.Key()}
 	if write != nil {
 		repair.Steps = append(repair.Steps, check.Step{
 			Action: check.Patch, Target: pools.Ref(e.pool.ipPool), Item: e.ip.String(), Locks: locks(e.pool.Namespace, e.pool.overlapping),
-			Why: "adds the entries as they were", Risk: "the addresses are no longer free", Prepare: e.addEntry,
+			Why: "This restores the allocations as they were before the repair.", Risk: "The IPs will no longer be free.", Prepare: e.addEntry,
 		})
 	}
 	if name := f.Details["reservation"]; slices.Contains(e.pool.reservationNames(e.ip), name) && reservations.Find(p.View, e.pool.Namespace, name) == nil {
@@ -63,7 +63,9 @@ func (e entry) addEntry(v *state.View) (*check.Write, error) {
 }
 
 func (e entry) stillFree(v *state.View) error {
-	taken := func(ip netip.Addr, by string) error { return fmt.Errorf("%s has since been given to %s", ip, by) }
+	taken := func(ip netip.Addr, by string) error {
+		return fmt.Errorf("IP %s has since been allocated to pod %s", ip, by)
+	}
 	for _, other := range e.pool.overlapping {
 		if current, presence := pools.Get(v, other.Namespace, other.Name); presence == state.Present {
 			if given, held := other.holder(current, e.ip); held && given != e.allocation {
@@ -87,7 +89,7 @@ func reserve(reserved *reservation, overlapping []*pool, stillFree func(*state.V
 		*reservation
 	}{reservations.APIVersion(), reservations.Name, reserved})
 	return check.Step{
-		Action: check.Create, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "reserves the address again",
+		Action: check.Create, Target: reservations.Ref(reserved), Locks: locks(reserved.Namespace, overlapping), Why: "The reservation prevents other pools from allocating the IP.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			if _, presence := reservations.Get(v, reserved.Namespace, reserved.Name); presence != state.Absent {
 				return nil, stillFree(v)

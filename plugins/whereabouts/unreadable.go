@@ -9,16 +9,16 @@ import (
 )
 
 var unreadable = &check.Rule{
-	ID: "whereabouts.unreadable", Severity: check.Info, Title: "A pool, entry, reservation or annotation that cannot be understood",
-	Explanation: "Its range, key or podref is malformed, or it comes from a release that recorded no pod. Nothing can be proved about it, so it is never repaired.",
-	Silent:      "Entries without an ifname, reservations without a container id, and empty pools.",
-	Advice:      "Find out by hand whether the address is in use. If new entries lack a podref, update the CRDs.",
+	ID: "whereabouts.unreadable", Severity: check.Info, Title: "A pool, allocation, reservation or annotation that cannot be parsed",
+	Explanation: "The record's range, key or podref is malformed, or the record comes from a Whereabouts release that did not record the pod. The record cannot be checked, so it is never repaired.",
+	Silent:      "The rule does not report allocations without an ifname, reservations without a container id, or empty pools.",
+	Advice:      "Check by hand whether the IP is in use. If new allocations have no podref, update the Whereabouts CRDs.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
 		report := func(subject string, object state.Ref, problem error) {
 			p.Report(check.Finding{
-				Subject: subject, Objects: []state.Ref{object}, Summary: fmt.Sprintf("The record cannot be read: %v.", problem),
+				Subject: subject, Objects: []state.Ref{object}, Summary: fmt.Sprintf("A record that Whereabouts uses cannot be parsed, because %v.", problem),
 				Evidence: []string{fmt.Sprintf("%s: %v.", object, problem)},
 			})
 		}

@@ -14,12 +14,12 @@ import (
 const supersededFor = 2 * time.Minute
 
 var superseded = &check.Rule{
-	ID: "whereabouts.superseded", Severity: check.Warning, Title: "An earlier address of a pod that now has another",
-	Explanation: "Before v0.8.0, a pod that came back under the same name got a second entry, and the first one leaked. " +
-		"The pod exists, so only its annotation shows which entry it uses.",
-	Silent: "Two interfaces on one pool, dual stack, the default network, a pod without an annotation, and a pod that is not Ready.",
-	Advice: "Read the evidence, then run `kubectl safety repair --only ID`. Anyone who can edit the pod can edit its annotation.",
-	Repair: "Frees the entry as for whereabouts.orphan, after watching it for 2 minutes. Under `--yes` it runs only when `--only` names it.",
+	ID: "whereabouts.superseded", Severity: check.Warning, Title: "An old IP that is still allocated to a pod that now has another IP",
+	Explanation: "Before Whereabouts v0.8.0, a pod that was re-created with the same name got a second allocation, and the first allocation leaked. " +
+		"The pod exists, so only its network-status annotation shows which allocation it uses.",
+	Silent: "The rule does not report two interfaces that use one pool, dual-stack pods, the default network, a pod without a network-status annotation, or a pod that is not Ready.",
+	Advice: "Read the evidence first, because anyone who can edit the pod can also edit its annotation. Then run `kubectl safety repair --only ID`.",
+	Repair: "The repair watches the allocation for 2 minutes, and then frees it as for whereabouts.orphan. With `--yes`, the repair runs only if `--only` names the finding.",
 
 	TwoLooks: true, Supersedes: []string{unconfirmed.ID}, Inputs: inputs, Writes: releaseRights(), Undo: restore,
 	Check: func(p *check.Pass) {
@@ -64,9 +64,9 @@ func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.
 	e := entryOf(a)
 	f := a.Finding(p.View)
 	f.Fingerprint += fmt.Sprint(pod.UID.String(), pod.Annotations.All(), current.Finding(p.View).Fingerprint)
-	f.Summary = fmt.Sprintf("%s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
-	f.Fold.Summary = "addresses are still allocated to pods that now use others."
-	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No live pod shows %s.", current.IP, current.Key(), e.ip))
+	f.Summary = fmt.Sprintf("IP %s is still allocated to pod %s, which now uses %s.", e.ip, e.PodRef, current.IP)
+	f.Fold.Summary = "IPs are still allocated to pods that now use other IPs."
+	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod is Ready, and its annotation shows %s (key %s) instead. No running pod reports %s.", current.IP, current.Key(), e.ip))
 	f.Plan = func(p *check.Pass) *check.Repair {
 		r := release{entry: e, alive: pod, unused: func(v *state.View) error {
 			now, presence := state.Pods.Get(v, pod.Namespace, pod.Name)
@@ -76,7 +76,7 @@ func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.
 			return nil
 		}}
 		return &check.Repair{
-			Title: "Free superseded addresses of pool " + e.pool.Key(), Group: "superseded/" + e.pool.Key(),
+			Title: "Free the superseded IPs of pool " + e.pool.Key(), Group: "superseded/" + e.pool.Key(),
 			NeedsApproval: true, MinAge: supersededFor, Steps: r.steps(p.View),
 		}
 	}
@@ -84,10 +84,10 @@ func supersededFinding(p *check.Pass, a, current address.Allocation, pod *state.
 }
 
 var unconfirmed = &check.Rule{
-	ID: "whereabouts.unconfirmed", Severity: check.Info, Title: "An address that its running pod does not show",
-	Explanation: "The pod has run for 10 minutes and has a readable annotation, which lacks this address. The entry may be a leak, or the annotation may be wrong.",
-	Silent:      "Pending and terminating pods, pods without an annotation of their present sandbox, and an address in the pod's status.",
-	Advice:      "Look at the pod's interfaces. Re-creating the pod turns a leak into a whereabouts.orphan, which can be freed.",
+	ID: "whereabouts.unconfirmed", Severity: check.Info, Title: "An IP that is allocated to a running pod that does not report it",
+	Explanation: "The pod has been running for 10 minutes and has a valid network-status annotation, but the annotation does not include this IP. The IP may have leaked, or the annotation may be wrong.",
+	Silent:      "The rule does not report Pending or terminating pods, pods without an annotation for their current sandbox, or an IP that is in the pod's status.",
+	Advice:      "Check the pod's interfaces. If you re-create the pod, a leaked IP is reported as whereabouts.orphan, and can then be freed.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -103,7 +103,7 @@ var unconfirmed = &check.Rule{
 			}
 			if _, err := address.Interfaces(pod); err == nil {
 				f := a.Finding(p.View)
-				f.Summary = fmt.Sprintf("%s is allocated to pod %s, which does not show it.", a.IP, a.PodKey())
+				f.Summary = fmt.Sprintf("IP %s is allocated to pod %s, but the pod does not report that IP.", a.IP, a.PodKey())
 				p.Report(f)
 			}
 		}

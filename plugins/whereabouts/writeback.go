@@ -49,16 +49,16 @@ func writeBack(v *state.View, loss address.Loss) *check.Repair {
 		return nil
 	}
 
-	repair := &check.Repair{Title: "Write lost entries back into pool " + r.pool.Key(), Group: "lost/" + r.pool.Key()}
+	repair := &check.Repair{Title: "Restore the lost allocations of pool " + r.pool.Key(), Group: "lost/" + r.pool.Key()}
 	entryStep := check.Step{
 		Action: check.Patch, Target: pools.Ref(r.ipPool), Item: loss.IP.String(), Locks: locks(r.Namespace, r.overlapping),
-		Why: "records the IPs for the pods that have them, which go on running", Prepare: lost.writeEntry, Done: lost.entryWritten,
+		Why: "The IPs must be recorded for the pods that have them. The pods keep running.", Prepare: lost.writeEntry, Done: lost.entryWritten,
 	}
 	if strings.HasPrefix(lost.ID, unknownSandbox) {
 		repair.Title += ", without sandbox ids"
 		repair.Group += "/without-ids"
-		entryStep.Risk = "the pods' sandbox ids are not known, so Whereabouts' DEL will not free these entries. " +
-			"Once such a pod is gone, its entry is a whereabouts.orphan, which repair frees. To avoid that, allow kubelets to be asked, or add --evidence from `kubectl safety collect`"
+		entryStep.Risk = "The sandbox ids of the pods are not known, so Whereabouts will not free these IPs when the pods are deleted (CNI DEL). " +
+			"Each IP is then reported as whereabouts.orphan, and a repair can free it. To avoid this, allow kubelets to be queried, or add --evidence from `kubectl safety collect`."
 	}
 	repair.Steps = append(lost.reservationSteps(name), entryStep)
 	return repair
@@ -164,7 +164,7 @@ func (l lostEntry) reservationSteps(name string) []check.Step {
 	}
 	return []check.Step{{
 		Action: check.Patch, Target: reservations.Ref(l.reserved), Locks: locks(l.pool.Namespace, l.pool.overlapping),
-		Why:    "reserves the IP for the pod that has it, in place of one that is gone",
+		Why:    "The IP is reserved for a pod that no longer exists, and must be reserved for the pod that has it.",
 		Effect: check.Releases(check.Release{Address: true, Holder: l.reserved.Spec.PodRef}),
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, _ := reservations.Get(v, l.pool.Namespace, name)
@@ -191,7 +191,7 @@ func (l lostEntry) stillLost(v *state.View) error {
 		if other == l.pool && l.stale != nil && given == l.stale.allocation {
 			refusal = cmp.Or(refusal, l.stale.pod.stillAbsent(v))
 		} else if held && given.PodRef != l.PodRef {
-			refusal = cmp.Or(refusal, fmt.Errorf("%s has since been given to %s", l.loss.IP, given.PodRef))
+			refusal = cmp.Or(refusal, fmt.Errorf("IP %s has since been allocated to pod %s", l.loss.IP, given.PodRef))
 		}
 	}
 	for _, name := range l.pool.reservationNames(l.loss.IP) {
@@ -203,7 +203,7 @@ func (l lostEntry) stillLost(v *state.View) error {
 			earlier, _ := parsePodRef(current.Spec.PodRef)
 			refusal = cmp.Or(refusal, earlier.stillAbsent(v))
 		} else {
-			refusal = cmp.Or(refusal, fmt.Errorf("%s has since been reserved for %s", l.loss.IP, current.Spec.PodRef))
+			refusal = cmp.Or(refusal, fmt.Errorf("IP %s has since been reserved for pod %s", l.loss.IP, current.Spec.PodRef))
 		}
 	}
 	return cmp.Or(l.loss.StillInUse(v), refusal)
@@ -238,7 +238,7 @@ func (l lostEntry) writeEntry(v *state.View) (*check.Write, error) {
 
 func (l lostEntry) entryWritten(v *state.View) error {
 	if podRef, _ := (records{l.pool}).Holder(v, l.loss.IP); podRef != l.PodRef {
-		return fmt.Errorf("pool %s does not give %s to pod %s", l.pool.Key(), l.loss.IP, l.PodRef)
+		return fmt.Errorf("pool %s has not allocated %s to pod %s", l.pool.Key(), l.loss.IP, l.PodRef)
 	}
 	return nil
 }
