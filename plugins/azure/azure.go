@@ -27,7 +27,13 @@ func Plugin() check.Plugin {
 
 var inputs = check.Inputs{Requires: configs.Kind, Lists: []*state.Kind{state.Nodes.Kind, state.Pods.Kind}}
 
-const support = "Cordon and drain the node, and then reimage or replace it, or contact Azure support. Never remove the finalizer of the NodeNetworkConfig, and never delete the state files of CNS while pods are running."
+// support is the advice for a node that no repair can fix. supportRemedy says the same as the remedy of a refusal.
+const (
+	supportRemedy = "cordon and drain the node, and then reimage or replace it, or contact Azure support; " +
+		"never remove the finalizer of the NodeNetworkConfig, and never delete the state files of CNS while pods are running"
+	support = "Cordon and drain the node, and then reimage or replace it, or contact Azure support. " +
+		"Never remove the finalizer of the NodeNetworkConfig, and never delete the state files of CNS while pods are running."
+)
 
 func system(v *state.View) []check.System {
 	if len(configs.All(v)) == 0 {

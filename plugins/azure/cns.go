@@ -137,7 +137,7 @@ func (c working) offerRestart(f *check.Finding, victims []sandbox.Failure) {
 	f.Plan = func(p *check.Pass) *check.Repair {
 		for _, err := range []error{distinctAddresses(p.PodsOn(c.Name)), sameMachine(c.config, c.node)} {
 			if err != nil {
-				return check.Blocked(err.Error(), support)
+				return check.Blocked(err.Error(), supportRemedy)
 			}
 		}
 		return &check.Repair{Title: "Restart CNS on " + c.Name, NodeWide: true, Series: "azure", Steps: []check.Step{restartCNS(c.cns, c.node, true), {

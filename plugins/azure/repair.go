@@ -70,7 +70,7 @@ func restartAfterSuccessor(p *check.Pass, node *state.Node) *check.Repair {
 	}}}
 	pods, _ := state.Pods.Select(p.View, state.OnNode(node.Name))
 	if err := distinctAddresses(pods); err != nil {
-		return check.Blocked(err.Error(), support)
+		return check.Blocked(err.Error(), supportRemedy)
 	}
 	if cns := cnsAmong(pods); cns != nil {
 		repair.Steps = append(repair.Steps, restartCNS(cns, node, false))

@@ -39,7 +39,7 @@ func TestCNS(t *testing.T) {
 		"event of an earlier pod": {Objects: with(waiting.Reborn("new"))},
 
 		"predates, pods fail": {Objects: with(node1.Aged(40*time.Minute), event("no NCs found in the CNS internal state")), Want: predates, Steps: restart},
-		"predates, all well":  {Objects: rt.Objects{fresh, cns, node1.Aged(40 * time.Minute)}, Want: predates, Blocked: "Restart that node's CNS"},
+		"predates, all well":  {Objects: rt.Objects{fresh, cns, node1.Aged(40 * time.Minute)}, Want: predates, Blocked: "Restart the node's CNS"},
 		"clock skew":          {Objects: rt.Objects{fresh, cns, node1.Aged(59 * time.Minute)}},
 	}
 	for _, tag := range []string{"v1.4.60", "v1.6.48", "v1.7.13-0", "v1.8.2", "v1.16.16"} {

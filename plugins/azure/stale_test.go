@@ -33,7 +33,7 @@ func TestStaleOwner(t *testing.T) {
 		"overlay address in use":  {Objects: rt.Objects{inherited, tenant("10.244.1.9")}, Want: want, Blocked: "drain node-1"},
 		"dynamic address in use":  {Objects: rt.Objects{dynamic, tenant("10.2.0.9")}, Want: want, Blocked: "drain node-1"},
 		"block address in use":    {Objects: rt.Objects{block, tenant("10.3.0.20")}, Want: want, Blocked: "drain node-1"},
-		"one address twice":       {Objects: rt.Objects{inherited, tenant("10.9.0.1"), fx.Pod("twin", "node-1").IP("10.9.0.1")}, Want: want, Blocked: "might not come back"},
+		"one address twice":       {Objects: rt.Objects{inherited, tenant("10.9.0.1"), fx.Pod("twin", "node-1").IP("10.9.0.1")}, Want: want, Blocked: "might fail to start after a restart"},
 
 		"current owner":          {Objects: rt.Objects{current, cns}},
 		"being deleted":          {Objects: rt.Objects{inherited.Deleted(time.Minute)}},

@@ -50,7 +50,7 @@ func TestMigrationToV3(t *testing.T) {
 		"Canal, which has no blocks":     {Objects: rt.Objects{web, oldClosed, newOpen}},
 
 		"both unlocked, and no migration": {Objects: moved(oldOpen, newOpen), Gap: "which one is in use", Incomplete: true},
-		"only the frozen blocks":          {Objects: leaking(later, oldClosed, fx.CalicoMigration("Complete")), Gap: "frozen", Incomplete: true},
+		"only the frozen blocks":          {Objects: leaking(later, oldClosed, fx.CalicoMigration("Complete")), Gap: "only the outdated IPAMBlocks", Incomplete: true},
 		"the new blocks may not be read":  {Objects: moved(oldClosed, newOpen), Forbidden: newGroup.blocks.Kind, Gap: "forbidden", Incomplete: true},
 		"the old lock may not be read":    {Objects: moved(oldClosed, newOpen), Forbidden: oldGroup.cluster.Kind, Gap: "forbidden", Incomplete: true},
 	})

@@ -17,7 +17,7 @@ func (e entry) release(v *state.View) []check.Step {
 	mayRemove := e.mayBeEmptied(v)
 	steps := []check.Step{{
 		Action: check.Patch, Target: e.block, Item: e.ip.String(), Why: "The IPs are allocated to pod sandboxes that no longer exist.",
-		Risk:    "The IPs will be reused, so nothing outside this cluster must be using this pool.",
+		Risk:    "The IPs will be reused. Make sure that nothing outside this cluster uses this pool.",
 		Prepare: func(v *state.View) (*check.Write, error) { return e.free(v, mayRemove) }, Done: e.freed,
 	}}
 	if mayRemove {

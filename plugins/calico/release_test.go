@@ -20,9 +20,9 @@ func TestAnEntryOfAPodThatIsBoundElsewhere(t *testing.T) {
 	vm := gone
 	vm.Handle = "k8s-pod-network.vmi.default.vm"
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"it has no IP":            {Objects: leaking(successor), Want: warning, Steps: releases, Says: "on node-2 with no IP"},
+		"it has no IP":            {Objects: leaking(successor), Want: warning, Steps: releases, Says: "on node node-2 with no IP"},
 		"the pool is full":        {Objects: leaking(collector, successor, fx.Event(successor, "FailedCreatePodSandBox", poolIsFull)), Want: critical, Steps: releases},
-		"it asks for that IP":     {Objects: leaking(collector, fixed(successor)), Want: critical, Steps: releases, Says: "asks for this IP"},
+		"it asks for that IP":     {Objects: leaking(collector, fixed(successor)), Want: critical, Steps: releases, Says: "requests this IP"},
 		"another pod asks for it": {Objects: leaking(collector, fixed(fx.PendingPod("new", "node-1"))), Want: critical, Steps: releases},
 		"it has finished":         {Objects: leaking(fx.Pod("gone", "node-2").Finished(time.Hour)), Want: warning, Steps: releases},
 
@@ -73,7 +73,7 @@ func TestEmptiedBlocks(t *testing.T) {
 
 		"it stays marked":    {Objects: cluster(marked), Want: stays, Steps: deletes},
 		"in the v3 group":    {Objects: rt.Objects{marked.InCalicoV3()}, Want: stays, Steps: deletes},
-		"it still has pods'": {Objects: cluster(unowned(gone).With("spec: {deleted: true}")), Want: stays, Blocked: "still has entries"},
+		"it still has pods'": {Objects: cluster(unowned(gone).With("spec: {deleted: true}")), Want: stays, Blocked: "still has allocations"},
 		"a pod waits": {
 			Objects: rt.Objects{v4, marked, fx.Installer("calico-node", "node-1"), waiting, fx.Event(waiting, "FailedCreatePodSandBox", poolIsFull)}, Want: []string{"critical calico.block-deleted " + name}, Steps: deletes,
 		},

@@ -76,7 +76,7 @@ func TestOrphan(t *testing.T) {
 
 		"a kubelet still runs it": {Objects: leaking(), Ghosts: rt.Objects{fx.Pod("gone", "node-1").IP(leakedIP)}, Want: warning, Blocked: "node-1"},
 		"a kubelet is stopped":    {Objects: leaking(), Kubelets: map[string]state.Outcome{"node-1": state.Refused}, Want: warning, Blocked: "could not be inspected"},
-		"addresses cool down":     {Objects: leaking(settings("IPAMConfig", "ipCooldownSeconds: 30")), Want: warning, Blocked: "cool down"},
+		"addresses cool down":     {Objects: leaking(settings("IPAMConfig", "ipCooldownSeconds: 30")), Want: warning, Blocked: "cooldown for released IPs"},
 		"an unknown field":        {Objects: leaking(blockWith(gone).With("spec: {shards: 2}")), Want: warning, Blocked: "does not know: shards"},
 		"the datastore is locked": {Objects: leaking(settings("ClusterInformation", "datastoreReady: false")), Want: append(warning, "critical calico.locked calico"), Blocked: "locked"},
 

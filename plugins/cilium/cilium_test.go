@@ -34,7 +34,7 @@ func TestUnmanaged(t *testing.T) {
 		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want, Steps: evicted},
 		"the agent is relabelled": {Objects: with(relabelled.With("spec: {containers: [{name: cilium-agent}]}").RunningFor(time.Hour)), Want: want, Steps: evicted},
 
-		"the agent is not recognised": {Objects: with(relabelled), Gap: "no Cilium agent is recognised", Incomplete: true},
+		"the agent is not recognised": {Objects: with(relabelled), Gap: "no Cilium agent pod was recognised", Incomplete: true},
 		"another default network":     {Objects: with(web.Annotate("v1.multus-cni.io/default-network", "default/lan"), fx.Definition("lan", `{"type":"dhcp"}`))},
 		"managed":                     {Objects: with(endpoint("web"))},
 		"endpoint is late":            {Objects: with(), Later: rt.Objects{endpoint("web")}},

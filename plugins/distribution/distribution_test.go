@@ -40,10 +40,10 @@ var platforms = map[string]struct {
 	"EKS":             {nodeWith("kubeletVersion: v1.33.5-eks-113cf36"), "EKS runs the API servers", "-u containerd", "talosctl"},
 	"EKS Auto Mode": {
 		nodeWith("osImage: 'Bottlerocket (EKS Auto, Standard) 2025.9.1'").OwnedBy(fx.New("karpenter.sh/v1", "NodeClaim", "general-x7k2p")),
-		"kubectl delete nodeclaim/general-x7k2p", "replace its machine", linuxPrograms + "|crictl|sheltie|uncordon",
+		"kubectl delete nodeclaim/general-x7k2p", "replace the node's machine", linuxPrograms + "|crictl|sheltie|uncordon",
 	},
-	"Fargate":   {fx.Node("node-1").Label("eks.amazonaws.com/compute-type", "fargate"), "AWS Support", "Nobody can log in", linuxPrograms + "|crictl"},
-	"Autopilot": {fx.Node("gk3-shop-pool-1"), "kubectl drain gk3-shop-pool-1", "Nobody can log in", linuxPrograms + "|crictl"},
+	"Fargate":   {fx.Node("node-1").Label("eks.amazonaws.com/compute-type", "fargate"), "AWS Support", "You cannot log in", linuxPrograms + "|crictl"},
+	"Autopilot": {fx.Node("gk3-shop-pool-1"), "kubectl drain gk3-shop-pool-1", "You cannot log in", linuxPrograms + "|crictl"},
 }
 
 func adviceOf(t *testing.T, c rt.Case) string {

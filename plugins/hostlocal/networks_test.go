@@ -246,7 +246,7 @@ func TestMultusIsFollowedToItsClusterNetwork(t *testing.T) {
 
 		"the daemon's mounts":          {files: daemon(`{"chrootDir": "/hostroot"}`), chain: thick, store: store},
 		"the daemon's own network":     {files: daemon(`{"chrootDir": "/hostroot", "clusterNetwork": "/other/c.conflist"}`), chain: thick, store: "c [10.42.0.0/24]"},
-		"the daemon has no chrootDir":  {files: daemon(`{}`), chain: thick, store: "gap: inside that container"},
+		"the daemon has no chrootDir":  {files: daemon(`{}`), chain: thick, store: "gap: inside the Multus container"},
 		"the daemon's file is damaged": {files: daemon(`{"hunter2`), chain: thickAlone, store: "gap: /daemon.json"},
 		"no daemon":                    {files: shim.with(used), chain: thick, store: store},
 		"no daemon, and no store":      {files: shim, chain: thick, store: "gap: not running"},

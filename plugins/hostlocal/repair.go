@@ -107,7 +107,7 @@ func undoRelease(p *check.Pass, f check.Finding) *check.Repair {
 	ip, err := netip.ParseAddr(f.Details["ip"])
 	sandboxID, interfaceName := f.Details["sandbox"], f.Details["interface"]
 	if err != nil || len(f.Nodes) != 1 || !record.MatchString(strings.TrimSpace(sandboxID+"\r\n"+interfaceName)) {
-		return check.Blocked("the journal does not record which IP was freed", "leave the allocation as it is")
+		return check.Blocked("the journal does not record what was freed", "leave the allocation as it is")
 	}
 	s, ok := findStore(p.View, f.Nodes[0], f.Details["dir"])
 	if !ok {

@@ -54,7 +54,7 @@ func TestOrphan(t *testing.T) {
 		"a pod waits":           want(with(leaking, waiting, refused("10.244.1.1-10.244.1.254")), "critical", true, ""),
 		"it waits for another":  want(with(leaking, waiting, refused("10.9.0.1-10.9.0.6")), "warning", true, ""),
 		"from a file":           want(fromFile, "warning", false, "repair --local"),
-		"an interface has it":   want(with(storeWith(own, file("10.244.1.9", goneID, time.Hour, "onInterface: true"))), "warning", false, "would make a duplicate"),
+		"an interface has it":   want(with(storeWith(own, file("10.244.1.9", goneID, time.Hour, "onInterface: true"))), "warning", false, "would cause a duplicate IP"),
 		"old evidence":          old,
 		"an earlier boot":       unused(leaking.With("bootID: boot-0"), "of an earlier boot"),
 		"another cluster":       unused(leaking.With("node: node-9, bootID: boot-9"), "no such Node"),
@@ -91,7 +91,7 @@ func TestUnrecorded(t *testing.T) {
 			Objects: rt.Objects{web, ranged}, Evidence: rt.Objects{emptyStore("subnets: ['fd00::/64'], podCIDRs: true")}, Want: want,
 		},
 		"only the Node's podCIDR": {Objects: rt.Objects{web, ranged}, Evidence: rt.Objects{emptyStore("")}, Want: want},
-		"no range is known":       {Objects: rt.Objects{web}, Evidence: rt.Objects{emptyStore("")}, Incomplete: true, Gap: "its range is not known"},
+		"no range is known":       {Objects: rt.Objects{web}, Evidence: rt.Objects{emptyStore("")}, Incomplete: true, Gap: "host-local's range is not known"},
 		"the configuration is not known": {
 			Objects: rt.Objects{web}, Evidence: rt.Objects{cleared.With("parts: {host-local: null}, failures: {host-local: it is a riddle}")}, Incomplete: true, Gap: "it is a riddle",
 		},

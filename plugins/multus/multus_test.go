@@ -27,7 +27,7 @@ func TestRules(t *testing.T) {
 	cases := map[string]rt.Case{
 		"no status":          {Objects: with(asking), Want: bare, Steps: []string{"wait Node node-1", "evict Pod default/web"}},
 		"stale after reboot": {Objects: with(reported(`"10.244.1.99"`)), Want: bare, Says: "earlier sandbox", Steps: []string{"wait Node node-1", "evict Pod default/web"}},
-		"edited later":       {Objects: with(attached.Annotate(request, "lan,two"), fx.Definition("two", `{"type":"dhcp"}`)), Want: bare, Blocked: "no race"},
+		"edited later":       {Objects: with(attached.Annotate(request, "lan,two"), fx.Definition("two", `{"type":"dhcp"}`)), Want: bare, Blocked: "not a startup race"},
 		"one is undefined":   {Objects: with(asking.Annotate(request, "lan,infra/wan")), Want: slices.Concat(bare, undefined), Blocked: "would not start"},
 		"daemon is down":     {Objects: with(asking, installer.Readiness("False", 0)), Want: bare, Blocked: "the cause is the daemon"},
 		"manifest":           {Objects: with(), Manifests: rt.Objects{deployment}, Want: undefined},

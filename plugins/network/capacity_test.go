@@ -72,7 +72,7 @@ func TestAPoolThatPodsAskFor(t *testing.T) {
 		"replicas still to start": {Objects: secondary(small, 5, workloadOf("StatefulSet", "db", 8)), Want: lowSmall, Says: "need up to 3 more"},
 		"a DaemonSet that surges": {Objects: secondary(small, 6, agent.With("spec: {updateStrategy: {rollingUpdate: {maxSurge: 1}}}")), Want: lowSmall},
 		"many Deployments":        {Objects: secondary(large, 3, many...), Want: lowLarge, Says: "2 of 62 IPs free"},
-		"Jobs":                    {Objects: secondary(large, 58, job), Want: lowLarge, Says: "58 are used by pods whose number has no known limit"},
+		"Jobs":                    {Objects: secondary(large, 58, job), Want: lowLarge, Says: "58 IPs are used by pods whose number has no known limit"},
 		"one part of a pool":      {Objects: append(divided, part("rest", "10.1.0.7-10.1.0.254")), Want: lowOn("kube-system/10.1.0.0-24/default/macvlan")},
 		"a leak":                  {Objects: append(five, five[len(five)-1].Allocating(6, "gone")), Want: lowOn("kube-system/10.1.0.0-29/leaks"), Says: "because of 1 leaked IP"},
 		"a pod waits already":     {Objects: append(secondary(small, 6, web), waiting, refused), Want: []string{"warning network.exhausted default/next"}},
@@ -122,7 +122,7 @@ func TestANodesRange(t *testing.T) {
 	plain := fx.Node("node-1")
 	overlay := fx.NodeNetworkConfig(plain, cidr)
 	runCapacity(t, map[string]rt.Case{
-		"maxPods is too high": {Objects: podsFrom(2, 11, node), Want: low, Says: "at most 2 of 13 IPs free, and room for 99 more pods"},
+		"maxPods is too high": {Objects: podsFrom(2, 11, node), Want: low, Says: "at most 2 of 13 IPs free, but has room for 99 more pods"},
 		"one pod too many":    {Objects: podsFrom(2, 13, nodeWith("node-1", 14, cidr)), Want: low},
 		"Cilium":              {Objects: cilium("cluster-pool"), Want: low, Says: `"used":11,"size":12,"free":1,"atMost":true`},
 		"OVN-Kubernetes":      {Objects: podsFrom(3, 11, plain.Annotate(ovnSubnetsKey, `{"default":"`+cidr+`"}`)), Want: low, Says: "1 of 12"},

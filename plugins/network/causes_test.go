@@ -113,7 +113,7 @@ var daemonExamples = []rt.Example{
 
 var apiExamples = []rt.Example{
 	{
-		Cause: "network.api-unreachable", Stage: stuck.Sandbox, Says: "kube-proxy-x on that node is not Ready",
+		Cause: "network.api-unreachable", Stage: stuck.Sandbox, Says: "kube-proxy-x on the same node is not Ready",
 		Text:    fromTheAPI("dial tcp 10.96.0.1:443: i/o timeout"),
 		Objects: rt.Objects{calicoNode, fx.Pod("kube-system/kube-proxy-x", "node-1").CrashLooping()},
 	},
@@ -270,11 +270,11 @@ var referenceExamples = []rt.Example{
 		Text: fx.AddFailed("loopback", `netplugin failed with no error message: fork/exec /opt/cni/bin/loopback: exec format error`),
 	},
 	{
-		Cause: "cni.master-missing", Stage: stuck.Sandbox, Proved: true, Says: "lacks interface eth1.7,",
+		Cause: "cni.master-missing", Stage: stuck.Sandbox, Proved: true, Says: "does not have interface eth1.7,",
 		Text: fx.AddFailed("macvlan", `failed to lookup master "eth1.7": Link not found`),
 	},
 	{
-		Cause: "cni.master-missing", Stage: stuck.Sandbox, Proved: true, Says: "lacks the master interface",
+		Cause: "cni.master-missing", Stage: stuck.Sandbox, Proved: true, Says: "does not have the master interface",
 		Text: fx.AddFailed("macvlan", `Link not found`),
 	},
 	{

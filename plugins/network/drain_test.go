@@ -22,7 +22,7 @@ func TestAPodKeepsItsIPUntilItIsGone(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"its own replacement": {
 			Objects: under("ReplicaSet", unrecorded, pool), Drain: drain,
-			Want: []string{"critical network.duplicate-ip default/web-0"}, Says: "keeps until it is gone",
+			Want: []string{"critical network.duplicate-ip default/web-0"}, Says: "keeps until it has terminated",
 		},
 		"a Terminating pod": {
 			Objects: under("ReplicaSet", web.IP("10.1.0.4"), recorded, leaving), Drain: drain,

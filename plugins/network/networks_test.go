@@ -31,7 +31,7 @@ func TestAnAddressIsUniqueWithinItsNetwork(t *testing.T) {
 		"an overlay without ipam": {Objects: secondary(defined("lan", overlay)), Want: onLAN},
 		"one overlay, two definitions": {
 			Objects: secondary(defined("lan", overlay), defined("blue/lan", overlay), fx.Pod("blue/c", "node-2").Attached("blue/lan", "10.1.0.5")),
-			Want:    []string{"critical network.duplicate-ip blue/lan/10.1.0.5"}, Says: "3 live pods",
+			Want:    []string{"critical network.duplicate-ip blue/lan/10.1.0.5"}, Says: "3 running pods",
 		},
 		"an unknown plugin": {Objects: secondary(defined("lan", `{"type":"acme"}`)), Want: inDoubt},
 		"an unknown IPAM":   {Objects: secondary(fx.Definition("lan", `{"type":"acme"}`)), Want: inDoubt},
@@ -44,7 +44,7 @@ func TestAnAddressIsUniqueWithinItsNetwork(t *testing.T) {
 		"two user-defined networks":    {Objects: rt.Objects{userDefined("a", "node-1", "10.128.0.1"), userDefined("blue/b", "node-2", "10.128.0.2")}},
 		"a default network of its own": {Objects: rt.Objects{fx.Definition("lan", `{"type":"dhcp"}`), a.Annotate("v1.multus-cni.io/default-network", "default/lan"), b}},
 		"a migrating VM":               {Objects: rt.Objects{launcher(a), launcher(b)}},
-		"no definition to ask":         {Objects: secondary(), Gap: "does not say whether that is a clash", Incomplete: true},
+		"no definition to ask":         {Objects: secondary(), Gap: "does not show whether the network spans nodes", Incomplete: true},
 		"its definition is unread": {
 			Objects: secondary(defined("lan", overlay)), Forbidden: attach.Definitions.Kind, Rules: []string{"network.duplicate-ip"}, Incomplete: true,
 		},

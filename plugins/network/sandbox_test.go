@@ -39,7 +39,7 @@ func TestSandboxErrors(t *testing.T) {
 		"no IPs available, waiting on Azure CNS to allocate more":                                           "NodeNetworkConfig",
 		"Failed to allocate pool: Failed to delegate: Failed to allocate address: No available addresses":   "maxPods",
 		"RPC failed; request ip return 500 NoAvailableAddress":                                              "kubectl get subnets",
-		"failed to allocate for range 0: no IP addresses available in range set: 10.42.0.1-10.42.0.254":     "Compare the node's range",
+		"failed to allocate for range 0: no IP addresses available in range set: 10.42.0.1-10.42.0.254":     "Compare the size of the node's range",
 	} {
 		cases[message] = rt.Case{Objects: rt.Objects{pod, failed(message)}, Want: []string{"warning network.exhausted default/web"}, Says: advice}
 	}

@@ -15,7 +15,7 @@ func TestAnEvictionMustNotReissueALiveAddress(t *testing.T) {
 	objects := rt.Objects{leaky, set, member, fx.Pod("app", "node-2").IP("10.1.0.5")}
 	want := []string{"critical whereabouts.duplicate" + key5}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"the next is in use":  {Objects: append(objects[:4:4], lower), Want: want, Blocked: "would be given 10.1.0.3"},
+		"the next is in use":  {Objects: append(objects[:4:4], lower), Want: want, Blocked: "would be assigned IP 10.1.0.3"},
 		"a free one is first": {Objects: append(objects[:4:4], higher), Want: want, Steps: []string{"evict Pod default/db-0"}},
 	})
 }
@@ -25,7 +25,7 @@ func TestAPoolThatMayBeAnotherClustersNeedsAName(t *testing.T) {
 	both := []string{leaked[0], "warning whereabouts.orphan kube-system/10.1.0.0-24/6"}
 	here := fx.New("v1", "Namespace", "default")
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"a foreign namespace": {Objects: rt.Objects{shared, here}, Unattended: true, Want: both, Blocked: "may be another cluster's"},
+		"a foreign namespace": {Objects: rt.Objects{shared, here}, Unattended: true, Want: both, Blocked: "may belong to another cluster"},
 		"all are here":        {Objects: rt.Objects{shared, here, fx.New("v1", "Namespace", "elsewhere")}, Unattended: true, Want: both, Steps: []string{holdLease, patchPool}},
 	})
 }

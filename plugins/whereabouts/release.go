@@ -48,7 +48,7 @@ func (r release) steps(v *state.View) []check.Step {
 	effect := check.Releases(released)
 	steps := []check.Step{{
 		Action: check.Patch, Target: pools.Ref(r.pool.ipPool), Item: r.ip.String(), Locks: locks(r.pool.Namespace, r.pool.overlapping), Effect: effect, Why: why,
-		Risk:    "The IPs can be reused immediately, so nothing outside this cluster must be using this pool.",
+		Risk:    "The IPs can be reused immediately. Make sure that nothing outside this cluster uses this pool.",
 		Prepare: r.removeEntry, Done: r.entryGone,
 	}}
 	if reserved := r.reservation(v); reserved != nil {

@@ -14,7 +14,7 @@ func TestNoRoom(t *testing.T) {
 	full := leaky.Allocating(6, "neighbour")
 	drain, want := []string{"node-1"}, []string{"warning whereabouts.no-room kube-system/10.1.0.0-24"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"full":        {Objects: rt.Objects{full, narrow, moving, replicaSet}, Drain: drain, Want: want, Says: "0 free addresses, and the drain needs 1"},
+		"full":        {Objects: rt.Objects{full, narrow, moving, replicaSet}, Drain: drain, Want: want, Says: "0 free IPs, but the drain needs 1"},
 		"bounds":      {Objects: rt.Objects{full, network(`"range":"10.1.0.0/24","range_start":"10.1.0.5","range_end":"10.1.0.6"`), moving, replicaSet}, Drain: drain, Want: want},
 		"excluded":    {Objects: rt.Objects{full, network(`"ipRanges":[{"range":"10.1.0.5-10.1.0.200/24","exclude":["10.1.0.7","10.1.0.8/29","10.1.0.0/24"]}]`), moving, replicaSet}, Drain: drain, Want: want},
 		"rival's use": {Objects: rt.Objects{leaky, fx.Pool("10.1.0.0/25").Allocating(6, "neighbour"), narrow, moving, replicaSet}, Drain: drain, Want: want},

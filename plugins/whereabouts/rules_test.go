@@ -100,7 +100,7 @@ func TestConflicts(t *testing.T) {
 		"overlapping pools":      {Objects: with(leaky, fx.Pool("10.1.0.0/25").Allocating(5, "other"), app, other), Want: doubled, Blocked: "enable_overlapping_ranges"},
 		"unrecorded":             {Objects: with(empty, other), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: []string{holdLease, reserve5, patchPool}},
 		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: recorded},
-		"its node uses the pool": {Objects: with(serving, neighbour, primary(other)), Want: inferred, Says: "default/neighbour, on the same node", Steps: recorded},
+		"its node uses the pool": {Objects: with(serving, neighbour, primary(other)), Want: inferred, Says: "default/neighbour on the same node", Steps: recorded},
 		"the same, under --yes":  {Objects: with(serving, neighbour, primary(other)), Unattended: true, Want: inferred, Steps: recorded},
 		"the same, with Multus":  {Objects: with(serving, byDefault(neighbour, "pods", "10.1.0.6"), byDefault(primary(other), "pods", "10.1.0.5")), Want: inferred, Steps: recorded},
 		"shielding entry":        {Objects: with(leaky, other), Want: mismatched, Steps: recorded},
