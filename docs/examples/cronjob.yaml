@@ -63,7 +63,7 @@ spec:
           initContainers:
             - name: scan
               image: kubectl-safety:dev
-              # Findings are for the alerts. The Job fails only if the scan could not run.
+              # The alerts report the findings, so the Job fails only if the scan could not run.
               args: [scan, -o, wide, --kubelet-access=direct, --fail-on=never, --allow-incomplete, --timeout=10m, --report=prometheus=/out/metrics]
               resources:
                 requests: {cpu: 100m, memory: 160Mi}

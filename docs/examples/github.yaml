@@ -9,12 +9,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 2 # It checks out the merge of the pull request, whose first parent is the base.
+          fetch-depth: 2 # This checks out the pull request's merge commit, and its first parent, which is the base.
       - uses: actions/setup-go@v5
         with:
           go-version: stable
       - name: Install
-        # Set these variables to the git URL that you get kubectl safety from, and to the commit or tag that you have tried.
+        # Set these repository variables to the plugin's git URL, and to the commit or tag that you have tested.
         env:
           SAFETY_REPOSITORY: ${{ vars.SAFETY_REPOSITORY }}
           SAFETY_VERSION: ${{ vars.SAFETY_VERSION }}

@@ -1,10 +1,12 @@
-# Set three CI/CD variables: SAFETY_REPOSITORY, the git URL that you get kubectl safety from; SAFETY_VERSION, the commit
-# or tag that you have tried; and KUBECONFIG, of type File, for a user with the role that `kubectl safety rbac` prints.
+# Set three CI/CD variables:
+# - SAFETY_REPOSITORY is the plugin's git URL.
+# - SAFETY_VERSION is the commit or tag that you have tested.
+# - KUBECONFIG, of type File, is for a user with the role that `kubectl safety rbac` prints.
 preflight:
   stage: test
   image: golang:1.26
   rules:
-    # Turn on merged results pipelines, or rebase first: a PVC that is newer than the branch looks removed.
+    # Turn on merged results pipelines, or rebase first. Otherwise a PVC that is newer than the branch looks removed.
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
     GIT_DEPTH: "0" # The base must be in the clone.
