@@ -39,7 +39,7 @@ func (p *Plan) FateOfClaim(claim *state.Claim) *Removal {
 	if len(fates) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(fates, byDoubt).then(object, "%s is Terminating, and goes with the last pod that uses it.", Name(object.Ref()))
+	return slices.MaxFunc(fates, byDoubt).then(object, "%s is Terminating, and is removed with the last pod that uses it.", Name(object.Ref()))
 }
 
 // FateOfMembersClaim is Fate for a PVC that the StatefulSet of a manifest has made. No file has such a PVC.
@@ -50,7 +50,7 @@ func (p *Plan) FateOfMembersClaim(set *check.Manifest, claim state.Ref) *Removal
 	object.Manifest.Unit = set.Unit
 	removal := p.withNamespace(object)
 	if workload, _ := set.Record.(*state.Workload); workload.Spec.ClaimRetention.DeletesWithTheSet() {
-		withSet := p.Fate(InFile(set)).then(object, "%s is deleted with it, because of whenDeleted: Delete.", Name(claim))
+		withSet := p.Fate(InFile(set)).then(object, "%s is deleted with its StatefulSet, because of whenDeleted: Delete.", Name(claim))
 		removal = slices.MinFunc([]*Removal{removal, withSet}, byDoubt)
 	}
 	return removal

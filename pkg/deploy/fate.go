@@ -94,7 +94,7 @@ func (p *Plan) deleted(object Object) *Removal {
 	if len(manifests) == 0 {
 		return nil
 	}
-	return &Removal{Object: object, At: located(manifests[0]), Why: fmt.Sprintf("You delete %s.", Name(object.Ref()))}
+	return &Removal{Object: object, At: located(manifests[0]), Why: fmt.Sprintf("You are deleting %s.", Name(object.Ref()))}
 }
 
 // located is nil for an object that was named on the command line.
@@ -189,7 +189,7 @@ func (p *Plan) doubt(ref state.Ref) {
 	switch mayPrune := p.change.Base != nil || p.namesDeployers || p.marksOfNamesakes().mayHaveARelease(); {
 	case !mayPrune:
 	case ref.Kind == "Secret":
-		p.pass.Gap("a PVC belongs to Secret %s, which is not in the manifests and is never read; add --base to show that it is no part of them", ref.Key())
+		p.pass.Gap("a PVC belongs to Secret %s, which is not in the manifests, and this tool never reads Secrets; add --base to show that the Secret was not in the manifests before", ref.Key())
 	default:
 		p.demand(ref)
 	}

@@ -37,7 +37,7 @@ func (p *Plan) NoteWrongNamespace() {
 		kind := state.Of[state.Object]{Kind: p.pass.Schema().Kind(manifest.APIVersion, manifest.Kind)}
 		for namesake := range kind.Each(p.quiet) {
 			if there := namesake.Metadata(); there.Name == manifest.Name && hasData[there.Namespace] {
-				p.pass.Gap("%s %s is in namespace %s, not in %s; say with -n where the manifests are deployed, or create that namespace first",
+				p.pass.Gap("%s %s is in namespace %s, not in %s; use -n to name the namespace that the manifests are deployed to, or create that namespace first",
 					manifest.Kind, manifest.Name, there.Namespace, manifest.Namespace)
 				return
 			}
@@ -61,7 +61,7 @@ func (p *Plan) noteRespelt() {
 	}
 	for _, old := range p.change.Base.All {
 		if now := p.respelt(old); now != nil && mayHoldData(old) {
-			p.pass.Gap("%s %s names its namespace on only one side of the change, so it may move; say with -n where the manifests are deployed", old.Kind, old.Name)
+			p.pass.Gap("%s %s has a namespace on only one side of the change, so it may move; use -n to name the namespace that the manifests are deployed to", old.Kind, old.Name)
 		}
 	}
 }

@@ -15,7 +15,7 @@ func (p *Plan) pruned(object Object, r *release) *Removal {
 	name := Name(object.Ref())
 	switch {
 	case departed != nil && p.change.Prune:
-		removal.Why = name + " has left the manifests, so it is pruned."
+		removal.Why = name + " was removed from the manifests, so it is pruned."
 		return removal
 	case r == nil && p.change.Offline:
 		return p.prunedByAnyTool(removal, departed)
@@ -26,7 +26,7 @@ func (p *Plan) pruned(object Object, r *release) *Removal {
 	manifests := p.change.Proposed.Named(object.Ref())
 	switch {
 	case departed != nil:
-		removal.Why = fmt.Sprintf("%s has left the manifests of %s", name, r)
+		removal.Why = fmt.Sprintf("%s was removed from the manifests of %s", name, r)
 	case len(manifests) > 0:
 		if !p.leavesRelease(removal, r, manifests) {
 			return nil
@@ -65,7 +65,7 @@ func (p *Plan) prunedByAnyTool(removal *Removal, departed *check.Manifest) *Remo
 		return nil
 	}
 	if departed != nil {
-		removal.Why = Name(object.Ref()) + " has left the manifests, so a deploy that prunes deletes it."
+		removal.Why = Name(object.Ref()) + " was removed from the manifests, so a deployment that prunes deletes it."
 		return removal
 	}
 	for _, tool := range p.toolsForUnmarked() {
@@ -122,7 +122,7 @@ func (p *Plan) movesAway(removal *Removal, r *release) bool {
 	removal.At = successor.Source()
 	removal.Why = fmt.Sprintf("%s now deploys to namespace %s, which leaves %s behind", r, next.Namespace, Name(removal.Object.Ref()))
 	if !next.NamespaceWins {
-		removal.Condition = "its manifest names no namespace of its own"
+		removal.Condition = "the object's manifest does not set a namespace"
 	}
 	return true
 }
@@ -143,7 +143,7 @@ func (p *Plan) prunedBy(r *release, removal *Removal) *Removal {
 		removal.OnRequest = true
 		return removal
 	case r.tool.Kind != nil && r.presence != state.Present && removal.Condition == "":
-		removal.Condition = fmt.Sprintf("%s, which was not found, prunes", r)
+		removal.Condition = fmt.Sprintf("%s, which was not found, has pruning enabled", r)
 	}
 	removal.Why += fmt.Sprintf(", so %s deletes it.", r.tool.Name)
 	return removal

@@ -107,7 +107,7 @@ func claimChange(before, after *state.ClaimSpec) string {
 		after.DataSourceRef != nil && !reflect.DeepEqual(after.DataSourceRef, before.DataSourceRef):
 		return "data source"
 	case compareSizes(after, before) < 0:
-		return "size, to a smaller one"
+		return "size to a smaller one"
 	}
 	return ""
 }

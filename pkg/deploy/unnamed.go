@@ -27,7 +27,7 @@ func (p *Plan) NoteUnnamedRelease() {
 			continue
 		}
 		if r := p.helmReleaseWithData(manifest.Namespace); r != nil {
-			p.pass.Gap("the chart of %s was rendered without a release name, and may be %s; name it with --release-name, or to `helm template`", manifest.Place(), r)
+			p.pass.Gap("the chart of %s was rendered without a release name, and may be %s; pass the release name to --release-name, or to `helm template`", manifest.Place(), r)
 		}
 	}
 }

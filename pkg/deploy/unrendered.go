@@ -18,7 +18,7 @@ func (p *Plan) NoteUnrendered() {
 	if p.change.Base != nil {
 		for _, failure := range p.change.Base.Failures {
 			if !failure.Unchanged && !p.places.proposed[failure.Unit] && !p.places.failed[failure.Unit] {
-				p.pass.Gap("%s has left the manifests, and what it held could not be rendered: %s", failure.Unit, failure.Reason)
+				p.pass.Gap("%s was removed from the manifests, and its previous contents could not be rendered: %s", failure.Unit, failure.Reason)
 			}
 		}
 	}
@@ -33,14 +33,14 @@ func (p *Plan) noteChangedDeployers() {
 			continue
 		}
 		how, reinstalled := p.changeOf(manifest)
-		remedy := "render it, with --enable-helm for a chart, or give -f the folder that holds its source"
+		remedy := "render it (with --enable-helm for a chart), or pass the directory that contains its source to -f"
 		if manifest.Rendered {
-			remedy = "gate that revision's manifests too"
+			remedy = "check the manifests of that revision too"
 		}
 		switch {
 		case how == "":
 		case p.change.Offline:
-			p.pass.Gap("%s %s, and its objects were not judged; %s", Name(manifest.Ref()), how, remedy)
+			p.pass.Gap("%s %s, and its objects were not checked; %s", Name(manifest.Ref()), how, remedy)
 		default:
 			// The uninstall judges the release's own PVCs. The next release may not find the others.
 			claims := held()[manifest.Ref().Identity()]
@@ -48,7 +48,7 @@ func (p *Plan) noteChangedDeployers() {
 				return !reinstalled || p.releaseOf(Live(state.Claims.Kind, claim)) == nil
 			}
 			if i := slices.IndexFunc(claims, isUnjudged); i >= 0 {
-				p.pass.Gap("%s %s, and it holds the data of PVC %s; %s", Name(manifest.Ref()), how, claims[i].Key(), remedy)
+				p.pass.Gap("%s %s, and the data of PVC %s depends on it; %s", Name(manifest.Ref()), how, claims[i].Key(), remedy)
 			}
 		}
 	}
@@ -65,7 +65,7 @@ func (p *Plan) noteRemoteDeployers() {
 		}
 		for deployer := range (state.Of[Deployer]{Kind: tool.Kind}).Each(p.quiet) {
 			if live := Live(tool.Kind, deployer); p.settingsOf(deployer).Remote && p.bearsOnData(live, p.settingsOf(deployer)) {
-				p.pass.Gap("%s deploys to another cluster, whose PVCs this change may delete; gate it against that cluster, or with --offline", Name(live.Ref()))
+				p.pass.Gap("%s deploys to another cluster, whose PVCs this change may delete; check the change against that cluster, or with --offline", Name(live.Ref()))
 			}
 		}
 	}
@@ -123,7 +123,7 @@ func (p *Plan) changeOf(manifest *check.Manifest) (how string, reinstalled bool)
 	case changedInput >= 0:
 		return "depends on " + Name(next.Inputs[changedInput]) + ", which may have changed", false
 	case !slices.Equal(old.Identity, next.Identity):
-		return "becomes another release", true
+		return "becomes a different release", true
 	}
 	return "", false
 }
@@ -152,7 +152,7 @@ func (p *Plan) NoteUnseenRemovals() {
 			continue
 		}
 		if fate := p.Fate(InFile(manifest)); fate != nil && !fate.OnRequest {
-			p.pass.Gap("%s is deleted, and only the cluster can tell whether PVCs go with it; drop --offline", Name(manifest.Ref()))
+			p.pass.Gap("%s is deleted, and PVCs that would be deleted with it cannot be found without the cluster; run without --offline", Name(manifest.Ref()))
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (d *Disk) SharedFinding(users []User) check.Finding {
 	}
 	if slices.Sort(starts); starts[1] != 0 {
 		f.Details["since"] = starts[1].String()
-		f.Evidence = append(f.Evidence, fmt.Sprintf("They have shared it since %s at the latest.", starts[1]))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The disk has been shared since %s at the latest.", starts[1]))
 	}
 	return f
 }
@@ -65,21 +65,21 @@ func (u User) Holder() check.Holder {
 
 func (u User) evidence() string {
 	if u.Mounting != nil {
-		return fmt.Sprintf("No pod on %s names the disk.", u.Node)
+		return fmt.Sprintf("No pod on %s uses the disk.", u.Node)
 	}
 	if u.Pod == nil {
-		return fmt.Sprintf("%s listed the disk in volumesInUse when it fell silent. Its pod has since been deleted, which stopped nothing on that node.", u.Node)
+		return fmt.Sprintf("Node %s listed the disk in volumesInUse when it became unreachable. The pod that used the disk has since been deleted, which stopped nothing on that node.", u.Node)
 	}
 	through := "an inline volume"
 	if u.Claim != nil {
-		through = fmt.Sprintf("claim %s (volume %s)", u.Claim.Name, u.Claim.Spec.VolumeName)
+		through = fmt.Sprintf("PVC %s (PV %s)", u.Claim.Name, u.Claim.Spec.VolumeName)
 	}
-	sentence := fmt.Sprintf("Pod %s (uid %s) on %s has it through %s", u.Pod.Key(), u.Pod.UID, u.Node, through)
+	sentence := fmt.Sprintf("Pod %s (UID %s) on %s uses the disk through %s", u.Pod.Key(), u.Pod.UID, u.Node, through)
 	switch {
 	case u.Ghost:
-		return sentence + ". The API does not have this pod."
+		return sentence + ". This pod is not in the API."
 	case u.LastKnown:
-		return sentence + ". Its node is not Ready or could not be read, so Running is only its last report."
+		return sentence + ". The pod's node is not Ready or could not be read, so Running is only the last reported status."
 	case u.Pod.Restarting():
 		return sentence + ", and keeps it mounted while its containers restart."
 	}

@@ -31,7 +31,7 @@ func (m *Mounting) Paths() []string {
 
 // Sentence is the mounting as evidence.
 func (m *Mounting) Sentence() string {
-	return fmt.Sprintf("At %s, %s had it mounted at %s.", m.Node.Time, m.Node.Name, strings.Join(m.Paths(), " and "))
+	return fmt.Sprintf("At %s, node %s had the disk mounted at %s.", m.Node.Time, m.Node.Name, strings.Join(m.Paths(), " and "))
 }
 
 // Mountings returns where node evidence shows each disk mounted. The map is shared.

@@ -61,7 +61,7 @@ var judged = state.Derive(func(v *state.View) index {
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		n := &Node{Name: name, Time: latest[name].Time, Local: given.Local, document: latest[name], decoded: map[*Part]any{}}
 		if why := n.misfit(v); why != "" {
-			v.Gap("the evidence of %s was not used: %s", name, why)
+			v.Gap("the node evidence of %s was not used: %s", name, why)
 			continue
 		}
 		if n.Old = v.Now().Sub(n.Time).Abs() > freshFor; n.Old {
@@ -78,16 +78,16 @@ func (n *Node) misfit(v *state.View) string {
 	if node == nil {
 		for _, other := range state.Nodes.All(v) {
 			if other.Status.Info.BootID == n.document.BootID {
-				return "there is no such Node, but " + other.Name + " has its boot id; add --node-name " + other.Name + " on the node"
+				return "there is no such Node, but " + other.Name + " has the same boot ID; add --node-name " + other.Name + " when you collect the evidence on the node"
 			}
 		}
-		return "there is no such Node, so it may be another cluster's; check --context"
+		return "there is no such Node, so the evidence may be from another cluster; check --context"
 	}
 	if node.Status.Info.BootID != n.document.BootID {
-		return "its boot id is not the Node's, so it is of an earlier boot, or of another cluster's node; collect it again"
+		return "its boot ID differs from that of the Node, so it is from an earlier boot or from a node of another cluster; collect it again"
 	}
 	if sandboxes, ok := Sandboxes.Of(v.Quietly(), n); ok && n.sharesNoPod(v, sandboxes) {
-		return "its runtime has none of the Node's running pods, so it is another cluster's node, or another runtime; check --context and --runtime-endpoint"
+		return "its container runtime has none of the Node's running pods, so it is from a node of another cluster or from another runtime; check --context and --runtime-endpoint"
 	}
 	return ""
 }
@@ -106,9 +106,9 @@ func (n *Node) sharesNoPod(v *state.View, sandboxes []Sandbox) bool {
 
 func (n *Node) tooOld(v *state.View) string {
 	if n.Time > v.Now() {
-		return fmt.Sprintf("the evidence of %s is dated %s after the scan, so it proves nothing", n.Name, duration.HumanDuration(n.Time.Sub(v.Now())))
+		return fmt.Sprintf("the node evidence of %s is dated %s after the scan, so it cannot confirm a finding", n.Name, duration.HumanDuration(n.Time.Sub(v.Now())))
 	}
-	return fmt.Sprintf("the evidence of %s is over %s old, so it proves nothing", n.Name, duration.HumanDuration(freshFor))
+	return fmt.Sprintf("the node evidence of %s is over %s old, so it cannot confirm a finding", n.Name, duration.HumanDuration(freshFor))
 }
 
 // Supports marks a finding as resting on this evidence. Call it last: old evidence lowers its confidence, and blocks its repair.
@@ -131,7 +131,7 @@ func (n *Node) Supports(p *check.Pass, f *check.Finding) {
 func CollectAdvice(settings check.Settings, node string) []check.Advice {
 	file := node + ".evidence.json"
 	return []check.Advice{
-		check.Say("Read the node itself, with an image of kubectl safety; or run `kubectl-safety collect --local` there over SSH:"),
+		check.Say("Collect evidence from the node itself, using an image of kubectl safety. Or run `kubectl-safety collect --local` on the node over SSH:"),
 		{Command: settings.Safety("collect", node, "--image", "IMAGE").Command.Into(file)},
 		settings.Safety("scan", "--evidence", file),
 	}

@@ -96,10 +96,10 @@ func (p PartOf[T]) Of(v *state.View, n *Node) (T, bool) {
 	raw, collected := n.document.Parts[p.Name]
 	switch failure, failed := n.document.Failures[p.Name]; {
 	case failed:
-		v.Gap("the evidence of %s lacks its %s: %s", n.Name, p.Name, failure)
+		v.Gap("the node evidence of %s does not include its %s: %s", n.Name, p.Name, failure)
 	case !collected && n.Local:
 	case !collected, string(raw) == "null", json.Unmarshal(raw, &content) != nil:
-		v.Gap("the %s part of the evidence of %s is missing or damaged; collect it again", p.Name, n.Name)
+		v.Gap("the %s part of the node evidence of %s is missing or damaged; collect it again", p.Name, n.Name)
 	default:
 		n.decoded[p.Part] = content
 		return content, true

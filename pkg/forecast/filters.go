@@ -50,11 +50,11 @@ func (needs requirements) filter() func(*corev1.Node) string {
 	scheduled := needs.NodeName == ""
 	return func(node *corev1.Node) string {
 		if matches, _ := affinity.Match(node); !matches || !scheduled && needs.NodeName != node.Name {
-			return "does not match its node selector or affinity"
+			return "does not match the pod's node selector or affinity"
 		}
 		for i, volume := range volumes {
 			if matches, _ := volume.Match(node); !matches {
-				return "does not match the node affinity of volume " + needs.Volumes[i].name
+				return "does not match the node affinity of PV " + needs.Volumes[i].name
 			}
 		}
 		for _, taint := range node.Spec.Taints {

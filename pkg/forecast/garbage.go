@@ -27,7 +27,7 @@ func (s *simulation) collectPods(namespace string) {
 		case fate.unread != nil && isLink(fate.unread) && !pod.Finished():
 			suspect := s.suspect(namespace)
 			s.foresee(api.UnknownConsequence, suspect, podItem(pod),
-				fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that belongs to pod %s, both would be deleted",
+				fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, both pods would be deleted",
 					pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
 		}
 	}
@@ -113,9 +113,9 @@ func (s *simulation) deleteClaim(claim *state.Claim, with *removal) {
 	users := usersOf(s.View, claim.Namespace, claim.Name)
 	owner := slices.IndexFunc(users, func(user *state.Pod) bool { return IsEphemeral(user, claim) })
 	if volume != nil {
-		summary := fmt.Sprintf("claim %s would be deleted with pod %s, which erases volume %s", claim.Key(), with.pod.Key(), volume.Name)
+		summary := fmt.Sprintf("PVC %s would be deleted with pod %s, which deletes PV %s and its data", claim.Key(), with.pod.Key(), volume.Name)
 		if owner >= 0 && users[owner].UID != with.pod.UID {
-			summary = fmt.Sprintf("removing pod %s would also delete pod %s and its PVC %s, which erases PV %s", with.pod.Key(), users[owner].Key(), claim.Key(), volume.Name)
+			summary = fmt.Sprintf("removing pod %s would also delete pod %s and its PVC %s, which deletes PV %s and its data", with.pod.Key(), users[owner].Key(), claim.Key(), volume.Name)
 		}
 		s.endanger(api.DataErased, with.pod, volume, summary)
 	}
@@ -136,7 +136,7 @@ func (s *simulation) doubtClaim(claim *state.Claim, owner *state.OwnerRef) {
 		return
 	}
 	suspect := s.suspect(claim.Namespace)
-	doubt := fmt.Sprintf("claim %s belongs to %s %s, which could not be read; if that belongs to pod %s, volume %s would be erased",
+	doubt := fmt.Sprintf("PVC %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, PV %s and its data would be deleted",
 		claim.Key(), owner.Kind, owner.Name, suspect.Key(), volume.Name)
 	if !isLink(owner) {
 		s.endanger(api.UnknownConsequence, suspect, volume, doubt)
@@ -208,7 +208,7 @@ func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
 			volume, presence := state.Volumes.Get(s.next, "", listed.Name)
 			if presence == state.Present && volume.UID == listed.UID && volume.Destructive() {
 				s.endanger(api.DataErased, s.gone[pod.UID].pod, volume,
-					fmt.Sprintf("volume %s has lost its claim, and pod %s may be the last hold on its data", volume.Name, pod.Key()))
+					fmt.Sprintf("PV %s has lost its PVC, and its data may be deleted as soon as pod %s stops using it", volume.Name, pod.Key()))
 			}
 		}
 	}

@@ -47,21 +47,21 @@ func (s *simulation) askJob(pod *state.Pod, job *state.Workload) answer {
 	case s.failedJobs[job.UID] != "":
 		return never("%s", s.failedJobs[job.UID])
 	case hasEnded(job):
-		return never("Job %s has ended", job.Name)
+		return never("Job %s has finished", job.Name)
 	case job.Spec.Suspend:
 		return never("Job %s is suspended", job.Name)
 	case countedAlready(pod, job):
-		got = perhaps("retries", "Job %s has counted it as failed already", job.Name)
+		got = perhaps("retries", "Job %s has already counted the pod as failed", job.Name)
 	case expected == failsIndex:
-		return never("it would count as a failure, and Job %s allows no retry of its index", job.Name)
+		return never("the pod would count as a failure, and Job %s allows no retry of its index", job.Name)
 	case managedElsewhere(job):
 		got = perhaps("controller", "Job %s is managed by %s", job.Name, job.Spec.ManagedBy)
 	case worst != expected && job.Spec.PodFailurePolicy != nil:
-		got = perhaps("retries", "the podFailurePolicy of Job %s goes by how it ends", job.Name)
+		got = perhaps("retries", "the podFailurePolicy of Job %s depends on how the pod terminates", job.Name)
 	case worst != expected:
-		got = perhaps("retries", "Job %s counts retries for each index, and the pod does not say how many are left", job.Name)
+		got = perhaps("retries", "Job %s counts retries for each index, and the pod does not show how many are left", job.Name)
 	case s.mayExitCleanly(pod):
-		got = perhaps("completions", "if it exits with 0 when it is told to stop, Job %s takes its work for done", job.Name)
+		got = perhaps("completions", "if the pod exits with code 0 when it is stopped, Job %s counts it as completed", job.Name)
 	case job.Status.Succeeded > 0 && !pod.Labels().Has(batchv1.JobCompletionIndexAnnotation):
 		got = perhaps("completions", "Job %s may have all the completions that it needs", job.Name)
 	}
@@ -131,7 +131,7 @@ func (s *simulation) mayLoseJobsBelow(uid state.UID, with *removal, owner string
 	for _, other := range podOwners(s.View, with.pod.Namespace).below([]state.UID{uid}) {
 		if other.ControlledBy("Job") && !other.Finished() && s.lose(other, with) {
 			s.foresee(api.UnknownConsequence, with.pod, podItem(other),
-				fmt.Sprintf("removing pod %s may end %s, which would then delete pod %s", with.pod.Key(), owner, other.Key()), state.Pods.Ref(other))
+				fmt.Sprintf("removing pod %s may terminate %s, which would then delete pod %s", with.pod.Key(), owner, other.Key()), state.Pods.Ref(other))
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (s *simulation) loseLocalData(r *Replacement) {
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		if claim := pod.ClaimName(volume); s.deleted[state.Key(pod.Namespace, claim)] != nil && HasWritten(pod, volume.Name) {
-			summary := fmt.Sprintf("pod %s would come back without the data of claim %s, which is deleted with it", pod.Key(), claim)
+			summary := fmt.Sprintf("pod %s would be re-created without the data of PVC %s, which is deleted with the pod", pod.Key(), claim)
 			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = volume.Ephemeral != nil
 		}
 	}
@@ -35,7 +35,7 @@ func (s *simulation) loseLocalData(r *Replacement) {
 	}
 	for _, volume := range onItsNode {
 		s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name),
-			fmt.Sprintf("pod %s may come back on another node, without what is in its volume %s on %s", pod.Key(), volume.Name, pod.Spec.NodeName))
+			fmt.Sprintf("pod %s may be re-created on another node, without the data in its volume %s on %s", pod.Key(), volume.Name, pod.Spec.NodeName))
 	}
 }
 
@@ -50,7 +50,7 @@ func (s *simulation) loseEmptyDirs(pod *state.Pod, owner *state.Workload) {
 		isIt := func(declared state.PodVolume) bool { return declared.Name == volume.Name }
 		injected := template != nil && !slices.ContainsFunc(template.Spec.Volumes, isIt)
 		if volume.EmptyDir != nil && !injected && HasWritten(pod, volume.Name) {
-			summary := fmt.Sprintf("pod %s would lose what is in its emptyDir %s", pod.Key(), volume.Name)
+			summary := fmt.Sprintf("pod %s would lose the data in its emptyDir %s", pod.Key(), volume.Name)
 			s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name), summary).Expected = true
 		}
 	}

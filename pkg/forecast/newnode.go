@@ -38,7 +38,7 @@ func (s *simulation) whoMayFindANode(r *Replacement, waiting []string) (finder s
 		switch provisioner := find(s.Quietly(), r.Of); {
 		case provisioner == nil:
 		case !provisioner.mayMeet(s.needsOf(r.newPod())):
-			obstacles = append(obstacles, provisioner.Name+" makes no node that matches its node selector or affinity")
+			obstacles = append(obstacles, provisioner.Name+" provisions no node that matches the pod's node selector or affinity")
 		case !s.keepsRunning(provisioner, waiting):
 			obstacles = append(obstacles, provisioner.Name+" would have no running pod, so it could not add a node")
 		default:

@@ -113,7 +113,7 @@ func (s *simulation) migrationTargets(pod *state.Pod, nodes []string) (targets [
 		nodes = keep(nodes, func(name string) bool {
 			label := operator.MissingLabel(s.View, pod, state.Nodes.Find(s.View, "", name))
 			if label != "" && objection == "" {
-				objection = fmt.Sprintf("node %s lacks the label %s, and no other node would take it", name, label)
+				objection = fmt.Sprintf("node %s does not have the label %s, and no other node can run the pod", name, label)
 			}
 			return label == ""
 		})

@@ -30,7 +30,7 @@ func (s *simulation) placeAll() {
 		placed[r.Of.Namespace] = earlier
 		free := s.clearOf(earlier, r.Pod, r.Nodes)
 		if len(free) == 0 && len(r.Nodes) > 0 {
-			r.Nodes = s.withoutANode(r, "its anti-affinity keeps it apart from other replacements, which take every node that is left")
+			r.Nodes = s.withoutANode(r, "its anti-affinity conflicts with other replacement pods, which use every remaining node")
 			free = r.Nodes
 		}
 		if len(free) > 0 {
@@ -116,7 +116,7 @@ func start(pod *state.Pod, node string, now state.Time) {
 func (s *simulation) cannotStart(r *Replacement, item, why string) {
 	summary := fmt.Sprintf("the replacement of pod %s could not start: %s", r.Of.Key(), why)
 	if r.migrated {
-		summary = fmt.Sprintf("pod %s could not migrate, so the drain would not end: %s", r.Of.Key(), why)
+		summary = fmt.Sprintf("pod %s could not migrate, so the drain would not finish: %s", r.Of.Key(), why)
 	}
 	s.foresee(api.CannotStart, r.Of, item, summary)
 }
@@ -137,7 +137,7 @@ func (s *simulation) nodesFor(r *Replacement) []string {
 		}
 	case hasUnjudgedAffinity(pod) && !hasNode(nodes, r.Of.Spec.NodeName):
 		s.foresee(api.UnknownConsequence, r.Of, "affinity",
-			fmt.Sprintf("the replacement of pod %s must move, and its pod affinity or anti-affinity may leave it no node", r.Of.Key()))
+			fmt.Sprintf("the replacement of pod %s must move to another node, and its pod affinity or anti-affinity may rule out every node", r.Of.Key()))
 	}
 	return nodes
 }
@@ -152,11 +152,11 @@ func (s *simulation) findsItsClaims(r *Replacement, pod *state.Pod) bool {
 		switch claim := s.deleted[state.Key(pod.Namespace, volume.Claim.Name)]; {
 		case claim == nil:
 		case claim.Terminating():
-			s.cannotStart(r, item, fmt.Sprintf("its claim %s would be deleted", claim.Name))
+			s.cannotStart(r, item, fmt.Sprintf("its PVC %s would be deleted", claim.Name))
 			return false
 		default:
 			s.foresee(api.UnknownConsequence, r.Of, item,
-				fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its claim %s is deleted", r.Of.Key(), claim.Name))
+				fmt.Sprintf("the replacement of pod %s starts only if it is scheduled before its PVC %s is deleted", r.Of.Key(), claim.Name))
 		}
 	}
 	return true
@@ -173,11 +173,11 @@ func (s *simulation) startsBesideTheOldPod(r *Replacement, nodes []string) bool 
 		switch {
 		case use.Volume.Ephemeral != nil:
 		case isForOnePod(use.Claim):
-			s.cannotStart(r, item, fmt.Sprintf("its PVC %s is ReadWriteOncePod, and the old pod still has it", use.Claim.Name))
+			s.cannotStart(r, item, fmt.Sprintf("its PVC %s is ReadWriteOncePod, and the old pod still uses it", use.Claim.Name))
 			return false
 		case use.Mounted() && use.Source.Restraint(s.View) == disk.ByAttach && !slices.Equal(nodes, []string{r.Of.Spec.NodeName}):
 			// The scheduler does not know where a volume is attached. On the old pod's node, the replacement does start.
-			s.cannotStart(r, item, fmt.Sprintf("its volume %s stays attached to %s, and it may be scheduled to another node", use.Volume.Name, r.Of.Spec.NodeName))
+			s.cannotStart(r, item, fmt.Sprintf("its volume %s stays attached to %s, and the replacement may be scheduled to another node", use.Volume.Name, r.Of.Spec.NodeName))
 		}
 	}
 	return true
@@ -197,11 +197,11 @@ func (s *simulation) candidates(r *Replacement) (nodes []string, objection strin
 	}
 	node := state.Nodes.Find(s.View, "", home)
 	if len(nodes) > 0 || node == nil {
-		return nodes, "no node would take it"
+		return nodes, "no node can run the pod"
 	}
 	upstream := upstreamNode(node)
-	why := cmp.Or(s.outOfUse(upstream), needs.filter()(upstream), "is too near a pod that its anti-affinity names")
-	return nil, fmt.Sprintf("node %s %s, and no other node would take it", home, why)
+	why := cmp.Or(s.outOfUse(upstream), needs.filter()(upstream), "conflicts with the pod's anti-affinity")
+	return nil, fmt.Sprintf("node %s %s, and no other node can run the pod", home, why)
 }
 
 func (s *simulation) needsOf(pod *state.Pod) requirements {
@@ -254,7 +254,7 @@ func (s *simulation) outOfUse(node *corev1.Node) string {
 	case slices.Contains(s.change.Drain, node.Name):
 		return "is drained"
 	case node.Status.Conditions[0].Status == corev1.ConditionUnknown:
-		return "does not report"
+		return "is unreachable"
 	}
 	return ""
 }

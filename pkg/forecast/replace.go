@@ -100,9 +100,9 @@ func (s *simulation) replacementOf(pod *state.Pod) *Replacement {
 		s.foresee(got.kind, pod, "", fmt.Sprintf("nothing would re-create pod %s: %s", pod.Key(), got.why)).Expected = got.surplus || pod.Terminating()
 		return nil
 	case api.UnknownConsequence:
-		s.foresee(got.kind, pod, got.item, fmt.Sprintf("cannot tell whether, or how, pod %s would come back: %s", pod.Key(), got.why))
+		s.foresee(got.kind, pod, got.item, fmt.Sprintf("it is not known whether, or how, pod %s would be re-created: %s", pod.Key(), got.why))
 	case api.ComesBackChanged:
-		s.foresee(got.kind, pod, "", fmt.Sprintf("pod %s would come back from another template: %s", pod.Key(), got.why))
+		s.foresee(got.kind, pod, "", fmt.Sprintf("pod %s would be re-created from a different template: %s", pod.Key(), got.why))
 	}
 	return &Replacement{
 		Of: pod, Owner: cmp.Or(rolledTo, owner), Changed: rolls || got.kind == api.ComesBackChanged,
@@ -132,10 +132,10 @@ func (s *simulation) ask(pod *state.Pod, owner *state.Workload, presence state.P
 	case ref == nil:
 		return never("it has no controller")
 	case presence == state.Absent, owner != nil && owner.Terminating():
-		return never("its %s %s is deleted", ref.Kind, ref.Name)
+		return never("its %s %s has been deleted", ref.Kind, ref.Name)
 	case owner == nil:
 		// An operator may create the next pod as soon as this one is Terminating.
-		got := perhaps("controller", "that is up to its %s %s", ref.Kind, ref.Name)
+		got := perhaps("controller", "that depends on its %s %s", ref.Kind, ref.Name)
 		got.overlaps = !numbered(pod)
 		return got
 	}
@@ -151,7 +151,7 @@ func (s *simulation) ask(pod *state.Pod, owner *state.Workload, presence state.P
 		got = s.askReplicaSet(pod, owner)
 	}
 	if observed := owner.Status.ObservedGeneration; got.kind == "" && observed != 0 && observed < owner.Generation {
-		behind := perhaps("template", "its %s has changed, and the controller has not caught up", ref.Kind)
+		behind := perhaps("template", "its %s has changed, and the controller has not processed the change yet", ref.Kind)
 		behind.overlaps = got.overlaps
 		return behind
 	}
@@ -168,16 +168,16 @@ func numbered(pod *state.Pod) bool {
 func (s *simulation) askReplicaSet(pod *state.Pod, set *state.Workload) answer {
 	kind, wanted := pod.Controller().Kind, ptr.Deref(set.Spec.Replicas, 1)
 	if len(s.survivingSiblings(pod)) >= int(wanted) {
-		return surplus("%s %s wants only %d", kind, set.Name, wanted)
+		return surplus("the replica count of %s %s is only %d", kind, set.Name, wanted)
 	}
 	got := answer{}
 	if ref := set.Controller(); ref != nil && ref.Kind == "Deployment" {
 		deployment, _ := state.Deployments.Get(s.View, set.Namespace, ref.Name)
 		if deployment != nil && !deployment.Spec.Paused && deployment.Annotations.Get(state.DeploymentRevision) != set.Annotations.Get(state.DeploymentRevision) {
-			got = perhaps("rollout", "Deployment %s is rolling out, and may replace it from the new template", ref.Name)
+			got = perhaps("rollout", "Deployment %s is rolling out, and may replace the pod from the new template", ref.Name)
 		}
 	} else if ref == nil && set.Generation > 1 {
-		got = perhaps("template", "%s %s has been edited, and does not record from which template a pod was made", kind, set.Name)
+		got = perhaps("template", "%s %s has been edited, and does not record which template a pod was created from", kind, set.Name)
 	}
 	got.overlaps = true // A Terminating pod is not counted, whatever the Deployment's strategy.
 	return got
@@ -202,13 +202,13 @@ func (s *simulation) askDaemonSet(pod *state.Pod, set *state.Workload) answer {
 	got := answer{}
 	mine, latest := pod.Labels().Get("pod-template-generation"), set.Annotations.Get(state.DaemonSetRevision)
 	if mine != "" && latest != "" && mine != latest {
-		got = changed("it is of generation %s, and DaemonSet %s is at %s", mine, set.Name, latest)
+		got = changed("the pod has template generation %s, and DaemonSet %s is at generation %s", mine, set.Name, latest)
 	}
 	// The controller makes no pod for a node that it could not be scheduled to.
 	if node, presence := state.Nodes.Get(s.View, "", pod.Spec.NodeName); presence == state.Present && set.Template() != nil {
 		spec := daemonSpec(pod, set)
 		if why := requirementsOf(spec).filter()(upstreamNode(node)); why != "" {
-			return never("node %s %s, so DaemonSet %s only lets a pod that is there stay", node.Name, why, set.Name)
+			return never("node %s %s, so DaemonSet %s keeps an existing pod there but does not create a new one", node.Name, why, set.Name)
 		}
 	}
 	got.overlaps = daemonSurges(set)

@@ -45,7 +45,7 @@ func (w Workload) Concurrency(p *check.Pass) string {
 	if why := w.Replication(p); why != "" || !w.Surges(p) {
 		return why
 	}
-	return "its rolling update keeps the old pod until the new one is Ready"
+	return "the workload's rolling update keeps the old pod until the new one is Ready"
 }
 
 // Replication says why the workload is meant to have several pods, or returns "".
@@ -56,17 +56,17 @@ func (w Workload) Replication(p *check.Pass) string {
 	pods := w.replicas(p)
 	switch {
 	case state.DaemonSets.Is(w.Ref):
-		return "it runs a pod on every node"
+		return "the workload runs a pod on every node"
 	case pods > 1 && w.spec.Spec.Replicas == nil && w.scalable():
-		return fmt.Sprintf("it keeps the %d replicas that it has in the cluster", pods)
+		return fmt.Sprintf("the workload keeps the %d replicas that it has in the cluster", pods)
 	case pods > 1:
-		return fmt.Sprintf("it runs %d pods at once", pods)
+		return fmt.Sprintf("the workload runs %d pods at once", pods)
 	}
 	if pods == 0 && !w.wakes(p) {
 		return ""
 	}
 	if autoscaler := w.Autoscaler(p); autoscaler != nil && autoscaler.Spec.MaxReplicas > 1 {
-		return fmt.Sprintf("autoscaler %s scales it to as many as %d", autoscaler.Name, autoscaler.Spec.MaxReplicas)
+		return fmt.Sprintf("autoscaler %s scales the workload to as many as %d replicas", autoscaler.Name, autoscaler.Spec.MaxReplicas)
 	}
 	return ""
 }

@@ -56,10 +56,10 @@ func (s *simulation) whyJobFails(job *state.Workload, lost []*state.Pod, assumed
 		}
 	}
 	if limit := backoffLimit(job); failures > limit {
-		return fmt.Sprintf("it would count as a failure, and Job %s has no retry left (backoffLimit %d)", job.Name, limit)
+		return fmt.Sprintf("the pod would count as a failure, and Job %s has no retry left (backoffLimit %d)", job.Name, limit)
 	}
 	if most := job.Spec.MaxFailedIndexes; most != nil && failedIndexes > int(*most) {
-		return fmt.Sprintf("its index would fail, and so would Job %s (maxFailedIndexes %d)", job.Name, *most)
+		return fmt.Sprintf("the pod's index would fail, and so would Job %s (maxFailedIndexes %d)", job.Name, *most)
 	}
 	return ""
 }

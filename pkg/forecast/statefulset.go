@@ -24,7 +24,7 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 		next = set.Status.CurrentRevision
 	}
 	if mine := pod.Labels().Get(appsv1.StatefulSetRevisionLabel); mine != "" && next != "" && mine != next {
-		return changed("it runs revision %s, and StatefulSet %s would create %s", mine, set.Name, next)
+		return changed("the pod runs revision %s, and StatefulSet %s would create revision %s", mine, set.Name, next)
 	}
 	return answer{}
 }

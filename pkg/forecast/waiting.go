@@ -66,12 +66,12 @@ func (s *simulation) bind(binding Binding) {
 			other = "pod " + user.Pod.Key()
 		}
 		if i := slices.IndexFunc(waiting, func(use disk.Use) bool { return use.Pod != user.Pod && (user.Writes() || use.Writes()) }); i >= 0 {
-			foresee(api.SecondWriter, api.VolumeItem(waiting[i].Volume.Name), "pod %s would start on volume %s, whose disk %s is using",
+			foresee(api.SecondWriter, api.VolumeItem(waiting[i].Volume.Name), "pod %s would start using PV %s, whose disk %s is already using",
 				waiting[i].Pod.Key(), binding.Volume, other)
 			return
 		}
 		if user.Source != source {
-			foresee(api.UnknownConsequence, "disk", "%s is using the disk of volume %s, so the first pod that uses claim %s would be a second writer",
+			foresee(api.UnknownConsequence, "disk", "%s is using the disk of PV %s, so the first pod that uses PVC %s would be a second writer",
 				other, binding.Volume, claim.Key())
 			return
 		}

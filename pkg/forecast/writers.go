@@ -20,7 +20,7 @@ func (s *simulation) overlapWriters(r *Replacement) {
 	}
 	collides := func(volume, where string, others ...state.Ref) {
 		s.foresee(api.SecondWriter, pod, api.VolumeItem(volume),
-			fmt.Sprintf("the replacement of pod %s would start before it has stopped, and both would write to its volume %s %s", pod.Key(), volume, where), others...)
+			fmt.Sprintf("the replacement of pod %s would start before the old pod has stopped, and both would write to volume %s %s", pod.Key(), volume, where), others...)
 	}
 	for _, use := range s.usesOf(pod) {
 		switch {
@@ -29,7 +29,7 @@ func (s *simulation) overlapWriters(r *Replacement) {
 			collides(use.Volume.Name, "on node "+pod.Spec.NodeName, volumeOf(use)...)
 		case !r.mayMove(), use.Source.Roams(), use.Source.Restraint(s.View).Holds():
 		case early:
-			collides(use.Volume.Name, "from two nodes, because nothing keeps it to one", volumeOf(use)...)
+			collides(use.Volume.Name, "from two nodes, because nothing restricts the volume to one node", volumeOf(use)...)
 		default:
 			s.leaveWriterBehind(use)
 		}
@@ -53,7 +53,7 @@ func (s *simulation) leaveWriterBehind(use disk.Use) {
 		}
 		if slices.ContainsFunc(usesThrough(other, use.Claim, use.Source), disk.Use.Writes) {
 			s.foresee(api.SecondWriter, pod, api.VolumeItem(use.Volume.Name),
-				fmt.Sprintf("the replacement of pod %s may write to its volume %s from another node, while pod %s does on %s",
+				fmt.Sprintf("the replacement of pod %s may write to its volume %s from another node, while pod %s writes to it on %s",
 					pod.Key(), use.Volume.Name, other.Key(), pod.Spec.NodeName), volumeOf(use)...)
 			return
 		}

@@ -36,13 +36,13 @@ func FencerOf(v *state.View, record *state.Node) *Fencer {
 
 // Evidence says how we know that the operator is at work.
 func (f *Fencer) Evidence(node string) string {
-	return f.Name + " is fencing " + node + ", as the taint " + f.Taint + " shows. It may reboot the machine or power it on."
+	return f.Name + " is fencing " + node + ", as the taint " + f.Taint + " shows. The operator may reboot the machine or power it on."
 }
 
 // Advice is to leave the node to the operator.
 func (f *Fencer) Advice(settings check.Settings, node string) []check.Advice {
 	return []check.Advice{
-		check.Say("Let " + f.Name + " finish with " + node + ". Do not force-delete its pods, and do not set or remove the out-of-service taint. This shows how far it is:"),
+		check.Say("Let " + f.Name + " finish fencing " + node + ". Do not force-delete the node's pods, and do not add or remove the out-of-service taint. This command shows the progress:"),
 		settings.Kubectl("describe", f.Resource, "--all-namespaces"),
 		check.Say(f.TakeOver),
 		check.Say("If the operator itself is down, remove the taint " + f.Taint + " yourself. Once that taint is gone, run `kubectl safety repair`."),

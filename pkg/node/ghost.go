@@ -86,7 +86,7 @@ func ghostOfKubelet(v *state.View, name string, pod *state.Pod) (Ghost, bool) {
 		return Ghost{}, false
 	}
 	if desired.Outcome != state.Complete && strings.HasSuffix(pod.Name, "-"+name) {
-		v.Gap("pod %s may be a static pod, and the kubelet of %s did not say: %s", pod.Key(), name, desired.Reason)
+		v.Gap("pod %s may be a static pod, and the kubelet of %s could not be queried to confirm that: %s", pod.Key(), name, desired.Reason)
 		return Ghost{}, false
 	}
 	ghost.Successor, ok = NotInAPI(v, pod)
@@ -145,8 +145,8 @@ func ghostInEvidence(v *state.View, proof *evidence.Node, sandbox evidence.Sandb
 	if !replacedBefore && !kubeletIdleSince(v, proof) {
 		if !v.Waiting() {
 			v.AddUnchecked(state.Gap{
-				Text: "pods of " + proof.Name + " have been deleted that ran when its evidence was collected", Node: proof.Name,
-				Remedy: "collect it again: if fresh evidence has them too, they are ghosts",
+				Text: "some pods that were running on " + proof.Name + " when its node evidence was collected have since been deleted", Node: proof.Name,
+				Remedy: "collect the node evidence again; if it still shows those pods, they are ghost pods",
 			})
 		}
 		return Ghost{}, false

@@ -17,7 +17,7 @@ func retirement(v *state.View, trace Trace, sign Sign) string {
 	case hasWork(v, trace.Name):
 		return ""
 	case cordonedInTime(trace) && !leftBehind(v, trace, Stateful):
-		return "it was drained while its kubelet still worked"
+		return "it was drained while its kubelet was still working"
 	case trace.Deleted != 0 && kubeletWasHeard(v, trace) && !leftBehind(v, trace, anyWork):
 		return "its kubelet stopped its pods before its Node was deleted"
 	}

@@ -126,7 +126,7 @@ func whoSaysOff(v *state.View, record *state.Node, sign Sign) string {
 	case sign.Kind >= MachineOff:
 		return sign.Proof
 	case record.Fenced():
-		return "it has the taint " + corev1.TaintNodeOutOfService + ", by which someone has confirmed that it is off"
+		return "it has the taint " + corev1.TaintNodeOutOfService + ", which means that someone has confirmed that it is powered off"
 	}
 	return ""
 }

@@ -21,7 +21,7 @@ func VerifyStops(v *state.View, name string) *Doubt {
 	case read.Outcome != state.Complete:
 		return &Doubt{Node: name, Why: "its kubelet's metrics could not be read: " + read.Reason}
 	case read.Unstopped:
-		return &Doubt{Node: name, Unstopped: true, Why: "its kubelet's metrics show a sandbox that it cannot stop, which keeps its IP"}
+		return &Doubt{Node: name, Unstopped: true, Why: "its kubelet's metrics show a pod sandbox that the kubelet cannot stop, and that sandbox keeps its IP"}
 	}
 	return nil
 }

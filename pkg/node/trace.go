@@ -30,13 +30,13 @@ func (t Trace) Tainted(keys ...string) bool {
 func (t Trace) LostByCloud() bool { return t.Deleted != 0 && t.Event("DeletingNode") != nil }
 
 // Reclaimed is the announcement of a spot machine's end.
-const Reclaimed = "its cloud has announced that it takes the machine back"
+const Reclaimed = "the cloud provider has announced that it will reclaim the machine"
 
 // Announced is the sign for an end that was announced by something that knows the machine, such as a scale-down.
 // If the cloud then no longer finds the machine, it is gone.
 func (t Trace) Announced(announcement string) Sign {
 	if t.LostByCloud() {
-		return Sign{Kind: MachineGone, Proof: announcement + ", and its cloud no longer has the machine"}
+		return Sign{Kind: MachineGone, Proof: announcement + ", and the cloud provider no longer has the machine"}
 	}
 	return Sign{Kind: Retiring, Proof: announcement}
 }

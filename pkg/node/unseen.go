@@ -30,11 +30,11 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 	gap := state.Gap{Text: DuplicatesUnchecked + read.Reason, Cause: read.Cause, Resource: state.KubeletResource, Command: read.Command}
 	switch service := platform.ServiceOf(v, record.Name, read.Reason); {
 	case read.Cause == state.CauseForbidden && service.ClosesKubelets:
-		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" refuses that whatever your role, so add --kubelets=off, or try --kubelet-access=direct from a pod"
+		gap.Cause, gap.Remedy = state.CauseRejected, service.Name+" blocks that for every role, so add --kubelets=off, or try --kubelet-access=direct from a pod"
 	case read.Cause == state.CauseForbidden:
 		gap.Remedy = "bind the role that `kubectl safety rbac --kubelets` prints, try --kubelet-access=direct, or add --kubelets=off"
 	case read.Command == "":
-		gap.Remedy = "to go without that check, add --kubelets=off"
+		gap.Remedy = "to skip that check, add --kubelets=off"
 	}
 	v.AddUnchecked(gap)
 }
@@ -43,11 +43,11 @@ func noteDenied(v *state.View, record *state.Node, read state.Read) {
 func RemedyAtTheNode(cause state.Cause) string {
 	switch cause {
 	case state.CauseUntrustedKubelet:
-		return "no credentials were sent. Set serverTLSBootstrap: true for the kubelets and approve their CSRs, or name their CA with --kubelet-ca. " +
-			"To send your credentials unverified, add --kubelet-insecure-tls"
+		return "set serverTLSBootstrap: true for the kubelets and approve their CSRs, or pass their CA to --kubelet-ca; no credentials were sent, and to send them " +
+			"without verifying the kubelet, add --kubelet-insecure-tls"
 	case state.CauseOldKubelet:
-		return "upgrade the nodes, or turn on their feature gate KubeletFineGrainedAuthz. " +
-			"Until then, only the role that `kubectl safety rbac --kubelets` prints will do, and it allows exec in every pod"
+		return "upgrade the nodes, or enable their feature gate KubeletFineGrainedAuthz; until then, only the role that `kubectl safety rbac --kubelets` prints is " +
+			"sufficient, and that role allows exec in every pod"
 	}
 	return "bind the role that `kubectl safety rbac --kubelet-access=direct` prints"
 }
@@ -59,7 +59,7 @@ func noteBlind(v *state.View, record *state.Node, read state.Read) {
 	case hasFreshEvidence(v, record.Name):
 	case Reports(record):
 		// A kubelet that is in touch with the API server stops what it does not know.
-		v.Notice("some kubelets have debug handlers off, so containers that they have forgotten cannot be seen")
+		v.Notice("containers that a kubelet no longer tracks were not checked on some nodes, because their kubelets have debugging handlers disabled")
 	default:
 		noteUnseen(v, Status{Name: record.Name, Proof: "it is not Ready, and " + read.Reason, Alive: true})
 	}
@@ -88,17 +88,17 @@ func noteDeleted(v *state.View) {
 }
 
 func noteUnread(v *state.View, record *state.Node, read state.Read) {
-	v.AddGap(state.Gap{Text: "kubelet of " + record.Name + ": " + read.Reason, Node: record.Name})
+	v.AddGap(state.Gap{Text: "the kubelet of " + record.Name + " could not be checked: " + read.Reason, Node: record.Name})
 }
 
 func noteUnseen(v *state.View, status Status) {
 	gap := state.Gap{
-		Text:   "what runs on node " + status.Name + " was not checked: " + status.Proof,
-		Remedy: "once you have seen that the machine is off, add --powered-off " + status.Name,
+		Text:   "the pods that run on node " + status.Name + " were not checked: " + status.Proof,
+		Remedy: "after you have verified that the machine is powered off, add --powered-off " + status.Name,
 		Cause:  state.CauseNodeUnseen, Node: status.Name,
 	}
 	if status.Alive {
-		gap.Cause, gap.Remedy = state.CauseNodeAlive, "the machine shows life, so --powered-off does not apply: repair its kubelet, or power it off"
+		gap.Cause, gap.Remedy = state.CauseNodeAlive, "fix the kubelet, or power off the machine; --powered-off does not apply while the machine shows signs of running"
 	}
 	v.AddUnchecked(gap)
 }

@@ -58,7 +58,7 @@ func CheckLooksOff(v *state.View, name string) error {
 	case answered(read):
 		return errors.New("its kubelet answers")
 	case read.MachineUp():
-		return fmt.Errorf("something on it answered, so its containers may be running: %s", read.Reason)
+		return fmt.Errorf("something on the machine answered, so its containers may be running: %s", read.Reason)
 	case leaseMoved(watchedPulse(v, name)):
 		return errLeaseRenewed
 	case read.Cause == state.CauseTunnel, read.Cause == state.CauseUnclear:
@@ -138,7 +138,7 @@ func VerifyDeleted(v *state.View, name string, saidOff bool) *Doubt {
 	case saidOff, sign.Kind == MachineGone && !hasLease:
 		return nil
 	case sign.Kind != NoSign:
-		return &Doubt{Node: name, Why: "its Node was deleted; " + sign.Proof + ", which is no proof that it is off", MayBeOff: true}
+		return &Doubt{Node: name, Why: "its Node was deleted; " + sign.Proof + ", which does not prove that the machine is powered off", MayBeOff: true}
 	}
 	return &Doubt{Node: name, Why: "its Node was deleted, which stops nothing on the machine", MayBeOff: true}
 }

@@ -45,22 +45,22 @@ func DetachmentOf(pod *state.Pod) (Detachment, bool) {
 func Detach(pod *state.Pod, deployment state.Ref) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel,
-		Why:  "its ReplicaSet lets go of it and starts a replacement, while it goes on serving",
-		Risk: "the Deployment has one more pod for a while; if the replacement fails, the label is put back",
+		Why:  "The ReplicaSet releases the pod and starts a replacement, while the pod keeps serving.",
+		Risk: "The Deployment has one extra pod for a while. If the replacement fails, the label is restored.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := stillThere(v, pod)
 			if err != nil {
 				return nil, err
 			}
 			if current == nil {
-				return nil, fmt.Errorf("pod %s is gone, or on its way out", pod.Key())
+				return nil, fmt.Errorf("pod %s has been deleted, or is being deleted", pod.Key())
 			}
 			if _, detached := DetachmentOf(current); detached {
 				return nil, nil
 			}
 			hash := current.Labels().Get(HashLabel)
 			if hash == "" || current.Controller() == nil || current.Controller().UID != pod.Controller().UID {
-				return nil, fmt.Errorf("pod %s has left its ReplicaSet", pod.Key())
+				return nil, fmt.Errorf("pod %s no longer belongs to its ReplicaSet", pod.Key())
 			}
 			owner := state.OwnerRef{APIVersion: deployment.APIVersion, Kind: deployment.Kind, Name: deployment.Name, UID: state.UIDOf(deployment.UID)}
 			record := fmt.Sprintf("%s.%d", hash, v.Now().Std().Unix())

@@ -29,7 +29,7 @@ func Evict(pod *state.Pod, why string, still func(*state.View, *state.Pod) (bool
 		grace = corev1.DefaultTerminationGracePeriodSeconds // 0 would be a force delete.
 	}
 	return check.Step{
-		Action: check.Evict, Target: state.Pods.Ref(pod), Why: why, Risk: "its containers stop", Patience: time.Duration(grace) * time.Second,
+		Action: check.Evict, Target: state.Pods.Ref(pod), Why: why, Risk: "The pod's containers stop.", Patience: time.Duration(grace) * time.Second,
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := stillThere(v, pod)
 			if current == nil {
@@ -85,7 +85,7 @@ func PodGone(v *state.View, pod *state.Pod) error {
 	case presence == state.Unknown:
 		return check.ErrUnknown
 	case presence == state.Present && current.UID == pod.UID:
-		return fmt.Errorf("pod %s is still there", pod.Key())
+		return fmt.Errorf("pod %s still exists", pod.Key())
 	}
 	return nil
 }

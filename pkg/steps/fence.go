@@ -24,8 +24,9 @@ func FenceRights() []check.Right {
 }
 
 // FenceDescription is the fence, for a rule's Repair text.
-const FenceDescription = "With `--powered-off NODE --fence`, sets the out-of-service taint, which removes the node's pods and detaches its disks. " +
-	"Volumes that would be erased get Retain first. It is refused if the node shows any sign of life, and is not offered where another operator is fencing the node."
+const FenceDescription = "With `--powered-off NODE --fence`, the repair adds the out-of-service taint, which removes the node's pods and detaches its disks. " +
+	"PVs whose data would be deleted are first set to reclaim policy Retain. The repair is refused if the node shows any sign of running. " +
+	"It is not offered if another operator is fencing the node."
 
 // OfferFence completes a finding that a fence would end. It adds what is known of the machine, the advice, and the plan, which may be nil.
 // Where another operator is fencing the node, it says so and offers nothing.
@@ -48,18 +49,18 @@ func fenceAdvice(p *check.Pass, record *state.Node) []check.Advice {
 	name := record.Name
 	fence := p.Safety("repair", "--powered-off", name, "--fence")
 	if p.SaidOff(name) {
-		return []check.Advice{check.Say("You have confirmed that " + name + " is off. Fence it, so that its pods and disks can move:"), fence}
+		return []check.Advice{check.Say("You have confirmed that " + name + " is powered off. Fence the node (add the out-of-service taint), so that its pods and disks can move:"), fence}
 	}
 	if proof := node.SeemsOff(p.View, record); proof != "" {
 		return []check.Advice{
-			check.Say("Node " + name + " seems to be off: " + proof + ". Do not force-delete its pods."),
-			check.Say("Start the machine again. Or see in its console that it is off and will stay off, and then:"),
+			check.Say("Node " + name + " seems to be powered off: " + proof + ". Do not force-delete its pods."),
+			check.Say("Start the machine again. Or check in its console that it is powered off and will stay off, and then fence the node (add the out-of-service taint):"),
 			fence,
 		}
 	}
 	return []check.Advice{
-		check.Say("If " + name + " can be brought back, do that. Do not force-delete its pods: on a node that is only cut off, they still run."),
-		check.Say("Otherwise power the machine off, see that it is off, and then:"),
+		check.Say("If " + name + " can be brought back, do that. Do not force-delete its pods: if the node is unreachable but still running, they keep running."),
+		check.Say("Otherwise power off the machine, verify that it is off, and then fence the node (add the out-of-service taint):"),
 		fence,
 	}
 }
@@ -69,7 +70,7 @@ func Fence(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 	repair := &check.Repair{Title: "Fence node " + node.Name, Group: "fence/" + node.Name, NodeWide: true}
 	outcome := forecast.Of(p.View, forecast.Change{Fence: []string{node.Name}})
 	for _, danger := range outcome.Endangered {
-		repair.Steps = append(repair.Steps, Retain(danger.Volume, "removing pod "+danger.With.Key()+" would otherwise erase it"))
+		repair.Steps = append(repair.Steps, Retain(danger.Volume, "Removing pod "+danger.With.Key()+" would otherwise delete the data of the PV."))
 	}
 	doomed := slices.Grow([]state.Ref(nil), len(outcome.Removed)+len(outcome.Collected))
 	for _, pod := range slices.Concat(outcome.Removed, outcome.Collected) {
@@ -77,8 +78,8 @@ func Fence(p *check.Pass, node *state.Node, then ...check.Step) *check.Repair {
 	}
 	repair.Steps = append(repair.Steps, check.Step{
 		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Fences(), Affects: doomed,
-		Why:     "sets the out-of-service taint, so that its pods and disks can move",
-		Risk:    "if the machine is not off, two copies write to one disk; disruption budgets are ignored, and bare pods are lost",
+		Why:     "The out-of-service taint lets the node's pods and disks move to other nodes.",
+		Risk:    "If the machine is not powered off, two copies of a pod write to one disk. PodDisruptionBudgets are ignored, and bare pods are lost.",
 		Prepare: func(v *state.View) (*check.Write, error) { return taint(v, node, doomed) },
 	})
 	repair.Steps = append(repair.Steps, then...)
@@ -102,7 +103,7 @@ func taint(v *state.View, planned *state.Node, doomed []state.Ref) (*check.Write
 	}
 	for _, pod := range pods {
 		if forecast.RemovedByFence(pod) && !slices.Contains(doomed, state.Pods.Ref(pod)) {
-			return nil, fmt.Errorf("the fence would now also remove pod %s", pod.Key())
+			return nil, fmt.Errorf("fencing the node would now also remove pod %s", pod.Key())
 		}
 	}
 	// The API keeps whole seconds.

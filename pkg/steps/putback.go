@@ -41,9 +41,9 @@ func EndDetachment(v *state.View, planned *state.Pod, earlier []*state.Pod) *che
 // endWithoutReplicaSet does what the rollout that deleted the ReplicaSet would have done.
 func endWithoutReplicaSet(v *state.View, pod *state.Pod) *check.Repair {
 	if err := checkWhole(v, pod); err != nil {
-		return check.Blocked(fmt.Sprintf("the ReplicaSet of pod %s is gone, and %v", pod.Key(), err), "once other pods do its work, run repair again or delete it")
+		return check.Blocked(fmt.Sprintf("the ReplicaSet of pod %s is gone, and %v", pod.Key(), err), "when other pods have taken over its work, run repair again or delete the pod")
 	}
-	evict := Evict(pod, "its ReplicaSet is gone, and its Deployment is Available without it", func(v *state.View, current *state.Pod) (bool, error) {
+	evict := Evict(pod, "The pod's ReplicaSet no longer exists, and its Deployment is Available without the pod.", func(v *state.View, current *state.Pod) (bool, error) {
 		return true, checkWhole(v, current)
 	})
 	evict.Replacement.StartsFirst = true
@@ -90,7 +90,7 @@ func (c comeback) checkOnlyNamedGo(v *state.View, detached, extra *state.Pod) er
 func (c comeback) markAsExtra(extra *state.Pod) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(extra), Item: "annotation " + corev1.PodDeletionCost,
-		Why: "tells the ReplicaSet that this is the pod to remove",
+		Why: "The annotation tells the ReplicaSet that this is the pod to remove.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			detached, podErr := StillDetached(v, c.pod)
 			current, extraErr := stillThere(v, extra)
@@ -109,7 +109,7 @@ func (c comeback) attach() check.Step {
 	pod := c.pod
 	return check.Step{
 		Action: check.Patch, Target: state.Pods.Ref(pod), Item: "label " + HashLabel, Effect: check.Displaces(), Affects: c.named,
-		Why: "returns it to its ReplicaSet", Risk: "the ReplicaSet removes a pod if it then has one too many",
+		Why: "The label returns the pod to its ReplicaSet.", Risk: "The ReplicaSet removes a pod if it then has one too many.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, err := StillDetached(v, pod)
 			if current == nil {
@@ -131,7 +131,7 @@ func (c comeback) attach() check.Step {
 		Done: func(v *state.View) error {
 			current, err := stillThere(v, pod)
 			if current != nil && current.Controller() == nil {
-				return fmt.Errorf("its ReplicaSet has not adopted pod %s", pod.Key())
+				return fmt.Errorf("the ReplicaSet has not adopted pod %s", pod.Key())
 			}
 			return err
 		},

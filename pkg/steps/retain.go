@@ -11,14 +11,14 @@ import (
 func Retain(volume *state.Volume, why string) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Volumes.Ref(volume), Effect: check.Retains(),
-		Why: "sets Retain: " + why, Risk: "the disk is no longer deleted for you, and goes on costing money",
+		Why: "This sets the reclaim policy to Retain. " + why, Risk: "The disk is no longer deleted automatically, and continues to cost money.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			current, presence := state.Volumes.Get(v, "", volume.Name)
 			switch {
 			case presence == state.Unknown:
 				return nil, check.ErrUnknown
 			case presence == state.Absent, current.UID != volume.UID:
-				return nil, fmt.Errorf("volume %s is gone; check whether its disk is", volume.Name)
+				return nil, fmt.Errorf("PV %s no longer exists; check whether its disk still exists", volume.Name)
 			case !current.Destructive():
 				return nil, nil
 			}
@@ -32,7 +32,7 @@ func Retain(volume *state.Volume, why string) check.Step {
 			current, presence := state.Volumes.Get(v, "", volume.Name)
 			// A volume that was being deleted goes all the same, and leaves its disk.
 			if presence == state.Absent && !volume.Terminating() || presence == state.Present && current.Destructive() {
-				return check.Fatal("volume %s did not keep Retain; stop what undoes it, such as GitOps, and check whether its disk is still there", volume.Name)
+				return check.Fatal("PV %s did not keep reclaim policy Retain; stop whatever reverts it, such as a GitOps tool, and check whether the disk still exists", volume.Name)
 			}
 			return nil
 		},

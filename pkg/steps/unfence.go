@@ -14,7 +14,7 @@ import (
 func Unfence(node *state.Node) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Nodes.Ref(node), Effect: check.Unfences(),
-		Why: "removes the out-of-service taint", Risk: "pods are scheduled there again",
+		Why: "This removes the out-of-service taint.", Risk: "Pods are scheduled to the node again.",
 		Prepare: func(v *state.View) (*check.Write, error) { return removeTaint(v, node) },
 	}
 }

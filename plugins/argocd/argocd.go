@@ -128,7 +128,7 @@ func recreates(update deploy.Update) string {
 	case replaces(update):
 		return "has the sync options Replace=true and Force=true"
 	case update.Immutable != "":
-		return "changes its " + update.Immutable + " under the sync option Force=true"
+		return "changes its " + update.Immutable + " and has the sync option Force=true"
 	}
 	return ""
 }

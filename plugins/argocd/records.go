@@ -143,7 +143,7 @@ func (s *applicationSet) Settings() deploy.Settings {
 	spec := s.Spec
 	settings := deploy.Settings{Content: state.DigestOf(check.JSON([]state.Digest{spec.Generators, spec.Template, spec.Patch}))}
 	if !spec.SyncPolicy.Preserves {
-		settings.Cascades = "which made it"
+		settings.Cascades = "which generated it"
 	}
 	if slices.Contains([]string{"create-only", "create-update"}, spec.SyncPolicy.ApplicationsSync) {
 		settings.Pruning = deploy.NeverPrunes

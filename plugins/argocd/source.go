@@ -131,7 +131,7 @@ type sourceHelm struct {
 	APIVersions    []string   `json:"apiVersions"`
 }
 
-const sourceRemedy = "; render it yourself, and give -f the output"
+const sourceRemedy = "; render it yourself, and pass the output to -f"
 
 // addHelm makes the source a release. top is "" for a chart from a chart repository.
 func (a *sourceApplication) addHelm(source *deploy.Source, spec sourceSpec, top string, in deploy.Repository) {
@@ -243,7 +243,7 @@ func (d *sourceDirectory) addFiles(source *deploy.Source, files []string) {
 		}
 		switch path.Ext(file) {
 		case ".jsonnet":
-			source.Obstacle = "it has Jsonnet, which is not supported" + sourceRemedy
+			source.Obstacle = "it uses Jsonnet, which is not supported" + sourceRemedy
 			fallthrough
 		case ".yaml", ".yml", ".json", ".libsonnet":
 			source.Files = append(source.Files, filepath.Join(source.Folder, file))

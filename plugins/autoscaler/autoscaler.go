@@ -13,7 +13,7 @@ const scaleDownTaint = "ToBeDeletedByClusterAutoscaler"
 // Plugin has no rules of its own. The node model and the forecast ask it.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "autoscaler", Title: "Which nodes the cluster autoscaler makes and removes",
+		Name: "autoscaler", Title: "Which nodes the cluster autoscaler adds and removes",
 		Words:    []string{scaleDownTaint, candidateTaint, imageName, statusName},
 		Provides: []state.Provision{node.Managers.Provide(scaledDown), forecast.Provisioners.Provide(provisioner)},
 		Reads:    check.Inputs{ConfigMaps: []string{statusName}},
@@ -24,7 +24,7 @@ func scaledDown(_ *state.View, trace node.Trace) node.Sign {
 	last := trace.Event("ScaleDown", "ScaleDownFailed")
 	goneAfterScaleDown := trace.Node == nil && last != nil && last.Reason == "ScaleDown"
 	if trace.Tainted(scaleDownTaint) || goneAfterScaleDown {
-		return trace.Announced("the cluster autoscaler has scaled it down")
+		return trace.Announced("the cluster autoscaler has scaled down the node")
 	}
 	return node.Sign{}
 }

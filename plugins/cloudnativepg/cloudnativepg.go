@@ -79,20 +79,20 @@ func againstSwitchover(e forecast.Eviction, cluster string) *forecast.Refusal {
 	switch {
 	case len(replicas) == 0:
 		return &forecast.Refusal{
-			Summary: fmt.Sprintf("It is the only instance of PostgreSQL cluster %s, so CloudNativePG has no replica to switch over to.", cluster),
+			Summary: fmt.Sprintf("The pod is the only instance of PostgreSQL cluster %s, so CloudNativePG has no replica to switch over to.", cluster),
 			Advice: []check.Advice{
-				check.Say("Raise spec.instances of the Cluster, and wait until the new replica is Ready. If the database may be down during the drain, set spec.enablePDB to false instead."),
+				check.Say("Increase spec.instances of the Cluster, and wait until the new replica is Ready. If the database may be down during the drain, set spec.enablePDB to false instead."),
 			},
 		}
 	case !slices.ContainsFunc(replicas, canTakeOver):
 		return &forecast.Refusal{
-			Summary: fmt.Sprintf("It is the primary of PostgreSQL cluster %s, and no replica is Ready on a node that stays in service.", cluster),
+			Summary: fmt.Sprintf("The pod is the primary of PostgreSQL cluster %s, and no replica is Ready on a node that stays in service.", cluster),
 			Advice:  []check.Advice{check.Say("Fix or move a replica, or drain fewer nodes at once. CloudNativePG then switches over when the node is cordoned:"), showInstances},
 		}
 	case slices.ContainsFunc(replicas, isUnready):
 		return &forecast.Refusal{
-			Summary:   fmt.Sprintf("It is the primary of PostgreSQL cluster %s, and CloudNativePG may keep it until every replica is Ready.", cluster),
-			Evidence:  []string{"The switchover waits for a replica that is joining or starting. After it, the budget of the replicas lets only one be down."},
+			Summary:   fmt.Sprintf("The pod is the primary of PostgreSQL cluster %s, and CloudNativePG may block its eviction until every replica is Ready.", cluster),
+			Evidence:  []string{"The switchover waits for any replica that is joining or starting. After the switchover, the PodDisruptionBudget of the replicas allows only one replica to be down."},
 			Advice:    []check.Advice{check.Say("Wait for the replica that is joining or not Ready, or fix it:"), showInstances},
 			Suspected: true,
 		}

@@ -25,7 +25,7 @@ func removal(_ *state.View, trace node.Trace) node.Sign {
 		return node.Sign{}
 	}
 	if trace.Node.Annotations.Has(machineAnnotation) && trace.Node.Spec.Unschedulable {
-		return node.Sign{Kind: node.Retiring, Proof: "it was cordoned and deleted, as Cluster API does once it has removed the machine"}
+		return node.Sign{Kind: node.Retiring, Proof: "the Node was cordoned and deleted, which Cluster API does when it removes a machine"}
 	}
 	return node.Sign{}
 }

@@ -14,7 +14,7 @@ import (
 // Plugin has no rules of its own. The node model and the rules on stuck mounts ask it.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "csiaddons", Title: "Which nodes a NetworkFence keeps from Ceph",
+		Name: "csiaddons", Title: "Which nodes a NetworkFence blocks from Ceph",
 		Words:    []string{fenceSucceeded, unfenceSucceeded},
 		Provides: []state.Provision{node.Managers.Provide(shutOut), stuck.Causes.Provide(stillFenced)},
 		Reads:    check.Inputs{OnDemand: []*state.Kind{networkFences.Kind, addonsNodes.Kind}},
@@ -26,7 +26,7 @@ func shutOut(v *state.View, trace node.Trace) node.Sign {
 	found := coverageOf(v.Quietly(), trace.Name, trace.Node)
 	switch {
 	case len(found.fences) == 0 && found.unfinished != "":
-		return node.Sign{Proof: "NetworkFence " + found.unfinished + " is for this node, and has not succeeded", Caveat: "The node may still write to Ceph."}
+		return node.Sign{Proof: "NetworkFence " + found.unfinished + " applies to this node, but has not succeeded", Caveat: "The node may still write to Ceph."}
 	case len(found.fences) == 0:
 		return node.Sign{}
 	}
@@ -35,9 +35,9 @@ func shutOut(v *state.View, trace node.Trace) node.Sign {
 	case len(found.open) > 0 && found.fromClients:
 		sign.Caveat = "The node may still write to Ceph from " + strings.Join(found.open, ", ") + "."
 	case found.fromClients:
-		sign.Caveat = "So the node cannot write to its Ceph volumes. Its containers may still run, and write to other storage."
+		sign.Caveat = "The node therefore cannot write to its Ceph volumes. Its containers may still be running and writing to other storage."
 	default:
-		sign.Caveat = "That is an IP of the node, but Ceph may see its clients at another. Its containers may still run."
+		sign.Caveat = "That is an IP of the node, but the node's Ceph clients may connect from a different IP. The node's containers may still be running."
 	}
 	return sign
 }
@@ -46,8 +46,8 @@ var stillFenced = stuck.Cause{
 	ID: "csiaddons.network-fence", Stages: stuck.At(stuck.Mount), Driver: `ceph|rbd`, Check: isFenced,
 	Says: "NetworkFence {fence} still blocks {node} in Ceph",
 	Fix: []stuck.Step{
-		{Say: "If {node} has not been rebooted since it was fenced, reboot it first. Otherwise its old mounts write again."},
-		{Say: "Then lift the fence. Deleting the NetworkFence does not do that:", Run: `kubectl patch networkfence {fence} --type merge --patch {"spec":{"fenceState":"Unfenced"}}`},
+		{Say: "If {node} has not been rebooted since it was fenced, reboot it first. Otherwise its old mounts can write to Ceph again."},
+		{Say: "Then remove the fence with this command. Deleting the NetworkFence does not remove the fence:", Run: `kubectl patch networkfence {fence} --type merge --patch {"spec":{"fenceState":"Unfenced"}}`},
 	},
 }
 

@@ -11,13 +11,14 @@ import (
 )
 
 var blocked = &check.Rule{
-	ID: "drain.blocked", Severity: check.Warning, Title: "A disruption budget or an operator that refuses an eviction",
-	Explanation: "The API refuses to evict a pod whose PodDisruptionBudget allows no disruption, or that several budgets select. `kubectl drain` then retries for ever. " +
-		"So it does for a virtual machine that must migrate and cannot, the last healthy replica of a Longhorn volume, and a CloudNativePG primary with no replica to switch to. " +
-		"The finding is suspected if the budget belongs to an operator that is not known, which may lift it once the node is cordoned.",
-	Silent: "A budget that allows a disruption, Pending and finished pods, an unready pod that its budget lets go, " +
-		"and the budgets that Longhorn, CloudNativePG and KubeVirt lift during a drain.",
-	Advice: "Add a replica, or fix the one that is not Ready, until the budget allows a disruption. `--wait` waits for that.",
+	ID: "drain.blocked", Severity: check.Warning, Title: "A PodDisruptionBudget or an operator that blocks an eviction",
+	Explanation: "The API server refuses to evict a pod if its PodDisruptionBudget (PDB) allows no disruption, or if several PDBs select the pod. " +
+		"`kubectl drain` then retries indefinitely. The same happens for a virtual machine that must migrate but cannot, for the last healthy replica of a " +
+		"Longhorn volume, and for a CloudNativePG primary with no replica to switch to. " +
+		"The finding is suspected if the PDB belongs to an unknown operator, which may remove the PDB after the node is cordoned.",
+	Silent: "The rule does not report a PDB that allows a disruption, Pending or finished pods, or an unready pod that its PDB allows to be evicted. " +
+		"It also skips the PDBs that Longhorn, CloudNativePG and KubeVirt remove during a drain.",
+	Advice: "Add a replica, or fix the replica that is not Ready, until the PDB allows a disruption. `--wait` waits for that.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
@@ -56,17 +57,17 @@ func refusedByOperator(pod *state.Pod, response forecast.Response) check.Finding
 }
 
 func refusedByBudgets(e forecast.Eviction, budgets []*state.Budget) check.Finding {
-	f := podFinding(e.Pod, fmt.Sprintf("PodDisruptionBudget %s does not allow its eviction.", budgets[0].Name))
+	f := podFinding(e.Pod, fmt.Sprintf("PodDisruptionBudget %s does not allow the pod to be evicted.", budgets[0].Name))
 	if len(budgets) > 1 {
-		f.Summary = fmt.Sprintf("%d PodDisruptionBudgets select it, and the API evicts no such pod.", len(budgets))
-		f.Advice = []check.Advice{check.Say("Change the budgets' selectors so that only one selects the pod.")}
+		f.Summary = fmt.Sprintf("%d PodDisruptionBudgets select the pod, and the API server does not evict a pod that has more than one.", len(budgets))
+		f.Advice = []check.Advice{check.Say("Change the selectors of the PodDisruptionBudgets so that only one selects the pod.")}
 	}
 	addBudgets(&f, budgets)
 
 	var certain []*state.Budget
 	for _, budget := range budgets {
 		if owner := unknownOwner(e.View, budget); owner != nil {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("Budget %s belongs to %s %s, whose operator may lift it during a drain.", budget.Key(), owner.Kind, owner.Name))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("PodDisruptionBudget %s belongs to %s %s, whose operator may remove it during a drain.", budget.Key(), owner.Kind, owner.Name))
 		} else {
 			certain = append(certain, budget)
 		}
@@ -74,7 +75,7 @@ func refusedByBudgets(e forecast.Eviction, budgets []*state.Budget) check.Findin
 	if !forecast.Refuse(certain, e.Pod) {
 		f.Confidence = check.Suspected
 		f.Advice = []check.Advice{
-			check.Say("See how that operator wants a node to be drained. Some lift their budget once the node is cordoned; to try that, cordon it and run this check again with --wait:"),
+			check.Say("Check that operator's documentation on draining nodes. Some operators remove their PodDisruptionBudget after the node is cordoned. To try that, cordon the node and run this check again with --wait:"),
 			e.Kubectl("cordon", e.Pod.Spec.NodeName),
 		}
 	}
@@ -85,7 +86,7 @@ func addBudgets(f *check.Finding, budgets []*state.Budget) {
 	for _, budget := range budgets {
 		status := budget.Status
 		f.Objects = append(f.Objects, state.Budgets.Ref(budget))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Budget %s needs %d healthy pods, has %d, and allows %d disruptions.", budget.Key(), status.DesiredHealthy, status.CurrentHealthy, status.Allowed))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("PodDisruptionBudget %s needs %d healthy pods, has %d, and allows %d disruptions.", budget.Key(), status.DesiredHealthy, status.CurrentHealthy, status.Allowed))
 	}
 }
 

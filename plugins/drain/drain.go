@@ -17,7 +17,7 @@ import (
 // Plugin returns the drain rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "drain", Title: "A drain finishes, and its pods come back",
+		Name: "drain", Title: "Blocked drains, and evicted pods that would not come back",
 		Rules: []*check.Rule{blocked, notRecreated, cannotMove, localData},
 		Words: []string{corev1.DefaultSchedulerName},
 	}
@@ -26,12 +26,12 @@ func Plugin() check.Plugin {
 var onDrain = []check.Origin{check.FromDrain}
 
 var notRecreated = &check.Rule{
-	ID: "drain.not-recreated", Severity: check.Warning, Title: "A pod that would not come back as it is",
-	Explanation: "Nothing re-creates a bare pod, a Job's pod on its last retry, or a StatefulSet's member while an earlier one is not Ready. " +
-		"A Job that fails also deletes its pods on other nodes. " +
-		"A pod of an OnDelete StatefulSet comes back from the newest template. Where an operator or a rollout decides, the finding is info.",
-	Silent: "Finished, Terminating, static and DaemonSet pods, and a replica that its controller is about to remove anyway.",
-	Advice: "Save a bare pod's manifest, let a Job finish, or fix the StatefulSet's earlier member, before you drain.",
+	ID: "drain.not-recreated", Severity: check.Warning, Title: "A pod that would not be re-created, or would be re-created differently",
+	Explanation: "Nothing re-creates a bare pod, a Job's pod on its last retry, or a StatefulSet pod while an earlier pod is not Ready. " +
+		"A Job that fails also deletes its pods on other nodes. A pod of an OnDelete StatefulSet is re-created from the newest template. " +
+		"If the result depends on an operator or a rollout, the severity is info.",
+	Silent: "The rule does not report finished, Terminating, static or DaemonSet pods, or a replica that its controller is about to remove anyway.",
+	Advice: "Before you drain, save the manifest of a bare pod, let the Job finish, or fix the earlier pod of the StatefulSet.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
@@ -45,20 +45,22 @@ var notRecreated = &check.Rule{
 }
 
 var cannotMove = &check.Rule{
-	ID: "drain.cannot-move", Severity: check.Warning, Title: "A pod that no other node would take",
-	Explanation: "Its volume, nodeName, selector or affinity ties it to a drained node, or every other node is cordoned, tainted, down, or has a pod that it must avoid. Its replacement stays Pending. " +
-		"Several drains are judged together, and each replacement meets those before it. CPU, memory, host ports and topology spread are not judged. " +
-		"Where nodes are made on demand, or the pod has another scheduler, the finding is info, unless the pod or its volume is tied to one node. " +
-		"It also stays a warning if the pod excludes the nodes that would be made, or if what makes them would have no running pod.",
-	Silent: "A pod that some node which is not drained would take.",
-	Advice: "Add or uncordon a node that fits, or move the pod's data. If it may be down until the node is back, ignore the finding.",
+	ID: "drain.cannot-move", Severity: check.Warning, Title: "A pod that could not be scheduled to any other node",
+	Explanation: "The pod's volume, nodeName, node selector or affinity restricts it to a drained node. " +
+		"Or every other node is cordoned, tainted or down, or has a pod that this pod must avoid. The replacement pod stays Pending. " +
+		"Several drains are evaluated together, and each replacement is checked against the replacements before it. " +
+		"CPU, memory, host ports and topology spread are not checked. If nodes are provisioned on demand, or the pod uses another scheduler, the severity is info. " +
+		"It stays a warning if the pod or its volume is restricted to one node, if the pod excludes the nodes that would be provisioned, or if the provisioner " +
+		"would have no running pod.",
+	Silent: "The rule does not report a pod that can be scheduled to a node which is not being drained.",
+	Advice: "Add or uncordon a suitable node, or move the pod's data. If the pod may be down until the node is back, ignore the finding.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
 		reportEach(p, []api.ConsequenceKind{api.CannotStart}, func(c api.Consequence, f *check.Finding) bool {
 			if c.Item == forecast.NewNode {
 				f.Severity, f.Confidence = check.Info, check.Suspected
-				f.Advice = []check.Advice{check.Say("Expect the pod to be Pending until it has a node. Check that the limits of your node pools allow one that fits it.")}
+				f.Advice = []check.Advice{check.Say("Expect the pod to be Pending until a node is available. Check that the limits of your node pools allow a node that is suitable for the pod.")}
 			}
 			return true
 		})
@@ -67,10 +69,12 @@ var cannotMove = &check.Rule{
 
 var localData = &check.Rule{
 	ID: "drain.local-data", Severity: check.Info, Title: "A pod that leaves its data on the node",
-	Explanation: "An emptyDir goes with its pod, which is info. A hostPath stays on the drained node while the pod starts on another, which is a warning, also if the pod only reads it. " +
-		"It is also a warning if the drain stops the last healthy replica of a Longhorn volume that a pod needs.",
-	Silent: "An emptyDir that no container can write to, the scratch space of injected sidecars, and the host paths that are known to hold no application's data, such as /etc/localtime and sockets.",
-	Advice: "Copy out what is more than a cache. `kubectl drain` needs --delete-emptydir-data for an emptyDir.",
+	Explanation: "An emptyDir volume is deleted with its pod, which is reported as info. A hostPath volume stays on the drained node while the pod starts on another node. " +
+		"That is a warning, even if the pod only reads the volume. The finding is also a warning if the drain stops the last healthy replica of a Longhorn " +
+		"volume that a pod needs.",
+	Silent: "The rule does not report an emptyDir volume that no container can write to, or the scratch space of injected sidecars. " +
+		"It also skips host paths that are known to contain no application data, such as /etc/localtime and sockets.",
+	Advice: "Copy any data that is not just a cache off the node. `kubectl drain` needs --delete-emptydir-data to evict a pod with an emptyDir volume.",
 
 	Origins: onDrain, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
@@ -120,6 +124,6 @@ func reportEach(p *check.Pass, kinds []api.ConsequenceKind, adjust func(api.Cons
 func podFinding(pod *state.Pod, summary string) check.Finding {
 	return check.Finding{
 		Subject: pod.Key(), Origin: check.FromDrain, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName}, Summary: summary,
-		Evidence: []string{fmt.Sprintf("The drain of %s evicts it.", pod.Spec.NodeName)},
+		Evidence: []string{fmt.Sprintf("Draining %s evicts the pod.", pod.Spec.NodeName)},
 	}
 }

@@ -120,10 +120,10 @@ func (c sourceChart) source(namespace string, in deploy.Repository) (deploy.Sour
 
 // addValues returns why the values are not all known, or "".
 func (h sourceHelmRelease) addValues(helm *deploy.HelmSource, namespace string, in deploy.Repository) (obstacle string) {
-	const remedy = "; render it yourself, and give -f the output"
+	const remedy = "; render it yourself, and pass the output to -f"
 	for _, from := range h.ValuesFrom {
 		if from.Kind == "Secret" {
-			return "it takes values from Secret " + from.Name + ", and no Secret is read" + remedy
+			return "it takes values from Secret " + from.Name + ", and this tool never reads Secrets" + remedy
 		}
 		found := from.find(namespace, in)
 		if found == nil {

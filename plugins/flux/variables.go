@@ -69,7 +69,7 @@ func (v sourceVariables) substitute(object []byte) ([]byte, error) {
 		object, err = yaml.YAMLToJSON([]byte(filled))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("its variables cannot be filled in (%w); correct them, or write $$ for a dollar sign", err)
+		return nil, fmt.Errorf("its variables cannot be substituted (%w); correct them, or write $$ for a dollar sign", err)
 	}
 	if json.Unmarshal(object, &header) == nil && slices.Contains(sourceHoldsData, header.Kind) && strings.Contains(header.Key(), "${") {
 		return object, fmt.Errorf("the name of this %s has a variable from a Secret, or from a ConfigMap that is not in the input; set it under postBuild.substitute", header.Kind)

@@ -17,9 +17,9 @@ const stillFlapping = 15 * time.Minute
 
 var clonedNode = &check.Rule{
 	ID: "identity.cloned-node", Severity: check.Critical, Title: "Two machines that use one node name",
-	Explanation: "A cloned or restored machine has the name and credentials of another. Both kubelets run every pod of that Node, and the API shows each pod once. " +
-		"Each kubelet sees the other's boot id in the Node, and reports a reboot again and again.",
-	Silent: "Real reboots, however many: their boot ids follow one another, and never alternate.",
+	Explanation: "A cloned or restored machine has the name and credentials of another machine. Both kubelets run every pod of that Node, but the API shows each pod only once. " +
+		"Each kubelet sees the boot ID of the other machine in the Node, and repeatedly reports a reboot.",
+	Silent: "The rule does not report real reboots, however many there are. Their boot IDs follow one another and never alternate.",
 	Advice: "Find both machines, and power off the one that should not have this name. Then check the data of the node's stateful pods.",
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}, OnDemand: []*state.Kind{state.Events.Kind, state.Pods.Kind}},
@@ -58,14 +58,14 @@ func clonedFinding(p *check.Pass, node *state.Node, reboots ...*state.Event) che
 		Subject: node.Name, Objects: []state.Ref{state.Nodes.Ref(node)}, Nodes: []string{node.Name},
 		Summary: fmt.Sprintf("Two machines report as node %s, so each of its pods may run twice.", node.Name),
 		Advice: platform.Fit(p.View, node.Name, slices.Concat(saveEvidence(p), []check.Advice{
-			check.Say("Keep new pods off the node:"), p.Kubectl("cordon", node.Name),
-			check.Say("Tell the machines apart. On each candidate, compare this with the boot ids above:"), check.Command("cat", "/proc/sys/kernel/random/boot_id"),
-			check.Say("Power off the one that should not have this name. Do not delete the Node: both would register it again."),
-			check.Say("Check the data of the node's stateful pods, and then:"), p.Kubectl("uncordon", node.Name),
+			check.Say("Cordon the node, so that no new pods are scheduled to it:"), p.Kubectl("cordon", node.Name),
+			check.Say("Identify the two machines. On each possible machine, compare the output of this command with the boot IDs above:"), check.Command("cat", "/proc/sys/kernel/random/boot_id"),
+			check.Say("Power off the machine that should not have this name. Do not delete the Node: both kubelets would register it again."),
+			check.Say("Check the data of the node's stateful pods, and then uncordon the node:"), p.Kubectl("uncordon", node.Name),
 		})),
 	}
 	for _, event := range reboots {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("A kubelet reported boot id %s from %s until %s.", bootOf(event), event.First(), event.Last()))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("A kubelet reported boot ID %s from %s until %s.", bootOf(event), event.First(), event.Last()))
 	}
 	for _, pod := range p.Quietly().PodsOn(node.Name) {
 		if !pod.Finished() {

@@ -12,11 +12,12 @@ import (
 )
 
 var duplicate = &check.Rule{
-	ID: "identity.duplicate", Severity: check.Critical, Title: "One pod name that runs twice",
-	Explanation: "The API stores one pod per name, so it shows one healthy pod while a node still runs an earlier one. " +
-		"Both have the same hostname and claims: for a database, two primaries.",
-	Silent: "A static pod and its mirror, an overlap that ends between the two checks, and a successor that has not started (that is identity.ghost).",
-	Advice: "Stop the ghost on its node. Never delete the pod by name: that ends the healthy copy. `kubectl safety scan -o wide` prints the runbook.",
+	ID: "identity.duplicate", Severity: check.Critical, Title: "Two running pods with the same name",
+	Explanation: "The API stores one pod for each name, so it shows one healthy pod while a node still runs an earlier pod of that name (a ghost pod). " +
+		"Both pods have the same hostname and PVCs. For a database, that can mean two primaries.",
+	Silent: "The rule does not report a static pod and its mirror pod, or an overlap that ends between the two checks. " +
+		"If the replacement pod has not started, identity.ghost reports the old pod.",
+	Advice: "Stop the ghost pod on its node. Never delete the pod by name: that deletes the healthy copy. `kubectl safety scan -o wide` prints the runbook.",
 
 	TwoLooks: true, Supersedes: []string{ghost.ID, staleKubelet.ID, pastDuplicate.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -33,7 +34,7 @@ var duplicate = &check.Rule{
 			}
 			nodes := slices.Compact(slices.Sorted(slices.Values(f.Nodes)))
 			f.Subject, f.Harm = name, check.RunsTwice
-			f.Summary = fmt.Sprintf("The pod runs on %s at once. The copy on %s is a ghost: deleted from the API, and still running.", strings.Join(nodes, " and "), ghosts[0].Node)
+			f.Summary = fmt.Sprintf("The pod runs on %s at the same time. The copy on %s is a ghost pod: it was deleted from the API, but is still running.", strings.Join(nodes, " and "), ghosts[0].Node)
 			if len(nodes) == 1 {
 				f.Summary = "The pod runs twice on " + nodes[0] + "."
 			}
@@ -47,11 +48,11 @@ func addSuccessor(v *state.View, f *check.Finding, pod *state.Pod) {
 	holder := check.Holder{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "in API"}
 	switch {
 	case runs:
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The kubelet of %s runs uid %s, which is the pod that the API has.", pod.Spec.NodeName, pod.UID))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The kubelet of %s runs UID %s, which is the pod in the API.", pod.Spec.NodeName, pod.UID))
 	case !known && pod.Running() && runtimeHas(v, pod):
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The container runtime of %s ran uid %s, which is the pod that the API has.", pod.Spec.NodeName, pod.UID))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The container runtime of %s ran UID %s, which is the pod in the API.", pod.Spec.NodeName, pod.UID))
 	case !known && pod.Running():
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The API last heard that uid %s runs on %s; that kubelet did not say.", pod.UID, pod.Spec.NodeName))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The last status in the API shows UID %s running on %s. The kubelet of that node did not confirm this.", pod.UID, pod.Spec.NodeName))
 		f.Confidence, holder.State = check.Suspected, "last known"
 	default:
 		return

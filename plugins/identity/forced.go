@@ -10,18 +10,18 @@ import (
 )
 
 var forceDeleted = &check.Rule{
-	ID: "identity.force-deleted", Severity: check.Warning, Title: "A pod that was deleted by force while it ran",
-	Explanation: "The pod left the API before its kubelet had stopped it, so its name, volumes and address were free while it still ran. " +
-		"That leaves no trace, so only `watch` sees it. The finding ends when the kubelet no longer runs the pod, or else after an hour.",
-	Silent: "Ordinary deletions, pods that had ended or never started, mirror pods, fenced and virtual nodes, " +
-		"and pods with a grace period of 0 that have neither a claim nor a StatefulSet.",
-	Advice: "Make sure that the old containers have stopped. Do not delete pods with --force: to free those of a dead node, use `repair`.",
+	ID: "identity.force-deleted", Severity: check.Warning, Title: "A pod that was force-deleted while it was running",
+	Explanation: "The pod was removed from the API before its kubelet had stopped it, so its name, volumes and IP could be reused while it was still running. " +
+		"A force delete leaves no trace, so only `watch` detects it. The finding is resolved when the kubelet no longer runs the pod, or otherwise after an hour.",
+	Silent: "The rule does not report normal deletions, pods that had finished or never started, mirror pods, or pods on fenced or virtual nodes. " +
+		"It also skips pods with a grace period of 0 that use no PVC and do not belong to a StatefulSet.",
+	Advice: "Make sure that the old containers have stopped. Do not delete pods with --force. To move the pods of a node that is down, use `repair`.",
 
 	Inputs: kubeletInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind}, Verbs: []state.Verb{state.ForceDeletes}}),
 	Check: func(p *check.Pass) {
 		read, ok := p.Ask(state.Need{Verb: state.ForceDeletes})
 		if ok && read.Outcome != state.Complete {
-			p.Skip("only `watch` sees deletions")
+			p.Skip("only `watch` can detect deletions")
 		}
 		for _, pod := range slices.Backward(read.Pods) {
 			record := state.Nodes.Find(p.View, "", pod.Spec.NodeName)
@@ -55,17 +55,17 @@ func harmOfForceDelete(v *state.View, pod *state.Pod) check.Harm {
 func reportForceDelete(p *check.Pass, pod *state.Pod) {
 	node := pod.Spec.NodeName
 	runtime, _ := p.Runtime(node)
-	now := fmt.Sprintf("The kubelet of %s no longer runs it.", node)
+	now := fmt.Sprintf("The kubelet of %s no longer runs the pod.", node)
 	if runtime.Outcome != state.Complete {
-		now = fmt.Sprintf("The kubelet of %s did not say whether it still runs (%s).", node, runtime.Reason)
+		now = fmt.Sprintf("The kubelet of %s did not report whether the pod is still running (%s).", node, runtime.Reason)
 	} else if slices.ContainsFunc(runtime.Pods, func(running *state.Pod) bool { return running.UID == pod.UID }) {
-		now = fmt.Sprintf("The kubelet of %s still ran it afterwards.", node)
+		now = fmt.Sprintf("The kubelet of %s was still running the pod after the deletion.", node)
 	}
 	p.Report(check.Finding{
 		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Details: map[string]string{"uid": pod.UID.String(), "node": node},
 		Harm:     harmOfForceDelete(p.View, pod),
-		Summary:  fmt.Sprintf("The pod was deleted by force while it ran on %s.", node),
-		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were deleted by force while they ran there."},
-		Evidence: []string{fmt.Sprintf("Uid %s left the API at %s, with containers that were still running.", pod.UID, pod.Deleted()), now},
+		Summary:  fmt.Sprintf("The pod was force-deleted while it was running on %s.", node),
+		Fold:     check.Fold{Subject: "node " + node, Summary: "pods were force-deleted while they were running on this node."},
+		Evidence: []string{fmt.Sprintf("The pod with UID %s was removed from the API at %s, while its containers were still running.", pod.UID, pod.Deleted()), now},
 	})
 }

@@ -11,10 +11,12 @@ import (
 
 var ghost = &check.Rule{
 	ID: "identity.ghost", Severity: check.Critical, Title: "A pod that runs on a node and is not in the API",
-	Explanation: "A node runs containers of a pod that the API no longer has. Its kubelet reads a stale API server, missed a force delete, " +
-		"or cannot stop them. No controller counts the pod, so its name, volumes and address can be handed out again.",
-	Silent: "Static pods, pods created a moment ago, sandboxes without containers, pods that end between the two checks, and node evidence of a machine that `--powered-off` names.",
-	Advice: "Stop it on the node: no API call reaches it. `kubectl safety scan -o wide` prints the runbook.",
+	Explanation: "A node runs the containers of a pod that is no longer in the API. This is called a ghost pod. " +
+		"The kubelet reads from a stale API server, missed a force delete, or cannot stop the containers. " +
+		"No controller tracks the pod, so its name, volumes and IP can be reused.",
+	Silent: "The rule does not report static pods, pods that were just created, pod sandboxes without containers, or pods that stop between the two checks. " +
+		"It ignores the node evidence of a machine that `--powered-off` names.",
+	Advice: "Stop the ghost pod on its node, because no API call can stop it. `kubectl safety scan -o wide` prints the runbook.",
 
 	TwoLooks: true, Supersedes: []string{staleKubelet.ID, pastDuplicate.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -24,8 +26,8 @@ var ghost = &check.Rule{
 		for name, ghosts := range runningGhosts(p) {
 			f := ghostFinding(p, ghosts)
 			f.Subject = name
-			f.Summary = fmt.Sprintf("The pod is deleted from the API, and still runs on %s.", strings.Join(f.Nodes, " and "))
-			f.Fold = check.Fold{Subject: "node " + ghosts[0].Node, Summary: "pods run there that the API does not have."}
+			f.Summary = fmt.Sprintf("The pod was deleted from the API, but is still running on %s.", strings.Join(f.Nodes, " and "))
+			f.Fold = check.Fold{Subject: "node " + ghosts[0].Node, Summary: "pods are running on this node but are not in the API."}
 			p.Report(f)
 		}
 	},
@@ -72,23 +74,23 @@ func ghostEvidence(p *check.Pass, g node.Ghost) []string {
 	for _, container := range g.Containers {
 		containers = append(containers, container.Name)
 	}
-	running := fmt.Sprintf("uid %s (containers: %s). The API, asked afterwards, has no such uid.", g.UID, strings.Join(containers, ", "))
+	running := fmt.Sprintf("UID %s (containers: %s). The API was queried afterwards and has no pod with that UID.", g.UID, strings.Join(containers, ", "))
 	var lines []string
 	switch {
 	case g.Evidence != nil:
 		lines = append(lines, fmt.Sprintf("At %s, the container runtime of %s ran %s", g.Evidence.Time, g.Node, running))
 	case g.Blind:
-		lines = append(lines, fmt.Sprintf("The kubelet of %s wants to run uid %s, which the API does not have. Its debug handlers are off, so its containers cannot be seen.", g.Node, g.UID))
+		lines = append(lines, fmt.Sprintf("The kubelet of %s intends to run UID %s, which is not in the API. The kubelet's debugging handlers are disabled, so the containers could not be checked.", g.Node, g.UID))
 	default:
 		lines = append(lines, fmt.Sprintf("The kubelet of %s runs %s", g.Node, running))
 	}
 	if g.Wanted {
-		lines = append(lines, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. Its view of the API is stale.", g.Created))
+		lines = append(lines, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. The kubelet's view of the API is stale.", g.Created))
 	} else if !g.Blind && g.Evidence == nil {
-		lines = append(lines, "That kubelet does not list the pod as its own: it has not reached the API since it started, or its runtime cannot stop the containers.")
+		lines = append(lines, "The kubelet does not list the pod as one that it should run. Either the kubelet has not reached the API server since it started, or its container runtime cannot stop the containers.")
 	}
 	if g.Successor != nil {
-		lines = append(lines, fmt.Sprintf("It has been a ghost since %s at the latest, when its name was given to uid %s.", g.Successor.Created, g.Successor.UID))
+		lines = append(lines, fmt.Sprintf("The pod has been a ghost pod since %s at the latest, when a new pod with the same name and UID %s was created.", g.Successor.Created, g.Successor.UID))
 	}
 	return append(lines, holdings(p, g)...)
 }
@@ -105,14 +107,14 @@ func holdings(p *check.Pass, g node.Ghost) []string {
 		if name == "" {
 			continue
 		}
-		what := "claim " + state.Key(g.Namespace, name)
+		what := "PVC " + state.Key(g.Namespace, name)
 		if claim, _ := state.Claims.Get(p.Quietly(), g.Namespace, name); claim != nil && claim.Spec.VolumeName != "" {
-			what += " (volume " + claim.Spec.VolumeName + ")"
+			what += " (PV " + claim.Spec.VolumeName + ")"
 		}
-		held = append(held, "It may be writing to "+what+".")
+		held = append(held, "The ghost pod may be writing to "+what+".")
 	}
 	if ips := g.IPs(); len(ips) > 0 && !g.Spec.HostNetwork {
-		held = append(held, "It may hold an address; the last that it reported was "+strings.Join(ips, ", ")+".")
+		held = append(held, "The ghost pod may still have an IP. The last IP that it reported was "+strings.Join(ips, ", ")+".")
 	}
 	return held
 }

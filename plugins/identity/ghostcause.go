@@ -79,18 +79,18 @@ func (c ghostCause) advice(p *check.Pass, name string) []check.Advice {
 			return fencer.Advice(p.Settings, name)
 		}
 		return []check.Advice{
-			check.Say("If you cannot log in to " + name + ", power its machine off instead, which stops the ghost. Then move what is left on it:"),
+			check.Say("If you cannot log in to " + name + ", power off its machine instead, which stops the ghost pod. Then move the remaining pods off the node:"),
 			p.Safety("repair", "--powered-off", name, "--fence"),
-			check.Say("Restore the connection between " + name + " and the API server. The node is unreachable, so its kubelet has not heard of the deletion."),
+			check.Say("Restore the connection between " + name + " and the API server. The node is unreachable, so its kubelet does not know that the pod was deleted."),
 		}
 	case kubeletDown:
-		return withLog("The kubelet of " + name + " was not working, so nothing stopped the pod. Its log says why:")
+		return withLog("The kubelet of " + name + " was not working, so nothing stopped the pod. The kubelet's log shows why:")
 	case runtimeStuck:
-		return withLog("The kubelet of " + name + " no longer wants the pod, and has not managed to stop its containers. Its log says why:")
+		return withLog("The kubelet of " + name + " is trying to stop the pod, but has not been able to stop its containers. The kubelet's log shows why:")
 	case outOfTouch:
-		return append(withLog("The kubelet of "+name+" has stopped reporting, so it may not have heard of the deletion. Restore its connection to the API server. Its log says what fails:"), ruleOutStaleServer(p, name)...)
+		return append(withLog("The kubelet of "+name+" has stopped reporting, so it may not know that the pod was deleted. Restore its connection to the API server. The kubelet's log shows what fails:"), ruleOutStaleServer(p, name)...)
 	}
-	return append(withLog("Read in the kubelet's log on "+name+" why it has not stopped the pod:"), ruleOutStaleServer(p, name)...)
+	return append(withLog("Read the kubelet's log on "+name+" to find out why the kubelet has not stopped the pod:"), ruleOutStaleServer(p, name)...)
 }
 
 // ruleOutStaleServer is for a cause that is not known. A kubelet that starts against such a server kills healthy pods.

@@ -15,10 +15,11 @@ const collectedWithin = 2 * time.Minute
 
 var noNode = &check.Rule{
 	ID: "identity.no-node", Severity: check.Warning, Title: "A pod bound to a Node that does not exist",
-	Explanation: "Deleting a Node stops nothing on the machine, and makes its kubelet unreachable. " +
-		"Kubernetes force-deletes its pods within a minute; one that lingers may still be running there.",
-	Silent: "Unscheduled, finished, DaemonSet and mirror pods; pods under 2 minutes old; and a Node that was removed under 2 minutes ago.",
-	Advice: "Check that the machine is off. Then see why the controller manager has not removed the pod.",
+	Explanation: "Deleting a Node stops nothing on the machine, and makes its kubelet unreachable. Kubernetes force-deletes the pods of that Node within a minute. " +
+		"A pod that remains may still be running on the machine.",
+	Silent: "The rule does not report unscheduled, finished, DaemonSet or mirror pods, or pods that are less than 2 minutes old. " +
+		"It also skips a Node that was deleted less than 2 minutes ago.",
+	Advice: "Check that the machine is powered off. Then find out why kube-controller-manager has not removed the pod.",
 
 	TwoLooks: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.Nodes.Kind}, OnDemand: []*state.Kind{state.Events.Kind}},
 	Check: func(p *check.Pass) {
@@ -33,9 +34,9 @@ var noNode = &check.Rule{
 			}
 			p.Report(check.Finding{
 				Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod), state.Nodes.Named("", name)}, Nodes: []string{name},
-				Summary:  fmt.Sprintf("The pod is bound to %s, which does not exist. It may still be running on that machine.", name),
+				Summary:  fmt.Sprintf("The pod is bound to node %s, which does not exist. The pod may still be running on that machine.", name),
 				Fold:     check.Fold{Subject: "node " + name, Summary: "pods are bound to this Node, which does not exist."},
-				Evidence: []string{fmt.Sprintf("Node %s is not found, by a read made after the pod's.", name)},
+				Evidence: []string{fmt.Sprintf("Node %s was not found. The Node was queried after the pod.", name)},
 			})
 		}
 	},
@@ -43,11 +44,11 @@ var noNode = &check.Rule{
 
 var uninspectedNode = &check.Rule{
 	ID: "identity.uninspected-node", Severity: check.Info, Title: "A node that is not Ready, and whose kubelet does not answer",
-	Explanation: "Containers outlive their kubelet, so such a node is the likeliest home of a ghost, and the one that cannot be asked. " +
-		"It is a warning if the machine refuses the connection, because then it is certainly up. " +
-		"Otherwise the scan is incomplete, unless the node is shown to be off, or was drained first.",
-	Silent: "Virtual-kubelet nodes. A silent node that is still Ready makes the scan incomplete instead.",
-	Advice: "Bring its kubelet back, or make sure that the machine is off. Until then, force-delete none of its pods.",
+	Explanation: "Containers keep running when their kubelet stops. Such a node is the most likely place for a ghost pod (deleted from the API, but still running), and " +
+		"its kubelet cannot be queried. If the machine refuses the connection, it is certainly running, and the finding is a warning. " +
+		"Otherwise the scan is incomplete, unless the machine is known to be powered off or the node was drained first.",
+	Silent: "The rule does not report virtual-kubelet nodes. An unreachable node that is still Ready makes the scan incomplete instead.",
+	Advice: "Bring the node's kubelet back, or make sure that the machine is powered off. Until then, do not force-delete any pod of the node.",
 
 	Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -62,10 +63,10 @@ var uninspectedNode = &check.Rule{
 			read, _ := p.Runtime(record.Name)
 			f := check.Finding{
 				Subject: record.Name, Objects: []state.Ref{state.Nodes.Ref(record)}, Nodes: []string{record.Name},
-				Summary: "What runs on the node cannot be seen.",
+				Summary: "The pods that run on the node could not be checked.",
 				Evidence: []string{
-					"Its kubelet did not answer: " + read.Reason + ".",
-					fmt.Sprintf("It has not been Ready since %s. The API has %s on it.", record.ReadyCondition().Since, text.Count(len(p.PodsOn(record.Name)), "pod")),
+					"The node's kubelet did not answer: " + read.Reason + ".",
+					fmt.Sprintf("The node has not been Ready since %s. The API shows %s on the node.", record.ReadyCondition().Since, text.Count(len(p.PodsOn(record.Name)), "pod")),
 				},
 			}
 			f.Evidence = append(f.Evidence, node.Known(p.View, record.Name)...)
@@ -76,9 +77,9 @@ var uninspectedNode = &check.Rule{
 				f.Advice = fencer.Advice(p.Settings, record.Name)
 			case !status.MayHidePods():
 				f.Summary = "The node is out of service: " + status.Proof + "."
-				f.Advice = []check.Advice{check.Say("Nothing is needed. If the machine will not come back, delete its Node.")}
+				f.Advice = []check.Advice{check.Say("No action is needed. If the machine will not come back, delete its Node.")}
 			case status.Condition == node.MachineUp:
-				f.Severity, f.Summary = check.Warning, "The machine is up and cannot be inspected, so pods that were deleted may still be running on it."
+				f.Severity, f.Summary = check.Warning, "The machine is running but cannot be inspected, so deleted pods may still be running on it."
 			}
 			p.Report(f)
 		}

@@ -15,12 +15,12 @@ import (
 const unprovenSlack = time.Minute
 
 var pastDuplicate = &check.Rule{
-	ID: "identity.past-duplicate", Severity: check.Warning, Title: "Events show that one pod name ran twice",
-	Explanation: "A kubelet started or stopped a container of a pod after that pod's successor had started. The overlap may be over, " +
-		"but both copies could write meanwhile. The API keeps events for about an hour, and then this finding ends.",
-	Silent: "Static pods, overlaps of up to 10 seconds, and those that only the nodes' clocks show, " +
-		"while the API server received the events in the ordinary order.",
-	Advice: "Check the application's data for writes by two copies. Then find the cause: a force delete, or a kubelet that read a stale API server.",
+	ID: "identity.past-duplicate", Severity: check.Warning, Title: "Two pods with the same name that ran at the same time, according to events",
+	Explanation: "A kubelet started or stopped a container of a pod after the replacement of that pod had started. " +
+		"The overlap may be over, but both pods could write during that time. The API keeps events for about an hour, and then this finding disappears.",
+	Silent: "The rule does not report static pods, or overlaps of up to 10 seconds. It also skips an overlap that only the nodes' clocks show, if the API server " +
+		"received the events in the normal order.",
+	Advice: "Check the application's data for writes by two pods. Then find the cause: a force delete, or a kubelet that read from a stale API server.",
 
 	Inputs: check.Inputs{OnDemand: []*state.Kind{state.Pods.Kind, state.Events.Kind}},
 	Check: func(p *check.Pass) {
@@ -158,18 +158,18 @@ func reportOverlap(p *check.Pass, copies []*podCopy) {
 
 func overlapFinding(old, successor *podCopy, confidence check.Confidence) check.Finding {
 	overlap := old.last.Last().Sub(successor.started.node).Round(time.Second)
-	clocks := "The API server's clock agrees."
+	clocks := "The API server's clock confirms the overlap."
 	if confidence == check.Suspected {
-		clocks = "Only the nodes' clocks show this, and they may differ."
+		clocks = "Only the nodes' clocks show the overlap, and those clocks may differ."
 	}
 	return check.Finding{
 		Subject: old.ref.Key(), Confidence: confidence, Objects: []state.Ref{old.ref, successor.ref}, Nodes: []string{old.node, successor.node},
 		Details: map[string]string{"strayNode": old.node, "strayUID": old.ref.UID, "node": successor.node, "uid": successor.ref.UID},
-		Summary: fmt.Sprintf("An earlier copy was alive on %s %s after the pod had started on %s.", old.node, overlap, successor.node),
-		Fold:    check.Fold{Subject: "node " + old.node, Summary: "pods were still alive there after their successors had started."},
+		Summary: fmt.Sprintf("An earlier copy of the pod was still running on %s %s after the pod had started on %s.", old.node, overlap, successor.node),
+		Fold:    check.Fold{Subject: "node " + old.node, Summary: "pods were still running on this node after their replacements had started."},
 		Evidence: []string{
-			fmt.Sprintf("Uid %s started on %s at %s.", successor.ref.UID, successor.node, successor.started.node),
-			fmt.Sprintf("%s reported %s for the earlier uid %s at %s. %s", old.node, old.last.Reason, old.ref.UID, old.last.Last(), clocks),
+			fmt.Sprintf("The pod with UID %s started on %s at %s.", successor.ref.UID, successor.node, successor.started.node),
+			fmt.Sprintf("Node %s reported %s for the earlier pod, with UID %s, at %s. %s", old.node, old.last.Reason, old.ref.UID, old.last.Last(), clocks),
 		},
 	}
 }

@@ -11,10 +11,10 @@ import (
 
 var phantom = &check.Rule{
 	ID: "identity.phantom", Severity: check.Critical, Title: "A pod that is Running in the API, and unknown to its kubelet",
-	Explanation: "A kubelet that restarts against a stale API server kills the pods that this server has not heard of, and reports nothing on them. " +
-		"The API goes on showing them Running and Ready, so Services send them traffic and nothing replaces them.",
-	Silent: "Pods that are starting, restarting, finishing or being deleted, all of which their kubelet knows; and mirror pods.",
-	Advice: "Restart the stale API server first, and only then restart the kubelet. It will start the pod again.",
+	Explanation: "A kubelet that restarts and connects to a stale API server kills the pods that this server does not know, and reports no status for them. " +
+		"The API still shows these phantom pods as Running and Ready, so Services send them traffic and nothing replaces them.",
+	Silent: "The rule does not report mirror pods. It also skips pods that are starting, restarting, finishing or being deleted, because their kubelet knows them.",
+	Advice: "Restart the stale API server first, and only then restart the kubelet. The kubelet will start the pod again.",
 
 	TwoLooks: true, Supersedes: []string{staleKubelet.ID}, Inputs: kubeletInputs,
 	Check: func(p *check.Pass) {
@@ -58,7 +58,7 @@ func reportPhantom(p *check.Pass, pod *state.Pod, confidence check.Confidence) {
 	node := pod.Spec.NodeName
 	desired, ok := p.Desired(node)
 	if ok && desired.Outcome != state.Complete {
-		p.Gap("kubelet of %s: %s", node, desired.Reason)
+		p.Gap("the kubelet of %s could not be queried: %s", node, desired.Reason)
 	}
 	if desired.Outcome != state.Complete || slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.UID == pod.UID }) ||
 		!state.Pods.Confirm(p.View, pod) {
@@ -66,15 +66,15 @@ func reportPhantom(p *check.Pass, pod *state.Pod, confidence check.Confidence) {
 	}
 	f := check.Finding{
 		Subject: pod.Key(), Confidence: confidence, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node}, Advice: restartRunbook(p, node),
-		Summary: fmt.Sprintf("The API shows the pod Running on %s, whose kubelet does not know it.", node),
-		Fold:    check.Fold{Subject: "node " + node, Summary: "pods are shown Running there, and its kubelet does not know them."},
+		Summary: fmt.Sprintf("The API shows the pod as Running on %s, but the kubelet of that node does not know the pod.", node),
+		Fold:    check.Fold{Subject: "node " + node, Summary: "pods are shown as Running on this node, but its kubelet does not know them."},
 		Evidence: []string{
-			fmt.Sprintf("The API, asked after the kubelet, has uid %s running on %s since %s.", pod.UID, node, pod.Started()),
-			"That kubelet does not list it as its own.",
+			fmt.Sprintf("The API was queried after the kubelet, and shows UID %s running on %s since %s.", pod.UID, node, pod.Started()),
+			"The kubelet does not list the pod as one that it should run.",
 		},
 	}
 	if confidence == check.Confirmed {
-		f.Evidence = append(f.Evidence, "The node has no container or sandbox of it.")
+		f.Evidence = append(f.Evidence, "The node has no container or pod sandbox for this pod.")
 	}
 	p.Report(f)
 }

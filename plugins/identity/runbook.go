@@ -20,7 +20,7 @@ func saveEvidence(p *check.Pass) []check.Advice {
 // is killed, and one that is restarted against a stale server kills healthy pods.
 func ghostRunbook(p *check.Pass, ghosts []node.Ghost) []check.Advice {
 	steps := append(saveEvidence(p),
-		check.Say("Do not delete the pod by name, or scale its owner down: that ends only the healthy copy. Do not delete the Node: that only hides the ghost."))
+		check.Say("Do not delete the pod by name or scale its owner down: that stops only the healthy copy. Do not delete the Node: that only hides the ghost pod."))
 	var nodes []string
 	causes := map[string]ghostCause{}
 	for _, g := range ghosts {
@@ -47,15 +47,16 @@ func stopGhosts(p *check.Pass, name string, ghosts []node.Ghost) []check.Advice 
 	on := platform.Of(p.View, name)
 	steps := on.Introduction()
 	if on.EndMachine != nil {
-		return append(steps, check.Say("A single pod cannot be stopped on "+name+", so the ghost ends only with the machine, as do the other pods there. "+
-			"If it must stop at once, as when it writes to a shared disk, reboot or replace the machine now, as shown below. Otherwise remove the cause first, or the ghost may come back."))
+		return append(steps, check.Say("A single pod cannot be stopped on "+name+", so the ghost pod stops only when the machine stops, together with the other pods on the node. "+
+			"If the ghost pod must stop immediately, for example because it writes to a shared disk, reboot or replace the machine now, as shown below. "+
+			"Otherwise fix the cause first, or the ghost pod may come back."))
 	}
 	stopPod := on.StopPod
 	if stopPod == nil {
 		stopPod = stopWithCrictl
 	}
 	steps = append(steps,
-		check.Say("On "+name+" itself, stop the kubelet, or it restarts the ghost. Other pods keep running. Then stop the ghost:"),
+		check.Say("On "+name+" itself, stop the kubelet, or it will restart the ghost pod. Other pods keep running. Then stop the ghost pod:"),
 		on.Do(platform.StopKubelet))
 	for _, g := range ghosts {
 		if g.Node == name {
@@ -94,7 +95,7 @@ func startAfresh(p *check.Pass, name string, task platform.Task) []check.Advice 
 func restartRunbook(p *check.Pass, name string) []check.Advice {
 	return slices.Concat(
 		saveEvidence(p),
-		[]check.Advice{check.Say("Keep new pods off " + name + ", where they would never start:"), p.Kubectl("cordon", name)},
+		[]check.Advice{check.Say("Cordon " + name + ", because new pods would never start on that node:"), p.Kubectl("cordon", name)},
 		findStaleServer(p, name),
 		platform.Of(p.View, name).Introduction(),
 		startAfresh(p, name, platform.RestartKubelet),
@@ -105,13 +106,14 @@ func restartRunbook(p *check.Pass, name string) []check.Advice {
 func findStaleServer(p *check.Pass, name string) []check.Advice {
 	if service := platform.ServiceOf(p.View, name, "").Name; service != "" {
 		return []check.Advice{
-			check.Say(service + " runs the API servers, so you cannot restart one. Open a support case for a stale API server cache, with the snapshot. " +
-				"Until it is solved, replace the node rather than restart its kubelet, which could kill healthy pods."),
+			check.Say(service + " runs the API servers, so you cannot restart one. Open a support case about a stale API server cache, and attach the snapshot. " +
+				"Until the case is resolved, replace the node instead of restarting its kubelet, because a restart could kill healthy pods."),
 		}
 	}
 	return []check.Advice{
-		check.Say("Find the stale API server, take it out of the load balancer and restart it. Until then start no kubelet: against that server it would kill healthy pods. " +
-			"If the kubernetes Service no longer lists a server, give its HOST:PORT in place of auto:"),
+		check.Say("Find the stale API server, take it out of the load balancer and restart it. " +
+			"Do not start any kubelet until then: a kubelet that connects to that server would kill healthy pods. " +
+			"If the kubernetes Service no longer lists a server, pass its HOST:PORT instead of auto:"),
 		probeAPIServers(p),
 	}
 }
@@ -121,7 +123,7 @@ func probeAPIServers(p *check.Pass) check.Advice {
 }
 
 func finish(p *check.Pass, nodes []string) []check.Advice {
-	steps := []check.Advice{check.Say("Check that it is over, and let pods back:"), p.Live().Safety("scan", "--kubelets", "require")}
+	steps := []check.Advice{check.Say("Check that the problem is fixed, and then allow pods to be scheduled again:"), p.Live().Safety("scan", "--kubelets", "require")}
 	for _, name := range nodes {
 		if !platform.Of(p.View, name).NoLogin {
 			steps = append(steps, p.Kubectl("uncordon", name))

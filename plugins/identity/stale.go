@@ -10,9 +10,9 @@ import (
 
 var staleKubelet = &check.Rule{
 	ID: "identity.stale-kubelet", Severity: check.Warning, Title: "A kubelet that still lists a deleted pod",
-	Explanation: "The kubelet's view of the API is stale. Nothing of the pod runs at this moment, but the kubelet may start it, and it starts no new pods. " +
-		"A kubelet is asked for its own list where there are suspects, and everywhere under `--kubelets=require`.",
-	Silent: "Static pods, and deletions that the kubelet hears of between the two checks.",
+	Explanation: "The kubelet's view of the API is stale. No container of the pod is running at the moment, but the kubelet may start the pod, and it starts no new pods. " +
+		"The rule queries a kubelet for its list of pods if there are signs of a problem on its node. With `--kubelets=require`, it queries every kubelet.",
+	Silent: "The rule does not report static pods, or deletions that reach the kubelet between the two checks.",
 	Advice: "Restart the stale API server first, and only then restart the kubelet.",
 
 	TwoLooks: true, Inputs: kubeletInputs,
@@ -42,7 +42,7 @@ var staleKubelet = &check.Rule{
 func reportBeliefs(p *check.Pass, name string) {
 	desired, ok := p.Desired(name)
 	if ok && desired.Outcome != state.Complete && p.Strict() {
-		p.Gap("kubelet of %s: %s", name, desired.Reason)
+		p.Gap("the kubelet of %s could not be queried: %s", name, desired.Reason)
 	}
 	for _, pod := range desired.Pods {
 		if pod.Static() {
@@ -54,8 +54,8 @@ func reportBeliefs(p *check.Pass, name string) {
 		p.Report(check.Finding{
 			Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{name}, Advice: restartRunbook(p, name),
 			Summary:  fmt.Sprintf("The kubelet of %s still lists this deleted pod, and may start it.", name),
-			Fold:     check.Fold{Subject: "node " + name, Summary: "deleted pods are still wanted by its kubelet."},
-			Evidence: []string{fmt.Sprintf("The kubelet of %s lists uid %s as its own. The API, asked afterwards, has no such uid.", name, pod.UID)},
+			Fold:     check.Fold{Subject: "node " + name, Summary: "deleted pods are still listed by the kubelet of this node."},
+			Evidence: []string{fmt.Sprintf("The kubelet of %s lists UID %s as a pod that it should run. The API was queried afterwards and has no pod with that UID.", name, pod.UID)},
 		})
 	}
 }

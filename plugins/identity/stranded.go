@@ -19,10 +19,11 @@ import (
 
 var stranded = &check.Rule{
 	ID: "identity.stranded", Severity: check.Warning, Title: "A stateful pod on a node that is not Ready",
-	Explanation: "Kubernetes evicts the pod after its toleration, by default 5 minutes, and then waits for the kubelet to confirm that it has stopped. " +
-		"Until then a StatefulSet creates no replacement, and a ReadWriteOnce disk does not move. The API cannot tell a node that is off from one that is cut off and still writing.",
-	Silent: "Stateless, finished, DaemonSet and mirror pods, and a pod that a live kubelet is already stopping.",
-	Advice: "Bring the node back, or power it off and fence it. Never force-delete the pod.",
+	Explanation: "Kubernetes evicts the pod when its toleration expires, by default after 5 minutes, and then waits for the kubelet to confirm that the pod has stopped. " +
+		"Until then, a StatefulSet creates no replacement, and a ReadWriteOnce disk does not move. " +
+		"The API cannot show whether the machine is powered off, or unreachable and still writing.",
+	Silent: "The rule does not report stateless, finished, DaemonSet or mirror pods, or a pod that a working kubelet is already stopping.",
+	Advice: "Bring the node back, or power off the machine and fence the node (add the out-of-service taint). Never force-delete the pod.",
 	Repair: steps.FenceDescription,
 
 	TwoLooks: true, Inputs: terminatingInputs, Writes: steps.FenceRights(),
@@ -67,9 +68,9 @@ func reportStranded(p *check.Pass, pod *state.Pod, record *state.Node) {
 	f.Explains(stuck.InspectRule, pod.Key())
 	switch {
 	case node.StoppedReporting(p.View, record):
-		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and not replace it until the node is back or fenced.", record.Name, whatComesNext(pod, record))
-		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until it is back or fenced."
-		f.Evidence = append(f.Evidence, "Its Lease is not being renewed.")
+		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and will not replace the pod until the node is back or fenced.", record.Name, whatComesNext(pod, record))
+		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until the node is back or fenced."
+		f.Evidence = append(f.Evidence, "The node's Lease is not being renewed.")
 		if !record.Fenced() { // A fence is about to remove the pod.
 			f.Harm = check.DeadNode
 			if silent := node.SilentSince(record); silent != 0 {
@@ -81,7 +82,7 @@ func reportStranded(p *check.Pass, pod *state.Pod, record *state.Node) {
 		diagnosis := stuck.Diagnose(p.View, stuck.OfNode(record))
 		f.Summary = fmt.Sprintf("Node %s is not Ready%s %s.", record.Name, diagnosis.Because(), whatComesNext(pod, record))
 		diagnosis.Explain(p.Settings, &f)
-		f.Advice = slices.Insert(f.Advice, 0, check.Say("The kubelet is alive, so do not fence the node."))
+		f.Advice = slices.Insert(f.Advice, 0, check.Say("The kubelet is running, so do not fence the node (do not add the out-of-service taint)."))
 	default:
 		return
 	}
@@ -104,7 +105,7 @@ func whatComesNext(pod *state.Pod, node *state.Node) string {
 	}
 	wait, evicted := forecast.EvictedAfter(pod, key)
 	if !evicted {
-		return "Kubernetes will never evict the pod, which tolerates that"
+		return "Kubernetes will never evict the pod, because the pod tolerates the node's taint"
 	}
 	return fmt.Sprintf("Kubernetes will evict the pod at about %s", since.Add(wait))
 }
@@ -112,7 +113,7 @@ func whatComesNext(pod *state.Pod, node *state.Node) string {
 func offerFence(p *check.Pass, f *check.Finding, pod *state.Pod, record *state.Node) {
 	if !forecast.RemovedByFence(pod) {
 		f.Advice = []check.Advice{
-			check.Say("The pod tolerates the out-of-service taint, so a fence alone would not remove it. First delete it, without --force:"),
+			check.Say("The pod tolerates the out-of-service taint, so fencing the node would not remove the pod. First delete the pod, without --force:"),
 			p.Kubectl("delete", "pod", pod.Name, "--namespace", pod.Namespace, "--wait=false"),
 		}
 		steps.OfferFence(p, f, record, nil)
@@ -120,7 +121,7 @@ func offerFence(p *check.Pass, f *check.Finding, pod *state.Pod, record *state.N
 	}
 	steps.OfferFence(p, f, record, func(p *check.Pass) *check.Repair {
 		return steps.Fence(p, record, check.Step{
-			Action: check.Wait, Target: state.Nodes.Ref(record), Why: "until its stateful pods are gone",
+			Action: check.Wait, Target: state.Nodes.Ref(record), Why: "until the node's stateful pods are gone",
 			Done: func(v *state.View) error { return steps.PodGone(v, pod) },
 		})
 	})

@@ -18,11 +18,14 @@ import (
 const handOver = time.Minute
 
 var suspectedGhost = &check.Rule{
-	ID: ruleid.SuspectedGhost, Severity: check.Warning, Title: "Signs of an earlier copy on a node that cannot be inspected",
-	Explanation: "Where a kubelet cannot be asked, the API may still hint at a ghost: the node keeps a disk in use that has moved on with its pod, " +
-		"or its events show that a StatefulSet pod's earlier incarnation was alive and never told to stop. A stuck unmount looks the same, so this is always suspected.",
-	Silent: "Nodes that were inspected, are fenced or that `--powered-off` names, the first minute of a hand-over, a disk that some pod on that node names, and Killing events.",
-	Advice: "Inspect the node: bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.",
+	ID: ruleid.SuspectedGhost, Severity: check.Warning, Title: "Signs of a ghost pod on a node that cannot be inspected",
+	Explanation: "If a kubelet cannot be queried, the API may still show signs of a ghost pod (deleted from the API, but still running). " +
+		"One sign is that the node still has a disk in use whose pod has moved to another node. " +
+		"Another is that events show an earlier StatefulSet pod of the same name running, and never being stopped. " +
+		"A stuck unmount looks the same, so this finding is always suspected.",
+	Silent: "The rule does not report nodes that were inspected, that are fenced or that `--powered-off` names. " +
+		"It also skips the first minute of a disk's move between nodes, a disk that a pod on that node uses, and Killing events.",
+	Advice: "Bring the node's kubelet back or grant permission for nodes/proxy, and scan again. Or make sure that the machine is powered off.",
 
 	TwoLooks: true, Supersedes: []string{pastDuplicate.ID}, Inputs: kubeletInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind}}),
 	Check: func(p *check.Pass) {
@@ -52,10 +55,10 @@ func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 	return check.Finding{
 		Subject: pod.Key(), Confidence: check.Suspected, Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{node, pod.Spec.NodeName},
 		Harm:     harmOfASignOn(p.View, node),
-		Summary:  fmt.Sprintf("An earlier copy may still run on %s, which could not be inspected.", node),
-		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy there, and it could not be inspected."},
+		Summary:  fmt.Sprintf("An earlier copy of the pod may still be running on %s, which could not be inspected.", node),
+		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy on this node, which could not be inspected."},
 		Evidence: []string{sign},
-		Advice:   append([]check.Advice{check.Say("Bring its kubelet back or allow nodes/proxy, and scan again. Or make sure that the machine is off.")}, evidence.CollectAdvice(p.Settings, node)...),
+		Advice:   append([]check.Advice{check.Say("Bring the node's kubelet back or grant permission for nodes/proxy, and scan again. Or make sure that the machine is powered off.")}, evidence.CollectAdvice(p.Settings, node)...),
 	}
 }
 
@@ -78,9 +81,9 @@ func diskHints(p *check.Pass, unseen map[string]*state.Node) {
 			for _, use := range d.Uses() {
 				if pod := use.Pod; pod.Spec.NodeName != "" && !pod.Finished() && p.Now().Sub(pod.Created) > handOver && state.Pods.Whole(p.View) {
 					// The pod that had the disk there may have had another name.
-					f := suspicion(p, pod, node, fmt.Sprintf("%s still has %s in use, though no pod there names it and this one is on %s.", node, name, pod.Spec.NodeName))
-					f.Summary = fmt.Sprintf("The pod's disk %s may still be written on %s, which could not be inspected.", d.Name(), node)
-					f.Fold.Summary, f.Details = "pods may have a ghost or a mount there, and it could not be inspected.", map[string]string{"disk": d.Name()}
+					f := suspicion(p, pod, node, fmt.Sprintf("Node %s still has %s in use, although no pod on that node uses it and this pod is on %s.", node, name, pod.Spec.NodeName))
+					f.Summary = fmt.Sprintf("The pod's disk %s may still be in use for writing on %s, which could not be inspected.", d.Name(), node)
+					f.Fold.Summary, f.Details = "pods may have a ghost pod or a leftover mount on this node, which could not be inspected.", map[string]string{"disk": d.Name()}
 					p.Report(f)
 				}
 			}
@@ -103,10 +106,10 @@ func eventHints(p *check.Pass, unseen map[string]*state.Node) {
 			stopped, known := toldToStop(p.View, event)
 			switch {
 			case event.Last().Sub(successor.Created) > clockSlack && event.Last() > stopped:
-				suspect(p, successor, node.Name, fmt.Sprintf("%s reported %s for uid %s at %s, after its successor was created at %s.",
+				suspect(p, successor, node.Name, fmt.Sprintf("Node %s reported %s for UID %s at %s, after the replacement pod was created at %s.",
 					node.Name, reason, event.About.UID, event.Last(), successor.Created))
 			case known && stopped == 0 && !node.Ready():
-				suspect(p, successor, node.Name, fmt.Sprintf("%s reported %s for uid %s at %s, never reported stopping it, and has since fallen silent.",
+				suspect(p, successor, node.Name, fmt.Sprintf("Node %s reported %s for UID %s at %s, never reported stopping that pod, and is no longer Ready.",
 					node.Name, reason, event.About.UID, event.Last()))
 			}
 		}

@@ -7,10 +7,9 @@ import (
 
 var zeroGrace = &check.Rule{
 	ID: "identity.zero-grace", Severity: check.Warning, Title: "A StatefulSet whose pods have no grace period",
-	Explanation: "With `terminationGracePeriodSeconds: 0` every deletion and eviction is a force delete: " +
-		"the successor is created while the old containers may still run.",
-	Silent: "Other controllers, and an unset grace period, which means 30 seconds.",
-	Advice: "Set terminationGracePeriodSeconds above 0. That rolls the set, so delete each old pod with an explicit --grace-period.",
+	Explanation: "With `terminationGracePeriodSeconds: 0`, every deletion and eviction is a force delete. The replacement pod is created while the old containers may still be running.",
+	Silent:      "The rule does not report other controllers, or an unset grace period, which means 30 seconds.",
+	Advice:      "Set terminationGracePeriodSeconds above 0. That starts a rollout of the StatefulSet, so delete each old pod with an explicit --grace-period.",
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest, check.FromDrain},
 	Inputs:  check.Inputs{Lists: []*state.Kind{state.Pods.Kind, state.StatefulSets.Kind}},
@@ -48,7 +47,7 @@ func reportTemplate(p *check.Pass, set *state.Workload, origin check.Origin) {
 	if template := set.Template(); template != nil && template.Spec.Grace() == 0 {
 		p.Report(check.Finding{
 			Subject: set.Key(), Origin: origin, Summary: forceDeletes, Objects: []state.Ref{state.StatefulSets.Ref(set)}, Location: set.Source(),
-			Evidence: []string{"Its template has terminationGracePeriodSeconds: 0."},
+			Evidence: []string{"The StatefulSet's pod template has terminationGracePeriodSeconds: 0."},
 		})
 	}
 }

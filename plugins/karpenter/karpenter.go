@@ -11,7 +11,7 @@ import (
 // Plugin has no rules of its own. The node model and the forecast ask it.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "karpenter", Title: "Which nodes Karpenter makes and removes",
+		Name: "karpenter", Title: "Which nodes Karpenter adds and removes",
 		Words:    append([]string{terminationFinalizer, nodePoolLabel, provisionerLabel, capacityTypeLabel, appName}, nodeGroupLabels...),
 		Provides: []state.Provision{node.Managers.Provide(termination), forecast.Provisioners.Provide(provisioner)},
 		Reads:    check.Inputs{OnDemand: []*state.Kind{nodeClaims.Kind}},

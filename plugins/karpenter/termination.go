@@ -17,13 +17,13 @@ func termination(v *state.View, trace node.Trace) node.Sign {
 	owned := trace.Node != nil && slices.Contains(trace.Node.Finalizers(), terminationFinalizer)
 	switch {
 	case trace.Deleted != 0 && hadNodeClaim && nodeClaimIsGone(v, trace.Name):
-		return node.Sign{Kind: node.MachineGone, Proof: "Karpenter has terminated its machine, and its NodeClaim is gone"}
+		return node.Sign{Kind: node.MachineGone, Proof: "Karpenter has terminated the machine, and its NodeClaim is gone"}
 	case trace.Deleted != 0 && (terminating || owned):
-		return node.Sign{Kind: node.MachineOff, Proof: "Karpenter has terminated its machine", Caveat: "A Node whose finalizer was removed by hand looks the same."}
+		return node.Sign{Kind: node.MachineOff, Proof: "Karpenter has terminated the machine", Caveat: "A Node whose finalizer was removed manually looks the same."}
 	case owned && trace.Node.Terminating():
-		return node.Sign{Kind: node.Retiring, Proof: "Karpenter is terminating its machine"}
+		return node.Sign{Kind: node.Retiring, Proof: "Karpenter is terminating the machine"}
 	case trace.Deleted != 0 && finalizedAt(v, trace):
-		return node.Sign{Kind: node.Retiring, Proof: "Karpenter let go of a Node at that time"}
+		return node.Sign{Kind: node.Retiring, Proof: "Karpenter removed its finalizer from a Node at the time when this Node was deleted"}
 	}
 	return node.Sign{}
 }

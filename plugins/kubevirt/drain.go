@@ -47,7 +47,7 @@ func answerEviction(e forecast.Eviction) forecast.Response {
 	case strategy == external:
 		response.Refusal = &forecast.Refusal{
 			Summary:   fmt.Sprintf("Virtual machine %s has the eviction strategy External, so the drain waits until another controller moves or stops it.", vm.Key()),
-			Advice:    []check.Advice{check.Say("Check that the controller which manages this VM is running, or migrate or stop the VM yourself.")},
+			Advice:    []check.Advice{check.Say("Check that the controller that manages this VM is running, or migrate or stop the VM yourself.")},
 			Objects:   []state.Ref{instances.Ref(vm)},
 			Suspected: true,
 		}
@@ -61,17 +61,17 @@ func selectsOneInstance(budget *state.Budget) bool {
 
 func cannotMigrate(e forecast.Eviction, vm *instance) *forecast.Refusal {
 	refusal := &forecast.Refusal{
-		Summary: fmt.Sprintf("Virtual machine %s must live-migrate and cannot, so KubeVirt refuses to evict its pod.", vm.Key()),
+		Summary: fmt.Sprintf("Virtual machine %s must live-migrate but cannot, so KubeVirt refuses to evict its pod.", vm.Key()),
 		Advice: []check.Advice{
-			check.Say("See why the VM cannot migrate, in its condition LiveMigratable:"),
+			check.Say("Check the VM's LiveMigratable condition to find out why it cannot migrate:"),
 			e.Kubectl("describe", "virtualmachineinstance", vm.Name, "--namespace", vm.Namespace),
-			check.Say("Stop the VM before you drain. If drains may stop it, set its evictionStrategy to LiveMigrateIfPossible, and restart it."),
+			check.Say("Stop the VM before you drain. If drains are allowed to stop the VM, set its evictionStrategy to LiveMigrateIfPossible, and restart it."),
 		},
 		Objects: []state.Ref{instances.Ref(vm)},
 	}
 	if condition := vm.migratable(); condition.Status == "" {
 		refusal.Suspected = true
-		refusal.Evidence = []string{"The VM has no condition LiveMigratable. If it is still starting, it may yet get one."}
+		refusal.Evidence = []string{"The VM has no LiveMigratable condition. If the VM is still starting, the condition may appear later."}
 	} else {
 		refusal.Evidence = []string{fmt.Sprintf("The VM's eviction strategy is LiveMigrate, and its condition LiveMigratable is %s, with the reason %q.", condition.Status, condition.Reason)}
 	}

@@ -15,10 +15,12 @@ var inputs = disk.UserInputs().With(check.Inputs{OnDemand: []*state.Kind{instanc
 
 var duplicate = &check.Rule{
 	ID: "kubevirt.duplicate", Severity: check.Critical, Title: "One virtual machine that runs twice",
-	Explanation: "Launcher pods have generated names, so a VM that runs twice never shows as a duplicate pod. Both copies write to the same disks, which are often ReadWriteMany. " +
-		"It is suspected if one copy is on a node that cannot say whether it still runs.",
-	Silent: "A live migration, and the 5 minutes after it; launchers whose guest has ended; and hotplug pods.",
-	Advice: "Find the copy that the VirtualMachineInstance does not name in status.nodeName, and stop it on its node or power that node off. Then check the guest's filesystems.",
+	Explanation: "Launcher pods have generated names, so a VM that runs twice never appears as a duplicate pod. " +
+		"Both copies write to the same disks, which are often ReadWriteMany. The finding is suspected if one copy is on a node that cannot confirm that the " +
+		"copy is still running.",
+	Silent: "The rule does not report a live migration or the 5 minutes after it, launcher pods whose guest has stopped, or hotplug pods.",
+	Advice: "Find the copy whose node is not the status.nodeName of the VirtualMachineInstance. Stop that copy on its node, or power off that node. " +
+		"Then check the guest's filesystems.",
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -92,7 +94,7 @@ func inMigration(p *check.Pass, machine state.Ref, copies []launcher) bool {
 	}
 	vm := instances.Find(p.View, machine.Namespace, machine.Name)
 	if vm == nil || !migrations.Whole(p.View) {
-		p.Unchecked("some virtual machines have two pods, and without their VirtualMachineInstances it was not checked that they are migrating")
+		p.Unchecked("virtual machines with two pods were not checked for a migration, because their VirtualMachineInstances or migrations are not available")
 		return true
 	}
 	return vm.migrating(p.View) || slices.ContainsFunc(copies, func(one launcher) bool { return vm.abandoned(p.View, one.Pod) })
@@ -104,7 +106,7 @@ func duplicateFinding(machine state.Ref, copies []launcher) check.Finding {
 	for _, one := range copies {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(one.Pod)), append(f.Nodes, one.node)
 		f.Holders = append(f.Holders, check.Holder{Pod: one.Key(), UID: one.UID.String(), Node: one.node, State: one.state})
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s runs it, as instance uid %s.", one.Key(), one.node, instanceUID(one.Pod)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s on %s runs the virtual machine, with instance UID %s.", one.Key(), one.node, instanceUID(one.Pod)))
 		if one.state != lastKnown {
 			certain++
 		}

@@ -17,7 +17,7 @@ import (
 // Plugin returns the kubevirt rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "kubevirt", Title: "A virtual machine runs once, and has its disks to itself",
+		Name: "kubevirt", Title: "Virtual machines that run twice or share a disk",
 		Words: []string{"kubevirt.io", "virt-launcher", "hotplug-disk", "compute", hostModel, string(liveMigrate), string(liveMigrateIfPossible), string(external)},
 		Rules: []*check.Rule{duplicate, sharedDisk}, Annotations: []string{domainKey},
 		Provides: []state.Provision{
@@ -66,7 +66,7 @@ func neverEvict(pod *state.Pod) check.Verdict {
 		return check.Allow()
 	}
 	return check.Refuse(
-		fmt.Sprintf("pod %s belongs to a virtual machine, which an eviction would stop or move even if it is refused", pod.Key()),
+		fmt.Sprintf("pod %s belongs to a virtual machine, and an eviction would stop or migrate the VM even if the API server refuses the eviction", pod.Key()),
 		"migrate or restart the VM yourself, with `virtctl migrate` or `virtctl restart`")
 }
 
@@ -76,7 +76,7 @@ func guestAdvice(settings check.Settings, namespace, pod string) []check.Advice 
 		return nil
 	}
 	return []check.Advice{
-		check.Say("A KubeVirt guest can keep its address after a migration ends the pod. See that no VirtualMachineInstance shows it before you free it by hand:"),
+		check.Say("A KubeVirt guest can keep its IP after a migration has removed the pod. Before you release the IP manually, check that no VirtualMachineInstance has it:"),
 		settings.Kubectl("get", "virtualmachineinstances", "--namespace", namespace, "--output", "wide"),
 	}
 }

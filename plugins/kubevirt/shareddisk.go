@@ -13,10 +13,11 @@ import (
 
 var sharedDisk = &check.Rule{
 	ID: "kubevirt.shared-disk", Severity: check.Critical, Title: "A virtual machine's disk that something else writes to",
-	Explanation: "A guest takes its disk for its own. To allow migration, such disks are often ReadWriteMany, so Kubernetes lets a second VM or any pod have them too. " +
-		"It is a suspected warning if the VirtualMachineInstance is not there to say how the disk is used.",
-	Silent: "The pods of one VM, disks that every VM marks shareable, read-only disks, CD-ROMs, filesystem shares, and VMs that are all migrating, as between namespaces.",
-	Advice: "Stop the other VM or pod, snapshot the disk, then check the guest's filesystems. If sharing is intended, mark the disk shareable in each VM.",
+	Explanation: "A guest assumes that nothing else writes to its disk. To allow migration, such disks are often ReadWriteMany, so Kubernetes also lets a second VM or " +
+		"any pod use them. If the VirtualMachineInstance is not available to show how the disk is used, the finding is a suspected warning.",
+	Silent: "The rule does not report the pods of one VM, disks that every VM marks as shareable, read-only disks, CD-ROMs or filesystem shares. " +
+		"It also skips VMs that are all migrating, for example between namespaces.",
+	Advice: "Stop the other VM or pod, take a snapshot of the disk, and then check the guest's filesystems. If the disk is meant to be shared, mark it as shareable in each VM.",
 
 	TwoLooks: true, Supersedes: []string{ruleid.UnenforcedRWO}, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -70,13 +71,13 @@ func judgeSharing(p *check.Pass, d *disk.Disk, users []disk.User) {
 		return
 	}
 	f := d.SharedFinding(writers)
-	f.Summary = fmt.Sprintf("The disk is a virtual machine's, and has %d writers on %s.", disk.Holders(p.View, writers), strings.Join(f.Nodes, " and "))
+	f.Summary = fmt.Sprintf("The disk belongs to a virtual machine, and has %d writers on %s.", disk.Holders(p.View, writers), strings.Join(f.Nodes, " and "))
 	if len(disk.Certain(writers)) < 2 {
 		f.Confidence = check.Suspected
 	}
 	if alone == 0 {
 		f.Severity, f.Confidence = check.Warning, check.Suspected
-		f.Evidence = append(f.Evidence, "No VirtualMachineInstance was found, so whether the disk is marked shareable is not known.")
+		f.Evidence = append(f.Evidence, "No VirtualMachineInstance was found, so it is not known whether the disk is marked as shareable.")
 	} else {
 		f.Harm = check.TwoWriters
 	}

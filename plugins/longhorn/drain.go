@@ -75,7 +75,8 @@ func (p drainPolicy) keeps(e forecast.Eviction, r *replica) bool {
 
 func adviseAnotherReplica(e forecast.Eviction) []check.Advice {
 	return []check.Advice{
-		check.Say("Drain fewer nodes at once, or give each of these volumes a healthy replica on another node: raise its number of replicas in Longhorn, and wait for the rebuild. Do not delete the budget or this pod."),
+		check.Say("Drain fewer nodes at once, or give each of these volumes a healthy replica on another node: increase its number of replicas in Longhorn, and wait for " +
+			"the rebuild. Do not delete the PodDisruptionBudget or this pod."),
 		e.Kubectl("get", replicas.String(), "--namespace", e.Pod.Namespace),
 	}
 }
@@ -83,18 +84,18 @@ func adviseAnotherReplica(e forecast.Eviction) []check.Advice {
 func (p drainPolicy) refusal(e forecast.Eviction, kept []*replica) *forecast.Refusal {
 	node, volume := e.Pod.Spec.NodeName, kept[0].Spec.Volume
 	refusal := &forecast.Refusal{
-		Summary:  fmt.Sprintf("Longhorn keeps this pod, because volume %s would have no healthy replica left on a node that stays in service.", volume),
+		Summary:  fmt.Sprintf("Longhorn blocks the eviction of this pod, because volume %s would have no healthy replica left on a node that stays in service.", volume),
 		Evidence: []string{p.sentence()},
 		Advice:   adviseAnotherReplica(e),
 		// A replica stops if nothing attaches its volume again, and soft anti-affinity lets two replicas share a node.
 		Suspected: p == allowIfStopped || p == evictAll,
 	}
 	if p == evictAll {
-		refusal.Summary = fmt.Sprintf("Longhorn keeps this pod until every replica has left %s, and no node is free to take that of volume %s.", node, volume)
+		refusal.Summary = fmt.Sprintf("Longhorn blocks the eviction of this pod until every replica has moved off %s, and no node is available for the replica of volume %s.", node, volume)
 		refusal.Advice[0] = check.Say(fmt.Sprintf("Drain fewer nodes at once, add a node with a disk that allows scheduling, or set %s to %s, which moves only the last healthy replicas.", drainPolicySetting, evictIfLast))
 	}
 	if p == evictIfLast && hasASource(e.View, kept[0]) {
-		refusal.Evidence = append(refusal.Evidence, "Longhorn would copy the replica, but no other node with a disk that allows scheduling is free to take it.")
+		refusal.Evidence = append(refusal.Evidence, "Longhorn would copy the replica, but no other node with a disk that allows scheduling is available for it.")
 	}
 	for _, r := range kept {
 		refusal.Objects = append(refusal.Objects, replicas.Ref(r))
@@ -112,7 +113,7 @@ func forManualAttach(e forecast.Eviction) *forecast.Refusal {
 	for a := range attachments.Each(e.View) {
 		if slices.Contains(slices.Collect(maps.Values(a.Spec.Tickets)), manual) {
 			return &forecast.Refusal{
-				Summary: fmt.Sprintf("Longhorn keeps this pod, because volume %s was attached to %s by hand.", a.Name, manual.Node),
+				Summary: fmt.Sprintf("Longhorn blocks the eviction of this pod, because volume %s was attached to %s manually.", a.Name, manual.Node),
 				Advice:  []check.Advice{check.Say("Check that nothing on the node has the volume mounted, and detach it in Longhorn's UI.")},
 				Objects: []state.Ref{attachments.Ref(a)},
 			}
@@ -130,8 +131,8 @@ func forPodThatStays(e forecast.Eviction) *forecast.Refusal {
 		for _, use := range disk.All(e.View).UsesOf(e.View, pod) {
 			if source := use.Source; source.Driver == driver && source.Class(e.View) == disk.Block {
 				return &forecast.Refusal{
-					Summary: fmt.Sprintf("Longhorn keeps this pod, because the drain does not evict pod %s, whose volume %s stays attached.", pod.Key(), use.Volume.Name),
-					Advice:  []check.Advice{check.Say("Keep that pod's DaemonSet off the node before you drain, as with a node selector.")},
+					Summary: fmt.Sprintf("Longhorn blocks the eviction of this pod, because the drain does not evict pod %s, whose volume %s stays attached.", pod.Key(), use.Volume.Name),
+					Advice:  []check.Advice{check.Say("Before you drain, exclude the node from that pod's DaemonSet, for example with a node selector.")},
 					Objects: []state.Ref{state.Pods.Ref(pod)},
 				}
 			}

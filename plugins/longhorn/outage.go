@@ -50,7 +50,7 @@ func unguardedReplicas(e forecast.Eviction) (unguarded []*replica, why string) {
 		return nil, ""
 	}
 	if _, whole := state.Budgets.Select(e.View, state.Scope{Namespace: e.Pod.Namespace}); whole && len(managedBudgets(e)) == 0 {
-		return here, "No PodDisruptionBudget of Longhorn keeps this pod."
+		return here, "No Longhorn PodDisruptionBudget protects this pod."
 	}
 	switch policy, _ := policyOf(e); policy {
 	case alwaysAllow:

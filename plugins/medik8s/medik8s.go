@@ -36,12 +36,11 @@ var serviceAccounts = []string{
 }
 
 const (
-	excludeNode = "give the node the label remediation.medik8s.io/exclude-from-remediation=true"
+	excludeNode = "label the node with remediation.medik8s.io/exclude-from-remediation=true"
 
-	takeOverFromFenceAgents = "To take over if it is stuck, " + excludeNode + ", and delete that remediation."
+	takeOverFromFenceAgents = "If the remediation is stuck and you want to take over, " + excludeNode + ", and delete the remediation."
 	// Self Node Remediation ignores a node with that label, and a deletion before its last phase. It cleans up only after a time-out.
-	takeOverFromSelfNode = "To take over if it is stuck, " + excludeNode + ". " +
-		"Then give that remediation the annotation remediation.medik8s.io/nhc-timed-out=true, and delete it. Without the annotation, the operator never removes its taint."
+	takeOverFromSelfNode = "If the remediation is stuck and you want to take over, " + excludeNode + ". Then annotate the remediation with remediation.medik8s.io/nhc-timed-out=true, and delete it. Without the annotation, the operator never removes its taint."
 )
 
 func fencerOf(record *state.Node) *node.Fencer {

@@ -68,7 +68,7 @@ func fenceAgentResult(v *state.View, trace node.Trace) node.Sign {
 	case string(metav1.ConditionFalse):
 		return node.Sign{
 			Proof:  fmt.Sprintf("the fence agent of Fence Agents Remediation did not succeed (%s)", cmp.Or(action.Reason, "no reason is given")),
-			Caveat: "The machine may still run.",
+			Caveat: "The machine may still be running.",
 		}
 	case string(metav1.ConditionUnknown):
 		return node.Sign{Proof: "the fence agent of Fence Agents Remediation has not finished yet"}
@@ -82,7 +82,7 @@ func fenceAgentResult(v *state.View, trace node.Trace) node.Sign {
 
 func fenceAgentSucceeded(trace node.Trace, at state.Time) node.Sign {
 	proof := fmt.Sprintf("the fence agent of Fence Agents Remediation succeeded at %s", at)
-	return endedAt(trace, at, proof, "That ended what ran on the machine. By default the agent reboots it, so it may be on again.")
+	return endedAt(trace, at, proof, "That stopped everything that was running on the machine. By default the agent reboots the machine, so it may be powered on again.")
 }
 
 // The phases of Self Node Remediation in which it takes the machine for rebooted.
@@ -97,10 +97,10 @@ func selfRemediationPhase(v *state.View, trace node.Trace) node.Sign {
 	case r == nil || r.Status.AssumedRebooted == 0:
 		return node.Sign{}
 	case r.Status.Phase != rebootAssumed && r.Status.Phase != fencingCompleted:
-		return node.Sign{Proof: fmt.Sprintf("Self Node Remediation waits until %s for the machine to reboot itself", r.Status.AssumedRebooted)}
+		return node.Sign{Proof: fmt.Sprintf("Self Node Remediation is waiting until %s for the machine to reboot itself", r.Status.AssumedRebooted)}
 	}
-	proof := fmt.Sprintf("Self Node Remediation takes the machine for rebooted since %s", r.Status.AssumedRebooted)
-	return endedAt(trace, r.Status.AssumedRebooted, proof, "That rests on a timer and a watchdog. Nothing has seen the reboot.")
+	proof := fmt.Sprintf("Self Node Remediation assumes that the machine had rebooted by %s", r.Status.AssumedRebooted)
+	return endedAt(trace, r.Status.AssumedRebooted, proof, "That assumption is based on a timer and a watchdog. Nothing has confirmed the reboot.")
 }
 
 // endedAt is the sign of a fence at some time. It says nothing of a node that has reported since, and may have started new pods.

@@ -38,15 +38,15 @@ const (
 func (h *host) whyNotCurrent() string {
 	switch {
 	case h.Annotations.Has(pausedAnnotation):
-		return "it is paused"
+		return "the host is paused"
 	case h.Annotations.Has(detachedAnnotation):
-		return "it is detached"
+		return "the host is detached"
 	case h.Status.ErrorType != "":
-		return "it has an error (" + h.Status.ErrorType + ")"
+		return "the host has an error (" + h.Status.ErrorType + ")"
 	case h.Spec.DisablePowerOff:
-		return "it may not be powered off"
+		return "the host has disablePowerOff set"
 	case h.Status.PoweredOn == nil, h.Status.Provisioning.State == "unmanaged", h.Status.Provisioning.State == "registering":
-		return "it has not been in touch with its management controller"
+		return "Metal3 has not contacted the host's management controller"
 	}
 	return ""
 }

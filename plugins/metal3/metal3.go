@@ -31,7 +31,7 @@ func power(v *state.View, trace node.Trace) node.Sign {
 	}
 	// A management cluster also has the hosts of other clusters.
 	sign := powerOf(h)
-	return node.Sign{Proof: sign.Proof, Caveat: "Only its name ties that host to this node. " + sign.Caveat}
+	return node.Sign{Proof: sign.Proof, Caveat: "That host was matched to this node only by its name. " + sign.Caveat}
 }
 
 func powerOf(h *host) node.Sign {
@@ -41,9 +41,9 @@ func powerOf(h *host) node.Sign {
 	}
 	switch {
 	case *h.Status.PoweredOn:
-		return node.Sign{Proof: "Metal3 reports that " + name + " is powered on", Caveat: "Its containers may still run.", PoweredOn: true}
+		return node.Sign{Proof: "Metal3 reports that " + name + " is powered on", Caveat: "The node's containers may still be running.", PoweredOn: true}
 	case h.Spec.Online:
-		return node.Sign{Proof: "Metal3 reports that " + name + " is powered off", Caveat: "It has spec.online: true, so Metal3 will power it on again."}
+		return node.Sign{Proof: "Metal3 reports that " + name + " is powered off", Caveat: "The host has spec.online: true, so Metal3 will power it on again."}
 	}
 	return node.Sign{Kind: node.MachineOff, Proof: "Metal3 reports that " + name + " is powered off, and keeps it off"}
 }

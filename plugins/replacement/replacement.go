@@ -14,7 +14,7 @@ import (
 // Plugin returns the replacement rule.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "replacement", Title: "A repair that replaces a pod is finished or reversed", Rules: []*check.Rule{unfinished},
+		Name: "replacement", Title: "Pod replacements that a repair started and did not finish", Rules: []*check.Rule{unfinished},
 		Annotations: []string{corev1.PodDeletionCost},
 		Words:       []string{"kubectl-safety.github.io", "detached", "kubectl-safety-repair-"},
 	}
@@ -22,11 +22,13 @@ func Plugin() check.Plugin {
 
 var unfinished = &check.Rule{
 	ID: "replacement.unfinished", Severity: check.Warning, Title: "A pod that a repair has taken out of its ReplicaSet",
-	Explanation: "To start a replacement first, `repair` takes the label pod-template-hash off the old pod. If the run is killed, that pod goes on serving, " +
-		"but no rollout or scale reaches it. The finding is info while the run still renews the Lease of the Deployment.",
-	Silent: "A pod that is on its way out, and pods that someone else has taken out of a ReplicaSet.",
+	Explanation: "To start a replacement first, `repair` removes the label pod-template-hash from the old pod. " +
+		"If the repair is killed, the old pod keeps serving, but rollouts and scaling no longer affect it. " +
+		"The severity is info while the repair still renews its Lease for the Deployment.",
+	Silent: "The rule does not report a pod that is being deleted, or pods that someone else has taken out of a ReplicaSet.",
 	Advice: "Run `kubectl safety repair`.",
-	Repair: "Puts the label back, so that the ReplicaSet adopts the pod and removes the extra one. That is held if the pod which would go has data. If the ReplicaSet is gone, evicts the pod once its Deployment is Available.",
+	Repair: "The repair restores the label, so that the ReplicaSet adopts the pod and removes the extra pod. That needs approval if the pod to be removed has data. " +
+		"If the ReplicaSet no longer exists, the repair evicts the pod when its Deployment is Available.",
 
 	TwoLooks: true, CleansUp: true, Writes: steps.EvictRights(),
 	Inputs: check.Inputs{
@@ -45,8 +47,8 @@ var unfinished = &check.Rule{
 func finding(p *check.Pass, pod *state.Pod, detachment steps.Detachment) check.Finding {
 	f := check.Finding{
 		Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-		Summary:  "A repair that began to replace this pod was cut off, so the pod runs without its ReplicaSet.",
-		Evidence: []string{fmt.Sprintf("It has had the label %s since %s.", steps.DetachedLabel, detachment.Since)},
+		Summary:  "A repair that began to replace this pod was interrupted, so the pod runs outside its ReplicaSet.",
+		Evidence: []string{fmt.Sprintf("The pod has had the label %s since %s.", steps.DetachedLabel, detachment.Since)},
 		Plan: func(p *check.Pass) *check.Repair {
 			repair := steps.EndDetachment(p.View, pod, nil)
 			if repair != nil {

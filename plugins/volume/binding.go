@@ -10,12 +10,15 @@ import (
 )
 
 var claimUIDMismatch = &check.Rule{
-	ID: "volume.claim-uid-mismatch", Severity: check.Critical, Title: "A volume that is bound to an earlier claim of the same name",
-	Explanation: "A claim that is restored or imported gets a new UID. Its volume still has the old one, so Kubernetes takes the volume for released, " +
-		"and under Delete erases it. It is a warning under Retain. A volume with no UID at all and a Lost claim is the same fault.",
-	Silent: "A volume that is merely reserved for a claim, a claim that names another volume, and an ordinary release after a claim was deleted.",
-	Advice: "Run `kubectl safety repair` now, which sets Retain. Rebind only if this claim is the data's rightful owner. Clearing the UID does not heal a Lost claim.",
-	Repair: "Sets Retain, then writes the claim's UID into the volume. Under `--yes` the second step runs only when `--only` names the finding. Delete is never restored.",
+	ID: "volume.claim-uid-mismatch", Severity: check.Critical, Title: "A PV that is bound to an earlier PVC of the same name",
+	Explanation: "A PVC that is restored or imported gets a new UID. Its PV still has the old UID, so Kubernetes treats the PV as Released. " +
+		"With reclaim policy Delete, Kubernetes then deletes the PV, and the data is lost. With Retain, the finding is a warning. " +
+		"The rule also reports a Lost PVC whose PV has no UID in its claimRef.",
+	Silent: "The rule does not report a PV that is only reserved for a PVC, a PVC that names another PV, or a PV that was released normally after its PVC was deleted.",
+	Advice: "Run `kubectl safety repair` now to set the reclaim policy to Retain. Bind the PV again only if the data belongs to this PVC. " +
+		"Clearing the UID does not fix a Lost PVC.",
+	Repair: "The repair sets the reclaim policy to Retain, and then writes the UID of the PVC into the PV. " +
+		"With `--yes`, the second step runs only if `--only` names the finding. The policy is never set back to Delete.",
 
 	Inputs: inputs, Writes: retainRights,
 	Check: func(p *check.Pass) {
@@ -40,23 +43,23 @@ func misbound(pv *state.Volume, claim *state.Claim) bool {
 func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 	f := check.Finding{
 		Subject: pv.Name, Objects: []state.Ref{state.Volumes.Ref(pv), state.Claims.Ref(claim)},
-		Summary: fmt.Sprintf("The volume is not bound to the present claim %s, and its policy %s erases it.", claim.Key(), pv.Spec.ReclaimPolicy),
-		Evidence: []string{fmt.Sprintf("Its claimRef has uid %q and it is %s. The claim has uid %s, names this volume, and is %s.",
+		Summary: fmt.Sprintf("The PV is not bound to the current PVC %s, so reclaim policy %s will delete its data.", claim.Key(), pv.Spec.ReclaimPolicy),
+		Evidence: []string{fmt.Sprintf("The claimRef of the PV has UID %q, and the PV is %s. The PVC has UID %s, names this PV, and is %s.",
 			pv.Spec.ClaimRef.UID, pv.Status.Phase, claim.UID, claim.Status.Phase)},
 	}
 	if !pv.Destructive() {
-		f.Severity, f.Summary = check.Warning, fmt.Sprintf("The volume is not bound to the present claim %s, so no pod can use its data.", claim.Key())
+		f.Severity, f.Summary = check.Warning, fmt.Sprintf("The PV is not bound to the current PVC %s, so no pod can use its data.", claim.Key())
 	}
 	rebindable := !pv.Terminating() && !claim.Terminating()
 	if !rebindable && !pv.Destructive() {
-		f.Advice = []check.Advice{check.Say("One of the two is being deleted. Save the volume's manifest, and create a sanitised pair from it with `kubectl safety sanitize -f FILE`.")}
+		f.Advice = []check.Advice{check.Say("The PV or the PVC is being deleted. Save the manifest of the PV, and create a new PV and PVC from it with `kubectl safety sanitize -f FILE`.")}
 		return f
 	}
 	f.Plan = func(*check.Pass) *check.Repair {
-		repair := &check.Repair{Title: fmt.Sprintf("Save volume %s for claim %s", pv.Name, claim.Key())}
+		repair := &check.Repair{Title: fmt.Sprintf("Save PV %s for PVC %s", pv.Name, claim.Key())}
 		if pv.Destructive() {
-			step := steps.Retain(pv, "Kubernetes takes it for released")
-			step.Risk = "a deletion that is already under way may still win, so check the disk"
+			step := steps.Retain(pv, "Kubernetes treats the PV as Released.")
+			step.Risk = "A deletion that has already started may still complete, so check that the disk exists afterwards."
 			repair.Steps = append(repair.Steps, step)
 		}
 		if rebindable {
@@ -72,17 +75,17 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Volumes.Ref(pv), Item: "claimRef.uid=" + claim.UID.String(), Effect: check.Binds(state.Claims.Ref(claim)),
-		Why: "binds it to claim " + claim.Key(), Risk: "whoever can use that claim can then read and change the data",
+		Why: "This binds the PV to PVC " + claim.Key(), Risk: "Anyone who can use that PVC can then read and change the data.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			volume, _ := state.Volumes.Get(v, "", pv.Name)
 			current, _ := state.Claims.Get(v, claim.Namespace, claim.Name)
 			switch {
 			case volume == nil || volume.UID != pv.UID || volume.Terminating() || current == nil || current.UID != claim.UID || current.Terminating():
-				return nil, errors.New("the volume or the claim is gone, or on its way out")
+				return nil, errors.New("the PV or the PVC has been deleted, or is being deleted")
 			case volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == claim.UID:
 				return nil, nil
 			case volume.Destructive() || !misbound(volume, current) || volume.Spec.ClaimRef.UID != pv.Spec.ClaimRef.UID:
-				return nil, fmt.Errorf("volume %s has changed", pv.Name)
+				return nil, fmt.Errorf("PV %s has changed", pv.Name)
 			}
 			return &check.Write{Version: volume.ResourceVersion, Replaces: check.JSON(volume.Spec.ClaimRef), Patch: []check.PatchOp{
 				{Op: "add", Path: "/spec/claimRef/uid", Value: check.JSON(claim.UID.String())},
@@ -90,7 +93,7 @@ func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 		},
 		Done: func(v *state.View) error {
 			if current, _ := state.Claims.Get(v, claim.Namespace, claim.Name); current == nil || current.Status.Phase != "Bound" {
-				return fmt.Errorf("claim %s is not Bound yet", claim.Key())
+				return fmt.Errorf("PVC %s is not Bound yet", claim.Key())
 			}
 			return nil
 		},
@@ -98,10 +101,11 @@ func rebind(pv *state.Volume, claim *state.Claim) check.Step {
 }
 
 var lostClaim = &check.Rule{
-	ID: "volume.lost-claim", Severity: check.Warning, Title: "A claim whose volume is gone",
-	Explanation: "The claim is Lost, and the PV that it names does not exist. The disk itself may.",
-	Silent:      "Pending claims.",
-	Advice:      "If the disk exists, create its PV again: same name, Retain, and a claimRef with this claim's namespace, name and UID. Do not apply an old export as it is; check it with `kubectl safety preflight -f FILE`.",
+	ID: "volume.lost-claim", Severity: check.Warning, Title: "A PVC whose PV no longer exists",
+	Explanation: "The PVC is Lost, and the PV that it names does not exist. The disk itself may still exist.",
+	Silent:      "The rule does not report Pending PVCs.",
+	Advice: "If the disk exists, create its PV again with the same name, reclaim policy Retain, and a claimRef that has the namespace, name and UID of this PVC. " +
+		"Do not apply an old export unchanged. Check it first with `kubectl safety preflight -f FILE`.",
 
 	Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -109,8 +113,8 @@ var lostClaim = &check.Rule{
 			if claim.Status.Phase == "Lost" && claim.Spec.VolumeName != "" && state.Volumes.Gone(p.View, "", claim.Spec.VolumeName) {
 				p.Report(check.Finding{
 					Subject: claim.Key(), Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Named("", claim.Spec.VolumeName)},
-					Summary:  "The claim's volume " + claim.Spec.VolumeName + " no longer exists.",
-					Evidence: []string{"It is Lost, and that PV is not found."},
+					Summary:  "The PVC is bound to PV " + claim.Spec.VolumeName + ", which no longer exists.",
+					Evidence: []string{"The PVC is Lost, and its PV was not found."},
 				})
 			}
 		}

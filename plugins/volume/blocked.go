@@ -15,11 +15,12 @@ import (
 )
 
 var blocked = &check.Rule{
-	ID: "volume.blocked", Severity: check.Warning, Title: "A pod that has waited 5 minutes for a disk that another node has",
-	Explanation: "A ReadWriteOnce disk attaches to one node at a time, so the pod waits for as long as the holder keeps it. In a rolling update that is for ever: " +
-		"the old pod stops only once the new one is Ready.",
-	Silent: "The first 5 minutes, pods that have since started, a holder that is stopping, and a holder on a dead node (that is volume.held-by-dead-node).",
-	Advice: "Stop the holder. For a Deployment, use strategy Recreate. Never delete the VolumeAttachment of a disk that is mounted.",
+	ID: "volume.blocked", Severity: check.Warning, Title: "A pod that has waited 5 minutes for a disk that is attached to another node",
+	Explanation: "A ReadWriteOnce disk attaches to one node at a time, so the pod waits for as long as the other node uses the disk. " +
+		"In a rolling update the wait never ends, because the old pod stops only after the new pod is Ready.",
+	Silent: "The rule does not report a wait of less than 5 minutes, a pod that has since started, or a disk whose current pod is stopping. " +
+		"A disk on an unreachable node is reported by volume.held-by-dead-node.",
+	Advice: "Stop the pod that uses the disk. For a Deployment, use strategy Recreate. Never delete the VolumeAttachment of a disk that is mounted.",
 
 	TwoLooks: true, Inputs: attachmentInputs.With(stuck.Inputs()),
 	Check: func(p *check.Pass) {
@@ -82,13 +83,13 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 	f.Holders = []check.Holder{{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "waiting"}}
 	f.Evidence = []string{fmt.Sprintf("The pod was created at %s, and has not started on %s.", pod.Created, pod.Spec.NodeName)}
 	if refusal != nil {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s Kubernetes said: %s", refusal.Last(), refusal.Quote()))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("At %s, Kubernetes reported: %s", refusal.Last(), refusal.Quote()))
 	}
 	explainsTheWait(&f, pod)
 	if refusal != nil {
 		f.Since = refusal.First()
 	}
-	holder := "a client outside this cluster, or a node without a pod for it"
+	holder := "a client outside this cluster, or by a node where no pod uses it"
 	if len(nodes) > 0 {
 		holder = "node " + nodes[0]
 		if state.Nodes.Gone(p.View, "", nodes[0]) {
@@ -105,7 +106,7 @@ func reportBlocked(p *check.Pass, d *disk.Disk, use disk.Use) {
 			}
 		}
 	}
-	f.Summary = fmt.Sprintf("The pod cannot start: disk %s is held by %s.", d.Name(), holder)
+	f.Summary = fmt.Sprintf("The pod cannot start: disk %s is in use by %s.", d.Name(), holder)
 	if f.Advice == nil {
 		addCause(p, &f, pod)
 	}

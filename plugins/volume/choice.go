@@ -44,7 +44,7 @@ func (c choice) opposed(p *check.Pass) *check.Repair {
 		return nil
 	}
 	ref := c.lease()
-	blocked := check.Blocked(err.Error(), "make sure that the other run has ended, and withdraw its choice; then run repair again")
+	blocked := check.Blocked(err.Error(), "make sure that the other repair has ended, and delete the Lease that records its choice; then run repair again")
 	blocked.Block.Command = p.Kubectl("delete", "lease", ref.Name, "--namespace", ref.Namespace).Command
 	return blocked
 }
@@ -66,7 +66,7 @@ func (c choice) record() check.Step {
 	}
 	return check.Step{
 		Action: check.Create, Target: ref, Effect: check.Announces(),
-		Why: fmt.Sprintf("records the choice of %s over %s, so that no other run makes the opposite one", c.survivor.Key(), c.victim.Key()),
+		Why: fmt.Sprintf("This Lease records that pod %s is kept and pod %s is evicted, so that no other repair makes the opposite choice.", c.survivor.Key(), c.victim.Key()),
 		Prepare: func(v *state.View) (*check.Write, error) {
 			if steps.PodGone(v, c.victim) == nil {
 				return nil, nil // The choice has been carried out, and its Lease has gone with the pod.

@@ -15,11 +15,13 @@ import (
 )
 
 var heldByDeadNode = &check.Rule{
-	ID: "volume.held-by-dead-node", Severity: check.Warning, Title: "A ReadWriteOnce disk that a dead node will not let go of",
-	Explanation: "A Terminating pod on a silent node still counts as running, so its disk is never detached, and its successor waits for ever. " +
-		"If that pod is force-deleted, Kubernetes detaches the disk by force six minutes later, whether or not the node still writes. A local volume cannot move at all.",
-	Silent: "A node whose Lease still moves, one that has been NotReady for under 5 minutes unless a forced detach is coming, and a disk that no pod is waiting to move.",
-	Advice: "Bring the node back, or power it off and fence it.",
+	ID: "volume.held-by-dead-node", Severity: check.Warning, Title: "A ReadWriteOnce disk that is still attached to an unreachable node",
+	Explanation: "A Terminating pod on an unreachable node still counts as running. Its disk is never detached, so the replacement pod waits indefinitely. " +
+		"If the old pod is force-deleted, Kubernetes force-detaches the disk six minutes later, even if the node is still writing to it. " +
+		"A local volume cannot move to another node at all.",
+	Silent: "The rule does not report a node that still renews its Lease, or a disk that no pod is waiting to move. " +
+		"It reports a node that has been NotReady for less than 5 minutes only if a forced detach is about to happen.",
+	Advice: "Bring the node back, or power off the machine and fence the node (add the out-of-service taint).",
 	Repair: steps.FenceDescription,
 
 	TwoLooks: true, Inputs: attachmentInputs.With(steps.FenceInputs()), Writes: steps.FenceRights(),
@@ -61,8 +63,8 @@ func reportTiedToDeadNodes(p *check.Pass) {
 			}
 			f := d.Finding()
 			f.Objects, f.Nodes = append(f.Objects, state.Nodes.Ref(record), state.Pods.Ref(u.Pod)), []string{record.Name}
-			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its volume %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, record.Name)
-			f.Evidence = []string{fmt.Sprintf("The volume's node affinity allows only %s, which has not been Ready since %s.", record.Name, record.ReadyCondition().Since)}
+			f.Summary = fmt.Sprintf("Pod %s cannot be scheduled: its PV %s exists only on %s, which has stopped reporting.", u.Pod.Key(), u.Source.Volume.Name, record.Name)
+			f.Evidence = []string{fmt.Sprintf("The node affinity of the PV allows only %s, which has not been Ready since %s.", record.Name, record.ReadyCondition().Since)}
 			f.Evidence = append(f.Evidence, node.Known(p.View, record.Name)...)
 			explainsTheWait(&f, u.Pod)
 			f.Explains(ruleid.NodeNotReady, record.Name)
@@ -70,8 +72,8 @@ func reportTiedToDeadNodes(p *check.Pass) {
 				f.Since = max(silent, u.Pod.Created)
 			}
 			f.Advice = []check.Advice{
-				check.Say("Bring " + record.Name + " back, or restore the data from a backup or a replica into a new claim."),
-				check.Say("If the node is fenced, remove the fence once it has rebooted:"), p.Safety("repair"),
+				check.Say("Bring " + record.Name + " back, or restore the data from a backup or a replica into a new PVC."),
+				check.Say("If the node is fenced (has the out-of-service taint), remove the taint after the node has rebooted:"), p.Safety("repair"),
 			}
 			p.Report(f)
 		}
@@ -94,8 +96,8 @@ func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) 
 	f.Details["forcedDetachAt"] = at.String()
 	f.Summary = fmt.Sprintf("The disk is mounted on %s, which has stopped reporting, and Kubernetes will detach it by force from about %s.", node.Name, at)
 	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this unreachable node, and Kubernetes will detach them by force."
-	f.Evidence = append(f.Evidence, fmt.Sprintf("Its pod there is deleted, so Kubernetes will detach it by force from about %s, unless the controller manager has --disable-force-detach-on-timeout.", at))
-	f.Advice = []check.Advice{check.Say(fmt.Sprintf("Before then, power %s off or scale the workload to 0: if the node is only cut off, two nodes will write to the disk.", node.Name))}
+	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod that used the disk on that node was deleted, so Kubernetes will detach the disk by force from about %s, unless kube-controller-manager runs with --disable-force-detach-on-timeout.", at))
+	f.Advice = []check.Advice{check.Say(fmt.Sprintf("Before that time, power off %s or scale the workload to 0. If the node is unreachable but still running, two nodes will write to the disk.", node.Name))}
 }
 
 func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {
@@ -105,9 +107,9 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 	f.Explains(ruleid.NodeNotReady, node.Name)
 	f.Fingerprint = fmt.Sprint(f.Objects)
 	f.Since = heldSince(node, waiting)
-	f.Summary = fmt.Sprintf("The disk is attached to %s, which has stopped reporting, so its pod cannot move.", node.Name)
+	f.Summary = fmt.Sprintf("The disk is attached to %s, which has stopped reporting, so its pod cannot move to another node.", node.Name)
 	f.Fold = check.Fold{Subject: "node " + node.Name, Summary: "disks are attached to this unreachable node, so their pods cannot move."}
-	f.Evidence = []string{fmt.Sprintf("%s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}
+	f.Evidence = []string{fmt.Sprintf("Node %s has not been Ready since %s, and its Lease is not being renewed.", node.Name, node.ReadyCondition().Since)}
 	if facesForcedDetach(d, node) {
 		warnOfForcedDetach(&f, node, waiting)
 	}
@@ -121,7 +123,7 @@ func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.No
 	}
 	steps.OfferFence(p, &f, node, func(p *check.Pass) *check.Repair {
 		return steps.Fence(p, node, check.Step{
-			Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until its disks are detached",
+			Action: check.Wait, Target: state.Nodes.Ref(node), Why: "until the node's disks are detached",
 			Done: func(v *state.View) error { return detachedFrom(v, d, at, node.Name) },
 		})
 	})
@@ -155,7 +157,7 @@ func detachedFrom(v *state.View, d *disk.Disk, at *disk.Placement, name string) 
 		}
 	}
 	if still {
-		return fmt.Errorf("%s is still attached to %s", d.Name(), name)
+		return fmt.Errorf("disk %s is still attached to %s", d.Name(), name)
 	}
 	return nil
 }

@@ -14,14 +14,15 @@ import (
 
 var deadOwner = &check.Rule{
 	ID: "volume.dead-owner", Severity: check.Warning, Title: "A PVC whose owners are gone, and that the garbage collector could not delete",
-	Explanation: "An admission policy has refused the deletion and saved the data, but the PVC still has its ownerReferences. " +
-		"The garbage collector keeps trying, so the data is erased once the policy is lifted. " +
-		"A StatefulSet does not start the pod of such a PVC, and an owner that is deleted in the foreground stays Terminating.",
-	Silent: "A PVC that is deleted between the two checks, or that has an owner which exists or cannot be read. Also what the policy lets go: " +
-		"a PVC that is unbound, Terminating or generic ephemeral, one whose PV is Retain, and one that is annotated " + state.AllowErase + "=true, or whose namespace is.",
-	Advice: "To keep the data, run `kubectl safety repair`. To erase it, annotate the PVC with " + state.AllowErase + "=true and delete it.",
-	Repair: "Removes the PVC's ownerReferences. If a StatefulSet waits to start the PVC's pod, annotates that, so that its controller tries again. " +
-		"`undo` does not put the references back, because that would erase the data.",
+	Explanation: "An admission policy denied the deletion of the PVC, which saved the data, but the PVC still has its ownerReferences. " +
+		"The garbage collector keeps trying, so the data is lost as soon as the policy is removed. A StatefulSet does not start the pod of such a PVC. " +
+		"An owner that is deleted with foreground cascading deletion stays Terminating.",
+	Silent: "The rule does not report a PVC that is deleted between the two checks, or that has an owner which exists or cannot be read. " +
+		"It also skips the PVCs that the policy does not protect: those that are unbound, Terminating or generic ephemeral, those whose PV has reclaim policy " +
+		"Retain, and those with the annotation " + state.AllowErase + "=true on the PVC or on its namespace.",
+	Advice: "To keep the data, run `kubectl safety repair`. To delete the data, annotate the PVC with " + state.AllowErase + "=true and delete the PVC.",
+	Repair: "The repair removes the ownerReferences of the PVC. If a StatefulSet is waiting to start the pod of the PVC, the repair annotates the StatefulSet, so " +
+		"that its controller tries again. `undo` does not restore the references, because the data would then be deleted.",
 
 	// The garbage collector needs a moment for an ordinary deletion.
 	TwoLooks: true,
@@ -108,11 +109,11 @@ func isGoneOrWaits[T state.Object](v *state.View, kind state.Of[T], ref state.Re
 func deadOwnerFinding(p *check.Pass, claim *state.Claim, pv *state.Volume) check.Finding {
 	f := check.Finding{
 		Subject: claim.Key(), Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv)},
-		Summary: "The PVC's owner was deleted. The data is erased as soon as the garbage collector may delete the PVC.",
+		Summary: "The PVC's owner was deleted. The data will be lost as soon as the garbage collector is allowed to delete the PVC.",
 		Advice: []check.Advice{
 			check.Say("To keep the PVC and its data, remove its ownerReferences:"),
 			p.Safety("repair", "--only", p.ID(claim.Key())),
-			check.Say("To erase the data instead, say so and delete the PVC:"),
+			check.Say("To delete the data instead, annotate the PVC and then delete it:"),
 			p.Kubectl("annotate", "pvc", claim.Name, "--namespace", claim.Namespace, state.AllowErase+"=true"),
 			p.Kubectl("delete", "pvc", claim.Name, "--namespace", claim.Namespace, "--ignore-not-found"),
 		},
@@ -122,7 +123,7 @@ func deadOwnerFinding(p *check.Pass, claim *state.Claim, pv *state.Volume) check
 		f.Objects = append(f.Objects, pod)
 	}
 	for _, owner := range claim.Owners() {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Its owner, %s %s with UID %s, has been deleted.", owner.Kind, owner.Name, owner.UID))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The PVC's owner, %s %s with UID %s, has been deleted.", owner.Kind, owner.Name, owner.UID))
 	}
 	f.Evidence = append(f.Evidence, fmt.Sprintf("PV %s has reclaim policy %s.", pv.Name, policy(pv)))
 	return f

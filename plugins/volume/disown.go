@@ -26,7 +26,7 @@ func planDisowning(v *state.View, claim *state.Claim) *check.Repair {
 func resumeDisowning(p *check.Pass, f check.Finding) *check.Repair {
 	for _, pod := range f.Objects {
 		if set := setWaitingFor(p.View, pod); set != nil {
-			return &check.Repair{Title: "Have StatefulSet " + set.Key() + " start pod " + pod.Name, Steps: []check.Step{wake(set, pod)}}
+			return &check.Repair{Title: "Make StatefulSet " + set.Key() + " start pod " + pod.Name, Steps: []check.Step{wake(set, pod)}}
 		}
 	}
 	return nil
@@ -46,7 +46,7 @@ func owningPod(claim *state.Claim) state.Ref {
 func disown(planned *state.Claim) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.Claims.Ref(planned), Item: "ownerReferences",
-		Why: "removes the references to owners that were deleted", Risk: "the PVC is no longer deleted for you, and its disk goes on costing money",
+		Why: "The PVC refers to owners that were deleted.", Risk: "The PVC is no longer deleted automatically, and its disk continues to cost money.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			claim, err := surviving(v, planned)
 			switch {
@@ -57,7 +57,7 @@ func disown(planned *state.Claim) check.Step {
 			case !slices.Equal(claim.Owners(), planned.Owners()):
 				return nil, fmt.Errorf("the owners of PVC %s have changed", claim.Key())
 			case claim.AllowsErase() || namespaceLetsGo(v, claim.Namespace):
-				return nil, fmt.Errorf("someone has since allowed PVC %s to be erased", claim.Key())
+				return nil, fmt.Errorf("someone has since allowed the data of PVC %s to be deleted", claim.Key())
 			case !ownersAreGone(v, claim):
 				return nil, fmt.Errorf("an owner of PVC %s may exist", claim.Key())
 			}
@@ -68,7 +68,7 @@ func disown(planned *state.Claim) check.Step {
 		Done: func(v *state.View) error {
 			claim, err := surviving(v, planned)
 			if err == nil && slices.Equal(claim.Owners(), planned.Owners()) {
-				return fmt.Errorf("PVC %s still has its dead owner", claim.Key())
+				return fmt.Errorf("PVC %s still refers to its deleted owner", claim.Key())
 			}
 			return err
 		},
@@ -82,7 +82,7 @@ func surviving(v *state.View, planned *state.Claim) (*state.Claim, error) {
 	case presence == state.Unknown:
 		return nil, check.ErrUnknown
 	case presence == state.Absent, claim.UID != planned.UID, claim.Terminating():
-		return nil, check.Fatal("PVC %s has been deleted; if PV %s is still there, set it to Retain now", planned.Key(), planned.Spec.VolumeName)
+		return nil, check.Fatal("PVC %s has been deleted; if PV %s still exists, set its reclaim policy to Retain now", planned.Key(), planned.Spec.VolumeName)
 	}
 	return claim, nil
 }

@@ -12,11 +12,13 @@ import (
 )
 
 var drainLosesData = &check.Rule{
-	ID: "volume.drain-loses-data", Severity: check.Critical, Title: "A drain that would erase a volume",
-	Explanation: "A claim that has been deleted lasts only until its last pod goes, even a Completed one. Under Delete, evicting that pod erases the data. " +
-		"So does evicting a pod that owns a claim, or whose Job then fails and deletes its other pods. A generic ephemeral volume goes with its pod by design, which is a warning.",
-	Silent: "Volumes under Retain, claims that a pod on another node still holds, DaemonSet and static pods, and the ephemeral volumes of finished pods.",
-	Advice: "Set Retain on the volume before the drain; `kubectl safety repair` does that for a deleted claim in use.",
+	ID: "volume.drain-loses-data", Severity: check.Critical, Title: "A drain that would delete the data of a PV",
+	Explanation: "A deleted PVC remains only until its last pod is removed, even if that pod is Completed. With reclaim policy Delete, evicting that pod deletes the data. " +
+		"The data is also lost if the evicted pod owns a PVC, or if its Job then fails and deletes other pods that do. " +
+		"A generic ephemeral volume is deleted with its pod by design, so that finding is only a warning.",
+	Silent: "The rule does not report PVs with reclaim policy Retain, PVCs that a pod on another node still uses, DaemonSet and static pods, or the ephemeral " +
+		"volumes of finished pods.",
+	Advice: "Set the reclaim policy of the PV to Retain before the drain. `kubectl safety repair` does that for a deleted PVC that is still in use.",
 
 	Origins: []check.Origin{check.FromDrain}, Supersedes: []string{terminatingInUse.ID}, Inputs: forecast.Inputs(),
 	Check: func(p *check.Pass) {
@@ -38,14 +40,14 @@ func reportErasedByDrain(p *check.Pass, deleted forecast.Deletion, pv *state.Vol
 		Subject: claim.Key(), Origin: check.FromDrain, Nodes: []string{pod.Spec.NodeName},
 		Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv), state.Pods.Ref(pod)},
 		Holders: []check.Holder{{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "would be evicted"}},
-		Summary: fmt.Sprintf("The claim goes with pod %s. Evicting that pod deletes its data.", pod.Name),
+		Summary: fmt.Sprintf("The PVC is deleted together with pod %s. Evicting that pod deletes the data.", pod.Name),
 	}
 	explainPolicy(p, &f, pv, "drain")
 	if deleted.Ephemeral {
 		f.Severity = check.Warning
 	} else if claim.Terminating() {
-		f.Summary = fmt.Sprintf("The claim is Terminating. Evicting pod %s deletes its data.", pod.Name)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted()))
+		f.Summary = fmt.Sprintf("The PVC is Terminating. Evicting pod %s deletes the data.", pod.Name)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The PVC was deleted at %s.", claim.Deleted()))
 	}
 	p.Report(f)
 }
@@ -56,8 +58,8 @@ func reportDrainWriters(p *check.Pass) {
 	for _, c := range outcome.Of(api.SecondWriter) {
 		f := check.Finding{
 			Subject: c.Objects[0].Key(), Origin: check.FromDrain, Severity: check.Warning, Objects: c.Objects, Summary: text.Sentence(c.Summary),
-			Evidence: []string{"Its controller does not wait for a Terminating pod, and Kubernetes enforces ReadWriteOnce only when it attaches a volume."},
-			Advice:   []check.Advice{check.Say("Scale its workload to 0, wait until the pod is gone, drain, and scale it back.")},
+			Evidence: []string{"The pod's controller does not wait for a Terminating pod to stop, and Kubernetes enforces ReadWriteOnce only when it attaches a volume."},
+			Advice:   []check.Advice{check.Say("Scale the workload to 0 and wait until the pod is gone. Then drain the node, and scale the workload up again.")},
 		}
 		if last := c.Objects[len(c.Objects)-1]; state.Volumes.Is(last) {
 			source := disk.All(p.View).Volume(last.Name)

@@ -124,7 +124,7 @@ func storageSystems(v *state.View) []check.System {
 	for name, inDoubt := range unknown {
 		system := check.System{Area: check.Storage, Name: name}
 		if inDoubt {
-			system.Unchecked = "whether a second writer corrupts these volumes; nothing shows whether they are block devices"
+			system.Unchecked = "whether a second writer would corrupt these volumes, because nothing shows whether they are block devices"
 		}
 		systems = append(systems, system)
 	}

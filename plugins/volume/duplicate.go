@@ -14,13 +14,13 @@ import (
 var retainRights = []check.Right{{Kind: state.Volumes.Kind, Verbs: []string{"patch"}}}
 
 var duplicatePV = &check.Rule{
-	ID: "volume.duplicate-pv", Severity: check.Warning, Title: "Two PersistentVolumes that name one disk",
-	Explanation: "The API accepts this. Two claims then share their data unawares, and releasing either under Delete erases the other's. " +
-		"The reverse is reported too: two shares or LUNs under one volumeHandle, which Kubernetes takes for one volume.",
-	Silent: "Unless a policy is Delete or Recycle: shared filesystems, volumes that are all ReadWriteMany or read-only, and a Released leftover. " +
-		"Always: the same path or handle on different nodes, other LUNs, disjoint iSCSI portals and other Ceph clusters.",
-	Advice: "Set Retain on all of them. Then move the workload to one, and delete the other PV.",
-	Repair: "Sets Retain on all of them.",
+	ID: "volume.duplicate-pv", Severity: check.Warning, Title: "Two PVs that point to the same disk",
+	Explanation: "The API server accepts two PVs for one disk. Their PVCs then share the same data, and releasing a PV with reclaim policy Delete also deletes the data " +
+		"of the other PV. The rule reports the opposite case too: two shares or LUNs that have the same volumeHandle, which Kubernetes treats as one volume.",
+	Silent: "The rule never reports the same path or volume handle on different nodes, different LUNs, iSCSI portals that do not overlap, or different Ceph clusters. " +
+		"Unless a reclaim policy is Delete or Recycle, it also skips shared filesystems, PVs that are all ReadWriteMany or read-only, and a leftover Released PV.",
+	Advice: "Set the reclaim policy of all these PVs to Retain. Then move the workload to one PV, and delete the other PV.",
+	Repair: "The repair sets the reclaim policy of all these PVs to Retain.",
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest}, Inputs: inputs, Writes: retainRights,
 	Check: func(p *check.Pass) {
@@ -66,15 +66,15 @@ func contested(p *check.Pass, d *disk.Disk) bool {
 
 func duplicateFinding(p *check.Pass, d *disk.Disk) check.Finding {
 	f := volumesFinding(p, d)
-	f.Summary = fmt.Sprintf("%d volumes name this disk, so their claims share its data.", len(d.Volumes()))
+	f.Summary = fmt.Sprintf("%d PVs point to this disk, so their PVCs share the same data.", len(d.Volumes()))
 	repair := &check.Repair{Title: "Keep the data of " + d.Name()}
 	for _, pv := range d.Volumes() {
 		if pv.Destructive() {
-			repair.Steps = append(repair.Steps, steps.Retain(pv, "releasing it would erase the other volume's data"))
+			repair.Steps = append(repair.Steps, steps.Retain(pv, "Releasing this PV would also delete the data of the other PV."))
 		}
 	}
 	if len(repair.Steps) > 0 {
-		f.Summary += " Releasing one erases it for all."
+		f.Summary += " Releasing one PV can delete the data of all of them."
 		if f.Origin != check.FromManifest {
 			f.Plan = func(*check.Pass) *check.Repair { return repair }
 		}
@@ -103,8 +103,8 @@ func reportSharedHandles(p *check.Pass, index *disk.Index) {
 			all.Sources = append(all.Sources, d.Sources...)
 		}
 		f := volumesFinding(p, all)
-		f.Summary = fmt.Sprintf("%d volumes have this volumeHandle and name different storage, so a pod can be given the wrong one.", len(all.Volumes()))
-		f.Advice = []check.Advice{check.Say("Set Retain on all of them. Then create all but one again, each with a volumeHandle of its own.")}
+		f.Summary = fmt.Sprintf("%d PVs have this volumeHandle but point to different storage, so a pod can get the wrong storage.", len(all.Volumes()))
+		f.Advice = []check.Advice{check.Say("Set the reclaim policy of all these PVs to Retain. Then re-create all but one of them, each with a unique volumeHandle.")}
 		p.Report(f)
 	}
 }
@@ -113,9 +113,9 @@ func volumesFinding(p *check.Pass, d *disk.Disk) check.Finding {
 	f := d.Finding()
 	f.Objects = append(f.Objects, d.Claims()...)
 	for _, pv := range d.Volumes() {
-		evidence := fmt.Sprintf("Volume %s has reclaim policy %s", pv.Name, policy(pv))
+		evidence := fmt.Sprintf("PV %s has reclaim policy %s", pv.Name, policy(pv))
 		if claim := pv.Spec.ClaimRef; claim != nil {
-			evidence += ", and is for claim " + state.Key(claim.Namespace, claim.Name)
+			evidence += ", and its claimRef names PVC " + state.Key(claim.Namespace, claim.Name)
 		}
 		f.Evidence = append(f.Evidence, evidence+".")
 		if p.Change != nil && p.Change.Proposed.Find(state.Volumes.Kind, "", pv.Name) != nil {

@@ -13,10 +13,10 @@ import (
 
 var startsEmpty = &check.Rule{
 	ID: "volume.starts-empty", Severity: check.Warning, Title: "A pod that would start without its data",
-	Explanation: "A container finds another PVC, another subPath or no PVC at a path where it has its data today. " +
-		"A renamed StatefulSet gets new, empty PVCs. Nothing is erased, but the application starts afresh, and may overwrite its backups.",
-	Silent: "A volume that only has another name within the pod, a read-only mount, an emptyDir over a cache or log folder, a container that is removed, " +
-		"a new PVC that has a data source or names the old PV, and an old PVC with the annotation " + state.AllowErase + "=true.",
+	Explanation: "After the change, a container would find a different PVC, a different subPath or no PVC at the path where its data is today. " +
+		"For example, a renamed StatefulSet gets new, empty PVCs. No data is deleted, but the application starts empty, and may overwrite its backups.",
+	Silent: "The rule does not report a volume that is only renamed within the pod, a read-only mount, an emptyDir over a cache or log directory, or a container " +
+		"that is removed. It also skips a new PVC that has a data source or names the old PV, and an old PVC with the annotation " + state.AllowErase + "=true.",
 	Advice: "Keep the PVC and the subPath at that path, or move the data first.",
 
 	Origins: []check.Origin{check.FromManifest}, Compares: true, Inputs: forecast.Inputs().With(deploy.Inputs()),
@@ -114,18 +114,18 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 		isUndefined := p.Offline() && claim.Source() == nil
 		findsAnOldClaim := mount.finds.claim != mount.was.claim && len(p.Change.Base.Named(mount.finds.claim)) > 0
 		if isUndefined && findsAnOldClaim {
-			p.Gap("%s no longer uses PVC %s, which no manifest defines, and only the cluster can tell whether it has data", manifest.Ref(), claim.Key())
+			p.Gap("%s no longer uses PVC %s, which no manifest defines, and its data cannot be checked without the cluster", manifest.Ref(), claim.Key())
 			continue
 		}
 		f := check.Finding{
 			Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{manifest.Ref(), ref}, Location: manifest.Source(),
-			Summary: fmt.Sprintf("%s would start without its data: at %s it finds %s, and not %s.", manifest.Ref(), mount.path, finds, mount.was),
+			Summary: fmt.Sprintf("%s would start without its data: at %s it would find %s instead of %s.", manifest.Ref(), mount.path, finds, mount.was),
 			Evidence: []string{
 				fmt.Sprintf("Container %s of %s has %s at %s.", mount.container, before.Ref(), mount.was, mount.path),
 				fmt.Sprintf("%s: The manifest of %s has %s there.", manifest.Source(), manifest.Ref(), finds),
 			},
 			Advice: append([]check.Advice{
-				check.Say("Keep the PVC and the subPath at that path. If you have moved the data, accept this finding in the file of --ignore-file."),
+				check.Say("Keep the PVC and the subPath at that path. If you have moved the data, add this finding to the file that you pass to --ignore-file."),
 			}, meanIt(p, ref)...),
 		}
 		p.Report(f)

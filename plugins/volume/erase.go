@@ -13,15 +13,16 @@ import (
 )
 
 var changeLosesData = &check.Rule{
-	ID: "volume.change-loses-data", Severity: check.Critical, Title: "A change that would erase a volume",
-	Explanation: "Helm, Argo CD, Flux and kubectl delete a PVC that has left the manifests, or that they re-create. " +
-		"A PVC also goes with its namespace, its owner, its owner's CRD, and the Application, Kustomization or HelmRelease that deployed it. " +
-		"A StatefulSet with whenScaled: Delete deletes the PVCs of the members that a scale-down removes, also one by an autoscaler. " +
-		"A rollout completes the deletion of a PVC that is Terminating, or that belongs to a pod. " +
-		"Under reclaim policy Delete, each erases the data. It is a warning where the policy is not known.",
-	Silent: "An object with its tool's opt-out, a tool that does not prune, whenScaled: Retain, replicas that no manifest ever set, and generic ephemeral volumes. " +
-		"A PV under Retain, a prune that waits for a person, and the annotation " + state.AllowErase + "=true give only info.",
-	Advice: "Set Retain on the PV first, or set whenScaled: Retain and delete the PVCs once you are sure.",
+	ID: "volume.change-loses-data", Severity: check.Critical, Title: "A change that would delete the data of a PV",
+	Explanation: "Helm, Argo CD, Flux and kubectl delete a PVC that was removed from the manifests, or that they re-create. " +
+		"A PVC is also deleted with its namespace, its owner, its owner's CRD, and the Application, Kustomization or HelmRelease that deployed it. " +
+		"A StatefulSet with whenScaled: Delete deletes the PVCs of the replicas that a scale-down removes, even if an autoscaler scales it down. " +
+		"A rollout completes the deletion of a PVC that is Terminating, or that a pod owns. With reclaim policy Delete, the data is lost in each of these cases. " +
+		"If the policy is not known, the finding is a warning.",
+	Silent: "The rule does not report an object that opts out of deletion by its tool, a tool that does not prune, whenScaled: Retain, a replica count that no " +
+		"manifest ever set, or generic ephemeral volumes. The severity is only info for a PV with reclaim policy Retain, for a prune that a person must start, " +
+		"and with the annotation " + state.AllowErase + "=true.",
+	Advice: "First set the reclaim policy of the PV to Retain. Or set whenScaled: Retain, and delete the PVCs yourself when you are sure that the data is not needed.",
 
 	Origins: []check.Origin{check.FromManifest}, Compares: true, Supersedes: []string{terminatingInUse.ID},
 	Inputs: forecast.Inputs().With(forecast.WorkloadInputs()),
@@ -47,7 +48,7 @@ func judgeRetiredPods(p *check.Pass) {
 		if deleted.Erases == nil || deleted.Ephemeral || deleted.Decided() {
 			continue
 		}
-		f := erasedFinding(p, deleted.Claim, deleted.Erases, fmt.Sprintf("The change removes pod %s, and the PVC and its data go with it.", deleted.With.Name))
+		f := erasedFinding(p, deleted.Claim, deleted.Erases, fmt.Sprintf("The change removes pod %s, and the PVC and its data are deleted with the pod.", deleted.With.Name))
 		f.Evidence = append(whyRetired(p, deleted), f.Evidence...)
 		f.Objects = append(f.Objects, state.Pods.Ref(deleted.With))
 		f.Location = deleted.Manifest
@@ -72,11 +73,11 @@ func whyRetired(p *check.Pass, deleted forecast.Deletion) []string {
 		if set == nil || !set.Spec.ClaimRetention.DeletesWhenScaled() || deleted.Claim.Terminating() {
 			continue
 		}
-		scaled := fmt.Sprintf("%s: %s no longer has member %s.", deleted.Manifest, w.Ref, deleted.With.Name)
+		scaled := fmt.Sprintf("%s: %s no longer has pod %s.", deleted.Manifest, w.Ref, deleted.With.Name)
 		if slices.ContainsFunc(p.Change.Proposed.Named(w.Ref), omitsReplicas) && ptr.Deref(set.Spec.Replicas, 1) == 1 {
-			scaled += " Its manifest omits replicas, which go back to 1."
+			scaled += " Its manifest omits replicas, so the replica count is reset to 1."
 		}
-		return []string{scaled, fmt.Sprintf("Under whenScaled: Delete, PVC %s is deleted with that member.", deleted.Claim.Key())}
+		return []string{scaled, fmt.Sprintf("With whenScaled: Delete, PVC %s is deleted with that pod.", deleted.Claim.Key())}
 	}
 	return nil
 }
@@ -98,11 +99,11 @@ func conditionOf(deleted forecast.Deletion) string {
 	pod := deleted.With.Name
 	switch deleted.Certainty {
 	case forecast.IfChosen:
-		return fmt.Sprintf("If the scale-down picks pod %s, the claim and its data go with it.", pod)
+		return fmt.Sprintf("If the scale-down picks pod %s, the PVC and its data are deleted with the pod.", pod)
 	case forecast.IfRenumbered:
-		return fmt.Sprintf("The manifest omits ordinals.start. If applying it resets that, pod %s goes, and the claim and its data with it.", pod)
+		return fmt.Sprintf("The manifest omits ordinals.start. If applying the manifest resets that field, pod %s is deleted, together with the PVC and its data.", pod)
 	case forecast.IfTemplateChanged:
-		return fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the claim and its data go with it.", pod)
+		return fmt.Sprintf("If the pod template has changed at all, pod %s is replaced, and the PVC and its data are deleted with the pod.", pod)
 	}
 	return ""
 }
@@ -111,7 +112,7 @@ func erasedFinding(p *check.Pass, claim *state.Claim, pv *state.Volume, summary 
 	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromManifest, Objects: []state.Ref{state.Claims.Ref(claim), state.Volumes.Ref(pv)}, Summary: summary,
 	}
-	explainPolicy(p, &f, pv, "apply this")
+	explainPolicy(p, &f, pv, "apply this change")
 	return f
 }
 
@@ -123,8 +124,8 @@ func explainPolicy(p *check.Pass, f *check.Finding, pv *state.Volume, action str
 		f.Advice = []check.Advice{check.Say("To keep the data, set persistentVolumeReclaimPolicy: Retain in that manifest.")}
 		return
 	}
-	f.Evidence = []string{fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv))}
-	f.Advice = []check.Advice{check.Say("Keep the data before you " + action + ":"), p.SetRetain(pv.Name)}
+	f.Evidence = []string{fmt.Sprintf("PV %s has reclaim policy %s.", pv.Name, policy(pv))}
+	f.Advice = []check.Advice{check.Say("To keep the data, run this before you " + action + ":"), p.SetRetain(pv.Name)}
 }
 
 // judgeOwners reports an exported claim that still names owners of the cluster that it came from.
@@ -151,11 +152,11 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	owner := claim.Owners()[0]
 	if owners == state.Unknown {
 		if live == nil || !shareAnOwner(claim, live) {
-			p.Gap("the owner of PVC %s, %s %s, could not be read; if it does not exist here, PV %s is erased", claim.Key(), owner.Kind, owner.Name, pv.Name)
+			p.Gap("the owner of PVC %s, %s %s, could not be read; if the owner does not exist in this cluster, PV %s and its data will be deleted", claim.Key(), owner.Kind, owner.Name, pv.Name)
 		}
 		return
 	}
-	f := erasedFinding(p, claim, pv, fmt.Sprintf("Its owner %s %s has a UID of another cluster, so the claim and its data are deleted at once.", owner.Kind, owner.Name))
+	f := erasedFinding(p, claim, pv, fmt.Sprintf("The PVC's owner, %s %s, has a UID from another cluster, so the PVC and its data would be deleted immediately.", owner.Kind, owner.Name))
 	f.Location, f.Advice = claim.Source(), []check.Advice{check.Say(unsafeImport.Advice)}
 	if p.Offline() {
 		f.Confidence = check.Suspected

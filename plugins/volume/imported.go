@@ -11,11 +11,12 @@ import (
 const bindCompleted = "pv.kubernetes.io/bind-completed"
 
 var unsafeImport = &check.Rule{
-	ID: "volume.unsafe-import", Severity: check.Critical, Title: "An exported volume or claim that is unsafe to apply",
-	Explanation: "An exported PV names its claim by a UID that this cluster does not have. Kubernetes takes it for released, and under Delete erases the disk " +
-		"within a second, even from under a running pod. An exported claim says that it is bound, and becomes Lost. Both are warnings under Retain.",
-	Silent: "A volume that is only reserved by namespace and name, one whose UID is the live claim's, and a claim that already exists.",
-	Advice: "Pass both manifests through `kubectl safety sanitize -f FILE`, and apply what it prints. Set Retain in the old cluster too.",
+	ID: "volume.unsafe-import", Severity: check.Critical, Title: "An exported PV or PVC that is unsafe to apply",
+	Explanation: "An exported PV refers to its PVC by a UID that does not exist in this cluster. Kubernetes treats the PV as Released. " +
+		"With reclaim policy Delete, the disk is deleted within a second, even if a running pod uses it. An exported PVC is marked as already bound, and becomes Lost. " +
+		"With reclaim policy Retain, both findings are warnings.",
+	Silent: "The rule does not report a PV that is reserved only by namespace and name, a PV that has the UID of the PVC in the cluster, or a PVC that already exists.",
+	Advice: "Pass both manifests through `kubectl safety sanitize -f FILE`, and apply the output. Also set the reclaim policy to Retain in the old cluster.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: check.Inputs{OnDemand: []*state.Kind{state.Volumes.Kind, state.Claims.Kind}},
 	Check: func(p *check.Pass) {
@@ -53,7 +54,7 @@ func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 	f := check.Finding{
 		Subject: pv.Name, Origin: check.FromManifest, Location: pv.Source(), Details: map[string]string{"policy": policy(pv)},
 		Objects: []state.Ref{state.Volumes.Ref(pv), state.Claims.Named(ref.Namespace, ref.Name)},
-		Summary: fmt.Sprintf("Applying it releases the volume at once, and its policy %s erases the data.", policy(pv)),
+		Summary: fmt.Sprintf("Applying this manifest releases the PV immediately, and reclaim policy %s deletes the data.", policy(pv)),
 	}
 	key := state.Key(ref.Namespace, ref.Name)
 	switch claim, presence := liveObject(p, state.Claims, ref.Namespace, ref.Name); {
@@ -61,19 +62,19 @@ func judgeImportedVolume(p *check.Pass, proposed *state.Volume) {
 		return
 	case p.Offline():
 		f.Confidence = check.Suspected
-		f.Evidence = []string{fmt.Sprintf("Its claimRef has uid %s, which only the cluster that it was exported from can have.", ref.UID)}
+		f.Evidence = []string{fmt.Sprintf("The claimRef of the PV has UID %s, which can exist only in the cluster that the PV was exported from.", ref.UID)}
 	case claim == nil:
-		f.Evidence = []string{fmt.Sprintf("Its claimRef has uid %s. Claim %s does not exist, and will get another UID when it is created.", ref.UID, key)}
+		f.Evidence = []string{fmt.Sprintf("The claimRef of the PV has UID %s. PVC %s does not exist, and will get a different UID when it is created.", ref.UID, key)}
 	case claim.UID != ref.UID:
-		f.Evidence = []string{fmt.Sprintf("Its claimRef has uid %s, and claim %s has uid %s.", ref.UID, key, claim.UID)}
+		f.Evidence = []string{fmt.Sprintf("The claimRef of the PV has UID %s, but PVC %s has UID %s.", ref.UID, key, claim.UID)}
 	default:
-		f.Evidence = []string{fmt.Sprintf("Its claim %s is bound to another volume, %s.", key, claim.Spec.VolumeName)}
+		f.Evidence = []string{fmt.Sprintf("PVC %s is bound to a different PV, %s.", key, claim.Spec.VolumeName)}
 	}
 	if live != nil {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("It would be applied over the live volume, which is %s under %s.", live.Status.Phase, policy(live)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The manifest would be applied to the existing PV, which is %s and has reclaim policy %s.", live.Status.Phase, policy(live)))
 	}
 	if !pv.Destructive() {
-		f.Severity, f.Summary = check.Warning, "Applying it releases the volume at once. The data is retained, but claim "+key+" will not get it."
+		f.Severity, f.Summary = check.Warning, "Applying this manifest releases the PV immediately. The data is retained, but PVC "+key+" will not be bound to the PV."
 	}
 	p.Report(f)
 }
@@ -84,8 +85,8 @@ func judgeImportedClaim(p *check.Pass, claim *state.Claim) {
 	}
 	f := check.Finding{
 		Subject: claim.Key(), Origin: check.FromManifest, Location: claim.Source(), Objects: []state.Ref{state.Claims.Ref(claim)},
-		Summary:  "This new claim says that it is already bound, so it becomes Lost instead of binding.",
-		Evidence: []string{"It has the annotation " + bindCompleted + ", which only the controller may set."},
+		Summary:  "This new PVC is marked as already bound, so it will become Lost instead of Bound.",
+		Evidence: []string{"The PVC has the annotation " + bindCompleted + ", which only the PV controller may set."},
 	}
 	if name := claim.Spec.VolumeName; name != "" {
 		if pv := forecast.Applied(p, state.Volumes, "", name); pv != nil && !pv.Destructive() {

@@ -12,7 +12,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
-const keepRepair = "Evicts the writers other than the `--keep` pod. If a controller would bring the clash back, or a writer is a ghost, there is only advice."
+const keepRepair = "The repair evicts the pods that write to the disk, except the pod that `--keep` names. " +
+	"It only gives advice if a controller would re-create an evicted pod, or if one of the pods is a ghost pod (deleted from the API, but still running)."
 
 func keepRights() []check.Right {
 	return append(steps.EvictRights(), check.Right{Kind: state.NodeLeases.Kind, Verbs: []string{"get", "create"}})
@@ -36,15 +37,15 @@ func (c clash) obstacle(survivor disk.User, unstoppable []disk.User) *disk.User 
 // whyNotKept is empty for a writer that can be the survivor.
 func (c clash) whyNotKept(w disk.User, unstoppable []disk.User) string {
 	if w.Ghost || w.Pod.Terminating() {
-		return "it has been deleted"
+		return "the pod has been deleted"
 	}
 	switch other := c.obstacle(w, unstoppable); {
 	case other == nil:
 		return ""
 	case other.Ghost:
-		return "the writer on " + other.Node + " is a ghost, which no eviction stops"
+		return "the pod on " + other.Node + " is a ghost pod, which an eviction cannot stop"
 	default:
-		return fmt.Sprintf("the %s of %s would bring that pod back", other.Pod.Controller().Kind, other.Pod.Key())
+		return fmt.Sprintf("the %s of %s would re-create that pod", other.Pod.Controller().Kind, other.Pod.Key())
 	}
 }
 
@@ -74,19 +75,19 @@ func offerKeep(p *check.Pass, f *check.Finding, d *disk.Disk, writers []disk.Use
 func afterwards(p *check.Pass, d *disk.Disk) []check.Advice {
 	switch d.Class(p.View) {
 	case disk.SharedFilesystem:
-		return []check.Advice{check.Say("Then snapshot it, and check the application's data. If sharing is intended, make the volume ReadWriteMany.")}
+		return []check.Advice{check.Say("Then take a snapshot of the volume, and check the application's data. If the volume is meant to be shared, make it ReadWriteMany.")}
 	case disk.NodeDirectory:
-		return []check.Advice{check.Say("Then compare the copies on the nodes, and give the volume a nodeAffinity.")}
+		return []check.Advice{check.Say("Then compare the data on the nodes, and add a nodeAffinity to the PV.")}
 	}
 	return []check.Advice{
-		check.Say("Then snapshot the disk, before anything repairs or mounts it again."),
-		check.Say("Then stop the last writer too, and check the filesystem (fsck or xfs_repair -n) and the application's own data."),
+		check.Say("Then take a snapshot of the disk, before anything repairs it or mounts it again."),
+		check.Say("Then stop the last pod too, and check the filesystem (fsck or xfs_repair -n) and the application's own data."),
 	}
 }
 
 func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) []check.Advice {
 	if len(choices) > 0 {
-		advice := []check.Advice{check.Say("First stop all writers but one. Choose the one with the data that you trust:")}
+		advice := []check.Advice{check.Say("First stop all but one of the pods that write to the disk. Keep the pod whose data you trust:")}
 		for _, w := range choices {
 			advice = append(advice, p.Safety("repair", "--only", p.ID(f.Subject), check.FlagKeep, w.Pod.Key()))
 		}
@@ -101,10 +102,11 @@ func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) 
 		}
 	}
 	if slices.ContainsFunc(writers, func(w disk.User) bool { return w.Ghost }) || len(advice) == 0 {
-		return []check.Advice{check.Say("First stop the writer that should not be there, on its node or by powering that off. No eviction reaches a ghost; this prints its runbook:"),
+		return []check.Advice{check.Say("First stop the pod that should not be writing to the disk. Stop it on its node, or power off the machine. " +
+			"An eviction cannot stop a ghost pod (deleted from the API, but still running). This command prints the steps:"),
 			p.Safety("scan", "--rules", "identity", "--output", "wide")}
 	}
-	return append([]check.Advice{check.Say("First stop all writers but one. An eviction would not do: a controller would bring the clash back.")}, advice...)
+	return append([]check.Advice{check.Say("First stop all but one of the pods that write to the disk. An eviction is not enough, because a controller would re-create the pod.")}, advice...)
 }
 
 func changeOwner(p *check.Pass, w disk.User) []check.Advice {
@@ -114,10 +116,10 @@ func changeOwner(p *check.Pass, w disk.User) []check.Advice {
 	kind, name := w.Pod.WorkloadByName()
 	switch kind {
 	case "Deployment":
-		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate; for more replicas, use a StatefulSet with a claim each:", name)),
+		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate. If you need more replicas, use a StatefulSet with one PVC for each pod. To change the Deployment:", name)),
 			p.Kubectl("patch", "deployment", name, "--namespace", w.Pod.Namespace, "--type", "merge", "--patch", `{"spec":{"replicas":1,"strategy":{"type":"Recreate","rollingUpdate":null}}}`)}
 	case "ReplicaSet", "StatefulSet", "ReplicationController":
-		return []check.Advice{check.Say(fmt.Sprintf("Scale %s %s down until one pod uses the disk, or give each pod its own claim.", kind, name))}
+		return []check.Advice{check.Say(fmt.Sprintf("Scale %s %s down until only one pod uses the disk, or give each pod its own PVC.", kind, name))}
 	}
 	return []check.Advice{check.Say(fmt.Sprintf("Change %s %s so that it does not use this disk on another node.", kind, name))}
 }
@@ -131,11 +133,11 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 	victims := clashes.victims(survivor, writers)
 	switch {
 	case slices.ContainsFunc(victims, func(w disk.User) bool { return slices.Contains(p.Keep, w.Pod.Key()) }):
-		return check.Blocked("--keep names pods that clash with each other", "keep only one of them")
+		return check.Blocked("--keep names pods that conflict with each other", "keep only one of them")
 	case survivor.Pod.Terminating():
-		return check.Blocked(fmt.Sprintf("%s cannot be kept: it is already being deleted", survivor.Pod.Key()), "wait until it has gone, and scan again")
+		return check.Blocked(fmt.Sprintf("pod %s cannot be kept: it is already being deleted", survivor.Pod.Key()), "wait until the pod is gone, and scan again")
 	case !slices.Contains(choices, survivor):
-		return check.Blocked(fmt.Sprintf("keeping %s would evict a pod that its controller brings back", survivor.Pod.Key()),
+		return check.Blocked(fmt.Sprintf("keeping %s would evict a pod that its controller re-creates", survivor.Pod.Key()),
 			"keep "+choices[0].Pod.Key()+" instead, or change that controller")
 	}
 	var evicted []string
@@ -158,7 +160,7 @@ func planKeep(p *check.Pass, d *disk.Disk, writers, choices []disk.User, clashes
 
 func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Repair {
 	ask := check.RequiredFlag{Flag: check.FlagKeep, Question: "Which pod should keep " + d.Name() + "?", Hints: map[string]string{}}
-	reasons := []string{"only you can say which writer has the data to keep"}
+	reasons := []string{"only you can decide which pod has the data to keep"}
 	staying := unstoppable(writers)
 	for _, w := range withPods(writers) {
 		age := "started " + w.Pod.Started().String()
@@ -174,11 +176,11 @@ func askForSurvivor(d *disk.Disk, writers []disk.User, clashes clash) *check.Rep
 		}
 		ask.Hints[w.Pod.Key()] = hint
 	}
-	return check.Blocked(strings.Join(reasons, "; "), "name the pod that survives", ask)
+	return check.Blocked(strings.Join(reasons, "; "), "name the pod to keep", ask)
 }
 
 func evictVictim(c choice) check.Step {
-	step := steps.Evict(c.victim, "--keep chose "+c.survivor.Key(), func(_ *state.View, pod *state.Pod) (bool, error) {
+	step := steps.Evict(c.victim, "You chose with --keep to keep pod "+c.survivor.Key(), func(_ *state.View, pod *state.Pod) (bool, error) {
 		if pod.Controller() != nil {
 			return false, fmt.Errorf("pod %s has been adopted by a controller", pod.Key())
 		}

@@ -30,10 +30,10 @@ var badFilesystem = regexp.MustCompile(`already contains unknown data|could not 
 
 var unmountable = &check.Rule{
 	ID: "volume.unmountable", Severity: check.Warning, Title: "A disk whose filesystem cannot be mounted",
-	Explanation: "A damaged disk full of data gives this error. So do a new encrypted disk whose random bytes look like a partition table, " +
-		"and a sound clone beside its original. Waiting mends none of them, so it is reported at once, with the cause where that can be told.",
-	Silent: "Other mount errors, events of an earlier pod, and pods that have since started.",
-	Advice: "Snapshot the disk before anything else. Do not format it: nothing in the API can prove that it is empty.",
+	Explanation: "A damaged disk that is full of data causes this error. The same error comes from a new encrypted disk whose random bytes look like a partition table, " +
+		"and from a healthy clone on the same node as its original. Waiting fixes none of these, so the rule reports the error immediately, with the cause if it is known.",
+	Silent: "The rule does not report other mount errors, events of an earlier pod, or pods that have since started.",
+	Advice: "Take a snapshot of the disk before you do anything else. Do not format the disk: nothing in the API can prove that it is empty.",
 
 	Supersedes: []string{notMounted.ID}, Inputs: mountInputs.With(stuck.Inputs()),
 	Check: func(p *check.Pass) {
@@ -52,10 +52,12 @@ var unmountable = &check.Rule{
 var largeVolume = resource.MustParse("100Gi")
 
 var fsGroupWalk = &check.Rule{
-	ID: "volume.fsgroup-walk", Severity: check.Info, Title: "A large volume whose every file is touched on each mount",
-	Explanation: "With fsGroup set, the kubelet changes the group of every file before the pod starts, which can take hours. It is a warning while a pod is waiting on that.",
-	Silent:      "fsGroupChangePolicy: OnRootMismatch, volumes under 100Gi, raw block devices, read-only mounts, and volumes that are never walked, such as NFS and hostPath.",
-	Advice:      "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext. That restarts the pods.",
+	ID: "volume.fsgroup-walk", Severity: check.Info, Title: "A large volume whose file ownership is changed on every mount",
+	Explanation: "When fsGroup is set, the kubelet changes the group of every file before the pod starts, which can take hours. " +
+		"The finding is a warning while a pod is waiting for that.",
+	Silent: "The rule does not report pods with fsGroupChangePolicy: OnRootMismatch, volumes under 100Gi, raw block devices or read-only mounts. " +
+		"It also skips volumes whose ownership the kubelet never changes, such as NFS and hostPath.",
+	Advice: "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext. This change restarts the pods.",
 
 	Inputs: mountInputs,
 	Check: func(p *check.Pass) {
@@ -68,12 +70,12 @@ var fsGroupWalk = &check.Rule{
 				size := u.Source.Volume.Spec.Capacity.Storage
 				f := check.Finding{
 					Subject: u.Claim.Key(), Objects: []state.Ref{state.Claims.Ref(u.Claim), state.Pods.Ref(u.Pod)}, Nodes: []string{u.Pod.Spec.NodeName},
-					Summary:  "Every mount changes the group of all its files.",
-					Evidence: []string{fmt.Sprintf("Pod %s has fsGroup %d, and the volume holds up to %s.", u.Pod.Name, *security.FSGroup, size)},
+					Summary:  "The kubelet changes the group of every file in the volume each time the volume is mounted.",
+					Evidence: []string{fmt.Sprintf("Pod %s has fsGroup %d, and the capacity of the PV is %s.", u.Pod.Name, *security.FSGroup, size)},
 				}
 				if mounting(u.Pod) && len(recentEvents(p.View, u.Pod, "VolumePermissionChangeInProgress")) > 0 {
 					explainsTheWait(&f, u.Pod)
-					f.Severity, f.Summary = check.Warning, "Pod "+u.Pod.Name+" is waiting while the kubelet changes the group of all its files."
+					f.Severity, f.Summary = check.Warning, "Pod "+u.Pod.Name+" is waiting while the kubelet changes the group of every file in the volume."
 				} else if size == nil || size.Cmp(largeVolume) < 0 {
 					continue
 				}

@@ -12,16 +12,16 @@ import (
 )
 
 var impairedNode = &check.Rule{
-	ID: "volume.impaired-node", Severity: check.Warning, Title: "A node on which an attach has hung",
-	Explanation: "The AWS provider sets the NodeWithImpairedVolumes taint when an EBS volume is stuck attaching, and nothing clears it.",
-	Silent:      "Nodes without that taint.",
+	ID: "volume.impaired-node", Severity: check.Warning, Title: "A node on which a volume is stuck attaching",
+	Explanation: "The AWS provider sets the NodeWithImpairedVolumes taint when an EBS volume is stuck attaching. Nothing removes the taint automatically.",
+	Silent:      "The rule does not report nodes without that taint.",
 	Advice:      "Drain the node, reboot it, and then remove the taint.",
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}},
 	Check: func(p *check.Pass) {
 		for _, node := range state.Nodes.All(p.View) {
 			if node.Tainted("NodeWithImpairedVolumes") {
-				p.Report(nodeFinding(node, "A volume is stuck attaching to it.", "It has the taint NodeWithImpairedVolumes."))
+				p.Report(nodeFinding(node, "A volume is stuck attaching to the node.", "The node has the taint NodeWithImpairedVolumes."))
 			}
 		}
 	},
@@ -40,9 +40,9 @@ var defects = []struct {
 
 var oldKubelet = &check.Rule{
 	ID: "volume.old-kubelet", Severity: check.Warning, Title: "A kubelet with a known defect that exposes or wipes volumes",
-	Explanation: "Releases before v1.19.15, v1.20.11, v1.21.5 and v1.22.2 let a container escape through subPath, and older ones can wipe volumes. " +
-		"It is critical if a pod there uses subPath on a data volume, and suspected for a vendor's build, which may have the fixes.",
-	Silent: "Fixed releases, with any vendor suffix; versions that cannot be parsed; and virtual nodes.",
+	Explanation: "Releases before v1.19.15, v1.20.11, v1.21.5 and v1.22.2 let a container escape through subPath, and older releases can wipe volumes. " +
+		"The finding is critical if a pod on the node uses subPath on a data volume. For a vendor's build, which may include the fixes, the finding is only suspected.",
+	Silent: "The rule does not report fixed releases (with any vendor suffix), versions that cannot be parsed, or virtual nodes.",
 	Advice: "Upgrade the node.",
 
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind, state.Pods.Kind}},
@@ -59,7 +59,7 @@ var oldKubelet = &check.Rule{
 				f.Confidence = check.Suspected
 			}
 			if i := slices.IndexFunc(p.PodsOn(node.Name), usesSubPath); i >= 0 {
-				f.Severity, f.Evidence = check.Critical, append(f.Evidence, "Pod "+p.PodsOn(node.Name)[i].Key()+" uses subPath there.")
+				f.Severity, f.Evidence = check.Critical, append(f.Evidence, "Pod "+p.PodsOn(node.Name)[i].Key()+" uses subPath on this node.")
 			}
 			p.Report(f)
 		}
@@ -96,10 +96,10 @@ func usesSubPath(pod *state.Pod) bool {
 }
 
 var emptyDirIO = &check.Rule{
-	ID: "volume.emptydir-io", Severity: check.Info, Title: "An unbounded emptyDir beside stateful pods",
-	Explanation: "An emptyDir on disk shares the node's space and I/O with everything else there. The API cannot show whether that hurts.",
-	Silent:      "medium: Memory, a sizeLimit, and nodes without a pod that has a claim.",
-	Advice:      "Set a sizeLimit, which bounds space but not I/O; or use medium: Memory, or a volume of its own.",
+	ID: "volume.emptydir-io", Severity: check.Info, Title: "An emptyDir volume without a size limit on a node with stateful pods",
+	Explanation: "An emptyDir volume on disk shares the node's disk space and I/O with every other pod on the node. The API cannot show whether that causes a problem.",
+	Silent:      "The rule does not report an emptyDir with medium: Memory or a sizeLimit, or a node where no pod uses a PVC.",
+	Advice:      "Set a sizeLimit, which limits disk space but not I/O. Or use medium: Memory, or give the pod a dedicated volume.",
 
 	OptIn: true, Inputs: check.Inputs{Lists: []*state.Kind{state.Pods.Kind}},
 	Check: func(p *check.Pass) {
@@ -114,7 +114,7 @@ var emptyDirIO = &check.Rule{
 				if dir := volume.EmptyDir; dir != nil && dir.Medium == "" && dir.SizeLimit == nil && pod.Running() && stateful[pod.Spec.NodeName] {
 					p.Report(check.Finding{
 						Subject: pod.Key(), Objects: []state.Ref{state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-						Summary: "The pod's emptyDir can crowd out the stateful pods of its node.", Evidence: []string{"Volume " + volume.Name + " is on disk, and has no sizeLimit."},
+						Summary: "The pod's emptyDir volume can use up disk space and I/O that the stateful pods on its node need.", Evidence: []string{"Volume " + volume.Name + " is on disk, and has no sizeLimit."},
 					})
 				}
 			}

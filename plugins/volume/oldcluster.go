@@ -10,11 +10,12 @@ import (
 )
 
 var sourceInUse = &check.Rule{
-	ID: "volume.source-in-use", Severity: check.Critical, Title: "A disk that the old cluster still uses, or would erase",
-	Explanation: "Neither cluster knows of the other. While the old one has the disk attached, the new one mounts it a second time. " +
-		"While the old PV is not Retain, cleaning up there erases the data here. It needs `--source-context`.",
-	Silent: "Disks that the old cluster does not name, ones that it has let go of under Retain, and shared filesystems under Retain.",
-	Advice: "In the old cluster: set Retain, stop the workload, and wait until the disk is detached. `--wait` retries until then.",
+	ID: "volume.source-in-use", Severity: check.Critical, Title: "A disk that the old cluster still uses, or would delete",
+	Explanation: "The two clusters do not know about each other. While the old cluster has the disk attached, the new cluster mounts it a second time. " +
+		"Unless the old PV has reclaim policy Retain, cleaning up the old cluster deletes the data that the new cluster uses. This rule needs `--source-context`.",
+	Silent: "The rule does not report disks that the old cluster does not refer to. If the old PV has reclaim policy Retain, it also skips shared filesystems and " +
+		"disks that the old cluster no longer uses.",
+	Advice: "In the old cluster, set the reclaim policy to Retain, stop the workload, and wait until the disk is detached. `--wait` repeats the check until then.",
 
 	Origins: []check.Origin{check.FromManifest},
 	Check: func(p *check.Pass) {
@@ -36,24 +37,24 @@ var sourceInUse = &check.Rule{
 func judgeSource(p *check.Pass, old *state.View, source *disk.Source) {
 	f := check.Finding{
 		Subject: source.Name, Origin: check.FromManifest, Location: source.Volume.Source(), Objects: []state.Ref{state.Volumes.Ref(source.Volume)},
-		Details: map[string]string{"disk": source.Name}, Summary: "The old cluster erases this disk when its claim there is deleted.",
+		Details: map[string]string{"disk": source.Name}, Summary: "The old cluster will delete this disk and its data when the PVC in that cluster is deleted.",
 	}
 	d := disk.All(old).DiskOf(source)
 	if source.Class(old) != disk.SharedFilesystem {
 		f.Holders = oldHolders(old, source, d)
 	}
 	for _, holder := range f.Holders {
-		f.Summary = "The old cluster still has this disk in use, so it would get a second writer."
+		f.Summary = "The old cluster still uses this disk, so both clusters would write to it."
 		if holder.Pod != "" {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, pod %s uses it on %s.", holder.Pod, holder.Node))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, pod %s uses the disk on %s.", holder.Pod, holder.Node))
 		} else {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, it is attached to %s.", holder.Node))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, the disk is attached to %s.", holder.Node))
 		}
 	}
 	if d != nil {
 		for _, pv := range d.Volumes() {
 			if pv.Destructive() {
-				f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, volume %s has reclaim policy %s.", pv.Name, policy(pv)))
+				f.Evidence = append(f.Evidence, fmt.Sprintf("In the old cluster, PV %s has reclaim policy %s.", pv.Name, policy(pv)))
 			}
 		}
 	}

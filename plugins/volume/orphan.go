@@ -14,11 +14,13 @@ import (
 )
 
 var orphanMount = &check.Rule{
-	ID: "volume.orphan-mount", Severity: check.Warning, Title: "A disk that is mounted on a node where no pod names it",
-	Explanation: "An unmount failed, and the pod was force-deleted. If the driver attaches, the disk cannot move. If it does not, the next pod mounts it elsewhere, " +
-		"and no API object shows the old mount. Node evidence proves it; so does the node's volumesInUse. The kubelet's count of pods that it could not clean up gives a suspected finding.",
-	Silent: "Hand-overs, terminating pods, ghosts, nodes that are not Ready, and a count above 0 on a node that no such disk's pod has lately left.",
-	Advice: "Stop what keeps the mount busy and unmount it, or drain and reboot the node. Never delete the folder: that erases the disk.",
+	ID: "volume.orphan-mount", Severity: check.Warning, Title: "A disk that is mounted on a node where no pod uses it",
+	Explanation: "An unmount failed, and the pod was force-deleted. If the driver attaches its volumes, the disk cannot move to another node. " +
+		"Otherwise the next pod mounts the disk on another node, and no API object shows the old mount. Node evidence or the node's volumesInUse confirms the finding. " +
+		"If the only sign is the kubelet's count of pods that it could not clean up, the finding is suspected.",
+	Silent: "The rule does not report disks that are moving between nodes, Terminating pods, ghost pods, or nodes that are not Ready. " +
+		"It ignores the kubelet's count unless a pod with such a disk recently left the node.",
+	Advice: "Stop the process that keeps the mount busy and unmount the disk, or drain and reboot the node. Never delete the mount directory: that deletes the data on the disk.",
 
 	TwoLooks: true,
 	Inputs:   writerInputs.With(check.Inputs{OnDemand: []*state.Kind{state.Events.Kind}, Readings: []*check.Reading{uncleanedPods.Reading}}),
@@ -43,9 +45,9 @@ var orphanMount = &check.Rule{
 func orphanFinding(d *disk.Disk, node string) check.Finding {
 	f := d.Finding()
 	f.Objects, f.Nodes = append(f.Objects, d.Claims()...), []string{node}
-	f.Summary = fmt.Sprintf("The disk is still mounted on %s, where no pod names it.", node)
+	f.Summary = fmt.Sprintf("The disk is still mounted on %s, where no pod uses it.", node)
 	f.Holders = []check.Holder{{Node: node, State: "mounted, without a pod"}}
-	f.Fold = check.Fold{Subject: "node " + node, Summary: "disks are still mounted there, and no pod there names them."}
+	f.Fold = check.Fold{Subject: "node " + node, Summary: "disks are still mounted on this node, where no pod uses them."}
 	for _, use := range d.Uses() {
 		if pod := use.Pod; mounting(pod) {
 			f.Objects = append(f.Objects, state.Pods.Ref(pod))
@@ -69,11 +71,11 @@ func reportInUseWithoutPod(p *check.Pass, record *state.Node) {
 			continue
 		}
 		f := orphanFinding(d, record.Name)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is Ready, and lists %s in volumesInUse.", record.Name, disk.QuoteAttachName(name)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Node %s is Ready, and lists %s in volumesInUse.", record.Name, disk.QuoteAttachName(name)))
 		f.Advice = slices.Concat([]check.Advice{check.Say(neverDelete)}, evidence.CollectAdvice(p.Settings, record.Name))
 		if _, answered := node.Kubelets(p.Quietly()).Running[record.Name]; !answered {
 			f.Confidence = check.Suspected
-			f.Evidence = append(f.Evidence, "Its kubelet did not say what it runs, so a ghost may be using the disk.")
+			f.Evidence = append(f.Evidence, "The node's kubelet did not report which pods it runs, so a ghost pod may be using the disk.")
 		}
 		p.Report(f)
 	}
@@ -107,12 +109,12 @@ var stoppedPods = state.Derive(func(v *state.View) map[string][]*state.Event {
 	return byNode
 })
 
-const neverDelete = "Do not delete the pod's folder on the node, or the VolumeAttachment. The first erases the disk, and the second lets two nodes write."
+const neverDelete = "Do not delete the pod's directory on the node: that deletes the data on the disk. Do not delete the VolumeAttachment: that lets two nodes write to the disk."
 
 // unmountAdvice deletes nothing: whatever is under a mount point is the disk's data.
 func unmountAdvice(p *check.Pass, m *disk.Mounting) []check.Advice {
 	node, paths := m.Node.Name, m.Paths()
-	advice := []check.Advice{check.Say(neverDelete), check.Say("On " + node + ", see what keeps the mount busy, and stop that:"), check.Command("fuser", "-vm", paths[0]), check.Say("Then unmount it:")}
+	advice := []check.Advice{check.Say(neverDelete), check.Say("On " + node + ", find the process that keeps the mount busy, and stop it:"), check.Command("fuser", "-vm", paths[0]), check.Say("Then unmount the disk:")}
 	for _, path := range paths {
 		advice = append(advice, check.Command("umount", path))
 	}

@@ -25,7 +25,7 @@ func (f folder) String() string {
 	case f.subPath == "/":
 		return "PVC " + f.claim.Key()
 	}
-	return "folder " + f.subPath + " of PVC " + f.claim.Key()
+	return "directory " + f.subPath + " of PVC " + f.claim.Key()
 }
 
 // dataMount is a path at which a container writes to a PVC, and what its successor finds there.

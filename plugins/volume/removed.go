@@ -170,7 +170,7 @@ func removalFinding(claim state.Ref, removal *deploy.Removal) check.Finding {
 
 // concludeRemoval says what becomes of the data. The PV is nil if its policy is not known, and its name is "" offline.
 func concludeRemoval(p *check.Pass, f *check.Finding, removal *deploy.Removal, volume string, pv *state.Volume) {
-	outcome := fmt.Sprintf("That erases the data of PVC %s.", f.Subject)
+	outcome := fmt.Sprintf("The data of PVC %s will be lost.", f.Subject)
 	if pv != nil {
 		f.Objects = append(f.Objects, state.Volumes.Ref(pv))
 		f.Evidence = append(f.Evidence, fmt.Sprintf("PV %s has reclaim policy %s.", pv.Name, cmp.Or(pv.Spec.ReclaimPolicy, "Retain")))
@@ -179,17 +179,17 @@ func concludeRemoval(p *check.Pass, f *check.Finding, removal *deploy.Removal, v
 	case pv != nil && !pv.Destructive():
 		f.Severity = check.Info
 		f.Summary += fmt.Sprintf(" PV %s keeps the data of PVC %s.", pv.Name, f.Subject)
-		f.Advice = []check.Advice{check.Say("The PV becomes Released. Delete it once you no longer need the data.")}
+		f.Advice = []check.Advice{check.Say("The PV becomes Released. Delete the PV when you no longer need the data.")}
 		return
 	case pv == nil:
 		f.Severity, f.Confidence = check.Warning, check.Suspected
-		outcome = fmt.Sprintf("Unless its PV has reclaim policy Retain, that erases the data of PVC %s.", f.Subject)
+		outcome = fmt.Sprintf("Unless its PV has reclaim policy Retain, the data of PVC %s will be lost.", f.Subject)
 	case p.Offline():
 		f.Severity, f.Confidence = check.Warning, check.Suspected
 	}
 	if removal.Condition != "" {
 		f.Severity, f.Confidence = check.Warning, check.Suspected
-		outcome += " It happens if " + removal.Condition + "."
+		outcome += " This happens if " + removal.Condition + "."
 	}
 	f.Summary += " " + outcome
 	f.Advice = waysToKeep(p, f.Objects[0], volume, removal)
@@ -253,9 +253,9 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 func meanIt(p *check.Pass, claim state.Ref) []check.Advice {
 	const annotation = state.AllowErase + "=true"
 	if p.Offline() || claim.UID == "" {
-		return []check.Advice{check.Say("If the data may go, give the manifest the annotation " + annotation + "; do so in an earlier change if this one removes it.")}
+		return []check.Advice{check.Say("If the data may be deleted, add the annotation " + annotation + " to the manifest. If this change removes the manifest, add the annotation in an earlier change.")}
 	}
-	return []check.Advice{check.Say("If the data may go:"), annotate(p, claim, annotation)}
+	return []check.Advice{check.Say("If the data may be deleted, run this:"), annotate(p, claim, annotation)}
 }
 
 func annotate(p *check.Pass, ref state.Ref, annotation string) check.Advice {

@@ -12,11 +12,12 @@ import (
 )
 
 var rwoReplicas = &check.Rule{
-	ID: "volume.rwo-replicas", Severity: check.Warning, Title: "A workload whose pods would share one ReadWriteOnce claim",
-	Explanation: "With several replicas, an autoscaler, or a rolling update that starts the new pod first, two pods want the claim or inline disk at once. " +
-		"Where the disk is attached, the second waits for ever; where it is not, or where both are on one node, both write to it.",
-	Silent: "One replica with strategy Recreate or maxUnavailable of 1, volumeClaimTemplates, a PVC with a many-node mode, " +
-		"and several replicas that are tied to one node, or one that only reads there.",
+	ID: "volume.rwo-replicas", Severity: check.Warning, Title: "A workload whose pods would share one ReadWriteOnce PVC",
+	Explanation: "With several replicas, an autoscaler, or a rolling update that starts the new pod first, two pods need the same PVC or inline disk at the same time. " +
+		"If the disk is attached to one node, a pod on another node waits indefinitely. " +
+		"If the driver does not attach disks, or if both pods are on the same node, both pods write to the disk.",
+	Silent: "The rule does not report one replica with strategy Recreate or a maxUnavailable of 1, volumeClaimTemplates, or a PVC with a multi-node access mode. " +
+		"If the pods are restricted to one node, it also skips several replicas, and one replica that only reads.",
 	Advice: "Use one replica with strategy Recreate, or a StatefulSet with volumeClaimTemplates, or a ReadWriteMany volume.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
@@ -65,18 +66,20 @@ func noteUndefinedClaim(p *check.Pass, w forecast.Workload, volume *state.PodVol
 		return
 	}
 	if why := w.Replication(p); why != "" {
-		p.Gap("PVC %s is not defined, so its access modes are not known; %s uses it, and %s", state.Key(w.Ref.Namespace, volume.Claim.Name), w.Ref, why)
+		p.Gap("PVC %s is not defined, so its access modes could not be checked; %s uses the PVC, and %s", state.Key(w.Ref.Namespace, volume.Claim.Name), w.Ref, why)
 	} else if p.Offline() {
-		p.Notice("claims that the manifests do not define were not judged: --offline")
+		p.Notice("PVCs that the manifests do not define were not checked, because --offline does not read the cluster")
 	}
 }
 
 var sharedClaim = &check.Rule{
-	ID: "volume.shared-claim", Severity: check.Warning, Title: "Several workloads on one ReadWriteOnce claim",
-	Explanation: "A second Deployment, a Job or a bare pod names a claim or an inline disk that another workload uses, in the manifests or in the cluster. " +
-		"Once they are on different nodes, one waits for ever where the disk is attached, and both write to it where it is not.",
-	Silent: "A PVC with a many-node mode, a volume that is tied to one node, workloads that are tied to the same node or to each other, and one that is scaled to 0 or suspended.",
-	Advice: "Give each its own claim, or use a ReadWriteMany volume. A backup job can follow the pod with a required podAffinity on kubernetes.io/hostname.",
+	ID: "volume.shared-claim", Severity: check.Warning, Title: "Several workloads that use one ReadWriteOnce PVC",
+	Explanation: "A second Deployment, a Job or a bare pod refers to a PVC or an inline disk that another workload uses, in the manifests or in the cluster. " +
+		"When their pods run on different nodes, one pod waits indefinitely if the driver attaches the disk. If the driver does not, both pods write to the disk.",
+	Silent: "The rule does not report a PVC with a multi-node access mode, or a volume that is restricted to one node. " +
+		"It also skips workloads that must run on the same node, and a workload that is scaled to 0 or suspended.",
+	Advice: "Give each workload its own PVC, or use a ReadWriteMany volume. A backup Job can run on the same node as the pod if it has a required podAffinity on " +
+		"kubernetes.io/hostname.",
 
 	Origins: []check.Origin{check.FromManifest}, Inputs: workloadInputs,
 	Check: func(p *check.Pass) {

@@ -29,7 +29,7 @@ func judgeScaleDowns(p *check.Pass, plan *deploy.Plan) {
 			if p.Offline() {
 				judgeAgainstTheBase(p, manifest, set)
 			} else if _, known := plan.WithResets(manifest); !known && omitsReplicas(manifest) && ptr.Deref(set.Spec.Replicas, 1) > 1 {
-				p.Gap("%s omits replicas; if its last manifest set them, it is scaled to 1 and loses PVCs; give that manifest to --base", w.Ref)
+				p.Gap("%s omits replicas; if its previous manifest set replicas, it is scaled to 1 and loses PVCs; pass that manifest to --base", w.Ref)
 			}
 		}
 	}
@@ -49,16 +49,16 @@ func judgeAgainstTheBase(p *check.Pass, manifest *check.Manifest, set *state.Wor
 	case count == 0:
 		p.Report(memberFinding(p, set, first, set.Source(), "is scaled to 0"))
 	case earlier == nil:
-		p.Gap("%s has whenScaled: Delete, and only the cluster or --base can tell whether this scales it down", manifest.Ref())
+		p.Gap("%s has whenScaled: Delete, and a scale-down cannot be ruled out without the cluster or --base", manifest.Ref())
 	default:
 		old, _ := earlier.Record.(*state.Workload)
 		oldFirst := old.Spec.Ordinals.First()
 		if old.Spec.Replicas == nil && set.Spec.Replicas != nil {
-			p.Gap("%s has whenScaled: Delete and now sets replicas, and only the cluster can tell whether that scales it down", manifest.Ref())
+			p.Gap("%s has whenScaled: Delete and now sets replicas, and a scale-down cannot be ruled out without the cluster", manifest.Ref())
 		}
 		for _, ordinal := range []int{oldFirst + int(ptr.Deref(old.Spec.Replicas, 1)) - 1, oldFirst} {
 			if ptr.Deref(old.Spec.Replicas, 1) > 0 && !set.HasMember(ordinal) {
-				p.Report(memberFinding(p, set, ordinal, set.Source(), fmt.Sprintf("no longer has member %d", ordinal)))
+				p.Report(memberFinding(p, set, ordinal, set.Source(), fmt.Sprintf("no longer has the pod with ordinal %d", ordinal)))
 				return
 			}
 		}
@@ -72,7 +72,7 @@ func memberFinding(p *check.Pass, set *state.Workload, ordinal int, at *state.Lo
 	return check.Finding{
 		Subject: claim.Key(), Origin: check.FromManifest, Severity: check.Warning, Confidence: check.Suspected,
 		Objects: []state.Ref{claim, ref}, Location: at,
-		Summary:  fmt.Sprintf("%s %s. Unless the PV has reclaim policy Retain, that erases the data of PVC %s.", ref, what, claim.Key()),
+		Summary:  fmt.Sprintf("%s %s. Unless the PV has reclaim policy Retain, the data of PVC %s will be lost.", ref, what, claim.Key()),
 		Evidence: []string{fmt.Sprintf("%s has whenScaled: Delete.", ref)},
 		Advice:   append([]check.Advice{check.Say(keepWhenScaled)}, meanIt(p, claim)...),
 	}
@@ -111,7 +111,7 @@ func judgeMinimum(p *check.Pass, w forecast.Workload, set *state.Workload, autos
 			continue
 		}
 		if pv := forecast.Applied(p, state.Volumes, "", claim.Spec.VolumeName); pv != nil && pv.Destructive() {
-			f := erasedFinding(p, claim, pv, fmt.Sprintf("%s %s. Under whenScaled: Delete, that erases the data of PVC %s.", w.Ref, what, claim.Key()))
+			f := erasedFinding(p, claim, pv, fmt.Sprintf("%s %s. With whenScaled: Delete, the data of PVC %s will be lost.", w.Ref, what, claim.Key()))
 			f.Severity, f.Location = check.Warning, at
 			f.Advice = append(f.Advice, check.Say(keepWhenScaled))
 			allowIfMeant(p, &f, claim, w.Ref)

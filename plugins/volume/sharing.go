@@ -15,10 +15,11 @@ import (
 
 var rwopShared = &check.Rule{
 	ID: "volume.rwop-shared", Severity: check.Critical, Title: "A ReadWriteOncePod volume in use by several pods",
-	Explanation: "Only the scheduler enforces it across nodes. A pod with a preset nodeName, or a force delete of the holder, gets past that.",
-	Silent:      "A successor that is still Pending.",
-	Advice:      "Stop all pods but one, snapshot the disk, then check its data.",
-	Repair:      keepRepair,
+	Explanation: "Only the scheduler enforces ReadWriteOncePod across nodes. A pod with a preset nodeName bypasses that check. " +
+		"The check also fails if the pod that uses the volume is force-deleted.",
+	Silent: "The rule does not report a replacement pod that is still Pending.",
+	Advice: "Stop all pods but one, take a snapshot of the disk, and then check its data.",
+	Repair: keepRepair,
 
 	TwoLooks: true, Supersedes: []string{doubleMount.ID, doubleAttach.ID, unenforcedRWO.ID, sameNodeWriters.ID},
 	Inputs: writerInputs, Writes: keepRights(),
@@ -31,7 +32,7 @@ var rwopShared = &check.Rule{
 			}
 			f := d.SharedFinding(users)
 			f.Harm = check.TwoWriters
-			f.Summary = fmt.Sprintf("The volume is for one pod, and %d are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
+			f.Summary = fmt.Sprintf("The volume is ReadWriteOncePod, but %d pods are using it on %s.", len(users), strings.Join(f.Nodes, " and "))
 			if len(disk.Certain(users)) < 2 {
 				f.Confidence = check.Suspected
 			}
@@ -43,16 +44,16 @@ var rwopShared = &check.Rule{
 
 var sameNodeWriters = &check.Rule{
 	ID: "volume.same-node-writers", Severity: check.Info, Title: "Several pods that write to one ReadWriteOnce volume on one node",
-	Explanation: "ReadWriteOnce means one node, not one pod. The filesystem copes with this; a database with two processes on its files does not.",
-	Silent:      "One writer with any number of readers.",
-	Advice:      "If only one pod should have it, use ReadWriteOncePod.",
+	Explanation: "ReadWriteOnce means one node, not one pod. The filesystem supports several pods on one node, but a database does not support two processes on the same files.",
+	Silent:      "The rule does not report a volume that one pod writes to and other pods only read.",
+	Advice:      "If only one pod should use the volume, use ReadWriteOncePod.",
 
 	OptIn: true, TwoLooks: true, Inputs: writerInputs,
 	Check: func(p *check.Pass) {
 		for d, users := range disk.Shared(p.View) {
 			if users = disk.Writing(users); d.Exclusive() && len(users) > 1 && len(disk.Nodes(users)) == 1 {
 				f := d.SharedFinding(users)
-				f.Summary = fmt.Sprintf("%d pods on %s write to it.", len(users), f.Nodes[0])
+				f.Summary = fmt.Sprintf("%d pods on %s write to the volume.", len(users), f.Nodes[0])
 				p.Report(f)
 			}
 		}
@@ -60,11 +61,12 @@ var sameNodeWriters = &check.Rule{
 }
 
 var unenforcedRWO = &check.Rule{
-	ID: ruleid.UnenforcedRWO, Severity: check.Info, Title: "A block disk that nothing keeps to one node",
-	Explanation: "Kubernetes enforces ReadWriteOnce only when it attaches a volume, and only if the PV has no many-node mode. A driver with attachRequired: false, " +
-		"a PV that is also ReadOnlyMany, and inline iSCSI, FC and RBD volumes escape that. It is a warning once there are writers on two nodes.",
-	Silent: "Drivers without a CSIDriver object, PVs tied to one node, shared filesystems, and ReadWriteMany.",
-	Advice: "Use a driver with an attacher, and a PV whose only mode is ReadWriteOnce. Until then, see that only one pod can ever name the disk.",
+	ID: ruleid.UnenforcedRWO, Severity: check.Info, Title: "A block disk that nothing restricts to one node",
+	Explanation: "Kubernetes enforces ReadWriteOnce only when it attaches a volume, and only if the PV has no multi-node access mode. " +
+		"ReadWriteOnce is therefore not enforced for a driver with attachRequired: false, for a PV that is also ReadOnlyMany, or for inline iSCSI, FC and RBD volumes. " +
+		"The finding is a warning when pods on two nodes write to the disk.",
+	Silent: "The rule does not report drivers without a CSIDriver object, PVs that are restricted to one node, shared filesystems, or ReadWriteMany volumes.",
+	Advice: "Use a driver with an attacher, and a PV whose only access mode is ReadWriteOnce. Until then, make sure that only one pod can ever use the disk.",
 
 	Origins: []check.Origin{check.FromCluster, check.FromManifest},
 	Inputs:  writerInputs.With(workloadInputs).With(check.Inputs{Lists: []*state.Kind{state.CSIDrivers.Kind}}),
@@ -77,7 +79,7 @@ var unenforcedRWO = &check.Rule{
 			users = disk.Writing(users)
 			if d.Class(p.View) == disk.Block && !d.Exclusive() && len(disk.Nodes(disk.Certain(users))) > 1 && !slices.ContainsFunc(d.Sources, (*disk.Source).ManyWriters) {
 				f := d.SharedFinding(users)
-				f.Severity, f.Summary = check.Warning, fmt.Sprintf("The disk has writers on %s, and nothing says that it can take two.", strings.Join(f.Nodes, " and "))
+				f.Severity, f.Summary = check.Warning, fmt.Sprintf("Pods on %s write to the disk, and nothing shows that the disk supports more than one writer.", strings.Join(f.Nodes, " and "))
 				p.Report(f)
 			}
 		}
@@ -91,9 +93,11 @@ var unenforcedRWO = &check.Rule{
 
 var manyNodeFilesystem = &check.Rule{
 	ID: "volume.many-node-filesystem", Severity: check.Warning, Title: "A filesystem such as ext4 that is offered to many nodes",
-	Explanation: "ReadWriteMany lets Kubernetes attach a block disk to several nodes at once. Only one kernel at a time can mount ext4 or xfs, so the second mount corrupts it.",
-	Silent:      "File shares, cluster filesystems, volumeMode: Block, read-only volumes, volumes that are tied to one node, and drivers that are not known to serve block disks.",
-	Advice:      "Make the volume ReadWriteOnce. To share it, use a file share, or volumeMode: Block with an application that coordinates its writers.",
+	Explanation: "ReadWriteMany lets Kubernetes attach a block disk to several nodes at the same time. " +
+		"Only one node at a time can safely mount ext4 or xfs, so the second mount corrupts the filesystem.",
+	Silent: "The rule does not report file shares, cluster filesystems, volumeMode: Block, read-only volumes, volumes that are restricted to one node, or drivers " +
+		"that are not known to provide block disks.",
+	Advice: "Make the PV ReadWriteOnce. To share the data, use a file share, or use volumeMode: Block with an application that coordinates its writes.",
 
 	Origins: []check.Origin{check.FromManifest},
 	Check: func(p *check.Pass) {
@@ -104,7 +108,7 @@ var manyNodeFilesystem = &check.Rule{
 			if source.ManyWriters() && formatted && source.Node == "" && !source.ReadOnly && source.Class(p.View) == disk.Block {
 				p.Report(check.Finding{
 					Subject: pv.Name, Origin: check.FromManifest, Objects: []state.Ref{state.Volumes.Ref(pv)}, Location: pv.Source(),
-					Summary:  fmt.Sprintf("The volume is ReadWriteMany, and a second node's mount corrupts its %s.", cmp.Or(source.FSType, "filesystem")),
+					Summary:  fmt.Sprintf("The PV is ReadWriteMany, and a mount on a second node would corrupt its %s.", cmp.Or(source.FSType, "filesystem")),
 					Evidence: []string{fmt.Sprintf("%s is a block disk, and its volumeMode is Filesystem.", source.Name)},
 				})
 			}
@@ -137,14 +141,14 @@ func proposedUnenforced(p *check.Pass) {
 		if source.Exclusive() && skipsAttach {
 			p.Report(unenforcedFinding(f, "CSIDriver "+source.Driver+" has attachRequired: false."))
 		} else if !source.Exclusive() && slices.Contains(pv.Spec.AccessModes, readWriteOnce) {
-			p.Report(unenforcedFinding(f, "Its PV is also ReadOnlyMany, which turns the check off for writers too."))
+			p.Report(unenforcedFinding(f, "The PV is also ReadOnlyMany, which turns off the ReadWriteOnce check even for pods that write."))
 		}
 	}
 	for _, w := range forecast.Workloads(p) {
 		for _, volume := range w.Volumes() {
 			use := disk.Use{Pod: w.Pod, Volume: volume}
 			if use.Source = disk.DescribeInline(p.View, use.Volume); use.Source != nil && !use.Source.Exclusive() && use.Writes() {
-				f := unenforcedFinding(workloadFinding(w, use.Source.Name), w.Ref.String()+" names it inline, where there are no access modes.")
+				f := unenforcedFinding(workloadFinding(w, use.Source.Name), w.Ref.String()+" uses the disk as an inline volume, which has no access modes.")
 				if !w.OnOneNode(p) && w.Concurrency(p) != "" {
 					f.Severity = check.Warning
 				}

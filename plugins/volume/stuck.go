@@ -16,11 +16,12 @@ import (
 const attachLimit = 8*time.Minute + 30*time.Second
 
 var stuckAttachment = &check.Rule{
-	ID: "volume.stuck-attachment", Severity: check.Warning, Title: "An attachment that neither completes nor goes",
-	Explanation: "It has been attaching or detaching for over 8 minutes, or its node or PV is gone. The disk may be attached all the same. " +
-		"An attachment to a deleted Node is reported at once. For the first 8 minutes it is only info, unless a pod waits for the disk.",
-	Silent: "Young attachments, and errors that have cleared.",
-	Advice: "Look at the disk in your storage console, and at the attacher's log. Do not remove the finalizer: Kubernetes would take the disk for free and attach it elsewhere.",
+	ID: "volume.stuck-attachment", Severity: check.Warning, Title: "A VolumeAttachment that is stuck attaching or detaching",
+	Explanation: "The VolumeAttachment has been attaching or detaching for over 8 minutes, or its node or PV no longer exists. The disk may still be attached. " +
+		"A VolumeAttachment of a deleted Node is reported immediately. For the first 8 minutes that finding is only info, unless a pod is waiting for the disk.",
+	Silent: "The rule does not report recent VolumeAttachments, or errors that have been resolved.",
+	Advice: "Check the disk in your storage console, and read the attacher's log. Do not remove the finalizer: Kubernetes would treat the disk as detached and " +
+		"attach it to another node.",
 
 	TwoLooks: true, Inputs: attachmentInputs.With(stuck.Inputs()),
 	Check: func(p *check.Pass) {
@@ -41,13 +42,13 @@ func stuckBecause(p *check.Pass, attachment *state.Attachment) (string, state.Ti
 	case attachment.Terminating():
 		return "", 0
 	case state.Nodes.Gone(p.View, "", attachment.Spec.NodeName):
-		return "is to a node that no longer exists", 0
+		return "refers to a node that no longer exists", 0
 	case p.Now().Sub(attachment.Created) < attachLimit:
 		return "", 0
 	case !attachment.Status.Attached:
 		return "has been attaching since " + attachment.Created.String(), attachment.Created
 	case volume != "" && state.Volumes.Gone(p.View, "", volume):
-		return "is of a PV that no longer exists, without which it cannot be detached", 0
+		return "refers to a PV that no longer exists, and cannot be detached without that PV", 0
 	}
 	return "", 0
 }
@@ -57,7 +58,7 @@ func stuckAttachmentFinding(p *check.Pass, attachment *state.Attachment, why str
 	f := check.Finding{
 		Subject: attachment.Name, Objects: []state.Ref{state.Attachments.Ref(attachment)}, Nodes: []string{nodeName}, Since: since,
 		Evidence: []string{"The VolumeAttachment " + why + "."},
-		Fold:     check.Fold{Subject: "node " + nodeName, Summary: "attachments there are stuck."},
+		Fold:     check.Fold{Subject: "node " + nodeName, Summary: "VolumeAttachments of this node are stuck."},
 	}
 	volume := "PV " + attachment.Spec.Source.VolumeName
 	var waiting []*state.Pod
@@ -69,9 +70,9 @@ func stuckAttachmentFinding(p *check.Pass, attachment *state.Attachment, why str
 	if state.Nodes.Gone(p.View, "", nodeName) {
 		f.Summary = fmt.Sprintf("%s is still attached to node %s, which no longer exists.", volume, nodeName)
 		f.Fold.Summary, f.Advice = "volumes are still attached to this node, which no longer exists.", goneNodeAdvice(p, attachment)
-		f.Evidence = append(f.Evidence, "Kubernetes detaches such a disk by force after 6 minutes, unless the controller manager has --disable-force-detach-on-timeout.")
+		f.Evidence = append(f.Evidence, "Kubernetes detaches such a disk by force after 6 minutes, unless kube-controller-manager runs with --disable-force-detach-on-timeout.")
 		for _, failure := range w.Errors {
-			f.Evidence = append(f.Evidence, "The attacher says: "+failure.Text)
+			f.Evidence = append(f.Evidence, "The attacher reports: "+failure.Text)
 		}
 		if len(waiting) == 0 && node.DeletedWithin(p.View, nodeName, attachLimit) {
 			f.Severity = check.Info
@@ -81,7 +82,7 @@ func stuckAttachmentFinding(p *check.Pass, attachment *state.Attachment, why str
 		f.Summary = fmt.Sprintf("The attachment of %s to %s %s%s", volume, nodeName, why, diagnosis.Because())
 		diagnosis.Explain(p.Settings, &f)
 		if diagnosis.Cause != nil {
-			f.Fold = check.Fold{Subject: "attachments (" + diagnosis.Cause.ID + ")", Summary: "attachments are stuck, such as this one: " + f.Summary}
+			f.Fold = check.Fold{Subject: "attachments (" + diagnosis.Cause.ID + ")", Summary: "VolumeAttachments are stuck, such as this one: " + f.Summary}
 		}
 	}
 	for i, pod := range waiting {
@@ -89,7 +90,7 @@ func stuckAttachmentFinding(p *check.Pass, attachment *state.Attachment, why str
 		f.Holders = append(f.Holders, check.Holder{Pod: pod.Key(), UID: pod.UID.String(), Node: pod.Spec.NodeName, State: "waiting"})
 		explainsTheWait(&f, pod)
 		if i == 0 {
-			f.Summary += " Pod " + pod.Key() + " waits for it."
+			f.Summary += " Pod " + pod.Key() + " is waiting for the volume."
 		}
 	}
 	return f
@@ -111,9 +112,9 @@ func onDeletedNodes(v *state.View, at *disk.Placement) []*state.Attachment {
 
 // goneNodeAdvice is the way out for attachments on a deleted Node, which can be neither asked nor fenced.
 func goneNodeAdvice(p *check.Pass, attachments ...*state.Attachment) []check.Advice {
-	advice := []check.Advice{check.Say("Deleting a Node stops nothing on its machine. See in your cloud or hardware console that the machine is off or gone."), check.Say("Then have the disk detached:")}
+	advice := []check.Advice{check.Say("Deleting a Node stops nothing on its machine. Check in your cloud or hardware console that the machine is powered off or deleted."), check.Say("Then detach the disk:")}
 	for _, attachment := range attachments {
 		advice = append(advice, p.Kubectl("delete", "volumeattachment", attachment.Name, "--wait=false"))
 	}
-	return append(advice, check.Say("If the attachment stays, read the attacher's log, and detach the disk in your storage console. Remove its finalizer only once that shows the disk as detached."))
+	return append(advice, check.Say("If the VolumeAttachment remains, read the attacher's log, and detach the disk in your storage console. Remove the finalizer only after the console shows that the disk is detached."))
 }

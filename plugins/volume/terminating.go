@@ -10,13 +10,14 @@ import (
 )
 
 var terminatingInUse = &check.Rule{
-	ID: "volume.terminating-in-use", Severity: check.Critical, Title: "A claim or volume that was deleted while in use",
-	Explanation: "A deletion cannot be taken back; only a finalizer delays it. The moment the last pod goes, so does the claim, and under Delete the data. " +
-		"It is a warning under Retain.",
-	Silent: "Generic ephemeral claims, and claims whose pods or namespace are being deleted too. A pod that was evicted after its claim's deletion still counts.",
-	Advice: "Set Retain before anything touches the pod, and save the PV's manifest. Then scale the workload to 0, create the claim again with volumeName set, " +
-		"and rebind it. A StatefulSet pod that is merely restarted comes back on a blank volume.",
-	Repair: "Sets Retain. It never evicts the pod.",
+	ID: "volume.terminating-in-use", Severity: check.Critical, Title: "A PVC or PV that was deleted while in use",
+	Explanation: "A deletion cannot be undone. A finalizer only delays it. As soon as the last pod is removed, the PVC is removed too, and with reclaim policy Delete " +
+		"the data is lost. With Retain, the finding is a warning.",
+	Silent: "The rule does not report the PVCs of generic ephemeral volumes, or PVCs whose pods or namespace are also being deleted. " +
+		"A pod that was evicted after its PVC was deleted still counts as using the PVC.",
+	Advice: "Set the reclaim policy to Retain before anything stops the pod, and save the PV's manifest. " +
+		"Then scale the workload to 0, create the PVC again with volumeName set, and bind the PV to it. If you only restart a StatefulSet pod, it starts with an empty volume.",
+	Repair: "The repair sets the reclaim policy to Retain. It never evicts the pod.",
 
 	TwoLooks: true, Inputs: inputs.With(check.Inputs{OnDemand: []*state.Kind{state.Namespaces.Kind}}), Writes: retainRights,
 	Check: func(p *check.Pass) {
@@ -25,7 +26,7 @@ var terminatingInUse = &check.Rule{
 			switch {
 			case claim.Terminating() && claim.Spec.VolumeName != "" && !claim.ControlledBy("Pod"):
 				if users := liveUsers(p.View, claim); len(users) > 0 && !namespaceGoing(p.Quietly(), claim.Namespace) {
-					f := doomedFinding(claim.Key(), claim, pv, users, fmt.Sprintf("The claim was deleted at %s.", claim.Deleted()))
+					f := doomedFinding(claim.Key(), claim, pv, users, fmt.Sprintf("The PVC was deleted at %s.", claim.Deleted()))
 					f.Since = claim.Deleted() // No pod starts on a PVC that is Terminating, so these have used it ever since.
 					if pv != nil {
 						f.Advice = replaceClaim(p, claim, pv)
@@ -33,7 +34,7 @@ var terminatingInUse = &check.Rule{
 					p.Report(f)
 				}
 			case !claim.Terminating() && pv != nil && pv.Terminating() && pv.Status.Phase == "Bound":
-				f := doomedFinding(pv.Name, claim, pv, liveUsers(p.View, claim), fmt.Sprintf("The volume was deleted at %s, and is still Bound.", pv.Deleted()))
+				f := doomedFinding(pv.Name, claim, pv, liveUsers(p.View, claim), fmt.Sprintf("The PV was deleted at %s, and is still Bound.", pv.Deleted()))
 				f.Since = max(pv.Deleted(), claim.Created)
 				p.Report(f)
 			}
@@ -45,7 +46,7 @@ var terminatingInUse = &check.Rule{
 func replaceClaim(p *check.Pass, claim *state.Claim, pv *state.Volume) []check.Advice {
 	var steps []check.Advice
 	if pv.Destructive() {
-		steps = []check.Advice{check.Say("Before anything touches its pods or their nodes, keep the data:"), p.SetRetain(pv.Name)}
+		steps = []check.Advice{check.Say("To keep the data, run this before anything stops the pods or their nodes:"), p.SetRetain(pv.Name)}
 	}
 	file := claim.Namespace + "." + claim.Name + ".yaml"
 	export := p.Kubectl("get", "pv/"+pv.Name, "pvc/"+claim.Name, "--namespace", claim.Namespace, "--output", "yaml")
@@ -54,13 +55,13 @@ func replaceClaim(p *check.Pass, claim *state.Claim, pv *state.Volume) []check.A
 		wait = append(wait, "pv/"+pv.Name)
 	}
 	return append(steps,
-		check.Say("A deletion cannot be taken back, so the claim must be replaced. Save it while it is there:"),
+		check.Say("A deletion cannot be undone, so the PVC must be replaced. Save the PVC while it still exists:"),
 		check.Advice{Command: (export.Command + " | kubectl safety sanitize -f -").Into(file)},
-		check.Say("Scale its workload to 0: a StatefulSet pod that is merely restarted comes back on a blank volume. Then create the claim again, and give it the volume:"),
+		check.Say("Scale the workload to 0. If you only restart a StatefulSet pod, it starts with an empty volume. Then create the PVC again, and bind the PV to it:"),
 		p.Kubectl(wait...),
 		p.Kubectl("apply", "--filename", file),
 		p.Live().Safety("repair", "--rules", "volume.claim-uid-mismatch"),
-		check.Say("Once the claim is Bound, scale the workload up."),
+		check.Say("When the PVC is Bound, scale the workload up."),
 	)
 }
 
@@ -87,10 +88,10 @@ func namespaceGoing(v *state.View, name string) bool {
 func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users []*state.Pod, evidence string) check.Finding {
 	f := check.Finding{
 		Subject: subject, Objects: []state.Ref{state.Claims.Ref(claim)}, Evidence: []string{evidence},
-		Summary: "Deletion is pending. The data is erased as soon as the last pod stops using it.",
+		Summary: "The PVC or its PV is being deleted. The data will be lost as soon as the last pod stops using the volume.",
 	}
 	if pv != nil {
-		f.Objects, f.Evidence = append(f.Objects, state.Volumes.Ref(pv)), append(f.Evidence, fmt.Sprintf("Volume %s has reclaim policy %s.", pv.Name, policy(pv)))
+		f.Objects, f.Evidence = append(f.Objects, state.Volumes.Ref(pv)), append(f.Evidence, fmt.Sprintf("PV %s has reclaim policy %s.", pv.Name, policy(pv)))
 	}
 	f.Fingerprint = fmt.Sprint(f.Objects)
 	for _, pod := range users {
@@ -101,19 +102,21 @@ func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users [
 	case pv == nil:
 	case pv.Destructive():
 		f.Plan = func(*check.Pass) *check.Repair {
-			return &check.Repair{Title: "Keep the data of claim " + claim.Key(), Steps: []check.Step{steps.Retain(pv, "it is erased as soon as its claim goes")}}
+			return &check.Repair{Title: "Keep the data of PVC " + claim.Key(), Steps: []check.Step{steps.Retain(pv, "The data would be deleted as soon as the PVC is removed.")}}
 		}
 	default:
-		f.Severity, f.Summary = check.Warning, "Deletion is pending while pods use it. The data is retained, but a new pod will not get it."
+		f.Severity, f.Summary = check.Warning, "The PVC or its PV is being deleted while pods use it. The data is retained, but a new pod will not be able to use it."
 	}
 	return f
 }
 
 var unprotectedClaim = &check.Rule{
-	ID: "volume.unprotected-claim", Severity: check.Warning, Title: "A claim in use that is gone, or that nothing protects",
-	Explanation: "The pvc-protection finalizer is what keeps a deleted claim while pods use it. Once someone has stripped it, a deletion takes the disk from under the running pod.",
-	Silent:      "Pods that are not running, or are being deleted.",
-	Advice:      "If the claim is gone, set Retain on its volume if that is still there, and copy the data out of the running pod. Otherwise add the finalizer kubernetes.io/pvc-protection back.",
+	ID: "volume.unprotected-claim", Severity: check.Warning, Title: "A PVC in use that no longer exists, or that has no protection finalizer",
+	Explanation: "The pvc-protection finalizer keeps a deleted PVC for as long as pods use it. " +
+		"If someone has removed the finalizer, deleting the PVC removes the disk while the pod is still running.",
+	Silent: "The rule does not report pods that are not running, or that are being deleted.",
+	Advice: "If the PVC no longer exists but its PV does, set the reclaim policy of the PV to Retain. Copy the data out of the running pod. " +
+		"If the PVC still exists, add the finalizer kubernetes.io/pvc-protection back instead.",
 
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
@@ -129,11 +132,11 @@ var unprotectedClaim = &check.Rule{
 				}
 				f := check.Finding{
 					Subject: state.Key(pod.Namespace, name), Objects: []state.Ref{state.Claims.Named(pod.Namespace, name), state.Pods.Ref(pod)}, Nodes: []string{pod.Spec.NodeName},
-					Summary: "The claim is gone, and pod " + pod.Name + " is still running on it.", Evidence: []string{"The pod names it, and it is not found."},
+					Summary: "The PVC no longer exists, but pod " + pod.Name + " is still using it.", Evidence: []string{"The pod refers to the PVC, and the PVC was not found."},
 				}
 				if claim != nil {
-					f.Objects[0], f.Summary = state.Claims.Ref(claim), "Deleting it would take the disk from under pod "+pod.Name+"."
-					f.Evidence = []string{"It lacks the finalizer kubernetes.io/pvc-protection."}
+					f.Objects[0], f.Summary = state.Claims.Ref(claim), "Deleting the PVC would remove the disk from running pod "+pod.Name+"."
+					f.Evidence = []string{"The PVC does not have the finalizer kubernetes.io/pvc-protection."}
 				}
 				p.Report(f)
 			}

@@ -54,8 +54,8 @@ func reportUncleanedPods(p *check.Pass) {
 			Objects: []state.Ref{state.Nodes.Ref(state.Nodes.Find(p.View, "", name)), state.Pods.Ref(use.Pod)},
 			Summary: fmt.Sprintf("The node may still have disk %s mounted, which pod %s now uses on %s.", use.Source.Name, use.Pod.Key(), use.Pod.Spec.NodeName),
 			Evidence: []string{
-				fmt.Sprintf("Its kubelet could not clean up the volumes of %s (%s).", text.Count(int(count), "deleted pod"), uncleanedGauge),
-				fmt.Sprintf("It stopped a pod of namespace %s before that one started, and no attachment keeps the disk to one node.", use.Pod.Namespace),
+				fmt.Sprintf("The node's kubelet could not clean up the volumes of %s (%s).", text.Count(int(count), "deleted pod"), uncleanedGauge),
+				fmt.Sprintf("The kubelet stopped a pod in namespace %s before the current pod started, and no VolumeAttachment restricts the disk to one node.", use.Pod.Namespace),
 			},
 			Advice: evidence.CollectAdvice(p.Settings, name),
 		})

@@ -9,10 +9,11 @@ import (
 
 var notMounted = &check.Rule{
 	ID: "volume.not-mounted", Severity: check.Warning, Title: "A pod that has waited 5 minutes for a volume to attach or mount",
-	Explanation: "It is reported whatever the error is, and also without one, as when a mount hangs. The finding names the cause if that is known, and otherwise quotes the error.",
-	Silent: "The first 5 minutes, a pod that is pulling its image, a disk whose last pod is still stopping, and a wait that another finding explains. " +
-		"A missing ConfigMap or Secret is only counted; `inspect` explains it.",
-	Advice: "Each finding has the advice for its cause.",
+	Explanation: "The rule reports the pod for any error, and also if there is no error, as when a mount hangs. " +
+		"The finding names the cause if it is known, and otherwise quotes the error.",
+	Silent: "The rule does not report a wait of less than 5 minutes, a pod that is pulling its image, a disk whose previous pod is still stopping, or a wait that " +
+		"another finding explains. A missing ConfigMap or Secret is only counted. Run `inspect` to see it explained.",
+	Advice: "Follow the advice in the finding, which depends on the cause.",
 
 	NotInGate: true, TwoLooks: true, Inputs: inputs.With(stuck.Inputs()),
 	Check: func(p *check.Pass) {
@@ -34,10 +35,10 @@ func waitsForAHandOver(v *state.View, w *stuck.Wait) bool {
 }
 
 var notProvisioned = &check.Rule{
-	ID: "volume.not-provisioned", Severity: check.Warning, Title: "A pod whose PVC has got no volume for 5 minutes",
-	Explanation: "The provisioner fails or does not answer, or no PV fits the PVC. The finding names the cause if that is known, and otherwise quotes the error.",
-	Silent:      "The first 5 minutes, a PVC that no pod uses, and a PVC that waits for a pod which cannot be scheduled for another reason.",
-	Advice:      "Each finding has the advice for its cause.",
+	ID: "volume.not-provisioned", Severity: check.Warning, Title: "A pod whose PVC has not been bound for 5 minutes",
+	Explanation: "The provisioner fails or does not respond, or no PV matches the PVC. The finding names the cause if it is known, and otherwise quotes the error.",
+	Silent:      "The rule does not report a wait of less than 5 minutes, a PVC that no pod uses, or a PVC that waits for a pod which cannot be scheduled for another reason.",
+	Advice:      "Follow the advice in the finding, which depends on the cause.",
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs(),
 	Check: func(p *check.Pass) {

@@ -32,7 +32,7 @@ func setWaitingFor(v *state.View, pod state.Ref) *state.Workload {
 func wake(planned *state.Workload, pod state.Ref) check.Step {
 	return check.Step{
 		Action: check.Patch, Target: state.StatefulSets.Ref(planned), Item: wokenFor,
-		Why: "makes its controller start pod " + pod.Name, Risk: "the pod starts with the data that it had before the scale-down",
+		Why: "The annotation makes the StatefulSet controller start pod " + pod.Name, Risk: "The pod starts with the data that it had before the scale-down.",
 		Prepare: func(v *state.View) (*check.Write, error) {
 			set := setWaitingFor(v, pod)
 			if set == nil || set.UID != planned.UID || set.Annotations.Get(wokenFor) == pod.UID {

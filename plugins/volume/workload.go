@@ -32,9 +32,9 @@ func (e exclusive) String() string {
 	case e.claim == nil:
 		return "inline disk " + e.name
 	case e.onePod:
-		return readWriteOncePod + " claim " + e.name
+		return readWriteOncePod + " PVC " + e.name
 	}
-	return readWriteOnce + " claim " + e.name
+	return readWriteOnce + " PVC " + e.name
 }
 
 func (e exclusive) subject() string {

@@ -71,9 +71,9 @@ func (d *Definition) link() (check.Link, bool) {
 	}
 	switch {
 	case config.InContainer:
-		link.Obstacle = "its master is an interface of the pod, and not of the node"
+		link.Obstacle = "its master interface is in the pod, not on the node"
 	case config.isRouted():
-		link.Obstacle = "ipvlan in mode " + config.Mode + " answers neither ARP nor NDP"
+		link.Obstacle = "ipvlan in mode " + config.Mode + " does not answer ARP or NDP"
 	}
 	return link, true
 }

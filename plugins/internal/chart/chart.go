@@ -55,7 +55,7 @@ func leavesOut(manifest *check.Manifest) string {
 	if len(Hooks(&manifest.Meta)) == 0 {
 		return ""
 	}
-	return "becomes a hook, which takes it out of the release"
+	return "becomes a hook, which removes it from the release"
 }
 
 func recreates(update deploy.Update) string {
