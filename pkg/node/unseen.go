@@ -93,7 +93,7 @@ func noteUnread(v *state.View, record *state.Node, read state.Read) {
 
 func noteUnseen(v *state.View, status Status) {
 	gap := state.Gap{
-		Text:   "the pods that run on node " + status.Name + " were not checked: " + status.Proof,
+		Text:   "what runs on node " + status.Name + " was not checked: " + status.Proof,
 		Remedy: "after you have verified that the machine is powered off, add --powered-off " + status.Name,
 		Cause:  state.CauseNodeUnseen, Node: status.Name,
 	}

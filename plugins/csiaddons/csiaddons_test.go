@@ -31,9 +31,9 @@ func TestWhatANetworkFenceShows(t *testing.T) {
 		return rt.Case{Objects: append(objects, dead), Want: []string{"info identity.uninspected-node node-1"}, Says: says, Incomplete: true}
 	}
 	rt.Run(t, identity.Plugin(), map[string]rt.Case{
-		"it covers the clients":          shows("So the node cannot write to its Ceph volumes", fence, clientsAt("192.0.2.1/32")),
+		"it covers the clients":          shows("The node therefore cannot write to its Ceph volumes", fence, clientsAt("192.0.2.1/32")),
 		"it covers one of them":          shows("may still write to Ceph from 198.51.100.1/32", fence, clientsAt("192.0.2.1/32, 198.51.100.1/32")),
-		"the clients are not known":      shows("Ceph may see its clients at another", fence),
+		"the clients are not known":      shows("Ceph clients may connect from a different IP", fence),
 		"it has failed":                  shows("has not succeeded", fence.With("status: {result: Failed, message: refused}")),
 		"it was lifted and is set again": shows("has not succeeded", lifted.With("spec: {fenceState: Fenced}")),
 	})

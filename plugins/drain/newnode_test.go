@@ -82,7 +82,7 @@ func TestTheLackOfANodeProvesNothingWhereNodesAreMade(t *testing.T) {
 		"Karpenter runs on Fargate":            {Objects: evicted(controller, fx.Node("node-1").Label(computeType, "fargate")), Want: bothWait},
 		"the autoscaler brings Karpenter back": {Objects: evicted(controller, fx.New("v1", "ConfigMap", "kube-system/cluster-autoscaler-status")), Want: bothWait},
 
-		"it avoids Karpenter's nodes": {Objects: alone(excluding("karpenter.sh/nodepool", "operator: DoesNotExist"), controller, full.Label("karpenter.sh/nodepool", "gpu")), Want: stuck, Says: "Karpenter makes no node"},
+		"it avoids Karpenter's nodes": {Objects: alone(excluding("karpenter.sh/nodepool", "operator: DoesNotExist"), controller, full.Label("karpenter.sh/nodepool", "gpu")), Want: stuck, Says: "Karpenter provisions no node"},
 		"it avoids Auto Mode":         {Objects: alone(excluding(computeType, "operator: NotIn, values: [auto]"), autoMode), Want: stuck},
 		"a managed node group":        {Objects: alone(inGroup, karpenter), Want: stuck},
 		"a group beside Auto Mode":    {Objects: alone(inGroup, autoMode), Want: stuck},

@@ -19,7 +19,7 @@ func TestDuplicateAndGhost(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"two nodes": {
 			Objects: rt.Objects{db, fx.Claim("data", "pv-1")}, Ghosts: rt.Objects{stray},
-			Want: duplicated, Says: "claim default/data (volume pv-1)", Blocked: "io.kubernetes.pod.uid=old",
+			Want: duplicated, Says: "PVC default/data (PV pv-1)", Blocked: "io.kubernetes.pod.uid=old",
 		},
 		"one node":              {Objects: rt.Objects{fx.Pod("db-0", "node-1")}, Ghosts: rt.Objects{stray}, Want: []string{"critical identity.duplicate default/db-0"}},
 		"two strays":            {Ghosts: rt.Objects{stray, db}, Want: duplicated},

@@ -19,7 +19,7 @@ func TestGhostsFromNodeEvidence(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"its kubelet is stopped": {
 			Objects: rt.Objects{stopped}, Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules,
-			Want: []string{"critical identity.ghost default/db-0"}, Says: "the container runtime of node-1 ran uid uid-db-0",
+			Want: []string{"critical identity.ghost default/db-0"}, Says: "the container runtime of node-1 ran UID uid-db-0",
 		},
 		"its kubelet stopped before its first Lease": {
 			Objects: rt.Objects{stopped}, WithoutLease: "node-1", Kubelets: refused, Evidence: rt.Objects{proof}, Rules: rules,
@@ -37,7 +37,7 @@ func TestGhostsFromNodeEvidence(t *testing.T) {
 			Want: []string{"critical? identity.ghost default/db-0"}, Incomplete: true,
 		},
 		"deleted since, under a working kubelet": {
-			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Gap: "have been deleted that ran", Incomplete: true,
+			Objects: rt.Objects{successor.Aged(time.Second)}, Kubelets: forbidden, Evidence: rt.Objects{proof}, Rules: rules, Gap: "have since been deleted", Incomplete: true,
 		},
 		"the kubelet says that it is gone": {Objects: rt.Objects{successor}, Evidence: rt.Objects{proof}, Rules: rules},
 		"the collector itself": {

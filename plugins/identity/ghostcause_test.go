@@ -17,10 +17,10 @@ func TestAGhostsAdviceFitsItsCause(t *testing.T) {
 	proof := rt.Objects{rt.NodeEvidence("node-1", "sandboxes: [%s]", rt.Sandbox(old))}
 	silent := rt.Objects{successor, fx.Node("node-1").Readiness("Unknown", time.Hour)}
 	for says, c := range map[string]rt.Case{
-		stale:                    {Objects: rt.Objects{successor}, Ghosts: rt.Objects{old}},
-		"Restore the connection": {Objects: silent, Evidence: proof},
-		"was not working":        {Objects: silent, Evidence: proof, Kubelets: map[string]state.Outcome{"node-1": state.Refused}},
-		"why it has not stopped": {Objects: rt.Objects{successor}, Evidence: proof, Kubelets: map[string]state.Outcome{"node-1": state.Forbidden}},
+		stale:                             {Objects: rt.Objects{successor}, Ghosts: rt.Objects{old}},
+		"Restore the connection":          {Objects: silent, Evidence: proof},
+		"was not working":                 {Objects: silent, Evidence: proof, Kubelets: map[string]state.Outcome{"node-1": state.Refused}},
+		"why the kubelet has not stopped": {Objects: rt.Objects{successor}, Evidence: proof, Kubelets: map[string]state.Outcome{"node-1": state.Forbidden}},
 	} {
 		c.Rules, c.Want, c.Says = []string{duplicate.ID}, []string{"critical identity.duplicate default/db-0"}, says
 		rt.Run(t, Plugin(), map[string]rt.Case{says: c})

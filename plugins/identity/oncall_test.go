@@ -72,6 +72,6 @@ func TestTheCloudsWordIsShownAndConfirmsNothing(t *testing.T) {
 	stopped := fx.Node("node-1").Readiness("Unknown", time.Hour).With("spec: {taints: [{key: %s, effect: NoSchedule}]}", shutdownTaint)
 	rt.Run(t, Plugin(), map[string]rt.Case{"the shutdown taint": {
 		Objects: rt.Objects{set, fx.Pod("db-0", "node-1").OwnedBy(set), stopped}, Rules: []string{"identity.stranded"}, Attest: rt.Attestations{Fence: true},
-		Want: []string{"warning identity.stranded default/db-0"}, Says: "may have been started since", Blocked: "--powered-off node-1",
+		Want: []string{"warning identity.stranded default/db-0"}, Says: "may have been started again", Blocked: "--powered-off node-1",
 	}})
 }

@@ -58,8 +58,8 @@ func TestForceDeleted(t *testing.T) {
 	fenced := fx.Node("node-1").With("spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}")
 	rules, want := []string{"identity.force-deleted"}, []string{"warning identity.force-deleted default/db-0"}
 	ruletest.Run(t, Plugin(), map[string]ruletest.Case{
-		"it has stopped":                {Rules: rules, Forced: ruletest.Objects{pod}, Want: want, Says: "no longer runs it"},
-		"it still runs":                 {Rules: rules, Forced: ruletest.Objects{pod}, Ghosts: ruletest.Objects{pod}, Want: want, Says: "still ran it"},
+		"it has stopped":                {Rules: rules, Forced: ruletest.Objects{pod}, Want: want, Says: "no longer runs the pod"},
+		"it still runs":                 {Rules: rules, Forced: ruletest.Objects{pod}, Ghosts: ruletest.Objects{pod}, Want: want, Says: "was still running the pod"},
 		"no grace period, and a claim":  {Rules: rules, Forced: ruletest.Objects{instant.Using("data")}, Want: want},
 		"no grace period, and no claim": {Rules: rules, Forced: ruletest.Objects{instant}},
 		"its node has been fenced":      {Rules: rules, Forced: ruletest.Objects{pod}, Objects: ruletest.Objects{fenced}},

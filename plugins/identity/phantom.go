@@ -58,7 +58,7 @@ func reportPhantom(p *check.Pass, pod *state.Pod, confidence check.Confidence) {
 	node := pod.Spec.NodeName
 	desired, ok := p.Desired(node)
 	if ok && desired.Outcome != state.Complete {
-		p.Gap("the kubelet of %s could not be queried: %s", node, desired.Reason)
+		p.Gap("the kubelet of %s could not be checked: %s", node, desired.Reason)
 	}
 	if desired.Outcome != state.Complete || slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.UID == pod.UID }) ||
 		!state.Pods.Confirm(p.View, pod) {

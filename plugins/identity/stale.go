@@ -42,7 +42,7 @@ var staleKubelet = &check.Rule{
 func reportBeliefs(p *check.Pass, name string) {
 	desired, ok := p.Desired(name)
 	if ok && desired.Outcome != state.Complete && p.Strict() {
-		p.Gap("the kubelet of %s could not be queried: %s", name, desired.Reason)
+		p.Gap("the kubelet of %s could not be checked: %s", name, desired.Reason)
 	}
 	for _, pod := range desired.Pods {
 		if pod.Static() {

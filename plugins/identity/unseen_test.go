@@ -139,7 +139,7 @@ func TestASilentNodeIsUnseenUnlessItIsOffOrDrained(t *testing.T) {
 		"without debug handlers":      answering(state.Unsupported, rt.Case{Objects: rt.Objects{silent}, Incomplete: true}),
 		"said to be off, and beating": {Objects: rt.Objects{tainted(silent, shutdownTaint, 0), web, fx.Lease("node-1", 0)}, Kubelets: map[string]state.Outcome{"node-1": state.Failed}, Want: info, Gap: "--powered-off does not apply", Incomplete: true},
 
-		"a stopped pool":           complete("its cloud says", tainted(silent, shutdownTaint, 0), web),
+		"a stopped pool":           complete("the cloud provider reports", tainted(silent, shutdownTaint, 0), web),
 		"fenced":                   complete("out-of-service", tainted(silent, "node.kubernetes.io/out-of-service", 0)),
 		"drained for maintenance":  complete("drained", cordoned(silent, time.Hour)),
 		"the user has seen it off": confirmed,

@@ -27,7 +27,7 @@ func TestAMigrationNeedsAFittingCPU(t *testing.T) {
 	stuck := []string{"warning drain.cannot-move default/virt-launcher-vm-a"}
 
 	cases := map[string]rt.Case{
-		"an older model":       {Objects: running(hostModel, icelake, skylake), Want: stuck, Says: "node-2 lacks the label " + supportedModelPrefix + "Icelake"},
+		"an older model":       {Objects: running(hostModel, icelake, skylake), Want: stuck, Says: "node-2 does not have the label " + supportedModelPrefix + "Icelake"},
 		"a missing feature":    {Objects: running(hostModel, withFeature, node("node-2", "Icelake")), Want: stuck, Says: "pdcm"},
 		"another vendor":       {Objects: running("Nehalem", intel, node("node-2", "EPYC", vendorPrefix+"AMD")), Want: stuck},
 		"its like is cordoned": {Objects: running(hostModel, icelake, skylake, node("node-3", "Icelake").With("spec: {unschedulable: true}")), Want: stuck},

@@ -30,7 +30,7 @@ func TestDrain(t *testing.T) {
 		"nor up to 1.5":          {Objects: with(under(liveMigrate, stuck), pod, budget), Want: blocked, Says: "must live-migrate"},
 		"by the cluster's rule":  {Objects: with(stuck, everywhere, pod), Want: blocked},
 		"it has not said":        {Objects: with(under(liveMigrate, vm), pod), Want: want("warning?", "blocked")},
-		"it has nowhere to go":   {Objects: with(under(liveMigrate, movable), pod, fx.Node("node-2").With("spec: {unschedulable: true}")), Want: want("warning", "cannot-move"), Says: "would not end"},
+		"it has nowhere to go":   {Objects: with(under(liveMigrate, movable), pod, fx.Node("node-2").With("spec: {unschedulable: true}")), Want: want("warning", "cannot-move"), Says: "would not finish"},
 		"another is to move it":  {Objects: with(under(external, movable), pod, budget), Want: append(want("warning?", "blocked"), stops...)},
 		"a user's budget stands": {Objects: with(under("None", movable), pod, usersBudget), Want: append(blocked, stops...)},
 

@@ -60,7 +60,7 @@ func TestDuplicate(t *testing.T) {
 		"only a sidecar is left":  {Objects: with(migrated(vm, time.Hour), sidecarOnly, target)},
 		"just migrated":           {Objects: with(migrated(vm, time.Minute), source, target)},
 		"the source has finished": {Objects: with(migrated(vm, time.Hour), source.Finished(time.Hour), target)},
-		"no instance to ask":      {Objects: with(source, target), Gap: "not checked that they are migrating", Incomplete: true},
+		"no instance to ask":      {Objects: with(source, target), Gap: "not checked for a migration", Incomplete: true},
 		"the VMs may not be read": {Objects: with(vm, source, target), Forbidden: instances.Kind, Gap: "forbidden", Incomplete: true},
 	})
 }
@@ -76,7 +76,7 @@ func TestSharedDisk(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"two VMs":                          {Objects: two("disk: {}", ""), Want: want, Harms: []string{"two-writers kubevirt.shared-disk"}},
 		"a pod outside the VM":             {Objects: with(vm, source, tool), Want: want},
-		"force-deleted from a silent node": {Objects: with(vm, source, silent), Want: []string{"critical? kubevirt.shared-disk disk.csi.test:vol-1"}, Says: "fell silent"},
+		"force-deleted from a silent node": {Objects: with(vm, source, silent), Want: []string{"critical? kubevirt.shared-disk disk.csi.test:vol-1"}, Says: "became unreachable"},
 		"only one is shareable":            {Objects: append(two("shareable: true", ""), machine("b", "disk: {}")), Want: want},
 		"no instance to ask":               {Objects: with(source, tool), Want: []string{"warning? kubevirt.shared-disk disk.csi.test:vol-1"}, Harms: []string{}},
 

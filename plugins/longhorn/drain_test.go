@@ -64,9 +64,9 @@ func TestDrain(t *testing.T) {
 			Want: append(blocked, "warning drain.blocked longhorn-system/instance-manager-node-2"),
 		},
 		"allowed if stopped, and running": {Objects: rt.Objects{here, policy(allowIfStopped)}, Want: suspected},
-		"all must move, and cannot":       {Objects: rt.Objects{here, there, policy(evictAll)}, Want: suspected, Says: "no node is free"},
+		"all must move, and cannot":       {Objects: rt.Objects{here, there, policy(evictAll)}, Want: suspected, Says: "no node is available"},
 		"the last must move, and failed":  {Objects: rt.Objects{failed(here), policy(evictIfLast)}, Want: blocked},
-		"attached by hand":                {Objects: rt.Objects{attached(manualTicket, "node-1")}, Want: blocked, Says: "by hand"},
+		"attached by hand":                {Objects: rt.Objects{attached(manualTicket, "node-1")}, Want: blocked, Says: "manually"},
 		"attached for a DaemonSet":        {Objects: user("DaemonSet", pv), Want: blocked, Says: "does not evict pod default/app-0"},
 		"a user's budget besides":         {Objects: rt.Objects{fx.SpentBudget("longhorn-system/mine", "longhorn.io/node: node-1")}, Want: blocked, Says: "mine does not allow"},
 		"a CSI controller's budget": {

@@ -25,7 +25,7 @@ func TestStoppingTheLastReplicaOfAVolumeInUse(t *testing.T) {
 		"used on another node":  {Objects: allowed(elsewhere), Want: outage, Says: "pod default/app-0 cannot use its data"},
 		"its pod moves":         {Objects: allowed(set, drained.OwnedBy(set)), Want: outage, Says: "pod default/app-0 cannot use its data"},
 		"the other has crashed": {Objects: allowed(elsewhere, there.With("status: {currentState: error}")), Want: outage},
-		"no budget keeps it":    {Objects: allowed(elsewhere, policy(blockIfLast), lifted), Want: outage, Says: "No PodDisruptionBudget"},
+		"no budget keeps it":    {Objects: allowed(elsewhere, policy(blockIfLast), lifted), Want: outage, Says: "No Longhorn PodDisruptionBudget"},
 		"stopped, and wanted":   {Objects: allowed(idle, policy(allowIfStopped), fx.PendingPod("app-0", "").Using("files")), Want: outage},
 
 		"no pod uses it":             {Objects: allowed()},

@@ -51,12 +51,12 @@ func TestOurFenceIsNotOfferedBesideTheirs(t *testing.T) {
 		"fence agents":             stranded("Fence Agents Remediation is fencing the node", dead(agentTaint)),
 		"an older key":             stranded("Fence Agents Remediation", dead("{key: medik8s.io/fence-agents-remediation, effect: NoSchedule}")),
 		"the oldest key":           stranded("Self Node Remediation", dead("{key: medik8s.io/remediation, value: self-node-remediation, effect: NoExecute}")),
-		"the agent has succeeded":  stranded("so it may be on again", dead(agentTaint), agentRun("True", "FenceAgentSucceeded", time.Minute)),
+		"the agent has succeeded":  stranded("so it may be powered on again", dead(agentTaint), agentRun("True", "FenceAgentSucceeded", time.Minute)),
 		"the agent has failed":     stranded("did not succeed (FenceAgentTimedOut)", dead(agentTaint), agentRun("False", "FenceAgentTimedOut", time.Minute)),
 		"the agent runs":           stranded("has not finished yet", dead(agentTaint), agentRun("Unknown", "RemediationStarted", time.Minute)),
 		"an earlier outage":        stranded("may have run pods since then", dead(agentTaint), agentRun("True", "FenceAgentSucceeded", time.Hour)),
-		"the timer has run out":    stranded("Nothing has seen the reboot", dead(selfTaint), selfRun("Reboot-Completed")),
-		"the timer is running":     stranded("waits until", dead(selfTaint), selfRun("Pre-Reboot-Completed")),
+		"the timer has run out":    stranded("Nothing has confirmed the reboot", dead(selfTaint), selfRun("Reboot-Completed")),
+		"the timer is running":     stranded("is waiting until", dead(selfTaint), selfRun("Pre-Reboot-Completed")),
 		"another operator's taint": lookAlike,
 	})
 
@@ -75,11 +75,11 @@ func TestTheirFenceIsNotOursToRemove(t *testing.T) {
 	rules, info := []string{"volume.out-of-service-live"}, []string{"info volume.out-of-service-live node-1"}
 	rebooted := rt.Attestations{Rebooted: []string{"node-1"}}
 	rt.Run(t, volume.Plugin(), map[string]rt.Case{
-		"it has just come back": {Objects: rt.Objects{back(40 * time.Second)}, Rules: rules, Attest: rebooted, Want: info, Says: "will remove the fence by itself"},
+		"it has just come back": {Objects: rt.Objects{back(40 * time.Second)}, Rules: rules, Attest: rebooted, Want: info, Says: "will remove the out-of-service taint automatically"},
 		"it is about to report": {Objects: rt.Objects{back(0).Readiness("Unknown", time.Hour), fx.Lease("node-1", 0)}, Rules: rules, Attest: rebooted, Want: info},
 		"the operator is stuck": {
 			Objects: rt.Objects{back(time.Hour)}, Rules: rules, Attest: rebooted,
-			Want: []string{"critical volume.out-of-service-live node-1"}, Says: "has not removed its fence",
+			Want: []string{"critical volume.out-of-service-live node-1"}, Says: "has not removed the taint",
 		},
 	})
 }

@@ -32,15 +32,15 @@ func TestWhatAHostShows(t *testing.T) {
 		"OpenShift":                  shows(keptOff, true, provided("baremetalhost:///metal/rack-4/uid-rack-4"), off),
 		"its UID is a label":         shows(keptOff, true, dead.Label("metal3.io/uuid", "uid-rack-4"), off),
 
-		"it is on":             shows("is powered on", false, node, off.With("status: {poweredOn: true}")),
-		"it is about to start": shows("will power it on again", false, node, off.With("spec: {online: true}")),
-		"it is paused":         shows("it is paused", false, node, off.Annotate("baremetalhost.metal3.io/paused", "")),
-		"it is detached":       shows("it is detached", false, node, off.Annotate("baremetalhost.metal3.io/detached", "")),
-		"it has an error":      shows("power management error", false, node, off.With("status: {errorType: power management error}")),
-		"it must stay on":      shows("may not be powered off", false, node, off.With("spec: {disablePowerOff: true}")),
-		"it is unmanaged":      shows("has not been in touch", false, node, off.With("status: {provisioning: {state: unmanaged}}")),
-		"only the name fits":   shows("Only its name ties", false, dead, off.With("status: {hardware: {hostname: node-1}}")),
-		"a host was replaced":  shows("", false, provided("baremetalhost:///metal/rack-4/an-earlier-uid"), off),
+		"it is on":              shows("is powered on", false, node, off.With("status: {poweredOn: true}")),
+		"it is about to start":  shows("will power it on again", false, node, off.With("spec: {online: true}")),
+		"the host is paused":    shows("the host is paused", false, node, off.Annotate("baremetalhost.metal3.io/paused", "")),
+		"the host is detached":  shows("the host is detached", false, node, off.Annotate("baremetalhost.metal3.io/detached", "")),
+		"the host has an error": shows("power management error", false, node, off.With("status: {errorType: power management error}")),
+		"it must stay on":       shows("has disablePowerOff set", false, node, off.With("spec: {disablePowerOff: true}")),
+		"it is unmanaged":       shows("has not contacted", false, node, off.With("status: {provisioning: {state: unmanaged}}")),
+		"only the name fits":    shows("only by its name", false, dead, off.With("status: {hardware: {hostname: node-1}}")),
+		"a host was replaced":   shows("", false, provided("baremetalhost:///metal/rack-4/an-earlier-uid"), off),
 	})
 }
 

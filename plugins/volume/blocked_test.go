@@ -22,7 +22,7 @@ func TestBlocked(t *testing.T) {
 	}
 	rule, want := []string{"volume.blocked"}, []string{"warning volume.blocked default/new"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"its event has expired":    {Objects: with(holder, attached), Want: want, Says: "held by pod default/old on node-1"},
+		"its event has expired":    {Objects: with(holder, attached), Want: want, Says: "in use by pod default/old on node-1"},
 		"Ceph has a watcher":       {Objects: with(watched.Aged(time.Hour)), Want: want, Says: "still being used"},
 		"Kubernetes 1.34 says why": {Objects: with(holder, attached, refused("Multi-Attach error")), Want: want, Says: "Multi-Attach error"},
 		"Kubernetes 1.37 says why": {Objects: with(holder, attached, refused("Waiting for detach")), Want: want, Says: "Waiting for detach"},

@@ -21,11 +21,11 @@ func TestUnsafeImport(t *testing.T) {
 		"Recycle":               {Manifests: rt.Objects{exported.Policy("Recycle")}, Want: []string{fatal}},
 		"claim alone":           {Manifests: rt.Objects{completed}, Want: []string{lost}},
 		"offline":               {Manifests: rt.Objects{exported}, Offline: true, Want: []string{"critical? volume.unsafe-import pv-1"}},
-		"over a bound volume":   {Objects: with(pv.Policy("Delete")), Manifests: rt.Objects{exported}, Want: []string{fatal}, Says: "over the live volume"},
+		"over a bound volume":   {Objects: with(pv.Policy("Delete")), Manifests: rt.Objects{exported}, Want: []string{fatal}, Says: "to the existing PV"},
 		"keeps the live policy": {Objects: with(pv.Policy("Delete")), Manifests: rt.Objects{exported.Policy("null")}, Want: []string{fatal}},
 		"renames the claim":     {Objects: with(pv.Policy("Delete")), Manifests: rt.Objects{reserved.Policy("Delete").With("spec: {claimRef: {name: other}}")}, Want: []string{fatal}},
 		"Delete on a released":  {Objects: rt.Objects{exported.Policy("Retain")}, Manifests: rt.Objects{reserved.Policy("Delete")}, Want: []string{fatal}},
-		"claim is taken":        {Objects: rt.Objects{fx.Claim("data", "pv-2")}, Manifests: rt.Objects{pv.Policy("Delete")}, Want: []string{fatal}, Says: "another volume"},
+		"claim is taken":        {Objects: rt.Objects{fx.Claim("data", "pv-2")}, Manifests: rt.Objects{pv.Policy("Delete")}, Want: []string{fatal}, Says: "a different PV"},
 		"claims are forbidden":  {Manifests: rt.Objects{exported}, Forbidden: state.Claims.Kind, Incomplete: true},
 
 		"sanitised":           {Manifests: rt.Objects{reserved, data}},
@@ -107,7 +107,7 @@ func TestSourceInUse(t *testing.T) {
 		"attached":          {Manifests: moved, Source: with(fx.Attachment("pv-1", "old-node")), Want: want, Says: "attached to old-node"},
 		"used by a pod":     {Manifests: moved, Source: with(first), Want: want, Says: "pod default/a"},
 		"its PV is deleted": {Manifests: moved, Source: rt.Objects{inUse("node-9"), first}, Want: want, Says: "node-9"},
-		"not Retain":        {Manifests: moved, Source: with(pv.Policy("Delete"), second.Finished(time.Hour)), Want: want, Says: "erases"},
+		"not Retain":        {Manifests: moved, Source: with(pv.Policy("Delete"), second.Finished(time.Hour)), Want: want, Says: "will delete this disk"},
 
 		"let go of":    {Manifests: moved, Source: with(first.Finished(time.Hour))},
 		"another disk": {Manifests: rt.Objects{fx.Volume("moved", fx.CSI("vol-2"))}, Source: with(first, pv.Policy("Delete"))},

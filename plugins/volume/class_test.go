@@ -96,7 +96,7 @@ func TestADiskOnASilentNodeMayStillBeWritten(t *testing.T) {
 	stillInUse := func(name string) fx.Object { return deadNode.With("status: {volumesInUse: [%q]}", name) }
 	silent := stillInUse(attachName)
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"detached by force": {Objects: with(first, silent), Want: []string{"critical? volume.double-mount" + vol1}, Says: "detached by force", Blocked: "power node-2 off"},
+		"detached by force": {Objects: with(first, silent), Want: []string{"critical? volume.double-mount" + vol1}, Says: "detached by force", Blocked: "power off node-2"},
 
 		"no other writer":      {Objects: with(fx.PendingPod("a", "node-1").Using("data"), silent), Incomplete: true},
 		"it only waited there": {Objects: with(first, silent, fx.PendingPod("b", "node-2").Using("data")), Incomplete: true},

@@ -38,7 +38,7 @@ func TestDoubleMount(t *testing.T) {
 	ebs := "awsElasticBlockStore: {volumeID: 'aws://eu-west-1a/vol-0abc'}"
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"two nodes":     {Objects: with(first, second), Want: critical, Says: "snapshot", Blocked: "--keep default/b"},
-		"ghost":         {Objects: with(second), Ghosts: rt.Objects{first}, Want: critical, Says: "writing, ghost", Blocked: "No eviction reaches a ghost"},
+		"ghost":         {Objects: with(second), Ghosts: rt.Objects{first}, Want: critical, Says: "writing, ghost", Blocked: "An eviction cannot stop a ghost pod"},
 		"all read-only": {Objects: with(first.Mounting(reading), second.Mounting(reading)), Want: warning},
 		"one writer":    {Objects: with(first, second.Mounting(reading)), Want: critical},
 		"dead node":     {Objects: with(first, second, deadNode), Want: []string{"critical? volume.double-mount" + vol1}, Says: "last known"},
@@ -77,7 +77,7 @@ func TestKeep(t *testing.T) {
 		"chosen before":           {Objects: with(first, second, chosen(first)), Keep: keepFirst, Want: critical, Steps: evictsSecond},
 		"the other was chosen":    {Objects: with(first, second, chosen(second)), Keep: keepFirst, Want: critical, Blocked: "kubectl delete lease " + firstOverSecond.Name},
 		"keeps a Terminating pod": {Objects: with(first.Deleted(0), second), Keep: keepFirst, Want: critical, Blocked: "already being deleted"},
-		"keeps a ghost":           {Objects: with(second), Ghosts: rt.Objects{first}, Keep: keepFirst, Want: critical, Blocked: "No eviction reaches a ghost"},
+		"keeps a ghost":           {Objects: with(second), Ghosts: rt.Objects{first}, Keep: keepFirst, Want: critical, Blocked: "An eviction cannot stop a ghost pod"},
 		"a Deployment":            {Objects: with(owned(first), owned(second)), Keep: keepFirst, Want: critical, Blocked: "patch deployment web "},
 		"keeps the bare one":      {Objects: with(first, owned(second)), Keep: keepFirst, Want: critical, Blocked: "keep default/b instead"},
 		"victim on a dead node":   {Objects: with(first, second, deadNode), Rules: only, Keep: keepFirst, Want: suspected, Blocked: "would not stop it"},

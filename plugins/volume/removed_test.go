@@ -191,7 +191,7 @@ func TestDeployersThatGoOrChange(t *testing.T) {
 		"a Kustomization's new namespace": {
 			Objects: rt.Objects{kustomization, ofFlux(data)}, Manifests: rt.Objects{kustomization.With("spec: {targetNamespace: store}")}, Want: erases, Incomplete: true,
 		},
-		"new values":              {Objects: released, Manifests: edited("values: {size: 2}"), Incomplete: true, Gap: "holds the data of PVC default/data"},
+		"new values":              {Objects: released, Manifests: edited("values: {size: 2}"), Incomplete: true, Gap: "the data of PVC default/data depends on it"},
 		"a new version":           {Objects: released, Manifests: edited("chart: {spec: {version: 2.0.0}}"), Incomplete: true},
 		"new values, and no data": {Objects: rt.Objects{helmRelease, ofHelmRelease(stateless), data}, Manifests: edited("values: {size: 2}")},
 		"new values for a member": {Objects: rt.Objects{helmRelease, ofHelmRelease(member), fx.Claim("data-db-0", "pv-1")}, Manifests: edited("values: null"), Incomplete: true},

@@ -57,9 +57,9 @@ func TestAttachments(t *testing.T) {
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"surplus":             {Objects: with(one, two, first), Want: twice, Steps: []string{"delete VolumeAttachment pv-1-on-node-2"}},
 		"only in node status": {Objects: with(listing("node-1"), listing("node-2")), Want: twice, Blocked: "no API call"},
-		"in use there":        {Objects: with(one, two, first, inUse("node-2")), Want: twice, Blocked: "node-2 has it in use"},
-		"a pod waits there":   {Objects: with(one, two, first, fx.PendingPod("b", "node-2").Using("data")), Want: twice, Blocked: "pod default/b on node-2 uses it"},
-		"that node is dead":   {Objects: with(one, two, first, deadNode), Want: twice, Blocked: "is not alive"},
+		"in use there":        {Objects: with(one, two, first, inUse("node-2")), Want: twice, Blocked: "node-2 has the disk in use"},
+		"a pod waits there":   {Objects: with(one, two, first, fx.PendingPod("b", "node-2").Using("data")), Want: twice, Blocked: "pod default/b on node-2 uses the disk"},
+		"that node is dead":   {Objects: with(one, two, first, deadNode), Want: twice, Blocked: "is not Ready or does not renew its Lease"},
 		"a ghost is there":    {Objects: with(one, two, first), Ghosts: rt.Objects{fx.Pod("unknown", "node-2")}, Want: twice, Blocked: "still on node node-2"},
 		"its kubelet is down": {Objects: with(one, two, first), Kubelets: map[string]state.Outcome{"node-2": state.Refused}, Want: twice, Blocked: "could not be inspected", Incomplete: true},
 		"two PVs, one handle": {
@@ -180,7 +180,7 @@ func TestBindingsAndDeletions(t *testing.T) {
 		"pending":          {Objects: rt.Objects{data.With("status: {phase: Pending}")}},
 
 		"deleted claim":      {Objects: with(doomed, pv.Policy("Delete"), first), Want: inDanger, Steps: released},
-		"under Retain":       {Objects: with(doomed, first), Want: []string{"warning volume.terminating-in-use default/data"}, Blocked: "blank volume"},
+		"under Retain":       {Objects: with(doomed, first), Want: []string{"warning volume.terminating-in-use default/data"}, Blocked: "empty volume"},
 		"deleted volume":     {Objects: with(pv.Policy("Delete").Deleted(time.Hour)), Want: []string{"critical volume.terminating-in-use pv-1"}, Steps: released},
 		"volume unreadable":  {Objects: with(doomed, first), Forbidden: state.Volumes.Kind, Want: inDanger, Incomplete: true},
 		"pod evicted since":  {Objects: with(doomed, pv.Policy("Delete"), evicted(time.Minute)), Want: inDanger, Steps: released},

@@ -12,7 +12,7 @@ func TestAnImportedClaimWhoseOwnerIsUnread(t *testing.T) {
 	rule, erasing := []string{"volume.change-loses-data"}, pv.Policy("Delete")
 	database := fx.New("databases.test/v1", "Database", "default/db")
 	set := fx.Workload("StatefulSet", "db", 1, first)
-	const gap = "if it does not exist here, PV pv-1 is erased"
+	const gap = "if the owner does not exist in this cluster, PV pv-1 and its data will be deleted"
 	rt.Run(t, Plugin(), map[string]rt.Case{
 		"a custom resource": {Objects: with(erasing), Manifests: rt.Objects{data.OwnedBy(database)}, Rules: rule, Incomplete: true, Gap: gap},
 		"a workload": {

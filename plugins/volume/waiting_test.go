@@ -39,7 +39,7 @@ func TestNotMounted(t *testing.T) {
 		"after a reboot":                  {Objects: with(fx.Pod("app", "node-1").Using("data").WithoutSandbox(time.Hour), unknown), Want: want},
 		"the attacher's error, not ours":  {Objects: with(app, attaching, failing(gaveUp, time.Hour, 0)), Want: want, Says: "to attach to node-1: the moon is new."},
 		"events that cannot be read":      {Objects: with(app, unknown), Forbidden: state.Events.Kind, Incomplete: true},
-		"an old attachment names the pod": {Objects: with(app, attaching.Aged(time.Hour)), Want: []string{"warning volume.stuck-attachment pv-1-on-node-1"}, Says: "Pod default/app waits for it."},
+		"an old attachment names the pod": {Objects: with(app, attaching.Aged(time.Hour)), Want: []string{"warning volume.stuck-attachment pv-1-on-node-1"}, Says: "Pod default/app is waiting for the volume."},
 
 		"four minutes of errors":                  {Objects: with(app, failing(unregistered, 4*time.Minute, 0))},
 		"the errors of an earlier pod":            {Objects: with(app.Reborn("new").Aged(time.Minute), unknown)},
@@ -73,7 +73,7 @@ func TestAnAttachmentToANodeThatWasJustDeleted(t *testing.T) {
 	successor := fx.PendingPod("app", "node-1").Using("data").Aged(time.Minute)
 	rule := []string{"volume.stuck-attachment"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"a pod waits":  {Objects: append(slices.Clip(left), successor), Rules: rule, Want: []string{"warning volume.stuck-attachment pv-1-on-node-9"}, Says: "Pod default/app waits for it."},
+		"a pod waits":  {Objects: append(slices.Clip(left), successor), Rules: rule, Want: []string{"warning volume.stuck-attachment pv-1-on-node-9"}, Says: "Pod default/app is waiting for the volume."},
 		"no pod waits": {Objects: left, Rules: rule, Want: []string{"info volume.stuck-attachment pv-1-on-node-9"}},
 	})
 }
