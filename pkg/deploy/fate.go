@@ -189,7 +189,8 @@ func (p *Plan) doubt(ref state.Ref) {
 	switch mayPrune := p.change.Base != nil || p.namesDeployers || p.marksOfNamesakes().mayHaveARelease(); {
 	case !mayPrune:
 	case ref.Kind == "Secret":
-		p.pass.Gap("a PVC belongs to Secret %s, which is not in the manifests, and this tool never reads Secrets; add --base to show that the Secret was not in the manifests before", ref.Key())
+		p.pass.Gap("a PVC belongs to Secret %s, which is not in the manifests, and this tool never reads Secrets; "+
+			"add --base to show that the Secret was not in the manifests before", ref.Key())
 	default:
 		p.demand(ref)
 	}

@@ -68,7 +68,8 @@ func (u User) evidence() string {
 		return fmt.Sprintf("No pod on %s uses the disk.", u.Node)
 	}
 	if u.Pod == nil {
-		return fmt.Sprintf("Node %s listed the disk in volumesInUse when it became unreachable. The pod that used the disk has since been deleted, which stopped nothing on that node.", u.Node)
+		return fmt.Sprintf("Node %s listed the disk in volumesInUse when it became unreachable. "+
+			"The pod that used the disk has since been deleted, which stopped nothing on that node.", u.Node)
 	}
 	through := "an inline volume"
 	if u.Claim != nil {

@@ -115,7 +115,8 @@ func (s *simulation) deleteClaim(claim *state.Claim, with *removal) {
 	if volume != nil {
 		summary := fmt.Sprintf("PVC %s would be deleted with pod %s, which deletes PV %s and its data", claim.Key(), with.pod.Key(), volume.Name)
 		if owner >= 0 && users[owner].UID != with.pod.UID {
-			summary = fmt.Sprintf("removing pod %s would also delete pod %s and its PVC %s, which deletes PV %s and its data", with.pod.Key(), users[owner].Key(), claim.Key(), volume.Name)
+			summary = fmt.Sprintf("removing pod %s would also delete pod %s and its PVC %s, "+
+				"which deletes PV %s and its data", with.pod.Key(), users[owner].Key(), claim.Key(), volume.Name)
 		}
 		s.endanger(api.DataErased, with.pod, volume, summary)
 	}

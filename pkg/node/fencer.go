@@ -42,7 +42,8 @@ func (f *Fencer) Evidence(node string) string {
 // Advice is to leave the node to the operator.
 func (f *Fencer) Advice(settings check.Settings, node string) []check.Advice {
 	return []check.Advice{
-		check.Say("Let " + f.Name + " finish fencing " + node + ". Do not force-delete the node's pods, and do not add or remove the out-of-service taint. This command shows the progress:"),
+		check.Say("Let " + f.Name + " finish fencing " + node + ". Do not force-delete the node's pods, and do not add or remove the out-of-service taint. " +
+			"This command shows the progress:"),
 		settings.Kubectl("describe", f.Resource, "--all-namespaces"),
 		check.Say(f.TakeOver),
 		check.Say("If the operator itself is down, remove the taint " + f.Taint + " yourself. Once that taint is gone, run `kubectl safety repair`."),

@@ -49,7 +49,8 @@ func fenceAdvice(p *check.Pass, record *state.Node) []check.Advice {
 	name := record.Name
 	fence := p.Safety("repair", "--powered-off", name, "--fence")
 	if p.SaidOff(name) {
-		return []check.Advice{check.Say("You have confirmed that " + name + " is powered off. Fence the node (add the out-of-service taint), so that its pods and disks can move:"), fence}
+		return []check.Advice{check.Say("You have confirmed that " + name + " is powered off. " +
+			"Fence the node (add the out-of-service taint), so that its pods and disks can move:"), fence}
 	}
 	if proof := node.SeemsOff(p.View, record); proof != "" {
 		return []check.Advice{

@@ -81,7 +81,8 @@ func againstSwitchover(e forecast.Eviction, cluster string) *forecast.Refusal {
 		return &forecast.Refusal{
 			Summary: fmt.Sprintf("The pod is the only instance of PostgreSQL cluster %s, so CloudNativePG has no replica to switch over to.", cluster),
 			Advice: []check.Advice{
-				check.Say("Increase spec.instances of the Cluster, and wait until the new replica is Ready. If the database may be down during the drain, set spec.enablePDB to false instead."),
+				check.Say("Increase spec.instances of the Cluster, and wait until the new replica is Ready. " +
+					"If the database may be down during the drain, set spec.enablePDB to false instead."),
 			},
 		}
 	case !slices.ContainsFunc(replicas, canTakeOver):
@@ -91,8 +92,9 @@ func againstSwitchover(e forecast.Eviction, cluster string) *forecast.Refusal {
 		}
 	case slices.ContainsFunc(replicas, isUnready):
 		return &forecast.Refusal{
-			Summary:   fmt.Sprintf("The pod is the primary of PostgreSQL cluster %s, and CloudNativePG may block its eviction until every replica is Ready.", cluster),
-			Evidence:  []string{"The switchover waits for any replica that is joining or starting. After the switchover, the PodDisruptionBudget of the replicas allows only one replica to be down."},
+			Summary: fmt.Sprintf("The pod is the primary of PostgreSQL cluster %s, and CloudNativePG may block its eviction until every replica is Ready.", cluster),
+			Evidence: []string{"The switchover waits for any replica that is joining or starting. " +
+				"After the switchover, the PodDisruptionBudget of the replicas allows only one replica to be down."},
 			Advice:    []check.Advice{check.Say("Wait for the replica that is joining or not Ready, or fix it:"), showInstances},
 			Suspected: true,
 		}

@@ -75,7 +75,8 @@ func refusedByBudgets(e forecast.Eviction, budgets []*state.Budget) check.Findin
 	if !forecast.Refuse(certain, e.Pod) {
 		f.Confidence = check.Suspected
 		f.Advice = []check.Advice{
-			check.Say("Check that operator's documentation on draining nodes. Some operators remove their PodDisruptionBudget after the node is cordoned. To try that, cordon the node and run this check again with --wait:"),
+			check.Say("Check that operator's documentation on draining nodes. Some operators remove their PodDisruptionBudget after the node is cordoned. " +
+				"To try that, cordon the node and run this check again with --wait:"),
 			e.Kubectl("cordon", e.Pod.Spec.NodeName),
 		}
 	}
@@ -86,7 +87,8 @@ func addBudgets(f *check.Finding, budgets []*state.Budget) {
 	for _, budget := range budgets {
 		status := budget.Status
 		f.Objects = append(f.Objects, state.Budgets.Ref(budget))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("PodDisruptionBudget %s needs %d healthy pods, has %d, and allows %d disruptions.", budget.Key(), status.DesiredHealthy, status.CurrentHealthy, status.Allowed))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("PodDisruptionBudget %s needs %d healthy pods, has %d, "+
+			"and allows %d disruptions.", budget.Key(), status.DesiredHealthy, status.CurrentHealthy, status.Allowed))
 	}
 }
 

@@ -60,7 +60,8 @@ var cannotMove = &check.Rule{
 		reportEach(p, []api.ConsequenceKind{api.CannotStart}, func(c api.Consequence, f *check.Finding) bool {
 			if c.Item == forecast.NewNode {
 				f.Severity, f.Confidence = check.Info, check.Suspected
-				f.Advice = []check.Advice{check.Say("Expect the pod to be Pending until a node is available. Check that the limits of your node pools allow a node that is suitable for the pod.")}
+				f.Advice = []check.Advice{check.Say("Expect the pod to be Pending until a node is available. " +
+					"Check that the limits of your node pools allow a node that is suitable for the pod.")}
 			}
 			return true
 		})

@@ -41,7 +41,8 @@ func staleCache(cache state.Cache) check.Finding {
 	}
 	if cache.Behind != "" {
 		f.Summary = "The API server's cache no longer receives updates from etcd. A kubelet that starts and connects to this server runs old pods and kills new ones."
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The server's pod cache is at revision %s, although etcd had a pod at revision %s some seconds earlier.", cache.Revision, cache.Behind))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The server's pod cache is at revision %s, "+
+			"although etcd had a pod at revision %s some seconds earlier.", cache.Revision, cache.Behind))
 	}
 	for _, pod := range cache.Dead {
 		f.Objects, f.Nodes = append(f.Objects, state.Pods.Ref(pod)), append(f.Nodes, pod.Spec.NodeName)

@@ -34,7 +34,8 @@ var duplicate = &check.Rule{
 			}
 			nodes := slices.Compact(slices.Sorted(slices.Values(f.Nodes)))
 			f.Subject, f.Harm = name, check.RunsTwice
-			f.Summary = fmt.Sprintf("The pod runs on %s at the same time. The copy on %s is a ghost pod: it was deleted from the API, but is still running.", strings.Join(nodes, " and "), ghosts[0].Node)
+			f.Summary = fmt.Sprintf("The pod runs on %s at the same time. The copy on %s is a ghost pod: it was deleted from the API, "+
+				"but is still running.", strings.Join(nodes, " and "), ghosts[0].Node)
 			if len(nodes) == 1 {
 				f.Summary = "The pod runs twice on " + nodes[0] + "."
 			}

@@ -80,22 +80,25 @@ func ghostEvidence(p *check.Pass, g node.Ghost) []string {
 	case g.Evidence != nil:
 		lines = append(lines, fmt.Sprintf("At %s, the container runtime of %s ran %s", g.Evidence.Time, g.Node, running))
 	case g.Blind:
-		lines = append(lines, fmt.Sprintf("The kubelet of %s intends to run UID %s, which is not in the API. The kubelet's debugging handlers are disabled, so the containers could not be checked.", g.Node, g.UID))
+		lines = append(lines, fmt.Sprintf("The kubelet of %s intends to run UID %s, which is not in the API. "+
+			"The kubelet's debugging handlers are disabled, so the containers could not be checked.", g.Node, g.UID))
 	default:
 		lines = append(lines, fmt.Sprintf("The kubelet of %s runs %s", g.Node, running))
 	}
 	if g.Wanted {
 		lines = append(lines, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. The kubelet's view of the API is stale.", g.Created))
 	} else if !g.Blind && g.Evidence == nil {
-		lines = append(lines, "The kubelet does not list the pod as one that it should run. Either the kubelet has not reached the API server since it started, or its container runtime cannot stop the containers.")
+		lines = append(lines, "The kubelet does not list the pod as one that it should run. "+
+			"Either the kubelet has not reached the API server since it started, or its container runtime cannot stop the containers.")
 	}
 	if g.Successor != nil {
-		lines = append(lines, fmt.Sprintf("The pod has been a ghost pod since %s at the latest, when a new pod with the same name and UID %s was created.", g.Successor.Created, g.Successor.UID))
+		lines = append(lines, fmt.Sprintf("The pod has been a ghost pod since %s at the latest, "+
+			"when a new pod with the same name and UID %s was created.", g.Successor.Created, g.Successor.UID))
 	}
 	return append(lines, holdings(p, g)...)
 }
 
-// holdings says what a ghost may hold. One that its kubelet has forgotten has no spec, so its successor's stands in.
+// holdings names the PVCs and IPs that a ghost may use. If its kubelet no longer has its spec, the replacement's spec is used.
 func holdings(p *check.Pass, g node.Ghost) []string {
 	var held []string
 	spec := g.Pod

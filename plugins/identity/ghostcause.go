@@ -88,7 +88,8 @@ func (c ghostCause) advice(p *check.Pass, name string) []check.Advice {
 	case runtimeStuck:
 		return withLog("The kubelet of " + name + " is trying to stop the pod, but has not been able to stop its containers. The kubelet's log shows why:")
 	case outOfTouch:
-		return append(withLog("The kubelet of "+name+" has stopped reporting, so it may not know that the pod was deleted. Restore its connection to the API server. The kubelet's log shows what fails:"), ruleOutStaleServer(p, name)...)
+		return append(withLog("The kubelet of "+name+" has stopped reporting, so it may not know that the pod was deleted. "+
+			"Restore its connection to the API server. The kubelet's log shows what fails:"), ruleOutStaleServer(p, name)...)
 	}
 	return append(withLog("Read the kubelet's log on "+name+" to find out why the kubelet has not stopped the pod:"), ruleOutStaleServer(p, name)...)
 }

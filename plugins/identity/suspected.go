@@ -58,7 +58,8 @@ func suspicion(p *check.Pass, pod *state.Pod, node, sign string) check.Finding {
 		Summary:  fmt.Sprintf("An earlier copy of the pod may still be running on %s, which could not be inspected.", node),
 		Fold:     check.Fold{Subject: "node " + node, Summary: "pods may have an earlier copy on this node, which could not be inspected."},
 		Evidence: []string{sign},
-		Advice:   append([]check.Advice{check.Say("Bring the node's kubelet back or grant permission for nodes/proxy, and scan again. Or make sure that the machine is powered off.")}, evidence.CollectAdvice(p.Settings, node)...),
+		Advice: append([]check.Advice{check.Say("Bring the node's kubelet back or grant permission for nodes/proxy, and scan again. " +
+			"Or make sure that the machine is powered off.")}, evidence.CollectAdvice(p.Settings, node)...),
 	}
 }
 

@@ -70,7 +70,7 @@ func neverEvict(pod *state.Pod) check.Verdict {
 		"migrate or restart the VM yourself, with `virtctl migrate` or `virtctl restart`")
 }
 
-// guestAdvice is nil unless the pod ran a virtual machine, whose address no pod list can clear.
+// guestAdvice is nil unless the pod ran a virtual machine. A guest can keep its IP after its pod is gone.
 func guestAdvice(settings check.Settings, namespace, pod string) []check.Advice {
 	if !strings.HasPrefix(pod, "virt-launcher-") {
 		return nil

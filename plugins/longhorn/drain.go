@@ -91,7 +91,8 @@ func (p drainPolicy) refusal(e forecast.Eviction, kept []*replica) *forecast.Ref
 		Suspected: p == allowIfStopped || p == evictAll,
 	}
 	if p == evictAll {
-		refusal.Summary = fmt.Sprintf("Longhorn blocks the eviction of this pod until every replica has moved off %s, and no node is available for the replica of volume %s.", node, volume)
+		refusal.Summary = fmt.Sprintf("Longhorn blocks the eviction of this pod until every replica has moved off %s, "+
+			"and no node is available for the replica of volume %s.", node, volume)
 		refusal.Advice[0] = check.Say(fmt.Sprintf("Drain fewer nodes at once, add a node with a disk that allows scheduling, or set %s to %s, which moves only the last healthy replicas.", drainPolicySetting, evictIfLast))
 	}
 	if p == evictIfLast && hasASource(e.View, kept[0]) {
@@ -131,7 +132,8 @@ func forPodThatStays(e forecast.Eviction) *forecast.Refusal {
 		for _, use := range disk.All(e.View).UsesOf(e.View, pod) {
 			if source := use.Source; source.Driver == driver && source.Class(e.View) == disk.Block {
 				return &forecast.Refusal{
-					Summary: fmt.Sprintf("Longhorn blocks the eviction of this pod, because the drain does not evict pod %s, whose volume %s stays attached.", pod.Key(), use.Volume.Name),
+					Summary: fmt.Sprintf("Longhorn blocks the eviction of this pod, because the drain does not evict pod %s, "+
+						"whose volume %s stays attached.", pod.Key(), use.Volume.Name),
 					Advice:  []check.Advice{check.Say("Before you drain, exclude the node from that pod's DaemonSet, for example with a node selector.")},
 					Objects: []state.Ref{state.Pods.Ref(pod)},
 				}

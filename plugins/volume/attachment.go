@@ -51,7 +51,8 @@ func doubleAttachFinding(d *disk.Disk, at *disk.Placement) check.Finding {
 	f.Summary = "The disk is attached to " + strings.Join(f.Nodes, " and ") + " at the same time."
 	for _, attachment := range at.Attachments {
 		f.Objects = append(f.Objects, state.Attachments.Ref(attachment))
-		f.Evidence = append(f.Evidence, fmt.Sprintf("VolumeAttachment %s, created at %s, shows that the disk is attached to %s.", attachment.Name, attachment.Created, attachment.Spec.NodeName))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("VolumeAttachment %s, created at %s, "+
+			"shows that the disk is attached to %s.", attachment.Name, attachment.Created, attachment.Spec.NodeName))
 	}
 	for _, node := range at.ListedBy {
 		f.Evidence = append(f.Evidence, node+" lists the disk in volumesAttached.")

@@ -52,7 +52,8 @@ func misboundFinding(pv *state.Volume, claim *state.Claim) check.Finding {
 	}
 	rebindable := !pv.Terminating() && !claim.Terminating()
 	if !rebindable && !pv.Destructive() {
-		f.Advice = []check.Advice{check.Say("The PV or the PVC is being deleted. Save the manifest of the PV, and create a new PV and PVC from it with `kubectl safety sanitize -f FILE`.")}
+		f.Advice = []check.Advice{check.Say("The PV or the PVC is being deleted. " +
+			"Save the manifest of the PV, and create a new PV and PVC from it with `kubectl safety sanitize -f FILE`.")}
 		return f
 	}
 	f.Plan = func(*check.Pass) *check.Repair {

@@ -96,8 +96,10 @@ func warnOfForcedDetach(f *check.Finding, node *state.Node, waiting []disk.Use) 
 	f.Details["forcedDetachAt"] = at.String()
 	f.Summary = fmt.Sprintf("The disk is mounted on %s, which has stopped reporting, and Kubernetes will detach it by force from about %s.", node.Name, at)
 	f.Fold.Subject, f.Fold.Summary = "mounts of node "+node.Name, "disks are mounted on this unreachable node, and Kubernetes will detach them by force."
-	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod that used the disk on that node was deleted, so Kubernetes will detach the disk by force from about %s, unless kube-controller-manager runs with --disable-force-detach-on-timeout.", at))
-	f.Advice = []check.Advice{check.Say(fmt.Sprintf("Before that time, power off %s or scale the workload to 0. If the node is unreachable but still running, two nodes will write to the disk.", node.Name))}
+	f.Evidence = append(f.Evidence, fmt.Sprintf("The pod that used the disk on that node was deleted, "+
+		"so Kubernetes will detach the disk by force from about %s, unless kube-controller-manager runs with --disable-force-detach-on-timeout.", at))
+	f.Advice = []check.Advice{check.Say(fmt.Sprintf("Before that time, power off %s or scale the workload to 0. "+
+		"If the node is unreachable but still running, two nodes will write to the disk.", node.Name))}
 }
 
 func heldFinding(p *check.Pass, d *disk.Disk, at *disk.Placement, node *state.Node, waiting []disk.Use) check.Finding {

@@ -123,7 +123,8 @@ func suspectedGhosts(users []disk.User) []check.Symptom {
 
 func silentWriterAdvice(p *check.Pass, node string) []check.Advice {
 	return []check.Advice{
-		check.Say("First power off " + node + ", or bring its kubelet back, which then stops the deleted pod. After you have verified that the machine is powered off, add the out-of-service taint:"),
+		check.Say("First power off " + node + ", or bring its kubelet back, which then stops the deleted pod. " +
+			"After you have verified that the machine is powered off, add the out-of-service taint:"),
 		p.Kubectl("taint", "node", node, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"),
 	}
 }

@@ -20,8 +20,8 @@ var changeLosesData = &check.Rule{
 		"A rollout completes the deletion of a PVC that is Terminating, or that a pod owns. With reclaim policy Delete, the data is lost in each of these cases. " +
 		"If the policy is not known, the finding is a warning.",
 	Silent: "The rule does not report an object that opts out of deletion by its tool, a tool that does not prune, whenScaled: Retain, a replica count that no " +
-		"manifest ever set, or generic ephemeral volumes. The severity is only info for a PV with reclaim policy Retain, for a prune that a person must start, " +
-		"and with the annotation " + state.AllowErase + "=true.",
+		"manifest ever set, or generic ephemeral volumes. The severity is only info for a PV with reclaim policy Retain, a prune that a person must start, " +
+		"or an object with the annotation " + state.AllowErase + "=true.",
 	Advice: "First set the reclaim policy of the PV to Retain. Or set whenScaled: Retain, and delete the PVCs yourself when you are sure that the data is not needed.",
 
 	Origins: []check.Origin{check.FromManifest}, Compares: true, Supersedes: []string{terminatingInUse.ID},
@@ -152,11 +152,13 @@ func judgeOwners(p *check.Pass, claim *state.Claim) {
 	owner := claim.Owners()[0]
 	if owners == state.Unknown {
 		if live == nil || !shareAnOwner(claim, live) {
-			p.Gap("the owner of PVC %s, %s %s, could not be read; if the owner does not exist in this cluster, PV %s and its data will be deleted", claim.Key(), owner.Kind, owner.Name, pv.Name)
+			p.Gap("the owner of PVC %s, %s %s, could not be read; if the owner does not exist in this cluster, "+
+				"PV %s and its data will be deleted", claim.Key(), owner.Kind, owner.Name, pv.Name)
 		}
 		return
 	}
-	f := erasedFinding(p, claim, pv, fmt.Sprintf("The PVC's owner, %s %s, has a UID from another cluster, so the PVC and its data would be deleted immediately.", owner.Kind, owner.Name))
+	f := erasedFinding(p, claim, pv, fmt.Sprintf("The PVC's owner, %s %s, has a UID from another cluster, "+
+		"so the PVC and its data would be deleted immediately.", owner.Kind, owner.Name))
 	f.Location, f.Advice = claim.Source(), []check.Advice{check.Say(unsafeImport.Advice)}
 	if p.Offline() {
 		f.Confidence = check.Suspected

@@ -106,7 +106,8 @@ func stopWriters(p *check.Pass, f *check.Finding, writers, choices []disk.User) 
 			"An eviction cannot stop a ghost pod (deleted from the API, but still running). This command prints the steps:"),
 			p.Safety("scan", "--rules", "identity", "--output", "wide")}
 	}
-	return append([]check.Advice{check.Say("First stop all but one of the pods that write to the disk. An eviction is not enough, because a controller would re-create the pod.")}, advice...)
+	return append([]check.Advice{check.Say("First stop all but one of the pods that write to the disk. " +
+		"An eviction is not enough, because a controller would re-create the pod.")}, advice...)
 }
 
 func changeOwner(p *check.Pass, w disk.User) []check.Advice {
@@ -116,7 +117,8 @@ func changeOwner(p *check.Pass, w disk.User) []check.Advice {
 	kind, name := w.Pod.WorkloadByName()
 	switch kind {
 	case "Deployment":
-		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate. If you need more replicas, use a StatefulSet with one PVC for each pod. To change the Deployment:", name)),
+		return []check.Advice{check.Say(fmt.Sprintf("Deployment %s must have one replica and strategy Recreate. "+
+			"If you need more replicas, use a StatefulSet with one PVC for each pod. To change the Deployment:", name)),
 			p.Kubectl("patch", "deployment", name, "--namespace", w.Pod.Namespace, "--type", "merge", "--patch", `{"spec":{"replicas":1,"strategy":{"type":"Recreate","rollingUpdate":null}}}`)}
 	case "ReplicaSet", "StatefulSet", "ReplicationController":
 		return []check.Advice{check.Say(fmt.Sprintf("Scale %s %s down until only one pod uses the disk, or give each pod its own PVC.", kind, name))}

@@ -114,7 +114,8 @@ const neverDelete = "Do not delete the pod's directory on the node: that deletes
 // unmountAdvice deletes nothing: whatever is under a mount point is the disk's data.
 func unmountAdvice(p *check.Pass, m *disk.Mounting) []check.Advice {
 	node, paths := m.Node.Name, m.Paths()
-	advice := []check.Advice{check.Say(neverDelete), check.Say("On " + node + ", find the process that keeps the mount busy, and stop it:"), check.Command("fuser", "-vm", paths[0]), check.Say("Then unmount the disk:")}
+	advice := []check.Advice{check.Say(neverDelete), check.Say("On " + node + ", find the process that keeps the mount busy, " +
+		"and stop it:"), check.Command("fuser", "-vm", paths[0]), check.Say("Then unmount the disk:")}
 	for _, path := range paths {
 		advice = append(advice, check.Command("umount", path))
 	}

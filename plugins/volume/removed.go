@@ -217,7 +217,7 @@ func manifestAllowsErase(p *check.Pass, ref state.Ref) bool {
 	return noneHasLeft && !slices.ContainsFunc(manifests, func(manifest *check.Manifest) bool { return !manifest.AllowsErase() })
 }
 
-// allow turns a finding into a note, because the user means it.
+// allow lowers a finding to info, because an annotation shows that the deletion is intended.
 func allow(f *check.Finding, annotated string) {
 	f.Severity = check.Info
 	f.Evidence = append(f.Evidence, fmt.Sprintf("%s has the annotation %s=true.", annotated, state.AllowErase))
@@ -249,11 +249,12 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 	return advice
 }
 
-// meanIt is the way to say that a PVC's data may go.
+// meanIt advises how to confirm that a PVC's data may be deleted.
 func meanIt(p *check.Pass, claim state.Ref) []check.Advice {
 	const annotation = state.AllowErase + "=true"
 	if p.Offline() || claim.UID == "" {
-		return []check.Advice{check.Say("If the data may be deleted, add the annotation " + annotation + " to the manifest. If this change removes the manifest, add the annotation in an earlier change.")}
+		return []check.Advice{check.Say("If the data may be deleted, add the annotation " + annotation + " to the manifest. " +
+			"If this change removes the manifest, add the annotation in an earlier change.")}
 	}
 	return []check.Advice{check.Say("If the data may be deleted, run this:"), annotate(p, claim, annotation)}
 }

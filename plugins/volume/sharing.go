@@ -79,7 +79,8 @@ var unenforcedRWO = &check.Rule{
 			users = disk.Writing(users)
 			if d.Class(p.View) == disk.Block && !d.Exclusive() && len(disk.Nodes(disk.Certain(users))) > 1 && !slices.ContainsFunc(d.Sources, (*disk.Source).ManyWriters) {
 				f := d.SharedFinding(users)
-				f.Severity, f.Summary = check.Warning, fmt.Sprintf("Pods on %s write to the disk, and nothing shows that the disk supports more than one writer.", strings.Join(f.Nodes, " and "))
+				f.Severity, f.Summary = check.Warning, fmt.Sprintf("Pods on %s write to the disk, "+
+					"and nothing shows that the disk supports more than one writer.", strings.Join(f.Nodes, " and "))
 				p.Report(f)
 			}
 		}

@@ -36,7 +36,8 @@ var outOfServiceLive = &check.Rule{
 }
 
 func stillFenced(p *check.Pass, record *state.Node) check.Finding {
-	f := nodeFinding(record, "The node is running but still has the out-of-service taint, so Kubernetes detaches its disks without waiting for an unmount.", "The node has the out-of-service taint, and its Lease is being renewed.")
+	f := nodeFinding(record, "The node is running but still has the out-of-service taint, "+
+		"so Kubernetes detaches its disks without waiting for an unmount.", "The node has the out-of-service taint, and its Lease is being renewed.")
 	if record.Ready() {
 		f.Evidence = []string{"The node has the out-of-service taint, and is Ready."}
 	}

@@ -33,7 +33,7 @@ var stuckAttachment = &check.Rule{
 	},
 }
 
-// stuckBecause returns "" for an attachment that is well. The time is 0 where nothing records it.
+// stuckBecause returns "" for an attachment that is not stuck. The time is 0 where nothing records it.
 func stuckBecause(p *check.Pass, attachment *state.Attachment) (string, state.Time) {
 	volume := attachment.Spec.Source.VolumeName
 	switch {
@@ -110,11 +110,13 @@ func onDeletedNodes(v *state.View, at *disk.Placement) []*state.Attachment {
 	return slices.DeleteFunc(slices.Clone(at.Attachments), func(a *state.Attachment) bool { return !state.Nodes.Gone(v, "", a.Spec.NodeName) })
 }
 
-// goneNodeAdvice is the way out for attachments on a deleted Node, which can be neither asked nor fenced.
+// goneNodeAdvice says how to detach disks from a deleted Node, which can be neither queried nor fenced.
 func goneNodeAdvice(p *check.Pass, attachments ...*state.Attachment) []check.Advice {
-	advice := []check.Advice{check.Say("Deleting a Node stops nothing on its machine. Check in your cloud or hardware console that the machine is powered off or deleted."), check.Say("Then detach the disk:")}
+	advice := []check.Advice{check.Say("Deleting a Node stops nothing on its machine. " +
+		"Check in your cloud or hardware console that the machine is powered off or deleted."), check.Say("Then detach the disk:")}
 	for _, attachment := range attachments {
 		advice = append(advice, p.Kubectl("delete", "volumeattachment", attachment.Name, "--wait=false"))
 	}
-	return append(advice, check.Say("If the VolumeAttachment remains, read the attacher's log, and detach the disk in your storage console. Remove the finalizer only after the console shows that the disk is detached."))
+	return append(advice, check.Say("If the VolumeAttachment remains, read the attacher's log, and detach the disk in your storage console. "+
+		"Remove the finalizer only after the console shows that the disk is detached."))
 }

@@ -84,7 +84,7 @@ func namespaceGoing(v *state.View, name string) bool {
 	return namespace != nil && namespace.Terminating()
 }
 
-// doomedFinding takes a volume that could not be read, which is nil, for one under Delete.
+// doomedFinding describes a pending deletion. pv is nil if it could not be read; the finding then assumes the policy Delete.
 func doomedFinding(subject string, claim *state.Claim, pv *state.Volume, users []*state.Pod, evidence string) check.Finding {
 	f := check.Finding{
 		Subject: subject, Objects: []state.Ref{state.Claims.Ref(claim)}, Evidence: []string{evidence},

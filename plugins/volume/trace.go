@@ -21,7 +21,8 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 			continue
 		}
 		if source.Volume != nil {
-			branch.Branches = append(branch.Branches, check.About(state.Volumes.Ref(source.Volume), "points to the same disk; %s, policy %s", source.Volume.Status.Phase, policy(source.Volume)))
+			branch.Branches = append(branch.Branches, check.About(state.Volumes.Ref(source.Volume), "points to the same disk; "+
+				"%s, policy %s", source.Volume.Status.Phase, policy(source.Volume)))
 		}
 		for _, u := range source.Uses {
 			branch.Branches = append(branch.Branches, check.About(state.Pods.Ref(u.Pod), "uses the disk under another name; %s on %s", u.Pod.Status.Phase(), u.Pod.Spec.NodeName))
