@@ -18,6 +18,7 @@ KUBERNETES = $$(.ci/tools kubernetes $(KUBERNETES_VERSION))
 LINT = $$(.ci/tools golangci-lint 2.12.2)/golangci-lint
 ACTIONLINT = $$(.ci/tools actionlint 1.7.12)/actionlint
 RELEASE_TOOLS = $$(.ci/tools goreleaser 2.11.2):$$(.ci/tools syft 1.44.0):$$(.ci/tools crane 0.21.6):$(HELM)
+FREEZE = $$(.ci/tools freeze 0.2.2)/freeze
 COSIGN = $$(.ci/tools cosign 3.0.4)
 KREW = $$(.ci/tools krew 0.4.3)
 NEW_ETCD = $$(.ci/tools etcd 3.6.17)/etcd
@@ -37,7 +38,7 @@ CONCURRENT := /(cli|scan|watch|live|kube|login|repair|execute|collect|machine)$$
 LONG := ^Test(Nodes|CSI)?Long
 WATCH := WatchIsSilent|TestWatchSettles|TestWatchOutlastsAGone
 
-.PHONY: build demo install image tools tools-full lint fuzz bench docs record-demo snapshot release
+.PHONY: build demo install image tools tools-full lint fuzz bench docs picture record-demo snapshot release
 .PHONY: test test-unit test-api test-nodes test-watch test-safety test-long test-deploys test-whereabouts test-oldest test-newest test-newest-nodes test-install
 
 build:
@@ -129,8 +130,14 @@ fuzz:
 bench:
 	$(TEST) $(E2E) -tags bench -timeout 2h -run '^$$' -bench . -benchtime 1x -etcd $(NEW_ETCD) $(BENCHFLAGS)
 
-docs:
-	go test $(E2E) -run 'TestReference|TestTheReadme' -update
+# The generated pages, the output that the manual shows, and the picture.
+docs: picture
+	$(TEST) $(E2E) -run 'TestReference|TestTheManual' -update
+
+# Draws the demo's first command, which ends where the title of the second begins.
+picture: build
+	bin/kubectl-safety demo --color=always | sed -e 1d -e '/^# 2\./,$$d' | \
+		$(FREEZE) --language ansi --window --font.family monospace --padding 20,30,10,20 --border.radius 8 --output docs/demo.svg
 
 record-demo:
 	$(TEST) $(E2E) -run TestDemoIncident -update

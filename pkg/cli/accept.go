@@ -25,7 +25,7 @@ func acceptable() []string {
 }
 
 func (f *acceptFlag) register(cmd *cobra.Command) {
-	cmd.Flags().Var(f, "accept", "Allow --yes to make a repair that has this consequence, such as local-data-lost. The plan names each consequence. Can be repeated")
+	cmd.Flags().Var(f, "accept", "Allow --yes to make a repair that has this consequence, such as local-data-lost. The plan names each consequence. You can repeat this flag")
 	complete(cmd, "accept", cobra.FixedCompletions(acceptable(), cobra.ShellCompDirectiveNoFileComp))
 }
 

@@ -42,9 +42,9 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Show what this tool does, on a recorded cluster",
 		Long: `Runs scan, repair, inspect and preflight on a recording of a test cluster, and
-prints their real output. It needs no cluster, and changes nothing.
+prints the main part of their output. It needs no cluster, and changes nothing.
 
-Output formats other than table and wide have only the report of the scan.`,
+-o wide prints all of the output. The other formats have only the scan.`,
 		Example: `  kubectl safety demo
   kubectl safety demo -o wide`,
 		Args: arguments(),

@@ -67,7 +67,7 @@ func writeFlagGroup(out io.Writer, title string, flags *pflag.FlagSet, names []s
 	}
 	for _, name := range shown {
 		flag := flags.Lookup(name)
-		fmt.Fprintf(out, "  %s\n%s\n", spell(flag), text.Paragraph("      ", flag.Usage))
+		fmt.Fprintf(out, "  %s\n%s\n", spell(flag), text.Paragraph("      ", text.Sentence(flag.Usage)))
 	}
 }
 

@@ -24,7 +24,7 @@ type renderFlags struct {
 
 func (f *renderFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.Base, "base", nil, "A file, directory or pipe with the manifests before the change. Can be repeated")
+	flags.StringArrayVar(&f.Base, "base", nil, "A file, directory or pipe with the manifests before the change. You can repeat this flag")
 	flags.StringVar(&f.BaseRef, "base-ref", "", "The git revision before the change. The paths of -f and -k are compared with that revision")
 	flags.BoolVar(&f.EnableHelm, "enable-helm", false, "Run helm to fetch and render charts")
 	flags.BoolVar(&f.EnableRemoteBases, "enable-remote-bases", false, "Fetch the remote bases of kustomizations that are found under -f. With -k they are always fetched")

@@ -30,7 +30,7 @@ type outputFlags struct {
 
 func (f *outputFlags) register(cmd *cobra.Command) {
 	f.format.registerShort(cmd, cmd.Flags(), "output", "o", "The output format", report.Formats()...)
-	cmd.Flags().StringArrayVar(&f.files, "report", nil, "Also write the report to a file, given as FORMAT=FILE, such as sarif=safety.sarif. Can be repeated")
+	cmd.Flags().StringArrayVar(&f.files, "report", nil, "Also write the report to a file, given as FORMAT=FILE, such as sarif=safety.sarif. You can repeat this flag")
 }
 
 // registerPlain is for a command that has no findings to put into a report.
@@ -115,7 +115,7 @@ func (a *app) reportOptionsFor(cmd *cobra.Command, out io.Writer) report.Options
 	options := report.Options{
 		Catalog: a.Catalog, Version: a.Version, Color: a.color.value == "always" || a.color.value == "auto" && auto,
 		Command: cmd.Name(), Flags: givenFlags(cmd, except("output", "report", "color", "wait", clusterLabelFlag, "all-contexts", "contexts", "concurrency")),
-		Settings: settingsOf(cmd),
+		Settings: settingsOf(cmd), Brief: a.inDemo,
 	}
 	options.ClusterLabel, _ = cmd.Flags().GetString(clusterLabelFlag) // Not every command has it.
 	if flag := cmd.Flags().Lookup("fail-on"); flag != nil {

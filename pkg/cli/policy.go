@@ -46,9 +46,9 @@ needs no cluster, and changes nothing.`,
 	flags := cmd.Flags()
 	action.register(cmd, flags, "action", "What the API server does with such a request", "warn", "deny")
 	flags.StringSliceVar(&options.ExemptUsers, "exempt-user", nil,
-		"Always allow the requests of these users, such as system:serviceaccount:NAMESPACE:NAME. A * matches any text. Can be repeated")
+		"Always allow the requests of these users, such as system:serviceaccount:NAMESPACE:NAME. A * matches any text. You can repeat this flag")
 	flags.StringSliceVar(&options.ExemptNamespaces, "exempt-namespace", nil,
-		"Always allow requests for these namespaces and their PVs. A * matches any text. Can be repeated")
+		"Always allow requests for these namespaces and their PVs. A * matches any text. You can repeat this flag")
 	hideClusterFlags(cmd)
 	hide(cmd, "color")
 	return cmd

@@ -62,8 +62,8 @@ command checks the cluster as it is.`,
 	f.rendering.register(cmd)
 	flags := cmd.Flags()
 	registerFiles(cmd, &f.files)
-	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A directory with a kustomization, which is rendered as kubectl renders it. Can be repeated")
-	flags.StringSliceVar(&f.drain, "drain", nil, "Check what draining these nodes would do. Can be repeated")
+	flags.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "A directory with a kustomization, which is rendered as kubectl renders it. You can repeat this flag")
+	flags.StringSliceVar(&f.drain, "drain", nil, "Check what draining these nodes would do. You can repeat this flag")
 	flags.BoolVar(&f.offline, "offline", false, "Check only the manifests, and do not connect to a cluster")
 	flags.BoolVar(&f.includeExisting, "include-existing", false, "Also fail on existing findings that are unrelated to the change")
 	flags.StringVar(&f.sourceContext, "source-context", "", "The context of the cluster that the PVs in the manifests were exported from")
@@ -75,7 +75,7 @@ command checks the cluster as it is.`,
 }
 
 func registerFiles(cmd *cobra.Command, files *[]string) {
-	cmd.Flags().StringArrayVarP(files, "filename", "f", nil, "A file, directory or archive with manifests. Use - for stdin. Can be repeated")
+	cmd.Flags().StringArrayVarP(files, "filename", "f", nil, "A file, directory or archive with manifests. Use - for stdin. You can repeat this flag")
 	cmd.Flags().BoolP("recursive", "R", true, "Directories are always read recursively")
 	hide(cmd, "recursive")
 }

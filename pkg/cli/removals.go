@@ -33,8 +33,8 @@ func (f *removalFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.partial, "partial", false, "Treat the manifests as only a part of their release, so that objects missing from them do not count as deleted")
 	flags.BoolVar(&f.prune, "prune", false, "Treat objects that were removed since --base or --base-ref as deleted, even if no deploy tool manages them")
 	flags.BoolVar(&f.force, "force", false, "Check the manifests as `kubectl replace --force` would apply them")
-	flags.StringArrayVar(&f.deleted, "delete", nil, "Check what deleting TYPE/NAME, or the objects in a file, would do. Can be repeated")
-	flags.StringArrayVar(&f.uninstalled, "uninstall", nil, "Check what `helm uninstall` would do. Give a file with the output of `helm get manifest`, or - for stdin. Can be repeated")
+	flags.StringArrayVar(&f.deleted, "delete", nil, "Check what deleting TYPE/NAME, or the objects in a file, would do. You can repeat this flag")
+	flags.StringArrayVar(&f.uninstalled, "uninstall", nil, "Check what `helm uninstall` would do. Give a file with the output of `helm get manifest`, or - for stdin. You can repeat this flag")
 }
 
 func (f *removalFlags) removes() bool { return len(f.deleted)+len(f.uninstalled) > 0 }

@@ -41,8 +41,8 @@ type sourceFlags struct {
 func (f *sourceFlags) register(a *app, cmd *cobra.Command) {
 	f.registerLive(a, cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.from, "from", nil, "Read this snapshot, dump, directory or archive instead of a cluster. Use - for stdin. Can be repeated")
-	flags.StringArrayVar(&f.evidence, "evidence", nil, "Also read the output of `kubectl safety collect` from this file, directory or archive. Use - for stdin. Can be repeated")
+	flags.StringArrayVar(&f.from, "from", nil, "Read this snapshot, dump, directory or archive instead of a cluster. Use - for stdin. You can repeat this flag")
+	flags.StringArrayVar(&f.evidence, "evidence", nil, "Also read the output of `kubectl safety collect` from this file, directory or archive. Use - for stdin. You can repeat this flag")
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "Treat the files given to --from as the whole cluster")
 }
 
@@ -51,7 +51,7 @@ func (f *sourceFlags) registerLive(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	a.registerRules(cmd, &f.rules, &f.skip)
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Report on all namespaces, even with -n. This is the default without -n")
-	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Check whether API servers have a stale pod cache. Give auto to find the servers, or a HOST:PORT. Can be repeated")
+	flags.StringSliceVar(&f.probe, "probe-apiserver", nil, "Check whether API servers have a stale pod cache. Give auto to find the servers, or a HOST:PORT. You can repeat this flag")
 	flags.DurationVar(&f.settle, "settle", 15*time.Second, "How long to wait before a finding that may be transient is checked again")
 	flags.IntVar(&f.chunkSize, "chunk-size", defaultChunkSize, "How many objects to fetch in one request. 0 fetches each list at once")
 	f.kubelets.register(cmd, flags, "kubelets", "Whether to query kubelets for the pods that they run, which finds duplicate pods. With require, every kubelet must answer", "auto", "require", "off")

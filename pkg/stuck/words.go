@@ -63,7 +63,7 @@ func ofDaemon(pod *state.Pod, name string) string {
 }
 
 // placeholder also takes the noun before it, so that "PVC {pvc}" can become "the PVC".
-var placeholder = regexp.MustCompile(`(?:\b(?:[Tt]he )?(PVC|PV|[Pp]od|[Nn]ode|[Dd]river|[Cc]ontainer|[Ii]mage|DaemonSet|VolumeAttachment|[Nn]amespace) )?\{(\w+)\}`)
+var placeholder = regexp.MustCompile(`(?:\b(?:[Tt]he )?(PVC|PV|[Pp]od|[Nn]ode|CSI driver|[Dd]river|[Cc]ontainer|[Ii]mage|DaemonSet|VolumeAttachment|[Nn]amespace) )?\{(\w+)\}`)
 
 // unknownAs stands in a sentence for what is not known.
 var unknownAs = map[string]string{

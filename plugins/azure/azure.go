@@ -14,7 +14,7 @@ import (
 // Plugin returns the azure rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "azure", Title: "Azure CNS and the NodeNetworkConfig of each node",
+		Name: "azure", Title: "Stale NodeNetworkConfigs, and a corrupt Azure CNS",
 		Words: []string{"azure-cns", "cns-container", "azure.com", "static"},
 		Rules: []*check.Rule{staleOwner, orphan, cnsCorrupt, cnsPredatesNode, configStuck, missing, ncMismatch, cnsUnfixed}, Trace: trace,
 		Provides: []state.Provision{

@@ -57,7 +57,7 @@ func TestCapturedCNS(t *testing.T) {
 	both.Rules = append(both.Rules, network.Plugin().Rules...)
 	other := fx.PendingPod("other", "node-1")
 	rt.Run(t, both, map[string]rt.Case{
-		"reported once": {Objects: cluster(newNC, corruptReply), Pages: log(corruptLog), Want: confirmed, Says: "the kubelet said of pod default/app-1", Steps: restarted},
+		"reported once": {Objects: cluster(newNC, corruptReply), Pages: log(corruptLog), Want: confirmed, Says: "the kubelet reported for pod default/app-1", Steps: restarted},
 		"another error on the node": {
 			Objects: append(cluster(newNC, corruptReply), other, fx.Event(other, "FailedCreatePodSandBox", "no such runtime handler").Aged(time.Hour)), Pages: log(corruptLog),
 			Want: append([]string{"warning network.sandbox-failing default/other"}, confirmed...), Steps: restarted,

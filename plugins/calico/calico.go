@@ -15,7 +15,7 @@ import (
 // Plugin returns the calico rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "calico", Title: "IP allocations of Calico IPAM",
+		Name: "calico", Title: "Leaked and conflicting IPs in Calico IPAM",
 		Words: []string{
 			"calico", "calico-node", "calico-kube-controllers", "calico/node", "calico-ipam", "canal", "projectcalico.org",
 			"k8s-pod-network", "host:", "virtual:", "vmi", "vmi-name", "confirmed", "pendingDeletion", "all",

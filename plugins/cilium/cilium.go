@@ -19,7 +19,7 @@ import (
 // Plugin returns the cilium rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "cilium", Title: "Pods, endpoints and node ranges that Cilium manages",
+		Name: "cilium", Title: "Pods that Cilium does not manage, and other Cilium problems",
 		Words: []string{
 			"cilium", "cilium-agent", "cilium-cni", "cilium-config", "cilium-operator", "cilium.io", "io.cilium.migration",
 			"kube-dns", "operator-status", "never", "always", "none", "portmap", "eni", "azure", "alibabacloud", clusterPoolMode, kubernetesMode,

@@ -28,7 +28,7 @@ func TestUnmanaged(t *testing.T) {
 		"under --yes":    {Objects: with(), Unattended: true, Want: want, Blocked: "downtime"},
 		"a Job's, asked": {Objects: with(job, web.OwnedBy(job)), Want: want, Steps: evicted},
 		"a Job's, --yes": {Objects: with(job, web.OwnedBy(job)), Unattended: true, Want: want, Blocked: "--only"},
-		"agent is down":  {Objects: with(daemon.Readiness("False", 0)), Want: want, Blocked: "the cause is the daemon"},
+		"agent is down":  {Objects: with(daemon.Readiness("False", 0)), Want: want, Blocked: "the CNI DaemonSet is the cause"},
 		"kube-dns":       {Objects: with(web.Label("k8s-app", "kube-dns")), Want: want, Blocked: "operator"},
 
 		"the migration is over":   {Objects: with(config("custom-cni-conf: 'false'"), fx.Node("node-2").Label(migrationLabel, "true")), Want: want, Steps: evicted},

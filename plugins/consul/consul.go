@@ -17,7 +17,7 @@ import (
 // Plugin returns the consul rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "consul", Title: "Pods in the Consul service mesh send their traffic through the proxy", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
+		Name: "consul", Title: "Pods whose traffic bypasses the Consul proxy", Rules: []*check.Rule{redirectMissing}, Annotations: []string{statusKey, redirectKey},
 		Words:    []string{"consul", "consul-cni", "consul-helm", "chart", "cni", "connect-injector", "hashicorp.com", "install-cni", "complete"},
 		Provides: []state.Provision{cni.NodeEvidence},
 	}

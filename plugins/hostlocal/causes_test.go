@@ -11,7 +11,7 @@ import (
 func TestCauses(t *testing.T) {
 	rt.Causes(t, Plugin(), []rt.Example{
 		{
-			Cause: "hostlocal.range-full", Stage: stuck.Sandbox, Proved: true, Says: "an IP of their own: 1.",
+			Cause: "hostlocal.range-full", Stage: stuck.Sandbox, Proved: true, Says: "their own IP is 1.",
 			Text:    fx.AddFailed("flannel", `failed to allocate for range 0: no IP addresses available in range set: 10.42.0.1-10.42.0.254`),
 			Objects: rt.Objects{fx.Pod("other", "node-1").IP("10.42.0.2")},
 		},

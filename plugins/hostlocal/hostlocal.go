@@ -24,7 +24,7 @@ import (
 // Plugin returns the hostlocal rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "hostlocal", Title: "IP allocations of host-local on each node",
+		Name: "hostlocal", Title: "Leaked and conflicting IPs of host-local on each node",
 		Words: []string{"host-local", "flannel"},
 		Rules: []*check.Rule{orphan, unrecorded}, Annotations: address.Annotations(),
 		Provides: []state.Provision{

@@ -189,7 +189,7 @@ func TestWhichFileTheRuntimeTakes(t *testing.T) {
 		"CRI-O's default network":      {setup: named("b"), files: sound.with(files{"10-a.conflist": list("a", bridge)}), chain: "20-b.conflist [bridge]", store: store},
 		"that network is missing":      {setup: named("c"), files: sound, chain: "gap: default network", store: "gap: default network"},
 		"CRI-O lacks a file's program": {setup: crio, files: sound.with(files{"10-a.conflist": list("a", bridge, `{"type": "gone"}`)}), chain: "20-b.conflist [bridge]", store: store},
-		"CRI-O lacks every program":    {setup: crio, files: files{"20-b.conflist": list("b", bridge)}, chain: "20-b.conflist [bridge]", store: "gap: plugin folders"},
+		"CRI-O lacks every program":    {setup: crio, files: files{"20-b.conflist": list("b", bridge)}, chain: "20-b.conflist [bridge]", store: "gap: plugin directories"},
 	}
 	for why, first := range map[string]files{
 		"cut short":         {"10.conflist": `{"name": "hunter2", "plugins": [`},

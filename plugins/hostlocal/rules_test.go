@@ -56,7 +56,7 @@ func TestOrphan(t *testing.T) {
 		"from a file":           want(fromFile, "warning", false, "repair --local"),
 		"an interface has it":   want(with(storeWith(own, file("10.244.1.9", goneID, time.Hour, "onInterface: true"))), "warning", false, "would cause a duplicate IP"),
 		"old evidence":          old,
-		"an earlier boot":       unused(leaking.With("bootID: boot-0"), "of an earlier boot"),
+		"an earlier boot":       unused(leaking.With("bootID: boot-0"), "from an earlier boot"),
 		"another cluster":       unused(leaking.With("node: node-9, bootID: boot-9"), "no such Node"),
 		"another runtime":       unused(leaking.With("parts: {sandboxes: []}"), "none of the Node's running pods"),
 		"the runtime was down":  unused(leaking.With("parts: {sandboxes: null}, failures: {sandboxes: refused}"), "lacks its sandboxes: refused"),

@@ -86,7 +86,11 @@ func ghostEvidence(p *check.Pass, g node.Ghost) []string {
 		lines = append(lines, fmt.Sprintf("The kubelet of %s runs %s", g.Node, running))
 	}
 	if g.Wanted {
-		lines = append(lines, fmt.Sprintf("The kubelet still lists the deleted pod (created %s), and will restart it. The kubelet's view of the API is stale.", g.Created))
+		created := ""
+		if g.Created != 0 {
+			created = fmt.Sprintf(" (created %s)", g.Created)
+		}
+		lines = append(lines, "The kubelet still lists the deleted pod"+created+", and will restart it. The kubelet's view of the API is stale.")
 	} else if !g.Blind && g.Evidence == nil {
 		lines = append(lines, "The kubelet does not list the pod as one that it should run. "+
 			"Either the kubelet has not reached the API server since it started, or its container runtime cannot stop the containers.")

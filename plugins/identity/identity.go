@@ -12,7 +12,7 @@ import (
 // Plugin returns the identity rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "identity", Title: "Duplicate pods, ghost pods and pods on unreachable nodes",
+		Name: "identity", Title: "Duplicate pods, ghost pods and dead nodes",
 		Words:    []string{"loft.sh", "virtual-kubelet", "virtual-kubelet.io", "kubectl-safety-collect"},
 		Provides: []state.Provision{node.Managers.Provide(managers...)},
 		Rules: []*check.Rule{

@@ -16,7 +16,7 @@ import (
 // Plugin returns the istio rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "istio", Title: "Pods in the Istio service mesh send their traffic through the proxy",
+		Name: "istio", Title: "Pods whose traffic bypasses the Istio proxy",
 		Words: []string{
 			"istio", "istiod", "istio-cni", "istio-cni-node", "istio-cni-config", "istio-init", "istio-proxy",
 			"istio-validation", "install-cni", "istio.io", "ztunnel", "ambient", "pending", "none",

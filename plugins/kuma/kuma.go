@@ -18,7 +18,7 @@ func Plugin() check.Plugin {
 			"kuma", "kuma-cni", "kuma-sidecar", "kuma-validation", "kuma-control-plane", "kong-mesh-cni", "kong-mesh-control-plane",
 			"install-cni",
 		},
-		Name: "kuma", Title: "Pods in the Kuma service mesh send their traffic through the proxy", Rules: []*check.Rule{validationFailed},
+		Name: "kuma", Title: "Pods whose traffic bypasses the Kuma proxy", Rules: []*check.Rule{validationFailed},
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // Plugin returns the linkerd rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "linkerd", Title: "Pods in the Linkerd service mesh send their traffic through the proxy",
+		Name: "linkerd", Title: "Pods whose traffic bypasses the Linkerd proxy",
 		Words: []string{
 			"linkerd", "linkerd.io", "linkerd-cni", "linkerd-cni-config", "linkerd/cni-plugin", "linkerd-proxy", "linkerd-init",
 			"linkerd-admin", "linkerd-network-validator", "install-cni", "repair-controller", "proxy-injector", "cert-manager", "connect-addr", "ingress",

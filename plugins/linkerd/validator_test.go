@@ -87,7 +87,7 @@ func TestAReplacementMustNotBecomeASecondWriter(t *testing.T) {
 		"ReadWriteOncePod":  {Objects: with(plain, claim.With("spec: {accessModes: [ReadWriteOncePod]}"), disk), Want: want, Steps: recreated},
 		"attached disk":     {Objects: moving(plain, claim, disk), Want: want, Steps: recreated},
 		"no attacher":       {Objects: moving(plain, claim, disk, noAttach), Want: want, Blocked: "scale the pod's workload to 0"},
-		"also ReadOnlyMany": {Objects: moving(plain, claim, disk.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}")), Want: want, Blocked: "nothing keeps it to one"},
-		"inline iSCSI":      {Objects: moving(plain.Mounting("iscsi: {targetPortal: 192.0.2.1, iqn: iqn.a, lun: 1}")), Want: want, Blocked: "nothing keeps it to one"},
+		"also ReadOnlyMany": {Objects: moving(plain, claim, disk.With("spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}")), Want: want, Blocked: "nothing restricts the volume to one"},
+		"inline iSCSI":      {Objects: moving(plain.Mounting("iscsi: {targetPortal: 192.0.2.1, iqn: iqn.a, lun: 1}")), Want: want, Blocked: "nothing restricts the volume to one"},
 	})
 }

@@ -19,7 +19,7 @@ import (
 // Plugin returns the multus rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "multus", Title: "Secondary networks that pods request from Multus",
+		Name: "multus", Title: "Missing or overlapping Multus networks",
 		Words:       []string{"multus", "kube-multus", "multus-ds", "multus-cni", "multus-daemon", "cncf.io"},
 		Rules:       []*check.Rule{notAttached, daemonIneffective, definitionMissing, rangeOverlap},
 		Annotations: append(attach.Annotations(), attach.ResourceKey),

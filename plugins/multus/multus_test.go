@@ -29,7 +29,7 @@ func TestRules(t *testing.T) {
 		"stale after reboot": {Objects: with(reported(`"10.244.1.99"`)), Want: bare, Says: "earlier sandbox", Steps: []string{"wait Node node-1", "evict Pod default/web"}},
 		"edited later":       {Objects: with(attached.Annotate(request, "lan,two"), fx.Definition("two", `{"type":"dhcp"}`)), Want: bare, Blocked: "not a startup race"},
 		"one is undefined":   {Objects: with(asking.Annotate(request, "lan,infra/wan")), Want: slices.Concat(bare, undefined), Blocked: "would not start"},
-		"daemon is down":     {Objects: with(asking, installer.Readiness("False", 0)), Want: bare, Blocked: "the cause is the daemon"},
+		"daemon is down":     {Objects: with(asking, installer.Readiness("False", 0)), Want: bare, Blocked: "the CNI DaemonSet is the cause"},
 		"manifest":           {Objects: with(), Manifests: rt.Objects{deployment}, Want: undefined},
 
 		"Ready, and attaches no new pod": {

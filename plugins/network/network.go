@@ -15,7 +15,7 @@ import (
 // Plugin returns the network rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "network", Title: "Pod IPs and pod networking, with any CNI plugin",
+		Name: "network", Title: "Duplicate IPs, IP exhaustion and failing pod networks",
 		Words: append(attach.LinkWords(),
 			"ovn.org", "ovnkube-node", "ovn-cluster", "kube-ovn", "kube-ovn-cni", "kube-router", "antrea",
 			"antrea-agent", "aws-node", "aws-cni", "anetd", "netd", "kindnet", "weave-net",

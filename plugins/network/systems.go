@@ -79,6 +79,7 @@ func nodeAllocator(v *state.View, nodes map[string]bool) *check.System {
 		system := &check.System{Area: check.Network, Name: allocator.Name}
 		if unchecked > 0 {
 			system.Unchecked = "IP leaks were not checked on " + text.Count(unchecked, "node") + ": no node evidence shows the records of " + allocator.Name + " there."
+			system.Remedy = "To check them, give --evidence the output of `kubectl safety collect NODE`."
 		}
 		return system
 	}

@@ -14,7 +14,7 @@ import (
 // Plugin returns the replacement rule.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "replacement", Title: "Pod replacements that a repair started and did not finish", Rules: []*check.Rule{unfinished},
+		Name: "replacement", Title: "Pod replacements that a repair did not finish", Rules: []*check.Rule{unfinished},
 		Annotations: []string{corev1.PodDeletionCost},
 		Words:       []string{"kubectl-safety.github.io", "detached", "kubectl-safety-repair-"},
 	}

@@ -13,7 +13,7 @@ import (
 // Plugin returns the causes, which the rules of the volume plugin report, and the rule on read-only volumes.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "storage", Title: "Volumes that are not provisioned, attached, mounted or writable",
+		Name: "storage", Title: "Failing storage, such as volumes that became read-only",
 		Rules:       []*check.Rule{readOnly},
 		Annotations: []string{defaultClassAnnotation},
 		ArgsOf:      registrars,

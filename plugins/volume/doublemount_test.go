@@ -80,7 +80,7 @@ func TestKeep(t *testing.T) {
 		"keeps a ghost":           {Objects: with(second), Ghosts: rt.Objects{first}, Keep: keepFirst, Want: critical, Blocked: "An eviction cannot stop a ghost pod"},
 		"a Deployment":            {Objects: with(owned(first), owned(second)), Keep: keepFirst, Want: critical, Blocked: "patch deployment web "},
 		"keeps the bare one":      {Objects: with(first, owned(second)), Keep: keepFirst, Want: critical, Blocked: "keep default/b instead"},
-		"victim on a dead node":   {Objects: with(first, second, deadNode), Rules: only, Keep: keepFirst, Want: suspected, Blocked: "would not stop it"},
+		"victim on a dead node":   {Objects: with(first, second, deadNode), Rules: only, Keep: keepFirst, Want: suspected, Blocked: "would not stop the pod"},
 		"survivor unreachable":    {Objects: with(first, second, deadNode), Rules: only, Keep: []string{"default/b"}, Want: suspected, Blocked: "no reachable copy"},
 		"terminating claim":       {Objects: with(data.Deleted(time.Minute), first, second), Rules: only, Keep: keepFirst, Want: critical, Blocked: "is Terminating"},
 		"static pod":              {Objects: with(first, second.Annotate("kubernetes.io/config.mirror", "hash")), Keep: keepFirst, Want: critical, Blocked: "static pod"},

@@ -124,7 +124,7 @@ func storageSystems(v *state.View) []check.System {
 	for name, inDoubt := range unknown {
 		system := check.System{Area: check.Storage, Name: name}
 		if inDoubt {
-			system.Unchecked = "whether a second writer would corrupt these volumes, because nothing shows whether they are block devices"
+			system.Unchecked = "Whether a second writer would corrupt a volume of " + name + " was not checked: nothing shows whether its volumes are block devices."
 		}
 		systems = append(systems, system)
 	}

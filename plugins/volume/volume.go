@@ -13,7 +13,7 @@ import (
 // Plugin returns the volume rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "volume", Title: "Disks with more than one writer, data loss and stuck volumes",
+		Name: "volume", Title: "Disks with two writers, data loss and stuck volumes",
 		Words: []string{"UNSPECIFIED", "vol-", "NodeWithImpairedVolumes", metav1.FinalizerDeleteDependents},
 		Rules: []*check.Rule{
 			doubleMount, rwopShared, doubleAttach, duplicatePV, claimUIDMismatch, terminatingInUse, heldByDeadNode, outOfServiceLive,

@@ -60,7 +60,7 @@ func TestNotProvisioned(t *testing.T) {
 	reminder := repeated(claim, "ExternalProvisioning", "Waiting for a volume to be created either by the external provisioner 'disk.csi.test' or manually by the system administrator.", 2*time.Hour, 0)
 	want := []string{"warning volume.not-provisioned default/app"}
 	rt.Run(t, Plugin(), map[string]rt.Case{
-		"the provisioner fails":      {Objects: rt.Objects{unbound, claim, failure, reminder}, Want: want, Says: "gets no volume: the moon is full."},
+		"the provisioner fails":      {Objects: rt.Objects{unbound, claim, failure, reminder}, Want: want, Says: "is not bound to a PV: the moon is full."},
 		"while the scheduler waits":  {Objects: rt.Objects{app, claim, failure}, Want: want},
 		"a new PVC":                  {Objects: rt.Objects{unbound, claim.Aged(time.Minute), failure}},
 		"no pod uses it":             {Objects: rt.Objects{claim, failure}},

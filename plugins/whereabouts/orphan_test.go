@@ -116,6 +116,6 @@ func TestReleaseGuard(t *testing.T) {
 		"accepted":                 {Objects: leak, Kubelets: stopped, Attest: rt.Attestations{Uninspected: []string{"node-1"}}, Want: leaked, Steps: freed},
 		"only Leases, all moving":  {Objects: leak, Kubelets: unasked, Want: leaked, Steps: freed},
 		"only Leases, one frozen":  {Objects: rt.Objects{leaky, deadNode}, Kubelets: unasked, Want: leaked, Blocked: "not being renewed"},
-		"nodes cannot be listed":   {Objects: leak, Forbidden: state.Nodes.Kind, Want: leaked, Blocked: "cannot tell"},
+		"nodes cannot be listed":   {Objects: leak, Forbidden: state.Nodes.Kind, Want: leaked, Blocked: "could not be checked whether the repair is safe"},
 	})
 }

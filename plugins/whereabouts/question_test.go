@@ -41,8 +41,8 @@ func TestTheNetworkIsAskedOnTheLinkThatADefinitionNames(t *testing.T) {
 
 		"no image":          held(leak(onEth1, nil), "--image"),
 		"a tenant's image":  held(leak(onEth1, daemon("default")), "--image"),
-		"ipvlan in l3":      held(leak(`{"type":"ipvlan","master":"eth1","mode":"l3",`+ipam+`}`, beside), "neither ARP nor NDP"),
-		"no interface name": held(leak(`{"type":"macvlan","master":"$(HOME);x",`+ipam+`}`, beside), "not the name of an interface"),
+		"ipvlan in l3":      held(leak(`{"type":"ipvlan","master":"eth1","mode":"l3",`+ipam+`}`, beside), "does not answer ARP or NDP"),
+		"no interface name": held(leak(`{"type":"macvlan","master":"$(HOME);x",`+ipam+`}`, beside), "not the name of a network interface"),
 
 		"no link":                 freed(leak(`{"type":"sriov","vlan":"7",`+ipam+`}`, beside)),
 		"no master, and no image": freed(leak(`{"type":"macvlan",`+ipam+`}`, nil)),

@@ -96,7 +96,7 @@ func TestConflicts(t *testing.T) {
 		},
 		"duplicate":              {Objects: with(leaky, app, other), Want: doubled, Steps: evicted},
 		"as primary IPAM":        {Objects: with(leaky, primary(app), primary(other)), Want: doubled, Steps: evicted},
-		"bare intruder":          {Objects: with(leaky, app, other.With("metadata: {ownerReferences: null}")), Want: doubled, Blocked: "nothing would re-create"},
+		"bare intruder":          {Objects: with(leaky, app, other.With("metadata: {ownerReferences: null}")), Want: doubled, Blocked: "no controller would re-create"},
 		"overlapping pools":      {Objects: with(leaky, fx.Pool("10.1.0.0/25").Allocating(5, "other"), app, other), Want: doubled, Blocked: "enable_overlapping_ranges"},
 		"unrecorded":             {Objects: with(empty, other), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: []string{holdLease, reserve5, patchPool}},
 		"only reserved":          {Objects: with(empty, primary(other), fx.Reservation("10.1.0.5", "other")), Want: []string{"critical whereabouts.unrecorded" + key5}, Steps: recorded},

@@ -13,7 +13,7 @@ import (
 // Plugin returns the whereabouts rules.
 func Plugin() check.Plugin {
 	return check.Plugin{
-		Name: "whereabouts", Title: "IP allocations of Whereabouts",
+		Name: "whereabouts", Title: "Leaked and conflicting IPs in Whereabouts",
 		Words:       []string{"whereabouts"},
 		Rules:       []*check.Rule{orphan, superseded, orphanReservation, duplicate, unrecorded, mismatch, held, unconfirmed, unreadable, noRoom},
 		Annotations: attach.Annotations(), Trace: trace,

@@ -44,6 +44,6 @@ func TestALostEntryAndItsReservation(t *testing.T) {
 			Objects: forGone, Want: want, Steps: []string{holdLease, "patch OverlappingRangeIPReservation kube-system/10.1.0.5", patchPool},
 		},
 		"which may still run":   {Objects: append(forGone[:4:4], fx.Node("node-2").Readiness("Unknown", time.Hour)), Want: want, Blocked: "--powered-off node-2"},
-		"for a pod that exists": {Objects: append(forGone[:4:4], fx.PendingPod("gone", "node-2")), Want: want, Blocked: "nothing would re-create"},
+		"for a pod that exists": {Objects: append(forGone[:4:4], fx.PendingPod("gone", "node-2")), Want: want, Blocked: "no controller would re-create"},
 	})
 }

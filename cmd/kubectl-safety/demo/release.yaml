@@ -6,11 +6,12 @@ metadata:
   name: shop-uploads
 spec:
   accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: 1Gi
+  resources: {requests: {storage: 1Gi}}
 ---
 apiVersion: v1
-kind: ServiceAccount
+kind: PersistentVolumeClaim
 metadata:
-  name: shop
+  name: reports
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}

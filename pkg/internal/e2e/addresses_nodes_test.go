@@ -26,7 +26,7 @@ func TestNodesKeepTheAddressOfAForceDeletedPod(t *testing.T) {
 
 		one.Shell("systemctl stop kubelet")
 		must(t, w.ForceDelete(pod))
-		w.run(1, "repair", "--yes").says("could not be inspected: node-1", "bring the kubelets back", "--accept-uninspected node-1")
+		w.run(1, "repair", "--yes").says("could not be inspected: node-1", "get the kubelets running again", "--accept-uninspected node-1")
 		w.run(1, "repair", "--yes", "--powered-off", "node-1").says("is refused")
 		w.wroteNothing()
 		if !runs(one, pod) {

@@ -64,7 +64,7 @@ func TestLongEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
 	w.Create(fx.Event(waiting, "FailedCreatePodSandBox", "Could not allocate IP in range: ip: 10.1.0.1 / - 10.1.4.0 / range: 10.1.0.0/16"))
 
 	const oneScreen, advice = 24, 4
-	if table := w.run(1, "scan").says("800 critical", "800 addresses", "801 used, 800 leaked, 0 held, 1 pod waiting"); strings.Count(table.stdout, "\n") > oneScreen+advice {
+	if table := w.run(1, "scan").says("800 critical", "800 IPs", "801 used, 800 leaked, 0 held, 1 pod waiting"); strings.Count(table.stdout, "\n") > oneScreen+advice {
 		t.Errorf("more than one screen, besides the advice:\n%s", table)
 	}
 	commands := w.run(1, "repair", "--yes").commands("kubectl safety repair")
@@ -98,7 +98,7 @@ func TestUndo(t *testing.T) {
 
 	w.Patch(pool, "spec: {allocations: {'6': {id: new, podref: default/newcomer}}}")
 	w.writes()
-	w.run(1, "undo", "journal", "--dry-run").says("10.1.0.5", "10.1.0.6 has since been given to default/newcomer")
+	w.run(1, "undo", "journal", "--dry-run").says("10.1.0.5", "10.1.0.6 has since been allocated to pod default/newcomer")
 	w.shell(1, "cat journal | kubectl safety undo /dev/stdin --dry-run").says("10.1.0.5")
 	w.run(2, "undo", "journal").says("--yes")
 	w.run(2, "undo", "absent").says("does not exist")
@@ -191,7 +191,7 @@ func TestAzureRepairIsFinishedAfterAKill(t *testing.T) {
 	_ = repairing.Wait()
 	w.expect()
 
-	w.run(4, "repair", "--yes", "--verify-timeout=2s").says("no NodeNetworkConfig of its own")
+	w.run(4, "repair", "--yes", "--verify-timeout=2s").says("does not have its own NodeNetworkConfig")
 	w.wrote("DELETE nodenetworkconfigs/node-2")
 	w.runAzure()
 	w.run(1, "repair", "--dry-run").says("Finish an earlier repair")
@@ -250,7 +250,7 @@ func TestAzureNoticesACNSThatWasReplacedTooEarly(t *testing.T) {
 		})
 		w.awaitAge(replacement.Text("metadata", "creationTimestamp"), 2*time.Second)
 	})
-	w.run(4, "repair", "--yes").says("run repair again to restart it")
+	w.run(4, "repair", "--yes").says("run repair again to restart that pod")
 	w.run(0, "repair", "--yes")
 	w.wrote("DELETE nodenetworkconfigs/node-2", "EVICT pods/azure-cns-node-2")
 }

@@ -102,7 +102,7 @@ func TestADaemonThatADumpMayLackIsNotAbsent(t *testing.T) {
 	t.Parallel()
 	u := newUser(t).piping(fx.JSON(list("", fx.Node("node-1"), fx.Pod("shop/web", "node-1"))))
 	for _, rule := range []string{"multus.not-attached", "cilium.operator-error"} {
-		u.run(3, "scan", "--from=-", "--rules", rule).says("may lack some pods")
+		u.run(3, "scan", "--from=-", "--rules", rule).says("some pods may be missing")
 	}
 }
 
@@ -183,7 +183,7 @@ func TestADumpThatEndsWithinALogIsAPartOfTheCluster(t *testing.T) {
 	for _, text := range []string{fx.JSON(nodes) + fx.JSON(doubled), asYAML(nodes) + "---\n" + asYAML(doubled)} {
 		u.piping(text+openLog).run(1, "scan", "--from=-").says("network.duplicate-ip")
 	}
-	u.piping(fx.JSON(nodes)+fx.JSON(list("Pod", first))+openLog).run(3, "scan", "--from=-", "--assume-complete").says("ends within a log")
+	u.piping(fx.JSON(nodes)+fx.JSON(list("Pod", first))+openLog).run(3, "scan", "--from=-", "--assume-complete").says("ends in the middle of a log")
 }
 
 func TestAnOldDumpWithoutKindsIsReadOrRefusedForThat(t *testing.T) {

@@ -161,7 +161,7 @@ func TestNodesLongAForceDeleteBehindAPartitionPages(t *testing.T) {
 		must(t, w.ForceDelete(old))
 		w.awaitReady("db-0", one.Name)
 		page := p.awaitPage(fault, labelSet{"harm": "runs-twice", "object": "pod/default/db-0", "rule": "identity.force-deleted"})
-		w.shell(0, page.Annotations["command"]).says("default/db-0", "deleted by force while it ran on node-2")
+		w.shell(0, page.Annotations["command"]).says("default/db-0", "force-deleted while it was running on node-2")
 		if !runs(two, old) {
 			t.Error("the old copy should still run")
 		}

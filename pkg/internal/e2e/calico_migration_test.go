@@ -55,7 +55,7 @@ func TestCalicoMigratesBetweenPlanAndWrite(t *testing.T) {
 			block := c.plant(w)
 			frozen := w.oldRecords()
 			w.before(request("POST v1/selfsubjectaccessreviews"), w.migrate)
-			w.try("repair", "--yes").says("the datastore of Calico")
+			w.try("repair", "--yes").says("the Calico datastore")
 			w.wrote()
 
 			w.run(0, "repair", "--yes")

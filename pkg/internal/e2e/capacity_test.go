@@ -13,7 +13,7 @@ func TestCapacityIsTheSameLiveAndInARedactedSnapshot(t *testing.T) {
 	for i := 2; i <= 5; i++ {
 		w.Create(fx.Pod(fmt.Sprint("web-", i), "node-1").IP(fmt.Sprint("10.244.1.", i)))
 	}
-	const warning = "at most 1 of 5 IPs free, and room for 996 more pods"
+	const warning = "at most 1 of 5 IPs free, but has room for 996 more pods"
 	w.run(1, "scan", "-o", "json").says(warning, `"nodeRanges"`)
 	w.run(0, "snapshot", "--redact", "redacted.json.gz")
 	w.run(1, "scan", "--from", "redacted.json.gz", "-o", "json").says(warning)

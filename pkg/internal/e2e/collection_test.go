@@ -59,7 +59,7 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 			{metadata: {name: whereabouts.cni.cncf.io}, versions: [{resources: [{resource: ippools}]}]}]}`,
 	}
 	for _, r := range u.everyPacking(t, gather, 3) {
-		r.says("1 pod, 1 node", "Passed over 3 files", "nodes/debug: it has objects among", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
+		r.says("1 pod, 1 node", "Passed over 3 files", "nodes/debug: the file has objects among", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
 	}
 	bundle := folder{
 		"cluster-info/cluster_version.json": `{"info": {}}`, "run-pod/helper.json": untyped, "run-pod/typed.json": fx.JSON(fx.Pod("shop/helper", "node-1")),
@@ -67,7 +67,7 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 		"cluster-resources/pods/shop.json": fx.JSON([]fx.Object{liveHolder.IP("***HIDDEN***"), fx.Pod("shop/b", "node-1").IP("***HIDDEN***")}),
 	}
 	for _, r := range u.everyPacking(t, bundle, 3) {
-		r.says("2 pods, 1 node", "Passed over 4 files", "addresses of pods have been redacted").neverSays("critical")
+		r.says("2 pods, 1 node", "Passed over 4 files", "IPs of pods have been redacted").neverSays("critical")
 	}
 	sysdump := folder{
 		"cilium-sysdump.log": "collecting", "k8s-pods-20300101-000000.yaml": asYAML(list("Pod", liveHolder)), "k8s-pods-20300101-000000.txt": "NAME   READY\n",
@@ -103,7 +103,7 @@ func TestNothingInAFolderIsDroppedInSilence(t *testing.T) {
 	}
 	whole := own["support-bundle/pv.log"]
 	delete(own, "support-bundle/pv.log")
-	u.everyPacking(t, own, 3, "--assume-complete")[0].says("no Bound claim has its PersistentVolume in the dump")
+	u.everyPacking(t, own, 3, "--assume-complete")[0].says("no Bound PVC has its PersistentVolume in the dump")
 	for name, content := range (folder{
 		"pv.yaml": whole[:len(whole)/2], "empty.yaml": "", "refused.json": "Error from server (Forbidden): no", "table.yaml": "NAME   CAPACITY\n",
 		"pv.yaml.gz": gzipped(whole)[:60], "wide.yaml": strings.Join(strings.Split(whole, ""), "\x00"),

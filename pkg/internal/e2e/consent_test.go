@@ -72,7 +72,7 @@ var heldCases = map[string]heldCase{
 	"Recreate":                 {workload: deployment(webPod).With("spec: {strategy: {type: Recreate}}"), leadsTo: "downtime", says: "allows no extra pod"},
 	"a host port":              {workload: deployment(withContainer("ports: [{containerPort: 80, hostPort: 80}]")), leadsTo: "downtime", says: "host port 80/TCP"},
 	"it asks to be left alone": {workload: deployment(webPod.Annotate("karpenter.sh/do-not-disrupt", "true")), leadsTo: "downtime", says: "asks not to be evicted"},
-	"a fixed IP":               {workload: deployment(webPod.Annotate("cni.projectcalico.org/ipAddrs", `["10.1.0.9"]`)), leadsTo: "downtime", says: "a fixed IP"},
+	"a fixed IP":               {workload: deployment(webPod.Annotate("cni.projectcalico.org/ipAddrs", `["10.1.0.9"]`)), leadsTo: "downtime", says: "fixed IP"},
 	"a Service that selects the leader": {
 		workload: deployment(webPod), leadsTo: "downtime", says: "would not have",
 		after: func(w *world) {
@@ -85,7 +85,7 @@ var heldCases = map[string]heldCase{
 
 	"a quota that refuses": {workload: deployment(webPod), after: quota("requests.cpu: '4'"),
 		leadsTo: "cannot-start downtime", says: "must specify requests.cpu", needs: "--accept cannot-start"},
-	"a quota that is just full": {workload: deployment(webPod), after: quota("pods: '1'"), leadsTo: "unknown downtime", says: "only once that pod is gone"},
+	"a quota that is just full": {workload: deployment(webPod), after: quota("pods: '1'"), leadsTo: "unknown downtime", says: "only after that pod is deleted"},
 	"Pod Security": {workload: statefulSet(webPod), leadsTo: "cannot-start downtime", says: "violates PodSecurity", needs: "--accept cannot-start",
 		after: func(w *world) {
 			w.Patch(fx.New("v1", "Namespace", "default"), "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
@@ -113,7 +113,7 @@ var heldCases = map[string]heldCase{
 		before: creating(highPriority), leadsTo: "preempts downtime", needs: "--accept preempts"},
 	"it would preempt if another pod took the last place": {
 		workload: deployment(onNode1(withContainer("resources: {requests: {cpu: '25'}}")).With("spec: {priorityClassName: high}")),
-		before:   creating(highPriority), leadsTo: "downtime", says: "the little room"},
+		before:   creating(highPriority), leadsTo: "downtime", says: "little room left"},
 	"it would preempt a pod that avoids it": {workload: deployment(webPod.With("spec: {priorityClassName: high}")), before: creating(highPriority),
 		after: creating(fx.PendingPod("kube-system/shy", "node-2").With(`spec: {hostNetwork: true, affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
 			{topologyKey: kubernetes.io/hostname, namespaceSelector: {}, labelSelector: {matchLabels: {app: web}}}]}}}`)),
@@ -207,7 +207,7 @@ func TestConsentToOneLossDoesNotCoverAnother(t *testing.T) {
 	a := w.startUnmanaged(statefulSet(webPod.Mounting("emptyDir: {}").Label(testcluster.WrittenLabel, "data")))
 	command := w.run(1, "repair", "--save", "plan.json").says("emptyDir data").commands("kubectl safety repair")[0]
 	w.Patch(a.first[0], "metadata: {labels: {%s: app}}", testcluster.WrittenLabel)
-	w.shell(1, command).says("the plan does not say", "container app")
+	w.shell(1, command).says("the plan does not list this consequence", "container app")
 	a.wantFirstPods()
 }
 
@@ -237,7 +237,7 @@ func TestAnEmptyDirThatTheNewTemplateDropsIsNoScratchSpace(t *testing.T) {
 		set := w.Get(a.workload)
 		return set.Text("status", "updateRevision") != set.Text("status", "currentRevision")
 	})
-	w.repairYesQuickly("--dry-run").says("would lose what is in its emptyDir data", "--accept local-data-lost")
+	w.repairYesQuickly("--dry-run").says("would lose the data in its emptyDir data", "--accept local-data-lost")
 }
 
 func TestFilesOfADebugContainerCount(t *testing.T) {
@@ -278,7 +278,7 @@ func TestWhatAnInitContainerHasFetchedCounts(t *testing.T) {
 	}
 	w.Create(statefulSet(fetching))
 	w.Await("the validator to fail", func() bool { return strings.Contains(fx.JSON(w.Find("v1", "Pod", "default/web-0")), `"exitCode":95`) })
-	w.run(1, "repair", "--yes", "--rules=linkerd.validator-failed").says("would lose whatever is in its emptyDir data", "with a running container")
+	w.run(1, "repair", "--yes", "--rules=linkerd.validator-failed").says("would lose any data in its emptyDir data", "with a running container")
 	w.wrote()
 }
 
@@ -289,5 +289,5 @@ func TestAFenceSaysThatAReplacementMayPreempt(t *testing.T) {
 	dead := w.Create(fx.Node("node-9").Readiness("Unknown", time.Hour))
 	urgent := fx.Pod("db-0", dead.Name()).With("spec: {priorityClassName: high}")
 	w.Create(urgent.OwnedBy(w.Create(fx.Workload("StatefulSet", "db", 1, urgent.With("metadata: {name: db}, spec: {nodeName: null}")))))
-	w.run(1, "repair", "--dry-run", "--powered-off=node-9", "--fence", "--kubelets=off", "--accept-uninspected=node-9").says("lower priority for the replacement of default/db-0")
+	w.run(1, "repair", "--dry-run", "--powered-off=node-9", "--fence", "--kubelets=off", "--accept-uninspected=node-9").says("lower priority to make room for the replacement of default/db-0")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/stuck"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
@@ -26,29 +27,29 @@ func (w *world) plantDuplicate() {
 	w.Create(fx.Pod("queue-0", "node-2"))
 }
 
+func ofShopRelease(object fx.Object) fx.Object {
+	return object.Label("app.kubernetes.io/managed-by", "Helm").
+		Annotate("meta.helm.sh/release-name", "shop").Annotate("meta.helm.sh/release-namespace", "shop")
+}
+
 // plantMissingNodePlugin has report-0 wait for its volume on node-2, whose taint keeps the CSI node plugin away.
 func (w *world) plantMissingNodePlugin() {
-	const driver = "files.csi.test"
+	const driver = "nfs.csi.test"
 	w.Patch(w.kubelets[1].Node, "spec: {taints: [{key: dedicated, value: reports, effect: NoSchedule}]}")
 	w.Create(fx.New("storage.k8s.io/v1", "CSIDriver", driver).With("spec: {attachRequired: false}"))
-	plugin := fx.Pod("kube-system/files-csi-x2k9d", "node-1").
+	plugin := fx.Pod("kube-system/csi-nfs-node-x2k9d", "node-1").
 		With("spec: {volumes: [{name: socket, hostPath: {path: /var/lib/kubelet/plugins/%s/}}]}", driver)
-	w.Create(plugin.OwnedBy(w.Create(fx.Workload("DaemonSet", "kube-system/files-csi", 0, plugin))))
+	w.Create(plugin.OwnedBy(w.Create(fx.Workload("DaemonSet", "kube-system/csi-nfs-node", 0, plugin))))
 
-	claim := w.Create(fx.Claim("shop/reports", "pv-2"))
+	claim := w.Create(ofShopRelease(fx.Claim("shop/reports", "pv-2")))
 	w.Create(fx.Volume("pv-2", "csi: {driver: "+driver+", volumeHandle: vol-2}").BoundTo(claim))
 	pod := fx.PendingPod("shop/report-0", "node-2").Using("reports").Waiting("ContainerCreating", "")
 	w.Create(fx.Event(w.Create(pod), "FailedMount", "driver name "+driver+" not found in the list of registered CSI drivers"))
 }
 
-// plantRelease installs what the demo's release.yaml upgrades: a PVC whose PV is deleted with it.
-func (w *world) plantRelease() {
-	ofRelease := func(object fx.Object) fx.Object {
-		return object.Label("app.kubernetes.io/managed-by", "Helm").
-			Annotate("meta.helm.sh/release-name", "shop").Annotate("meta.helm.sh/release-namespace", "shop")
-	}
-	w.Create(ofRelease(fx.New("v1", "ServiceAccount", "shop/shop")))
-	claim := w.Create(ofRelease(fx.Claim("shop/uploads", "pv-3")))
+// plantUploads adds the PVC that the demo's release.yaml renames. Its PV is deleted with it.
+func (w *world) plantUploads() {
+	claim := w.Create(ofShopRelease(fx.Claim("shop/uploads", "pv-3")))
 	w.Create(fx.Volume("pv-3", "csi: {driver: cloud.csi.test, volumeHandle: vol-3, fsType: ext4}").Policy("Delete").BoundTo(claim))
 }
 
@@ -61,7 +62,7 @@ func TestDemoIncident(t *testing.T) {
 	w.plantLeak()
 	w.plantFailedValidator()
 	w.plantMissingNodePlugin()
-	w.plantRelease()
+	w.plantUploads()
 	w.Front.Advance(stuck.After + time.Minute)
 	want := []string{"identity.duplicate default/queue-0", mountFinding, leakFinding, validatorFinding, "volume.not-mounted shop/report-0"}
 	w.expect(want...)
@@ -83,7 +84,7 @@ func TestTheDemoShowsEachJobBriefly(t *testing.T) {
 		says("The plan has 1 repair", "has no pod on node-2", "FAIL: Found 1 critical problem", "PVC shop/uploads")
 	fitsEightyColumns(t, shown)
 	fitsEightyColumns(t, u.run(0, "demo", "-o", "wide"))
-	if lines := strings.Count(shown.stdout, "\n"); lines > 120 {
+	if lines := strings.Count(shown.stdout, "\n"); lines > 100 {
 		t.Errorf("the demo has %d lines", lines)
 	}
 	if saved := read(t, u.path("scan.json")); !strings.Contains(saved, "identity.duplicate") || strings.Contains(saved, `"verdict"`) {

@@ -59,6 +59,6 @@ func TestNodesAreAskedDirectly(t *testing.T) {
 		reader.run(0, "scan", direct, "--kubelet-ca="+bundle)
 
 		selfSigned.Shell("systemctl stop kubelet")
-		reader.run(3, "scan", direct).says("kubelet of node-2: connection refused")
+		reader.run(3, "scan", direct).says("kubelet of node-2 could not be checked: connection refused")
 	})
 }

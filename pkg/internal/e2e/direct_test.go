@@ -147,7 +147,7 @@ func TestNoCredentialReachesAKubeletThatDoesNotVerify(t *testing.T) {
 
 func TestOnlyTheNodesOwnPortIsDialed(t *testing.T) {
 	w, node := withOneNode(t)
-	w.run(3, "scan", direct).says("does not name the kubelet's port")
+	w.run(3, "scan", direct).says("does not list the kubelet's port")
 
 	kubelet, elsewhere := listen(t, w.CA, "node-1", "127.0.0.1"), listen(t, w.CA, "node-1", "127.0.0.1")
 	w.publish(node, kubelet)
@@ -231,7 +231,7 @@ func TestAMachineThatShowsACertificateIsNotOff(t *testing.T) {
 	w.Create(fx.Pod("db-0", "node-1").OwnedBy(w.Create(fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "")))))
 	w.publish(node, listen(t, testcluster.NewCA(t), "node-1@1", "node-1"))
 
-	w.try("repair", direct, "--yes", "--fence", "--powered-off=node-1", "--accept-uninspected=node-1").says("something on it answered")
+	w.try("repair", direct, "--yes", "--fence", "--powered-off=node-1", "--accept-uninspected=node-1").says("something on the machine answered")
 	w.wroteNothing()
 }
 

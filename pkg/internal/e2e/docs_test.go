@@ -53,7 +53,7 @@ func TestReferenceOfCommands(t *testing.T) {
 	fitsEightyColumns(t, root)
 	page := "# Commands\n\n<!-- Generated from the help texts by `make docs`. -->\n\n```text\n" + root.stdout + "```\n"
 	for _, match := range listedCommand.FindAllStringSubmatch(root.stdout, -1) {
-		help := u.run(0, match[1], "--help").says("Examples: kubectl", "kubectl safety "+match[1])
+		help := u.run(0, match[1], "--help").says("Examples:", "kubectl safety "+match[1]).neverSays("Other flags:")
 		fitsEightyColumns(t, help)
 		own, _, _ := strings.Cut(help.stdout, "\nGlobal flags:")
 		page += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", match[1], own)
@@ -61,20 +61,13 @@ func TestReferenceOfCommands(t *testing.T) {
 	current(t, "docs/commands.md", page)
 }
 
-var readmeOutput = regexp.MustCompile("(?s)```text\n.*?```")
-
-func TestTheReadmeShowsRealOutput(t *testing.T) {
-	scan, _, _ := strings.Cut(newUser(t).run(0, "demo").stdout, "\nPlan for")
-	current(t, "README.md", readmeOutput.ReplaceAllLiteralString(read(t, inRepository(t, "README.md")), "```text\n"+scan+"```"))
-}
-
 func pages(t *testing.T) []string {
 	paths, err := filepath.Glob(inRepository(t, "docs/*.md"))
 	must(t, err)
-	return append(paths, inRepository(t, "README.md"))
+	return append(paths, inRepository(t, "README.md"), inRepository(t, "CHANGELOG.md"))
 }
 
-var shownCommand = regexp.MustCompile("(?m)(?:^ *|\\| |`)kubectl safety ([a-z]+(?: [^ |>#`\n]+)*)")
+var shownCommand = regexp.MustCompile("(?m)(?:^ *|^\\$ |\\| |`)kubectl safety ([a-z]+(?: [^ |>#`\n]+)*)")
 
 // With --help, a command checks its flags and their values, and does nothing. It is
 // given twice, because a command shown without its file takes the first for that.

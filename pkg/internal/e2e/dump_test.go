@@ -145,7 +145,7 @@ func TestSupportBundle(t *testing.T) {
 func TestClusterInfoDumpSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod, 2 nodes", "the dump has no persistentvolumes; add:", "the dump has no answers of kubelets; add:")
+	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod, 2 nodes", "the dump has no persistentvolumes; add:", "the dump has no kubelet responses; add:")
 	u.run(3, "inspect", "pod/db-0", "--from", testdata(t, "cluster-info")).says("Scheduled", "Events go back to")
 }
 
@@ -173,7 +173,7 @@ func TestTwoDumps(t *testing.T) {
 	u.write("other.yaml", asYAML(identity.Reborn("other")))
 	u.run(1, "scan", "--from", "old.yaml", "--assume-complete").says("network.duplicate-ip")
 	u.run(0, "scan", "--from", "new.yaml", "--from", "old.yaml", "--assume-complete")
-	u.run(2, "scan", "--from", "old.yaml", "--from", "other.yaml").says("another cluster than old.yaml")
+	u.run(2, "scan", "--from", "old.yaml", "--from", "other.yaml").says("a different cluster than old.yaml")
 }
 
 func TestATruncatedFileIsNamedAndNeverClean(t *testing.T) {

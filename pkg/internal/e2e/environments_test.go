@@ -77,12 +77,12 @@ func TestChangesThatOnlyTheRenderingShows(t *testing.T) {
 		code        int
 		says        string
 	}{
-		"a file is switched off": {before: files{"pvc.yaml": claimYAML, "settings.yaml": settings}, edit: "mv pvc.yaml pvc.yaml.bak", code: 1, says: "has left the manifests"},
+		"a file is switched off": {before: files{"pvc.yaml": claimYAML, "settings.yaml": settings}, edit: "mv pvc.yaml pvc.yaml.bak", code: 1, says: "was removed from the manifests"},
 		"it was always so named": {before: files{"pvc.tpl": claimYAML}, edit: "mv pvc.tpl claim.tpl", says: "PASS"},
-		"values for a script":    {before: files{"prod/values.yaml": "persistence: true\n", "settings.yaml": settings}, edit: "echo persistence: false >prod/values.yaml", code: 3, says: "changes values"},
+		"values for a script":    {before: files{"prod/values.yaml": "persistence: true\n", "settings.yaml": settings}, edit: "echo persistence: false >prod/values.yaml", code: 3, says: "changes Helm values"},
 		"only at the install": {
 			before: files{"Chart.yaml": chart, "templates/pvc.yaml": claimYAML, "templates/settings.yaml": settings}, flags: "--enable-helm",
-			edit: "sed -i -e '1i {{ if .Release.IsInstall }}' -e '$a {{ end }}' templates/pvc.yaml", code: 1, says: "has left the manifests",
+			edit: "sed -i -e '1i {{ if .Release.IsInstall }}' -e '$a {{ end }}' templates/pvc.yaml", code: 1, says: "was removed from the manifests",
 		},
 		"a chart that refuses an upgrade": {
 			before: files{"Chart.yaml": chart, "templates/pvc.yaml": "{{ if .Release.IsUpgrade }}{{ fail \"no password\" }}{{ end }}\n" + claimYAML}, flags: "--enable-helm",
@@ -136,7 +136,7 @@ func TestAFolderThatGetsADeployerIsComparedWithItsPast(t *testing.T) {
 			u.writeFolder("repo", files{"shop/pvc.yaml": "# An edit that loses nothing.\n" + pvcYAML("data")})
 			u.shell(0, gate).says("PASS")
 			u.writeFolder("repo", files{"shop/pvc.yaml": pvcYAML("renamed")})
-			u.shell(1, gate).says("PVC shop/data has left")
+			u.shell(1, gate).says("PVC shop/data was removed")
 		})
 	}
 }

@@ -58,7 +58,7 @@ func TestNodesEvidenceOfAGhostUnderAStoppedKubelet(t *testing.T) {
 
 		one.PowerOff()
 		one.PowerOn()
-		w.Await("the new boot id", func() bool { return strings.Contains(flat(w.try("scan", proof).stdout), "of an earlier boot") })
+		w.Await("the new boot id", func() bool { return strings.Contains(flat(w.try("scan", proof).stdout), "from an earlier boot") })
 		w.run(3, "scan", proof).neverSays("identity.duplicate  ")
 	})
 }

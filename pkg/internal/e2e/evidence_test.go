@@ -22,7 +22,7 @@ func TestEvidenceThatCannotBeRead(t *testing.T) {
 		u.run(2, "repair", "--yes", "--evidence", u.write("evidence.json", content)).says("--evidence", "evidence.json", want)
 	}
 	demo := inRepository(t, demoCluster)
-	u.run(1, "scan", "--from", demo, "--evidence", u.write("evidence.json", "\uFEFF"+whole+"\r\n")).says("the evidence of node-9 was not used: there is no such Node")
+	u.run(1, "scan", "--from", demo, "--evidence", u.write("evidence.json", "\uFEFF"+whole+"\r\n")).says("the node evidence of node-9 was not used: there is no such Node")
 	u.run(2, "collect").says("--all, or --local")
 	u.run(2, "collect", "node-1").says("--image is missing", "over SSH")
 }

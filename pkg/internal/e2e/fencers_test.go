@@ -28,7 +28,7 @@ func TestAFenceTakesOneQuestionThatShowsWhatIsKnown(t *testing.T) {
 
 	declined := w.converse(1, []string{"repair"}, typing(""))
 	question, _, _ := strings.Cut(flat(declined.stdout), "Type yes")
-	if !strings.Contains(question, "Its cloud says that the machine is shut down") || !strings.Contains(question, "default/rack-4 is powered off") {
+	if !strings.Contains(question, "The cloud provider reports that the machine is shut down") || !strings.Contains(question, "default/rack-4 is powered off") {
 		t.Errorf("the question does not show what is known:\n%s", declined)
 	}
 	w.wroteNothing()
@@ -99,6 +99,6 @@ func TestAServiceThatClosesKubeletsIsNotAnsweredWithARole(t *testing.T) {
 			"message": `nodes "node-1" is forbidden: User "admin" cannot get resource "nodes/proxy" in API group "" at the cluster scope: ` +
 				`GKE Warden authz [denied by managed-namespaces-limitation]: cluster scoped resource "nodes/proxy" is managed and access is denied`}))
 	})
-	w.run(3, "scan").says("GKE Autopilot refuses that whatever your role", "--kubelets=off").neverSays("rbac")
+	w.run(3, "scan").says("GKE Autopilot blocks that for every role", "--kubelets=off").neverSays("rbac")
 	w.run(0, "scan", "--kubelets=off")
 }

@@ -89,7 +89,7 @@ func TestTheDrainGateAgreesWithKubectl(t *testing.T) {
 	w.Create(fx.Workload("Deployment", "web", 2, fx.Pod("web", "")))
 	cache := w.Create(fx.Workload("Deployment", "cache", 1, fx.Pod("cache", "").Mounting("emptyDir: {}")))
 	w.awaitRunning(3)
-	w.run(1, "preflight", "--drain", "node-1").says("drain.cannot-move", "no other node would take it")
+	w.run(1, "preflight", "--drain", "node-1").says("drain.cannot-move", "no other node can run the pod")
 	w.admin.shell(0, "kubectl uncordon node-2")
 	w.run(1, "preflight", "--drain", "node-1,node-2").says("drain.cannot-move")
 	w.run(0, "preflight", "--drain", "node-1").startsWith("PASS: 1 info").says("drain.local-data")

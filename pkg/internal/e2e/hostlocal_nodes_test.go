@@ -67,7 +67,7 @@ func TestNodesHostLocalLeaksAreFreed(t *testing.T) {
 		w.Await("the range to be full", func() bool { return strings.Contains(w.try("scan").stdout, "network.exhausted") })
 
 		proof := w.collect(one)
-		w.run(1, "scan", proof).says("critical", "hostlocal.orphan", fmt.Sprint(len(leaks), " addresses")).neverSays("network.exhausted")
+		w.run(1, "scan", proof).says("critical", "hostlocal.orphan", fmt.Sprint(len(leaks), " IPs")).neverSays("network.exhausted")
 		w.run(1, "repair", "--yes", proof).says("kubectl-safety repair --local")
 		w.on(one, 2, "repair --local").says("add --yes")
 		w.on(one, 1, "repair --local --dry-run=server")
@@ -76,7 +76,7 @@ func TestNodesHostLocalLeaksAreFreed(t *testing.T) {
 			t.Fatalf("%d files are left, and nothing was confirmed", len(files))
 		}
 
-		w.on(one, 1, "repair --local --yes --journal local.jsonl").says("repaired", "An interface on the node still has the address")
+		w.on(one, 1, "repair --local --yes --journal local.jsonl").says("repaired", "An interface on the node still has the IP")
 		reissued := w.awaitReady("waiting", one.Name).Text("status", "podIP")
 		holder := read(t, storeFile(one, reissued))
 		if files, _ := filepath.Glob(storeFile(one, "10.*")); len(files) != 3 || reissued == live || reissued == forgotten {
@@ -84,8 +84,8 @@ func TestNodesHostLocalLeaksAreFreed(t *testing.T) {
 		}
 		linesConform(t, "journal", read(t, w.path("local.jsonl")))
 
-		w.on(two, 1, "undo local.jsonl --yes").says("this is not that node")
-		w.on(one, 1, "undo local.jsonl --yes").says(reissued + " has been given to another sandbox")
+		w.on(two, 1, "undo local.jsonl --yes").says("this command is not running on that node")
+		w.on(one, 1, "undo local.jsonl --yes").says(reissued + " has been allocated to another pod sandbox")
 		for n, ip := range leaks {
 			if want := map[bool]string{true: holder, false: sandboxID(n+1) + "\r\neth0"}[ip == reissued]; read(t, storeFile(one, ip)) != want {
 				t.Errorf("after the undo, %s holds %q", ip, read(t, storeFile(one, ip)))
@@ -119,7 +119,7 @@ func TestNodesHostLocalAddressIsReissuedBeforeTheWrite(t *testing.T) {
 		must(t, os.WriteFile(storeFile(one, ip), []byte(sandboxID(2)+"\r\neth0"), 0o600))
 		backdate(t, one, ip)
 		must(t, lock.Unlock())
-		(<-done).says("dropped", "has been given out again")
+		(<-done).says("dropped", "has been allocated again")
 		if got := read(t, storeFile(one, ip)); !strings.HasPrefix(got, sandboxID(2)) {
 			t.Errorf("the file holds %q", got)
 		}

@@ -192,13 +192,13 @@ func TestNodesThatCannotBeAsked(t *testing.T) {
 		blind := w.AddMachine(3, "enableDebuggingHandlers: false")
 		w.Create(quick("app", blind.Name))
 		w.awaitReady("app", blind.Name)
-		w.run(0, "scan").says("debug handlers off")
+		w.run(0, "scan").says("debugging handlers disabled")
 		w.run(3, "scan", "--kubelets=require").says("kubelet of node-3")
 
 		one.Partition()
 		two.Shell(`kill -STOP "$(cat /run/kubelet.pid)"`)
 		// Were either node waited for, --timeout would end the run with exit 2.
-		w.run(3, "scan", "--timeout=12s").says("kubelet of node-1", "kubelet of node-2: no answer within 5s")
+		w.run(3, "scan", "--timeout=12s").says("kubelet of node-1", "kubelet of node-2 could not be checked: no answer within 5s")
 		w.run(0, "scan", "--kubelets=off").says("duplicate pods were not checked")
 
 		w.awaitNotReady("node-1")

@@ -21,10 +21,10 @@ func TestProbeFindsLagAndLostDeletes(t *testing.T) {
 	must(t, w.ForceDelete(pod))
 	w.run(1, probe...).says(second.Address, "still has deleted pods")
 	w.Create(fx.Pod("db-0", "node-2"))
-	w.run(1, append(probe, "-o", "wide")...).says("stopped following etcd", pod.UID())
+	w.run(1, append(probe, "-o", "wide")...).says("no longer receives updates from etcd", pod.UID())
 
 	w.run(3, append(probe, "--insecure-skip-tls-verify")...).says("only to a verified server")
-	w.run(3, "scan", "--probe-apiserver=auto").says("lists none")
+	w.run(3, "scan", "--probe-apiserver=auto").says("lists no API servers")
 	w.run(2, "scan", "--probe-apiserver=node-1").says("HOST:PORT")
 	// Another cluster's certificate gets no credentials.
 	other := testcluster.Borrow(t, testcluster.Options{})

@@ -31,13 +31,13 @@ func TestInspectLiveAndFromASnapshot(t *testing.T) {
 		}},
 		"pvc/default/data":      {[]string{mountFinding}, []string{"Pod default/db", "Pod default/restore"}},
 		"persistentvolume/pv-1": {[]string{mountFinding}, []string{"policy Retain", "Pod default/restore"}},
-		"node/node-2":           {[]string{staleFinding, mountFinding, ghost}, []string{`Rebooted: boot id: \x1b[2Jtwo`, "Pod default/earlier: Evicted", "GHOST", "NOT of a present node"}},
-		"pod/stray":             {[]string{ghost, staleFinding}, []string{"not in the API", "GHOST on node-2"}},
+		"node/node-2":           {[]string{staleFinding, mountFinding, ghost}, []string{`Rebooted: boot id: \x1b[2Jtwo`, "Pod default/earlier: Evicted", "GHOST", "does NOT belong to a current node"}},
+		"pod/stray":             {[]string{ghost, staleFinding}, []string{"not found in the API server", "GHOST on node-2"}},
 		"10.1.0.5":              {[]string{leakFinding}, []string{"allocated to default/gone", "Reservation kube-system/10.1.0.5"}},
-		"pod/gone":              {[]string{leakFinding}, []string{"not in the API", "Address 10.1.0.5, allocated to this name"}},
-		"10.1.0.4":              {nil, []string{"Pod default/cache-0: has it on default/macvlan"}},
-		"pod/bystander":         {nil, []string{"Address 10.244.1.7 on the cluster network", "No hazards found."}},
-		"10.9.9.9":              {nil, []string{"no pod, pool or node has it"}},
+		"pod/gone":              {[]string{leakFinding}, []string{"not found in the API server", "IP 10.1.0.5, allocated to this pod name"}},
+		"10.1.0.4":              {nil, []string{"Pod default/cache-0: has this IP on default/macvlan"}},
+		"pod/bystander":         {nil, []string{"IP 10.244.1.7 on the cluster network", "No hazards found."}},
+		"10.9.9.9":              {nil, []string{"no pod, IP pool or node has this IP"}},
 	} {
 		code := min(len(want.findings), 1)
 		fitsEightyColumns(t, w.run(code, "inspect", target).says(want.says...).neverSays("\x1b"))
@@ -53,7 +53,7 @@ func TestInspectLiveAndFromASnapshot(t *testing.T) {
 	if r := w.run(1, "inspect", "node", "node-2"); strings.Contains(r.stdout, "Unhealthy") {
 		t.Errorf("a node's timeline has more of its pods than their removal:\n%s", r)
 	}
-	w.run(2, "inspect", "pod/db", "-n", "other").says("no trace of Pod other/db")
-	w.run(2, "inspect", "db").says("give pod/NAME")
+	w.run(2, "inspect", "pod/db", "-n", "other").says("Pod other/db was not found")
+	w.run(2, "inspect", "db").says("use pod/NAME")
 	w.wroteNothing()
 }

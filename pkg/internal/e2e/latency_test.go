@@ -38,7 +38,7 @@ func TestAReleaseThatCannotKeepTheLeaseSaysWhatToDo(t *testing.T) {
 			time.Sleep(1500 * time.Millisecond)
 		}
 	})
-	w.run(4, "repair", "--yes", "--rules=whereabouts.orphan").says("run repair from nearer the API server")
+	w.run(4, "repair", "--yes", "--rules=whereabouts.orphan").says("run repair closer to the API server")
 	if !w.allocated("5") {
 		t.Error("the pool was written without a Lease that could be trusted")
 	}

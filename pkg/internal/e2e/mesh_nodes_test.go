@@ -152,7 +152,7 @@ func TestNodesPodsStartedBeforeThePlugin(t *testing.T) {
 			t.Fatal("there is no plugin yet")
 		}
 		w.awaitHazards(failed)
-		w.run(1, "repair", "--yes").says("the cause is the daemon: istio-cni-node is not Ready on node-1")
+		w.run(1, "repair", "--yes").says("the CNI DaemonSet is the cause: istio-cni-node is not Ready on node-1")
 		w.wroteNothing()
 
 		// The pods must be clearly older than the daemon.
@@ -173,7 +173,7 @@ func TestNodesPodsStartedBeforeThePlugin(t *testing.T) {
 		probe(0, "late-silent-0", "--yes").says("redirected")
 		probe(1, "idle-0", "--yes").says("missing", "--evict")
 		w.wrote("PATCH late-silent-0/ephemeralcontainers", "PATCH idle-0/ephemeralcontainers")
-		w.run(1, "scan", "-o", "wide", "--skip=linkerd.unguarded").says("default/idle-0", "is refused where a redirect would")
+		w.run(1, "scan", "-o", "wide", "--skip=linkerd.unguarded").says("default/idle-0", "is refused. With a redirect")
 		if answer := decode[api.ProbeResult](probe(0, "idle-0", "--yes", "--evict", "-o", "json")); answer.Result != check.Missing || !answer.Repaired {
 			t.Errorf("%+v", answer)
 		}
@@ -208,7 +208,7 @@ func TestNodesDaemonThatInstallsNothing(t *testing.T) {
 		w.startIstio("b")
 		w.awaitHazards("istio.daemon-ineffective node-1", "istio.validation-failed default/a-0", "istio.validation-failed default/b-0")
 
-		w.run(1, "repair", "--yes", "--skip=istio.daemon-ineffective").says("the cause is the daemon")
+		w.run(1, "repair", "--yes", "--skip=istio.daemon-ineffective").says("the CNI DaemonSet is the cause")
 		w.wrote()
 		w.run(4, "repair", "--yes").says("fails validation too, so istio-cni-node is not working", "not tried")
 		if writes := w.writes(); len(writes) != 2 || !strings.HasPrefix(writes[0], "EVICT pods/istio-cni-node-") || writes[1] != "EVICT pods/a-0" {
@@ -227,9 +227,9 @@ func TestNodesProbeOfAStaleAmbientPod(t *testing.T) {
 			w.awaitReady(name, w.node.Name)
 		}
 		args := []string{"--yes", "--image", fx.Image, "--target", closedTarget}
-		w.run(2, append([]string{"probe", "plain"}, args...)...).says("no mesh")
+		w.run(2, append([]string{"probe", "plain"}, args...)...).says("not in a service mesh")
 		w.run(3, append([]string{"probe", "stale"}, args...)...).says("only just started")
 		w.Front.Advance(2 * time.Minute)
-		w.run(1, append([]string{"probe", "stale"}, args...)...).says("istio.ambient-stale", "no sockets in the pod", "nothing would re-create")
+		w.run(1, append([]string{"probe", "stale"}, args...)...).says("istio.ambient-stale", "no sockets in the pod", "no controller would re-create")
 	})
 }

@@ -40,7 +40,7 @@ func TestFortyBrokenPodsAreOneRowAndArePaced(t *testing.T) {
 	w.Await("the bare pod to fail too", func() bool { return w.Get(bare).Field("status", "initContainerStatuses") != nil })
 	w.awaitPhase(w.Create(fx.Installer("linkerd-cni", "node-1")), "Running")
 	mend()
-	if table := w.run(1, "scan").says("linkerd.validator-failed node node-1 40 pods there"); strings.Count(table.stdout, "\nwarning ") != 1 {
+	if table := w.run(1, "scan").says("linkerd.validator-failed node node-1 40 pods on the node"); strings.Count(table.stdout, "\nwarning ") != 1 {
 		t.Error(table)
 	}
 
@@ -55,7 +55,7 @@ func TestFortyBrokenPodsAreOneRowAndArePaced(t *testing.T) {
 		}
 		next.ServeHTTP(out, r)
 	})
-	w.run(1, "repair", "--yes", "--max-repairs=5").says("nothing would re-create this pod", "raise --max-repairs")
+	w.run(1, "repair", "--yes", "--max-repairs=5").says("no controller would re-create this pod", "raise --max-repairs")
 	if evictions.Load() != 5 || w.Find("v1", "Pod", "default/bare") == nil {
 		t.Errorf("%d evictions", evictions.Load())
 	}

@@ -47,7 +47,7 @@ func TestTheEditRoleSeesADoubleMount(t *testing.T) {
 	if f := editor.run(1, "scan", "-n", "shop", "-o", "json").finds("volume.double-mount pv-1").Findings[0]; f.Confidence != check.Suspected {
 		t.Errorf("claims and pods prove nothing of the disk: %+v", f)
 	}
-	editor.run(1, "repair", "--yes", "-n", "shop", "--keep", "shop/db").says("cannot tell whether it is safe")
+	editor.run(1, "repair", "--yes", "-n", "shop", "--keep", "shop/db").says("could not be checked whether the repair is safe")
 	w.wroteNothing()
 }
 

@@ -33,7 +33,7 @@ func TestTheHelmPipelineStopsARename(t *testing.T) {
 	w.pipeline(0, "Helm")
 
 	chartWith("files")
-	stopped := w.pipeline(1, "Helm").says("PVC shop/data has left the manifests of Helm release shop/shop, so Helm deletes it. That erases the data of PVC shop/data.")
+	stopped := w.pipeline(1, "Helm").says("PVC shop/data was removed from the manifests of Helm release shop/shop, so Helm deletes it. The data of PVC shop/data will be lost.")
 	if claim := w.Find("v1", "PersistentVolumeClaim", "shop/data"); claim == nil || isTerminating(claim) {
 		t.Fatalf("the upgrade ran: %s", stopped)
 	}
@@ -45,7 +45,7 @@ func TestTheHelmPipelineStopsARename(t *testing.T) {
 	reader.run(3, "preflight", "-f", w.path("next.yaml"), "-n", "shpo").says("not in shpo")
 	reader.run(0, "preflight", "-f", w.path("next.yaml"), "-n", "shop", "--partial")
 	reader.run(1, "preflight", "--uninstall", w.path("stored.yaml"), "-n", "shop").says("the uninstall deletes it")
-	reader.run(1, "preflight", "--delete", "ns/shop").says("You delete Namespace shop")
+	reader.run(1, "preflight", "--delete", "ns/shop").says("You are deleting Namespace shop")
 	reader.run(0, "preflight", "--delete", "deploy/web", "-n", "shop")
 	reader.run(2, "preflight", "--delete", "pvc/dta", "-n", "shop").says("there is no PersistentVolumeClaim dta")
 	reader.run(2, "preflight", "--delete", "pvcc/data", "-n", "shop").says("no known type")
@@ -94,7 +94,7 @@ func TestTheGitOpsPipelinesStopAPrune(t *testing.T) {
 	reader.pipeline(0, "Argo CD")
 	reader.pipeline(3, "Flux").says("forbidden to get")
 	w.grant(w.Create(fx.New("rbac.authorization.k8s.io/v1", "ClusterRole", "databases").With("rules: [{apiGroups: [db.example], resources: [databases], verbs: [get]}]")))
-	reader.pipeline(1, "Flux").says("Database shop/mail has left the manifests of Kustomization default/mail", "erases the data of PVC shop/mail-1")
+	reader.pipeline(1, "Flux").says("Database shop/mail was removed from the manifests of Kustomization default/mail", "data of PVC shop/mail-1 will be lost")
 
 	reader.shell(0, "rm apps/shop/data.yaml")
 	if r := reader.pipeline(1, "Argo CD").says("so Argo CD deletes it"); strings.Contains(r.stdout, "mail-1") {

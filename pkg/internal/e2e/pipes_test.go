@@ -45,7 +45,7 @@ func TestAMalformedJournalIsNeverNoRepair(t *testing.T) {
 	u := newUser(t)
 	whole := read(t, testdata(t, "format-2/journal.jsonl"))
 	broken := strings.Replace(whole, `"event":`, `"event" oops`, 1)
-	for content, why := range map[string]string{broken: "damaged", whole[:100]: "no whole entry", "": "no whole entry"} {
+	for content, why := range map[string]string{broken: "damaged", whole[:100]: "no complete entry", "": "no complete entry"} {
 		u.write("journal.jsonl", content)
 		u.run(2, "journal", "journal.jsonl").says(why).neverSays("No repair")
 		u.run(2, "undo", "journal.jsonl").says(why)

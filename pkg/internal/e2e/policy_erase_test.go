@@ -92,9 +92,9 @@ func deletesWithoutVolumes(w *world) {
 func deletesClaims(w *world) {
 	data := w.erasable(fx.Claim("data", ""))
 	w.awaitAnswer("kubectl delete pvc data", "denied")
-	keep, _ := w.admin.shell(1, "kubectl delete pvc data").says("erases the data of PV default-data").quoted()
-	w.admin.shell(1, "kubectl delete --raw /api/v1/namespaces/default/persistentvolumeclaims").says("erases")
-	w.admin.shell(1, "kubectl delete pvc data"+as(`"o'brien-x"`)).says("erases")
+	keep, _ := w.admin.shell(1, "kubectl delete pvc data").says("deletes PV default-data, and its data is lost").quoted()
+	w.admin.shell(1, "kubectl delete --raw /api/v1/namespaces/default/persistentvolumeclaims").says("its data is lost")
+	w.admin.shell(1, "kubectl delete pvc data"+as(`"o'brien-x"`)).says("its data is lost")
 	w.admin.shell(0, "kubectl delete pvc data --dry-run=server"+as(`"o'brien.x"`))
 	w.Delete(w.Create(fx.Claim("names-the-same-pv", data.volume())))
 	w.kept(data)

@@ -40,7 +40,7 @@ func repairsSavedClaims(w *world) {
 	w.run(0, "repair", "--yes", "--rules", "volume.dead-owner", "--journal", "saved.jsonl")
 	w.awaitPhase(w.awaitPod("db-0"), "Running")
 	w.Await("the StatefulSet that waited for its PVC to go", func() bool { return w.Find("apps/v1", "StatefulSet", "default/cache") == nil })
-	w.run(0, "undo", "--yes", "saved.jsonl").says("not safe to reverse")
+	w.run(0, "undo", "--yes", "saved.jsonl").says("not safe to undo")
 
 	// The PVC gets a new owner just before the write.
 	adopter := w.Create(fx.New("v1", "ConfigMap", "default/adopter"))

@@ -36,7 +36,7 @@ func TestPoliciesKeepAVolumesData(t *testing.T) {
 	if !w.enforcePolicies("warn") {
 		return
 	}
-	w.admin.shell(0, "kubectl apply --dry-run=server -f export.yaml").says("Warning:", "erases the disk")
+	w.admin.shell(0, "kubectl apply --dry-run=server -f export.yaml").says("Warning:", "deletes the data")
 	w.enforcePolicies("deny")
 	w.Await("the policies to deny", func() bool {
 		return !strings.Contains(w.admin.shell(0, "kubectl apply --dry-run=server -f canary.json 2>&1 || true").stdout, "Warning")

@@ -50,7 +50,7 @@ func TestMovingVolumesBetweenClusters(t *testing.T) {
 	w.Await("the raw export to destroy its data", func() bool { return !disks["raw"].intact() })
 
 	for name, order := range map[string][2]int{"pv-first": {0, 1}, "claim-first": {1, 0}} {
-		safe := w.run(0, "sanitize", "-f", name+".yaml", "--source-context=test").says("from Delete to Retain", "makes a new claim Lost").neverSays("warning")
+		safe := w.run(0, "sanitize", "-f", name+".yaml", "--source-context=test").says("from Delete to Retain", "make a new PVC Lost").neverSays("warning")
 		w.piping(safe.stdout).run(0, "preflight", "-f", "-")
 		_, patches, _ := strings.Cut(safe.stderr, "run:\n")
 		old.admin.shell(0, patches)
@@ -75,7 +75,7 @@ func TestMovingVolumesBetweenClusters(t *testing.T) {
 			t.Errorf("%s lost its data", name)
 		}
 		w.piping(safe.stdout).run(0, "preflight", "-f", "-")
-		w.run(1, "preflight", "-f", name+".yaml", "-o", "wide").says("critical", "over the live volume, which is Bound")
+		w.run(1, "preflight", "-f", name+".yaml", "-o", "wide").says("critical", "to the existing PV, which is Bound")
 	}
 }
 
@@ -97,7 +97,7 @@ func TestSourceContextAndWait(t *testing.T) {
 			old.Delete(attachment)
 		}
 	})
-	u.run(0, "preflight", "-f", moved, "--source-context=old", "--wait=5m").says("the gate is closed", "No hazards found")
+	u.run(0, "preflight", "-f", moved, "--source-context=old", "--wait=5m").says("preflight has not passed", "No hazards found")
 	old.wroteNothing()
 	w.wroteNothing()
 }
@@ -128,7 +128,7 @@ func TestBadManifestsAreNamedWithTheirLine(t *testing.T) {
 	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n---\napiVersion: apps/v1\nkind: Deployment\n"
 	for content, want := range map[string]string{
 		"":                                      "in.yaml: the file is empty",
-		"# nothing\n---\n":                      "in.yaml holds no Kubernetes objects",
+		"# nothing\n---\n":                      "in.yaml contains no Kubernetes objects",
 		head + "metadata:\n  name: {{ .Name }}": "in.yaml:8: this is a template that has not been rendered",
 		head + "{{- if .Values.x }}\nspec: {}":  "in.yaml:7: this is a template",
 		head + "spec:\n  a: 1\n\tb: 2\n":        "in.yaml:8: not valid YAML",

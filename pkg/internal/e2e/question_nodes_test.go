@@ -65,7 +65,7 @@ func TestNodesKeepAnIPThatAnswers(t *testing.T) {
 		w.withLeastRights()
 
 		w.Front.Writes()
-		w.try("repair", "--dry-run=server").says("asks by ARP on eth0, from two nodes", "asks by NDP", fx.Image)
+		w.try("repair", "--dry-run=server").says("ARP query on eth0, from up to two nodes", "NDP query", fx.Image)
 		for _, write := range w.Front.Writes() {
 			if !write.Query.Has("dryRun") {
 				t.Errorf("a dry run sent %s %s", write.Method, write.Path)
@@ -110,7 +110,7 @@ func TestNodesKeepAnIPThatCannotBeAskedFor(t *testing.T) {
 			w.wantKeys(r, leaky, "8")
 			r.says(reason, "--accept unverified-ip")
 		}
-		wantKept(fx.Image, "the node does not have the link")
+		wantKept(fx.Image, "the node does not have that network interface")
 
 		const addLink = "ip link add link eth0 name lan0 type macvlan"
 		one.Shell(addLink + "; ip link set lan0 up")

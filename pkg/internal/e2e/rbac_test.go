@@ -85,7 +85,7 @@ func TestAnEvictionIsBlockedWithoutThePermissionToReadThePools(t *testing.T) {
 	printed := w.run(0, "rbac", "--repair", "--kubelets", "--rules=linkerd").stdout
 	repair := []string{"repair", "--yes", "--dry-run=server", "--rules=linkerd"}
 
-	w.grant(w.createRoles(strings.ReplaceAll(printed, "- ippools", "- others"))...).run(1, repair...).says("cannot tell whether it is safe", "ippools")
+	w.grant(w.createRoles(strings.ReplaceAll(printed, "- ippools", "- others"))...).run(1, repair...).says("could not be checked whether the repair is safe", "ippools")
 	w.wroteNothing()
 	w.grant(w.createRoles(strings.ReplaceAll(printed, "name: kubectl-safety", "name: whole"))...).run(1, repair...).says("accepted")
 }

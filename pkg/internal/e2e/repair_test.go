@@ -118,7 +118,7 @@ func TestAsksOnATerminal(t *testing.T) {
 	args := []string{"repair"}
 
 	w.converse(1, args, typing(""), typing("y"), typing("YES"), typing("")).
-		says("declined", "\x1b[", "Only the whole word counts", "2. default/restore (writing on node-2, started")
+		says("declined", "\x1b[", "Type the whole word", "2. default/restore (writing on node-2, started")
 	w.wroteNothing()
 	w.converse(1, args, typing("1"), typing("pick"), typing("no"), typing("yes"))
 	w.wrote("PATCH ippools/10.1.0.0-24", "DELETE overlappingrangeipreservations/10.1.0.5")

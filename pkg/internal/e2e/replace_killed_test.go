@@ -67,7 +67,7 @@ func TestTheSameCommandFinishesAKilledReplacement(t *testing.T) {
 	only := "--only=" + w.expect(unmanagedRule + " default/" + a.first[0].Name()).Findings[0].ID
 	w.signalAt(os.Kill, anEviction, false, "repair", "--yes", only)
 	w.Front.Advance(time.Minute)
-	w.run(1, "scan").says("replacement.unfinished", "was cut off")
+	w.run(1, "scan").says("replacement.unfinished", "was interrupted")
 	w.Front.Advance(-time.Minute)
 	w.run(1, "repair", "--yes", only).says("repaired Return pod")
 	a.wantFirstPods()

@@ -163,7 +163,7 @@ func TestAReplacementThatFailsIsTakenBack(t *testing.T) {
 		"it crashes":          {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).CrashLooping() }, "keeps restarting"},
 		// A ReplicaSet would remove an old pod here, because the new one is Ready and alone on its node.
 		"it is Ready, and no better": {func(_ *app, pod fx.Object) fx.Object { return pod.RunningFor(0) }, "has no CiliumEndpoint"},
-		"its tag has moved":          {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).With(otherImage, "2") }, "got another image"},
+		"its tag has moved":          {func(a *app, pod fx.Object) fx.Object { return a.managed(pod).With(otherImage, "2") }, "got a different image"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := controlled(t)
@@ -215,7 +215,7 @@ func TestAScaleDownDuringAReplacementEndsNoOtherPod(t *testing.T) {
 		_ = w.TryPatch(a.workload, `{"spec": {"replicas": 1}}`)
 		return pod
 	})
-	w.run(4, "repair", "--yes").says("scaled down meanwhile")
+	w.run(4, "repair", "--yes").says("scaled down during the repair")
 	if left := a.awaitPods(1); !slices.Contains(uidsOf(a.first), left[0].UID()) {
 		t.Errorf("pod %s is left, which is not one of the first", left[0].Name())
 	}
@@ -254,7 +254,7 @@ func TestALeaseThatIsLostBeforeTheEvictionEndsNoPod(t *testing.T) {
 	w := controlled(t)
 	a := w.startUnmanaged(fx.Workload("Deployment", "web", 1, webPod).With("spec: {minReadySeconds: 300}"))
 	w.cutOffTheLease(patchOfAPod)
-	w.run(4, "repair", "--yes").says("could not be kept", "was put back")
+	w.run(4, "repair", "--yes").says("could not be renewed", "was put back")
 	a.wantFirstPods()
 }
 

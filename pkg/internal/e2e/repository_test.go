@@ -50,7 +50,7 @@ func TestAPullRequestToAFluxRepository(t *testing.T) {
 	u.shell(0, "cd repo && mv apps/shop/app moved")
 	u.gateAgainstHead(0)
 	u.shell(0, "rm -r repo/moved && cd repo && git checkout -q . && rm -r apps/shop/app")
-	u.gateAgainstHead(3).says("the folder does not exist")
+	u.gateAgainstHead(3).says("the directory does not exist")
 }
 
 func TestABaseMayBeAPipeOrEmpty(t *testing.T) {

@@ -20,8 +20,8 @@ func TestOnlyEvidenceOfAStaleServerSendsYouAfterOne(t *testing.T) {
 		{0, list("Pod", ghost), stale},
 		{10 * time.Minute, list("Pod", ghost), stale},
 		{time.Hour, list("Pod", ghost), "has stopped reporting"},
-		{0, list("Pod"), "no longer wants the pod"},
-		{0, nil, "why it has not stopped the pod"},
+		{0, list("Pod"), "is trying to stop the pod"},
+		{0, nil, "why the kubelet has not stopped the pod"},
 	} {
 		files := folder{
 			"cluster.json":                    fx.JSON(list("", fx.Node("node-1"), fx.Node("node-2"), fx.Lease("node-1", c.silence), fx.Lease("node-2", 0), successor)),

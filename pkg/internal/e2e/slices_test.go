@@ -34,6 +34,6 @@ func TestAnEntryInASliceIsKeptIfItsPodReturnsToThatNode(t *testing.T) {
 		_ = w.ForceDelete(successor)
 		w.Create(fx.PendingPod("app", "node-1"))
 	})
-	w.try("repair", "--yes").says("has come back")
+	w.try("repair", "--yes").says("exists again")
 	w.wrote()
 }

@@ -155,7 +155,7 @@ func TestFluxIsFollowedToItsSources(t *testing.T) {
 		}), want: []string{"?/a ks"}},
 		"a release without helm": {
 			files: shopChart("shop").with(files{"hr.yaml": helmReleaseYAML("hr", localChart)}),
-			want:  []string{"unrendered hr", "failed shop: rendering a chart takes helm"},
+			want:  []string{"unrendered hr", "failed shop: rendering a chart needs helm"},
 		},
 		"releases": {enableHelm: true, files: shopChart("shop").with(files{
 			"hr.yaml": settings("values.yaml: '{a: m, b: m}', one: p") +
@@ -165,7 +165,7 @@ func TestFluxIsFollowedToItsSources(t *testing.T) {
 				helmReleaseYAML("secret", localChart+", valuesFrom: [{kind: Secret, name: s, optional: true}]"),
 		}), want: []string{
 			"t/t-values-mi values", "flux/r-px path", "flux/p patched", "unrendered secret",
-			"failed shop (HelmRelease flux/secret in REPO): it takes values from Secret s, and no Secret is read",
+			"failed shop (HelmRelease flux/secret in REPO): it takes values from Secret s, and this tool never reads Secrets",
 		}},
 	})
 }
@@ -189,7 +189,7 @@ func TestArgoCDIsFollowedToItsSources(t *testing.T) {
 				applicationYAML("pinned", "source: {"+ourURL+", path: app, targetRevision: v1.2.0}") + applicationYAML("plugin", "source: {"+ourURL+", path: app, plugin: {name: a}}") +
 				applicationYAML("lent", "sources: [{repoURL: 'https://charts.example', chart: a, helm: {valueFiles: [$v/env/values.yaml]}}, {"+ourURL+", ref: v}]"),
 		}, want: []string{
-			"?/a", "unrendered theirs", "unrendered pinned", "unrendered plugin", "unrendered lent", "failed REPO (Application argocd/lent): rendering a chart takes helm",
+			"?/a", "unrendered theirs", "unrendered pinned", "unrendered plugin", "unrendered lent", "failed REPO (Application argocd/lent): rendering a chart needs helm",
 		}},
 		"charts": {enableHelm: true, files: shopChart("shop").with(files{
 			"shop/values-prod.yaml": "{a: p, b: p}",

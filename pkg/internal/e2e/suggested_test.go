@@ -88,9 +88,9 @@ func TestAPlainDumpIsPlannedAsFarAsItGoes(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	repair := []string{"repair", "--dry-run", "--from", u.write("dump.json", deadNodeDump())}
-	u.run(1, repair...).says("0 repairs", "powered off or only cut off")
+	u.run(1, repair...).says("0 repairs", "powered off, or only unreachable")
 	u.run(1, append(repair, "--powered-off=node-1", "--fence")...).
-		says("1 repair", "Fence node node-1", "not checked, so a real run may differ or be blocked: the dump has no answers of kubelets").neverSays("rbac")
+		says("1 repair", "Fence node node-1", "a real run may differ or be blocked, because a check could not be made: the dump has no kubelet responses").neverSays("rbac")
 }
 
 func TestTheRunbookOfACutOffNodeKeepsTheEvidence(t *testing.T) {

@@ -28,7 +28,7 @@ func TestIgnoreFile(t *testing.T) {
 	scan(1, "")
 	scan(1, "- {reason: known, rule: identity, expires: 2020-01-01}").says("expired on 2020-01-01")
 	for entry, want := range map[string]string{
-		"{rule: identity}": "no reason", "{reason: a}": "would hide everything", "{reason: a, rule: identiy}": "did you mean identity",
+		"{rule: identity}": "no reason", "{reason: a}": "would hide every finding", "{reason: a, rule: identiy}": "did you mean identity",
 		"{reason: a, rule: identity, subjet: b}": `unknown field "subjet"`, "{reason: a, rule: identity, namespace: b}": `unknown field "namespace"`,
 		"{reason: a, rule: identity, expires: 01/02/2030}": "is not a date", "{reason: a, id: ab}": "hex digits", "identity": "must have fields",
 		"{reason: a, rule: identity, subject: }": "subject is empty", "{reason: a, rule: identity, Subject: }": "Subject is empty",

@@ -17,20 +17,20 @@ func TestAFenceThatIsNotPlannedIsExplained(t *testing.T) {
 		objects []fx.Object
 		flags   []string
 	}{
-		"nothing waits for a fence":     {objects: []fx.Object{dead, web}},
-		"is fenced already":             {objects: []fx.Object{fenced, web}},
-		"the node is Ready":             {objects: []fx.Object{fx.Node("node-1"), web}},
-		"its Node has been deleted":     {objects: []fx.Object{web, fx.Pod("other", "node-2")}},
-		"renewed its Lease":             {objects: []fx.Object{dead, db, fx.Lease("node-1", 0)}},
-		"a fence alone would not end":   {objects: []fx.Object{dead, db.With("spec: {tolerations: [{operator: Exists}]}")}},
-		"the ignore file hides":         {objects: []fx.Object{dead, db}, flags: []string{"--ignore-file=ignore.yaml"}},
-		"-n confines this run":          {objects: []fx.Object{dead, db}, flags: []string{"-n", "shop"}},
-		"be checked: identity.stranded": {objects: []fx.Object{dead, db}, flags: []string{"--skip=identity"}},
+		"no fence is needed":               {objects: []fx.Object{dead, web}},
+		"is already fenced":                {objects: []fx.Object{fenced, web}},
+		"the node is Ready":                {objects: []fx.Object{fx.Node("node-1"), web}},
+		"its Node object has been deleted": {objects: []fx.Object{web, fx.Pod("other", "node-2")}},
+		"renewed its Lease":                {objects: []fx.Object{dead, db, fx.Lease("node-1", 0)}},
+		"a fence alone would not resolve":  {objects: []fx.Object{dead, db.With("spec: {tolerations: [{operator: Exists}]}")}},
+		"the ignore file hides":            {objects: []fx.Object{dead, db}, flags: []string{"--ignore-file=ignore.yaml"}},
+		"-n limits this run":               {objects: []fx.Object{dead, db}, flags: []string{"-n", "shop"}},
+		"be checked: identity.stranded":    {objects: []fx.Object{dead, db}, flags: []string{"--skip=identity"}},
 	} {
 		u := newUser(t).piping(fx.JSON(list("", append(c.objects, alive, fx.Lease("node-2", 0))...)))
 		u.write("ignore.yaml", "{apiVersion: safety/v1, kind: IgnoreFile, ignore: [{rule: identity.stranded, reason: known}]}")
 		u.try(append([]string{"repair", "--from=-", "--assume-complete", "--powered-off=node-1", "--fence"}, c.flags...)...).
-			says("0 repairs", "--powered-off node-1: ", says).neverSays("that the machine is off, add", "make sure that the machine is off", "see that it is off")
+			says("0 repairs", "--powered-off node-1: ", says).neverSays("that the machine is powered off, add", "verify that it is off", "make sure that the machine is powered off", "check that it is off")
 	}
 }
 
@@ -38,7 +38,7 @@ func TestAFenceThatNothingNeedsIsNotADeadEnd(t *testing.T) {
 	w := simulated(t)
 	w.kubelets[0].Die()
 	fence := []string{"repair", "--yes", "--powered-off=node-1", "--fence"}
-	w.run(0, fence...).says("nothing waits for a fence").neverSays("make sure that the machine is off")
+	w.run(0, fence...).says("no fence is needed").neverSays("make sure that the machine is powered off")
 	if notes := w.run(0, append(fence, "-o", "json")...).plan().Notes; len(notes) != 1 {
 		t.Errorf("want one note: %q", notes)
 	}

@@ -97,7 +97,7 @@ func TestNodesKeepTheAddressOfASandboxThatFailedToStop(t *testing.T) {
 			return w.finish(w.program("kubectl", "get", "--raw", "/api/v1/nodes/node-1/proxy/runningpods/")).code == 0
 		})
 		w.kubectl("delete events --field-selector reason=FailedKillPod")
-		wantKept("a sandbox that it cannot stop")
+		wantKept("a pod sandbox that the kubelet cannot stop")
 
 		mend()
 		if r := w.try("repair", "--yes"); recorded() {

@@ -72,10 +72,10 @@ func TestWhatWasAskedForMustHaveBeenChecked(t *testing.T) {
 		try(3, "-n", "shpo").startsWith("INCOMPLETE: namespace shpo does not exist")
 		u.accept(0, try(3, "--rules", "identity.duplicate,volume").startsWith("INCOMPLETE: identity.duplicate could not be checked"))
 		try(3, "--rules", "identity.duplicate", "-o", "markdown").says("add --allow-incomplete=identity.duplicate")
-		try(3, "--rules", "hostlocal").says("only node evidence can tell")
-		try(3, "--rules", "identity.force-deleted").says("only `watch` sees")
+		try(3, "--rules", "hostlocal").says("the rule needs node evidence")
+		try(3, "--rules", "identity.force-deleted").says("only `watch` can detect")
 		try(2, "--rules", "drain.blocked,volume").says("--rules drain.blocked does not run")
-		try(3, "--evidence", "old.json", "--rules", "identity").says("proves nothing")
+		try(3, "--evidence", "old.json", "--rules", "identity").says("cannot confirm a finding")
 	}
 }
 

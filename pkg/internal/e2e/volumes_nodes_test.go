@@ -67,7 +67,7 @@ func TestNodesTwoWriters(t *testing.T) {
 			[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}}`)))
 		holders := w.awaitFindings("volume.double-mount pv-1").Findings[0].Holders
 		w.writes()
-		advice := w.run(1, "repair", "--yes", "--keep", holders[0].Pod).says("would bring the clash back").commands("kubectl patch deployment web")
+		advice := w.run(1, "repair", "--yes", "--keep", holders[0].Pod).says("a controller would re-create the pod").commands("kubectl patch deployment web")
 		w.wroteNothing()
 		w.shell(0, advice[0])
 		w.awaitFindings()

@@ -122,7 +122,7 @@ func TestOurAdviceReplacesADeletedClaim(t *testing.T) {
 			}
 			for _, entry := range w.expect("volume.terminating-in-use default/data").Findings[0].Advice {
 				switch line, isCommand := string(entry.Command), entry.Command != ""; {
-				case strings.HasPrefix(entry.Text, "Scale its workload to 0"):
+				case strings.HasPrefix(entry.Text, "Scale the workload to 0"):
 					w.Delete(pod)
 				case strings.HasPrefix(line, "kubectl safety repair") && !volumeToo:
 					w.admin.converse(0, strings.Fields(line)[2:], typing("yes"))

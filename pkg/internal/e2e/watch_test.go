@@ -224,7 +224,7 @@ func TestWatchResolvesNothingOnASilentNode(t *testing.T) {
 	v := w.watch("--kubelet-interval=1s")
 	v.await("opened identity.ghost default/lost")
 	w.kubelets[0].Become(testcluster.Stopped)
-	v.awaitLog("lost coverage: kubelet of node-1")
+	v.awaitLog("lost coverage: the kubelet of node-1")
 	w.kubelets[0].Die()
 	v.await("opened identity.uninspected-node node-1")
 	v.stop()

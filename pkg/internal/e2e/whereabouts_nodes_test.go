@@ -130,7 +130,7 @@ func TestWhereaboutsFreesALiveAddressWhenAStrayEnds(t *testing.T) {
 		stale.Thaw()
 		key := strings.TrimPrefix(successor.Text("status", "podIP"), "10.50.0.")
 		w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/"+key, "identity.past-duplicate default/db-0")
-		w.run(1, "repair", "--yes", "--settle=5s").says("repaired Write lost entries back", "Now: 1 warning.") // The past duplicate.
+		w.run(1, "repair", "--yes", "--settle=5s").says("repaired Restore the lost allocations", "Now: 1 warning.") // The past duplicate.
 		if pods := w.unrecordedPods(); len(pods) > 0 || w.Get(successor).UID() != successor.UID() {
 			t.Errorf("want db-0 recorded where it runs; unrecorded: %q", pods)
 		}
@@ -179,7 +179,7 @@ func TestWhereaboutsFreesAnEntryThatWasWrittenBack(t *testing.T) {
 		// Without the sandbox's id, the IP is still not issued again, and it is left as a leak.
 		pod, ip := start("blind", one.Name)
 		lose(ip)
-		w.run(0, "repair", "--yes", "--kubelets=off").says("sandbox ids are not known")
+		w.run(0, "repair", "--yes", "--kubelets=off").says("sandbox ids of the pods are not known")
 		if _, next := start("next", two.Name); next == ip {
 			t.Errorf("two pods have %s", ip)
 		}

@@ -29,7 +29,7 @@ func TestALostEntryIsWrittenBackUnderTheLease(t *testing.T) {
 	pod := w.plantLostEntry()
 	w.expect("whereabouts.unrecorded kube-system/10.1.0.0-24/5")
 	measured := w.watchHolds()
-	w.run(0, "repair", "--yes").says("sandbox ids are not known")
+	w.run(0, "repair", "--yes").says("sandbox ids of the pods are not known")
 	w.wrote(writesReservation, writesPool)
 	if holds, _ := measured(); holds != 1 || w.holderOf("5") != "default/app" || w.Get(reservationOf(5, "")).Text("spec", "podref") != "default/app" {
 		t.Fatalf("%d holds left %s", holds, fx.JSON(w.Get(pool)))

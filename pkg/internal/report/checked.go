@@ -59,9 +59,16 @@ func systems(r *api.Report) []string {
 		names[system.Area] = append(names[system.Area], system.Name)
 	}
 	var sentences clauses
-	sentences.add(len(names[check.Network]), "The network uses "+text.Some(names[check.Network], shownSystems)+".")
-	sentences.add(len(names[check.Storage]), "Storage uses "+text.Some(names[check.Storage], shownSystems)+".")
+	sentences.add(len(names[check.Network]), "The network uses "+someSystems(names[check.Network])+".")
+	sentences.add(len(names[check.Storage]), "Storage uses "+someSystems(names[check.Storage])+".")
 	return sentences
+}
+
+func someSystems(names []string) string {
+	if len(names) <= shownSystems+1 {
+		return text.List(names)
+	}
+	return text.Some(names, shownSystems)
 }
 
 // checked lists what an all-clear rests on: each plugin of which a rule ran. A skipped rule shows as "3 of 4".
@@ -88,5 +95,5 @@ func (t terminal) checked(r *api.Report) error {
 		return nil
 	}
 	fmt.Fprintln(t)
-	return t.table([]string{"PLUGIN", "RULES RUN", "CHECKED FOR"}, rows)
+	return t.table([]string{"PLUGIN", "RULES RUN", "TOPIC"}, rows)
 }

@@ -35,13 +35,17 @@ func WriteInspection(w io.Writer, format string, i *api.Inspection, options Opti
 		if len(i.Findings) > 0 {
 			var answer bytes.Buffer
 			terminal{&answer, options}.answer(i.Findings, wide)
-			fmt.Fprintln(t, strings.TrimLeft(answer.String(), "\n"))
+			fmt.Fprint(t, strings.TrimLeft(answer.String(), "\n"))
+			if t.Brief && !wide {
+				return
+			}
+			fmt.Fprintln(t)
 		}
 		t.prose("", verdict(&gaps))
 		fmt.Fprintf(t, "\n%s\n", t.paint(text.Safe(title(&i.Report)), color.Bold))
 		t.branch(i.Tree, "", "", wide)
 		t.timeline(i, wide)
-		t.unchecked(&gaps, wide)
+		t.unchecked(afterCaveat(&gaps), wide)
 		t.howToAccept(&i.Report)
 	})
 }

@@ -35,7 +35,7 @@ func usageText(subject string, used int64, capacity *check.Capacity) string {
 	if capacity == nil {
 		return fmt.Sprintf("%s has %s allocated.", subject, text.Count(int(used), "IP"))
 	}
-	return fmt.Sprintf("%s has %d allocated, and %s.", subject, used, capacity.Phrase())
+	return fmt.Sprintf("%s has %s allocated, and %s.", subject, text.Count(int(used), "IP"), capacity.Phrase())
 }
 
 // nodeRangeLines has only the fullest, because there is one range for each node.

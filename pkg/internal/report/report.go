@@ -32,6 +32,8 @@ type Options struct {
 	Excused []*check.Rule
 	// ClusterLabel, if set, is the label "cluster" of every metric.
 	ClusterLabel string
+	// Brief ends a table after its findings and their advice, so that the demo can show several.
+	Brief bool
 }
 
 type format struct {

@@ -34,6 +34,9 @@ func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 	}
 	advised := rowsToAdvise(rows)
 	t.whatToDo(advised)
+	if t.Brief {
+		return nil
+	}
 	t.resolved(r)
 	if isAllClear(r) {
 		if err := t.checked(r); err != nil {
@@ -43,7 +46,7 @@ func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 	} else {
 		t.troubledPools(r)
 	}
-	t.unchecked(r, false)
+	t.unchecked(afterCaveat(r), false)
 	t.next(r, t.offerWide(rows, advised)...)
 	return nil
 }

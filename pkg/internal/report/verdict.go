@@ -118,15 +118,26 @@ func notCounted(r *api.Report) string {
 	return "This report leaves out " + text.List(parts) + "."
 }
 
+// afterCaveat returns the report without the notice that its verdict has quoted, so that it is shown once.
+func afterCaveat(r *api.Report) *api.Report {
+	rest := *r
+	if r.Complete && len(r.Notices) > 0 && caveat(r) == but+r.Notices[0] {
+		rest.Notices = r.Notices[1:]
+	}
+	return &rest
+}
+
+const but = ", but "
+
 // caveat is the clause that qualifies a complete report, or "".
 func caveat(r *api.Report) string {
 	switch {
 	case r.Manifests != nil && r.Manifests.Unfollowed > 0:
-		return ", but " + text.Count(r.Manifests.Unfollowed, "unrendered object") + " could not be checked"
+		return but + text.Count(r.Manifests.Unfollowed, "unrendered object") + " could not be checked"
 	case len(r.Notices) > 0:
-		return ", but " + r.Notices[0]
+		return but + r.Notices[0]
 	case len(r.Uninspected) > 0:
-		return ", but " + unansweredKubelets(r)
+		return but + unansweredKubelets(r)
 	}
 	return ""
 }

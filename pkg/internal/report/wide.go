@@ -22,7 +22,7 @@ func writeWide(out *bytes.Buffer, r *api.Report, options Options) error {
 			t.list(section.Title, section.Lines)
 		}
 	}
-	t.unchecked(r, true)
+	t.unchecked(afterCaveat(r), true)
 	t.next(r)
 	return nil
 }

@@ -15,6 +15,7 @@ func NotRecorded(need state.Need) state.Read {
 	what := map[state.Verb]string{
 		state.PodProxy: "proxy metrics", state.PodLog: "container logs", state.WatchLeases: "a watch of the node Leases",
 		state.ProbeCaches: "a probe of the API servers", state.RunningPods: "kubelet responses", state.DesiredPods: "kubelet responses",
+		state.KubeletPort: "kubelet responses", state.SandboxStops: "kubelet metrics", state.GetHeader: need.Type.Kind + " objects",
 	}[need.Verb]
 	if need.Kind != nil {
 		what = need.Kind.String()

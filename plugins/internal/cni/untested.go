@@ -15,8 +15,8 @@ func OnlyProbeCanTell(mesh string, untested func(*state.View) int) state.Provisi
 		}
 		return []check.System{{
 			Area: check.Network, Name: mesh,
-			Unchecked: "The " + mesh + " redirect of " + text.Count(count, "pod") + " was not checked. " +
-				"To check it, run `kubectl safety probe POD` or `kubectl safety collect NODE`.",
+			Unchecked: "The " + mesh + " redirect of " + text.Count(count, "pod") + " was not checked.",
+			Remedy:    "To check it, run `kubectl safety probe POD` or `kubectl safety collect NODE`.",
 		}}
 	})
 }

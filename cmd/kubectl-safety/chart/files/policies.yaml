@@ -39,10 +39,10 @@ spec:
   validations:
     - expression: variables.ephemeral || variables.deletedAlready || variables.allowed
       messageExpression: >-
-        'Deleting PVC ' + oldObject.metadata.name + ' erases the data of PV ' + params.metadata.name + '. ' +
+        'Deleting PVC ' + oldObject.metadata.name + ' deletes PV ' + params.metadata.name + ', and its data is lost. ' +
         'To keep the data, first run `kubectl patch pv ' + params.metadata.name +
         r""" -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`. """ +
-        'To erase it, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' kubectl-safety.github.io/allow-erase=true`.'
+        'To delete the data, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' kubectl-safety.github.io/allow-erase=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -79,10 +79,10 @@ spec:
     - expression: has(oldObject.metadata.deletionTimestamp) || oldObject.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
       messageExpression: >-
         'Deleting namespace ' + oldObject.metadata.name + ' deletes PVC ' + params.spec.claimRef.name +
-        ', which erases the data of PV ' + params.metadata.name + '. ' +
+        ' and PV ' + params.metadata.name + ', and the data is lost. ' +
         'To keep the data, first run `kubectl patch pv ' + params.metadata.name +
         r""" -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`. """ +
-        'To erase all data in the namespace, first run `kubectl annotate namespace ' + oldObject.metadata.name + ' kubectl-safety.github.io/allow-erase=true`.'
+        'To delete all data in the namespace, first run `kubectl annotate namespace ' + oldObject.metadata.name + ' kubectl-safety.github.io/allow-erase=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -132,8 +132,8 @@ spec:
     - expression: "!(variables.podNamesIt && variables.podMayRun) || variables.byItsController || variables.allowed"
       messageExpression: >-
         'Pod ' + params.metadata.name + ' uses PVC ' + oldObject.metadata.name + '. ' +
-        'Without the finalizer kubernetes.io/pvc-protection, a deletion takes the disk from the running pod. ' +
-        'To keep the data, leave the finalizer: Kubernetes removes it from a deleted PVC once no pod uses that. ' +
+        'Without the finalizer kubernetes.io/pvc-protection, deleting the PVC takes the disk away from the running pod. ' +
+        'To keep the data, leave the finalizer: Kubernetes removes it from a deleted PVC once no pod uses the PVC. ' +
         'To remove it anyway, first run `kubectl annotate pvc ' + oldObject.metadata.name + ' -n ' + request.namespace + ' kubectl-safety.github.io/allow-erase=true`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -172,8 +172,8 @@ spec:
         namespaceObject.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
       messageExpression: >-
         'Deleting StatefulSet ' + oldObject.metadata.name + ' deletes its PVCs, because it has whenDeleted: Delete. ' +
-        'That erases each PV that is not Retain. To keep the data, delete with --cascade=orphan, or first set whenDeleted: Retain. ' +
-        'To erase it, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
+        'The data of each PV whose reclaim policy is not Retain is lost. To keep the data, delete with --cascade=orphan, or first set whenDeleted: Retain. ' +
+        'To delete the data, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -219,8 +219,8 @@ spec:
         namespaceObject.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
       messageExpression: >-
         'Scaling down StatefulSet ' + request.name + ' deletes the PVCs of the removed pods, because it has whenScaled: Delete. ' +
-        'That erases each PV that is not Retain. To keep the data, first set whenScaled: Retain. ' +
-        'To erase it, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
+        'The data of each PV whose reclaim policy is not Retain is lost. To keep the data, first set whenScaled: Retain. ' +
+        'To delete the data, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -261,8 +261,8 @@ spec:
         namespaceObject.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
       messageExpression: >-
         'Scaling down StatefulSet ' + request.name + ' deletes the PVCs of the removed pods, because it has whenScaled: Delete. ' +
-        'That erases each PV that is not Retain. To keep the data, first set whenScaled: Retain. ' +
-        'To erase it, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
+        'The data of each PV whose reclaim policy is not Retain is lost. To keep the data, first set whenScaled: Retain. ' +
+        'To delete the data, annotate the PVCs with kubectl-safety.github.io/allow-erase=true.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -308,7 +308,7 @@ spec:
   validations:
     - expression: oldObject.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
       message: >-
-        A force delete starts this StatefulSet pod's successor while the pod may still run. If its node is dead, power it off and run
+        A force delete starts the replacement of this StatefulSet pod while the pod may still be running. If its node is down, power it off and run
         `kubectl safety repair --powered-off NODE --fence`. Or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -347,8 +347,8 @@ spec:
   validations:
     - expression: params.metadata.?annotations[?'kubectl-safety.github.io/allow-force-delete'].orValue('') == 'true'
       message: >-
-        An eviction with a grace period of 0 starts this StatefulSet pod's successor while the pod may still run.
-        Give it a grace period, or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
+        An eviction with a grace period of 0 starts the replacement of this StatefulSet pod while the pod may still be running.
+        Give the eviction a grace period, or annotate the pod with kubectl-safety.github.io/allow-force-delete=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -395,8 +395,8 @@ spec:
         variables.byProvisioner ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-import'].orValue('') == 'true'
       message: >-
-        This PV names its PVC by UID. Unless that PVC exists here, its reclaim policy erases the disk at once.
-        Pass it through `kubectl safety sanitize`, or annotate it with kubectl-safety.github.io/allow-import=true.
+        This PV refers to its PVC by UID. Unless that PVC exists in this cluster, the reclaim policy deletes the data at once.
+        Pass the PV through `kubectl safety sanitize`, or annotate it with kubectl-safety.github.io/allow-import=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -454,14 +454,14 @@ spec:
         !(variables.leavesItsClaim || variables.getsAUID) ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-rebind'].orValue('') == 'true'
       message: >-
-        This changes the PVC that the PV is bound to, which releases it, and under Delete erases the disk.
+        This changes the PVC that the PV is bound to, so the PV becomes Released. If its reclaim policy is Delete, that deletes the data.
         Pass an export through `kubectl safety sanitize`, or annotate the PV with kubectl-safety.github.io/allow-rebind=true.
     - expression: >-
         !(variables.phase in ['Released', 'Failed'] && variables.erases && oldObject.spec.persistentVolumeReclaimPolicy == 'Retain') ||
         object.metadata.?annotations[?'kubectl-safety.github.io/allow-erase'].orValue('') == 'true'
       message: >-
-        This PV is Released, so that reclaim policy erases its disk at once.
-        If you mean to, annotate it with kubectl-safety.github.io/allow-erase=true.
+        This PV is Released, so that reclaim policy deletes its data at once.
+        To delete the data, annotate the PV with kubectl-safety.github.io/allow-erase=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
