@@ -115,7 +115,7 @@ func (a *app) rbacCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rbac",
 		Short: "Print the ClusterRoles with the permissions that commands need",
-		Long: `Prints the read-only ClusterRole that scan, inspect, preflight and snapshot need.
+		Long: `Prints the read-only ClusterRole for scan, inspect, preflight and snapshot.
 Each flag prints a different ClusterRole instead, so that you can grant them to
 different people. The command needs no cluster.`,
 		Example: `  kubectl safety rbac | kubectl apply -f -

@@ -177,7 +177,7 @@ func TestCtrlCReleasesTheLease(t *testing.T) {
 	if w.wrote(); w.leaseHolder() != "" {
 		t.Errorf("%s still holds the Lease", w.leaseHolder())
 	}
-	w.signalAt(os.Interrupt, request("GET v1/pods"), false, "scan").exits(2).says("interrupted").neverSays("No hazards")
+	w.signalAt(os.Interrupt, request("GET v1/pods"), false, "scan").exits(2).says("interrupted").neverSays("No problems")
 	w.run(0, "repair", "--yes")
 }
 

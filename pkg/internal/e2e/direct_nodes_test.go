@@ -50,7 +50,7 @@ func TestNodesAreAskedDirectly(t *testing.T) {
 		bindToPods("kubectl-safety-kubelets-direct")
 		w.Await("the kubelet to forget its refusal", func() bool { return reader.try("scan", direct, "--kubelets=require").code == 0 })
 		reader.run(3, "scan").says("get nodes/proxy")
-		w.scanInPod("allowed").says("No hazards found").neverSays("not checked")
+		w.scanInPod("allowed").says("No problems found").neverSays("not checked")
 
 		selfSigned := w.AddMachine(2, w.ChecksCallers())
 		reader.run(3, "scan", direct).says("not checked on node-2,", "self-signed", "serverTLSBootstrap")

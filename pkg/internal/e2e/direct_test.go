@@ -127,7 +127,7 @@ func TestNoCredentialReachesAKubeletThatDoesNotVerify(t *testing.T) {
 		scan := w.try(slices.Concat([]string{"scan", direct}, withCertificate, c.flags)...)
 		got := c.kubelet.take()
 		if c.refusal != "" {
-			scan.exits(3).says("node-1", c.refusal).neverSays("No hazards")
+			scan.exits(3).says("node-1", c.refusal).neverSays("No problems")
 			if len(got) > 0 {
 				t.Errorf("%s: the kubelet got %q", name, got)
 			}

@@ -228,7 +228,7 @@ func TestARefusedKubectlGetProvesNothing(t *testing.T) {
 	w.shell(0, "kubectl get nodes -o json > safety-all-nodes.json")
 	scan := []string{"scan", "--rules=network.duplicate-ip", "--from=safety-all-pods.json", "--from=safety-all-nodes.json"}
 	w.shell(0, w.run(3, scan...).commands("kubectl get --raw")[0])
-	w.run(0, scan...).says("No hazards found.")
+	w.run(0, scan...).says("No problems found.")
 }
 
 func TestAKubeletsAnswerWithoutItsNodeIsNeverClean(t *testing.T) {

@@ -38,7 +38,7 @@ func TestKubeletModes(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	w.Create(fx.Node("virtual").Label("type", "virtual-kubelet"))
-	w.run(0, "scan", "--kubelets=require").says("No hazards found.")
+	w.run(0, "scan", "--kubelets=require").says("No problems found.")
 	for _, request := range w.Front.Take() {
 		if strings.Contains(request.Path, "/virtual/") {
 			t.Errorf("a virtual node was asked: %s", request.Path)

@@ -36,7 +36,7 @@ func TestInspectLiveAndFromASnapshot(t *testing.T) {
 		"10.1.0.5":              {[]string{leakFinding}, []string{"allocated to default/gone", "Reservation kube-system/10.1.0.5"}},
 		"pod/gone":              {[]string{leakFinding}, []string{"not found in the API server", "IP 10.1.0.5, allocated to this pod name"}},
 		"10.1.0.4":              {nil, []string{"Pod default/cache-0: has this IP on default/macvlan"}},
-		"pod/bystander":         {nil, []string{"IP 10.244.1.7 on the cluster network", "No hazards found."}},
+		"pod/bystander":         {nil, []string{"IP 10.244.1.7 on the cluster network", "No problems found."}},
 		"10.9.9.9":              {nil, []string{"no pod, IP pool or node has this IP"}},
 	} {
 		code := min(len(want.findings), 1)

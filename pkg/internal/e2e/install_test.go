@@ -62,7 +62,7 @@ func (w *world) mendsThroughKubectl(folder string) (version result) {
 	w.plantFailedValidator()
 	w.shell(1, kubectl+"scan --settle=1s -o json").finds(leakFinding, validatorFinding)
 	w.shell(0, kubectl+"repair --settle=1s --yes")
-	w.shell(0, kubectl+"scan").says("No hazards found")
+	w.shell(0, kubectl+"scan").says("No problems found")
 	return w.shell(0, kubectl+"version")
 }
 

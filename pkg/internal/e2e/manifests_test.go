@@ -106,7 +106,7 @@ func TestRepositoriesAsPeopleKeepThem(t *testing.T) {
 		"other files": {files{
 			"app.yaml": one, "README.md": "# Shop\n\n[![CI](a)](b)\n\nEvery file needs an apiVersion.\n", "Chart.yaml": "apiVersion: v1\nname: shop\n",
 			"values.yaml": "kind: Deployment\nreplicas: 3\n", "run.sh": "#!/bin/sh\ncat <<EOF\n" + exportYAML + "EOF\n", ".vscode/settings.json": "// mine\n{,}",
-		}, 0, "Passed over 5 files"},
+		}, 0, "Skipped 5 files"},
 		"a broken manifest":  {files{"app.yaml": one, "pv.yaml": exportYAML + "\t- ]"}, 2, "pv.yaml"},
 		"an open log":        {files{"app.yaml": claimYAML + "==== START logs for x ====\n---\n" + exportYAML}, 2, "has no END line"},
 		"a kustomization":    {files{"app.yaml": one, "kustomization.yaml": "resources: [app.yaml]\n"}, 0, "Read 2 objects"},

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
 // consoleBlock is a command that the manual shows, with its output.
@@ -60,9 +58,9 @@ var eventTime = regexp.MustCompile(`^\S+Z  `)
 
 // The page shows a double mount that opens, and resolves when one of its pods is deleted. Its times are made up.
 func TestTheManualsWatch(t *testing.T) {
-	w := simulated(t)
+	w := watched(t)
 	w.plantDoubleMount()
-	watch := w.command("watch", "--rules=volume.double-mount", "--timeout=3m")
+	watch := w.command("watch", "--rules=volume.double-mount", "--kubelet-interval=1s", "--timeout=3m")
 	stdout, err := watch.StdoutPipe()
 	must(t, err)
 	must(t, watch.Start())
@@ -72,7 +70,7 @@ func TestTheManualsWatch(t *testing.T) {
 		switch {
 		case strings.Contains(line, "  opened  "):
 			line = eventTime.ReplaceAllString(line, "2027-01-02T03:04:20Z  ")
-			must(t, w.ForceDelete(w.Get(fx.Pod("restore", "node-2"))))
+			w.healDoubleMount()
 		case strings.Contains(line, "  resolved  "):
 			line = eventTime.ReplaceAllString(line, "2027-01-02T03:11:45Z  ")
 			must(t, watch.Process.Signal(os.Interrupt))
@@ -80,6 +78,9 @@ func TestTheManualsWatch(t *testing.T) {
 		shown.WriteString(line + "\n")
 	}
 	must(t, watch.Wait())
+	if !strings.Contains(shown.String(), "resolved") {
+		t.Fatalf("the finding did not resolve:\n%s", &shown)
+	}
 	showsRealOutput(t, "docs/monitoring.md", func(string) string { return shown.String() })
 }
 

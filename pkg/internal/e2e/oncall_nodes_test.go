@@ -55,7 +55,7 @@ func TestNodesThreeAnswersAndAVolumeOnTheDeadNode(t *testing.T) {
 		r := w.converse(1, []string{"repair", "--color=never"}, yes, yes, yes)
 		t.Log(r)
 		plan, ending, _ := strings.Cut(flat(r.stdout), "Result")
-		if !strings.Contains(plan, "cannot-start") || !strings.Contains(ending, "Not running - default/db-0") || strings.Contains(ending, "No hazards") {
+		if !strings.Contains(plan, "cannot-start") || !strings.Contains(ending, "Not running - default/db-0") || strings.Contains(ending, "No problems") {
 			t.Error("want the plan to say that db-0 cannot start, and the ending that it does not run")
 		}
 		w.wantNoLeak(network)

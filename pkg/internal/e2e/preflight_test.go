@@ -97,7 +97,7 @@ func TestSourceContextAndWait(t *testing.T) {
 			old.Delete(attachment)
 		}
 	})
-	u.run(0, "preflight", "-f", moved, "--source-context=old", "--wait=5m").says("preflight has not passed", "No hazards found")
+	u.run(0, "preflight", "-f", moved, "--source-context=old", "--wait=5m").says("preflight has not passed", "No problems found")
 	old.wroteNothing()
 	w.wroteNothing()
 }

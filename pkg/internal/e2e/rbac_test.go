@@ -38,7 +38,7 @@ func TestTheReadOnlyRoleScansAndCannotWrite(t *testing.T) {
 	t.Parallel()
 	w := startBare(t, testcluster.Options{})
 	w.plantAll()
-	w.grant().run(3, "scan").says("could not be checked: forbidden to list pods", "kubectl safety rbac").neverSays("No hazards")
+	w.grant().run(3, "scan").says("could not be checked: forbidden to list pods", "kubectl safety rbac").neverSays("No problems")
 	reader := w.grant(w.printedRoles()...)
 	if r := reader.run(1, "scan", "--kubelets=off", "-o", "json"); !r.finds(leakFinding, staleFinding, mountFinding, validatorFinding).Complete {
 		t.Error(r)

@@ -128,7 +128,7 @@ func TestAPodThatIsLeftDetachedIsNoAllClear(t *testing.T) {
 	// A saved plan permits only the pod that it names to go.
 	a.run(1, "repair", "--save=plan.json", "--rules=volume")
 	a.scaleUpBefore(theRecheck)
-	a.run(1, "repair", "--yes", "--plan=plan.json", "--rules=volume").says("dropped Return pod", "is not finished").neverSays("No hazards found")
+	a.run(1, "repair", "--yes", "--plan=plan.json", "--rules=volume").says("dropped Return pod", "is not finished").neverSays("No problems found")
 	if pods := a.readyPods(); len(pods) != 4 {
 		t.Errorf("%d of 4 pods are left", len(pods))
 	}

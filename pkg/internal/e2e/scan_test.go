@@ -28,7 +28,7 @@ func TestLookAlikesAreSilent(t *testing.T) {
 		With("status: {initContainerStatuses: [{name: %s, state: {terminated: {exitCode: 0}}, lastState: {terminated: {exitCode: 95}}}]}", linkerdValidator))
 	w.expect()
 	// A healthy cluster costs one look, however long the wait would be.
-	w.run(0, "scan", "--settle=24h", "--chunk-size=2").says("No hazards found.", "6 pods, 2 nodes, 2 kubelets")
+	w.run(0, "scan", "--settle=24h", "--chunk-size=2").says("No problems found.", "6 pods, 2 nodes, 2 kubelets")
 	w.run(0, "repair", "--yes")
 	w.wroteNothing()
 }

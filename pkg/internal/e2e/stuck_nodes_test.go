@@ -108,7 +108,7 @@ func TestCSIStuckPodsGetTheirCause(t *testing.T) {
 					t.Errorf("want the cause %s: %s", p.cause, fx.JSON(answer))
 				}
 			}
-			w.run(1, "inspect", "pod/"+p.pod.Name()).startsWith("warning").says("because", "What to do").neverSays("No hazards")
+			w.run(1, "inspect", "pod/"+p.pod.Name()).startsWith("warning").says("because", "What to do").neverSays("No problems")
 		}
 		w.Front.Advance(stuck.After + time.Minute)
 		w.scanFinds(pods)

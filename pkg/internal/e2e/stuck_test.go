@@ -95,12 +95,12 @@ func TestAStuckPodFailsAScanButNotTheDeployThatMayFixIt(t *testing.T) {
 	pod := w.Create(template.OwnedBy(db))
 	w.Create(fx.Event(pod, "FailedMount", `MountVolume.SetUp failed for volume "data" : mount.nfs: access denied by server while mounting files.test:/old`))
 	w.Create(fx.PendingPod("large", "").Unschedulable("0/2 nodes are available: 2 Insufficient cpu."))
-	w.run(0, "scan").says("No hazards found")
+	w.run(0, "scan").says("No problems found")
 
 	w.Front.Advance(2 * stuck.After)
 	scan := w.run(1, "scan").says("volume.not-mounted default/db-0", "because", "Pod default/large has waited")
 	w.shell(1, scan.commands("kubectl safety inspect")[0]).says("enough cpu")
-	w.run(0, "scan", "--skip=volume").says("2 pods, such as default/db-0, have waited").neverSays("No hazards found")
+	w.run(0, "scan", "--skip=volume").says("2 pods, such as default/db-0, have waited").neverSays("No problems found")
 	w.run(1, "inspect", "statefulset.apps/db").says("access denied by server")
 
 	fixed := fx.Workload("StatefulSet", "db", 1, template.Mounting("nfs: {server: files.test, path: /new}"))

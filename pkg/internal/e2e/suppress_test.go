@@ -17,7 +17,7 @@ func TestIgnoreFile(t *testing.T) {
 	}
 	id := check.FindingID("identity.duplicate", "default/db-0")
 	for _, selector := range []string{"rule: identity", "rule: identity.duplicate, subject: '*/db-*'", "id: '" + id[:8] + "'", "subject: default/db-0, expires: 2999-01-01, x-owner: me"} {
-		scan(0, "- {reason: known, "+selector+"}").says("No hazards found. Not counted: 1 ignored.").neverSays("warning")
+		scan(0, "- {reason: known, "+selector+"}").says("No problems found. Not counted: 1 ignored.").neverSays("warning")
 	}
 	if hidden := scan(0, "- {reason: known, rule: identity}", "-o", "json").finds().Suppressed; len(hidden) != 1 || hidden[0].Reason != "known" {
 		t.Errorf("%+v", hidden)

@@ -42,7 +42,7 @@ func TestNodesAnOrderlyScaleDownStaysComplete(t *testing.T) {
 		w.kubectl("delete node " + one.Name)
 		w.run(0, "scan")
 		w.awaitRemoval(one.Name)
-		w.run(0, "scan").says("No hazards found.")
+		w.run(0, "scan").says("No problems found.")
 		w.run(0, "preflight")
 
 		if complete := v.metric("kubectl_safety_scan_complete"); complete != 1 {

@@ -31,10 +31,10 @@ func TestTheReadOnlyRoleGivesNoAllClear(t *testing.T) {
 
 	for _, command := range []string{"scan", "preflight"} {
 		r := reader.run(3, command).startsWith("INCOMPLETE: duplicate pods were not checked, because you may not query kubelets").
-			says("kubectl safety rbac --kubelets").neverSays("No hazards")
-		reader.accept(0, r).says("No hazards found, but duplicate pods were not checked")
+			says("kubectl safety rbac --kubelets").neverSays("No problems")
+		reader.accept(0, r).says("No problems found, but duplicate pods were not checked")
 	}
-	reader.run(0, "scan", "--kubelets=off").startsWith("No hazards found, but duplicate pods were not checked")
+	reader.run(0, "scan", "--kubelets=off").startsWith("No problems found, but duplicate pods were not checked")
 	reader.run(3, "repair", "--yes").startsWith("INCOMPLETE: duplicate pods")
 	reader.run(3, "snapshot", "partial.json.gz")
 	reader.run(3, "scan", "--from", "partial.json.gz")

@@ -203,7 +203,7 @@ func TestPagesHaveTheSameShapeWhateverTheText(t *testing.T) {
 		if slices.ContainsFunc(want, func(name string) bool { return name == "script" || name == "link" || name == "@src" }) {
 			t.Errorf("%s is not self-contained: %v", format, want)
 		}
-		if _, words := outline(t, toHTML(render(t, format, clean))); !strings.Contains(words, "No hazards found.") {
+		if _, words := outline(t, toHTML(render(t, format, clean))); !strings.Contains(words, "No problems found.") {
 			t.Errorf("%s: %s", format, words)
 		}
 	}

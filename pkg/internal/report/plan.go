@@ -135,7 +135,7 @@ func (t terminal) reasons(step api.Step) {
 func (t terminal) consequences(consequences []api.Consequence, said string) {
 	for _, c := range consequences {
 		if c.Summary != said {
-			t.prose("   ! ", fmt.Sprintf("%s: %s", c.Kind, c.Summary))
+			t.prose("   ! ", text.Sentence(fmt.Sprintf("consequence %s: %s", c.Kind, c.Summary)))
 		}
 	}
 }
