@@ -201,7 +201,7 @@ func TestWhichFileTheRuntimeTakes(t *testing.T) {
 		"a wrong value":     {"10.conflist": `{"name": "a", "disableCheck": "hunter2", "plugins": [` + bridge + `]}`},
 		"a dangling link":   {"10.conflist": "-> gone"},
 	} {
-		shapes["containerd stops at "+why] = shape{files: sound.with(first), chain: "gap: comes first", store: "gap: comes first"}
+		shapes["containerd stops at "+why] = shape{files: sound.with(first), chain: "gap: it is the first file", store: "gap: it is the first file"}
 		shapes["CRI-O skips "+why] = shape{setup: crio, files: sound.with(first), chain: "20-b.conflist [bridge]", store: store}
 	}
 	checkShapes(t, shapes)

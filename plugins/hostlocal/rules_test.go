@@ -59,7 +59,7 @@ func TestOrphan(t *testing.T) {
 		"an earlier boot":       unused(leaking.With("bootID: boot-0"), "from an earlier boot"),
 		"another cluster":       unused(leaking.With("node: node-9, bootID: boot-9"), "no such Node"),
 		"another runtime":       unused(leaking.With("parts: {sandboxes: []}"), "none of the Node's running pods"),
-		"the runtime was down":  unused(leaking.With("parts: {sandboxes: null}, failures: {sandboxes: refused}"), "lacks its sandboxes: refused"),
+		"the runtime was down":  unused(leaking.With("parts: {sandboxes: null}, failures: {sandboxes: refused}"), "does not include its sandboxes: refused"),
 		"the sandboxes are cut": unused(leaking.With("parts: {sandboxes: null}"), "missing or damaged"),
 
 		"healthy":              with(storeWith(own)),

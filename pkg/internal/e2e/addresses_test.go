@@ -64,7 +64,7 @@ func TestLongEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
 	w.Create(fx.Event(waiting, "FailedCreatePodSandBox", "Could not allocate IP in range: ip: 10.1.0.1 / - 10.1.4.0 / range: 10.1.0.0/16"))
 
 	const oneScreen, advice = 24, 4
-	if table := w.run(1, "scan").says("800 critical", "800 IPs", "801 used, 800 leaked, 0 held, 1 pod waiting"); strings.Count(table.stdout, "\n") > oneScreen+advice {
+	if table := w.run(1, "scan").says("800 critical", "800 IPs", "801 IPs allocated", "800 IPs are leaked. 1 pod is waiting"); strings.Count(table.stdout, "\n") > oneScreen+advice {
 		t.Errorf("more than one screen, besides the advice:\n%s", table)
 	}
 	commands := w.run(1, "repair", "--yes").commands("kubectl safety repair")
@@ -72,7 +72,7 @@ func TestLongEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
 	if len(commands) != 1 || !strings.Contains(commands[0], "--powered-off node-3 --powered-off node-4") {
 		t.Fatalf("want one command that lifts the block: %q", commands)
 	}
-	w.shell(1, commands[0]+" --dry-run -o wide").says("OverlappingRangeIPReservation kube-system/10.1.3.32").neverSays("more; -o wide")
+	w.shell(1, commands[0]+" --dry-run -o wide").says("OverlappingRangeIPReservation kube-system/10.1.3.32").neverSays("Use -o wide")
 	measured := w.watchHolds()
 	// The pod goes on waiting, hence exit 1: no kubelet retries it.
 	if plan := w.shell(1, commands[0]).says("1 repair.", "delete 794 more", "Result repaired"); strings.Count(plan.stdout, "\n") > 60 {

@@ -197,7 +197,7 @@ func TestAnOldDumpWithoutKindsIsReadOrRefusedForThat(t *testing.T) {
 		"nodes.yaml": nodes, "default/pods.yaml": untyped(fx.Pod("a", "node-1")), "default/services.yaml": untyped(fx.New("v1", "Service", "default/a")),
 		"default/replication-controllers.yaml": untyped(fx.New("v1", "ReplicationController", "default/a")),
 	}.under("old"))
-	u.run(0, "scan", "--from=old", "--assume-complete").says("1 pod, 1 node")
+	u.run(0, "scan", "--from=old", "--assume-complete").says("1 pod and 1 node")
 	u.writeAll(folder{"text/dump.txt": nodes, "internal.json": `{"Items": [{"Name": "node-1", "UID": "1"}]}`})
 	for _, path := range []string{"text", "text/dump.txt", "internal.json"} {
 		u.run(2, "scan", "--from", path).says("has no kind")

@@ -59,7 +59,7 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 			{metadata: {name: whereabouts.cni.cncf.io}, versions: [{resources: [{resource: ippools}]}]}]}`,
 	}
 	for _, r := range u.everyPacking(t, gather, 3) {
-		r.says("1 pod, 1 node", "Skipped 3 files", "nodes/debug: the file has objects among", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
+		r.says("1 pod and 1 node", "Skipped 3 files", "nodes/debug: the file has objects among", "no ippools.whereabouts").neverSays("nodenetworkconfigs")
 	}
 	bundle := folder{
 		"cluster-info/cluster_version.json": `{"info": {}}`, "run-pod/helper.json": untyped, "run-pod/typed.json": fx.JSON(fx.Pod("shop/helper", "node-1")),
@@ -67,14 +67,14 @@ func TestCollectorsAreKnownByTheirFiles(t *testing.T) {
 		"cluster-resources/pods/shop.json": fx.JSON([]fx.Object{liveHolder.IP("***HIDDEN***"), fx.Pod("shop/b", "node-1").IP("***HIDDEN***")}),
 	}
 	for _, r := range u.everyPacking(t, bundle, 3) {
-		r.says("2 pods, 1 node", "Skipped 4 files", "IPs of pods have been redacted").neverSays("critical")
+		r.says("2 pods and 1 node", "Skipped 4 files", "IPs of pods have been redacted").neverSays("critical")
 	}
 	sysdump := folder{
 		"cilium-sysdump.log": "collecting", "k8s-pods-20300101-000000.yaml": asYAML(list("Pod", liveHolder)), "k8s-pods-20300101-000000.txt": "NAME   READY\n",
 		"k8s-nodes-20300101-000000.yaml": asYAML(list("Node", fx.Node("node-1"))), "cilium-bugtool/cmd/status.json": "Error: no agent", "helm-values.yaml": "a: [",
 	}
 	for _, r := range u.everyPacking(t, sysdump, 0, "--rules=network.duplicate-ip,identity.no-node", "--assume-complete") {
-		r.says("1 pod, 1 node", "Skipped 4 files")
+		r.says("1 pod and 1 node", "Skipped 4 files")
 	}
 }
 

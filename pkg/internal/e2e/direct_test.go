@@ -213,7 +213,7 @@ func TestAnUntrustedKubeletKeepsOpenOnlyWhatItCouldHide(t *testing.T) {
 	run()
 	addUntrusted("node-3")
 	again := []string{"scan", direct, "--baseline=before.json"}
-	w.run(3, again...).says("not checked on node-2", "(nor on 1 other node;")
+	w.run(3, again...).says("not checked on node-2", "(1 other node had the same problem;")
 	if report := w.run(3, append(again, "-o", "json")...).report(); len(report.Resolved) != 1 {
 		t.Errorf("resolved: %+v", report.Resolved)
 	}
@@ -241,8 +241,8 @@ func TestTheFlagsOfDirectAccessAreChecked(t *testing.T) {
 	ca := u.write("ca.pem", string(testcluster.NewCA(t).PEM))
 	u.run(2, "scan", direct, "--kubelet-ca=missing.pem").says("--kubelet-ca", "missing.pem")
 	u.run(2, "watch", direct, "--kubelet-ca="+u.write("text.pem", "no certificate")).says("name a PEM file")
-	u.run(2, "scan", direct, "--kubelet-ca="+ca, "--kubelet-insecure-tls").says("drop one of them")
-	u.run(2, "scan", "--kubelet-access=proxy", "--kubelet-ca="+ca).says("about direct access")
+	u.run(2, "scan", direct, "--kubelet-ca="+ca, "--kubelet-insecure-tls").says("remove one of them")
+	u.run(2, "scan", "--kubelet-access=proxy", "--kubelet-ca="+ca).says("only to direct access")
 	u.run(0, "rbac", "--watch", "--events", "--kubelets", direct).says("nodes/pods", "nodes/metrics").neverSays("/proxy", "pods/log", "nodes/stats")
 	u.run(0, "rbac", "--repair", direct).says("nodes/stats").neverSays("/proxy")
 }

@@ -145,7 +145,7 @@ func TestSupportBundle(t *testing.T) {
 func TestClusterInfoDumpSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod, 2 nodes", "the dump has no persistentvolumes; add:", "the dump has no kubelet responses; add:")
+	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod and 2 nodes", "the dump has no persistentvolumes. To save", "the dump has no kubelet responses. To save")
 	u.run(3, "inspect", "pod/db-0", "--from", testdata(t, "cluster-info")).says("Scheduled", "Events go back to")
 }
 
@@ -158,7 +158,7 @@ func TestKubectlsOwnDumps(t *testing.T) {
 		w.run(1, "scan", "--from", "all."+format, "--assume-complete", "-o", "json").finds(leakFinding, mountFinding)
 		w.run(1, "scan", "--from", "all."+format, "-o", "json").finds(mountFinding)
 		w.admin.shell(0, "kubectl cluster-info dump -A -o "+format+" > info.txt")
-		w.run(3, "scan", "--from", "info.txt").says("3 pods, 2 nodes")
+		w.run(3, "scan", "--from", "info.txt").says("3 pods and 2 nodes")
 	}
 	w.admin.shell(0, "kubectl get pods > table.yaml")
 	w.run(2, "scan", "--from", "table.yaml").says("table.yaml", "-o yaml")

@@ -101,7 +101,7 @@ func TestThirtyContexts(t *testing.T) {
 	u.run(0, "scan", "--contexts", "sick*", "--ignore-file", u.write("here.yaml", "ignore: [{rule: volume, context: 'sick*', reason: known}]"))
 	u.run(1, "scan", "--contexts", "sick*", "--ignore-file", u.write("there.yaml", "ignore: [{rule: volume, context: 'ok-*', reason: known}]"))
 	u.run(2, "scan", "--contexts", "ok-00,prod").says("--contexts prod matches no context")
-	u.run(2, "scan", "--all-contexts", "--token", "x").says("--token is about one cluster")
+	u.run(2, "scan", "--all-contexts", "--token", "x").says("--token applies to one cluster")
 	u.run(2, "repair", "--all-contexts").says("unknown flag")
 }
 
@@ -158,6 +158,6 @@ func TestASnapshotIsABaseline(t *testing.T) {
 	w.healDoubleMount()
 	w.run(0, "snapshot", "after.json.gz", "--kubelets=off")
 	w.run(0, "scan", "--baseline", "before.json.gz").says("Resolved since the baseline - " + mountFinding)
-	w.shell(0, "kubectl safety scan --from after.json.gz --baseline - <before.json.gz").says("1 resolved")
+	w.shell(0, "kubectl safety scan --from after.json.gz --baseline - <before.json.gz").says("1 earlier finding is resolved")
 	w.run(1, "scan", "--from", "before.json.gz", "--baseline", "after.json.gz").says("(new)")
 }

@@ -44,7 +44,7 @@ func TestAScaleDownThatErasesAVolumeFailsTheGate(t *testing.T) {
 	}
 	w.piping(manifest(set.With("spec: {replicas: null}"))).run(1, "preflight", "-f", "-").says("default/data-db-1")
 	w.write("smaller.yaml", manifest(set.With("spec: {replicas: 1}")))
-	w.run(1, "preflight", "-f", "smaller.yaml").startsWith("FAIL: 1 critical").says("volume.change-loses-data default/data-db-1", "at smaller.yaml")
+	w.run(1, "preflight", "-f", "smaller.yaml").startsWith("FAIL: Found 1 critical").says("volume.change-loses-data default/data-db-1", "at smaller.yaml")
 	autoscaler := fx.New("autoscaling/v2", "HorizontalPodAutoscaler", "default/db").With("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}, maxReplicas: 1}")
 	w.write("capped.yaml", manifest(autoscaler))
 	w.run(1, "preflight", "-f", "capped.yaml").says("volume.change-loses-data default/data-db-1", "at capped.yaml")
@@ -92,7 +92,7 @@ func TestTheDrainGateAgreesWithKubectl(t *testing.T) {
 	w.run(1, "preflight", "--drain", "node-1").says("drain.cannot-move", "no other node can run the pod")
 	w.admin.shell(0, "kubectl uncordon node-2")
 	w.run(1, "preflight", "--drain", "node-1,node-2").says("drain.cannot-move")
-	w.run(0, "preflight", "--drain", "node-1").startsWith("PASS: 1 info").says("drain.local-data")
+	w.run(0, "preflight", "--drain", "node-1").startsWith("PASS: Found 1 info").says("drain.local-data")
 	kubectlDrains(0)
 	w.Delete(cache)
 	w.awaitRunning(2)

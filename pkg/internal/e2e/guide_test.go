@@ -58,7 +58,7 @@ func TestThePluginGuideGivesAProgramThatWorks(t *testing.T) {
 	run := func(code int, args string) result { return u.shell(code, program+" "+args+" --settle=300ms") }
 	run(1, "scan -n shop -o json").finds("example.orphan shop/orphan")
 	run(1, "scan -n shop -o wide").says("kubectl delete ticket orphan --namespace shop")
-	run(0, "scan -n default").says("1 outside this namespace")
+	run(0, "scan -n default").says("1 finding outside this namespace")
 	u.shell(2, program+" demo").says("unknown command")
 
 	w.before(request("DELETE tickets/orphan"), func() { w.Patch(orphan, "spec: {pod: web}") })

@@ -144,7 +144,7 @@ func TestTheKeptPodMustSurvive(t *testing.T) {
 	db, restore := w.Get(fx.Pod("db", "")), w.Get(fx.Pod("restore", ""))
 	link := w.Create(fx.New("v1", "ConfigMap", "default/link").OwnedBy(restore))
 	w.Patch(db, "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: link, uid: %s}]}", link.UID())
-	w.admin.run(1, "repair", "--yes", "--keep", "default/db").says("would be deleted with the pod")
+	w.admin.run(1, "repair", "--yes", "--keep", "default/db").says("would be deleted with it")
 	w.run(1, "repair", "--yes", "--keep", "default/db").says("ConfigMap link, which could not be read")
 	w.wroteNothing()
 

@@ -53,7 +53,7 @@ func TestTheEditRoleSeesADoubleMount(t *testing.T) {
 
 func TestTheAuditTrail(t *testing.T) {
 	w := simulated(t)
-	w.run(0, "journal").says("No repair")
+	w.run(0, "journal").says("There is no journal")
 	w.plantLeak()
 	w.run(0, "repair", "--yes", "--accept-uninspected", "node-2")
 
@@ -61,7 +61,7 @@ func TestTheAuditTrail(t *testing.T) {
 	if len(past) != 1 || past[0].Operator.User != testcluster.Guest || past[0].Outcome != api.Repaired || len(past[0].Writes) != 2 {
 		t.Fatalf("%+v", past)
 	}
-	w.run(0, "journal", past[0].Journal).says("By: guest", "Attested: --accept-uninspected node-2", "patch IPPool kube-system/10.1.0.0-24: applied")
+	w.run(0, "journal", past[0].Journal).says("By: guest", "Confirmed: --accept-uninspected node-2", "patch IPPool kube-system/10.1.0.0-24: applied")
 	w.run(0, "journal", testdata(t, "format-1/journal.jsonl")).says("not recorded", "repaired")
 	w.run(2, "journal", "nowhere").says("does not exist")
 

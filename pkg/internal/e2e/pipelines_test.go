@@ -48,7 +48,7 @@ func TestTheHelmPipelineStopsARename(t *testing.T) {
 	reader.run(1, "preflight", "--delete", "ns/shop").says("You are deleting Namespace shop")
 	reader.run(0, "preflight", "--delete", "deploy/web", "-n", "shop")
 	reader.run(2, "preflight", "--delete", "pvc/dta", "-n", "shop").says("there is no PersistentVolumeClaim dta")
-	reader.run(2, "preflight", "--delete", "pvcc/data", "-n", "shop").says("no known type")
+	reader.run(2, "preflight", "--delete", "pvcc/data", "-n", "shop").says("not a known resource type")
 	reader.run(2, "preflight", "-f", w.path("next.yaml"), "--prune").says("add --base")
 
 	// The advice is followed, and the real upgrade keeps the PVC.

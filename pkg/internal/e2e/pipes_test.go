@@ -47,12 +47,12 @@ func TestAMalformedJournalIsNeverNoRepair(t *testing.T) {
 	broken := strings.Replace(whole, `"event":`, `"event" oops`, 1)
 	for content, why := range map[string]string{broken: "damaged", whole[:100]: "no complete entry", "": "no complete entry"} {
 		u.write("journal.jsonl", content)
-		u.run(2, "journal", "journal.jsonl").says(why).neverSays("No repair")
+		u.run(2, "journal", "journal.jsonl").says(why).neverSays("There is no journal")
 		u.run(2, "undo", "journal.jsonl").says(why)
 	}
 	const list = "XDG_STATE_HOME=state kubectl safety journal"
 	u.write("state/kubectl-safety/cluster/broken.jsonl", broken)
-	u.shell(2, list).says("broken.jsonl:1").neverSays("No repair")
+	u.shell(2, list).says("broken.jsonl:1").neverSays("There is no journal")
 	u.write("state/kubectl-safety/cluster/whole.jsonl", whole)
 	u.shell(2, list).says("broken.jsonl:1", "repaired")
 }

@@ -74,7 +74,7 @@ func TestSnapshotsHoldNoCredentials(t *testing.T) {
 		next.ServeHTTP(out, r)
 	})
 
-	w.run(0, "snapshot", "plain.json.gz", server, "-n", "default").says("records the whole cluster").neverSays(secret)
+	w.run(0, "snapshot", "plain.json.gz", server, "-n", "default").says("always has all namespaces").neverSays(secret)
 	if plain := gunzipped(t, w.path("plain.json.gz")); strings.Contains(plain, secret) || !strings.Contains(plain, "smb://files/share") {
 		t.Error(plain)
 	}
@@ -100,7 +100,7 @@ func TestSnapshotsHoldNoCredentials(t *testing.T) {
 			t.Errorf("the key leads to %q", nodes)
 		}
 	}
-	w.run(2, "snapshot", "--redact", "same.json.gz", "--redact-key", "./same.json.gz").says("a file of its own")
+	w.run(2, "snapshot", "--redact", "same.json.gz", "--redact-key", "./same.json.gz").says("a separate file")
 }
 
 func TestAProxysRefusalIsNotTheKubelets(t *testing.T) {

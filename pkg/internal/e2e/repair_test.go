@@ -192,12 +192,12 @@ func TestAPlanIsOnlyPermission(t *testing.T) {
 	w.run(2, "repair", "--dry-run", "--plan", expired).says("expired", "10.1.0.5")
 	apply(2, resave(func(p *api.Plan) { p.Cluster.UID = "another" })).says("another cluster")
 	apply(2, w.write("edited.json", strings.ReplaceAll(read(t, w.path("plan.json")), "10.1.0.5", "10.1.0.4"))).says("has been edited")
-	apply(2, w.write("edited.json", strings.ReplaceAll(read(t, w.path("plan.json")), "reissued", "harmless"))).says("has been edited")
+	apply(2, w.write("edited.json", strings.ReplaceAll(read(t, w.path("plan.json")), "can be reused", "are harmless"))).says("has been edited")
 	// Someone who also forges the digest gains nothing.
 	apply(1, resave(func(p *api.Plan) { p.Repairs[0].Steps[1].Items = []string{"10.1.0.4"} })).says("does not cover")
 
 	w.run(0, "snapshot", "snapshot.json.gz")
-	w.run(1, "repair", "--from", "snapshot.json.gz", "--save", "offline.json").says("10.1.0.5", "never applied")
+	w.run(1, "repair", "--from", "snapshot.json.gz", "--save", "offline.json").says("10.1.0.5", "cannot be applied")
 	apply(2, "offline.json").says("made from files")
 	w.run(2, "repair", "--from", "snapshot.json.gz", "--yes")
 

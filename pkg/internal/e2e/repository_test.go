@@ -67,7 +67,7 @@ func TestABaseMayBeAPipeOrEmpty(t *testing.T) {
 	gate(3, "-f chart --base old.yaml").says("--enable-helm").neverSays("live-xx")
 	gate(1, "-f chart --base old.yaml --enable-helm").says("shop/live-xx")
 	gate(0, "-f chart --base old.yaml --enable-helm --release-name live")
-	gate(2, "-f chart --base old.yaml --base-ref HEAD").says("drop one")
+	gate(2, "-f chart --base old.yaml --base-ref HEAD").says("remove one")
 	gate(2, "-f old.yaml --prune").says("--base")
 }
 

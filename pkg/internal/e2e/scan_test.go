@@ -98,13 +98,13 @@ func TestFormatsAndFilters(t *testing.T) {
 	w.run(1, "scan", "-o", "wide").says("Evidence", "What to do", "sandbox-5")
 	w.run(1, "scan", "--color=always").says("\x1b[31;1mcritical")
 	w.run(1, "scan", "-o", "json", "-n", "default").finds(leakFinding)
-	w.run(0, "scan", "-n", "kube-public").says("2 outside this namespace")
+	w.run(0, "scan", "-n", "kube-public").says("2 findings outside this namespace")
 	w.run(3, "scan", "-n", "defualt").says("INCOMPLETE: namespace defualt does not exist") //nolint:misspell // That is the test.
 	w.run(1, "repair", "--dry-run", "--keep", "default/absent").says("--keep default/absent: there is no such pod")
 	w.run(1, "scan", "-o", "json", "-n", "default", "-A").finds(leakFinding, staleFinding)
 	w.run(0, "scan", "-o", "json", "--skip", "azure", "--fail-on", "critical").finds(leakFinding)
 	w.run(0, "scan", "--fail-on", "never")
-	w.run(1, "repair", "--dry-run", "--max-repairs", "1").says("1 repair;", "--max-repairs")
+	w.run(1, "repair", "--dry-run", "--max-repairs", "1").says("1 repair. ", "--max-repairs")
 	w.run(1, "repair", "--yes", "--only", check.FindingID("whereabouts.orphan", "kube-system/10.1.0.0-24/5")[:6])
 	w.expect(staleFinding)
 }

@@ -17,7 +17,7 @@ func TestIgnoreFile(t *testing.T) {
 	}
 	id := check.FindingID("identity.duplicate", "default/db-0")
 	for _, selector := range []string{"rule: identity", "rule: identity.duplicate, subject: '*/db-*'", "id: '" + id[:8] + "'", "subject: default/db-0, expires: 2999-01-01, x-owner: me"} {
-		scan(0, "- {reason: known, "+selector+"}").says("No problems found. Not counted: 1 ignored.").neverSays("warning")
+		scan(0, "- {reason: known, "+selector+"}").says("No problems found. This report leaves out 1 ignored finding.").neverSays("warning")
 	}
 	if hidden := scan(0, "- {reason: known, rule: identity}", "-o", "json").finds().Suppressed; len(hidden) != 1 || hidden[0].Reason != "known" {
 		t.Errorf("%+v", hidden)
@@ -43,7 +43,7 @@ func TestBaseline(t *testing.T) {
 	ghost := fx.Pod("stray", "node-1").Reborn("5a1e0000-0000-4000-8000-000000000001")
 	w.kubelets[0].Haunt(ghost)
 	w.run(1, "scan", "--report", "json=base.json", "--report", "yaml=base.yaml")
-	w.run(0, "scan", "--baseline", "base.yaml").says("2 of them in the baseline")
+	w.run(0, "scan", "--baseline", "base.yaml").says("2 findings are in the baseline")
 	compare := func(code, resolved, unchecked int, args ...string) *api.Report {
 		t.Helper()
 		r := w.run(code, append(args, "--baseline", "base.json", "-o", "json")...)

@@ -70,7 +70,7 @@ func TestWhatWasAskedForMustHaveBeenChecked(t *testing.T) {
 		try(0, "-n", "empty")
 		try(0, "--rules", "azure")
 		try(3, "-n", "shpo").startsWith("INCOMPLETE: namespace shpo does not exist")
-		u.accept(0, try(3, "--rules", "identity.duplicate,volume").startsWith("INCOMPLETE: identity.duplicate could not be checked"))
+		u.accept(0, try(3, "--rules", "identity.duplicate,volume").startsWith("INCOMPLETE: rule identity.duplicate could not be checked"))
 		try(3, "--rules", "identity.duplicate", "-o", "markdown").says("add --allow-incomplete=identity.duplicate")
 		try(3, "--rules", "hostlocal").says("the rule needs node evidence")
 		try(3, "--rules", "identity.force-deleted").says("only `watch` can detect")

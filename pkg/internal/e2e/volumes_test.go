@@ -269,7 +269,7 @@ func TestInformationTakesOneLine(t *testing.T) {
 	for i := range 30 {
 		w.Create(fx.Volume(fmt.Sprint("pv-", i), fx.CSI(fmt.Sprint("vol-", i))))
 	}
-	if table := w.run(0, "scan").says("30 info", "volume.unenforced-rwo 30 findings Next"); strings.Count(table.stdout, "unenforced-rwo") != 1 {
+	if table := w.run(0, "scan").says("30 info", "volume.unenforced-rwo 30 findings PLUGIN"); strings.Count(table.stdout, "unenforced-rwo") != 1 {
 		t.Error(table)
 	}
 }

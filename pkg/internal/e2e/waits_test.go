@@ -74,8 +74,8 @@ func TestEveryCommandEndsWhileItsLoginHangs(t *testing.T) {
 	}
 	u := w.withLoginScript()
 	u.write("hang", "")
-	u.run(2, "scan", "--timeout=500ms").says("not finished within --timeout")
-	u.run(3, "scan", "--all-contexts", "--timeout=500ms").says("not finished within --timeout")
+	u.run(2, "scan", "--timeout=500ms").says("did not finish within --timeout")
+	u.run(3, "scan", "--all-contexts", "--timeout=500ms").says("did not finish within --timeout")
 }
 
 func TestARepairWhoseLoginHangsStillEndsItsJournal(t *testing.T) {

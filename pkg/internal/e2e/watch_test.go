@@ -111,7 +111,7 @@ func TestWatchFiltersAndNoticesNewCRDs(t *testing.T) {
 	v.await("opened " + leakFinding)
 	w.run(0, "watch", "--timeout=4s", "--rules=volume.double-mount").says("opened critical", "volume.double-mount", "watching test: 3 pods").neverSays("whereabouts")
 	w.run(2, "watch", "--listen", strings.TrimPrefix(v.url, "http://")).says("--listen", "in use")
-	w.run(2, "watch", "--record", ignore).says("--record", "name a folder")
+	w.run(2, "watch", "--record", ignore).says("--record", "name a directory")
 	w.run(0, "watch", "--timeout=4s", "--record", "small", "--record-limit=100").says("nothing was recorded", "raise --record-limit", "opened")
 	v.stop()
 	if len(v.seen()) != 1 {

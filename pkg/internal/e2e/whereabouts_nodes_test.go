@@ -130,7 +130,7 @@ func TestWhereaboutsFreesALiveAddressWhenAStrayEnds(t *testing.T) {
 		stale.Thaw()
 		key := strings.TrimPrefix(successor.Text("status", "podIP"), "10.50.0.")
 		w.awaitFindings("whereabouts.unrecorded kube-system/10.50.0.0-24/"+key, "identity.past-duplicate default/db-0")
-		w.run(1, "repair", "--yes", "--settle=5s").says("repaired Restore the lost allocations", "Now: 1 warning.") // The past duplicate.
+		w.run(1, "repair", "--yes", "--settle=5s").says("repaired Restore the lost allocations", "Now: Found 1 warning.") // The past duplicate.
 		if pods := w.unrecordedPods(); len(pods) > 0 || w.Get(successor).UID() != successor.UID() {
 			t.Errorf("want db-0 recorded where it runs; unrecorded: %q", pods)
 		}
