@@ -6,11 +6,12 @@ metadata:
 spec:
   version: "@VERSION@"
   homepage: https://github.com/kubectl-safety/kubectl-safety
-  shortDescription: Find and repair faults hidden behind Running
+  shortDescription: Find and repair problems hidden behind Running
   description: |
-    Finds one pod name alive on two nodes, leaked or doubled IP addresses,
-    ReadWriteOnce volumes mounted twice, and pods that came up before their CNI
-    plugin. It proves each, plans a repair, and runs that only after you confirm.
+    Finds a pod that runs on two nodes, leaked or duplicate IPs, a ReadWriteOnce
+    volume that is mounted twice, and pods that started before their CNI plugin.
+    It also explains stuck pods, and stops a deploy that would delete your data.
+    It repairs nothing until you confirm.
   caveats: |
     For tab completion, put a script named kubectl_complete-safety on your PATH:
 

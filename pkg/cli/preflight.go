@@ -161,7 +161,7 @@ func (a *app) connectOldCluster(ctx context.Context, f *preflightFlags, t *targe
 		return nil, fmt.Errorf("--source-context: %w", err)
 	}
 	if uid := old.Cluster().UID; uid != "" && uid == t.Source.Cluster().UID {
-		return nil, fmt.Errorf("--source-context %s is the cluster that is being judged; choose the new one with --context", f.sourceContext)
+		return nil, fmt.Errorf("--source-context %s is the cluster that is being checked; choose the new one with --context", f.sourceContext)
 	}
 	return old, nil
 }

@@ -10,12 +10,12 @@ image:
 # The label `cluster` of every metric, and so of every alert. Set it if you have more than one cluster.
 clusterName: ""
 
-# Only its kubelet can show a duplicate or ghost pod.
+# How to query kubelets. Only a kubelet can show a duplicate pod, or one that was deleted and still runs.
 kubelets:
-  # direct: Ask each kubelet at its own IP, with get on nodes/pods and nodes/metrics. This allows no exec.
-  # proxy:  Ask through the API server, with get on nodes/proxy, pods/log and pods/proxy.
+  # direct: Query each kubelet at its own IP, with get on nodes/pods and nodes/metrics. This does not allow exec.
+  # proxy:  Query through the API server, with get on nodes/proxy, pods/log and pods/proxy.
   #         CAUTION: nodes/proxy can run commands in any container, so it is equivalent to root on every node.
-  # off:    Do not ask kubelets. Duplicate and ghost pods are not checked.
+  # off:    Do not query kubelets. Duplicate and ghost pods are not checked.
   access: direct
   # For direct access: the CAs that sign the kubelets' certificates, as PEM, in place of the cluster's CA.
   # Use --set-file kubelets.ca=FILE.
@@ -27,7 +27,7 @@ kubelets:
 # Put a Warning Event on the objects of each finding. This grants create and patch on Events.
 events: true
 
-# Without these permissions, a rule that needs one is incomplete where it has something to ask.
+# Without these permissions, a rule is incomplete whenever it needs a log or proxy metrics.
 rbac:
   # Lets rules quote the log of a failing CNI or CSI plugin.
   # CAUTION: the service account may then read the log of any container.
@@ -91,17 +91,17 @@ policies:
   enabled: false
   # warn or deny. To lift the policies for a while, set warn and leave them enabled.
   action: warn
-  # The requests of these users, and those about these namespaces, pass. * matches anything.
+  # Requests by these users, or for these namespaces, are always allowed. A * matches any text.
   exemptUsers: []
   exemptNamespaces: []
 
-# Each replica watches the whole cluster, so that one goes on when the node of another fails.
+# Each replica watches the whole cluster, so that monitoring continues when one replica's node fails.
 replicas: 2
 
 # How long a pod stays on a node that is not ready or unreachable. Kubernetes' default is 300.
 tolerationSeconds: 10
 
-# `watch` takes under 200 MB at 150,000 pods. With Calico, or with few pods to a workload, that many need a larger request.
+# `watch` takes under 200 MB at 150,000 pods. At that size, raise the request if you use Calico or have few pods per workload.
 resources:
   requests:
     cpu: 100m

@@ -67,6 +67,20 @@ func pages(t *testing.T) []string {
 	return append(paths, inRepository(t, "README.md"), inRepository(t, "CHANGELOG.md"))
 }
 
+// dialect is what a newcomer would not search for. The manual has Kubernetes' words for these.
+var dialect = regexp.MustCompile(`(?i)\b(hazards?|rights|mend(s|ed)?|your word|passing state|could not tell|silent node|(a|the|its) claims?)\b`)
+
+// The generated pages have the texts of every rule, cause and flag, so this covers those too.
+func TestTheDocsUseKubernetesWords(t *testing.T) {
+	t.Parallel()
+	code := regexp.MustCompile("(?s)```go\n.*?```|`[^`\n]+`|\"No hazards found\"")
+	for _, page := range pages(t) {
+		if found := dialect.FindAllString(code.ReplaceAllString(read(t, page), ""), -1); len(found) > 0 {
+			t.Errorf("%s says %q", filepath.Base(page), found)
+		}
+	}
+}
+
 var shownCommand = regexp.MustCompile("(?m)(?:^ *|^\\$ |\\| |`)kubectl safety ([a-z]+(?: [^ |>#`\n]+)*)")
 
 // With --help, a command checks its flags and their values, and does nothing. It is

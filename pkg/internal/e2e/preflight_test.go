@@ -86,7 +86,7 @@ func TestSourceContextAndWait(t *testing.T) {
 	attachment := old.Create(fx.Attachment("pv-1", "node-1").With("metadata: {finalizers: null}"))
 	u, moved := w.beside(old), w.write("moved.yaml", manifest(fx.Volume("moved", fx.CSI("vol-1"))))
 	u.run(0, "preflight", "-f", moved)
-	u.run(2, "preflight", "-f", moved, "--source-context=test").says("is the cluster that is being judged")
+	u.run(2, "preflight", "-f", moved, "--source-context=test").says("is the cluster that is being checked")
 	u.run(2, "preflight", "-f", moved, "--source-context=absent").says(`no context "absent"`)
 	u.run(1, "preflight", "-f", moved, "--source-context=old", "--wait=1s", "-o", "wide").says("attached to node-1", "policy Delete")
 

@@ -55,7 +55,7 @@ groups:
             {{- else if eq $labels.harm "two-writers" }}{{ $labels.object }} has more than one writer.
             {{- else if eq $labels.harm "dead-node" }}{{ $labels.object }} is stateful, and its node {{ $labels.node }} has stopped reporting.
             {{- else }}{{ $labels.object }} has a critical finding of {{ $labels.rule }}.{{ end }}
-          description: Run the command before you delete or restart anything. It shows the evidence and what to do. If it no longer does, the log of the monitor has both.
+          description: Run the command before you delete or restart anything. The command shows the evidence and what to do. If the finding is gone by then, read the monitor's log.
           command: >-
             {{ if eq $labels.rule "identity.force-deleted" -}}
             kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 15 {{ $labels.rule }}
@@ -72,7 +72,7 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             {{ $labels.rule }} had a critical finding that ended before it was scraped.
-          description: The log of the monitor names the object. Check its data.
+          description: The monitor's log names the affected object. Check that object's data.
           command: kubectl logs --namespace kubectl-safety --selector app.kubernetes.io/name=kubectl-safety --tail=-1 | grep -F -A 15 {{ $labels.rule }}
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/rules.md#{{ reReplaceAll "[.]" "" $labels.rule }}
 
@@ -147,7 +147,7 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             Some rules could not be checked for 30 minutes.
-          description: The command names a node that cannot be asked. If it is complete, the monitor lacks something that you have, and its log says what.
+          description: Run the command to see what could not be checked, such as an unreachable node. If your own scan is complete, the monitor is missing a permission or network access, and its log says which.
           command: kubectl safety scan -o wide
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/alerts.md#when-the-monitor-cannot-see
 
@@ -161,7 +161,7 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             Duplicate pods have not been checked on every node for 30 minutes.
-          description: A kubelet does not answer, or the monitor may not query kubelets. Its log says which.
+          description: A kubelet does not answer, or the monitor may not query kubelets. The monitor's log says which.
           command: kubectl safety scan --rules identity.duplicate -o wide
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/alerts.md#when-the-monitor-cannot-see
 
@@ -177,6 +177,6 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             Scans have stopped, or their results do not reach Prometheus.
-          description: See whether the pods of the monitor start and finish.
+          description: Check whether the monitor's pods start and finish.
           command: kubectl get pods,jobs --namespace kubectl-safety
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/alerts.md#when-the-monitor-cannot-see

@@ -24,6 +24,6 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}Cluster {{ . }}: {{ end -}}
             pod/{{ $labels.namespace }}/{{ $labels.pod }} is running {{ $value }} times, although the API has at most one.
-          description: Do not delete the pod by name, which ends the healthy copy. The command shows which copy to stop.
+          description: Do not delete the pod by name, because that stops the healthy copy. The command shows which copy to stop.
           command: kubectl safety scan --rules identity.duplicate -o wide
           runbook_url: https://github.com/kubectl-safety/kubectl-safety/blob/main/docs/rules.md#identityduplicate
