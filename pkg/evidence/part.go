@@ -23,8 +23,6 @@ type Host interface {
 	KubeletRoot() (string, error)
 	// CNISetup fails if it cannot be known where the runtime reads its CNI configuration.
 	CNISetup(context.Context) (CNISetup, error)
-	// CNIConfDir is the Dir of CNISetup, or "" if that fails.
-	CNIConfDir(context.Context) string
 	// Mounts are those that the kubelet sees.
 	Mounts() ([]MountPoint, error)
 	// Sandboxes includes the stopped ones.

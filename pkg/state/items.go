@@ -31,9 +31,6 @@ func (i Items[T]) All() []T {
 	return *i.list
 }
 
-// Len is the number of items.
-func (i Items[T]) Len() int { return len(i.All()) }
-
 // IsZero reports that there are no items.
 func (i Items[T]) IsZero() bool { return i.list == nil }
 

@@ -90,11 +90,6 @@ func (n *Node) Ready() bool { return n.ReadyCondition().Status == "True" }
 // ReadyCondition returns the Ready condition, empty if there is none.
 func (n *Node) ReadyCondition() Condition { return readyCondition(n.Status.Conditions) }
 
-// Condition returns one of the node's conditions, or an empty one. Besides Ready, only those that may tell of a problem are kept.
-func (n *Node) Condition(name corev1.NodeConditionType) Condition {
-	return findCondition(n.Status.Conditions, string(name))
-}
-
 // Tainted reports a taint with this key, whatever its effect.
 func (n *Node) Tainted(key string) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t Taint) bool { return t.Key == key })

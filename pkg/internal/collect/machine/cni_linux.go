@@ -21,11 +21,6 @@ func (m *machine) CNISetup(ctx context.Context) (evidence.CNISetup, error) {
 	return setup, err
 }
 
-func (m *machine) CNIConfDir(ctx context.Context) string {
-	setup, _ := m.CNISetup(ctx)
-	return setup.Dir
-}
-
 func (m *machine) setupOfRuntime(ctx context.Context) (evidence.CNISetup, error) {
 	var name runtimeconf.Name
 	if runtime, err := m.connect(ctx); err == nil {
