@@ -1,11 +1,8 @@
 package state
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"iter"
-	"strings"
 )
 
 // packedTexts is a few strings in one, each after its length. A []string would take 16 bytes more for each.
@@ -47,16 +44,15 @@ func (p packedTexts) all() iter.Seq2[int, string] {
 
 // The first byte of a packed value of Tags says how the rest is to be read.
 const (
-	asText   = "t"
-	asDigest = "d"
+	asText  = "t"
+	asHexID = "d"
 )
 
-// appendValue keeps a SHA-256 in hex, such as the sandbox ID that Calico notes on every pod, in half the space.
+// appendValue keeps a HexID, such as the sandbox ID that Calico notes on every pod, in half the space.
 func appendValue(packed []byte, value string) []byte {
-	if len(value) == hex.EncodedLen(sha256.Size) && strings.Trim(value, "0123456789abcdef") == "" {
-		packed = append(binary.AppendUvarint(packed, 1+sha256.Size), asDigest...)
-		packed, _ = hex.AppendDecode(packed, []byte(value)) // It has only hex digits.
-		return packed
+	if id, ok := ParseHexID(value); ok {
+		packed = append(binary.AppendUvarint(packed, 1+uint64(len(id))), asHexID...)
+		return append(packed, id[:]...)
 	}
 	packed = append(binary.AppendUvarint(packed, 1+uint64(len(value))), asText...)
 	return append(packed, value...)
@@ -64,8 +60,8 @@ func appendValue(packed []byte, value string) []byte {
 
 func unpackValue(packed string) string {
 	form, rest := packed[:1], packed[1:]
-	if form == asDigest {
-		return hex.EncodeToString([]byte(rest))
+	if form == asHexID {
+		return HexID([]byte(rest)).String()
 	}
 	return rest
 }

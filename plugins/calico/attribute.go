@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
 )
 
 // attribute says who holds an address. There is one for every pod, so that of an ordinary
@@ -17,7 +16,7 @@ import (
 type attribute struct {
 	Namespace, Pod string
 	// Sandbox is the end of the handle. It is set only if the attribute is packed.
-	Sandbox sandbox.ID
+	Sandbox state.HexID
 	// Created is the timestamp of a packed attribute in Unix nanoseconds, or 0 if it has none.
 	Created int64
 	// Rest is the whole of an attribute that is not packed. Of a packed one it has only
@@ -39,7 +38,7 @@ func newAttribute(handle string, secondary map[string]string) attribute {
 func (raw attributeJSON) pack(neighbour attribute) attribute {
 	a := attribute{Namespace: raw.Secondary.Get("namespace"), Pod: raw.Secondary.Get("pod")}
 	cut := strings.LastIndex(raw.Handle, ".") + 1
-	id, plainID := sandbox.ParseID(raw.Handle[cut:])
+	id, plainID := state.ParseHexID(raw.Handle[cut:])
 	created, plainTime := parseTimestamp(raw.Secondary)
 	if !plainID || !plainTime || !raw.isOrdinary() {
 		a.Rest = new(raw)

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	json "github.com/go-json-experiment/json/v1"
 
-	"github.com/kubectl-safety/kubectl-safety/plugins/internal/sandbox"
+	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
 // allocation has no time, node or pod UID. ID is the sandbox's, which no Pod shows.
@@ -37,14 +37,14 @@ type packedAllocation struct {
 	// Key should be the decimal offset from the start of the pool's range.
 	Key            string
 	PodRef, IfName string
-	Sandbox        sandbox.ID
+	Sandbox        state.HexID
 	// OtherID is set in place of Sandbox if the id has another form.
 	OtherID *string
 }
 
 func (a allocation) pack(key string) packedAllocation {
 	packed := packedAllocation{Key: key, PodRef: a.PodRef, IfName: a.IfName}
-	if id, ok := sandbox.ParseID(a.ID); ok {
+	if id, ok := state.ParseHexID(a.ID); ok {
 		packed.Sandbox = id
 	} else {
 		packed.OtherID = new(a.ID)
