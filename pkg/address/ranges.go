@@ -20,6 +20,11 @@ type Range struct {
 	Network string
 }
 
+// InAny reports whether one of the prefixes contains an IP. Unlike a Set, it allocates nothing.
+func InAny(prefixes []netip.Prefix, ip netip.Addr) bool {
+	return slices.ContainsFunc(prefixes, func(prefix netip.Prefix) bool { return prefix.Contains(ip) })
+}
+
 // Overlaps yields each range that lies within another node's, with that one.
 func Overlaps(ranges []Range) iter.Seq2[Range, Range] {
 	// In this order a prefix comes right before all that it holds.

@@ -87,7 +87,7 @@ func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	lost := s.losses[namespace]
 	claims := index.below(slices.Concat(lost.uids, index.unread))
 	for _, pod := range lost.pods {
-		for _, name := range claimsOf(pod) {
+		for name := range pod.ClaimNames() {
 			if claim, presence := state.Claims.Within(s.View, namespace, name); presence == state.Present {
 				claims = append(claims, claim)
 			}
@@ -173,7 +173,7 @@ func usersOf(v *state.View, namespace, claim string) []*state.Pod {
 		users := map[string][]*state.Pod{}
 		pods, _ := state.Pods.Select(v, state.Scope{Namespace: namespace})
 		for _, pod := range pods {
-			for _, name := range slices.Compact(slices.Sorted(slices.Values(claimsOf(pod)))) {
+			for _, name := range slices.Compact(slices.Sorted(pod.ClaimNames())) {
 				users[name] = append(users[name], pod)
 			}
 		}
@@ -188,19 +188,9 @@ func IsEphemeral(pod *state.Pod, claim *state.Claim) bool {
 	})
 }
 
-func claimsOf(pod *state.Pod) []string {
-	var names []string
-	for i := range pod.Spec.Volumes {
-		if name := pod.ClaimName(&pod.Spec.Volumes[i]); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // loseUnclaimedVolumes covers a volume that has lost its claim, and may last only for as long as it is attached.
 func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
-	for _, name := range claimsOf(pod) {
+	for name := range pod.ClaimNames() {
 		claim, presence := state.Claims.Get(s.View, pod.Namespace, name)
 		if presence == state.Unknown || presence == state.Present && claim.Status.Phase != string(corev1.ClaimLost) {
 			continue

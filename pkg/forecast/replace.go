@@ -160,7 +160,7 @@ func (s *simulation) ask(pod *state.Pod, owner *state.Workload, presence state.P
 
 // numbered reports a name like db-0. An operator reuses it, so its next pod must wait for this one.
 func numbered(pod *state.Pod) bool {
-	_, ok := ordinalOf(pod)
+	_, _, ok := state.SplitOrdinal(pod.Name)
 	return ok
 }
 

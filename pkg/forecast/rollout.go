@@ -93,7 +93,7 @@ func (s *simulation) retirePod(u update, pod *state.Pod) {
 		s.remove(r)
 		return r
 	}
-	ordinal, _ := ordinalOf(pod)
+	_, ordinal, _ := state.SplitOrdinal(pod.Name)
 	isMember := u.kind == state.StatefulSets
 	wanted := ptr.Deref(u.next.Spec.Replicas, 1)
 	if isMember && !u.next.HasMember(ordinal) || wanted == 0 {

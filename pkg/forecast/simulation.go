@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -93,10 +92,7 @@ func simulate(v *state.View, change Change) Outcome {
 		s.lookAhead()
 	}
 
-	worstFirst := api.ConsequenceKinds()
-	slices.SortStableFunc(s.Consequences, func(a, b api.Consequence) int {
-		return cmp.Compare(slices.Index(worstFirst, a.Kind), slices.Index(worstFirst, b.Kind))
-	})
+	api.SortWorstFirst(s.Consequences)
 	return s.Outcome
 }
 

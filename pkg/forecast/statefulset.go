@@ -3,8 +3,6 @@ package forecast
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -12,7 +10,7 @@ import (
 )
 
 func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
-	ordinal, ok := ordinalOf(pod)
+	_, ordinal, ok := state.SplitOrdinal(pod.Name)
 	if !ok || !set.HasMember(ordinal) {
 		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
@@ -46,7 +44,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 		if owner := member.Controller(); owner == nil || owner.UID != set.UID {
 			continue
 		}
-		number, _ := ordinalOf(member)
+		_, number, _ := state.SplitOrdinal(member.Name)
 		removed[number] = true
 		if !member.Terminating() && member.Labels().Get(appsv1.StatefulSetRevisionLabel) == set.Status.CurrentRevision {
 			kept--
@@ -63,12 +61,6 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 		}
 	}
 	return kept
-}
-
-func ordinalOf(pod *state.Pod) (int, bool) {
-	dash := strings.LastIndex(pod.Name, "-")
-	ordinal, err := strconv.Atoi(pod.Name[dash+1:])
-	return ordinal, dash > 0 && err == nil
 }
 
 // holdsUp returns the earlier member that an OrderedReady set waits for, or "".
@@ -96,7 +88,7 @@ func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 
 // releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
 func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
-	ordinal, numbered := ordinalOf(pod)
+	_, ordinal, numbered := state.SplitOrdinal(pod.Name)
 	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || set.HasMember(ordinal) {
 		return
 	}

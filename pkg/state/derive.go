@@ -53,10 +53,9 @@ func (v *View) PodsOn(node string) []*Pod { return podsByNode(v)[node] }
 var podsByClaim = Derive(func(v *View) map[[2]string][]*Pod {
 	index := map[[2]string][]*Pod{}
 	for pod := range Pods.Each(v) {
-		for i := range pod.Spec.Volumes {
-			name := pod.ClaimName(&pod.Spec.Volumes[i])
+		for name := range pod.ClaimNames() {
 			key := [2]string{pod.Namespace, name}
-			if users := index[key]; name != "" && (len(users) == 0 || users[len(users)-1] != pod) {
+			if users := index[key]; len(users) == 0 || users[len(users)-1] != pod {
 				index[key] = append(users, pod)
 			}
 		}

@@ -225,6 +225,17 @@ func (p *Pod) ClaimName(volume *PodVolume) string {
 	return ""
 }
 
+// ClaimNames yields the ClaimName of each of the pod's volumes that has one. Two volumes may name the same PVC.
+func (p *Pod) ClaimNames() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range p.Spec.Volumes {
+			if name := p.ClaimName(&p.Spec.Volumes[i]); name != "" && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
 func both[E any](first, second []E) iter.Seq[*E] {
 	return func(yield func(*E) bool) {
 		for _, list := range [2][]E{first, second} {

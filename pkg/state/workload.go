@@ -106,6 +106,13 @@ func (w *Workload) HasMember(ordinal int) bool {
 	return ordinal >= first && ordinal < first+int(ptr.Deref(w.Spec.Replicas, 1))
 }
 
+// SplitOrdinal splits a pod name such as db-0 into the name of a StatefulSet and an ordinal. It is false for any other name.
+func SplitOrdinal(pod string) (set string, ordinal int, ok bool) {
+	dash := strings.LastIndex(pod, "-")
+	ordinal, err := strconv.Atoi(pod[dash+1:])
+	return pod[:max(dash, 0)], ordinal, dash > 0 && err == nil
+}
+
 // ClaimOf is the name of the PVC that a StatefulSet makes from a template for one member.
 func (w *Workload) ClaimOf(template string, ordinal int) string {
 	return template + "-" + w.Name + "-" + strconv.Itoa(ordinal)

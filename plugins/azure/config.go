@@ -129,7 +129,7 @@ var ncMismatch = &check.Rule{
 			ranges := c.ranges()
 			for _, use := range addressed(p.PodsOn(c.Name)) {
 				hasFamily := slices.ContainsFunc(ranges, func(prefix netip.Prefix) bool { return prefix.Addr().Is4() == use.IP.Is4() })
-				if hasFamily && use.Pod.Running() && p.Now().Sub(use.Pod.Started()) > lasting && !within(ranges, use.IP) {
+				if hasFamily && use.Pod.Running() && p.Now().Sub(use.Pod.Started()) > lasting && !address.InAny(ranges, use.IP) {
 					evidence = append(evidence, fmt.Sprintf("Pod %s has IP %s, which is in none of the node's network containers.", use.Pod.Key(), use.IP))
 				}
 			}

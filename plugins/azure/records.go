@@ -2,7 +2,6 @@ package azure
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/address"
@@ -75,10 +74,6 @@ func (c *config) ranges() []netip.Prefix {
 		}
 	}
 	return ranges
-}
-
-func within(ranges []netip.Prefix, ip netip.Addr) bool {
-	return slices.ContainsFunc(ranges, func(prefix netip.Prefix) bool { return prefix.Contains(ip) })
 }
 
 // addressed returns the primary addresses of live pods.

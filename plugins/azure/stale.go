@@ -3,6 +3,7 @@ package azure
 import (
 	"fmt"
 
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -60,7 +61,7 @@ func staleFinding(p *check.Pass, c *config, node *state.Node) check.Finding {
 func unused(c *config, pods []*state.Pod) error {
 	ranges := c.ranges()
 	for _, use := range addressed(pods) {
-		if within(ranges, use.IP) {
+		if address.InAny(ranges, use.IP) {
 			return fmt.Errorf("pod %s uses IP %s from the old NodeNetworkConfig", use.Pod.Key(), use.IP)
 		}
 	}

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"github.com/kubectl-safety/kubectl-safety/pkg/address"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -12,7 +13,7 @@ func trace(v *state.View, subject check.Subject) []check.Branch {
 	}
 	var branches []check.Branch
 	for _, c := range configs.All(v) {
-		if c.Name != subject.Object.Name && !within(c.ranges(), subject.IP) {
+		if c.Name != subject.Object.Name && !address.InAny(c.ranges(), subject.IP) {
 			continue
 		}
 		whose := "belongs to the current node"

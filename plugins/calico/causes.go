@@ -114,7 +114,7 @@ var causes = []stuck.Cause{
 		},
 	},
 	{
-		ID: "calico.marked-down", Stages: stuck.At(stuck.Node), Text: `CalicoIsDown`, Check: markedDown,
+		ID: "calico.marked-down", Stages: stuck.At(stuck.Node), Text: `CalicoIsDown`, Check: cni.UnlessDaemonIsDown,
 		Says: "calico-node marked the node's network as unavailable when it stopped, and that condition has not been cleared",
 		Fix: []stuck.Step{
 			cni.Restart("Restart the calico-node pod on node {node}, which clears the condition when it starts:"),
@@ -145,11 +145,4 @@ func ifStillFailing(proof stuck.Proof) func(*stuck.Case) stuck.Proof {
 		}
 		return proof
 	}
-}
-
-func markedDown(c *stuck.Case) stuck.Proof {
-	if daemon := cni.DaemonIn(c); !cni.OnNetwork(c.View, c.Wait) || daemon != nil && !daemon.Ready() {
-		return stuck.RuledOut
-	}
-	return stuck.Likely
 }

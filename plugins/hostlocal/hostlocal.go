@@ -229,7 +229,7 @@ func (s nodeStore) checkRecords(p *check.Pass) {
 			case len(subnets) == 0:
 				p.Gap("pods on node %s have IPs that host-local has not recorded, and host-local's range is not known: the CNI configuration names no range, and the Node has no podCIDR", s.node.Name)
 				return
-			case slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(ip) }):
+			case address.InAny(subnets, ip):
 				s.reportUnrecorded(p, holder, ip)
 			}
 		}

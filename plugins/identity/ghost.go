@@ -109,11 +109,7 @@ func holdings(p *check.Pass, g node.Ghost) []string {
 	if !g.Wanted && g.Successor != nil {
 		spec = g.Successor
 	}
-	for i := range spec.Spec.Volumes {
-		name := spec.ClaimName(&spec.Spec.Volumes[i])
-		if name == "" {
-			continue
-		}
+	for name := range spec.ClaimNames() {
 		what := "PVC " + state.Key(g.Namespace, name)
 		if claim, _ := state.Claims.Get(p.Quietly(), g.Namespace, name); claim != nil && claim.Spec.VolumeName != "" {
 			what += " (PV " + claim.Spec.VolumeName + ")"

@@ -21,7 +21,7 @@ var nodeCauses = []stuck.Cause{
 		},
 	},
 	{
-		ID: "network.config-not-loaded", Stages: stuck.At(stuck.Node, stuck.Sandbox), Vague: true, Text: notInitialized.String(), Check: configNotLoaded,
+		ID: "network.config-not-loaded", Stages: stuck.At(stuck.Node, stuck.Sandbox), Vague: true, Text: notInitialized.String(), Check: cni.UnlessDaemonIsDown,
 		Says: "the container runtime has not loaded a CNI configuration",
 		Fix: []stuck.Step{
 			{Say: "On node {node}, check whether the network plugin has written its configuration:", Run: "ls -l /etc/cni/net.d"},
@@ -56,12 +56,5 @@ func noPlugin(c *stuck.Case) stuck.Proof {
 		return stuck.RuledOut
 	}
 	c.Note("No node is Ready, and no pod of a known network plugin was found.")
-	return stuck.Likely
-}
-
-func configNotLoaded(c *stuck.Case) stuck.Proof {
-	if daemon := cni.DaemonIn(c); !cni.OnNetwork(c.View, c.Wait) || daemon != nil && !daemon.Ready() {
-		return stuck.RuledOut
-	}
 	return stuck.Likely
 }

@@ -118,7 +118,7 @@ func sortByRange(v *state.View, node string, ranges []netip.Prefix) (inside, out
 			sameFamily := slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Addr().Is4() == use.IP.Is4() })
 			switch {
 			case !use.InStatus(), !sameFamily, address.NetworkOf(v.Quietly(), use).Name != "":
-			case within(ranges, use.IP):
+			case address.InAny(ranges, use.IP):
 				inside = append(inside, use)
 			default:
 				outside = append(outside, use)
@@ -131,12 +131,8 @@ func sortByRange(v *state.View, node string, ranges []netip.Prefix) (inside, out
 func showsOneOutside(pod *state.Pod, ranges []netip.Prefix) bool {
 	return !pod.Spec.HostNetwork && slices.ContainsFunc(pod.IPs(), func(text string) bool {
 		ip, _ := address.Parse(text)
-		return !within(ranges, ip)
+		return !address.InAny(ranges, ip)
 	})
-}
-
-func within(ranges []netip.Prefix, ip netip.Addr) bool {
-	return slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(ip) })
 }
 
 func outsideFinding(p *check.Pass, use address.Use, ranges []netip.Prefix) check.Finding {

@@ -121,9 +121,8 @@ var unprotectedClaim = &check.Rule{
 	TwoLooks: true, Inputs: inputs,
 	Check: func(p *check.Pass) {
 		for pod := range state.Pods.Each(p.View) {
-			for i := range pod.Spec.Volumes {
-				name := pod.ClaimName(&pod.Spec.Volumes[i])
-				if name == "" || !pod.Running() || pod.Terminating() {
+			for name := range pod.ClaimNames() {
+				if !pod.Running() || pod.Terminating() {
 					continue
 				}
 				claim := state.Claims.Find(p.View, pod.Namespace, name)

@@ -1,9 +1,6 @@
 package volume
 
 import (
-	"strconv"
-	"strings"
-
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -13,12 +10,11 @@ const wokenFor = "kubectl-safety.github.io/woken-for"
 
 // setWaitingFor returns the StatefulSet that wants a pod of this name and has none, or nil.
 func setWaitingFor(v *state.View, pod state.Ref) *state.Workload {
-	dash := strings.LastIndex(pod.Name, "-")
-	ordinal, err := strconv.Atoi(pod.Name[dash+1:])
-	if !state.Pods.Is(pod) || dash < 1 || err != nil {
+	name, ordinal, numbered := state.SplitOrdinal(pod.Name)
+	if !state.Pods.Is(pod) || !numbered {
 		return nil
 	}
-	set, presence := state.StatefulSets.Get(v, pod.Namespace, pod.Name[:dash])
+	set, presence := state.StatefulSets.Get(v, pod.Namespace, name)
 	if presence != state.Present || set.Terminating() || !set.HasMember(ordinal) {
 		return nil
 	}

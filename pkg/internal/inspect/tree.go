@@ -166,10 +166,8 @@ func (t *tracer) around(pod *state.Pod) []check.Branch {
 		}
 		branches = append(branches, host)
 	}
-	for i := range pod.Spec.Volumes {
-		if name := pod.ClaimName(&pod.Spec.Volumes[i]); name != "" {
-			branches = append(branches, t.claim(state.Claims.Named(pod.Namespace, name), pod, true))
-		}
+	for name := range pod.ClaimNames() {
+		branches = append(branches, t.claim(state.Claims.Named(pod.Namespace, name), pod, true))
 	}
 	return branches
 }

@@ -61,6 +61,14 @@ func DaemonIn(c *stuck.Case) *state.Pod {
 	return DaemonOf(c.View, c.Wait)
 }
 
+// UnlessDaemonIsDown finds a cause likely for a wait on the network, unless the CNI daemon's pod is not Ready.
+func UnlessDaemonIsDown(c *stuck.Case) stuck.Proof {
+	if daemon := DaemonIn(c); !OnNetwork(c.View, c.Wait) || daemon != nil && !daemon.Ready() {
+		return stuck.RuledOut
+	}
+	return stuck.Likely
+}
+
 // FailingContainer returns the container of a pod that has run, and is not ready. It may return nil, and takes a nil pod.
 func FailingContainer(pod *state.Pod) *state.ContainerStatus {
 	if pod == nil || pod.Ready() {

@@ -37,11 +37,7 @@ func isNotStatic(pod *state.Pod) check.Verdict {
 
 // findsItsDataAgain stops the removal of a pod whose mount is the last hold on its data.
 func findsItsDataAgain(v *state.View, pod *state.Pod) check.Verdict {
-	for i := range pod.Spec.Volumes {
-		name := pod.ClaimName(&pod.Spec.Volumes[i])
-		if name == "" {
-			continue
-		}
+	for name := range pod.ClaimNames() {
 		if err := checkStillBound(v, pod.Namespace, name); err != nil {
 			return check.Refuse(
 				fmt.Sprintf("pod %s may be all that keeps the data of PVC %s from being lost: %v", pod.Key(), name, err),
