@@ -5,12 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
-	"slices"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/dump/input"
@@ -87,50 +83,12 @@ func (f *loadedFile) read(file input.File) error {
 	return err
 }
 
-// failedCommand takes the empty file that the shell leaves when a command that we advised fails.
-func (f *loadedFile) failedCommand() {
-	f.leftEmpty = true
-	if f.hint != nil {
-		f.interrupted([]*state.Kind{f.hint}, f.name+" is empty, so the command that wrote it failed")
-	}
-}
-
-// interrupted notes that the command which wrote the file did not get to save all of these kinds.
-func (f *loadedFile) interrupted(kinds []*state.Kind, why string) {
-	for _, kind := range kinds {
-		f.extent(kind).interrupted = why
-	}
-}
-
 // containerLog is where collectors put what containers print. That may look like objects, and is not the cluster's word.
 var containerLog = regexp.MustCompile(`/[^/]+/[^/]+/logs\.txt$|/logs/(.+/)?[^/]+\.log$`)
 
 func (f *loadedFile) count() {
 	f.used = true
 	f.documents++
-}
-
-// maxErrorsBytes is enough to tell an empty list of failures from any other.
-const maxErrorsBytes = 1 << 10
-
-// collectorErrors reads a bundle's list of what it failed to collect.
-func (f *loadedFile) collectorErrors(file input.File) error {
-	var failures any
-	if f.hint != nil && (json.NewDecoder(io.LimitReader(file.Text(), maxErrorsBytes)).Decode(&failures) != nil || len(fmt.Sprint(failures)) > len("map[]")) {
-		f.extent(f.hint).cut, f.used = true, true
-	}
-	return nil
-}
-
-// reply loads the saved reply to a read that a plugin has defined.
-func (f *loadedFile) reply(file input.File, reading *check.Reading, name string) error {
-	data, err := reading.Parse(file.Text())
-	if err != nil {
-		return fmt.Errorf("%s does not contain %s: %w; save it again", f.path, reading.What, err)
-	}
-	f.readings[state.Need{Verb: reading.Verb, Name: name}] = data
-	f.count()
-	return nil
 }
 
 func (f *loadedFile) object(object input.Object) error {
@@ -172,73 +130,6 @@ func (f *loadedFile) object(object input.Object) error {
 	f.records = append(f.records, record{kind, decoded})
 	f.repliesIn(record{kind, decoded}, object.JSON)
 	return nil
-}
-
-// repliesIn answers the readings that are of one API object. One that cannot parse it stays unanswered.
-func (f *loadedFile) repliesIn(r record, whole []byte) {
-	for _, reading := range check.Readings.In(f.options.Schema) {
-		if reading.InObject == nil {
-			continue
-		}
-		name := reading.InObject(r.kind, r.Object)
-		if name == "" {
-			continue
-		}
-		if data, err := reading.Parse(bytes.NewReader(whole)); err == nil {
-			f.readings[state.Need{Verb: reading.Verb, Name: name}] = data
-		}
-	}
-}
-
-// untyped lets a folder hold other YAML, but never drops what looks like an object.
-func (f *loadedFile) untyped(object input.Object) error {
-	var shape struct {
-		Metadata struct{ Name, UID string }
-		Type     string
-		Object   json.RawMessage
-		// Items is set for a list in kubectl's internal form, whose field names are capitalised.
-		Items []struct{ UID string }
-	}
-	_ = json.Unmarshal(object.JSON, &shape) // What has another shape is no object.
-	switch {
-	case shape.Object != nil && slices.Contains([]string{"ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"}, shape.Type):
-		object.JSON = shape.Object
-		return f.watchEvent(shape.Type, object)
-	case f.hint != nil && (shape.Metadata.Name != "" || shape.Metadata.UID != ""):
-		object.APIVersion, object.Kind = f.hint.APIVersion(), f.hint.Name
-		return f.object(object)
-	case f.at.resource == definitions:
-		return f.foreign(object)
-	case f.at.layout == clusterInfo && f.hint == nil && shape.Metadata.UID != "":
-		return f.foreign(object) // Its place names a kind that no rule reads.
-	case shape.Metadata.UID != "" || len(shape.Items) > 0 && shape.Items[0].UID != "" || object.APIVersion == "v1" && f.named:
-		return input.ErrNoKind
-	case !f.used && strings.HasSuffix(f.path, ".log"):
-		return errOnlyALog
-	}
-	return nil
-}
-
-// watchEvent takes a line of `kubectl get --watch --output-watch-events`.
-func (f *loadedFile) watchEvent(change string, object input.Object) error {
-	var inner struct {
-		APIVersion, Kind, Message string
-		Metadata                  struct{ UID string }
-	}
-	if err := object.Decode(&inner); err != nil {
-		return err
-	}
-	switch object.APIVersion, object.Kind = inner.APIVersion, inner.Kind; {
-	case change == "ERROR":
-		return fmt.Errorf("the watch failed here (%s), so later changes are missing; save the objects again", inner.Message)
-	case change == "BOOKMARK":
-		return nil
-	case inner.Kind == "":
-		return input.ErrNoKind
-	case change == "DELETED":
-		f.deleted = append(f.deleted, inner.Metadata.UID)
-	}
-	return f.object(object)
 }
 
 // foreign takes what little we need from kinds that no rule reads.

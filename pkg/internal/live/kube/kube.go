@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -141,59 +140,6 @@ func Into(target any) func(*http.Response) error {
 	return func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(target) }
 }
 
-// Error is a reply that is not a success.
-type Error struct {
-	Code    int
-	Message string
-	// Status is set when the API server itself spoke, rather than a kubelet, a
-	// pod or a load balancer.
-	Status     *metav1.Status
-	RetryAfter time.Duration
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%s (HTTP %d)", e.Message, e.Code) }
-
-func (c *Client) failure(response *http.Response) *Error {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	failed := &Error{Code: response.StatusCode}
-	if !c.toKubelet {
-		failed.Status = decodeStatus(body)
-	}
-	if failed.Status != nil {
-		failed.Message = failed.Status.Message
-	} else {
-		failed.Message, _, _ = strings.Cut(strings.TrimSpace(string(body[:min(len(body), 400)])), "\n")
-	}
-	if failed.Message == "" {
-		failed.Message = http.StatusText(failed.Code)
-	}
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		failed.RetryAfter = time.Duration(seconds) * time.Second
-	}
-	return failed
-}
-
-// Code returns the HTTP status of a failed reply, or 0 if there was no reply.
-func Code(err error) int {
-	if failed, ok := errors.AsType[*Error](err); ok {
-		return failed.Code
-	}
-	return 0
-}
-
-// ServerSaid reports whether the API server itself answered with this code.
-func ServerSaid(err error, code int) bool {
-	failed, ok := errors.AsType[*Error](err)
-	return ok && failed.Code == code && failed.Status != nil
-}
-
-// Missing reports whether the API server said that the named object does not
-// exist. A 404 from anything else on the way proves nothing.
-func Missing(err error, name string) bool {
-	failed, ok := errors.AsType[*Error](err)
-	return ok && ServerSaid(err, http.StatusNotFound) && failed.Status.Details != nil && failed.Status.Details.Name == name
-}
-
 // Path is the URL path of a collection, or of an object if name is set.
 func Path(kind *state.Kind, namespace, name string) string {
 	path := "/apis/" + kind.APIVersion()
@@ -208,30 +154,4 @@ func Path(kind *state.Kind, namespace, name string) string {
 		path += "/" + url.PathEscape(name)
 	}
 	return path
-}
-
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// Countdown is Sleep that shows, each second, why it waits and for how much longer.
-func Countdown(ctx context.Context, d time.Duration, why string, show func(string)) error {
-	for end := time.Now().Add(d); time.Now().Before(end); {
-		show(Remaining(why, end))
-		if err := Sleep(ctx, min(time.Until(end), time.Second)); err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// Remaining puts the time first, because a long line is cut at its end.
-func Remaining(why string, end time.Time) string {
-	return fmt.Sprintf("[%s] %s", max(time.Until(end), 0).Round(time.Second), why)
 }
