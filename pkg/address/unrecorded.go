@@ -55,8 +55,8 @@ func (l *Ledger) unrecorded(v *state.View, pool *Pool) iter.Seq2[Use, *state.Pod
 			more := true
 			if i := slices.IndexFunc(uses, func(use Use) bool { return pool.Records.Origin(v, use) == Issued }); i >= 0 {
 				more = yield(uses[i], nil)
-			} else if i := slices.IndexFunc(uses, func(use Use) bool { return use.Primary() && served().beside(use.Pod) != nil }); i >= 0 {
-				more = yield(uses[i], served().beside(uses[i].Pod))
+			} else if i := slices.IndexFunc(uses, func(use Use) bool { return use.Primary() && served().onSameNetwork(use.Pod) != nil }); i >= 0 {
+				more = yield(uses[i], served().onSameNetwork(uses[i].Pod))
 			}
 			if !more {
 				return
@@ -81,8 +81,8 @@ func (l *Ledger) servedBy(v *state.View, pool *Pool) neighbours {
 	return served
 }
 
-// beside returns one that shares a pod's node and default network, or nil.
-func (n neighbours) beside(pod *state.Pod) *state.Pod {
+// onSameNetwork returns one that shares a pod's node and default network, or nil.
+func (n neighbours) onSameNetwork(pod *state.Pod) *state.Pod {
 	network := DefaultNetwork(pod)
 	for _, other := range slices.Backward(n[pod.Spec.NodeName]) {
 		if DefaultNetwork(other) == network {

@@ -109,10 +109,10 @@ func (m *Mounting) explained(v *state.View, d *Disk) bool {
 	// A pod that still ran has been stopped in the ordinary way since, unless it is a ghost.
 	return slices.ContainsFunc(m.Mounts, func(mount Mount) bool {
 		_, ran := m.Node.Sandbox(v, mount.PodUID)
-		haunts := func(ghost node.Ghost) bool {
+		isItsGhost := func(ghost node.Ghost) bool {
 			return ghost.UID.String() == mount.PodUID && (ghost.Wanted || len(ghost.Containers) > 0)
 		}
-		return (ran || mount.Managed) && !slices.ContainsFunc(node.Ghosts(v), haunts)
+		return (ran || mount.Managed) && !slices.ContainsFunc(node.Ghosts(v), isItsGhost)
 	})
 }
 

@@ -28,8 +28,8 @@ type Change struct {
 	Bind   []Binding
 	// StartFirst means that each evicted pod keeps running until its replacement is Available.
 	StartFirst bool
-	// Mended are the pods, as namespace/name, that will be Ready by then.
-	Mended []string
+	// Repaired are the pods, as namespace/name, that will be Ready by then.
+	Repaired []string
 }
 
 // Binding gives a volume to a claim.
@@ -129,7 +129,7 @@ func (o *Outcome) Of(kind api.ConsequenceKind) []api.Consequence {
 // Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
 // No part returns early for a pending read, so that all are made in few rounds. Callers may share the outcome, and must not change it.
 func Of(v *state.View, change Change) Outcome {
-	others := len(change.Evict) + len(change.Drain) + len(change.Bind) + len(change.Mended)
+	others := len(change.Evict) + len(change.Drain) + len(change.Bind) + len(change.Repaired)
 	if len(change.Fence) == 0 || change.Apply != nil || others > 0 {
 		return simulate(v, change)
 	}

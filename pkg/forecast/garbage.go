@@ -21,14 +21,14 @@ func (s *simulation) collectPods(namespace string) {
 		if s.gone[pod.UID] != nil {
 			continue
 		}
-		switch fate := owners.fateOf(&pod.Meta); {
-		case fate.with != nil:
-			s.collect(pod, fate.with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), fate.with.pod.Key()))
-		case fate.unread != nil && isLink(fate.unread) && !pod.Finished():
+		switch result := owners.resultFor(&pod.Meta); {
+		case result.with != nil:
+			s.collect(pod, result.with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), result.with.pod.Key()))
+		case result.unread != nil && isPassiveOwner(result.unread) && !pod.Finished():
 			suspect := s.suspect(namespace)
 			s.foresee(api.UnknownConsequence, suspect, podItem(pod),
 				fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, both pods would be deleted",
-					pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
+					pod.Key(), result.unread.Kind, result.unread.Name, suspect.Key()), state.Pods.Ref(pod))
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (s *simulation) collectClaims(namespace string) {
 	}
 	owners := s.ownersIn(namespace, true)
 	for _, claim := range s.claimsAtStake(namespace) {
-		if with := s.fateOfClaim(owners, claim).with; with != nil && !s.keptByAnother(claim) {
+		if with := s.resultForClaim(owners, claim).with; with != nil && !s.keptByAnother(claim) {
 			s.lose(claim, with)
 		}
 	}
@@ -68,12 +68,12 @@ func (s *simulation) collectClaims(namespace string) {
 func (s *simulation) recordClaims(namespace string) {
 	owners := s.ownersIn(namespace, true)
 	for _, claim := range s.claimsAtStake(namespace) {
-		switch fate := s.fateOfClaim(owners, claim); {
+		switch result := s.resultForClaim(owners, claim); {
 		case s.deleted[claim.Key()] != nil:
-		case fate.with != nil:
-			s.deleteClaim(claim, fate.with)
-		case fate.unread != nil:
-			s.doubtClaim(claim, fate.unread)
+		case result.with != nil:
+			s.deleteClaim(claim, result.with)
+		case result.unread != nil:
+			s.doubtClaim(claim, result.unread)
 		}
 	}
 	for _, pod := range s.losses[namespace].pods {
@@ -96,9 +96,9 @@ func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	return inOrder(claims)
 }
 
-// fateOfClaim adds, to what the garbage collector does, the deletions that only wait for a pod to go.
-func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
-	result := owners.fateOf(&claim.Meta)
+// resultForClaim adds, to what the garbage collector does, the deletions that only wait for a pod to go.
+func (s *simulation) resultForClaim(owners owners, claim *state.Claim) gcResult {
+	result := owners.resultFor(&claim.Meta)
 	result.with = mostCertain(result.with, s.released[claim.Key()])
 	for _, user := range usersOf(s.View, claim.Namespace, claim.Name) {
 		if claim.Terminating() || IsEphemeral(user, claim) {
@@ -139,7 +139,7 @@ func (s *simulation) doubtClaim(claim *state.Claim, owner *state.OwnerRef) {
 	suspect := s.suspect(claim.Namespace)
 	doubt := fmt.Sprintf("PVC %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, PV %s and its data would be deleted",
 		claim.Key(), owner.Kind, owner.Name, suspect.Key(), volume.Name)
-	if !isLink(owner) {
+	if !isPassiveOwner(owner) {
 		s.endanger(api.UnknownConsequence, suspect, volume, doubt)
 	} else if s.endanger(api.DataErased, suspect, volume, doubt) {
 		s.Doubts = append(s.Doubts, doubt)

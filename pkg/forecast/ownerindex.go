@@ -47,7 +47,7 @@ func (x *ownerIndex[T]) follow(reader owners, ref state.OwnerRef, followed map[s
 	}
 	followed[ref.UID] = true
 	switch owner, presence := reader.read(&ref); {
-	case presence == state.Unknown && (reader.anyKind || isLink(&ref)):
+	case presence == state.Unknown && (reader.anyKind || isPassiveOwner(&ref)):
 		x.unread = append(x.unread, ref.UID)
 	case presence == state.Present && owner.UID == ref.UID:
 		for _, above := range owner.Owners() {

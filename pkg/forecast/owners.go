@@ -7,8 +7,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// fate is what the garbage collector would do with an object. The zero value means that it stays.
-type fate struct {
+// gcResult is what the garbage collector would do with an object. The zero value means that it stays.
+type gcResult struct {
 	// with is the removal that takes it along.
 	with *removal
 	// unread is an owner on which it depends, and which could not be read.
@@ -24,54 +24,54 @@ type owners struct {
 	// anyKind also reads custom resources.
 	anyKind bool
 	// known holds the owners that have been followed, by UID.
-	known map[state.UID]fate
+	known map[state.UID]gcResult
 }
 
 func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
-	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]fate{}}
+	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]gcResult{}}
 }
 
-// fateOf deletes an object once all its owners are gone.
-func (o owners) fateOf(object *state.Meta) fate {
-	var result fate
+// resultFor deletes an object once all its owners are gone.
+func (o owners) resultFor(object *state.Meta) gcResult {
+	var result gcResult
 	stays := false
 	for i := range object.Owners() {
-		owner := o.fateOfOwner(&object.Owners()[i])
-		stays = stays || owner == fate{}
+		owner := o.resultForOwner(&object.Owners()[i])
+		stays = stays || owner == gcResult{}
 		result.with = leastCertain(result.with, owner.with)
 		result.unread = cmp.Or(result.unread, owner.unread)
 	}
 	switch {
 	case stays:
-		return fate{}
+		return gcResult{}
 	case result.unread != nil:
-		return fate{unread: result.unread}
+		return gcResult{unread: result.unread}
 	}
 	return result
 }
 
-func (o owners) fateOfOwner(ref *state.OwnerRef) fate {
+func (o owners) resultForOwner(ref *state.OwnerRef) gcResult {
 	if with := o.gone[ref.UID]; with != nil {
-		return fate{with: with}
+		return gcResult{with: with}
 	}
 	if _, followed := o.known[ref.UID]; !followed {
-		o.known[ref.UID] = fate{} // Objects that own each other stay.
+		o.known[ref.UID] = gcResult{} // Objects that own each other stay.
 		o.known[ref.UID] = o.follow(ref)
 	}
 	return o.known[ref.UID]
 }
 
-func (o owners) follow(ref *state.OwnerRef) fate {
+func (o owners) follow(ref *state.OwnerRef) gcResult {
 	owner, presence := o.read(ref)
 	switch {
 	case presence == state.Unknown && o.ownsEveryRemovedPod(ref):
-		return fate{}
+		return gcResult{}
 	case presence == state.Unknown:
-		return fate{unread: ref}
+		return gcResult{unread: ref}
 	case presence == state.Absent, owner.UID != ref.UID:
-		return fate{absent: true}
+		return gcResult{absent: true}
 	}
-	return o.fateOf(owner)
+	return o.resultFor(owner)
 }
 
 // ownsEveryRemovedPod reports an owner that stands above the removed pods, and so not below them.
@@ -102,15 +102,15 @@ func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 			return metaIn(o.Quietly(), kind, o.namespace, ref.Name)
 		}
 	}
-	if !o.anyKind && !isLink(ref) {
+	if !o.anyKind && !isPassiveOwner(ref) {
 		return nil, state.Unknown
 	}
 	return metaOfAnyKind(o.Quietly(), o.namespace, ref)
 }
 
-// isLink reports a ConfigMap or the like, which does nothing by itself: it owns an object only to
+// isPassiveOwner reports a ConfigMap or the like, which does nothing by itself: it owns an object only to
 // take it along. A custom resource is nearly always an operator's, and outlives pods.
-func isLink(ref *state.OwnerRef) bool {
+func isPassiveOwner(ref *state.OwnerRef) bool {
 	return ref.APIVersion == "v1" && ref.Kind != state.ReplicationControllers.Name && ref.Kind != state.Nodes.Name
 }
 

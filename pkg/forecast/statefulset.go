@@ -14,7 +14,7 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 	if !ok || !set.HasMember(ordinal) {
 		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
-	if earlier := s.holdsUp(set, ordinal); earlier != "" {
+	if earlier := s.blockingPod(set, ordinal); earlier != "" {
 		return never("StatefulSet %s creates pods in order, and %s is not Ready", set.Name, earlier)
 	}
 	next := set.Status.UpdateRevision
@@ -63,8 +63,8 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 	return kept
 }
 
-// holdsUp returns the earlier member that an OrderedReady set waits for, or "".
-func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
+// blockingPod returns the earlier member that an OrderedReady set waits for, or "".
+func (s *simulation) blockingPod(set *state.Workload, ordinal int) string {
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
 	}
@@ -72,7 +72,7 @@ func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 		name := fmt.Sprintf("%s-%d", set.Name, earlier)
 		member, presence := state.Pods.Within(s.View, set.Namespace, name)
 		switch {
-		case presence == state.Unknown, slices.Contains(s.change.Mended, state.Key(set.Namespace, name)):
+		case presence == state.Unknown, slices.Contains(s.change.Repaired, state.Key(set.Namespace, name)):
 		case presence == state.Absent:
 			return name
 		case s.surelyGoes(member.UID):

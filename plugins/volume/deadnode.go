@@ -36,18 +36,26 @@ var heldByDeadNode = &check.Rule{
 				if p.Now().Sub(record.ReadyCondition().Since) < 5*time.Minute && !facesForcedDetach(d, record) {
 					continue
 				}
-				waiting := slices.DeleteFunc(slices.Clone(d.Uses()), func(u disk.Use) bool {
-					if u.Pod.Spec.NodeName == name {
-						return !u.Pod.Terminating()
+				var waiting []disk.Use
+				for _, u := range d.Uses() {
+					if waitsForDisk(u.Pod, name) {
+						waiting = append(waiting, u)
 					}
-					return u.Pod.Spec.NodeName == "" || u.Pod.Status.Phase() != "Pending" || u.Pod.Running()
-				})
+				}
 				if len(waiting) > 0 {
 					p.Report(heldFinding(p, d, at, record, waiting))
 				}
 			}
 		}
 	},
+}
+
+// waitsForDisk reports a pod that cannot finish terminating on the dead node, or cannot start on another node.
+func waitsForDisk(pod *state.Pod, deadNode string) bool {
+	if pod.Spec.NodeName == deadNode {
+		return pod.Terminating()
+	}
+	return pod.Spec.NodeName != "" && pod.Status.Phase() == "Pending" && !pod.Running()
 }
 
 // reportTiedToDeadNodes finds the pods that no fence can help, because their volume is on the node itself.

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/deploy"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 )
 
 const (
@@ -147,7 +147,7 @@ func (s *side) stageChart(folder, to string, depth int) error {
 
 func (s *side) packedCopies(folder string, d dependency) []string {
 	packed := regexp.MustCompile(`^charts/` + regexp.QuoteMeta(d.Name) + `-v?\d[^/]*\.tgz$`)
-	return slices.DeleteFunc(slices.Clone(s.files(folder)), func(name string) bool { return !packed.MatchString(name) })
+	return filter.Keep(s.files(folder), packed.MatchString)
 }
 
 func (s *side) isVendored(folder string, d dependency) bool {

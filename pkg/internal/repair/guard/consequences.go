@@ -44,7 +44,7 @@ func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool 
 func (g *Guards) foresee(v *state.View, step *check.Step, change forecast.Change, outcome *forecast.Outcome) eviction.Result {
 	if step.RemovesPod() {
 		pod := change.Evict[len(change.Evict)-1]
-		return eviction.Check(v, eviction.Case{Pod: pod, Step: step, Repaired: change.Mended, MeasuredSince: g.MeasuredSince}, outcome)
+		return eviction.Check(v, eviction.Case{Pod: pod, Step: step, Repaired: change.Repaired, MeasuredSince: g.MeasuredSince}, outcome)
 	}
 	return eviction.Result{Consequences: outcome.Consequences, Warnings: eviction.WarnOfPreemption(v, outcome.Replacements)}
 }

@@ -68,7 +68,7 @@ func Unknown(gap string) *check.Block {
 func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Judgement {
 	var judgement Judgement
 	var verdicts []check.Verdict
-	change := forecast.Change{Mended: repaired}
+	change := forecast.Change{Repaired: repaired}
 	for i := range steps {
 		step := &steps[i]
 		var foreseen eviction.Result

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/forecast"
+	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/repair/guard"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
@@ -30,7 +31,7 @@ func (s *Session) guardInTurn(ctx context.Context, look *state.State, jobs []*Jo
 		if len(repaired) == before {
 			break
 		}
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return !j.WouldNotComeBack() })
+		jobs = filter.Keep(jobs, (*Job).WouldNotComeBack)
 		for _, j := range jobs {
 			j.Repair.Block = nil
 		}
