@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// neighbour is a pod, with the anti-affinity that is surely about its own namespace.
+// neighbour is a pod, with those of its anti-affinity terms that are known to apply to its own namespace.
 type neighbour struct {
 	*state.Pod
 	avoids []avoidance
@@ -88,10 +88,10 @@ func neighbourhoodOf(v *state.View, namespace string) *neighbourhood {
 	})
 }
 
-// clearOf returns those of some nodes from which no neighbour keeps a pod away. The scheduler heeds the anti-affinity of both.
+// clearOf returns the nodes on which anti-affinity allows a pod. The scheduler applies the pod's own terms and those of its neighbours.
 func (s *simulation) clearOf(h *neighbourhood, pod *state.Pod, nodes []string) []string {
 	if pod.Spec.NodeName != "" {
-		return nodes // It goes past the scheduler.
+		return nodes // The pod bypasses the scheduler.
 	}
 	newcomer := neighbourOf(pod)
 	others := h.avoiding

@@ -33,7 +33,8 @@ func apply(overlay *state.Overlay, manifests *state.State) {
 	}
 }
 
-// oneOf applies the last of several manifests of one name. Their order is not known for sure, so one that can erase a PV counts.
+// oneOf applies the last of several manifests of one name.
+// Their order is not certain, so a manifest that lets a PV's data be deleted wins wherever it is.
 func oneOf(manifests []state.Object, live state.Object) state.Object {
 	var result state.Object
 	for _, manifest := range manifests {
@@ -107,7 +108,7 @@ func fillOmitted(value, live reflect.Value) {
 		}
 		return
 	case *state.RollingUpdate:
-		// An omitted partition may be reset to 0, which lets the controller roll every member.
+		// An omitted partition may be reset to 0, which lets the controller replace every pod.
 		if old, _ := reflect.TypeAssert[state.RollingUpdate](live); field.Partition == nil && old.Partition != nil {
 			field.Partition = new(int32(0))
 		}

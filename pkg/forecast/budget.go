@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// BudgetsAgainst returns the budgets that would refuse the eviction of a pod now.
+// BudgetsAgainst returns the PodDisruptionBudgets that would refuse the eviction of a pod now.
 func BudgetsAgainst(v *state.View, pod *state.Pod) []*state.Budget {
 	if pod.Finished() || pod.Terminating() || pod.Status.Phase() == string(corev1.PodPending) {
 		return nil
@@ -22,7 +22,8 @@ func BudgetsAgainst(v *state.View, pod *state.Pod) []*state.Budget {
 	return budgets
 }
 
-// Refuse reports that the API would not evict a pod that just these budgets cover. If there are several, it does not matter what they allow.
+// Refuse reports that the API server would not evict a pod that exactly these PDBs select.
+// It never evicts a pod that has several PDBs, whatever they allow.
 func Refuse(budgets []*state.Budget, pod *state.Pod) bool {
 	return len(budgets) > 1 || len(budgets) == 1 && !allows(budgets[0], pod)
 }

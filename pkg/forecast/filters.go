@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// requirements is what a pod asks of a node, whatever else runs there. Its JSON tells equal ones.
+// requirements is what a pod requires of a node, whatever else runs there. Equal requirements have equal JSON.
 type requirements struct {
-	// NodeName goes past the scheduler, so that only what the kubelet enforces counts.
+	// NodeName bypasses the scheduler. If it is set, only what the kubelet enforces counts.
 	NodeName    string
 	Selector    state.Tags
 	Affinity    *corev1.NodeSelector
@@ -87,7 +87,7 @@ func Allows(selector *corev1.NodeSelector, node *state.Node) bool {
 	return matches
 }
 
-// KeepsOff reports a taint for which the scheduler passes over a node.
+// KeepsOff reports a taint that keeps the scheduler from placing a pod on the node.
 func KeepsOff(taint state.Taint, pod *state.Pod) bool {
 	return taint.Effect != string(corev1.TaintEffectPreferNoSchedule) && !tolerates(upstreamTolerations(pod.Spec.Tolerations), upstreamTaint(taint))
 }

@@ -23,7 +23,7 @@ type Change struct {
 	Drain []string
 	// Apply holds manifests, which are applied before all else.
 	Apply *state.State
-	// Retain are the volumes that are set to Retain first.
+	// Retain are the PVs that are set to Retain first.
 	Retain []string
 	Bind   []Binding
 	// StartFirst means that each evicted pod keeps running until its replacement is Available.
@@ -32,7 +32,7 @@ type Change struct {
 	Repaired []string
 }
 
-// Binding gives a volume to a claim.
+// Binding binds a PV to a PVC.
 type Binding struct {
 	Volume string
 	Claim  state.Ref
@@ -40,52 +40,52 @@ type Binding struct {
 
 // Outcome is what follows from a change.
 type Outcome struct {
-	// State is the cluster afterwards; read it with View.Through. What goes only under some condition is still there.
-	// So are the pods of a manifest's workload that has no PVC, which is not read unless nodes are drained too.
+	// State is the cluster afterwards; read it with View.Through. It still has the objects that are deleted only under some condition.
+	// It also still has the pods of a manifest's workload that has no PVC, because those are read only if nodes are drained too.
 	State *state.Overlay
 	// Removed are the pods that the change itself removes.
 	Removed []*state.Pod
-	// Collected are the pods that go with those: their dependents, and the other pods of a Job that fails.
+	// Collected are the pods that are deleted with the Removed pods: their dependents, and the other pods of a Job that fails.
 	Collected []*state.Pod
-	// Deleted are the claims that go.
+	// Deleted are the PVCs that are deleted.
 	Deleted []Deletion
-	// Endangered are the volumes that would be erased, or may be, unless they are set to Retain.
+	// Endangered are the PVs whose data would be lost, or may be, unless they are set to Retain.
 	Endangered []Danger
-	// Doubts say which of those are erased only if an owner that could not be read belongs to a removed pod.
+	// Doubts name the Endangered PVs that are deleted only if an owner that could not be read belongs to a removed pod.
 	Doubts       []string
 	Replacements []Replacement
 	// Consequences are sorted, worst first.
 	Consequences []api.Consequence
 }
 
-// Certainty says on what a removal depends. The surer comes first.
+// Certainty says on what a removal depends. A lower value is more certain.
 type Certainty int
 
 // The certainties.
 const (
 	Certain Certainty = iota
-	// IfChosen is for the pods of a workload that shrinks, and that may give up any of them.
+	// IfChosen is for the pods of a workload that scales down, and whose controller may choose any of them.
 	IfChosen
 	// IfTemplateChanged is for a manifest whose template may differ in a field that is not read, such as env.
 	IfTemplateChanged
 	// IfRenumbered is for a manifest that omits a StatefulSet's ordinals, which may then start at 0 again.
 	IfRenumbered
-	// eventually is for what may go some time after the change, because of it. It shows only in what is Endangered.
+	// eventually is for what the change may cause to be deleted some time later. It shows only in Outcome.Endangered.
 	eventually
 )
 
-// Deletion is a claim that goes, and the pod whose removal takes it along.
+// Deletion is a PVC that is deleted, and the pod whose removal causes that.
 type Deletion struct {
 	Claim     *state.Claim
 	With      *state.Pod
 	Certainty Certainty
-	// Erases is the PV whose data goes with the PVC, as the change leaves it, or nil.
+	// Erases is the PV whose data is lost with the PVC, or nil. It is the PV as the change leaves it.
 	Erases *state.Volume
 	// Manifest is where the manifest is that removes the pod, or nil.
 	Manifest *state.Location
-	// Ephemeral means that the claim was made for one pod alone.
+	// Ephemeral means that the PVC was made for one pod alone.
 	Ephemeral bool
-	// Deferred means that a pod which stays keeps the claim for now.
+	// Deferred means that another pod still uses the PVC, which blocks the deletion for now.
 	Deferred bool
 }
 
@@ -94,7 +94,7 @@ func (d Deletion) Decided() bool {
 	return d.Claim.Terminating() && (d.Deferred || d.Certainty != Certain)
 }
 
-// Danger is a volume, and the pod whose removal endangers it.
+// Danger is a PV whose data may be lost, and the pod whose removal causes that.
 type Danger struct {
 	Volume *state.Volume
 	With   *state.Pod
@@ -126,7 +126,7 @@ func (o *Outcome) Of(kind api.ConsequenceKind) []api.Consequence {
 	return keep(o.Consequences, func(c api.Consequence) bool { return c.Kind == kind })
 }
 
-// Of forecasts a change. It holds only once the view has neither pending reads nor gaps.
+// Of forecasts a change. The outcome is valid only once the view has neither pending reads nor gaps.
 // No part returns early for a pending read, so that all are made in few rounds. Callers may share the outcome, and must not change it.
 func Of(v *state.View, change Change) Outcome {
 	others := len(change.Evict) + len(change.Drain) + len(change.Bind) + len(change.Repaired)

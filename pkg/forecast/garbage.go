@@ -10,10 +10,10 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// suspect is the removed pod on which a risk is reported if it rests on an owner that could not be read.
+// suspect returns the removed pod on which to report a risk that depends on an owner that could not be read.
 func (s *simulation) suspect(namespace string) *state.Pod { return s.losses[namespace].pods[0] }
 
-// collectPods finds the pods whose owners all go.
+// collectPods finds the pods whose owners are all deleted.
 func (s *simulation) collectPods(namespace string) {
 	owners := s.ownersIn(namespace, false)
 	index := podOwners(s.View, namespace)
@@ -33,7 +33,7 @@ func (s *simulation) collectPods(namespace string) {
 	}
 }
 
-// collect records that a pod goes with a removed one, and that nothing re-creates it.
+// collect records that a pod is deleted with a removed pod, and that nothing re-creates it.
 func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 	if !s.lose(pod, with) || with.certainty == eventually {
 		return
@@ -46,10 +46,10 @@ func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 	}
 }
 
-// collectClaims finds the PVCs that go, because those may own something too.
+// collectClaims finds the PVCs that are deleted, because a PVC may own other objects too.
 func (s *simulation) collectClaims(namespace string) {
 	for _, pod := range s.losses[namespace].pods {
-		// A set that the manifests change has released its PVCs already, as each manifest would have it.
+		// If the manifests change the StatefulSet, retire has already released its PVCs, once for each manifest.
 		if with := s.gone[pod.UID]; with.forced && pod.ControlledBy("StatefulSet") {
 			if set, _ := s.next.Controller(pod); set != nil {
 				s.releaseClaims(set, pod, with)
@@ -64,7 +64,7 @@ func (s *simulation) collectClaims(namespace string) {
 	}
 }
 
-// recordClaims says which PVCs go, and which PVs that erases, once no more pods go.
+// recordClaims records which PVCs are deleted, and which PVs lose their data. It runs once all deleted pods are known.
 func (s *simulation) recordClaims(namespace string) {
 	owners := s.ownersIn(namespace, true)
 	for _, claim := range s.claimsAtStake(namespace) {
@@ -81,7 +81,7 @@ func (s *simulation) recordClaims(namespace string) {
 	}
 }
 
-// claimsAtStake are those that a pod which goes uses, owns or may own.
+// claimsAtStake returns the PVCs that a deleted pod uses, owns or may own.
 func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	index := claimOwners(s.View, namespace)
 	lost := s.losses[namespace]
@@ -96,7 +96,7 @@ func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	return inOrder(claims)
 }
 
-// resultForClaim adds, to what the garbage collector does, the deletions that only wait for a pod to go.
+// resultForClaim is resultFor, but also covers a PVC whose deletion only waits until a pod is gone.
 func (s *simulation) resultForClaim(owners owners, claim *state.Claim) gcResult {
 	result := owners.resultFor(&claim.Meta)
 	result.with = mostCertain(result.with, s.released[claim.Key()])
@@ -146,7 +146,7 @@ func (s *simulation) doubtClaim(claim *state.Claim, owner *state.OwnerRef) {
 	}
 }
 
-// erasableVolumeOf returns a PVC's PV if, after the change's own writes, its reclaim policy erases it.
+// erasableVolumeOf returns a PVC's PV if its reclaim policy, after the change's own writes, deletes the data.
 func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
 	if claim.Spec.VolumeName == "" {
 		return nil
@@ -158,7 +158,7 @@ func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
 	return volume
 }
 
-// keptByAnother reports a scheduled pod that stays, and that Kubernetes waits for before it deletes the claim.
+// keptByAnother reports that a scheduled pod which stays uses the PVC. Kubernetes deletes the PVC only after that pod.
 func (s *simulation) keptByAnother(claim *state.Claim) bool {
 	return slices.ContainsFunc(usersOf(s.View, claim.Namespace, claim.Name), func(pod *state.Pod) bool {
 		return s.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating()
@@ -188,7 +188,7 @@ func IsEphemeral(pod *state.Pod, claim *state.Claim) bool {
 	})
 }
 
-// loseUnclaimedVolumes covers a volume that has lost its claim, and may last only for as long as it is attached.
+// loseUnclaimedVolumes covers a PV that has lost its PVC, and that may exist only for as long as it is attached.
 func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
 	for name := range pod.ClaimNames() {
 		claim, presence := state.Claims.Get(s.View, pod.Namespace, name)
@@ -216,7 +216,7 @@ var volumesByClaim = state.Derive(func(v *state.View) map[string][]*state.Volume
 	return index
 })
 
-// endanger records that a volume may be erased, and reports whether that is news.
+// endanger records that the data of a PV may be lost. It returns false if that was already recorded.
 func (s *simulation) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) bool {
 	if s.endangered[volume.Name] {
 		return false

@@ -25,7 +25,7 @@ func waitsForFailure(job *state.Workload) bool {
 	return job.Spec.PodFailurePolicy != nil || job.Spec.PodReplacementPolicy == string(batchv1.Failed)
 }
 
-// countedAlready reports a pod whose removal is no news to its Job.
+// countedAlready reports a pod that its Job has already counted, so that removing the pod changes nothing.
 func countedAlready(pod *state.Pod, job *state.Workload) bool {
 	return pod.Finished() || pod.Terminating() && !waitsForFailure(job)
 }
@@ -34,7 +34,7 @@ func managedElsewhere(job *state.Workload) bool {
 	return job.Spec.ManagedBy != "" && job.Spec.ManagedBy != batchv1.JobControllerName
 }
 
-// mayExitCleanly reports a pod that is told to stop. On a machine that is off, none is.
+// mayExitCleanly reports a pod that is told to stop. A pod on a machine that is powered off is not told.
 func (s *simulation) mayExitCleanly(pod *state.Pod) bool {
 	return pod.AtWork() && !s.fenced(pod.Spec.NodeName)
 }

@@ -22,7 +22,7 @@ func metaIn[T state.Object](v *state.View, kind state.Of[T], namespace, name str
 
 func metaOfAnyKind(v *state.View, namespace string, ref *state.OwnerRef) (*state.Meta, state.Presence) {
 	if ref.APIVersion == "v1" && ref.Kind == "Secret" {
-		return nil, state.Unknown // We promise to read none.
+		return nil, state.Unknown // The plugin promises never to read a Secret.
 	}
 	root := "apis/" + ref.APIVersion
 	if ref.APIVersion == "v1" {
@@ -59,7 +59,7 @@ var resourcesOf = check.DefineReading(
 		return byKind, err
 	})
 
-// metadataOf asks for an object without its content, and keeps only whom it belongs to.
+// metadataOf reads an object without its content, and keeps only its UID and its owners.
 var metadataOf = check.DefineReading(
 	check.Reading{Verb: "owners", What: "owners", Path: apiPath, Accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"},
 	func(reply io.Reader) (*state.Meta, error) {

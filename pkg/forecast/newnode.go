@@ -16,7 +16,7 @@ import (
 // It is also the Item of the consequence that says so.
 const NewNode = "(new node)"
 
-// withoutANode foresees that no present node takes a replacement, and returns the nodes that it may get all the same.
+// withoutANode records that no existing node fits a replacement. It returns NewNode if a node may still be provided.
 func (s *simulation) withoutANode(r *Replacement, objection string) []string {
 	finder, obstacles := s.whoMayFindANode(r, nil)
 	if finder == "" {
@@ -27,14 +27,14 @@ func (s *simulation) withoutANode(r *Replacement, objection string) []string {
 	return []string{NewNode}
 }
 
-// whoMayFindANode returns "" if the present nodes are all that a replacement can have, and then why each provisioner is of no help.
-// Waiting is as for keepsRunning.
+// whoMayFindANode names the provisioner or scheduler that may provide a node for a replacement.
+// If there is none, it returns "" and why each provisioner cannot help. See keepsRunning for waiting.
 func (s *simulation) whoMayFindANode(r *Replacement, waiting []string) (finder string, obstacles []string) {
 	if !s.drains(r.Of) || s.isTiedToANode(r) {
 		return "", nil
 	}
 	for _, find := range Provisioners.All(s.View) {
-		// Without an answer the lack of a node is reported, so a failed read hides nothing.
+		// If the read fails, the missing node is reported, so the failure hides nothing.
 		switch provisioner := find(s.Quietly(), r.Of); {
 		case provisioner == nil:
 		case !provisioner.mayMeet(s.needsOf(r.newPod())):
@@ -52,7 +52,7 @@ func (s *simulation) whoMayFindANode(r *Replacement, waiting []string) (finder s
 }
 
 // comesBack assumes that a removed pod becomes Ready again if it has a controller, and some node would take it or may be made for it.
-// It does not read the Replacements, because it is asked while they are worked out. Waiting is as for keepsRunning.
+// It does not read the Replacements, because it is called while they are worked out. See keepsRunning for waiting.
 func (s *simulation) comesBack(pod *state.Pod, waiting []string) bool {
 	owner, presence := s.next.Controller(pod)
 	if pod.Controller() == nil || presence == state.Absent {
@@ -93,7 +93,8 @@ func (s *simulation) isTiedToANode(r *Replacement) bool {
 	})
 }
 
-// namesNodes reports that each term of a selector lists single nodes: by a key that identifies one, or by the name of the pod's own.
+// namesNodes reports that each term of a selector lists single nodes.
+// A term does that with a key that identifies a node, or with the name of the pod's own node as a value.
 func namesNodes(selector *corev1.NodeSelector, identifying *regexp.Regexp, home string) bool {
 	lists := func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn }
 	listsNodes := func(r corev1.NodeSelectorRequirement) bool {

@@ -9,7 +9,7 @@ import (
 )
 
 // Operator is a plugin's knowledge of what its system does when a node is drained.
-// Only a drain asks it: a repair cordons nothing, so for its evictions every budget stands.
+// Only a drain uses it. A repair cordons no node, so every PodDisruptionBudget applies to a repair's evictions.
 type Operator struct {
 	// Group is the API group of the kinds that own its budgets.
 	Group string
@@ -47,7 +47,7 @@ func (e Eviction) InService(name string) bool {
 
 // Response is what an operator does about an eviction.
 type Response struct {
-	// Managed are the budgets that give way, unless there is a Refusal.
+	// Managed are the PDBs that the operator relaxes for the eviction, unless there is a Refusal.
 	Managed []*state.Budget
 	// Refusal is nil if the operator lets the pod go, sooner or later.
 	Refusal *Refusal
@@ -88,7 +88,8 @@ const (
 	Migrates
 )
 
-// fateOf judges the pod like any other if an operator cannot tell. That leaves a gap, because a migration may have fewer nodes to go to.
+// fateOf treats the pod like any other if an operator's objects could not be read.
+// That read leaves a gap, because a migration may have fewer nodes to choose from.
 func (s *simulation) fateOf(pod *state.Pod) Fate {
 	if !s.drains(pod) {
 		return UpToItsController
@@ -104,7 +105,7 @@ func (s *simulation) fateOf(pod *state.Pod) Fate {
 	return UpToItsController
 }
 
-// migrationTargets returns those of some nodes to which a pod can migrate, and why one of the others will not do.
+// migrationTargets returns the nodes to which a pod can migrate, and why one of the other nodes does not fit.
 func (s *simulation) migrationTargets(pod *state.Pod, nodes []string) (targets []string, objection string) {
 	for _, operator := range Operators.All(s.View) {
 		if operator.MissingLabel == nil {

@@ -9,7 +9,7 @@ import (
 
 // gcResult is what the garbage collector would do with an object. The zero value means that it stays.
 type gcResult struct {
-	// with is the removal that takes it along.
+	// with is the removal that causes the object to be deleted.
 	with *removal
 	// unread is an owner on which it depends, and which could not be read.
 	unread *state.OwnerRef
@@ -31,7 +31,7 @@ func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
 	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]gcResult{}}
 }
 
-// resultFor deletes an object once all its owners are gone.
+// resultFor follows the garbage collector, which deletes an object once all its owners are gone.
 func (o owners) resultFor(object *state.Meta) gcResult {
 	var result gcResult
 	stays := false
@@ -74,7 +74,7 @@ func (o owners) follow(ref *state.OwnerRef) gcResult {
 	return o.resultFor(owner)
 }
 
-// ownsEveryRemovedPod reports an owner that stands above the removed pods, and so not below them.
+// ownsEveryRemovedPod reports an owner of all removed pods or of their controllers. Such an owner cannot also belong to one of those pods.
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
 	for _, pod := range o.losses[o.namespace].pods {
@@ -88,7 +88,8 @@ func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	return true
 }
 
-// read leaves no gap, because most owners decide nothing. A caller says so where an Unknown one does.
+// read ignores a failed read of an owner that is no pod or PVC, because most owners do not affect the outcome.
+// The caller reports an Unknown owner that does affect it.
 func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 	named := state.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind}
 	switch {
@@ -108,8 +109,8 @@ func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 	return metaOfAnyKind(o.Quietly(), o.namespace, ref)
 }
 
-// isPassiveOwner reports a ConfigMap or the like, which does nothing by itself: it owns an object only to
-// take it along. A custom resource is nearly always an operator's, and outlives pods.
+// isPassiveOwner reports a ConfigMap or the like, which does nothing by itself: it owns an object only so that both are
+// deleted together. A custom resource nearly always belongs to an operator, and outlives pods.
 func isPassiveOwner(ref *state.OwnerRef) bool {
 	return ref.APIVersion == "v1" && ref.Kind != state.ReplicationControllers.Name && ref.Kind != state.Nodes.Name
 }

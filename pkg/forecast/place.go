@@ -142,7 +142,7 @@ func (s *simulation) nodesFor(r *Replacement) []string {
 	return nodes
 }
 
-// findsItsClaims is false if a PVC that the new pod names goes with the old one, and nothing makes another.
+// findsItsClaims is false if the new pod names a PVC that is deleted with the old pod, and that nothing re-creates.
 func (s *simulation) findsItsClaims(r *Replacement, pod *state.Pod) bool {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Claim == nil || r.hasOwnClaim(volume) {
@@ -210,7 +210,7 @@ func (s *simulation) needsOf(pod *state.Pod) requirements {
 	return needs
 }
 
-// volumeAffinities leaves out a PVC that goes, because a new one gets a PV where the pod is.
+// volumeAffinities leaves out a PVC that is deleted, because a new PVC gets a PV wherever the pod is scheduled.
 func (s *simulation) volumeAffinities(pod *state.Pod) []volumeAffinity {
 	var affinities []volumeAffinity
 	for _, source := range pod.Spec.Volumes {
@@ -246,7 +246,7 @@ func (s *simulation) nodesMeeting(needs requirements) []string {
 	return nodes
 }
 
-// outOfUse says why a node would keep no new pod, whatever that tolerates, or returns "".
+// outOfUse says why no new pod could stay on a node, whatever the pod tolerates, or returns "".
 func (s *simulation) outOfUse(node *corev1.Node) string {
 	switch {
 	case s.fenced(node.Name):

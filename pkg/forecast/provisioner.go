@@ -15,7 +15,7 @@ type Provisioner struct {
 	Labels state.Tags
 	// Lacks are the keys of labels that are on no node that it makes.
 	Lacks []string
-	// Pods are those that run it. There are none if a cloud runs it out of sight.
+	// Pods are the provisioner's own pods. There are none if a cloud provider runs it outside the cluster.
 	Pods []*state.Pod
 }
 
@@ -64,7 +64,7 @@ func (p *Provisioner) cannotMeet(r corev1.NodeSelectorRequirement) bool {
 }
 
 // keepsRunning reports that one of a provisioner's pods outlasts the change, or comes back.
-// Waiting names the provisioners that already depend on the answer, and so cannot make it a node.
+// Waiting names the provisioners whose own survival depends on this answer, and that therefore cannot provide a node.
 func (s *simulation) keepsRunning(p *Provisioner, waiting []string) bool {
 	if slices.Contains(waiting, p.Name) {
 		return false

@@ -70,14 +70,15 @@ func drained(v *state.View, nodes []string) []*state.Pod {
 	return pods
 }
 
-// OutlastsDrain reports a pod that kubectl drain leaves on its node. That evicts the pods of a DaemonSet of another API group, such as OpenKruise's.
+// OutlastsDrain reports a pod that kubectl drain leaves on its node.
+// kubectl drain does evict the pods of a DaemonSet of another API group, such as OpenKruise's.
 func OutlastsDrain(pod *state.Pod) bool {
 	owner := pod.Controller()
 	isDaemon := owner != nil && state.DaemonSets.Is(owner.In(pod.Namespace))
 	return pod.Mirror() || isDaemon && !pod.Finished()
 }
 
-// clearAway takes what surely goes out of the next state.
+// clearAway removes from the next state the objects that are certain to be deleted.
 func (s *simulation) clearAway() {
 	for _, pod := range slices.Concat(s.Removed, s.Collected) {
 		if s.surelyGoes(pod.UID) {
@@ -103,12 +104,12 @@ func (s *simulation) clearAway() {
 	}
 }
 
-// lookAhead finds the PVs that may be erased some time after the change, because of it.
+// lookAhead finds the PVs whose data may be lost some time after the change, because of the change.
 func (s *simulation) lookAhead() {
 	for _, node := range s.change.Fence {
 		pods, _ := state.Pods.Select(s.View, state.OnNode(node))
 		for _, pod := range pods {
-			// It outlasts the fence, but is evicted from the dead node. The fence then lets it go.
+			// A pod may tolerate the fence, but not the unreachable taint. It is evicted later, and the fence then completes its deletion.
 			if _, evicted := EvictedAfter(pod, corev1.TaintNodeUnreachable); evicted {
 				s.lose(pod, &removal{pod: pod, certainty: eventually, forced: true})
 			}

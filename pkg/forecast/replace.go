@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// Replacement is a pod that a controller would create for one that goes.
+// Replacement is a pod that a controller would create in place of a removed pod.
 type Replacement struct {
 	Of    *state.Pod
 	Owner *state.Workload
@@ -28,7 +28,7 @@ type Replacement struct {
 	migrated bool
 }
 
-// answer is what a controller does about a pod that goes. The zero value is an equal pod, once the old one is gone.
+// answer is what a controller does about a removed pod. The zero value means that it creates an equal pod once the old pod is gone.
 type answer struct {
 	// kind and why are set if it does anything else.
 	kind api.ConsequenceKind
@@ -58,7 +58,7 @@ func changed(format string, args ...any) answer {
 	return answer{kind: api.ComesBackChanged, why: fmt.Sprintf(format, args...)}
 }
 
-// replace asks each controller for the pods that it would create, places them, and says what they meet.
+// replace works out the pods that each controller would create, places them, and records the consequences.
 func (s *simulation) replace() {
 	for _, pod := range s.Removed {
 		if r := s.replacementOf(pod); r != nil {
@@ -106,7 +106,7 @@ func (s *simulation) replacementOf(pod *state.Pod) *Replacement {
 	}
 	return &Replacement{
 		Of: pod, Owner: cmp.Or(rolledTo, owner), Changed: rolls || got.kind == api.ComesBackChanged,
-		// A machine that is off holds nothing.
+		// A pod on a machine that is powered off uses no IP and no mount.
 		Overlaps: (got.overlaps || s.outlastsItsReplacement(pod)) && !s.fenced(pod.Spec.NodeName),
 	}
 }
@@ -116,7 +116,8 @@ func (s *simulation) outlastsItsReplacement(pod *state.Pod) bool {
 	return s.change.StartFirst && slices.ContainsFunc(s.change.Evict, func(evicted *state.Pod) bool { return evicted.UID == pod.UID })
 }
 
-// isNotMissed reports a pod that its controller has written off already, or that belongs to a machine which is off.
+// isNotMissed reports a pod whose removal leads to no replacement: its controller no longer counts it,
+// it is a mirror pod, or it is the DaemonSet pod of a machine that is powered off.
 func (s *simulation) isNotMissed(pod *state.Pod) bool {
 	if pod.Mirror() || pod.ControlledBy("DaemonSet") && s.fenced(pod.Spec.NodeName) {
 		return true

@@ -35,7 +35,7 @@ func (w Workload) wakes(p *check.Pass) bool {
 	if p.Offline() {
 		return false
 	}
-	// A manifest has no status. One that raises the minimum wakes what its namesake has scaled to zero.
+	// A manifest has no status. If it raises the minimum, it starts a workload that the live autoscaler of the same name has scaled to zero.
 	live, _ := state.Autoscalers.Within(p.View, autoscaler.Namespace, autoscaler.Name)
 	return live != nil && live.ScalesFromZero()
 }

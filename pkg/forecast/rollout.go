@@ -49,7 +49,7 @@ func (s *simulation) updatesOf(kind state.Of[*state.Workload]) []update {
 	}
 	var updates []update
 	for _, manifest := range workloads {
-		// That spares the reads for a stateless workload.
+		// This avoids the reads for a stateless workload.
 		if !manifest.KeepsData() && len(s.change.Drain) == 0 {
 			continue
 		}
@@ -71,7 +71,7 @@ func (s *simulation) podsOf(u update) []*state.Pod {
 	index := podOwners(s.View, u.live.Namespace)
 	controllers := append([]state.UID{u.live.UID}, index.ownersOwnedBy[u.live.UID]...)
 	if u.kind == state.Deployments {
-		// The index reads quietly, and here a ReplicaSet that is withheld must leave a gap.
+		// The index ignores failed reads, but here a ReplicaSet that could not be read must leave a gap.
 		state.ReplicaSets.Within(s.View, u.live.Namespace, u.live.Name)
 	} else {
 		controllers = controllers[:1]

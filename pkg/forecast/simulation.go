@@ -16,11 +16,11 @@ type simulation struct {
 	change Change
 	Outcome
 
-	// gone holds, by UID, why each object goes.
+	// gone holds, by UID, why each object is deleted.
 	gone map[state.UID]*removal
-	// losses holds what goes in each namespace. Owner references stay within one.
+	// losses holds what is deleted in each namespace. Owner references do not cross namespaces.
 	losses map[string]*losses
-	// released holds, by namespace/name, the PVCs that a StatefulSet deletes with a member.
+	// released holds, by namespace/name, the PVCs that a StatefulSet deletes with one of its pods.
 	released map[string]*removal
 	// rollouts holds, by a pod's UID, its workload as the manifests leave it. It is nil for a pod that is scaled away.
 	rollouts map[state.UID]*state.Workload
@@ -35,9 +35,9 @@ type simulation struct {
 	eligible map[string][]string
 }
 
-// removal is why an object goes.
+// removal is why an object is deleted.
 type removal struct {
-	// pod is the one that the change itself removes. It is the object, or takes the object along.
+	// pod is the pod that the change itself removes. It is the object, or the object is deleted with it.
 	pod       *state.Pod
 	certainty Certainty
 	// forced means that the pod is evicted or fenced, and not retired by its own controller.
@@ -46,7 +46,7 @@ type removal struct {
 	manifest *state.Location
 }
 
-// mostCertain is for an object that goes with either removal. Both may be nil.
+// mostCertain is for an object that either removal is enough to delete. Both may be nil.
 func mostCertain(a, b *removal) *removal {
 	if a == nil || b != nil && b.certainty < a.certainty {
 		return b
@@ -54,7 +54,7 @@ func mostCertain(a, b *removal) *removal {
 	return a
 }
 
-// leastCertain is for an object that goes only with both removals. Both may be nil.
+// leastCertain is for an object that is deleted only if both removals happen. Both may be nil.
 func leastCertain(a, b *removal) *removal {
 	if a == nil || b != nil && b.certainty > a.certainty {
 		return b
@@ -62,7 +62,7 @@ func leastCertain(a, b *removal) *removal {
 	return a
 }
 
-// losses are the objects of one namespace that go.
+// losses are the objects of one namespace that are deleted.
 type losses struct {
 	pods []*state.Pod
 	// uids are those of the pods, and of all other objects.
@@ -79,7 +79,7 @@ func simulate(v *state.View, change Change) Outcome {
 
 	forces := len(change.Evict)+len(change.Fence)+len(change.Drain) > 0
 	if !forces && len(change.Bind) == 0 {
-		// No verdict rests on where the pods of a rollout land, so a role need not allow those reads.
+		// No verdict depends on where the pods of a rollout are scheduled, so RBAC need not allow those reads.
 		s.View = v.Quietly()
 		s.next = s.Through(s.State)
 	}
@@ -106,7 +106,7 @@ func newSimulation(v *state.View, change Change) *simulation {
 	}
 }
 
-// settle follows the removals until no more follow from them, and records the PVCs that go.
+// settle follows the removals until they cause no more, and records the PVCs that are deleted.
 // With the horizon eventually, it also follows what only may happen, or happens late.
 func (s *simulation) settle(horizon Certainty) {
 	for _, namespace := range slices.Sorted(maps.Keys(s.losses)) {
@@ -121,7 +121,7 @@ func (s *simulation) settle(horizon Certainty) {
 	}
 }
 
-// lose notes that an object goes, and reports whether that is news.
+// lose records that an object is deleted. It returns false if that was already recorded.
 func (s *simulation) lose(object state.Object, with *removal) bool {
 	meta := object.Metadata()
 	earlier := s.gone[meta.UID]
@@ -146,7 +146,7 @@ func (s *simulation) surelyGoes(uid state.UID) bool {
 
 func (s *simulation) fenced(node string) bool { return slices.Contains(s.change.Fence, node) }
 
-// foresee records a consequence of removing a pod, once. The result is good until the next call.
+// foresee records a consequence of removing a pod, once. The returned pointer is valid until the next call.
 func (s *simulation) foresee(kind api.ConsequenceKind, pod *state.Pod, item, summary string, others ...state.Ref) *api.Consequence {
 	consequence := api.Consequence{Kind: kind, Objects: append([]state.Ref{state.Pods.Ref(pod)}, others...), Item: item, Summary: summary}
 	if s.foreseen[summary] {

@@ -27,7 +27,7 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 	return answer{}
 }
 
-// keptOnCurrentRevision returns how many of the lowest members are made from the current revision, by the time that one is re-created.
+// keptOnCurrentRevision returns how many of the lowest ordinals get the current revision, at the time when this ordinal is re-created.
 // It follows the controller's newVersionedStatefulSetPod.
 func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int {
 	strategy := set.Spec.UpdateStrategy
@@ -53,7 +53,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return kept
 	}
-	// The earlier members are back by then, and count again if they have the current revision.
+	// The pods with lower ordinals have been re-created by then, and count again if they have the current revision.
 	first := set.Spec.Ordinals.First()
 	for earlier := first; earlier < ordinal; earlier++ {
 		if removed[earlier] && earlier < first+kept {
@@ -63,7 +63,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 	return kept
 }
 
-// blockingPod returns the earlier member that an OrderedReady set waits for, or "".
+// blockingPod returns the pod with a lower ordinal that an OrderedReady StatefulSet waits for, or "".
 func (s *simulation) blockingPod(set *state.Workload, ordinal int) string {
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
@@ -86,7 +86,7 @@ func (s *simulation) blockingPod(set *state.Workload, ordinal int) string {
 	return ""
 }
 
-// releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
+// releaseClaims records the PVCs that a StatefulSet deletes once a pod that it has scaled away is gone.
 func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
 	_, ordinal, numbered := state.SplitOrdinal(pod.Name)
 	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || set.HasMember(ordinal) {

@@ -41,7 +41,7 @@ func (s *simulation) waitingFor(claim *state.Claim, source *disk.Source) []disk.
 	return waiting
 }
 
-// bind foresees who starts once a claim is Bound, and whom they meet on its disk.
+// bind forecasts which pods start once a PVC is Bound, and whether its disk then has a second writer.
 func (s *simulation) bind(binding Binding) {
 	disks := disk.All(s.View)
 	source := disks.Volume(binding.Volume)
@@ -78,7 +78,7 @@ func (s *simulation) bind(binding Binding) {
 	}
 }
 
-// detach foresees that more writers start on one node than the fenced node had, once its volume can be attached there.
+// detach forecasts whether, once the fenced node's volume is detached, more writers start on another node than the fenced node had.
 func (s *simulation) detach(fenced disk.Use) {
 	waiting := keep(s.waitingFor(fenced.Claim, fenced.Source), func(use disk.Use) bool {
 		return use.Pod.Spec.NodeName != "" && s.needsOneWriter(use)

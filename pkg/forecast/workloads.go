@@ -130,7 +130,7 @@ func (w Workload) Volumes() []*state.PodVolume {
 	return volumes
 }
 
-// HasMemberWith reports a claim that a StatefulSet makes for one of the members that it would have.
+// HasMemberWith reports a PVC that a StatefulSet makes for one of the replicas that it would have.
 func (w Workload) HasMemberWith(p *check.Pass, claim *state.Claim) bool {
 	if w.spec == nil || w.Ref.Namespace != claim.Namespace {
 		return false

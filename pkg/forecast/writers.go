@@ -62,7 +62,7 @@ func (s *simulation) leaveWriterBehind(use disk.Use) {
 
 func (s *simulation) usesOf(pod *state.Pod) []disk.Use {
 	if len(pod.Spec.Volumes) == 0 {
-		return nil // Which spares listing every volume and claim.
+		return nil // This avoids listing every PV and PVC.
 	}
 	return disk.All(s.View).UsesOf(s.View, pod)
 }
@@ -85,7 +85,7 @@ func volumeOf(use disk.Use) []state.Ref {
 	return []state.Ref{state.Volumes.Ref(use.Source.Volume)}
 }
 
-// needsOneWriter reports a use that writes, that a second writer may harm, and from which the scheduler keeps none.
+// needsOneWriter reports a use that writes, if a second writer could harm the data and the scheduler would not prevent one.
 func (s *simulation) needsOneWriter(use disk.Use) bool {
 	return use.Writes() && !isForOnePod(use.Claim) && !s.takesManyWriters(use.Claim, use.Source)
 }
@@ -95,8 +95,8 @@ func isForOnePod(claim *state.Claim) bool {
 	return claim != nil && slices.Contains(claim.Spec.AccessModes, string(corev1.ReadWriteOncePod))
 }
 
-// takesManyWriters goes by the PVC, which may be nil: it says what the application expects, and a PV only lists what the storage can do.
-// It does not believe ReadWriteMany of a filesystem that only one kernel can mount.
+// takesManyWriters checks the PVC first, which may be nil. The PVC says what the application expects, and a PV only what the
+// storage can do. ReadWriteMany does not count for a filesystem that only one kernel can mount.
 func (s *simulation) takesManyWriters(claim *state.Claim, source *disk.Source) bool {
 	if claim != nil && !slices.Contains(claim.Spec.AccessModes, string(corev1.ReadWriteMany)) {
 		return false
@@ -104,7 +104,7 @@ func (s *simulation) takesManyWriters(claim *state.Claim, source *disk.Source) b
 	return source.ManyWriters() && (source.Class(s.View) != disk.Block || !source.LocalFilesystem())
 }
 
-// sharedOnItsNode reports that replicas write to the volume side by side already, so that one more is nothing new.
+// sharedOnItsNode reports that several replicas on the node already write to the volume, so that one more adds no new risk.
 func (s *simulation) sharedOnItsNode(pod *state.Pod, volume *state.PodVolume) bool {
 	return slices.ContainsFunc(s.survivingSiblings(pod), func(sibling *state.Pod) bool {
 		return sibling.Spec.NodeName == pod.Spec.NodeName && sibling.Running() && HasWritten(sibling, volume.Name)

@@ -17,7 +17,7 @@ type Baseline struct {
 	Fleet *api.FleetReport
 }
 
-// For returns the earlier report on a context. A cluster that a fleet's report lacks had no findings that were accepted.
+// For returns the earlier report on a context. If a cluster is missing from a fleet's report, all of its findings are new.
 func (b Baseline) For(context string) *Result {
 	if b.Fleet == nil {
 		return b.One

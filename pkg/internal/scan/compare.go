@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// compare marks each finding as new or existing, and accounts for the baseline's others.
+// compare marks each finding as new or existing. It lists the baseline's other findings as resolved or unchecked.
 func (r *Result) compare(baseline *Result) {
 	earlier := slices.Concat(baseline.Findings, baseline.Unchecked)
 	accepted := map[string][]*check.Finding{}
@@ -37,11 +37,11 @@ func (r *Result) compare(baseline *Result) {
 	}
 }
 
-// Saw reports whether a rule made this finding, even if it is ignored, or another stands for it.
+// Saw reports whether a rule made this finding, even if the finding is ignored or another finding replaces it.
 func (r *Result) Saw(f *check.Finding) bool { return r.seen[f.ID] }
 
-// Resolves reports whether a finding of an earlier result is known to be gone: this
-// scan lacks it, and could see all that the earlier one saw it by.
+// Resolves reports whether a finding of an earlier result is known to be gone. The finding must be missing from this scan,
+// and this scan must have read everything that showed the finding to the earlier scan.
 func (r *Result) Resolves(f *check.Finding, earlier *Result) bool {
 	if r.Saw(f) || !r.ranRuleOf(f) || r.lacksEvidenceFor(f) {
 		return false
@@ -50,19 +50,19 @@ func (r *Result) Resolves(f *check.Finding, earlier *Result) bool {
 		return false
 	}
 	if earlier.onlyCarried(f) {
-		// The earlier scan did not see the finding either, so its blind spots excuse none of ours.
+		// The earlier scan could not check the finding either. So every gap of this scan counts, even one that both scans have.
 		return !r.seesLessOf(f, &api.Report{}, true)
 	}
 	return !r.seesLessOf(f, earlier.Report, earlier.Examined["kubelets"] > 0)
 }
 
-// TrustsReadiness reports a holder whose kubelet was not asked. If its pod was force-deleted
-// within node.ReadyLag, the node may be cut off although it is still Ready, and the pod may run on.
+// TrustsReadiness reports a finding with a pod on a node whose kubelet was not queried. If that pod was force-deleted
+// within node.ReadyLag, the node may be unreachable although it is still Ready, and the pod may still be running.
 func (r *Result) TrustsReadiness(f *check.Finding) bool {
 	return slices.ContainsFunc(f.Holders, func(holder check.Holder) bool { return holder.Pod != "" && r.nodes[holder.Node].Unasked })
 }
 
-// lacksKubelets reports that kubelets could not be asked, against the user's will.
+// lacksKubelets reports that kubelets could not be queried, although the user did not turn those queries off.
 func (r *Result) lacksKubelets() bool {
 	return slices.ContainsFunc(r.Coverage, func(coverage api.Coverage) bool {
 		return slices.ContainsFunc(coverage.Causes, state.Gap.OfKubelets)
@@ -108,7 +108,7 @@ func (r *Result) seesLessOf(f *check.Finding, earlier *api.Report, neededKubelet
 		if aboutKubelets(notice) && !neededKubelets {
 			continue
 		}
-		// A notice has nothing but its text. If a release rewords it, the finding stays unchecked, which is the safe side.
+		// Notices can only be compared by their text. If a release rewords one, the finding stays unchecked, which is safe.
 		if !slices.Contains(earlier.Notices, notice) {
 			return true
 		}
@@ -122,21 +122,21 @@ func mayHide(gap state.Gap, f *check.Finding, earlierGaps []state.Gap) bool {
 	case elsewhere:
 		return false
 	case gap.Cause == state.CauseForbidden, gap.Cause == state.CauseUnknownVersion, gap.Cause.AtTheNode():
-		// These hide the same each time, so what was found in spite of one would be found again.
+		// Such a gap hides the same objects in every scan. If the earlier scan had it too, it does not hide this finding.
 		// The text counts too, because only it says which verb or namespace was forbidden.
 		return !slices.Contains(earlierGaps, gap)
 	}
 	return true
 }
 
-// losesSightOfAHolder reports a holder on a node that cannot say whether it has stopped.
-// Its pod may have left the API by force, or with its Node, and still run.
+// losesSightOfAHolder reports a finding with a pod on a node that cannot show whether the pod has stopped.
+// The pod may have been force-deleted, or deleted with its Node, and still be running.
 func (r *Result) losesSightOfAHolder(f *check.Finding, earlier *Result) bool {
 	var nodes []string
 	for _, holder := range f.Holders {
 		nodes = append(nodes, holder.Node)
 	}
-	// A second copy that is only suspected has no holder. Its signs, such as events, end sooner than it may.
+	// A finding does not list a second pod that is only suspected. The signs of that pod, such as events, may expire while it runs.
 	if f.Harm == check.RunsTwice {
 		nodes = append(nodes, f.Nodes...)
 	}
@@ -151,7 +151,7 @@ func (r *Result) losesSightOfAHolder(f *check.Finding, earlier *Result) bool {
 		if status, known := r.nodes[name]; known {
 			return !status.Accounted()
 		}
-		// Its Node is gone without a trace, so only the age of the sighting says how long ago that can have been.
+		// The Node is gone without a trace. The time since the earlier scan is the only limit on how long ago it was deleted.
 		return r.Time.Sub(earlier.Time) < node.Remembered && !earlier.onlyCarried(f)
 	})
 }

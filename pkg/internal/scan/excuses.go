@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// excuses reports that a finding of a baseline covers a present one with its ID. An ID names only a rule and a subject,
-// such as an IP, and to have accepted one problem there is not to have accepted a worse one, or another.
+// excuses reports that a finding of the baseline covers a current finding with the same ID. An ID names only a rule and a
+// subject, such as an IP. So the current finding must also be no more severe, and must involve no new participant.
 func excuses(accepted, f *check.Finding) bool {
 	if !accepted.Severity.AtLeast(f.Severity) {
 		return false
@@ -18,7 +18,7 @@ func excuses(accepted, f *check.Finding) bool {
 	return !slices.ContainsFunc(participantsOf(f), func(p participant) bool { return !slices.Contains(known, p) })
 }
 
-// participant is who or what a finding is about. It goes by name, so that a restart changes nothing.
+// participant is a pod, a node or another object that a finding is about. It is compared by name, so that a restart changes nothing.
 type participant struct{ kind, name, uid string }
 
 func participantsOf(f *check.Finding) []participant {
@@ -39,8 +39,8 @@ func participantsOf(f *check.Finding) []participant {
 	}
 	for _, object := range f.Objects {
 		name := object.Key()
-		// A pod that exists only shows a problem of its workload or node, and the next rollout renames it.
-		// One that is gone is the problem, as with a leaked IP.
+		// A pod that exists is only a symptom of its workload or node, and the next rollout renames it, so its suffix is ignored.
+		// A pod that is gone is itself the problem, as with a leaked IP, so its whole name counts.
 		if state.Pods.Is(object) && object.UID != "" {
 			name = generatedSuffix.ReplaceAllString(name, "")
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// checkAgain keeps, of what may be transient, the findings that still hold after a wait.
+// checkAgain waits, checks the findings that may be transient again, and keeps those that are still found.
 // It returns the state of the second check, or nil if there was none.
 func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*RuleRun) (*state.State, error) {
 	candidates := filter.Keep(runs, r.mayBeTransient(first.Now))
@@ -36,7 +36,7 @@ func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*Rul
 		rules = append(rules, run.Rule)
 		lasted = append(lasted, filter.Keep(run.Findings, func(f check.Finding) bool { return r.hasLasted(&f, first.Now) }))
 	}
-	first.ForgetDerived() // This makes room for what follows.
+	first.ForgetDerived() // This frees memory for the second check.
 	seen, involved := sightingsOf(repeated)
 	second := first.Fork(r.Source.Now(), func(need state.Need) bool { return need.Verb == state.RunningPods && !involved[need.Name] })
 	second.Follow(first)
@@ -59,8 +59,8 @@ func (r *Runner) checkAgain(ctx context.Context, first *state.State, runs []*Rul
 	return second, nil
 }
 
-// waitFor returns the wait before the second check. Where a pod may just have ended, it outlasts
-// the kubelet's cache whatever --settle says: the same stale answer, read twice, would confirm a ghost.
+// waitFor returns the wait before the second check. If a pod may just have stopped, the wait is longer than the kubelet
+// caches its answer, whatever --settle says. Otherwise one stale answer, read twice, would confirm a ghost pod.
 func (r *Runner) waitFor(candidates []*RuleRun, first *state.State) time.Duration {
 	view := first.View()
 	for _, run := range candidates {
@@ -75,7 +75,7 @@ func (r *Runner) waitFor(candidates []*RuleRun, first *state.State) time.Duratio
 	return r.Settle
 }
 
-// hasLasted reports a finding whose own timestamps show all that the wait would.
+// hasLasted reports a finding that is older than the wait, by its own timestamps, and so needs no second check.
 func (r *Runner) hasLasted(f *check.Finding, now state.Time) bool {
 	return f.Since != 0 && now.Sub(f.Since) > r.Settle
 }
@@ -96,8 +96,8 @@ func (r *Runner) dropTransient(runs []*RuleRun, now state.Time, concerns func(*c
 	}
 }
 
-// withMissing adds the findings that had lasted, and that the second check lacks.
-// Whether those are reported must not depend on another finding's need for a second check.
+// withMissing adds the findings that needed no second check, and that are missing from the second check.
+// They must be reported whether or not another finding needed a second check.
 func withMissing(kept, lasted []check.Finding) []check.Finding {
 	has := map[string]bool{}
 	for i := range kept {
@@ -106,7 +106,8 @@ func withMissing(kept, lasted []check.Finding) []check.Finding {
 	return append(kept, filter.Keep(lasted, func(f check.Finding) bool { return !has[f.ID] })...)
 }
 
-// needsRepeating is also true of a rule that found nothing, if a finding may have grown into one of its own meanwhile.
+// needsRepeating reports a rule that must run in the second check. That includes a rule that found nothing,
+// if it supersedes a candidate's rule, because the problem may have become worse during the wait.
 func (run *RuleRun) needsRepeating(candidates []*RuleRun) bool {
 	return run.Rule.TwoLooks && slices.ContainsFunc(candidates, func(candidate *RuleRun) bool {
 		return candidate == run || slices.Contains(run.Rule.Supersedes, candidate.Rule.ID)
@@ -123,7 +124,7 @@ func sightingsOf(runs []*RuleRun) (sightings, map[string]bool) {
 	for _, run := range runs {
 		for i := range run.Findings {
 			f := &run.Findings[i]
-			f.Plan = nil // The second check's replaces it, and it holds on to much of the first.
+			f.Plan = nil // The second check makes a new plan, and this one would keep much of the first state in memory.
 			seen[f.ID] = append(seen[f.ID], *f)
 			for _, node := range f.Nodes {
 				nodes[node] = true

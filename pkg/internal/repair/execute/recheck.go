@@ -45,7 +45,7 @@ func (x *executor) waitsForEarlierRepair(j *plan.Job) bool {
 }
 
 // recheck runs the rules again on fresh reads, and rebuilds the repair from that.
-// It stops each job that no longer holds, or that would now do more than was confirmed.
+// It stops each job whose finding is gone, or that would now do more than the user confirmed.
 func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 	if err := x.awaitAge(ctx, repair); err != nil {
 		return err
@@ -81,7 +81,7 @@ func (x *executor) recheck(ctx context.Context, repair plan.Repair) error {
 	return nil
 }
 
-// reasonOf also says what has turned up since the plan, where that is why a job now lacks consent.
+// reasonOf says why a job is blocked. If the job needs approval because of a new consequence, the reason names that consequence.
 func reasonOf(block *check.Block, j *plan.Job) string {
 	for _, flag := range block.Flags {
 		for _, c := range j.Consequences {
@@ -108,7 +108,7 @@ func (x *executor) awaitAge(ctx context.Context, repair plan.Repair) error {
 	return kube.Countdown(ctx, wait, "waiting to make sure that the finding is not transient", x.Progress)
 }
 
-// stillFound returns the jobs whose findings hold on fresh reads, and stops the others.
+// stillFound returns the jobs whose findings are confirmed by fresh reads, and stops the other jobs.
 func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Job, error) {
 	if err := x.refresh(ctx, jobs); err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Jo
 		again, found := current[j.Finding.ID]
 		switch {
 		case j.Unscanned:
-			// No rule reports it, so its steps check for themselves.
+			// No rule reports this job's finding, so the job's steps do their own checks.
 		case found && again.Same(&j.Finding) && again.Plan != nil:
 			j.Finding = again
 		case !found && x.proofErasedByUs(j, current):
@@ -149,7 +149,8 @@ func (x *executor) stillFound(ctx context.Context, jobs []*plan.Job) ([]*plan.Jo
 	return holding, nil
 }
 
-// rulesOf returns the rules that made the jobs' findings. Once this run has changed a node, it adds those that they supersede.
+// rulesOf returns the rules that made the jobs' findings.
+// Once this run has changed a node, it also returns the rules that those rules supersede, for proofErasedByUs.
 func (x *executor) rulesOf(jobs []*plan.Job) []*check.Rule {
 	var rules []*check.Rule
 	for _, j := range jobs {
@@ -165,8 +166,8 @@ func (x *executor) rulesOf(jobs []*plan.Job) []*check.Rule {
 	return rules
 }
 
-// proofErasedByUs reports a finding whose proof an earlier repair on its node has
-// erased, while a weaker rule still sees the same pod's symptom.
+// proofErasedByUs reports that an earlier repair on the same node has removed the evidence for a job's finding,
+// while a superseded rule still reports the symptom on the same pod.
 func (x *executor) proofErasedByUs(j *plan.Job, current map[string]check.Finding) bool {
 	if !slices.ContainsFunc(j.Finding.Nodes, func(node string) bool { return x.changedNodes[node] }) {
 		return false

@@ -9,8 +9,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// listLifetime is how long one list of the cluster serves rechecks. What a
-// repair is about is read again whatever the age of the list.
+// listLifetime is how long rechecks may reuse a list of the cluster's objects.
+// The objects that a repair is about are always read again.
 const listLifetime = 2 * time.Minute
 
 // subjects are what a repair is about.
@@ -18,7 +18,7 @@ type subjects struct {
 	nodes map[string]bool
 	// objects is by namespace/name.
 	objects map[string]bool
-	// needs read the objects, and the pods of the nodes.
+	// needs are the reads of the objects, and of the pods on the nodes.
 	needs []state.Need
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// The flags by which a user confirms what we cannot see.
+// The flags with which the user confirms what the plugin cannot check.
 const (
 	FlagPoweredOff  = "--powered-off"
 	FlagFence       = "--fence"
@@ -19,7 +19,7 @@ const (
 	FlagAccept      = "--accept"
 )
 
-// AllNodes stands for every node in --accept-uninspected.
+// AllNodes is the value of --accept-uninspected that means every node.
 const AllNodes = "all"
 
 // Attestations are what the user has confirmed. They never come from a file, and --yes implies none.

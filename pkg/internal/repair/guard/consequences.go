@@ -13,7 +13,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/steps"
 )
 
-// addToChange adds a step to a change, and reports whether anything can follow from that.
+// addToChange adds a step to a change, and reports whether the step needs a forecast.
 func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool {
 	target := step.Target
 	switch step.Effect.Kind() {
@@ -40,7 +40,7 @@ func addToChange(v *state.View, change *forecast.Change, step *check.Step) bool 
 	return true
 }
 
-// foresee adds what the cluster says to the forecast of a change, whose last part is the step.
+// foresee completes the forecast of a change with the checks that query the cluster. The step is the last part of the change.
 func (g *Guards) foresee(v *state.View, step *check.Step, change forecast.Change, outcome *forecast.Outcome) eviction.Result {
 	if step.RemovesPod() {
 		pod := change.Evict[len(change.Evict)-1]
@@ -61,7 +61,7 @@ func (g *Guards) foreseeDisplaced(v *state.View, step *check.Step) eviction.Resu
 	return all
 }
 
-// keepsItsClaims stops an eviction that deletes a PVC. A fence cannot choose its pods, so it saves their PVs instead.
+// keepsItsClaims refuses an eviction that deletes a PVC. A fence cannot choose its pods, so its plan retains their PVs instead.
 func keepsItsClaims(step *check.Step, outcome *forecast.Outcome) check.Verdict {
 	if !step.RemovesPod() || len(outcome.Deleted) == 0 {
 		return check.Allow()
@@ -78,7 +78,8 @@ func keepsItsClaims(step *check.Step, outcome *forecast.Outcome) check.Verdict {
 		"copy the data that you need, then delete the pod yourself")
 }
 
-// leadsToNoHarm refuses what no confirmation makes right. Consequences of earlier steps have been judged with those.
+// leadsToNoHarm refuses a step with a consequence that the user may not accept.
+// It skips the consequences of earlier steps, which were checked with those steps.
 func leadsToNoHarm(step *check.Step, consequences, earlier []api.Consequence) check.Verdict {
 	for _, c := range consequences {
 		if includes(earlier, c) {
@@ -116,7 +117,7 @@ func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
 			return check.Refuse(c.Summary, "run repair with permission to read that owner, or remove the owner reference from the pod that you keep")
 		}
 	case api.NotRecreated:
-		// A fence cannot spare a pod, and with --keep the user has given up the evicted one, though no other.
+		// A fence cannot leave out a pod. With --keep, the user has agreed to lose the evicted pod, but no other pod.
 		givenUp := userChose && len(c.Objects) == 1
 		if effect != check.FenceEffect && !givenUp {
 			return check.Refuse(c.Summary, "fix that, then run repair again; or save the pod's manifest, then delete and create the pod yourself")
@@ -125,7 +126,7 @@ func mayBeAccepted(step *check.Step, c api.Consequence) check.Verdict {
 	return check.Allow()
 }
 
-// includes goes by the kind, the objects and the item, because the prose may differ from check to check.
+// includes compares the kind, the objects and the item. It ignores the summary, which may differ from check to check.
 func includes(consequences []api.Consequence, c api.Consequence) bool {
 	return slices.ContainsFunc(consequences, func(other api.Consequence) bool {
 		return other.Kind == c.Kind && other.Item == c.Item && slices.Equal(other.Objects, c.Objects)

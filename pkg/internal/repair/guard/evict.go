@@ -16,7 +16,7 @@ func mayEvict(v *state.View, step *check.Step) check.Verdict {
 	case presence == state.Unknown:
 		return check.Undecided()
 	case presence == state.Absent, pod.UID.String() != step.Target.UID:
-		return check.Allow() // Nothing will be sent, and the UID precondition would stop it.
+		return check.Allow() // The pod is gone, so no eviction is sent. The UID precondition also protects a new pod of the same name.
 	}
 	return allOf(
 		isNotStatic(pod),
@@ -35,7 +35,7 @@ func isNotStatic(pod *state.Pod) check.Verdict {
 	return check.Allow()
 }
 
-// findsItsDataAgain stops the removal of a pod whose mount is the last hold on its data.
+// findsItsDataAgain refuses to remove a pod whose mount may be all that keeps its data from being deleted.
 func findsItsDataAgain(v *state.View, pod *state.Pod) check.Verdict {
 	for name := range pod.ClaimNames() {
 		if err := checkStillBound(v, pod.Namespace, name); err != nil {
@@ -71,7 +71,7 @@ func checkStillBound(v *state.View, namespace, name string) error {
 	return nil
 }
 
-// leavesItsSurvivor stops an eviction once the pod that --keep chose is no longer there to carry on.
+// leavesItsSurvivor refuses an eviction if the pod that --keep chose is gone, is stopping, or is on a node that is not alive.
 func leavesItsSurvivor(v *state.View, pod *state.Pod, effect check.Effect) check.Verdict {
 	kept, chosen := effect.Survivor()
 	if !chosen {
@@ -96,9 +96,9 @@ func checkSurvives(v *state.View, kept state.Ref) error {
 	return node.CheckAlive(v, survivor.Spec.NodeName)
 }
 
-// hasNoGhost stops the eviction of the healthy one of two copies.
+// hasNoGhost refuses to evict a pod while a ghost pod of the same name runs on another node.
 func hasNoGhost(v *state.View, pod *state.Pod) check.Verdict {
-	// A kubelet elsewhere that does not answer is no reason to hold up every eviction.
+	// Failed queries are ignored here, because one kubelet that does not answer must not block every eviction.
 	for _, seen := range sightingsByName(v.Quietly())[pod.Key()] {
 		if seen.pod.UID != pod.UID && seen.node != pod.Spec.NodeName {
 			return check.Refuse(

@@ -11,14 +11,14 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// mayFence guards the out-of-service taint. Kubernetes takes it as proof that the
-// machine is off; on one that is only cut off, it makes two writers.
+// mayFence guards the out-of-service taint. Kubernetes treats the taint as proof that the machine is powered off.
+// If the node is only unreachable, its disks get a second writer.
 func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	if verdict := hasNoOtherFencer(v, name); !verdict.Allowed() {
 		return verdict
 	}
 	saidOff := g.attest.poweredOff(name)
-	// Without kubelets, a machine whose kubelet has stopped looks just like one that is off.
+	// If the kubelet may not be queried, a machine whose kubelet has stopped looks the same as one that is powered off.
 	read, _ := v.Runtime(name)
 	unclear := read.Denied() && !read.MachineUp()
 	if unclear && g.FromFiles {
@@ -36,7 +36,8 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 		}
 	}
 
-	// That report may be outdated, as when its operator ran on the dead node, so the user can overrule it.
+	// A report that the machine is on may be outdated, for example if the operator that wrote it ran on the dead node.
+	// So the user can overrule the report.
 	if proof := node.SeemsOn(v, name); saidOff && proof != "" && !g.attest.acceptsByName(name) {
 		return check.Refuse(
 			fmt.Sprintf("%s %s is refused: %s", FlagPoweredOff, name, proof),
@@ -62,7 +63,7 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 		"power the machine off, check that it is off, and then confirm that", missing...)
 }
 
-// warnOfPower repeats in the plan a report that the user has overruled.
+// warnOfPower warns in the plan that the machine is reported to be on, although the user has overruled that report.
 func warnOfPower(v *state.View, step *check.Step) []string {
 	if step.Effect.Kind() != check.FenceEffect {
 		return nil
@@ -73,7 +74,7 @@ func warnOfPower(v *state.View, step *check.Step) []string {
 	return nil
 }
 
-// hasNoOtherFencer keeps us from a node that another operator is fencing, which may have begun since the finding was made.
+// hasNoOtherFencer refuses a node that another operator is fencing. That operator may have started after the scan.
 func hasNoOtherFencer(v *state.View, name string) check.Verdict {
 	record, presence := state.Nodes.Get(v, "", name)
 	if presence == state.Unknown {
@@ -95,7 +96,7 @@ func (g *Guards) missingFenceFlags(v *state.View, node string, unchecked bool) [
 	if !g.attest.Fence {
 		missing = append(missing, check.RequiredFlag{
 			Flag: FlagFence, Question: "Add the out-of-service taint to the powered-off nodes, which deletes all their pods?",
-			// The plan shows the fence and its pods, and is confirmed in its turn.
+			// This flag needs no question of its own, because the user then confirms a plan that shows the fence and its pods.
 			ImpliedBy: powerOffQuestion(node),
 		})
 	}

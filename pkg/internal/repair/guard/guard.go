@@ -1,7 +1,7 @@
 // Package guard decides whether a step is safe to take. It only reads.
 //
-// A read that is pending or has failed gives no reason to refuse, and the functions here pass over it.
-// It has left its mark on the view, and Judge withdraws any approval that was given with such a mark.
+// The functions here skip a read that is pending or has failed, and do not refuse because of it.
+// That is safe because the view records every such read, and Judge allows nothing while the view has one.
 package guard
 
 import (
@@ -29,7 +29,7 @@ type Guards struct {
 	attest Attestations
 	// MeasuredSince is as in eviction.Case.
 	MeasuredSince state.Time
-	// FromFiles means that the plan is only shown. No flag is then asked for that only stands in for a kubelet's answer.
+	// FromFiles means that the plan is only shown. The guards then require no flag that only replaces a kubelet's answer.
 	FromFiles bool
 	// allUnverified is findUnverified, worked out once for all the releases of a plan.
 	allUnverified func(*state.View) []node.Doubt
@@ -42,7 +42,7 @@ func New(attest Attestations) *Guards {
 	return g
 }
 
-// Judgement is what the guards say of steps, and what they foresee.
+// Judgement is the guards' verdict on some steps, with the consequences that are forecast for those steps.
 type Judgement struct {
 	check.Verdict
 	Consequences []api.Consequence
@@ -63,7 +63,7 @@ func Unknown(gap string) *check.Block {
 	return &check.Block{Reason: "it could not be checked whether the repair is safe: " + gap, Remedy: "fix what prevents that check, then run repair again; `kubectl safety rbac --repair` prints the permissions"}
 }
 
-// Judge judges each step, allowing for what the earlier ones do.
+// Judge checks each step against the cluster as the earlier steps leave it.
 // Repaired are the pods, as namespace/name, that earlier repairs make Ready.
 func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Judgement {
 	var judgement Judgement
@@ -91,7 +91,7 @@ func (g *Guards) Judge(v *state.View, steps []check.Step, repaired []string) Jud
 	return judgement
 }
 
-// judgeStep runs the plugins' vetoes, and the guards on what no forecast can see.
+// judgeStep runs the plugins' vetoes, and the guards that do not use the forecast.
 func (g *Guards) judgeStep(v *state.View, step *check.Step) check.Verdict {
 	var verdicts []check.Verdict
 	for _, veto := range check.Vetoes.All(v) {
@@ -111,7 +111,7 @@ func (g *Guards) judgeStep(v *state.View, step *check.Step) check.Verdict {
 	return allOf(verdicts...)
 }
 
-// allOf is the first refusal. Without one, it allows only if every verdict does.
+// allOf returns the first refusal. If there is none, it allows only if every verdict allows, and is otherwise undecided.
 func allOf(verdicts ...check.Verdict) check.Verdict {
 	joined := check.Allow()
 	for _, verdict := range verdicts {

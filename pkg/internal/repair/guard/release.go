@@ -10,8 +10,8 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// mayRelease lets an IP or a disk go only if every node that could hold it is verified. A node stays
-// Ready for about 50 s after its kubelet stops, and its sandboxes outlive both, so readiness verifies nothing.
+// mayRelease allows the release of an IP or a disk only if every node that could be using it is verified. Readiness verifies
+// nothing: a node stays Ready for about 50 s after its kubelet stops, and its pod sandboxes keep running even after that.
 func (g *Guards) mayRelease(v *state.View, release *check.Release) check.Verdict {
 	unverified := g.unverifiedFor(v, release)
 	if verdict := isNotInUse(v, release); !verdict.Allowed() {
@@ -27,7 +27,8 @@ func (g *Guards) mayRelease(v *state.View, release *check.Release) check.Verdict
 	return g.isNoStaticPod(v, release.Holder)
 }
 
-// failedToStop is evidence about this very pod, so `--accept-uninspected all` does not cover it.
+// failedToStop returns the nodes that failed to stop the pod's sandbox.
+// That is evidence about this particular pod, so `--accept-uninspected all` does not cover it.
 func (g *Guards) failedToStop(v *state.View, pod string) []node.Doubt {
 	return filter.Keep(node.FailedToStop(v, pod), func(doubt node.Doubt) bool {
 		saidOff := g.attest.poweredOff(doubt.Node) && node.CheckLooksOff(v, doubt.Node) == nil
@@ -35,8 +36,8 @@ func (g *Guards) failedToStop(v *state.View, pod string) []node.Doubt {
 	})
 }
 
-// isNotInUse refuses what a node shows to be in use. No attestation overrules that, and a
-// sandbox without containers counts: it has its IP all the same.
+// isNotInUse refuses to release what a node shows to be in use. No confirmation by the user overrules that.
+// A pod sandbox without containers also counts, because it still has its IP.
 func isNotInUse(v *state.View, release *check.Release) check.Verdict {
 	if release.Holder != "" {
 		for _, seen := range sightingsByName(v)[release.Holder] {
@@ -86,8 +87,8 @@ func refuseInUse(seen sighting) check.Verdict {
 		"stop that pod on the node (`kubectl safety explain identity.ghost`), then run repair again")
 }
 
-// isNoStaticPod keeps the IP of a pod that may be a static one. Such a pod is
-// named after its node, and runs without a mirror in the API if admission refuses that.
+// isNoStaticPod refuses to release the IP of what may be a static pod. The name of a static pod ends in its node's name.
+// If admission refuses its mirror pod, a static pod runs although the API server does not list it.
 func (g *Guards) isNoStaticPod(v *state.View, pod string) check.Verdict {
 	for _, node := range nodesEnding(v, pod) {
 		if g.attest.poweredOff(node) || g.attest.acceptsByName(node) {
@@ -96,7 +97,7 @@ func (g *Guards) isNoStaticPod(v *state.View, pod string) check.Verdict {
 		read, asked := v.Runtime(node)
 		switch {
 		case !asked, read.Outcome == state.Unsupported:
-			// The kubelet's own list of pods, which isNotInUse has read, would have had it.
+			// isNotInUse has read the kubelet's own list of pods, which would have shown a static pod.
 		case read.Outcome != state.Complete:
 			return check.Refuse(
 				fmt.Sprintf("pod %s may be a static pod of %s, and only the kubelet of that node can show that: %s", pod, node, read.Reason),
@@ -120,7 +121,7 @@ func nodesEnding(v *state.View, pod string) []string {
 	return nodes
 }
 
-// startsStaticPod asks for a kubelet's own list of pods, because its list of running ones lags by seconds.
+// startsStaticPod queries the pods that a kubelet wants to run, because its list of running pods lags by seconds.
 func startsStaticPod(v *state.View, node, pod string) bool {
 	desired, _ := v.Desired(node)
 	return slices.ContainsFunc(desired.Pods, func(wanted *state.Pod) bool { return wanted.Key() == pod && wanted.Static() })

@@ -11,7 +11,7 @@ type sighting struct {
 	pod  *state.Pod
 }
 
-// sightingsByName is by the pod's namespace/name.
+// sightingsByName indexes the pods of all nodes by namespace/name.
 var sightingsByName = state.Derive(func(v *state.View) map[string][]sighting {
 	sightings := map[string][]sighting{}
 	for _, record := range state.Nodes.All(v) {

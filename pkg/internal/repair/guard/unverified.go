@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// unverifiedFor returns those of the nodes that could hold what is released.
+// unverifiedFor returns the unverified nodes that could be using the IP or the disk that is released.
 func (g *Guards) unverifiedFor(v *state.View, release *check.Release) []node.Doubt {
 	if release.Node != "" {
 		return g.verify(v, release.Node, release.Address)
@@ -23,11 +23,11 @@ func (g *Guards) unverifiedFor(v *state.View, release *check.Release) []node.Dou
 	return g.allUnverified(v)
 }
 
-// verify returns the doubt about one node, if there is one.
+// verify returns why a node is not verified, or nil if the node is verified.
 func (g *Guards) verify(v *state.View, name string, isAddress bool) []node.Doubt {
 	var doubt *node.Doubt
 	if state.Nodes.Gone(v, "", name) {
-		state.NodeLeases.All(v) // A Lease may be all that is left of a node, so a write cannot do without them.
+		state.NodeLeases.All(v) // A Lease may be all that is left of a deleted node, so this read must succeed before a write.
 		doubt = node.VerifyDeleted(v, name, g.attest.poweredOff(name))
 	} else if doubt = node.Verify(v, name, g.attest.poweredOff(name)); doubt == nil && isAddress {
 		doubt = node.VerifyStops(v, name)
@@ -52,10 +52,10 @@ func (g *Guards) findUnverified(v *state.View) []node.Doubt {
 	if !state.Nodes.Whole(v) {
 		return nil
 	}
-	state.NodeLeases.All(v) // Without them, a node that was deleted lately could be missed.
+	state.NodeLeases.All(v) // Without the Leases, a node that was deleted recently could be missed.
 	names := slices.Clone(node.LatelyDeleted(v))
 	for _, record := range state.Nodes.All(v) {
-		// Only IPs can be on any node, and accepting a node spares the watch of the Leases.
+		// Only the release of an IP gets here, so --accept-uninspected applies. The Lease of an accepted node need not be watched.
 		if !record.Virtual() && !g.attest.accepts(record.Name) {
 			names = append(names, record.Name)
 		}
@@ -98,7 +98,7 @@ func refuseUnverified(v *state.View, nodes []node.Doubt, isAddress bool) check.V
 	return check.Refuse("what the repair would free may still be in use on a node that could not be inspected: "+strings.Join(reasons, "; "), remedy, flags...)
 }
 
-// askKubeletOr puts the role for kubelets before another remedy, if a role could lift the refusal.
+// askKubeletOr returns the remedy, preceded by a way to make the kubelet answer if there is one.
 func askKubeletOr(v *state.View, name string, read state.Read, remedy string) string {
 	if read.Cause.AtTheNode() {
 		return node.RemedyAtTheNode(read.Cause) + "; or " + remedy
