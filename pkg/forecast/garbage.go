@@ -10,10 +10,10 @@ import (
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// suspect is the removed pod on which a risk is reported if it rests on an owner that could not be read.
+// suspect returns the removed pod on which to report a risk that depends on an owner that could not be read.
 func (s *simulation) suspect(namespace string) *state.Pod { return s.losses[namespace].pods[0] }
 
-// collectPods finds the pods whose owners all go.
+// collectPods finds the pods whose owners are all deleted.
 func (s *simulation) collectPods(namespace string) {
 	owners := s.ownersIn(namespace, false)
 	index := podOwners(s.View, namespace)
@@ -21,19 +21,19 @@ func (s *simulation) collectPods(namespace string) {
 		if s.gone[pod.UID] != nil {
 			continue
 		}
-		switch fate := owners.fateOf(&pod.Meta); {
-		case fate.with != nil:
-			s.collect(pod, fate.with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), fate.with.pod.Key()))
-		case fate.unread != nil && isLink(fate.unread) && !pod.Finished():
+		switch result := owners.resultFor(&pod.Meta); {
+		case result.with != nil:
+			s.collect(pod, result.with, fmt.Sprintf("pod %s belongs to pod %s, and would be deleted with it", pod.Key(), result.with.pod.Key()))
+		case result.unread != nil && isPassiveOwner(result.unread) && !pod.Finished():
 			suspect := s.suspect(namespace)
 			s.foresee(api.UnknownConsequence, suspect, podItem(pod),
 				fmt.Sprintf("pod %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, both pods would be deleted",
-					pod.Key(), fate.unread.Kind, fate.unread.Name, suspect.Key()), state.Pods.Ref(pod))
+					pod.Key(), result.unread.Kind, result.unread.Name, suspect.Key()), state.Pods.Ref(pod))
 		}
 	}
 }
 
-// collect records that a pod goes with a removed one, and that nothing re-creates it.
+// collect records that a pod is deleted with a removed pod, and that nothing re-creates it.
 func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 	if !s.lose(pod, with) || with.certainty == eventually {
 		return
@@ -46,10 +46,10 @@ func (s *simulation) collect(pod *state.Pod, with *removal, summary string) {
 	}
 }
 
-// collectClaims finds the PVCs that go, because those may own something too.
+// collectClaims finds the PVCs that are deleted, because a PVC may own other objects too.
 func (s *simulation) collectClaims(namespace string) {
 	for _, pod := range s.losses[namespace].pods {
-		// A set that the manifests change has released its PVCs already, as each manifest would have it.
+		// If the manifests change the StatefulSet, retire has already released its PVCs, once for each manifest.
 		if with := s.gone[pod.UID]; with.forced && pod.ControlledBy("StatefulSet") {
 			if set, _ := s.next.Controller(pod); set != nil {
 				s.releaseClaims(set, pod, with)
@@ -58,22 +58,22 @@ func (s *simulation) collectClaims(namespace string) {
 	}
 	owners := s.ownersIn(namespace, true)
 	for _, claim := range s.claimsAtStake(namespace) {
-		if with := s.fateOfClaim(owners, claim).with; with != nil && !s.keptByAnother(claim) {
+		if with := s.resultForClaim(owners, claim).with; with != nil && !s.keptByAnother(claim) {
 			s.lose(claim, with)
 		}
 	}
 }
 
-// recordClaims says which PVCs go, and which PVs that erases, once no more pods go.
+// recordClaims records which PVCs are deleted, and which PVs lose their data. It runs once all deleted pods are known.
 func (s *simulation) recordClaims(namespace string) {
 	owners := s.ownersIn(namespace, true)
 	for _, claim := range s.claimsAtStake(namespace) {
-		switch fate := s.fateOfClaim(owners, claim); {
+		switch result := s.resultForClaim(owners, claim); {
 		case s.deleted[claim.Key()] != nil:
-		case fate.with != nil:
-			s.deleteClaim(claim, fate.with)
-		case fate.unread != nil:
-			s.doubtClaim(claim, fate.unread)
+		case result.with != nil:
+			s.deleteClaim(claim, result.with)
+		case result.unread != nil:
+			s.doubtClaim(claim, result.unread)
 		}
 	}
 	for _, pod := range s.losses[namespace].pods {
@@ -81,13 +81,13 @@ func (s *simulation) recordClaims(namespace string) {
 	}
 }
 
-// claimsAtStake are those that a pod which goes uses, owns or may own.
+// claimsAtStake returns the PVCs that a deleted pod uses, owns or may own.
 func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	index := claimOwners(s.View, namespace)
 	lost := s.losses[namespace]
 	claims := index.below(slices.Concat(lost.uids, index.unread))
 	for _, pod := range lost.pods {
-		for _, name := range claimsOf(pod) {
+		for name := range pod.ClaimNames() {
 			if claim, presence := state.Claims.Within(s.View, namespace, name); presence == state.Present {
 				claims = append(claims, claim)
 			}
@@ -96,9 +96,9 @@ func (s *simulation) claimsAtStake(namespace string) []*state.Claim {
 	return inOrder(claims)
 }
 
-// fateOfClaim adds, to what the garbage collector does, the deletions that only wait for a pod to go.
-func (s *simulation) fateOfClaim(owners owners, claim *state.Claim) fate {
-	result := owners.fateOf(&claim.Meta)
+// resultForClaim is resultFor, but also covers a PVC whose deletion only waits until a pod is gone.
+func (s *simulation) resultForClaim(owners owners, claim *state.Claim) gcResult {
+	result := owners.resultFor(&claim.Meta)
 	result.with = mostCertain(result.with, s.released[claim.Key()])
 	for _, user := range usersOf(s.View, claim.Namespace, claim.Name) {
 		if claim.Terminating() || IsEphemeral(user, claim) {
@@ -139,14 +139,14 @@ func (s *simulation) doubtClaim(claim *state.Claim, owner *state.OwnerRef) {
 	suspect := s.suspect(claim.Namespace)
 	doubt := fmt.Sprintf("PVC %s belongs to %s %s, which could not be read; if that owner belongs to pod %s, PV %s and its data would be deleted",
 		claim.Key(), owner.Kind, owner.Name, suspect.Key(), volume.Name)
-	if !isLink(owner) {
+	if !isPassiveOwner(owner) {
 		s.endanger(api.UnknownConsequence, suspect, volume, doubt)
 	} else if s.endanger(api.DataErased, suspect, volume, doubt) {
 		s.Doubts = append(s.Doubts, doubt)
 	}
 }
 
-// erasableVolumeOf returns a PVC's PV if, after the change's own writes, its reclaim policy erases it.
+// erasableVolumeOf returns a PVC's PV if its reclaim policy, after the change's own writes, deletes the data.
 func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
 	if claim.Spec.VolumeName == "" {
 		return nil
@@ -158,7 +158,7 @@ func (s *simulation) erasableVolumeOf(claim *state.Claim) *state.Volume {
 	return volume
 }
 
-// keptByAnother reports a scheduled pod that stays, and that Kubernetes waits for before it deletes the claim.
+// keptByAnother reports that a scheduled pod which stays uses the PVC. Kubernetes deletes the PVC only after that pod.
 func (s *simulation) keptByAnother(claim *state.Claim) bool {
 	return slices.ContainsFunc(usersOf(s.View, claim.Namespace, claim.Name), func(pod *state.Pod) bool {
 		return s.gone[pod.UID] == nil && pod.Spec.NodeName != "" && !pod.Terminating()
@@ -173,7 +173,7 @@ func usersOf(v *state.View, namespace, claim string) []*state.Pod {
 		users := map[string][]*state.Pod{}
 		pods, _ := state.Pods.Select(v, state.Scope{Namespace: namespace})
 		for _, pod := range pods {
-			for _, name := range slices.Compact(slices.Sorted(slices.Values(claimsOf(pod)))) {
+			for _, name := range slices.Compact(slices.Sorted(pod.ClaimNames())) {
 				users[name] = append(users[name], pod)
 			}
 		}
@@ -188,19 +188,9 @@ func IsEphemeral(pod *state.Pod, claim *state.Claim) bool {
 	})
 }
 
-func claimsOf(pod *state.Pod) []string {
-	var names []string
-	for i := range pod.Spec.Volumes {
-		if name := pod.ClaimName(&pod.Spec.Volumes[i]); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// loseUnclaimedVolumes covers a volume that has lost its claim, and may last only for as long as it is attached.
+// loseUnclaimedVolumes covers a PV that has lost its PVC, and that may exist only for as long as it is attached.
 func (s *simulation) loseUnclaimedVolumes(pod *state.Pod) {
-	for _, name := range claimsOf(pod) {
+	for name := range pod.ClaimNames() {
 		claim, presence := state.Claims.Get(s.View, pod.Namespace, name)
 		if presence == state.Unknown || presence == state.Present && claim.Status.Phase != string(corev1.ClaimLost) {
 			continue
@@ -226,7 +216,7 @@ var volumesByClaim = state.Derive(func(v *state.View) map[string][]*state.Volume
 	return index
 })
 
-// endanger records that a volume may be erased, and reports whether that is news.
+// endanger records that the data of a PV may be lost. It returns false if that was already recorded.
 func (s *simulation) endanger(kind api.ConsequenceKind, with *state.Pod, volume *state.Volume, summary string) bool {
 	if s.endangered[volume.Name] {
 		return false

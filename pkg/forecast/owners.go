@@ -2,20 +2,14 @@ package forecast
 
 import (
 	"cmp"
-	"io"
 	"slices"
-	"strings"
 
-	json "github.com/go-json-experiment/json/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubectl-safety/kubectl-safety/pkg/check"
 	"github.com/kubectl-safety/kubectl-safety/pkg/state"
 )
 
-// fate is what the garbage collector would do with an object. The zero value means that it stays.
-type fate struct {
-	// with is the removal that takes it along.
+// gcResult is what the garbage collector would do with an object. The zero value means that it stays.
+type gcResult struct {
+	// with is the removal that causes the object to be deleted.
 	with *removal
 	// unread is an owner on which it depends, and which could not be read.
 	unread *state.OwnerRef
@@ -30,57 +24,57 @@ type owners struct {
 	// anyKind also reads custom resources.
 	anyKind bool
 	// known holds the owners that have been followed, by UID.
-	known map[state.UID]fate
+	known map[state.UID]gcResult
 }
 
 func (s *simulation) ownersIn(namespace string, anyKind bool) owners {
-	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]fate{}}
+	return owners{simulation: s, namespace: namespace, anyKind: anyKind, known: map[state.UID]gcResult{}}
 }
 
-// fateOf deletes an object once all its owners are gone.
-func (o owners) fateOf(object *state.Meta) fate {
-	var result fate
+// resultFor follows the garbage collector, which deletes an object once all its owners are gone.
+func (o owners) resultFor(object *state.Meta) gcResult {
+	var result gcResult
 	stays := false
 	for i := range object.Owners() {
-		owner := o.fateOfOwner(&object.Owners()[i])
-		stays = stays || owner == fate{}
+		owner := o.resultForOwner(&object.Owners()[i])
+		stays = stays || owner == gcResult{}
 		result.with = leastCertain(result.with, owner.with)
 		result.unread = cmp.Or(result.unread, owner.unread)
 	}
 	switch {
 	case stays:
-		return fate{}
+		return gcResult{}
 	case result.unread != nil:
-		return fate{unread: result.unread}
+		return gcResult{unread: result.unread}
 	}
 	return result
 }
 
-func (o owners) fateOfOwner(ref *state.OwnerRef) fate {
+func (o owners) resultForOwner(ref *state.OwnerRef) gcResult {
 	if with := o.gone[ref.UID]; with != nil {
-		return fate{with: with}
+		return gcResult{with: with}
 	}
 	if _, followed := o.known[ref.UID]; !followed {
-		o.known[ref.UID] = fate{} // Objects that own each other stay.
+		o.known[ref.UID] = gcResult{} // Objects that own each other stay.
 		o.known[ref.UID] = o.follow(ref)
 	}
 	return o.known[ref.UID]
 }
 
-func (o owners) follow(ref *state.OwnerRef) fate {
+func (o owners) follow(ref *state.OwnerRef) gcResult {
 	owner, presence := o.read(ref)
 	switch {
 	case presence == state.Unknown && o.ownsEveryRemovedPod(ref):
-		return fate{}
+		return gcResult{}
 	case presence == state.Unknown:
-		return fate{unread: ref}
+		return gcResult{unread: ref}
 	case presence == state.Absent, owner.UID != ref.UID:
-		return fate{absent: true}
+		return gcResult{absent: true}
 	}
-	return o.fateOf(owner)
+	return o.resultFor(owner)
 }
 
-// ownsEveryRemovedPod reports an owner that stands above the removed pods, and so not below them.
+// ownsEveryRemovedPod reports an owner of all removed pods or of their controllers. Such an owner cannot also belong to one of those pods.
 func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	isIt := func(owner state.OwnerRef) bool { return owner.UID == ref.UID }
 	for _, pod := range o.losses[o.namespace].pods {
@@ -94,7 +88,8 @@ func (o owners) ownsEveryRemovedPod(ref *state.OwnerRef) bool {
 	return true
 }
 
-// read leaves no gap, because most owners decide nothing. A caller says so where an Unknown one does.
+// read ignores a failed read of an owner that is no pod or PVC, because most owners do not affect the outcome.
+// The caller reports an Unknown owner that does affect it.
 func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 	named := state.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind}
 	switch {
@@ -108,78 +103,17 @@ func (o owners) read(ref *state.OwnerRef) (*state.Meta, state.Presence) {
 			return metaIn(o.Quietly(), kind, o.namespace, ref.Name)
 		}
 	}
-	if !o.anyKind && !isLink(ref) {
+	if !o.anyKind && !isPassiveOwner(ref) {
 		return nil, state.Unknown
 	}
 	return metaOfAnyKind(o.Quietly(), o.namespace, ref)
 }
 
-// isLink reports a ConfigMap or the like, which does nothing by itself: it owns an object only to
-// take it along. A custom resource is nearly always an operator's, and outlives pods.
-func isLink(ref *state.OwnerRef) bool {
+// isPassiveOwner reports a ConfigMap or the like, which does nothing by itself: it owns an object only so that both are
+// deleted together. A custom resource nearly always belongs to an operator, and outlives pods.
+func isPassiveOwner(ref *state.OwnerRef) bool {
 	return ref.APIVersion == "v1" && ref.Kind != state.ReplicationControllers.Name && ref.Kind != state.Nodes.Name
 }
-
-// metaIn lists a namespace, which takes one read however many owners there are.
-func metaIn[T state.Object](v *state.View, kind state.Of[T], namespace, name string) (*state.Meta, state.Presence) {
-	record, presence := kind.Within(v, namespace, name)
-	if presence != state.Present {
-		return nil, presence
-	}
-	return record.Metadata(), presence
-}
-
-func metaOfAnyKind(v *state.View, namespace string, ref *state.OwnerRef) (*state.Meta, state.Presence) {
-	if ref.APIVersion == "v1" && ref.Kind == "Secret" {
-		return nil, state.Unknown // We promise to read none.
-	}
-	root := "apis/" + ref.APIVersion
-	if ref.APIVersion == "v1" {
-		root = "api/v1"
-	}
-	resources, _ := resourcesOf.Get(v, root)
-	resource, served := resources[ref.Kind]
-	switch {
-	case !served:
-		return nil, state.Unknown
-	case !resource.Namespaced:
-		return &state.Meta{UID: ref.UID}, state.Present // No pod can own it.
-	}
-	return metadataOf.Get(v, strings.Join([]string{root, "namespaces", namespace, resource.Name, ref.Name}, "/"))
-}
-
-type resource struct {
-	Name       string `json:"name"`
-	Namespaced bool   `json:"namespaced"`
-}
-
-// resourcesOf is the discovery of one API version, by kind.
-var resourcesOf = check.DefineReading(
-	check.Reading{Verb: "api-resources", What: "API resources", Path: apiPath},
-	func(reply io.Reader) (map[string]resource, error) {
-		var list metav1.APIResourceList
-		err := json.NewDecoder(reply).Decode(&list)
-		byKind := map[string]resource{}
-		for _, served := range list.APIResources {
-			if !strings.Contains(served.Name, "/") {
-				byKind[served.Kind] = resource{served.Name, served.Namespaced}
-			}
-		}
-		return byKind, err
-	})
-
-// metadataOf asks for an object without its content, and keeps only whom it belongs to.
-var metadataOf = check.DefineReading(
-	check.Reading{Verb: "owners", What: "owners", Path: apiPath, Accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"},
-	func(reply io.Reader) (*state.Meta, error) {
-		var object struct {
-			Meta state.Meta `json:"metadata"`
-		}
-		err := json.NewDecoder(reply).Decode(&object)
-		return &state.Meta{UID: object.Meta.UID, Common: &state.Common{Owners: state.ItemsOf(object.Meta.Owners()...)}}, err
-	})
-
-func apiPath(name string) string { return "/" + name }
 
 // BelongsOnlyTo reports an object of the core API that the garbage collector deletes with a pod. It is false if the object may not be read.
 func BelongsOnlyTo(v *state.View, pod *state.Pod, kind, name string) bool {

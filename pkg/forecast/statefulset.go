@@ -3,8 +3,6 @@ package forecast
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -12,11 +10,11 @@ import (
 )
 
 func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer {
-	ordinal, ok := ordinalOf(pod)
+	_, ordinal, ok := state.SplitOrdinal(pod.Name)
 	if !ok || !set.HasMember(ordinal) {
 		return surplus("StatefulSet %s has been scaled down", set.Name)
 	}
-	if earlier := s.holdsUp(set, ordinal); earlier != "" {
+	if earlier := s.blockingPod(set, ordinal); earlier != "" {
 		return never("StatefulSet %s creates pods in order, and %s is not Ready", set.Name, earlier)
 	}
 	next := set.Status.UpdateRevision
@@ -29,7 +27,7 @@ func (s *simulation) askStatefulSet(pod *state.Pod, set *state.Workload) answer 
 	return answer{}
 }
 
-// keptOnCurrentRevision returns how many of the lowest members are made from the current revision, by the time that one is re-created.
+// keptOnCurrentRevision returns how many of the lowest ordinals get the current revision, at the time when this ordinal is re-created.
 // It follows the controller's newVersionedStatefulSetPod.
 func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int {
 	strategy := set.Spec.UpdateStrategy
@@ -46,7 +44,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 		if owner := member.Controller(); owner == nil || owner.UID != set.UID {
 			continue
 		}
-		number, _ := ordinalOf(member)
+		_, number, _ := state.SplitOrdinal(member.Name)
 		removed[number] = true
 		if !member.Terminating() && member.Labels().Get(appsv1.StatefulSetRevisionLabel) == set.Status.CurrentRevision {
 			kept--
@@ -55,7 +53,7 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return kept
 	}
-	// The earlier members are back by then, and count again if they have the current revision.
+	// The pods with lower ordinals have been re-created by then, and count again if they have the current revision.
 	first := set.Spec.Ordinals.First()
 	for earlier := first; earlier < ordinal; earlier++ {
 		if removed[earlier] && earlier < first+kept {
@@ -65,14 +63,8 @@ func (s *simulation) keptOnCurrentRevision(set *state.Workload, ordinal int) int
 	return kept
 }
 
-func ordinalOf(pod *state.Pod) (int, bool) {
-	dash := strings.LastIndex(pod.Name, "-")
-	ordinal, err := strconv.Atoi(pod.Name[dash+1:])
-	return ordinal, dash > 0 && err == nil
-}
-
-// holdsUp returns the earlier member that an OrderedReady set waits for, or "".
-func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
+// blockingPod returns the pod with a lower ordinal that an OrderedReady StatefulSet waits for, or "".
+func (s *simulation) blockingPod(set *state.Workload, ordinal int) string {
 	if set.Spec.PodManagementPolicy == string(appsv1.ParallelPodManagement) {
 		return ""
 	}
@@ -80,7 +72,7 @@ func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 		name := fmt.Sprintf("%s-%d", set.Name, earlier)
 		member, presence := state.Pods.Within(s.View, set.Namespace, name)
 		switch {
-		case presence == state.Unknown, slices.Contains(s.change.Mended, state.Key(set.Namespace, name)):
+		case presence == state.Unknown, slices.Contains(s.change.Repaired, state.Key(set.Namespace, name)):
 		case presence == state.Absent:
 			return name
 		case s.surelyGoes(member.UID):
@@ -94,9 +86,9 @@ func (s *simulation) holdsUp(set *state.Workload, ordinal int) string {
 	return ""
 }
 
-// releaseClaims notes the PVCs that a StatefulSet deletes once a member that it no longer wants is gone.
+// releaseClaims records the PVCs that a StatefulSet deletes once a pod that it has scaled away is gone.
 func (s *simulation) releaseClaims(set *state.Workload, pod *state.Pod, by *removal) {
-	ordinal, numbered := ordinalOf(pod)
+	_, ordinal, numbered := state.SplitOrdinal(pod.Name)
 	if !numbered || !set.Spec.ClaimRetention.DeletesWhenScaled() || set.HasMember(ordinal) {
 		return
 	}
