@@ -7,7 +7,7 @@ import "net/netip"
 type Entries interface {
 	Len() int
 	// HolderAt is asked of every entry by every rule, so it should not allocate.
-	// The pod is empty if the holder is no pod, or cannot be told.
+	// The pod is empty if the holder is no pod, or cannot be determined.
 	HolderAt(index int) (ip netip.Addr, namespace, pod string)
 	// KeyAt is what the record files the entry under.
 	KeyAt(index int) string

@@ -42,7 +42,7 @@ type Allocation struct {
 	// Index is its position in the pool's Entries.
 	Index int
 	IP    netip.Addr
-	// Pod is empty if the holder is no pod, or cannot be told. Such an allocation is never a leak.
+	// Pod is empty if the holder is no pod, or cannot be determined. Such an allocation is never a leak.
 	Namespace, Pod string
 }
 

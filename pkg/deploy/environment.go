@@ -14,7 +14,7 @@ import (
 
 // ForThisCluster returns the change without the manifests that are for another cluster.
 // A repository has the same object for staging and for production, and only one of them is applied here.
-// Where that cannot be told, all stay.
+// Where that cannot be determined, all stay.
 func (p *Plan) ForThisCluster() *check.Change {
 	dropped := map[*check.Manifest]bool{}
 	seen := map[state.Identity]bool{}

@@ -27,7 +27,7 @@ type Host interface {
 	Mounts() ([]MountPoint, error)
 	// Sandboxes includes the stopped ones.
 	Sandboxes(context.Context) ([]Sandbox, error)
-	// Redirects says, by sandbox id, whether there is a redirect rule. It leaves out those that cannot be told.
+	// Redirects says, by sandbox id, whether there is a redirect rule. It leaves out those that cannot be determined.
 	Redirects(context.Context) (map[string]bool, error)
 	// Addresses are those of every interface, in every network namespace.
 	Addresses() ([]netip.Addr, error)

@@ -49,7 +49,7 @@ func (c Cause) AtTheNode() bool {
 	return c == CauseKubeletForbids || c == CauseOldKubelet || c == CauseUntrustedKubelet
 }
 
-// Gap is something that could not be told. Its JSON is a public contract; Text is prose.
+// Gap is something that could not be checked. Its JSON is a public contract; Text is prose.
 type Gap struct {
 	Text  string `json:"text"`
 	Cause Cause  `json:"cause,omitempty"`
@@ -96,13 +96,13 @@ func (v *View) Unread(kind *Kind, read Read) {
 	v.gaps[gap] = true
 }
 
-// Gap records something that could not be told, for another reason than a failed read.
+// Gap records something that could not be checked, for another reason than a failed read.
 func (v *View) Gap(format string, args ...any) { v.AddGap(Gap{Text: fmt.Sprintf(format, args...)}) }
 
 // AddGap records a gap of another view.
 func (v *View) AddGap(gap Gap) { v.gaps[gap] = true }
 
-// Gaps returns the reads that failed, and what else could not be told, sorted. Each blocks a write that rests on this view.
+// Gaps returns the reads that failed, and what else could not be checked, sorted. Each blocks a write that rests on this view.
 func (v *View) Gaps() []Gap { return sortedGaps(v.gaps) }
 
 // Unchecked records a part of the cluster that a rule could not check. It makes the report incomplete.

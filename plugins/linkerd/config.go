@@ -22,7 +22,7 @@ const (
 
 // defaults is the CNI plugin's own configuration.
 type defaults struct {
-	// known is false if it could not be read, and what it skips cannot be told.
+	// known is false if it could not be read, and what it skips cannot be determined.
 	known bool
 
 	OutboundPort int                  `json:"outgoing-proxy-port"`

@@ -20,7 +20,7 @@ type pool struct {
 	problem error
 	// networks holds the network name; two candidates if the pool's name is ambiguous.
 	networks []string
-	// sliced and unsliced say which Lease guards the pool; both if that cannot be told.
+	// sliced and unsliced say which Lease guards the pool; both if that cannot be determined.
 	sliced, unsliced bool
 	// node is the one whose slice this is, where that is known.
 	node string

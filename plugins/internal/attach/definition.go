@@ -135,7 +135,7 @@ func DefinitionOf(v *state.View, use address.Use) *Definition {
 	return Definitions.Find(v, namespace, name)
 }
 
-// ConfigOf returns the configuration behind an address, which is empty if that cannot be told.
+// ConfigOf returns the configuration behind an address, which is empty if that cannot be determined.
 func ConfigOf(v *state.View, use address.Use) Config {
 	if definition := DefinitionOf(v, use); definition != nil {
 		return definition.Spec.Config
