@@ -64,7 +64,7 @@ func unserved(v *state.View, pods []*state.Pod) []*state.Pod {
 // serves says why a new pod on a node would not be attached either, or returns nil.
 func serves(v *state.View, node string) error {
 	if pods, _ := state.Pods.Select(v, state.OnNode(node)); len(unserved(v, pods)) > 0 {
-		return fmt.Errorf("Multus on node %s attaches no networks to new pods, so an eviction cannot help", node)
+		return fmt.Errorf("the Multus daemon on node %s attaches no networks to new pods, so an eviction cannot help", node)
 	}
 	return nil
 }

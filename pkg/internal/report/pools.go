@@ -2,11 +2,11 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
 	"github.com/kubectl-safety/kubectl-safety/pkg/check"
-	"github.com/kubectl-safety/kubectl-safety/pkg/internal/filter"
 	"github.com/kubectl-safety/kubectl-safety/pkg/text"
 )
 
@@ -52,13 +52,20 @@ func nodeRangeLines(r *api.Report, shown int) []string {
 
 // troubledPools lists the pools that bear on the findings.
 func (t terminal) troubledPools(r *api.Report) {
-	t.pools(filter.Keep(r.Pools, func(pool check.Usage) bool { return pool.Leaked+pool.Held+pool.Waiting > 0 }))
+	isHealthy := func(pool check.Usage) bool { return pool.Leaked+pool.Held+pool.Waiting == 0 }
+	t.pools(slices.DeleteFunc(slices.Clone(r.Pools), isHealthy))
 }
 
 // fullestPools shows a healthy cluster where IPs will run out first. Pools of unknown size come last.
 func (t terminal) fullestPools(r *api.Report) {
-	sized := filter.Keep(r.Pools, func(pool check.Usage) bool { return pool.Capacity != nil })
-	unsized := filter.Keep(r.Pools, func(pool check.Usage) bool { return pool.Capacity == nil })
+	var sized, unsized []check.Usage
+	for _, pool := range r.Pools {
+		if pool.Capacity != nil {
+			sized = append(sized, pool)
+		} else {
+			unsized = append(unsized, pool)
+		}
+	}
 	t.pools(append(check.Fullest(sized, len(sized)), unsized...))
 	t.list(nodeRangesTitle, nodeRangeLines(r, shownPools))
 }
