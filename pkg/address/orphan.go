@@ -130,7 +130,7 @@ func (a *Allocator) orphanFinding(p *check.Pass, allocation Allocation, successo
 				steps[i].Effect = check.Releases(release)
 			}
 		}
-		repair := &check.Repair{Title: "Free the leaked IPs of pool " + pool, Group: "pool/" + pool, Steps: steps}
+		repair := &check.Repair{Title: "Release the leaked IPs of pool " + pool, Group: "pool/" + pool, Steps: steps}
 		DoubtIfForeign(p.View, repair, allocation.Pool.namespaces())
 		return repair
 	}

@@ -148,8 +148,8 @@ pods, and stops a deploy that would delete your data. It repairs nothing until
 you confirm.
 
 Exit codes:
-  0  No problems were found.
-  1  There are findings.
+  0  There is no warning and no critical finding.
+  1  There is a warning or a critical finding, or a repair was not made.
   2  The command could not run.
   3  Nothing was found, but something could not be checked.
   4  A repair failed.`,

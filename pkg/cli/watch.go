@@ -67,7 +67,7 @@ It changes nothing in the cluster, except that --events creates Events.`,
 	flags.StringVar(&f.record, "record", "", "Save a snapshot in this directory whenever a finding opens")
 	flags.StringVar(&f.recordLimit, "record-limit", "500Mi", "When the snapshots of --record exceed this size, delete the oldest")
 	flags.DurationVar(&f.kubeletInterval, "kubelet-interval", time.Minute, "How often to query each kubelet")
-	flags.BoolVar(&f.events, "events", false, "Create a Warning Event on the objects of each finding")
+	flags.BoolVar(&f.events, "events", false, "Create an Event on the objects of each finding")
 	showFirst(cmd, "output", "listen", "events", "record")
 	return cmd
 }

@@ -35,7 +35,7 @@ func (s *simulation) loseLocalData(r *Replacement) {
 	}
 	for _, volume := range onItsNode {
 		s.foresee(api.LocalDataLost, pod, api.VolumeItem(volume.Name),
-			fmt.Sprintf("pod %s may be re-created on another node, without the data in its volume %s on %s", pod.Key(), volume.Name, pod.Spec.NodeName))
+			fmt.Sprintf("pod %s may be re-created on another node, without the files of its volume %q, which stay on %s", pod.Key(), volume.Name, pod.Spec.NodeName))
 	}
 }
 

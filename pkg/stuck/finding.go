@@ -34,7 +34,7 @@ func (d Diagnosis) Finding(settings check.Settings) check.Finding {
 		Fold:    check.Fold{Key: string(c.Stage) + shared, Summary: c.predicament().many + shared},
 	}
 	if c.Since <= c.Now() {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has waited since %s.", subject, c.Since))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has been in this state since %s.", subject, c.Since))
 	} else {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has until %s to stop.", subject, c.Since))
 	}
@@ -112,7 +112,7 @@ func (c *Case) quotes() []string {
 		switch {
 		case e == Error{}:
 		case e.Last == 0:
-			quotes = append(quotes, "Kubernetes says: "+text.OneLine(e.String()))
+			quotes = append(quotes, "The object shows: "+text.OneLine(e.String()))
 		default:
 			quotes = append(quotes, fmt.Sprintf("At %s Kubernetes said: %s", e.Last, text.OneLine(e.String())))
 		}

@@ -58,7 +58,7 @@ func findStore(v *state.View, name, dir string) (nodeStore, bool) {
 
 func (s nodeStore) release(leak entry) *check.Repair {
 	step := check.Step{Action: check.Delete, Why: "The IP is allocated to a pod sandbox that no longer exists."}
-	return s.edit("Free the leaked IPs", leak.IP, step, func(v *state.View, now nodeStore) (*check.Write, error) {
+	return s.edit("Release the leaked IPs", leak.IP, step, func(v *state.View, now nodeStore) (*check.Write, error) {
 		switch current := now.entry(leak.IP); {
 		case current == nil:
 			return nil, nil

@@ -86,7 +86,7 @@ func judgeSupply(p *check.Pass, supply address.Supply) bool {
 	case holders.Leaked > 0 && (exceeds(capacity.Free) || isNearlyFull(capacity.Size, capacity.Free)):
 		f.Subject = supply.LeakSubject()
 		f.Summary += fmt.Sprintf(", because of %s.", text.Count(int(holders.Leaked), "leaked IP"))
-		f.Advice = []check.Advice{check.Say("Free the leaked IPs with `kubectl safety repair`.")}
+		f.Advice = []check.Advice{check.Say("Release the leaked IPs with `kubectl safety repair`.")}
 	default:
 		return false
 	}

@@ -49,7 +49,7 @@ var staleReady = &check.Rule{
 	ID: "pod.stale-ready", Severity: check.Warning, Title: "A pod that is not Ready, although its containers and its node are",
 	Explanation: "The node controller marks a node's pods as not Ready when it misses the node's heartbeats. The kubelet may never mark the pods as Ready again, so they receive no traffic.",
 	Silent:      "A pod is not reported in the first 5 minutes, while its node is not Ready, or if it is waiting for a readiness gate.",
-	Advice:      adviceByCause,
+	Advice:      "Restart the kubelet on the pod's node, or re-create the pod. Restarting the kubelet does not stop any container.",
 
 	NotInGate: true, TwoLooks: true, Inputs: stuck.Inputs(),
 	Check: func(p *check.Pass) {

@@ -35,7 +35,7 @@ var csiCauses = []stuck.Cause{
 		Says: "the node plugin of CSI driver {driver} has no pod on {node}",
 		Fix: []stuck.Step{
 			{
-				Say: "The plugin runs on other nodes. Give its DaemonSet a toleration for each taint of {node}, and a nodeSelector and affinity that allow that node:",
+				Say: "The CSI node plugin runs on other nodes. Give its DaemonSet a toleration for each taint of {node}, and a nodeSelector and affinity that allow that node:",
 				Run: "kubectl describe daemonset {plugin} --namespace {pluginNamespace}",
 			},
 			{Say: "If an operator or an add-on owns the DaemonSet, set the tolerations there. If {node} must not use this storage, keep the workload off that node."},

@@ -17,7 +17,7 @@ var startsEmpty = &check.Rule{
 		"For example, a renamed StatefulSet gets new, empty PVCs. No data is deleted, but the application starts empty, and may overwrite its backups.",
 	Silent: "The rule does not report a volume that is only renamed within the pod, a read-only mount, an emptyDir over a cache or log directory, or a container " +
 		"that is removed. It also skips a new PVC that has a data source or names the old PV, and an old PVC with the annotation " + state.AllowErase + "=true.",
-	Advice: "Keep the PVC and the subPath at that path, or move the data first.",
+	Advice: "Mount the same PVC at that path as before, with the same subPath if it had one, or move the data first.",
 
 	Origins: []check.Origin{check.FromManifest}, Compares: true, Inputs: forecast.Inputs().With(deploy.Inputs()),
 	Check: func(p *check.Pass) {
@@ -125,7 +125,7 @@ func compareMounts(p *check.Pass, plan *deploy.Plan, before deploy.Object, manif
 				fmt.Sprintf("%s: The manifest of %s has %s there.", manifest.Source(), manifest.Ref(), finds),
 			},
 			Advice: append([]check.Advice{
-				check.Say("Keep the PVC and the subPath at that path. If you have moved the data, add this finding to the file that you pass to --ignore-file."),
+				check.Say("Mount the same PVC at that path as before, with the same subPath if it had one. If you have moved the data, add this finding to the file that you pass to --ignore-file."),
 			}, meanIt(p, ref)...),
 		}
 		p.Report(f)

@@ -22,7 +22,7 @@ var changeLosesData = &check.Rule{
 	Silent: "The rule does not report an object that opts out of deletion by its tool, a tool that does not prune, whenScaled: Retain, a replica count that no " +
 		"manifest ever set, or generic ephemeral volumes. The severity is only info for a PV with reclaim policy Retain, a prune that a person must start, " +
 		"or an object with the annotation " + state.AllowErase + "=true.",
-	Advice: "First set the reclaim policy of the PV to Retain. Or set whenScaled: Retain, and delete the PVCs yourself when you are sure that the data is not needed.",
+	Advice: "If the deletion is a mistake, such as a renamed PVC, undo it in your change. To keep the data anyway, set the reclaim policy of the PV to Retain. For a scale-down, you can also set whenScaled: Retain, and delete the PVCs yourself when you are sure that the data is not needed.",
 
 	Origins: []check.Origin{check.FromManifest}, Compares: true, Supersedes: []string{terminatingInUse.ID},
 	Inputs: forecast.Inputs().With(forecast.WorkloadInputs()),

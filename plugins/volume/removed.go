@@ -225,9 +225,11 @@ func allow(f *check.Finding, annotated string) {
 }
 
 func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.Removal) []check.Advice {
-	advice := []check.Advice{check.Say("To keep the data, set the PV's reclaim policy to Retain before you deploy.")}
+	advice := []check.Advice{check.Say("If the deletion is a mistake, such as a renamed PVC, undo it in your change. Otherwise, choose one of the following.")}
 	if volume != "" {
-		advice = []check.Advice{check.Say("To keep the data, run this before you deploy:"), p.SetRetain(volume)}
+		advice = append(advice, check.Say("To let the PVC be deleted but keep its data in the PV, run this before you deploy:"), p.SetRetain(volume))
+	} else {
+		advice = append(advice, check.Say("To let the PVC be deleted but keep its data, set the PV's reclaim policy to Retain before you deploy."))
 	}
 	for _, link := range removal.Chain() {
 		name := deploy.Name(link.Object.Ref())
@@ -239,7 +241,7 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 		case link.OptOut.MustBeDeployed || p.Offline():
 			advice = append(advice, check.Say(fmt.Sprintf("To keep %s, first deploy it with the annotation %s.", name, link.OptOut.Annotation)))
 		default:
-			advice = append(advice, check.Say(fmt.Sprintf("To keep %s:", name)), annotate(p, link.Object.Ref(), link.OptOut.Annotation))
+			advice = append(advice, check.Say(fmt.Sprintf("To keep %s and its data:", name)), annotate(p, link.Object.Ref(), link.OptOut.Annotation))
 		}
 	}
 	advice = append(advice, meanIt(p, claim)...)
@@ -253,10 +255,10 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 func meanIt(p *check.Pass, claim state.Ref) []check.Advice {
 	const annotation = state.AllowErase + "=true"
 	if p.Offline() || claim.UID == "" {
-		return []check.Advice{check.Say("If the data may be deleted, add the annotation " + annotation + " to the manifest. " +
+		return []check.Advice{check.Say("If you no longer need the data, add the annotation " + annotation + " to the manifest. " +
 			"If this change removes the manifest, add the annotation in an earlier change.")}
 	}
-	return []check.Advice{check.Say("If the data may be deleted, run this:"), annotate(p, claim, annotation)}
+	return []check.Advice{check.Say("If you no longer need the data, run this:"), annotate(p, claim, annotation)}
 }
 
 func annotate(p *check.Pass, ref state.Ref, annotation string) check.Advice {

@@ -22,7 +22,7 @@ var outOfServiceLive = &check.Rule{
 	Advice: "Make sure that the node has been rebooted since it was fenced, and then run `kubectl safety repair`.",
 	Repair: "The repair removes the taint if the node runs no ghost pod, uses no disk that has moved to another node, and has rebooted. " +
 		"A reboot is confirmed by the boot ID that `repair` recorded when it fenced the node, or by `--rebooted NODE`. " +
-		"The repair does not remove a taint that another operator added.",
+		"The repair does not remove a taint that a fencing controller, such as medik8s, added.",
 
 	TwoLooks: true, Writes: []check.Right{{Kind: state.Nodes.Kind, Verbs: []string{"patch"}}},
 	Inputs: check.Inputs{Lists: []*state.Kind{state.Nodes.Kind}, OnDemand: []*state.Kind{state.NodeLeases.Kind}},

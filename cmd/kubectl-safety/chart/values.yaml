@@ -24,7 +24,7 @@ kubelets:
   # CAUTION: whoever can answer at a node's IP then gets the service account's token.
   insecureTLS: false
 
-# Put a Warning Event on the objects of each finding. This grants create and patch on Events.
+# Put an Event on the objects of each finding. This grants create and patch on Events.
 events: true
 
 # Without these permissions, a rule is incomplete whenever it needs a log or proxy metrics.
@@ -89,7 +89,7 @@ networkPolicy:
 # The ValidatingAdmissionPolicies of `kubectl safety policy`. They need Kubernetes 1.30, and apply to the whole cluster.
 policies:
   enabled: false
-  # warn or deny. To lift the policies for a while, set warn and leave them enabled.
+  # warn or deny. To stop denying for a while, set warn and leave them enabled.
   action: warn
   # Requests by these users, or for these namespaces, are always allowed. A * matches any text.
   exemptUsers: []

@@ -63,7 +63,8 @@ func TestLongEightHundredLeaksAndTwoDeadNodes(t *testing.T) {
 	waiting := w.Create(fx.PendingPod("waiting", "node-2"))
 	w.Create(fx.Event(waiting, "FailedCreatePodSandBox", "Could not allocate IP in range: ip: 10.1.0.1 / - 10.1.4.0 / range: 10.1.0.0/16"))
 
-	const oneScreen, advice = 24, 4
+	// The advice is about the leak, and each of the three next steps has a sentence above its command.
+	const oneScreen, advice = 24, 8
 	if table := w.run(1, "scan").says("800 critical", "800 IPs", "801 IPs allocated", "800 IPs are leaked. 1 pod is waiting"); strings.Count(table.stdout, "\n") > oneScreen+advice {
 		t.Errorf("more than one screen, besides the advice:\n%s", table)
 	}

@@ -38,7 +38,7 @@ func TestNodesLongFreeIPsAreThoseThatHostLocalHandsOut(t *testing.T) {
 			start()
 		}
 		w.awaitFindings("network.low-capacity " + one.Name + "/IPv4")
-		w.run(1, "scan", "-o", "wide").says("5 used; 0 of 5 IPs free")
+		w.run(1, "scan", "-o", "wide").says("5 IPs allocated, and 0 of 5 IPs free")
 
 		w.Create(quick("one-too-many", one.Name))
 		w.awaitFindings("network.exhausted default/one-too-many")

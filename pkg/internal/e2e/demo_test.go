@@ -57,6 +57,9 @@ func (w *world) plantUploads() {
 func TestDemoIncident(t *testing.T) {
 	w := simulated(t)
 	w.Create(fx.New("v1", "Namespace", "shop"))
+	for _, k := range w.kubelets {
+		must(t, w.SetStatus(k.Node, k.Node.Readiness("True", 0))) // The timeline must not show a node Ready before it registered.
+	}
 	w.plantDuplicate()
 	w.plantDoubleMount()
 	w.plantLeak()

@@ -146,7 +146,7 @@ func TestClusterInfoDumpSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run(3, "scan", "--from", testdata(t, "cluster-info"), "-o", "wide").says("1 pod and 2 nodes", "the dump has no persistentvolumes. To save", "the dump has no kubelet responses. To save")
-	u.run(3, "inspect", "pod/db-0", "--from", testdata(t, "cluster-info")).says("Scheduled", "Events go back to")
+	u.run(3, "inspect", "pod/db-0", "--from", testdata(t, "cluster-info")).says("Scheduled", "The oldest Event is from")
 }
 
 func TestKubectlsOwnDumps(t *testing.T) {

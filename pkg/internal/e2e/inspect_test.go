@@ -27,7 +27,7 @@ func TestInspectLiveAndFromASnapshot(t *testing.T) {
 	for target, want := range map[string]struct{ findings, says []string }{
 		"pod/db": {[]string{mountFinding}, []string{
 			"Node node-1: Ready; its kubelet runs this pod", "PersistentVolumeClaim default/data: Bound", "Disk disk.csi.test:vol-1", "attached to node-1",
-			"Pod default/restore: Running, Ready, on node-2", "attachment to node-1 requested", "Ready became True", "on node-2): probe", "Events go back to",
+			"Pod default/restore: Running, Ready, on node-2", "attachment to node-1 requested", "Ready became True", "on node-2): probe", "The oldest Event is from",
 		}},
 		"pvc/default/data":      {[]string{mountFinding}, []string{"Pod default/db", "Pod default/restore"}},
 		"persistentvolume/pv-1": {[]string{mountFinding}, []string{"policy Retain", "Pod default/restore"}},

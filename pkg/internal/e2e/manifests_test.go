@@ -109,7 +109,7 @@ func TestRepositoriesAsPeopleKeepThem(t *testing.T) {
 		}, 0, "Skipped 5 files"},
 		"a broken manifest":  {files{"app.yaml": one, "pv.yaml": exportYAML + "\t- ]"}, 2, "pv.yaml"},
 		"an open log":        {files{"app.yaml": claimYAML + "==== START logs for x ====\n---\n" + exportYAML}, 2, "has no END line"},
-		"a kustomization":    {files{"app.yaml": one, "kustomization.yaml": "resources: [app.yaml]\n"}, 0, "The manifests have 2 objects"},
+		"a kustomization":    {files{"app.yaml": one, "kustomization.yaml": "resources: [app.yaml]\n"}, 0, "Read 2 objects"},
 		"only a release":     {files{"app.yaml": release + "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n"}, 3, "HelmRelease default/shop"},
 		"a release and more": {files{"app.yaml": release + "---\n" + one}, 3, "HelmRelease default/shop"},
 		"a template":         {files{"t.json": `{"apiVersion": "template.openshift.io/v1", "kind": "Template", "objects": [` + fx.JSON(fx.Claim("a", "")) + `]}`}, 2, "oc process"},

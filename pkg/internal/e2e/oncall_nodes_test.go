@@ -36,7 +36,7 @@ func TestNodesOneRepairBringsTheDatabaseBack(t *testing.T) {
 	onMachines(t, func(w *world, one, two *testcluster.Machine) {
 		network := w.killDatabaseNode(one, two, fx.PendingPod("db", ""))
 		began := time.Now()
-		w.run(0, "repair", "--yes", "--powered-off", "node-1", "--fence", "--settle=15s").says("Running again default/db-0 on node-2", "Free the leaked IPs")
+		w.run(0, "repair", "--yes", "--powered-off", "node-1", "--fence", "--settle=15s").says("Running again default/db-0 on node-2", "Release the leaked IPs")
 		statuses, _ := w.awaitReady("db-0", "node-2").Field("status", "containerStatuses").([]any)
 		t.Logf("the repair began at %s and took %s; the pod: %s", began.UTC().Format(time.TimeOnly), time.Since(began), fx.JSON(statuses))
 		w.wantNoLeak(network)

@@ -44,7 +44,7 @@ func TestMovingVolumesBetweenClusters(t *testing.T) {
 	if f := refused.Findings[1]; f.Severity != check.Critical || f.Origin != check.FromManifest || f.Location.String() != "raw.yaml:3" {
 		t.Errorf("%+v", f)
 	}
-	w.run(1, "preflight", "-f", "raw.yaml", "--offline").says("2 objects, and rules apply to 2", "at raw.yaml:3")
+	w.run(1, "preflight", "-f", "raw.yaml", "--offline").says("2 objects from the manifests, and checked 2", "at raw.yaml:3")
 	w.wroteNothing()
 	w.admin.shell(0, "grep -v resourceVersion raw.yaml | kubectl create -f -")
 	w.Await("the raw export to destroy its data", func() bool { return !disks["raw"].intact() })
@@ -106,7 +106,7 @@ func TestAChangeIsJudgedByWhatItTouches(t *testing.T) {
 	w := simulated(t)
 	w.plantAll()
 	harmless := w.piping(manifest(fx.Workload("Deployment", "front", 3, fx.Pod("front", "")), fx.New("v1", "Service", "default/front")))
-	harmless.run(0, "preflight", "-f", "-").says("leaves out 4 existing findings unrelated to the change", "2 objects, and rules apply to 1")
+	harmless.run(0, "preflight", "-f", "-").says("leaves out 4 existing findings unrelated to the change", "2 objects from the manifests, and checked 1")
 	harmless.run(1, "preflight", "-f", "-", "--include-existing", "-o", "json").finds(leakFinding, staleFinding, mountFinding, validatorFinding)
 	w.run(1, "preflight", "-o", "json").finds(leakFinding, staleFinding, mountFinding, validatorFinding)
 

@@ -82,8 +82,13 @@ func Run(ctx context.Context, runner *scan.Runner, filter scan.Filter, catalog c
 		return cmp.Or(b.Severity.Compare(a.Severity), cmp.Compare(distance(&a, subject), distance(&b, subject)))
 	})
 	result.Suppressed = slices.DeleteFunc(slices.Clone(result.Suppressed), func(s api.Suppressed) bool { return !related(&s.Finding) })
-	if t.missing && len(result.Tree.Branches)+len(result.Timeline)+len(result.Findings)+len(result.Gaps) == 0 {
-		return nil, fmt.Errorf("%s was not found; check the name and the namespace (-n)", subject.Object)
+	if t.missing && len(result.Tree.Branches)+len(result.Timeline)+len(result.Findings) == 0 {
+		const hint = "check the name and the namespace (-n)"
+		if len(result.Gaps) == 0 {
+			return nil, fmt.Errorf("%s was not found; %s", subject.Object, hint)
+		}
+		// It may still run where nothing could be checked, so this is no error.
+		result.Tree.Text += "; " + hint
 	}
 	return result, nil
 }

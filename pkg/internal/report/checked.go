@@ -15,7 +15,7 @@ const shownSystems = 4
 func examined(r *api.Report) string {
 	var sentences clauses
 	if m := r.Manifests; m != nil {
-		sentences = append(sentences, fmt.Sprintf("The manifests have %s, and rules apply to %d.", text.Count(m.Read, "object"), m.Judged))
+		sentences = append(sentences, fmt.Sprintf("Read %s from the manifests, and checked %d.", text.Count(m.Read, "object"), m.Judged))
 		sentences.add(m.PassedOver, fmt.Sprintf("Skipped %s with nothing to apply.", text.Count(m.PassedOver, "file")))
 	}
 	sentences.add(len(r.PassedOver), fmt.Sprintf("Skipped %s.", text.Count(len(r.PassedOver), "file")))
@@ -47,7 +47,7 @@ func rulesRun(r *api.Report) string {
 		statuses[coverage.Status]++
 	}
 	parts := clauses{text.Count(statuses[check.Ran], "rule") + " ran"}
-	parts.add(statuses[check.Incomplete], fmt.Sprintf("%d ran on what could be read", statuses[check.Incomplete]))
+	parts.add(statuses[check.Incomplete], fmt.Sprintf("%d could not be fully checked", statuses[check.Incomplete]))
 	parts.add(statuses[check.NotApplicable], fmt.Sprintf("%d did not apply", statuses[check.NotApplicable]))
 	return text.List(parts) + "."
 }

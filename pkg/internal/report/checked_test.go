@@ -64,6 +64,15 @@ func TestOnlyAnAllClearListsWhatWasChecked(t *testing.T) {
 	}
 }
 
+func TestARunThatReadAPipeIsNotOfferedForPasting(t *testing.T) {
+	for flag, pastes := range map[string]bool{"--filename=-": false, "--base=/dev/fd/63": false, "--base=old-": true} {
+		step := Options{Command: "preflight", Flags: []string{flag}}.rerun("To see more", "-o", "wide")
+		if (step.command != "") != pastes || !strings.Contains(step.purpose+string(step.command), "-o wide") {
+			t.Errorf("%s: %+v", flag, step)
+		}
+	}
+}
+
 func TestEachNoteIsShownOnce(t *testing.T) {
 	const limit, avoidable, notice = "Leaks were not checked.", "Redirects were not checked.", "uplicate pods were not checked"
 	r := healthy()

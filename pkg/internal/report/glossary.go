@@ -14,6 +14,13 @@ import (
 var glossary = map[string]string{
 	"attestation": "Your confirmation of something that the API cannot show, such as `--powered-off NODE`. `--yes` never gives it for you, and the journal records each one.",
 	"confirmed":   "A finding is confirmed if its evidence proves it. If the problem could be transient, it was seen in two checks, `--settle` apart, or timestamps show that it has lasted that long.",
+	"consequence": "Something that a repair would cause, such as downtime or the loss of local data. The plan lists each one, and `--accept` allows it under `--yes`.",
+	"coverage":    "What a scan or `watch` was able to check. `watch` logs \"lost coverage\" when it can no longer check something, and the findings there stay open.",
+	"guard":       "A safety check that `repair` makes before it plans a change, and again just before it makes the change. A guard that fails blocks the repair.",
+	"plugin":      "In `--rules`, `--skip` and the output of a scan, a plugin is a group of rules, such as volume or calico. It is not a CNI or CSI plugin.",
+	"settle":      "The wait, 15 s by default, between the two checks of a finding that may be transient. `--settle` sets it.",
+	"stateful":    "A stateful pod belongs to a StatefulSet or has a persistent disk, so a second copy of it can do harm.",
+	"stranded":    "A stranded pod is on a node that is not Ready. Kubernetes does not start its replacement until the node is back or fenced.",
 	"disk":        "The storage behind a PV, such as a cloud disk or an RBD image. Two PVs, or a PV and an inline volume, can refer to the same disk.",
 	"fence":       "To fence a node is to add the `node.kubernetes.io/out-of-service` taint. The taint tells Kubernetes that the machine is off, so its pods and volumes move to other nodes. If the machine still runs, two nodes can then write to one disk.",
 	"finding":     "One problem that a rule reports, with its evidence and advice. Its ID stays the same from one scan to the next.",

@@ -118,10 +118,9 @@ func (t terminal) timeline(i *api.Inspection, wide bool) {
 		}
 		t.prose("    "+m.Time.Std().Format(time.TimeOnly)+"  ", m.Object.String()+": "+m.Text)
 	}
-	const rest = "the timeline has only the times that objects record."
 	if i.EventsSince == 0 {
-		t.prose("  ", "There are no Events, so "+rest)
+		t.prose("  ", "There are no Events, so these times come from the objects' timestamps.")
 	} else {
-		t.prose("  ", fmt.Sprintf("Events go back to %s. Before that, %s", i.EventsSince, rest))
+		t.prose("  ", fmt.Sprintf("The oldest Event is from %s. Earlier times come from the objects' timestamps.", i.EventsSince))
 	}
 }

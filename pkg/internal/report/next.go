@@ -1,6 +1,7 @@
 package report
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,20 +13,31 @@ import (
 // nextStep is a command that a report suggests.
 type nextStep struct {
 	command check.CommandLine
-	// purpose is the sentence that leads to the command.
+	// purpose is the sentence that leads to the command. It stands alone if there is no command.
 	purpose string
 }
+
+// rerun suggests this run again with more flags. A pipe cannot be named again, so then it only says what to add.
+func (o Options) rerun(goal string, more ...string) nextStep {
+	if slices.ContainsFunc(o.Flags, pipeFlag.MatchString) {
+		return nextStep{purpose: goal + ", run the same command again with " + strings.Join(more, " ") + "."}
+	}
+	return nextStep{o.again(o.Command, more...), goal + ", run:"}
+}
+
+// pipeFlag matches a flag whose value is stdin, or a shell's <(...).
+var pipeFlag = regexp.MustCompile(`^--[a-z-]+=(-|/dev/stdin|/(dev|proc/self)/fd/\d+)$`)
 
 // offerWide says what a table has left out of its rows.
 func (o Options) offerWide(rows, advised []row) []nextStep {
 	if len(rows) == 0 {
 		return nil
 	}
-	purpose := "To see the evidence and the advice, run:"
+	goal := "To see the evidence and the advice"
 	if len(advised) == len(rows) {
-		purpose = "To see the evidence, run:"
+		goal = "To see the evidence"
 	}
-	return []nextStep{{o.again(o.Command, "-o", "wide"), purpose}}
+	return []nextStep{o.rerun(goal, "-o", "wide")}
 }
 
 // next writes the given steps, and those that the report calls for.
@@ -49,7 +61,9 @@ func (t terminal) nextSteps(steps []nextStep) {
 	}
 	for _, step := range steps {
 		t.prose("  ", step.purpose)
-		t.command("      ", step.command)
+		if step.command != "" {
+			t.command("      ", step.command)
+		}
 	}
 }
 
@@ -87,11 +101,11 @@ func (o Options) waysOn(r *api.Report) []nextStep {
 	if len(flags) == 0 {
 		return steps
 	}
-	purpose := "To accept what was not checked, run:"
+	goal := "To accept what was not checked"
 	if len(open.nodes) > 0 {
-		purpose = "Only after you have verified that the machines are powered off, run:"
+		goal = "Only after you have verified that the machines are powered off"
 	}
-	return append(steps, nextStep{o.again(o.Command, flags...), purpose})
+	return append(steps, o.rerun(goal, flags...))
 }
 
 // howToAccept is for the outputs that have no next steps. It leaves out the gaps that name their own flag.
@@ -129,8 +143,8 @@ func (open gapSummary) acceptingFlags() []string {
 type role struct{ command, purpose string }
 
 var (
-	scanRole     = role{"rbac", "a scan needs"}
-	proxyRole    = role{"rbac --kubelets", "may query kubelets"}
+	scanRole     = role{"rbac", "may read the objects that a scan needs"}
+	proxyRole    = role{"rbac --kubelets", "may query kubelets, which is equivalent to root on every node"}
 	directRole   = role{"rbac --kubelet-access=direct", "may query kubelets directly"}
 	podProxyRole = role{"rbac --pod-proxy", "may read the metrics of mesh proxies"}
 )

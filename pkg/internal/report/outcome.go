@@ -34,7 +34,7 @@ func WriteOutcome(w io.Writer, plan *api.Plan, ending Ending, options Options) e
 		}
 		fmt.Fprintf(t, "\nJournal: %s\n", text.Safe(plan.Journal))
 		if plan.Report != nil {
-			t.prose("Now: ", now(plan, ending)+t.Settings.WithFlags(narrowed(plan.Report, options.Catalog)))
+			t.prose("Now: ", t.Settings.WithFlags(narrowed(plan.Report, options.Catalog))+now(plan, ending))
 			t.afterRepair(plan, ending)
 		}
 		return nil
@@ -66,7 +66,7 @@ func narrowed(r *api.Report, catalog check.Catalog) string {
 	if !leftOut || r.Fails(check.Warning) {
 		return ""
 	}
-	return " Not all rules were run; `kubectl safety scan` runs them."
+	return "Not all rules were run, so also run `kubectl safety scan`. "
 }
 
 func (t terminal) recoveries(recoveries []api.Recovery) {

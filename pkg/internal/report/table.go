@@ -43,7 +43,7 @@ func writeTable(out *bytes.Buffer, r *api.Report, options Options) error {
 			return err
 		}
 		t.fullestPools(r)
-	} else {
+	} else if r.Manifests == nil {
 		t.troubledPools(r)
 	}
 	t.unchecked(afterCaveat(r), false)

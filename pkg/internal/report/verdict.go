@@ -44,9 +44,9 @@ func stuckPods(pods []state.Ref) string {
 	case 0:
 		return ""
 	case 1:
-		return fmt.Sprintf("Pod %s has waited for over 5 minutes; `inspect` says why.", pods[0].Key())
+		return fmt.Sprintf("Pod %s has been stuck for over 5 minutes; `inspect` says why.", pods[0].Key())
 	}
-	return fmt.Sprintf("%d pods, such as %s, have waited for over 5 minutes; `inspect` says why.", len(pods), pods[0].Key())
+	return fmt.Sprintf("%d pods, such as %s, have been stuck for over 5 minutes; `inspect` says why.", len(pods), pods[0].Key())
 }
 
 // incomplete names the most important thing that was not checked.

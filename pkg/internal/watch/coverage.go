@@ -78,7 +78,7 @@ func (c *coverage) update(reasons []string) (restored bool) {
 	restored = len(c.lost) > 0 && len(reasons) == 0
 	switch {
 	case restored && len(c.uninspected) > 0:
-		c.log("coverage is restored, but " + text.Some(c.uninspected, shownReasons) + " cannot be inspected")
+		c.log("coverage is restored, except for the pods on " + text.Some(c.uninspected, shownReasons) + ", where the kubelet does not answer")
 	case restored:
 		c.log("coverage is restored")
 	}

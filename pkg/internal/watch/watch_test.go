@@ -77,7 +77,7 @@ func TestCoverageTellsWhatItLoses(t *testing.T) {
 	c.update([]string{"kubelet of node-1: refused"})
 	c.notice(&api.Report{Uninspected: []string{"node-1"}})
 	c.update(nil)
-	want := []string{"notice: forbidden to ask kubelets", "lost coverage: kubelet of node-1: refused", "coverage is restored, but node-1 cannot be inspected"}
+	want := []string{"notice: forbidden to ask kubelets", "lost coverage: kubelet of node-1: refused", "coverage is restored, except for the pods on node-1, where the kubelet does not answer"}
 	if !slices.Equal(lines, want) {
 		t.Errorf("%q", lines)
 	}

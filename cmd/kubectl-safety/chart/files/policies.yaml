@@ -382,8 +382,8 @@ spec:
     - name: erasable-and-bound
       expression: object.spec.persistentVolumeReclaimPolicy != 'Retain' && object.spec.?claimRef.?uid.orValue('') != ''
   variables:
-    # A provisioner also creates volumes with a claim's UID. Unlike kubectl and Helm it names no
-    # field manager, and unlike an importer it has no right to create claims, or is named for its job.
+    # A provisioner also creates PVs with a PVC's UID. Unlike kubectl and Helm it names no
+    # field manager, and unlike an importer it has no permission to create PVCs, or is named for its job.
     - name: byProvisioner
       expression: >-
         object.metadata.?annotations[?'pv.kubernetes.io/provisioned-by'].hasValue() &&
@@ -441,8 +441,8 @@ spec:
         variables.phase == 'Bound' && variables.oldUID != '' && (variables.newUID != variables.oldUID ||
         object.spec.?claimRef.?name != oldObject.spec.?claimRef.?name ||
         object.spec.?claimRef.?namespace != oldObject.spec.?claimRef.?namespace)
-    # An export that is applied over an unbound volume is an import too. A binder names no
-    # field manager, and either has no right to create claims, or is named for its job.
+    # An export that is applied over an unbound PV is an import too. A binder names no
+    # field manager, and either has no permission to create PVCs, or is named for its job.
     - name: getsAUID
       expression: >-
         variables.erases && variables.newUID != '' && variables.newUID != variables.oldUID &&

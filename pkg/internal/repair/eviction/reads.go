@@ -71,6 +71,6 @@ func (c *checker) notInFiles(need state.Need) bool {
 	if answer.Cause != state.CauseNotInFiles && answer.Cause != state.CauseOlderSnapshot {
 		return false
 	}
-	c.warn("the files do not show whether the replacement pod would be admitted and scheduled, or what data the pod has written to its node")
+	c.warn("the files do not show whether a replacement pod, if there is one, would be admitted and scheduled, or what data the pod has written to its node")
 	return true
 }

@@ -51,16 +51,16 @@ func (g *Guards) mayFence(v *state.View, name string) check.Verdict {
 	case len(missing) == 0:
 		return check.Allow()
 	case saidOff && unchecked:
-		remedy := askKubeletOr(v, name, read, "check again that the machine is powered off, and then confirm that")
+		remedy := askKubeletOr(v, name, read, "check again that the machine is powered off, and then confirm it with this command")
 		return check.Refuse(fmt.Sprintf("it could not be checked whether %s is powered off: %s", name, read.Reason), remedy, missing...)
 	case read.MachineUp():
 		return check.Refuse(
 			fmt.Sprintf("the machine of %s is up although its kubelet does not work, so its containers may be running", name),
-			"restart the kubelet; or power the machine off, and then confirm that", missing...)
+			"restart the kubelet; or power the machine off, and then confirm it with this command", missing...)
 	}
 	return check.Refuse(
 		fmt.Sprintf("the API server does not show whether %s is powered off, or only unreachable and still writing to its disks", name),
-		"power the machine off, check that it is off, and then confirm that", missing...)
+		"power the machine off, check that it is off, and then confirm it with this command", missing...)
 }
 
 // warnOfPower warns in the plan that the machine is reported to be on, although the user has overruled that report.
@@ -161,6 +161,6 @@ func (g *Guards) wasRebooted(node *state.Node) check.Verdict {
 	}
 	return check.Refuse(
 		fmt.Sprintf("nothing proves that %s has been rebooted since it was fenced, so it may still have old mounts", node.Name),
-		"reboot the node, and then confirm that",
+		"reboot the node, and then confirm it with this command",
 		check.RequiredFlag{Flag: FlagRebooted, Value: node.Name, Question: fmt.Sprintf("Has %s been rebooted since it was fenced?", node.Name)})
 }

@@ -101,7 +101,7 @@ func (g *Guards) isNoStaticPod(v *state.View, pod string) check.Verdict {
 		case read.Outcome != state.Complete:
 			return check.Refuse(
 				fmt.Sprintf("pod %s may be a static pod of %s, and only the kubelet of that node can show that: %s", pod, node, read.Reason),
-				askKubeletOr(v, node, read, "check on the node that the pod's sandbox is gone, and then confirm that"),
+				askKubeletOr(v, node, read, "check on the node that the pod's sandbox is gone, and then confirm it with this command"),
 				noSandboxFlag(node))
 		case startsStaticPod(v, node, pod):
 			return check.Refuse(fmt.Sprintf("pod %s is a static pod that %s is starting", pod, node), "scan again after the pod has started")
