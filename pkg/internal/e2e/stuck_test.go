@@ -98,9 +98,9 @@ func TestAStuckPodFailsAScanButNotTheDeployThatMayFixIt(t *testing.T) {
 	w.run(0, "scan").says("No problems found")
 
 	w.Front.Advance(2 * stuck.After)
-	scan := w.run(1, "scan").says("volume.not-mounted default/db-0", "because", "Pod default/large has waited")
+	scan := w.run(1, "scan").says("volume.not-mounted default/db-0", "because", "Pod default/large has been stuck")
 	w.shell(1, scan.commands("kubectl safety inspect")[0]).says("enough cpu")
-	w.run(0, "scan", "--skip=volume").says("2 pods, such as default/db-0, have waited").neverSays("No problems found")
+	w.run(0, "scan", "--skip=volume").says("2 pods, such as default/db-0, have been stuck").neverSays("No problems found")
 	w.run(1, "inspect", "statefulset.apps/db").says("access denied by server")
 
 	fixed := fx.Workload("StatefulSet", "db", 1, template.Mounting("nfs: {server: files.test, path: /new}"))

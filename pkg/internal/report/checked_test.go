@@ -73,6 +73,14 @@ func TestARunThatReadAPipeIsNotOfferedForPasting(t *testing.T) {
 	}
 }
 
+func TestAKubeletThatDidNotAnswerIsNamedOnce(t *testing.T) {
+	r := healthy()
+	r.Uninspected = []string{"node-9"}
+	if table := shown(t, "table", r); strings.Count(table, "node-9") != 1 || !strings.HasPrefix(table, "No problems found, but") {
+		t.Error(table)
+	}
+}
+
 func TestEachNoteIsShownOnce(t *testing.T) {
 	const limit, avoidable, notice = "Leaks were not checked.", "Redirects were not checked.", "uplicate pods were not checked"
 	r := healthy()

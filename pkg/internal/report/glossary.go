@@ -19,7 +19,7 @@ var glossary = map[string]string{
 	"guard":       "A safety check that `repair` makes before it plans a change, and again just before it makes the change. A guard that fails blocks the repair.",
 	"plugin":      "In `--rules`, `--skip` and the output of a scan, a plugin is a group of rules, such as volume or calico. It is not a CNI or CSI plugin.",
 	"settle":      "The wait, 15 s by default, between the two checks of a finding that may be transient. `--settle` sets it.",
-	"stateful":    "A stateful pod belongs to a StatefulSet or has a persistent disk, so a second copy of it can do harm.",
+	"stateful":    "A stateful pod belongs to a StatefulSet or has a PVC, so a second copy of it can do harm.",
 	"stranded":    "A stranded pod is on a node that is not Ready. Kubernetes does not start its replacement until the node is back or fenced.",
 	"disk":        "The storage behind a PV, such as a cloud disk or an RBD image. Two PVs, or a PV and an inline volume, can refer to the same disk.",
 	"fence":       "To fence a node is to add the `node.kubernetes.io/out-of-service` taint. The taint tells Kubernetes that the machine is off, so its pods and volumes move to other nodes. If the machine still runs, two nodes can then write to one disk.",

@@ -99,7 +99,7 @@ func foldUnseenNodes(gaps []state.Gap) []state.Gap {
 }
 
 func unansweredKubelets(r *api.Report) string {
-	return "the pods that run on " + text.Some(r.Uninspected, 2) + " were not checked, because the kubelet did not answer"
+	return "the pods that run on " + text.Some(r.Uninspected, shownCauses) + " were not checked, because the kubelet did not answer"
 }
 
 // gapsOf returns what was not checked and can be, also what leaves a report complete.

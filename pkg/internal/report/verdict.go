@@ -118,11 +118,15 @@ func notCounted(r *api.Report) string {
 	return "This report leaves out " + text.List(parts) + "."
 }
 
-// afterCaveat returns the report without the notice that its verdict has quoted, so that it is shown once.
+// afterCaveat returns the report without what its verdict has quoted, so that it is shown once.
 func afterCaveat(r *api.Report) *api.Report {
 	rest := *r
-	if r.Complete && len(r.Notices) > 0 && caveat(r) == but+r.Notices[0] {
+	switch {
+	case !r.Complete:
+	case len(r.Notices) > 0 && caveat(r) == but+r.Notices[0]:
 		rest.Notices = r.Notices[1:]
+	case caveat(r) == but+unansweredKubelets(r):
+		rest.Uninspected = nil
 	}
 	return &rest
 }
