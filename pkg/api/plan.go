@@ -19,7 +19,7 @@ type Plan struct {
 	Offline bool             `json:"offline,omitempty"`
 	Repairs []*PlannedRepair `json:"repairs"`
 	Blocked []Blocked        `json:"blocked"`
-	// Notes say why a flag has led to no repair, such as --fence.
+	// Notes say why the plan lacks a repair that the user may expect, such as a fence or its removal.
 	Notes []string `json:"notes,omitempty"`
 	// Digest reveals an edit. It is no signature; the recheck is what makes edits harmless.
 	Digest string `json:"digest,omitempty"`

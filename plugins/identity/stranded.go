@@ -68,7 +68,7 @@ func reportStranded(p *check.Pass, pod *state.Pod, record *state.Node) {
 	f.Explains(stuck.InspectRule, pod.Key())
 	switch {
 	case node.StoppedReporting(p.View, record):
-		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s, and will not replace the pod until the node is back or fenced.", record.Name, whatComesNext(pod, record))
+		f.Summary = fmt.Sprintf("Node %s has stopped reporting. %s. The pod will not be replaced until the node is back or fenced.", record.Name, whatComesNext(pod, record))
 		f.Fold.Summary = "stateful pods are on this node, which has stopped reporting. Kubernetes will not replace them until the node is back or fenced."
 		f.Evidence = append(f.Evidence, "The node's Lease is not being renewed.")
 		if !record.Fenced() { // A fence is about to remove the pod.

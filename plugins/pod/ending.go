@@ -15,7 +15,7 @@ var (
 	finalizers = stuck.At(stuck.Finalizers)
 
 	noForce       = stuck.Step{Say: "Do not force-delete the pod: its containers and mounts would stay on the node, and kubectl would no longer show them."}
-	forceIsNoHelp = stuck.Step{Say: "Force-deleting has no effect while the object has a finalizer."}
+	forceIsNoHelp = stuck.Step{Say: "Do not force-delete the object: that has no effect while it has a finalizer."}
 )
 
 // These are about pods that have failed, or are stuck Terminating. The texts are those of the kubelet and containerd.

@@ -245,8 +245,9 @@ func waysToKeep(p *check.Pass, claim state.Ref, volume string, removal *deploy.R
 		}
 	}
 	advice = append(advice, meanIt(p, claim)...)
-	if removal.Chain()[0].InferredFrom != nil {
-		advice = append(advice, check.Say("If these manifests are only a part of what is deployed, add --partial."))
+	if beside := removal.Chain()[0].InferredFrom; beside != nil {
+		advice = append(advice, check.Say(fmt.Sprintf("The manifest at %s shows which release you are deploying. "+
+			"If these manifests are only a part of that release, add --partial.", beside)))
 	}
 	return advice
 }

@@ -34,6 +34,20 @@ func TestAFenceThatIsNotPlannedIsExplained(t *testing.T) {
 	}
 }
 
+func TestAFenceThatStaysIsExplained(t *testing.T) {
+	t.Parallel()
+	const fence = "spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}"
+	const stays = "taint stays on node-1"
+	planFor := func(node fx.Object) result {
+		cluster := list("", node, fx.Node("node-2"), fx.Lease("node-2", 0), fx.Pod("web", "node-2"))
+		return newUser(t).piping(fx.JSON(cluster)).try("repair", "--from=-", "--assume-complete", "--rules=volume.out-of-service-live")
+	}
+	dead := fx.Node("node-1").Readiness("Unknown", time.Hour)
+	planFor(dead.With(fence)).says("0 repairs", stays)
+	planFor(dead).says("0 repairs").neverSays(stays)
+	planFor(fx.Node("node-1").With(fence)).says("volume.out-of-service-live").neverSays(stays)
+}
+
 func TestAFenceThatNothingNeedsIsNotADeadEnd(t *testing.T) {
 	w := simulated(t)
 	w.kubelets[0].Die()

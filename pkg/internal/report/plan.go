@@ -31,7 +31,10 @@ func writeWidePlan(out *bytes.Buffer, plan *api.Plan, options Options) error {
 }
 
 func (t terminal) plan(plan *api.Plan, shown int) {
-	if plan.Report != nil && !plan.Report.Complete {
+	isIncomplete := plan.Report != nil && !plan.Report.Complete
+	// The notes of an empty plan answer what the user asked for, and to accept a gap would not change that answer.
+	notesFirst := len(plan.Repairs) == 0 && len(plan.Notes) > 0
+	if isIncomplete && !notesFirst {
 		t.prose("", incomplete(plan.Report))
 	}
 	fmt.Fprintln(t, t.paint(text.Safe("Plan for "+plan.Cluster.Context), color.Bold))
@@ -45,6 +48,9 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 	}
 	for _, note := range plan.Notes {
 		t.prose("", text.Sentence(note))
+	}
+	if isIncomplete && notesFirst {
+		t.prose("", incomplete(plan.Report))
 	}
 	for i, planned := range plan.Repairs {
 		t.heading(fmt.Sprintf("%d. %s  %s", i+1, planned.ID[:min(shortID, len(planned.ID))], planned.Rule))
@@ -61,7 +67,9 @@ func (t terminal) plan(plan *api.Plan, shown int) {
 	t.blocked(plan.Blocked, shown)
 	if plan.Report != nil {
 		t.unchecked(plan.Report, shown == allItems)
-		t.howToAccept(plan.Report)
+		if !notesFirst {
+			t.howToAccept(plan.Report)
+		}
 	}
 	if plan.Command != "" {
 		t.heading("To run this plan without a terminal, once you have read it:")

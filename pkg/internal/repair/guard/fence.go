@@ -160,7 +160,7 @@ func (g *Guards) wasRebooted(node *state.Node) check.Verdict {
 		return check.Allow()
 	}
 	return check.Refuse(
-		fmt.Sprintf("nothing proves that %s has been rebooted since it was fenced, so it may still have old mounts", node.Name),
+		fmt.Sprintf("the boot ID of %s does not show a reboot since the node was fenced, so it may still have old mounts", node.Name),
 		"reboot the node, and then confirm it with this command",
 		check.RequiredFlag{Flag: FlagRebooted, Value: node.Name, Question: fmt.Sprintf("Has %s been rebooted since it was fenced?", node.Name)})
 }

@@ -49,6 +49,9 @@ func (s *Session) Plan(ctx context.Context, result *scan.Result) (*Plan, error) 
 	}
 	plan.Report = result.Report
 	plan.Notes, err = s.explainUnfenced(ctx, result, jobs)
+	if len(jobs) == 0 {
+		plan.Notes = append(plan.Notes, s.explainKeptFences()...)
+	}
 	return plan, err
 }
 

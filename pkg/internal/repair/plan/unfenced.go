@@ -40,6 +40,20 @@ func (s *Session) explainUnfenced(ctx context.Context, result *scan.Result, jobs
 	return notes, err
 }
 
+// explainKeptFences is for an empty plan, which surprises a user who came to remove a fence too early.
+func (s *Session) explainKeptFences() []string {
+	var down []string
+	for _, record := range state.Nodes.Where(s.FirstLook.View(), (*state.Node).Fenced) {
+		if !record.Ready() && !slices.Contains(s.Attest.PoweredOff, record.Name) {
+			down = append(down, record.Name)
+		}
+	}
+	if len(down) == 0 {
+		return nil
+	}
+	return []string{"the out-of-service taint stays on " + text.Some(down, 3) + ", because it is only removed from a node that has rebooted and is Ready."}
+}
+
 // whyNotFenced returns "" if there is nothing to explain.
 func (s *Session) whyNotFenced(v *state.View, result *scan.Result, jobs []*Job, name string) string {
 	record := state.Nodes.Find(v, "", name)
