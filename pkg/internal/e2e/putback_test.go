@@ -5,8 +5,11 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/internal/testcluster"
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
@@ -85,6 +88,27 @@ func TestANewPodThatNeverServedIsTakenBackWithItsFiles(t *testing.T) {
 	a.startAs(func(pod fx.Object) fx.Object {
 		a.write(pod)
 		return a.managed(pod).Readiness("False", 0).With("status: {startTime: %q}", fx.Ago(0))
+	})
+	w.run(4, "repair", "--yes", "--verify-timeout=3s").says("was put back")
+	a.wantFirstPods()
+}
+
+func TestAPodIsPutBackAlthoughTheAPIServerStalls(t *testing.T) {
+	const stall = 35 * time.Second
+	w := controlled(t)
+	a := w.startUnmanaged(deployment(webPod))
+	a.startAs(func(pod fx.Object) fx.Object { return a.managed(pod).Readiness("False", 0) })
+	var podPatches atomic.Int32
+	recovered := make(chan struct{})
+	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		// The first patch detaches the pod, and the second begins to put it back.
+		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/") && podPatches.Add(1) == 2 {
+			time.AfterFunc(stall, func() { close(recovered) })
+		}
+		if podPatches.Load() >= 2 {
+			<-recovered
+		}
+		next.ServeHTTP(out, r)
 	})
 	w.run(4, "repair", "--yes", "--verify-timeout=3s").says("was put back")
 	a.wantFirstPods()

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/kubectl-safety/kubectl-safety/pkg/api"
@@ -12,11 +13,14 @@ import (
 )
 
 // reverseLimit is how long putting things back may take, which Ctrl-C does not cut short.
-const reverseLimit = 30 * time.Second
+// An overloaded API server is a common reason for a repair to fail, so the limit leaves time for several writes to time out.
+const reverseLimit = 3 * time.Minute
+
+var errReverseTimedOut = fmt.Errorf("the cluster did not complete the change within %.0f minutes", reverseLimit.Minutes())
 
 // reverse puts back what the jobs have begun and not completed.
 func (x *executor) reverse(ctx context.Context, jobs []*plan.Job) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reverseLimit)
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), reverseLimit, errReverseTimedOut)
 	defer cancel()
 	var failures []error
 	for _, j := range jobs {
