@@ -90,16 +90,15 @@ func (w csiWorld) findsTwoWriters() {
 	if devices := loopDevicesOf(filepath.Join(filepath.Base(w.Dir), w.disk+".img")); len(devices) != 2 {
 		w.t.Fatalf("want a device for each node, have %q", devices)
 	}
-	var r result
-	w.Await("a finding", func() bool { // A kubelet's answer lags by up to 3 s.
-		r = w.try("scan", "--rules=volume", "--settle=5s", "-o", "json")
-		return r.code == 1
-	})
-	if !slices.ContainsFunc(r.report().Findings, func(f check.Finding) bool {
+	isDoubleMount := func(f check.Finding) bool {
 		return f.Rule == "volume.double-mount" && f.Severity == check.Critical && slices.Contains(f.Nodes, w.one.Name) && slices.Contains(f.Nodes, w.two.Name)
-	}) {
-		w.t.Errorf("want a critical volume.double-mount on both nodes, found %q", found(r.report()))
 	}
+	// A kubelet's answer lags by up to 3 s, so a scan may still find the second pod waiting for the disk.
+	w.Await("a critical volume.double-mount on both nodes", func() bool {
+		r := w.try("scan", "--rules=volume", "--settle=5s", "-o", "json")
+		w.t.Logf("the scan found %q", found(r.report()))
+		return r.code == 1 && slices.ContainsFunc(r.report().Findings, isDoubleMount)
+	})
 }
 
 func TestCSIHandOverIsSilent(t *testing.T) {
