@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -102,7 +101,7 @@ func TestAPodIsPutBackAlthoughTheAPIServerStalls(t *testing.T) {
 	recovered := make(chan struct{})
 	w.Front.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		// The first patch detaches the pod, and the second begins to put it back.
-		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/") && podPatches.Add(1) == 2 {
+		if patchOfAPod(r) && podPatches.Add(1) == 2 {
 			time.AfterFunc(stall, func() { close(recovered) })
 		}
 		if podPatches.Load() >= 2 {

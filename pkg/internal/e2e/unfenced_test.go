@@ -7,12 +7,14 @@ import (
 	fx "github.com/kubectl-safety/kubectl-safety/pkg/testcluster/fixture"
 )
 
+const outOfServiceTaint = "spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}"
+
 func TestAFenceThatIsNotPlannedIsExplained(t *testing.T) {
 	t.Parallel()
 	dead, alive := fx.Node("node-1").Readiness("Unknown", time.Hour), fx.Node("node-2")
 	web := fx.Pod("web", "node-1")
 	db := fx.Pod("db-0", "node-1").OwnedBy(fx.Workload("StatefulSet", "db", 1, fx.Pod("db", "")))
-	fenced := dead.With("spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}")
+	fenced := dead.With(outOfServiceTaint)
 	for says, c := range map[string]struct {
 		objects []fx.Object
 		flags   []string
@@ -36,16 +38,15 @@ func TestAFenceThatIsNotPlannedIsExplained(t *testing.T) {
 
 func TestAFenceThatStaysIsExplained(t *testing.T) {
 	t.Parallel()
-	const fence = "spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}"
 	const stays = "taint stays on node-1"
 	planFor := func(node fx.Object) result {
 		cluster := list("", node, fx.Node("node-2"), fx.Lease("node-2", 0), fx.Pod("web", "node-2"))
 		return newUser(t).piping(fx.JSON(cluster)).try("repair", "--from=-", "--assume-complete", "--rules=volume.out-of-service-live")
 	}
 	dead := fx.Node("node-1").Readiness("Unknown", time.Hour)
-	planFor(dead.With(fence)).says("0 repairs", stays)
+	planFor(dead.With(outOfServiceTaint)).says("0 repairs", stays)
 	planFor(dead).says("0 repairs").neverSays(stays)
-	planFor(fx.Node("node-1").With(fence)).says("volume.out-of-service-live").neverSays(stays)
+	planFor(fx.Node("node-1").With(outOfServiceTaint)).says("volume.out-of-service-live").neverSays(stays)
 }
 
 func TestAFenceThatNothingNeedsIsNotADeadEnd(t *testing.T) {
